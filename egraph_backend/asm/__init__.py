@@ -1,0 +1,1 @@
+"""Machine programs as bytes and as text."""

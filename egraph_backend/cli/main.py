@@ -1,0 +1,50 @@
+"""The entry point: finds the commands, and turns errors into messages and exit statuses."""
+
+import importlib
+import pkgutil
+import sys
+from enum import IntEnum
+
+import click
+
+from ..errors import BackendError
+from . import commands
+
+
+class Status(IntEnum):
+    DONE = 0
+    NO = 1  # a rule is refuted, or results differ
+    BAD_INPUT = 2
+    UNDECIDED = 3
+    INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """`commands/NAME.py` has the command NAME, as `command`."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BackendError as error:
+            click.echo(str(error) if error.location else f"egb: {error}", err=True)
+            sys.exit(Status.BAD_INPUT)
+        except KeyboardInterrupt:
+            sys.exit(Status.INTERRUPTED)
+
+
+@click.group("egb", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="egraph-backend")
+def main() -> None:
+    """Compile Mesa NIR for AMD GPUs, with every rule proved.
+
+    Exit status: 0 done, 1 refuted or different, 2 bad or unsupported input, 3 undecided.
+    """

@@ -1,0 +1,1 @@
+"""From chosen instructions to a program with registers, waits and exec masks."""

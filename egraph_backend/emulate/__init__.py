@@ -1,0 +1,1 @@
+"""Runs encoded machine code, a wave at a time."""

@@ -1,0 +1,41 @@
+"""The errors that bad or unsupported input raises."""
+
+from attrs import frozen
+
+
+@frozen
+class Location:
+    file: str
+    line: int | None = None
+    column: int | None = None
+
+    def __str__(self) -> str:
+        return ":".join(str(part) for part in (self.file, self.line, self.column) if part is not None)
+
+
+class BackendError(Exception):
+    """A failure that is the input's doing. `str()` gives the whole message: file, line and cause."""
+
+    def __init__(self, cause: str, location: Location | None = None) -> None:
+        super().__init__(cause, location)
+        self.cause = cause
+        self.location = location
+
+    @property
+    def file(self) -> str | None:
+        return self.location.file if self.location else None
+
+    @property
+    def line(self) -> int | None:
+        return self.location.line if self.location else None
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.cause}" if self.location else self.cause
+
+
+class InputError(BackendError):
+    """The input is malformed, inconsistent or unreadable."""
+
+
+class UnsupportedError(BackendError):
+    """The input is well formed, but uses something that this backend does not implement."""

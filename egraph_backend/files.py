@@ -1,0 +1,44 @@
+"""Reading users' files, writing outputs whole or not at all, and finding the shipped data."""
+
+import os
+import uuid
+from pathlib import Path
+
+from .errors import InputError, Location
+
+_PACKAGE = Path(__file__).parent
+# A wheel has rules/, target/ and verify/ inside the package; a checkout has them beside it.
+DATA = _PACKAGE if (_PACKAGE / "rules").is_dir() else _PACKAGE.parent
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}", Location(str(path))) from None
+
+
+def decode_text(data: bytes, name: str) -> str:
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError("this is not UTF-8 text; save the file as UTF-8", Location(name, line)) from None
+
+
+def read_text(path: Path) -> str:
+    return decode_text(read_bytes(path), str(path))
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    """Readers of `path` see its old content or all of the new one, even after a kill."""
+    draft = path.parent / f".{uuid.uuid4().hex}.tmp"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(content.encode() if isinstance(content, str) else content)
+            os.replace(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write it: {error.strerror}", Location(str(path))) from None

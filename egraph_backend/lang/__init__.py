@@ -1,0 +1,1 @@
+"""The language of rules/, verify/ and target/: parsing, bit sizes and evaluation."""

@@ -1,0 +1,159 @@
+"""A rule at each choice of sizes. The compiler applies, and the prover proves, exactly these instances."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from attrs import frozen
+
+from ..errors import InputError
+from .declarations import Rule
+from .expressions import Apply, Expr, Name, walk
+from .inference import SizeInference
+from .meanings import Meanings, Settings, SizeError, Value
+from .primitives import PLACEMENT
+from .terms import Function, Term, constant, subterms, variable
+
+# Guards on what kind of value a variable stands for, not on its bits.
+_KINDS = ("const", "uniform", "divergent")
+# What a fact knows of a value x: low <= x <= high, x & zeros == 0, and x or ~x, whichever is positive, <= reach.
+BOUNDS = ("low", "high", "zeros", "reach")
+
+
+@frozen(eq=False, slots=False)
+class Instance:
+    rule: Rule
+    variables: tuple[Term, ...]
+    left: Term
+    right: Term
+    guards: tuple[Term, ...] = ()  # booleans over the variables
+    constants: frozenset[str] = frozenset()
+    uniform: frozenset[str] = frozenset()
+    divergent: frozenset[str] = frozenset()
+
+    @cached_property
+    def functions(self) -> tuple[Function, ...]:
+        """What the two sides call. A rule applies only on machines that have the instructions among these."""
+        return tuple(dict.fromkeys(term.function for term in subterms([self.left, self.right]) if term.function))
+
+    @property
+    def sizes(self) -> str:
+        return " ".join(f"{each.name}@{each.size}" for each in self.variables)
+
+
+@frozen(eq=False)
+class Transfer:
+    """A fact at one choice of sizes: the bounds of an operation's result, from the bounds of its operands."""
+
+    operation: Term
+    inputs: tuple[Term, ...]  # the BOUNDS of each operand in turn
+    bounds: tuple[Term, ...]
+
+
+def float_lanes(term: Term) -> int:
+    """If the term is float arithmetic, which may give any NaN for a NaN, the size of its floats. Otherwise 0."""
+    traits = term.function.definition.traits if term.function and term.data == 0 else {}
+    if "sign" in traits:
+        return float_lanes(term.args[0])
+    return 16 if "float_pair" in traits else term.size if "float" in traits else 0
+
+
+def variables_of(expr: Expr) -> list[str]:
+    names = (each.name for each in walk(expr) if isinstance(each, Name))
+    return [name for name in dict.fromkeys(names) if name not in (*Settings.__match_args__, *PLACEMENT)]
+
+
+def instances(rule: Rule, meanings: Meanings) -> list[Instance]:
+    """Empty if guards on sizes or settings rule every instance out. A fact comes as the rule that it is sound."""
+    if rule.kind == "fact":
+        return [_soundness(rule, transfer) for transfer in transfers(rule, meanings)]
+    inference = _infer(rule, meanings)
+    for name, expr in rule.lets:
+        inference.let(name, expr)
+    inference.same_size(rule.left, rule.right)
+    for guard in rule.guards:
+        inference.visit(guard)
+
+    found, errors, overflows = [], [], []
+    for sizes in inference.choices():
+        before = len(meanings.truncated)
+        try:
+            instance = _instance(rule, meanings, sizes)
+        except SizeError as error:
+            errors.append(error)
+            continue
+        if instance:
+            found.append(instance)
+            overflows.append({at for at in meanings.truncated[before:] if at.file == rule.at.file})
+    if errors and not found:
+        raise errors[-1]
+    # A generic rule wraps its integers, as Mesa's do; one that fits at no size is a mistake.
+    if overflows and (everywhere := set.intersection(*overflows)):
+        raise InputError("this integer does not fit its bit size", min(everywhere, key=str))
+    return found
+
+
+def transfers(fact: Rule, meanings: Meanings) -> list[Transfer]:
+    found = []
+    for sizes in _infer(fact, meanings).choices():
+        operation = meanings.term(fact.left, {name: variable(name, size) for name, size in sizes.items()})
+        inputs = [variable(f"{arg.name}.{bound}", arg.size) for arg in operation.args for bound in BOUNDS]
+        ones = (1 << operation.size) - 1
+        scope: dict[str, Value] = {"N": operation.size, "low": 0, "high": ones, "zeros": 0, "reach": ones >> 1}
+        scope = meanings.with_lets(fact.lets, scope | {each.name: each for each in inputs})
+        bounds = tuple(meanings.sized(scope[bound], operation.size, fact.at) for bound in BOUNDS)
+        found.append(Transfer(operation, tuple(inputs), bounds))
+    return found
+
+
+def _infer(rule: Rule, meanings: Meanings) -> SizeInference:
+    inference = SizeInference(meanings)
+    for name in variables_of(rule.left):
+        inference.declare(name)
+    inference.visit(rule.left)
+    return inference
+
+
+def _instance(rule: Rule, meanings: Meanings, sizes: dict[str, int]) -> Instance | None:
+    variables = {name: variable(name, size) for name, size in sizes.items()}
+    kinds: dict[str, set[str]] = {kind: set() for kind in _KINDS}
+    conditions = []
+    for guard in rule.guards:
+        if isinstance(guard, Apply) and guard.name in _KINDS:
+            kinds[guard.name].update(_pattern_variable(arg, variables) for arg in guard.args)
+        else:
+            conditions.append(guard)
+    # A false guard on sizes or settings comes first, as the rest of the rule may make no sense there.
+    let_names = {name for name, _ in rule.lets}
+    for guard in conditions:
+        if let_names.isdisjoint(variables_of(guard)) and meanings.value(guard, variables) is False:
+            return None
+    left = meanings.term(rule.left, variables)
+    scope = meanings.with_lets(rule.lets, variables)
+    guards = [meanings.term(guard, scope, 1) for guard in conditions]
+    if any(guard.op == "const" and not guard.data for guard in guards):
+        return None
+    right = meanings.term(rule.right, scope, left.size)
+    open_guards = tuple(guard for guard in guards if guard.op != "const")
+    return Instance(rule, tuple(variables.values()), left, right, open_guards, *map(frozenset, kinds.values()))
+
+
+def _pattern_variable(expr: Expr, variables: Iterable[str]) -> str:
+    if not isinstance(expr, Name) or expr.name not in variables:
+        raise InputError("expected a variable of the left side", expr.at)
+    return expr.name
+
+
+def _soundness(fact: Rule, transfer: Transfer) -> Instance:
+    operands, count = transfer.operation.args, len(BOUNDS)
+    guards = tuple(_within(arg, *transfer.inputs[i * count : (i + 1) * count]) for i, arg in enumerate(operands))
+    claim = _within(transfer.operation, *transfer.bounds)
+    return Instance(fact, (*operands, *transfer.inputs), claim, constant(1, 1), guards)
+
+
+def _within(value: Term, low: Term, high: Term, zeros: Term, reach: Term) -> Term:
+    size = value.size
+    magnitude = Term("^", size, (value, Term("signed_shr", size, (value, constant(size - 1, 32)))))
+    outside = Term("~", 1, (Term("==", 1, (Term("&", size, (value, zeros)), constant(0, size))),))
+    for smaller, larger in ((value, low), (high, value), (reach, magnitude)):
+        outside = Term("|", 1, (outside, Term("<", 1, (smaller, larger))))
+    return Term("~", 1, (outside,))

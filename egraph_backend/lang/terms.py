@@ -1,0 +1,119 @@
+"""Terms: expressions in which every size is known. `flatten` turns them into what evaluators compile."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from attrs import field, frozen
+
+from ..errors import InputError
+from .declarations import Definition
+
+
+@frozen(eq=False)
+class Term:
+    """One of: "input" (`name` says which), "const" (`data` is the value), "call" (`data` is the index of the
+    result of `function` that is meant), or a primitive."""
+
+    op: str
+    size: int
+    args: tuple["Term", ...] = ()
+    data: int = 0
+    name: str = ""
+    function: "Function | None" = None
+
+    def __str__(self) -> str:
+        args = [str(arg) for arg in self.args]
+        if self.op == "input":
+            return self.name
+        if self.op == "const":
+            return str(self.data) if self.data < 10 else hex(self.data)
+        if self.function:
+            result = f".{self.function.definition.results[self.data].name}" if self.data else ""
+            return f"{self.function.name}({', '.join(args)}){result}"
+        if self.op == "slice":
+            return f"{args[0]}[{self.data + self.size - 1}:{self.data}]"
+        if not self.op.isidentifier():
+            return f"({f' {self.op} '.join(args)})" if len(args) == 2 else f"{self.op}{args[0]}"
+        return f"{self.op}({', '.join(args)})"
+
+
+def variable(name: str, size: int) -> Term:
+    return Term("input", size, name=name)
+
+
+def constant(value: int, size: int) -> Term:
+    return Term("const", size, data=value & ((1 << size) - 1))
+
+
+def subterms(roots: Iterable[Term]) -> Iterator[Term]:
+    """Each term once, operands before their users. It does not look into the meanings of calls."""
+    seen: set[Term] = set()
+
+    def visit(term: Term) -> Iterator[Term]:
+        if term not in seen:
+            seen.add(term)
+            for arg in term.args:
+                yield from visit(arg)
+            yield term
+
+    for root in roots:
+        yield from visit(root)
+
+
+class Step(NamedTuple):
+    op: str  # "input" (`data` is its position), "const", or a primitive
+    size: int
+    args: tuple[int, ...]  # earlier steps
+    data: int
+
+
+class Circuit(NamedTuple):
+    """Straight-line primitives with common steps shared. The inputs are the first steps."""
+
+    inputs: int
+    steps: tuple[Step, ...]
+    outputs: tuple[int, ...]
+
+
+@frozen(eq=False, slots=False)
+class Function:
+    """A definition at fixed sizes, under fixed settings."""
+
+    definition: Definition
+    parameters: tuple[Term, ...]
+    result_sizes: tuple[int, ...]
+    results: tuple[Term, ...] = field(repr=False)  # empty if the definition gives no meaning, as for a load
+    undefined: Term | None = field(repr=False)  # true for the inputs on which the results mean nothing
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @cached_property
+    def circuit(self) -> Circuit:
+        return flatten(self.parameters, self.results)
+
+
+def flatten(inputs: Sequence[Term], outputs: Sequence[Term]) -> Circuit:
+    """Inlines every call. Inputs are matched by name."""
+    steps: dict[Step, int] = {Step("input", each.size, (), at): at for at, each in enumerate(inputs)}
+
+    def visit(term: Term, scope: Mapping[str, int], done: dict[Term, int]) -> int:
+        if term.op == "input":
+            return scope[term.name]
+        if term not in done:
+            args = tuple([visit(arg, scope, done) for arg in term.args])
+            if function := term.function:
+                if not function.results:
+                    raise InputError(f"`{function.name}` has no meaning as a value", function.definition.statement.at)
+                inner = {parameter.name: arg for parameter, arg in zip(function.parameters, args, strict=True)}
+                done[term] = visit(function.results[term.data], inner, {})
+            else:
+                done[term] = steps.setdefault(Step(term.op, term.size, args, term.data), len(steps))
+        return done[term]
+
+    scope = {each.name: at for at, each in enumerate(inputs)}
+    done: dict[Term, int] = {}
+    roots = tuple([visit(output, scope, done) for output in outputs])
+    return Circuit(len(inputs), tuple(steps), roots)

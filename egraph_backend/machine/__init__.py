@@ -1,0 +1,1 @@
+"""The machines of target/, and programs for them."""

@@ -1,0 +1,1 @@
+"""Mesa's NIR: the reader, analyses and the reference interpreter."""

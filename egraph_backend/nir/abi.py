@@ -1,0 +1,39 @@
+"""What the driver and a shader have agreed on, and the NIR dump does not say."""
+
+from attrs import frozen
+
+
+@frozen
+class Argument:
+    """A value that is in registers on entry."""
+
+    name: str
+    file: str  # "s" or "v"
+    register: int
+    size: int  # in registers
+
+
+@frozen
+class Binding:
+    set: int
+    binding: int
+    type: str
+    count: int
+    offset: int  # of its descriptor, in its set
+
+
+@frozen
+class Abi:
+    target: str
+    wave_size: int
+    arguments: tuple[Argument, ...]  # the `base` of load_scalar_arg_amd and load_vector_arg_amd indexes this
+    float_mode: int = 192  # the MODE register
+    address32_hi: int = 0xFFFF8000
+    user_sgprs: int = 0
+    bindings: tuple[Binding, ...] = ()
+    push_constant_size: int = 0
+    constant_data: bytes = b""
+    constant_data_offset: int = 0  # where ACO's code for the shader expects it; ours places its own
+
+    def argument(self, name: str) -> Argument | None:
+        return next((each for each in self.arguments if each.name == name), None)

@@ -1,0 +1,122 @@
+"""A compute shader in NIR: SSA values in structured control flow."""
+
+from collections.abc import Iterator, Mapping
+
+from attrs import define, field, frozen
+
+from ..errors import Location
+from .abi import Abi
+
+
+@frozen(eq=False)
+class Value:
+    number: int  # as in the dump: %12
+    size: int
+    components: int = 1
+
+
+@frozen
+class Source:
+    value: Value
+    swizzle: tuple[int, ...]  # always written out: the components that the user reads, in order
+
+
+@frozen(eq=False)
+class Constant:
+    result: Value
+    values: tuple[int, ...]
+    line: int
+
+
+@frozen(eq=False)
+class Undefined:
+    result: Value
+    line: int
+
+
+@frozen(eq=False)
+class Alu:
+    result: Value
+    opcode: str
+    sources: tuple[Source, ...]
+    line: int
+    exact: bool = False  # marked `!`
+
+
+@frozen(eq=False)
+class Intrinsic:
+    result: Value | None
+    name: str  # without the @
+    sources: tuple[Source, ...]
+    # Numbers are ints, and so are `wrmask` and `swizzle_mask` (in the hardware's layout). Others stay as written.
+    indices: Mapping[str, int | str]
+    line: int
+
+    def number(self, index: str, default: int = 0) -> int:
+        return int(self.indices.get(index, default))
+
+    def flags(self, index: str) -> frozenset[str]:
+        return frozenset(str(self.indices.get(index, "")).split("|"))
+
+
+@frozen(eq=False)
+class Phi:
+    result: Value
+    sources: Mapping[str, Source]  # by the label of the predecessor
+    line: int
+
+
+Instruction = Constant | Undefined | Alu | Intrinsic
+
+
+@define(eq=False)
+class Block:
+    label: str
+    phis: list[Phi] = field(factory=list)
+    instructions: list[Instruction] = field(factory=list)
+    jump: str | None = None  # "break" or "continue"
+
+
+@define(eq=False)
+class If:
+    condition: Source
+    then: "Body"
+    otherwise: "Body"
+    line: int
+
+
+@define(eq=False)
+class Loop:
+    body: "Body"
+    line: int
+
+
+# As in Mesa: a body starts and ends with a block, and blocks alternate with ifs and loops.
+Body = list[Block | If | Loop]
+
+
+@frozen(eq=False)
+class Shader:
+    name: str
+    file: str
+    body: Body
+    abi: Abi
+    workgroup_size: tuple[int, int, int] = (64, 1, 1)
+    shared_size: int = 0
+    scratch_size: int = 0  # bytes for each invocation
+    float_controls: int = 0  # the header's float_controls_execution_mode
+
+    def at(self, line: int) -> Location:
+        return Location(self.file, line)
+
+
+def blocks(body: Body) -> Iterator[Block]:
+    """In program order, which puts each block after those that dominate it."""
+    for node in body:
+        if isinstance(node, Block):
+            yield node
+        elif isinstance(node, If):
+            yield from blocks(node.then)
+            yield from blocks(node.otherwise)
+        else:
+            yield from blocks(node.body)

@@ -1,0 +1,1 @@
+"""Rules as claims, decided by z3."""

@@ -1,0 +1,1 @@
+"""A shader's values as an e-graph, saturated by the rules."""

@@ -1,0 +1,25 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real shaders and acceptance cases, which is not part of the project."""
+    if not (SHARED / "corpus").is_dir():
+        pytest.skip("no ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def llvm_mc():
+    return shutil.which("llvm-mc-22") or pytest.skip("llvm-mc-22 is not installed")
