@@ -1,0 +1,122 @@
+"""Which bytes of which temporaries are live where.
+
+SGPRs are live along the wave's edges and VGPRs along the lanes'. A set of bytes is a mask: bit n for byte n.
+"""
+
+from functools import lru_cache
+
+from attrs import frozen
+
+from ..machine.locations import File, Part, Temp
+from ..machine.program import Block, Instruction, Program
+
+Live = dict[Temp, int]  # no mask is zero
+
+
+@frozen
+class Liveness:
+    live_in: list[Live]  # by block index
+    live_out: list[Live]
+
+
+def byte_mask(part: Part) -> int:
+    return (1 << part.size) - 1 << part.offset
+
+
+@lru_cache(maxsize=4096)
+def whole_registers(mask: int) -> int:
+    """All the bytes of the registers that the mask touches."""
+    return sum(15 << at for at in range(0, mask.bit_length(), 4) if mask >> at & 15)
+
+
+def register_count(mask: int) -> int:
+    return whole_registers(mask).bit_count() // 4
+
+
+def parts_read(instruction: Instruction) -> list[Part]:
+    return [operand.source for operand in instruction.operands if isinstance(operand.source, Part)]
+
+
+def parts_written(instruction: Instruction) -> list[Part]:
+    return [result.target for result in instruction.results if isinstance(result.target, Part)]
+
+
+def analyze_liveness(program: Program) -> Liveness:
+    """Walks back from each use to the writes that reach it, so the time taken is that of writing down the answer."""
+    blocks = program.blocks
+    wave_predecessors = _predecessors([block.successors for block in blocks])
+    lane_predecessors = _predecessors([block.lane_successors for block in blocks])
+    exposed, written = zip(*map(_exposed_and_written, blocks), strict=True)
+    live_in: list[Live] = list(exposed)
+    live_out: list[Live] = [{} for _ in blocks]
+    pending = [(index, temp, mask) for index, live in enumerate(live_in) for temp, mask in live.items()]
+    while pending:
+        index, temp, mask = pending.pop()
+        for before in (lane_predecessors if temp.file is File.VGPR else wave_predecessors)[index]:
+            known = live_out[before].get(temp, 0)
+            if not mask & ~known:
+                continue
+            live_out[before][temp] = known | mask
+            known = live_in[before].get(temp, 0)
+            if new := mask & ~written[before].get(temp, 0) & ~known:
+                live_in[before][temp] = known | new
+                pending.append((before, temp, new))
+    return Liveness(live_in, live_out)
+
+
+def pressure(live: Live, file: File) -> int:
+    """In registers, if no two temporaries share one."""
+    return sum(register_count(mask) for temp, mask in live.items() if temp.file is file)
+
+
+def block_pressure(block: Block, live_out: Live) -> dict[File, int]:
+    """The most registers that the block needs at once. A result that nobody reads needs one for a moment."""
+    live = dict(live_out)
+    vgprs = most_vgprs = pressure(live, File.VGPR)
+    sgprs = most_sgprs = pressure(live, File.SGPR)
+
+    def change(temp: Temp, mask: int) -> None:
+        nonlocal vgprs, sgprs
+        growth = register_count(mask) - register_count(live.get(temp, 0))
+        live[temp] = mask
+        if temp.file is File.VGPR:
+            vgprs += growth
+        else:
+            sgprs += growth
+
+    for instruction in reversed(block.instructions):
+        written = parts_written(instruction)
+        for part in written:
+            change(part.temp, live.get(part.temp, 0) | byte_mask(part))
+        most_vgprs, most_sgprs = max(most_vgprs, vgprs), max(most_sgprs, sgprs)
+        for part in written:
+            change(part.temp, live[part.temp] & ~byte_mask(part))
+        for part in parts_read(instruction):
+            change(part.temp, live.get(part.temp, 0) | byte_mask(part))
+    return {File.VGPR: max(most_vgprs, vgprs), File.SGPR: max(most_sgprs, sgprs)}
+
+
+def peak_pressure(program: Program, liveness: Liveness) -> dict[File, int]:
+    peaks = [block_pressure(block, liveness.live_out[block.index]) for block in program.blocks]
+    return {file: max(peak[file] for peak in peaks) for file in (File.VGPR, File.SGPR)}
+
+
+def _predecessors(successors: list[list[int]]) -> list[list[int]]:
+    predecessors: list[list[int]] = [[] for _ in successors]
+    for index, following in enumerate(successors):
+        for successor in following:
+            predecessors[successor].append(index)
+    return predecessors
+
+
+def _exposed_and_written(block: Block) -> tuple[Live, Live]:
+    """The bytes that the block reads before it writes them, and those that it writes."""
+    exposed: Live = {}
+    written: Live = {}
+    for instruction in block.instructions:
+        for part in parts_read(instruction):
+            if mask := byte_mask(part) & ~written.get(part.temp, 0):
+                exposed[part.temp] = exposed.get(part.temp, 0) | mask
+        for part in parts_written(instruction):
+            written[part.temp] = written.get(part.temp, 0) | byte_mask(part)
+    return exposed, written
