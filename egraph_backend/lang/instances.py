@@ -65,7 +65,8 @@ def variables_of(expr: Expr) -> list[str]:
 def instances(rule: Rule, meanings: Meanings) -> list[Instance]:
     """Empty if guards on sizes or settings rule every instance out. A fact comes as the rule that it is sound."""
     if rule.kind == "fact":
-        return [_soundness(rule, transfer) for transfer in transfers(rule, meanings)]
+        choices = _infer(rule, meanings).choices()
+        return [_soundness(rule, transfer_at(rule, meanings, sizes.values())) for sizes in choices]
     inference = _infer(rule, meanings)
     for name, expr in rule.lets:
         inference.let(name, expr)
@@ -92,17 +93,16 @@ def instances(rule: Rule, meanings: Meanings) -> list[Instance]:
     return found
 
 
-def transfers(fact: Rule, meanings: Meanings) -> list[Transfer]:
-    found = []
-    for sizes in _infer(fact, meanings).choices():
-        operation = meanings.term(fact.left, {name: variable(name, size) for name, size in sizes.items()})
-        inputs = [variable(f"{arg.name}.{bound}", arg.size) for arg in operation.args for bound in BOUNDS]
-        ones = (1 << operation.size) - 1
-        scope: dict[str, Value] = {"N": operation.size, "low": 0, "high": ones, "zeros": 0, "reach": ones >> 1}
-        scope = meanings.with_lets(fact.lets, scope | {each.name: each for each in inputs})
-        bounds = tuple(meanings.sized(scope[bound], operation.size, fact.at) for bound in BOUNDS)
-        found.append(Transfer(operation, tuple(inputs), bounds))
-    return found
+def transfer_at(fact: Rule, meanings: Meanings, sizes: Iterable[int]) -> Transfer:
+    """The fact for operands of these sizes."""
+    operands = {name: variable(name, size) for name, size in zip(variables_of(fact.left), sizes, strict=True)}
+    operation = meanings.term(fact.left, operands)
+    inputs = [variable(f"{arg.name}.{bound}", arg.size) for arg in operation.args for bound in BOUNDS]
+    ones = (1 << operation.size) - 1
+    scope: dict[str, Value] = {"N": operation.size, "low": 0, "high": ones, "zeros": 0, "reach": ones >> 1}
+    scope = meanings.with_lets(fact.lets, scope | {each.name: each for each in inputs})
+    bounds = tuple(meanings.sized(scope[bound], operation.size, fact.at) for bound in BOUNDS)
+    return Transfer(operation, tuple(inputs), bounds)
 
 
 def _infer(rule: Rule, meanings: Meanings) -> SizeInference:

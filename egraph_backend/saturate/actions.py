@@ -1,0 +1,173 @@
+"""What a rule does with a match: decides its guards, and builds its right side."""
+
+from collections.abc import Callable, Sequence
+from enum import Enum
+from functools import cached_property
+from typing import NamedTuple
+
+from ..errors import UnsupportedError
+from ..lang.instances import Instance, float_lanes
+from ..lang.meanings import Meanings
+from ..lang.primitives import PLACEMENT
+from ..lang.scalar import compile_scalar
+from ..lang.terms import Function, Term, flatten, subterms
+from .bounds import Bounds, Facts, exactly, unknown
+from .graph import ValueGraph
+
+Binding = Sequence[int]  # the classes of a match: its root, its variables, its inner float operations
+
+# The opcodes whose facts also bound the operators in a guard.
+_OPCODE_OF = {
+    "+": "iadd", "-": "isub", "*": "imul", "&": "iand", "|": "ior", "^": "ixor", "~": "inot", "==": "ieq", "<": "ult",
+    "signed_lt": "ilt", "select": "bcsel",
+}  # fmt: skip
+
+
+class Recipe(NamedTuple):
+    """The machine side of a rule, with classes for leaves. `op` is the kind of a definition, or a primitive."""
+
+    op: str
+    size: int
+    args: tuple["Recipe | int", ...]
+    data: int = 0  # which result of an instruction; the first bit of a slice
+    function: Function | None = None
+
+
+class Effect(Enum):
+    UNION = "union"  # the two sides are one value
+    OFFER = "offer"  # the right side may stand in for the left, but not the other way round
+    SELECT = "select"  # the right side is machine code
+
+
+class Action:
+    def __init__(self, instance: Instance, meanings: Meanings, facts: Facts) -> None:
+        self.instance = instance
+        self.name = instance.rule.name
+        self.is_inexact = bool(instance.rule.freedoms)
+        self._meanings = meanings
+        self._facts = facts
+        self._column = {each.name: column for column, each in enumerate(instance.variables, start=1)}
+        self._uniform = [self._column[name] for name in sorted(instance.uniform)]
+        self._divergent = [self._column[name] for name in sorted(instance.divergent)]
+        self.effect = self._effect()
+        terms = list(subterms([instance.right]))
+        self.adds_terms = any(_is_opcode(term) and not self._is_constant(term) for term in terms)
+        self._floats = [term for term in terms if _is_opcode(term) and float_lanes(term)]
+        self.builds_floats = bool(self._floats)
+        self.is_essential = instance.rule.kind == "lower" or self.effect is Effect.SELECT
+        self.is_scalar = self.effect is Effect.SELECT and _gives_scalar(instance.right)
+
+    def allows(self, graph: ValueGraph, binding: Binding) -> bool:
+        """`binding` must hold the classes as they are now."""
+        uniform = graph.uniform
+        if self.is_scalar and not uniform[binding[0]]:
+            return False
+        for column in self._uniform:
+            if not uniform[binding[column]]:
+                return False
+        for column in self._divergent:
+            if uniform[binding[column]]:
+                return False
+        for guard in self._guards:  # noqa: SIM110, as this is the compiler's hottest loop
+            if not guard(graph, binding)[0]:
+                return False
+        return True
+
+    @cached_property
+    def build(self) -> Callable[[ValueGraph, Binding], Recipe | int]:
+        return self._machine_builder(self.instance.right)
+
+    def float_operations(self, graph: ValueGraph, binding: Binding) -> list[int]:
+        return [build(graph, binding) for build in self._float_builders]
+
+    @cached_property
+    def _float_builders(self) -> list[Callable[[ValueGraph, Binding], int]]:
+        return [self._value_builder(term) for term in self._floats]
+
+    @cached_property
+    def _guards(self) -> list[Callable[[ValueGraph, Binding], Bounds]]:
+        return [self._bounder(guard) for guard in self.instance.guards]
+
+    def _effect(self) -> Effect:
+        left, right = self.instance.left, self.instance.right
+        if right.op != "input" and not _is_opcode(right) and not self._is_constant(right):
+            return Effect.SELECT
+        is_partial = any(term.function and term.function.undefined for term in subterms([left]))
+        picks_nan = float_lanes(left) not in (0, float_lanes(right))
+        return Effect.OFFER if self.is_inexact or is_partial or picks_nan else Effect.UNION
+
+    def _is_constant(self, root: Term) -> bool:
+        return all(
+            term.name in self.instance.constants
+            if term.op == "input"
+            else term.op not in PLACEMENT and (not term.function or _is_opcode(term))
+            for term in subterms([root])
+        )
+
+    def _folder(self, term: Term) -> Callable[[ValueGraph, Binding], int]:
+        if term.op == "const":
+            return lambda graph, binding: term.data
+        inputs = [each for each in subterms([term]) if each.op == "input"]
+        columns = [self._column[each.name] for each in inputs]
+        evaluate = compile_scalar(flatten(inputs, [term]))
+        return lambda graph, binding: evaluate(*[graph.bounds[binding[column]][0] for column in columns])[0]
+
+    def _bounder(self, term: Term) -> Callable[[ValueGraph, Binding], Bounds]:
+        if term.op == "input":
+            column = self._column[term.name]
+            return lambda graph, binding: graph.bounds[binding[column]]
+        if term.op == "const":
+            known = exactly(term.data, term.size)
+            return lambda graph, binding: known
+        if self._is_constant(term):
+            fold = self._folder(term)
+            return lambda graph, binding: exactly(fold(graph, binding), term.size)
+        function = term.function or self._opcode_for(term)
+        if not function:
+            nothing = unknown(term.size)
+            return lambda graph, binding: nothing
+        transfer, operands = self._facts.transfer(function), [self._bounder(arg) for arg in term.args]
+        return lambda graph, binding: transfer([operand(graph, binding) for operand in operands])
+
+    def _opcode_for(self, term: Term) -> Function | None:
+        if name := _OPCODE_OF.get(term.op):
+            sizes = [arg.size for arg in term.args]
+            if sizes[-1] in self._meanings.definition(name, None).sizes["N"]:
+                return self._meanings.function(name, sizes)
+        return None
+
+    def _value_builder(self, term: Term) -> Callable[[ValueGraph, Binding], int]:
+        if term.op == "input":
+            column = self._column[term.name]
+            return lambda graph, binding: binding[column]
+        if self._is_constant(term):
+            fold = self._folder(term)
+            return lambda graph, binding: graph.constant(fold(graph, binding), term.size)
+        function, name = term.function, self.name
+        if not function or not _is_opcode(term):
+            what = function.name if function else term.op
+            raise UnsupportedError(f"`{what}` cannot compute an operand of a NIR opcode", self.instance.rule.at)
+        operands = [self._value_builder(arg) for arg in term.args]
+        return lambda graph, binding: graph.apply(function, tuple([each(graph, binding) for each in operands]), name)
+
+    def _machine_builder(self, term: Term) -> Callable[[ValueGraph, Binding], Recipe | int]:
+        if term.op == "input" or _is_opcode(term) or self._is_constant(term):
+            return self._value_builder(term)
+        function = term.function
+        if not function and term.op not in (*PLACEMENT, "slice", "concat"):
+            cause = f"`{term.op}` can compute only constants here; use a NIR opcode or an instruction"
+            raise UnsupportedError(cause, self.instance.rule.at)
+        op = function.definition.kind if function else term.op
+        size, data, operands = term.size, term.data, [self._machine_builder(arg) for arg in term.args]
+        return lambda graph, binding: Recipe(op, size, tuple([each(graph, binding) for each in operands]), data, function)
+
+
+def _is_opcode(term: Term) -> bool:
+    return bool(term.function and term.function.definition.kind == "op")
+
+
+def _gives_scalar(term: Term) -> bool:
+    """Whether the result is in an SGPR or SCC, as only that of a uniform value can be."""
+    if term.op in ("slice", "concat"):
+        return _gives_scalar(term.args[0])
+    return bool(term.function and "salu" in term.function.definition.traits)

@@ -1,0 +1,124 @@
+"""The values of a shader as classes of equal terms, with what is known about each class.
+
+egglog finds the matches and closes the classes under congruence. This side numbers the terms, folds constants and
+keeps the analyses, which egglog's 64-bit integers and merge functions do badly.
+"""
+
+from typing import NamedTuple
+
+from ..lang.terms import Function
+from .bounds import Bounds, Facts, exactly, unknown
+
+
+class Node(NamedTuple):
+    function: Function | None  # None for a leaf or a constant
+    args: tuple[int, ...] = ()
+
+
+class ValueGraph:
+    """A term's number also names its class. The lists of what is known are valid at `find(term)`."""
+
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self.nodes: list[Node] = []
+        self.made_by: list[str] = []  # the rule that made each term; empty for the shader's own
+        self.sizes: list[int] = []
+        self.bounds: list[Bounds] = []
+        self.uniform: list[bool] = []
+        self.ready: list[int] = []  # the earliest position in the shader at which the value can be computed
+        self.precise: set[int] = set()  # the terms marked `!`
+        self.constants: dict[tuple[int, int], int] = {}  # (value, size) -> term
+        self.unions: list[tuple[int, int]] = []
+        self._parents: list[int] = []
+        self._terms: dict[Node, int] = {}
+        self._changed: set[int] = set()
+
+    def find(self, term: int) -> int:
+        parents = self._parents
+        while parents[term] != term:
+            parents[term] = parents[parents[term]]
+            term = parents[term]
+        return term
+
+    def value_of(self, term: int) -> int | None:
+        bounds = self.bounds[self.find(term)]
+        return bounds[0] if bounds[0] == bounds[1] else None
+
+    def leaf(self, size: int, *, uniform: bool, ready: int, bounds: Bounds | None = None) -> int:
+        """A value that the graph cannot see into: an argument, a load or a phi."""
+        if bounds and bounds.low == bounds.high:
+            return self.constant(bounds.low, size)
+        return self._add(Node(None), size, bounds or unknown(size), uniform, ready, "")
+
+    def constant(self, value: int, size: int) -> int:
+        term = self.constants.get((value, size))
+        if term is None:
+            term = self.constants[value, size] = self._add(Node(None), size, exactly(value, size), True, 0, "")
+        return self.find(term)
+
+    def apply(self, function: Function, args: tuple[int, ...], rule: str = "") -> int:
+        node = self._canonical(function, args)
+        term = self._terms.get(node)
+        if term is None:
+            bounds, uniform, ready = self._analyze(function, node.args)
+            size = function.result_sizes[0]
+            if bounds[0] == bounds[1]:
+                term = self.constant(bounds[0], size)
+            else:
+                term = self._add(node, size, bounds, uniform, ready, rule)
+            self._terms[node] = term
+        return self.find(term)
+
+    def union(self, first: int, second: int) -> bool:
+        first, second = self.find(first), self.find(second)
+        if first == second:
+            return False
+        kept, merged = min(first, second), max(first, second)
+        self._parents[merged] = kept
+        self.unions.append((kept, merged))
+        self._changed.add(merged)
+        self.improve(kept, self.bounds[merged], self.uniform[merged], self.ready[merged])
+        return True
+
+    def improve(self, term: int, bounds: Bounds, uniform: bool, ready: int) -> None:
+        """Adds to what is known of a class; `refresh` passes it on to the classes that use it."""
+        term = self.find(term)
+        before = self.bounds[term], self.uniform[term], self.ready[term]
+        after = before[0].meet(bounds), before[1] or uniform, min(before[2], ready)
+        if after != before:
+            self.bounds[term], self.uniform[term], self.ready[term] = after
+            self._changed.add(term)
+            if after[0].low == after[0].high:
+                self.union(term, self.constant(after[0].low, self.sizes[term]))
+
+    def refresh(self) -> None:
+        """One pass in the order of creation, which reaches all but the users that are older than what they use."""
+        earlier, self._changed = self._changed, set()
+        if not earlier:
+            return
+        for term, (function, args) in enumerate(self.nodes):
+            if function and not (earlier.isdisjoint(args) and self._changed.isdisjoint(args)):
+                node = self.nodes[term] = self._canonical(function, args)
+                self._terms.setdefault(node, term)
+                self.improve(term, *self._analyze(function, node.args))
+
+    def _canonical(self, function: Function, args: tuple[int, ...]) -> Node:
+        found = [self.find(arg) for arg in args]
+        if "commutative" in function.definition.traits and found[0] > found[1]:
+            found[0], found[1] = found[1], found[0]
+        return Node(function, tuple(found))
+
+    def _analyze(self, function: Function, args: tuple[int, ...]) -> tuple[Bounds, bool, int]:
+        bounds = self.facts.transfer(function)([self.bounds[arg] for arg in args])
+        return bounds, all([self.uniform[arg] for arg in args]), max([self.ready[arg] for arg in args])
+
+    def _add(self, node: Node, size: int, bounds: Bounds, uniform: bool, ready: int, rule: str) -> int:
+        term = len(self.nodes)
+        self.nodes.append(node)
+        self.made_by.append(rule)
+        self.sizes.append(size)
+        self.bounds.append(bounds)
+        self.uniform.append(uniform)
+        self.ready.append(ready)
+        self._parents.append(term)
+        return term

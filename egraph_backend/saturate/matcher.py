@@ -1,0 +1,140 @@
+"""Keeps the value graph in egglog, and asks it for the matches that are new. The only user of egglog."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from egglog import bindings
+
+from ..lang.terms import Function
+from .graph import ValueGraph
+from .queries import Query
+
+_PRELUDE = """
+(sort Class)
+(constructor Id (i64) Class)
+(constructor Const (i64 i64) Class)
+(ruleset load) (ruleset match) (ruleset forget)
+(relation NewConst (i64 i64 i64))
+(rule ((NewConst id size value)) ((union (Id id) (Const size value)) (delete (NewConst id size value))) :ruleset load)
+(relation NewUnion (i64 i64))
+(rule ((NewUnion a b)) ((union (Id a) (Id b)) (delete (NewUnion a b))) :ruleset load)
+"""
+# For each number of operands.
+_OPERATION = """
+(constructor Op{count} (i64 {classes}) Class)
+(relation NewOp{count} (i64 i64 {integers}))
+(rule ((NewOp{count} id op {names}))
+      ((union (Id id) (Op{count} op {ids})) (delete (NewOp{count} id op {names}))) :ruleset load)
+"""
+# For each number of columns.
+_MATCH = """
+(relation Match{count} (i64 {classes}))
+(rule ((Match{count} query {names})) ((delete (Match{count} query {names}))) :ruleset forget)
+"""
+
+Match = tuple[int, ...]  # the index of a query, then a class for each of its columns
+
+
+class Matcher:
+    def __init__(self, graph: ValueGraph, folder: Path) -> None:
+        """Bulk input reaches egglog fastest as files, so it needs a folder to write to."""
+        self.queries: list[Query] = []
+        self._graph = graph
+        self._folder = folder
+        self._egraph = bindings.EGraph(fact_directory=folder)
+        self._commands = [_PRELUDE]
+        self._declared: set[str] = set()
+        self._opcodes: dict[Function, int] = {}
+        self._sent_constants: set[int] = set()
+        self._sent_terms = self._sent_unions = 0
+
+    def add_query(self, query: Query) -> None:
+        atoms = []
+        for own, operation, args in query.atoms:
+            if isinstance(operation, Function):
+                term = f"Op{len(args)} {self._opcode(operation)} {' '.join(f'c{arg}' for arg in args)}"
+            else:
+                size, value = operation
+                term = f"Const {size} {f'value{own}' if value is None else _signed(value)}"
+            atoms.append(f"(= c{own} ({term}))")
+        atoms += [f"(= c{first} (ordering-min c{first} c{second}))" for first, second in query.ordered]
+        self._declare(_MATCH, "Match", len(query.columns))
+        row = f"Match{len(query.columns)} {len(self.queries)} {' '.join(f'c{column}' for column in query.columns)}"
+        self._commands.append(f"(rule ({' '.join(atoms)}) (({row})) :ruleset match)")
+        self.queries.append(query)
+
+    def new_matches(self) -> list[Match]:
+        """Sends what the graph has gained, and brings back the unions that follow from it by congruence."""
+        for table, rows in self._new_rows().items():
+            (self._folder / table).write_text("\n".join(rows))
+            self._commands.append(f'(input {table} "{table}")')
+        self._commands.append("(run-schedule forget load match)")
+        for command in self._commands:  # one long program takes far more memory than its parts
+            self._egraph.run_program(*self._egraph.parse_program(command))
+        self._commands.clear()
+
+        tables = self._egraph.freeze().functions
+        integer = self._egraph.value_to_i64
+        terms: dict[bindings.Value, int] = {}
+        for row in tables["Id"].rows:
+            term = integer(row.inputs[0])
+            if (other := terms.setdefault(row.output, term)) != term:
+                self._graph.union(term, other)
+        self._graph.refresh()
+        classes = {value: self._graph.find(term) for value, term in terms.items()}
+        matches = []
+        for name in self._declared:
+            if name.startswith("Match"):
+                for row in tables[name].rows:
+                    query, *columns = row.inputs
+                    matches.append((integer(query), *[classes[column] for column in columns]))
+        return matches
+
+    @property
+    def is_behind(self) -> bool:
+        return self._sent_unions < len(self._graph.unions) or any(
+            node.function for node in self._graph.nodes[self._sent_terms :]
+        )
+
+    def _new_rows(self) -> dict[str, list[str]]:
+        graph = self._graph
+        rows: dict[str, list[str]] = defaultdict(list)
+        mentioned: set[int] = set()
+        for term in range(self._sent_terms, len(graph.nodes)):
+            function, args = graph.nodes[term]
+            if function:
+                table, head = rows[f"NewOp{len(args)}"], f"{term}\t{self._opcode(function)}\t"
+                table.append(head + "\t".join(map(str, args)))
+                if "commutative" in function.definition.traits:
+                    table.append(head + "\t".join(map(str, (args[1], args[0], *args[2:]))))
+                mentioned.update(args)
+        for kept, merged in graph.unions[self._sent_unions :]:
+            rows["NewUnion"].append(f"{kept}\t{merged}")
+            mentioned.add(kept)
+        for term in mentioned - self._sent_constants:
+            if (value := graph.value_of(term)) is not None:
+                rows["NewConst"].append(f"{term}\t{graph.sizes[term]}\t{_signed(value)}")
+                self._sent_constants.add(term)
+        self._sent_terms, self._sent_unions = len(graph.nodes), len(graph.unions)
+        return rows
+
+    def _opcode(self, function: Function) -> int:
+        if function not in self._opcodes:
+            self._opcodes[function] = len(self._opcodes)
+            self._declare(_OPERATION, "Op", len(function.parameters))
+        return self._opcodes[function]
+
+    def _declare(self, template: str, stem: str, count: int) -> None:
+        if f"{stem}{count}" not in self._declared:
+            self._declared.add(f"{stem}{count}")
+            names = [f"c{index}" for index in range(count)]
+            ids = " ".join(f"(Id {name})" for name in names)
+            self._commands.append(
+                template.format(
+                    count=count, classes="Class " * count, integers="i64 " * count, names=" ".join(names), ids=ids
+                )
+            )
+
+
+def _signed(value: int) -> int:
+    return value - (value >> 63 << 64)

@@ -1,0 +1,91 @@
+"""The left side of a rule as an egglog query. Rules whose left sides have one shape share a query."""
+
+from collections.abc import Hashable, Mapping
+
+from attrs import frozen
+
+from ..errors import UnsupportedError
+from ..lang.instances import Instance, float_lanes
+from ..lang.terms import Function, Term, subterms
+
+MOST_COLUMNS = 16
+
+
+@frozen
+class Query:
+    """Columns are classes: the root, then the variables, then the inner float operations."""
+
+    atoms: tuple[tuple[int, Function | tuple[int, int | None], tuple[int, ...]], ...]  # (class, operation, operands)
+    ordered: tuple[tuple[int, int], ...]  # pairs of variables whose other order would only repeat the match
+    columns: tuple[int, ...]
+
+    @property
+    def functions(self) -> list[Function]:
+        return [operation for _, operation, _ in self.atoms if isinstance(operation, Function)]
+
+
+def query_of(instance: Instance) -> Query:
+    """An operation is a function, or (size, value) for a constant; a value of None stands for any constant."""
+    numbers = {each.name: number for number, each in enumerate(instance.variables, start=1)}
+    atoms: list[tuple[int, Function | tuple[int, int | None], tuple[int, ...]]] = []
+    floats, ordered = [], []
+    count = len(numbers)
+
+    def visit(term: Term) -> int:
+        nonlocal count
+        if term.op == "input":
+            return numbers[term.name]
+        if term is instance.left:
+            own = 0
+        else:
+            own = count = count + 1
+        if term.op == "const":
+            atoms.append((own, (term.size, term.data), ()))
+        elif term.function and term.function.definition.kind == "op":
+            args = tuple(visit(arg) for arg in term.args)
+            atoms.append((own, term.function, args))
+            if own and float_lanes(term):
+                floats.append(own)
+            if _is_symmetric(term, instance):
+                ordered.append((args[0], args[1]))
+        else:
+            name = term.function.name if term.function else term.op
+            raise UnsupportedError(f"a left side can match NIR opcodes only, not `{name}`", instance.rule.at)
+        return own
+
+    visit(instance.left)
+    atoms += [(numbers[each.name], (each.size, None), ()) for each in instance.variables if each.name in instance.constants]
+    columns = (0, *numbers.values(), *floats)
+    if len(columns) > MOST_COLUMNS:
+        raise UnsupportedError(f"a left side may have {MOST_COLUMNS - 1} variables at most", instance.rule.at)
+    return Query(tuple(atoms), tuple(ordered), columns)
+
+
+def _is_symmetric(term: Term, instance: Instance) -> bool:
+    """Whether swapping the two variables of this commutative operation leaves the whole rule as it is."""
+    if not _commutes(term) or any(arg.op != "input" for arg in term.args[:2]):
+        return False
+    first, second = term.args[0].name, term.args[1].name
+    kinds = (instance.constants, instance.uniform, instance.divergent)
+    if first == second or any((first in kind) != (second in kind) for kind in kinds):
+        return False
+
+    def rule_under(names: Mapping[str, str]) -> Hashable:
+        guards = frozenset(_shape(guard, names) for guard in instance.guards)
+        return _shape(instance.left, names), _shape(instance.right, names), guards
+
+    return rule_under({}) == rule_under({first: second, second: first})
+
+
+def _commutes(term: Term) -> bool:
+    return bool(term.function and {"commutative", "symmetric"} & term.function.definition.traits.keys())
+
+
+def _shape(root: Term, names: Mapping[str, str]) -> Hashable:
+    shapes: dict[Term, Hashable] = {}
+    for term in subterms([root]):
+        args: list[Hashable] = [shapes[arg] for arg in term.args]
+        if _commutes(term):
+            args[:2] = [frozenset(args[:2])]
+        shapes[term] = (term.op, term.size, term.data, term.function, names.get(term.name, term.name), *args)
+    return shapes[root]

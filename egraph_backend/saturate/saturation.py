@@ -1,0 +1,161 @@
+"""Applies the rules to a value graph, a round at a time, until nothing changes or a budget is spent."""
+
+import tempfile
+from collections import Counter, defaultdict
+from enum import Enum
+from pathlib import Path
+from typing import NamedTuple
+
+from attrs import define, field, frozen
+
+from ..lang.terms import Function
+from .actions import Action, Binding, Effect
+from .graph import ValueGraph
+from .matcher import Matcher
+from .queries import Query
+from .rulebook import RuleBook
+
+# Lowering and selection go on past the budget, but must end even if a user's `lower` rule never would.
+_MOST_ROUNDS = 64
+_MOST_LOWERED_GROWTH = 64
+
+
+class Stop(Enum):
+    SATURATED = "saturated"
+    ROUNDS = "round limit"
+    TERMS = "term limit"
+
+
+@frozen
+class Budget:
+    """Counts, not clocks, so that the output is the same on any machine."""
+
+    rounds: int = 6
+    growth: float = 3.0  # terms, as a multiple of the shader's own
+    spare_terms: int = 400  # on top of that, for small shaders
+
+
+class Rewrite(NamedTuple):
+    action: Action
+    binding: Binding
+    result: int
+
+
+@define(eq=False)
+class Saturated:
+    graph: ValueGraph
+    book: RuleBook
+    stop: Stop = Stop.SATURATED
+    rounds: int = 0
+    rewrites: list[Rewrite] = field(factory=list)  # the unions that were made
+    # By class: the matches of the rules that select or offer. Their guards are decided when they are looked at.
+    candidates: dict[int, list[tuple[list[Action], Binding]]] = field(factory=lambda: defaultdict(list))
+    precise: set[int] = field(factory=set)  # the classes that no inexact rule may touch
+
+    def applied(self) -> Counter[str]:
+        return Counter(rewrite.action.name for rewrite in self.rewrites)
+
+
+def saturate(graph: ValueGraph, book: RuleBook, budget: Budget) -> Saturated:
+    with tempfile.TemporaryDirectory(prefix="egb-") as folder:
+        return _Run(Saturated(graph, book), Matcher(graph, Path(folder)), budget).finish()
+
+
+class _Run:
+    def __init__(self, result: Saturated, matcher: Matcher, budget: Budget) -> None:
+        self.result, self.graph, self.matcher, self.budget = result, result.graph, matcher, budget
+        self.term_limit = int(len(self.graph.nodes) * budget.growth) + budget.spare_terms
+        self.optimizing = budget.rounds > 0
+        self.functions: set[Function] = set()
+        self.scanned = 0
+        self.loaded: set[Action] = set()
+        self.groups: dict[Query, int] = {}
+        self.eager: list[list[Action]] = []  # by query: the actions that change the graph
+        self.lazy: list[list[Action]] = []
+        self.seen: set[tuple[int, ...]] = set()
+        self.matches: list[tuple[int, ...]] = []
+        self.derived: list[tuple[list[int], list[int]]] = []  # float operations that were matched, and made from them
+
+    def finish(self) -> Saturated:
+        result = self.result
+        if not self.optimizing:
+            result.stop = Stop.ROUNDS
+        while self.matcher.is_behind and result.rounds < _MOST_ROUNDS:
+            if self.optimizing and result.rounds >= self.budget.rounds:
+                self.optimizing, result.stop = False, Stop.ROUNDS
+            if len(self.graph.nodes) > self.term_limit * _MOST_LOWERED_GROWTH:
+                break
+            self._load_rules()
+            self._apply(sorted(set(self.matcher.new_matches()) - self.seen))
+            self.graph.refresh()
+            result.rounds += 1
+        find = self.graph.find
+        for query, *binding in dict.fromkeys((match[0], *map(find, match[1:])) for match in self.matches):
+            result.candidates[binding[0]].append((self.lazy[query], binding))
+        result.precise = self._precise_classes()
+        return result
+
+    def _load_rules(self) -> None:
+        """Gives egglog the queries whose opcodes the graph now holds: each costs it more to load than to run."""
+        book = self.result.book
+        new = {node.function for node in self.graph.nodes[self.scanned :] if node.function} - self.functions
+        self.scanned = len(self.graph.nodes)
+        self.functions |= new
+        names = {function.name for function in self.functions}
+        entries = {entry.index: entry for function in new for entry in book.by_opcode.get(function.name, ())}
+        for _, entry in sorted(entries.items()):
+            if entry.opcodes <= names:
+                for query, action in book.actions(entry):
+                    wanted = action not in self.loaded and (self.optimizing or action.is_essential)
+                    if wanted and self.functions.issuperset(query.functions):
+                        self._load(query, action)
+
+    def _load(self, query: Query, action: Action) -> None:
+        self.loaded.add(action)
+        index = self.groups.setdefault(query, len(self.groups))
+        if index == len(self.eager):
+            self.matcher.add_query(query)
+            self.eager.append([])
+            self.lazy.append([])
+        if action.effect is Effect.UNION or action.adds_terms:
+            self.eager[index].append(action)
+        if action.effect is not Effect.UNION:
+            self.lazy[index].append(action)
+
+    def _apply(self, matches: list[tuple[int, ...]]) -> None:
+        graph, find = self.graph, self.graph.find
+        self.seen.update(matches)
+        self.matches += [match for match in matches if self.lazy[match[0]]]
+        for match in matches:
+            if not (actions := self.eager[match[0]]):
+                continue
+            if self.optimizing and len(graph.nodes) > self.term_limit:
+                self.optimizing, self.result.stop = False, Stop.TERMS
+            for action in actions:
+                binding = [find(column) for column in match[1:]]
+                if (self.optimizing or action.is_essential) and action.allows(graph, binding):
+                    self._fire(action, binding)
+
+    def _fire(self, action: Action, binding: Binding) -> None:
+        graph = self.graph
+        built = action.build(graph, binding)
+        if graph.precise and action.builds_floats:
+            matched = [binding[0], *binding[len(action.instance.variables) + 1 :]]
+            self.derived.append((matched, action.float_operations(graph, binding)))
+        if action.effect is Effect.UNION and isinstance(built, int) and graph.union(binding[0], built):
+            self.result.rewrites.append(Rewrite(action, binding, built))
+
+    def _precise_classes(self) -> set[int]:
+        """`!` passes from the operations that a rule matched to those that it made."""
+        find = self.graph.find
+        made_from = defaultdict(list)
+        for matched, made in self.derived:
+            for term in matched:
+                made_from[find(term)] += made
+        precise: set[int] = set()
+        pending = list(self.graph.precise)
+        while pending:
+            if (term := find(pending.pop())) not in precise:
+                precise.add(term)
+                pending += made_from.get(term, ())
+        return precise
