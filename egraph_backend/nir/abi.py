@@ -2,6 +2,11 @@
 
 from attrs import frozen
 
+from ..errors import InputError, Location
+from ..lang.meanings import Settings
+
+TARGETS = ("gfx704", "gfx803", "gfx900", "gfx1030", "gfx1100")
+
 
 @frozen
 class Argument:
@@ -37,3 +42,18 @@ class Abi:
 
     def argument(self, name: str) -> Argument | None:
         return next((each for each in self.arguments if each.name == name), None)
+
+    @property
+    def gfx(self) -> int:
+        return generation(self.target)
+
+    def settings(self) -> Settings:
+        """MODE has two bits each for the rounding of f32 and of f16/f64, then for their denormals."""
+        round32, round16, denormals32, denormals16 = (self.float_mode >> shift & 3 for shift in (0, 2, 4, 6))
+        return Settings(self.gfx, self.wave_size, not denormals32, not denormals16, round32 == 3, round16 == 3)
+
+
+def generation(target: str, at: Location | None = None) -> int:
+    if target not in TARGETS:
+        raise InputError(f"{target!r} is not a supported target; the targets are {', '.join(TARGETS)}", at)
+    return int(target[3:-2])

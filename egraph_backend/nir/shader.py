@@ -120,3 +120,17 @@ def blocks(body: Body) -> Iterator[Block]:
             yield from blocks(node.otherwise)
         else:
             yield from blocks(node.body)
+
+
+def instructions(body: Body) -> Iterator[Instruction]:
+    for block in blocks(body):
+        yield from block.instructions
+
+
+def intrinsics(body: Body) -> Iterator[Intrinsic]:
+    return (each for each in instructions(body) if isinstance(each, Intrinsic))
+
+
+def whole(value: Value) -> Source:
+    """A source that reads every component, in order."""
+    return Source(value, tuple(range(value.components)))

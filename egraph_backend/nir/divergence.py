@@ -1,0 +1,133 @@
+"""Which values may differ between the active lanes of a wave, and where those lanes may part ways.
+
+Every rule has the form "this is divergent if that is", so the rules are the edges of a graph, and the answer is what
+can be reached from the values that differ by nature. The shader must be in loop-closed form.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+
+from attrs import define, field, frozen
+
+from .flow import ControlFlow, control_flow
+from .shader import Alu, Block, Body, If, Intrinsic, Loop, Phi, Shader, Value
+
+_ALWAYS_DIVERGENT = frozenset(
+    ("load_vector_arg_amd", "load_scratch", "inverse_ballot", "elect", "exclusive_scan", "mbcnt_amd",
+     "write_invocation_amd", "lane_permute_16_amd", "dpp16_shift_amd")
+)  # fmt: skip
+_ALWAYS_UNIFORM = frozenset(
+    ("ballot", "ballot_relaxed", "vote_all", "vote_any", "read_invocation", "read_first_invocation", "as_uniform")
+)
+_IDEMPOTENT = ("imin", "imax", "umin", "umax", "fmin", "fmax", "iand", "ior")
+_ROOT = "differs by nature"
+
+
+@frozen(eq=False)
+class Divergence:
+    _divergent: frozenset[Hashable]
+
+    def value(self, value: Value) -> bool:
+        return value in self._divergent
+
+    def branch(self, branch: If) -> bool:
+        return branch.condition.value in self._divergent
+
+    def divergent_break(self, loop: Loop) -> bool:
+        """Whether some lanes may leave the loop while others stay."""
+        return (loop, "break") in self._divergent
+
+    def divergent_continue(self, loop: Loop) -> bool:
+        """Whether some lanes may skip the rest of an iteration that others finish."""
+        return (loop, "continue") in self._divergent
+
+
+def analyze_divergence(shader: Shader) -> Divergence:
+    graph = _Graph(control_flow(shader.body), shader.abi.wave_size)
+    graph.add_body(shader.body, None, object())
+    return Divergence(graph.reachable())
+
+
+@define
+class _Graph:
+    flow: ControlFlow
+    wave_size: int
+    _edges: dict[Hashable, list[Hashable]] = field(factory=lambda: defaultdict(list))
+    _needs_both: set[Hashable] = field(factory=set)  # of its two causes
+
+    def reachable(self) -> frozenset[Hashable]:
+        found: set[Hashable] = {_ROOT}
+        work: list[Hashable] = [_ROOT]
+        while work:
+            for effect in self._edges.get(work.pop(), ()):
+                if effect in self._needs_both:
+                    self._needs_both.remove(effect)
+                elif effect not in found:
+                    found.add(effect)
+                    work.append(effect)
+        return frozenset(found)
+
+    def _follows(self, effect: Hashable, causes: Iterable[Hashable]) -> Hashable:
+        for cause in causes:
+            self._edges[cause].append(effect)
+        return effect
+
+    def add_body(self, body: Body, loop: Loop | None, partial: Hashable) -> list[Hashable]:
+        """`partial` is divergent if only some of the lanes in this iteration of `loop` may be here.
+
+        Returns that node for each `continue` in the body.
+        """
+        continues: list[Hashable] = []
+        before: If | Loop | None = None
+        for node in body:
+            if isinstance(node, Block):
+                self._add_block(node, before)
+                if node.jump:
+                    self._follows((loop, node.jump), [partial])
+                    continues += [partial] * (node.jump == "continue")
+                continue
+            before = node
+            if isinstance(node, If):
+                inside = self._follows(object(), [partial, node.condition.value])
+                skipping = self.add_body(node.then, loop, inside) + self.add_body(node.otherwise, loop, inside)
+                if skipping:  # lanes that have continued miss the rest of the iteration, and any break in it
+                    partial = self._follows(object(), [partial, *skipping])
+                    continues += skipping
+            else:
+                self.add_body(node.body, node, object())
+        return continues
+
+    def _add_block(self, block: Block, before: If | Loop | None) -> None:
+        for phi in block.phis:
+            self._follows(phi.result, [source.value for source in phi.sources.values()])
+            self._follows(phi.result, self._parting(phi, block, before))
+        for each in block.instructions:
+            if isinstance(each, Alu):
+                for source in each.sources:
+                    self._edges[source.value].append(each.result)
+            elif isinstance(each, Intrinsic) and each.result:
+                self._follows(each.result, self._causes(each))
+
+    def _parting(self, phi: Phi, block: Block, before: If | Loop | None) -> list[Hashable]:
+        """What makes lanes take different sources of the phi, or the same one at different times."""
+        if isinstance(before, Loop):
+            return [(before, "break")]
+        arriving = [each for each in self.flow.predecessors[block] if each in self.flow.reachable]
+        if isinstance(before, If):
+            return [before.condition.value] if len(arriving) > 1 else []
+        carried = {phi.sources[each.label] for each in arriving[1:]}
+        return [(self.flow.loop_of[block], "continue")] if len(carried) > 1 else []
+
+    def _causes(self, intrinsic: Intrinsic) -> list[Hashable]:
+        name = intrinsic.name
+        if name in _ALWAYS_DIVERGENT or "atomic" in name:
+            return [_ROOT]
+        if name in _ALWAYS_UNIFORM:
+            return []
+        if name == "reduce" and not 0 < intrinsic.number("cluster_size") < self.wave_size:
+            return []
+        if name in ("reduce", "inclusive_scan") and intrinsic.indices["reduction_op"] not in _IDEMPOTENT:
+            return [_ROOT]
+        if name == "shuffle":
+            self._needs_both.add(intrinsic.result)
+        return [source.value for source in intrinsic.sources]

@@ -1,0 +1,117 @@
+"""Wraps an expression of NIR opcodes in a shader, so that it is compiled and run like any other."""
+
+from collections.abc import Collection, Mapping
+
+from attrs import define, field
+
+from ..errors import InputError, Location, UnsupportedError
+from ..lang.expressions import Apply, Expr, Name, parse_expression, walk
+from ..lang.inference import VALUE_SIZES, SizeInference
+from ..lang.library import shipped_meanings
+from ..lang.meanings import Meanings
+from ..lang.terms import Term, subterms, variable
+from .abi import Abi, Argument, generation
+from .shader import Alu, Block, Constant, Instruction, Intrinsic, Shader, Value, intrinsics, whole
+
+_START = Location("<expression>", 1, 1)
+_MAX_VARIABLES = 48
+
+
+def expression_shader(text: str, target: str, uniform: Collection[str] = ()) -> Shader:
+    """Each variable is the argument of its name. The last instruction is the intrinsic `return_value`."""
+    generation(target)
+    expr = parse_expression(text, _START)
+    meanings = Meanings(shipped_meanings(), Abi(target, 64, ()).settings())
+    sizes = _variable_sizes(expr, meanings)
+    if unknown := sorted(set(uniform) - set(sizes)):
+        raise InputError(f"`{unknown[0]}` is named as uniform, but the expression has no such variable")
+    root = meanings.term(expr, {name: variable(name, size) for name, size in sizes.items()})
+    if too_wide := [at for at in meanings.truncated if at.file == _START.file]:
+        raise InputError("this integer does not fit its bit size", too_wide[0])
+
+    abi, builder = Abi(target, 64, _place(sizes, uniform)), _Builder()
+    loaded = {each.name: builder.load(base, each, sizes[each.name]) for base, each in enumerate(abi.arguments)}
+    values: dict[Term, Value] = {}
+    for term in subterms([root]):
+        values[term] = loaded[term.name] if term.op == "input" else builder.term(term, [values[a] for a in term.args])
+    builder.instructions.append(Intrinsic(None, "return_value", (whole(values[root]),), {}, 1))
+    return Shader("expression", _START.file, [Block("b0", [], builder.instructions)], abi)
+
+
+def variable_sizes(shader: Shader) -> dict[str, int]:
+    """The variables of a shader that `expression_shader` made, with their bit sizes."""
+    return {
+        shader.abi.arguments[load.number("base")].name: load.number("variable_size")
+        for load in intrinsics(shader.body)
+        if "variable_size" in load.indices
+    }
+
+
+def result_size(shader: Shader) -> int | None:
+    """The bit size of an expression's value. None if the shader is not an expression."""
+    return next((each.sources[0].value.size for each in intrinsics(shader.body) if each.name == "return_value"), None)
+
+
+def _variable_sizes(expr: Expr, meanings: Meanings) -> dict[str, int]:
+    inference = SizeInference(meanings)
+    for each in walk(expr):
+        if isinstance(each, Name):
+            inference.declare(each.name)
+        elif isinstance(each, Apply):
+            _require_opcode(each, meanings)
+    if len(inference.variables) > _MAX_VARIABLES:
+        raise UnsupportedError(f"an expression may have at most {_MAX_VARIABLES} variables", _START)
+    inference.visit(expr)
+    return inference.preferred()
+
+
+def _require_opcode(call: Apply, meanings: Meanings) -> None:
+    is_operator = not call.name[0].isalpha() or call.name in ("and", "or", "not", "slice")
+    if is_operator:
+        raise InputError("write operators as NIR opcodes, such as `iadd(a, b)` for `a + b`", call.at)
+    if meanings.definition(call.name, call.at).kind != "op":
+        raise InputError(f"`{call.name}` is not a NIR opcode", call.at)
+
+
+def _place(sizes: Mapping[str, int], uniform: Collection[str]) -> tuple[Argument, ...]:
+    free = {"s": 0, "v": 0}
+    arguments = []
+    for name, size in sizes.items():
+        file, registers = "s" if name in uniform else "v", 2 if size == 64 else 1
+        first = free[file] + -free[file] % registers
+        arguments.append(Argument(name, file, first, registers))
+        free[file] = first + registers
+    return tuple(arguments)
+
+
+@define
+class _Builder:
+    instructions: list[Instruction] = field(factory=list)
+
+    def load(self, base: int, argument: Argument, size: int) -> Value:
+        """A boolean arrives as a word that is 0 or 1."""
+        name = "load_scalar_arg_amd" if argument.file == "s" else "load_vector_arg_amd"
+        indices = {"base": base, "arg_upper_bound_u32_amd": int(size == 1), "variable_size": size}
+        value = self._value(32 if size == 1 else size)
+        self.instructions.append(Intrinsic(value, name, (), indices, 1))
+        return self._alu("ine", 1, [value, self._constant(0, 32)]) if size == 1 else value
+
+    def term(self, term: Term, operands: list[Value]) -> Value:
+        if term.size not in VALUE_SIZES:
+            raise InputError(f"a value has 1, 8, 16, 32 or 64 bits, not {term.size}", _START)
+        return (
+            self._alu(term.function.name, term.size, operands)
+            if term.function
+            else self._constant(term.data, term.size)
+        )
+
+    def _value(self, size: int) -> Value:
+        return Value(len(self.instructions), size)
+
+    def _constant(self, bits: int, size: int) -> Value:
+        self.instructions.append(Constant(value := self._value(size), (bits,), 1))
+        return value
+
+    def _alu(self, opcode: str, size: int, operands: list[Value]) -> Value:
+        self.instructions.append(Alu(value := self._value(size), opcode, tuple(map(whole, operands)), 1))
+        return value

@@ -1,0 +1,183 @@
+"""Checks that a parsed shader makes sense: sizes, indices, phis, dominance, and its fit to the ABI."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from attrs import define, field
+
+from ..errors import InputError, UnsupportedError
+from ..lang.library import shipped_meanings
+from ..lang.meanings import Meanings
+from .flow import ControlFlow, control_flow
+from .scalarize import VECTOR_OPCODES, Component, Literal, Scalar, scalarize
+from .shader import Alu, Block, Intrinsic, Phi, Shader, Source, Value
+from .signatures import ATOMICS, LOWERING_HINT, REDUCTIONS, SIGNATURES, SWAPS, refusal
+
+_UNSIGNED = range(2**32)
+_NUMERIC_INDICES = {
+    "base": range(-(2**31), 2**32),
+    **dict.fromkeys(("range", "align_mul", "align_offset", "arg_upper_bound_u32_amd"), _UNSIGNED),
+    **dict.fromkeys(("offset0", "offset1"), range(256)),
+    **dict.fromkeys(("st64", "fetch_inactive"), range(2)),
+    "cluster_size": (0, 1, 2, 4, 8, 16, 32, 64, 128),
+}
+_REQUIRED_INDICES = {
+    **dict.fromkeys(("load_scalar_arg_amd", "load_vector_arg_amd", "dpp16_shift_amd"), "base"),
+    **dict.fromkeys(("store_ssbo", "store_global_amd", "store_shared", "store_scratch"), "wrmask"),
+    **dict.fromkeys(("quad_swizzle_amd", "masked_swizzle_amd"), "swizzle_mask"),
+    "load_constant": "range",
+    "barrier": "execution_scope",
+}
+_OTHER_ABI = "is the ABI file that of another shader?"
+
+
+def validate(shader: Shader) -> None:
+    _Validator(shader, control_flow(shader.body), Meanings(shipped_meanings(), shader.abi.settings())).run()
+
+
+def _shape(size: int, components: int) -> str:
+    return f"{size}x{components}" if components > 1 else str(size)
+
+
+@define
+class _Validator:
+    shader: Shader
+    flow: ControlFlow
+    meanings: Meanings
+    _homes: dict[Value, Block] = field(factory=dict)
+    _accepted: set[tuple[object, ...]] = field(factory=set)  # a shader has few distinct forms of instruction
+
+    def run(self) -> None:
+        homes = self._homes
+        for block in self.flow.predecessors:
+            homes.update({phi.result: block for phi in block.phis})
+            for each in block.instructions:
+                if isinstance(each, Alu | Intrinsic):
+                    self._check_uses(each.sources, block, each.line)
+                    self._check_form(each)
+                if each.result:
+                    homes[each.result] = block
+        for block, branch in self.flow.branches.items():
+            self._check_uses([branch.condition], block, branch.line)
+            if (branch.condition.value.size, len(branch.condition.swizzle)) != (1, 1):
+                raise self._error("the condition of an if is one boolean", branch.line)
+        for block, predecessors in self.flow.predecessors.items():
+            for phi in block.phis:
+                self._check_phi(phi, predecessors)
+
+    def _error(self, cause: str, line: int) -> InputError:
+        return InputError(cause, self.shader.at(line))
+
+    def _check_uses(self, sources: Iterable[Source], block: Block, line: int) -> None:
+        for source in sources:
+            home = self._homes[source.value]
+            if home is not block and not self.flow.dominates(home, block):
+                cause = f"%{source.value.number} is defined in {home.label}, which does not dominate {block.label}"
+                raise self._error(cause, line)
+
+    def _check_phi(self, phi: Phi, predecessors: list[Block]) -> None:
+        labels = [block.label for block in predecessors]
+        if sorted(labels) != sorted(phi.sources):
+            raise self._error(f"this phi needs one source for each predecessor: {', '.join(labels)}", phi.line)
+        for block in predecessors:
+            source = phi.sources[block.label]
+            self._check_uses([source], block, phi.line)
+            if (source.value.size, len(source.swizzle)) != (phi.result.size, phi.result.components):
+                raise self._error(f"%{source.value.number} and this phi differ in size", phi.line)
+
+    def _check_form(self, each: Alu | Intrinsic) -> None:
+        result = each.result and (each.result.size, each.result.components)
+        name = each.opcode if isinstance(each, Alu) else id(each.indices)  # the parser shares them by name and text
+        form = (name, result, *[(source.value.size, len(source.swizzle)) for source in each.sources])
+        if form not in self._accepted:
+            if isinstance(each, Alu):
+                self._check_alu(each)
+            else:
+                self._check_shapes(each)
+                self._check_indices(each)
+                self._check_against_abi(each)
+            self._accepted.add(form)
+
+    def _check_alu(self, alu: Alu) -> None:
+        vector, at = VECTOR_OPCODES.get(alu.opcode), self.shader.at(alu.line)
+        if vector:
+            widths = vector.widths
+        else:
+            definitions = self.meanings.library.definitions
+            if alu.opcode not in definitions or definitions[alu.opcode].kind != "op":
+                close = get_close_matches(alu.opcode, [name for name, each in definitions.items() if each.kind == "op"])
+                hint = f"; did you mean `{close[0]}`?" if close else ""
+                raise refusal(alu.opcode, at) or UnsupportedError(f"unknown opcode `{alu.opcode}`{hint}", at)
+            widths = (alu.result.components,) * len(definitions[alu.opcode].parameters)
+        if len(widths) != len(alu.sources):
+            raise InputError(f"`{alu.opcode}` takes {len(widths)} operands, not {len(alu.sources)}", at)
+        for source, width in zip(alu.sources, widths, strict=True):
+            if len(source.swizzle) != width:
+                raise InputError(f"`{alu.opcode}` reads {width} components of %{source.value.number} here", at)
+        sizes = [self._size(scalar, alu.line) for scalar in scalarize(alu)]
+        if sizes != [alu.result.size] * alu.result.components:
+            gives = _shape(next((size for size in sizes if size != alu.result.size), sizes[0]), len(sizes))
+            declared = _shape(alu.result.size, alu.result.components)
+            raise InputError(f"`{alu.opcode}` gives {gives} bits here, but its result is declared as {declared}", at)
+
+    def _size(self, scalar: Scalar, line: int) -> int:
+        if isinstance(scalar, Component):
+            return scalar.value.size
+        if isinstance(scalar, Literal):
+            return scalar.size
+        sizes = [self._size(operand, line) for operand in scalar.operands]
+        return self.meanings.function(scalar.opcode, sizes, self.shader.at(line)).result_sizes[0]
+
+    def _check_shapes(self, intrinsic: Intrinsic) -> None:
+        signature = SIGNATURES[intrinsic.name]
+        sources = tuple(_shape(source.value.size, len(source.swizzle)) for source in intrinsic.sources)
+        result = _shape(intrinsic.result.size, intrinsic.result.components) if intrinsic.result else None
+        if not signature.accepts(sources, result):
+            cause = f"`{intrinsic.name}` has the sizes {signature}, not ({', '.join(sources)}) -> {result or 'nothing'}"
+            if "32x4" in signature.sources and "32x4" not in sources:
+                cause += f". If its buffer is still an index, {LOWERING_HINT}"
+            raise self._error(cause, intrinsic.line)
+
+    def _check_indices(self, intrinsic: Intrinsic) -> None:
+        name, indices, line = intrinsic.name, intrinsic.indices, intrinsic.line
+        if name in _REQUIRED_INDICES and _REQUIRED_INDICES[name] not in indices:
+            raise self._error(f"`{name}` needs `{_REQUIRED_INDICES[name]}=`", line)
+        for index, value in indices.items():
+            if index in _NUMERIC_INDICES and (isinstance(value, str) or value not in _NUMERIC_INDICES[index]):
+                raise self._error(f"`{index}` cannot be {value}", line)
+        if "atomic" in name:
+            self._check_choice(intrinsic, "atomic_op", SWAPS if "swap" in name else ATOMICS)
+        elif name in ("reduce", "inclusive_scan", "exclusive_scan"):
+            self._check_choice(intrinsic, "reduction_op", REDUCTIONS)
+            size = intrinsic.sources[0].value.size
+            self.meanings.function(str(indices["reduction_op"]), (size, size), self.shader.at(line))
+        elif name == "dpp16_shift_amd" and not 0 < abs(intrinsic.number("base")) < 16:
+            raise self._error(f"`{name}` shifts by 1 to 15 lanes", line)
+        if "non-uniform" in intrinsic.flags("access"):
+            raise self._error(f"`{name}` with a descriptor that is not uniform: {LOWERING_HINT}", line)
+
+    def _check_choice(self, intrinsic: Intrinsic, index: str, choices: tuple[str, ...]) -> None:
+        if intrinsic.indices.get(index) not in choices:
+            cause = f"`{intrinsic.name}` with `{index}={intrinsic.indices.get(index, '')}` is not supported"
+            raise UnsupportedError(f"{cause}; it takes {', '.join(choices)}", self.shader.at(intrinsic.line))
+
+    def _check_against_abi(self, intrinsic: Intrinsic) -> None:
+        shader, abi, name, line = self.shader, self.shader.abi, intrinsic.name, intrinsic.line
+        if name.endswith("_arg_amd") and intrinsic.result:
+            base, file = intrinsic.number("base"), "s" if "scalar" in name else "v"
+            argument = abi.arguments[base] if 0 <= base < len(abi.arguments) else None
+            if not argument or (argument.file, argument.size) != (file, intrinsic.result.components):
+                wanted = f"{intrinsic.result.components} {file.upper()}GPR"
+                raise self._error(f"the ABI has no argument {base} of {wanted}; {_OTHER_ABI}", line)
+        elif name == "load_num_workgroups" and not (
+            abi.argument("num_workgroups") or abi.argument("num_workgroups_ptr")
+        ):
+            raise self._error(f"the ABI does not pass the number of workgroups; {_OTHER_ABI}", line)
+        elif name == "load_subgroup_id" and not abi.argument("tg_size"):
+            raise self._error(f"the ABI does not pass `tg_size`; {_OTHER_ABI}", line)
+        elif name == "load_constant" and not abi.constant_data:
+            raise self._error("the dump lacks the bytes of the constant data; they come from the ABI file", line)
+        elif name.endswith("_scratch") and not shader.scratch_size:
+            raise self._error("scratch memory needs its size in the header, as in `scratch: 256`", line)
+        elif name == "inverse_ballot" and intrinsic.sources[0].value.size != abi.wave_size:
+            raise self._error(f"this mask is not that of a wave of {abi.wave_size} lanes; {_OTHER_ABI}", line)
