@@ -1,0 +1,173 @@
+"""A launch laid out in memory as a driver would do it, and the registers with which each wave starts."""
+
+import math
+import re
+import struct
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from attrs import define, field, frozen
+
+from ..lang.lane_integers import Lanes
+from ..nir.abi import Argument
+from ..nir.shader import Shader
+from .description import Buffer, Launch
+from .errors import OutOfSteps
+from .memory import GlobalMemory, LocalMemory, Page
+
+CODE_ADDRESS = 0x7000_0000_0000
+SCRATCH = range(0x7100_0000_0000, 0x7100_4000_0000)
+WAVE_SCRATCH_SIZE = 1 << 25
+_BUFFERS, _BUFFER_SPACING = 0x7200_0000_0000, 0x2_0001_0000
+# What 32-bit pointers reach.
+_PUSH_CONSTANTS, _GROUP_COUNTS, _SETS, _SET_SPACING = 0x1001_0000, 0x1003_0000, 0x2000_0000, 0x0400_0000
+
+_DESCRIPTOR_FLAGS = {7: 0x27FAC, 8: 0x27FAC, 9: 0x27FAC, 10: 0x31016FAC, 11: 0x30016FAC}
+_SWIZZLE_ENABLE = 1 << 63  # of a descriptor's first two words
+_GARBAGE = 0xDEADBEEF
+_WORD = np.uint64(0xFFFFFFFF)
+_INDEXED = re.compile(r"(descriptor_set|push_constant)\[(\d{1,5})\]")
+
+
+class Words(NamedTuple):
+    """An argument's registers: a row for each, with one column for an SGPR and one for each lane for a VGPR."""
+
+    values: Lanes
+    poison: Lanes
+
+
+@frozen(eq=False)
+class Wave:
+    workgroup: tuple[int, int, int]
+    index: int  # in its workgroup
+    lanes: int  # how many are active on entry, from lane 0
+    arguments: Mapping[Argument, Words]
+    scratch_address: int  # of its scratch memory: `ring_offsets` plus `scratch_offset`, where the ABI has those
+
+
+@frozen(eq=False)
+class Workgroup:
+    id: tuple[int, int, int]
+    waves: tuple[Wave, ...]  # to be run in this order, each until its next barrier or its end
+    shared: LocalMemory
+
+
+@define(eq=False)
+class Dispatch:
+    """The state of one run. Afterwards `memory` has the results."""
+
+    shader: Shader
+    launch: Launch
+    max_steps: int | None = None  # instructions, over all waves
+    steps: int = field(default=0, init=False)
+    memory: GlobalMemory = field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        self.memory = GlobalMemory(self._background)
+        if self.launch.push_constants:
+            self.memory.put(self.pointer(_PUSH_CONSTANTS), self.launch.push_constants)
+        self.memory.put(self.pointer(_GROUP_COUNTS), struct.pack("<3I", *self.launch.groups))
+        for buffer in self.launch.buffers:
+            if buffer.content is not None:
+                self.memory.put(self.address_of(buffer), buffer.content)
+        self._write_descriptor_sets()
+
+    @property
+    def seeded(self) -> bool:
+        """On made-up inputs a shader may well store undefined bits; that is then recorded, and no fault."""
+        return self.launch.background is not None
+
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.max_steps is not None and self.steps > self.max_steps:
+            raise OutOfSteps(f"the dispatch did not end within {self.max_steps:,} steps")
+
+    def load_code(self, code: bytes) -> int:
+        """Returns the code's address. ACO's code comes without the constant data that it expects behind itself."""
+        abi = self.shader.abi
+        if abi.constant_data and len(code) <= abi.constant_data_offset <= len(code) + 4096:
+            code = code.ljust(abi.constant_data_offset, b"\0") + abi.constant_data
+        self.memory.put(CODE_ADDRESS, code)
+        return CODE_ADDRESS
+
+    def pointer(self, low: int) -> int:
+        return self.shader.abi.address32_hi << 32 | low
+
+    def address_of(self, buffer: Buffer) -> int:
+        return _BUFFERS + self.launch.buffers.index(buffer) * _BUFFER_SPACING
+
+    def content_of(self, buffer: Buffer) -> bytes:
+        return self.memory.get(self.address_of(buffer), buffer.size)
+
+    def describe(self, address: int) -> str:
+        index, offset = divmod(address - _BUFFERS, _BUFFER_SPACING)
+        if 0 <= index < len(self.launch.buffers):
+            return f"byte {offset:#x} of {self.launch.buffers[index]}"
+        return f"address {address:#x}"
+
+    def workgroups(self) -> Iterator[Workgroup]:
+        """x counts fastest. Each is to be run to its end before the next is asked for, as they share scratch."""
+        count_x, count_y, count_z = self.launch.groups
+        every = ((x, y, z) for z in range(count_z) for y in range(count_y) for x in range(count_x))
+        waves = -(-math.prod(self.shader.workgroup_size) // self.shader.abi.wave_size)
+        for group in self.launch.only or every:
+            self.memory.reset(SCRATCH)
+            shared = LocalMemory(self.shader.shared_size, self.launch.shared_content)
+            yield Workgroup(group, tuple(self._wave(group, index, waves) for index in range(waves)), shared)
+
+    def _background(self, address: int) -> Page | None:
+        if address in SCRATCH:
+            return Page(0, 0xFF)
+        return self.launch.background(address) if self.launch.background else None
+
+    def _write_descriptor_sets(self) -> None:
+        abi = self.shader.abi
+        offsets = {(each.set, each.binding): each.offset for each in abi.bindings}
+        sets = {each.set: bytearray() for each in abi.bindings}
+        for buffer in self.launch.buffers:
+            if (buffer.set, buffer.binding) in offsets:
+                table, start = sets[buffer.set], offsets[buffer.set, buffer.binding] + 16 * buffer.element
+                table.extend(bytes(max(0, start + 16 - len(table))))
+                size = buffer.size + -buffer.size % 4
+                struct.pack_into("<QII", table, start, self.address_of(buffer), size, _DESCRIPTOR_FLAGS[abi.gfx])
+        for number, table in sets.items():
+            self.memory.put(self.pointer(_SETS + number * _SET_SPACING), bytes(table))
+
+    def _wave(self, group: tuple[int, int, int], index: int, waves: int) -> Wave:
+        abi, (size_x, size_y, size_z) = self.shader.abi, self.shader.workgroup_size
+        first = index * abi.wave_size
+        flat = np.arange(first, first + abi.wave_size, dtype=np.uint64)
+        x, y, z = flat % size_x, flat // size_x % size_y, flat // (size_x * size_y) % size_z
+        known: dict[str, int | Lanes] = {
+            "ring_offsets": SCRATCH.start | _SWIZZLE_ENABLE * (abi.gfx < 9),
+            "scratch_offset": index * WAVE_SCRATCH_SIZE,
+            "push_constants_ptr": _PUSH_CONSTANTS,
+            "num_workgroups_ptr": self.pointer(_GROUP_COUNTS),
+            "num_workgroups": sum(count << 32 * axis for axis, count in enumerate(self.launch.groups)),
+            "tg_size": waves | index << (20 if abi.gfx >= 10 else 6),
+            **{f"workgroup_id.{axis}": value for axis, value in zip("xyz", group, strict=True)},
+            **{f"local_invocation_id.{axis}": value for axis, value in zip("xyz", (x, y, z), strict=True)},
+            "local_invocation_id.packed": x | y << 10 | z << 20,
+        }
+        arguments = {each: self._words(each, known) for each in abi.arguments}
+        lanes = min(abi.wave_size, size_x * size_y * size_z - first)
+        return Wave(group, index, lanes, arguments, SCRATCH.start + index * WAVE_SCRATCH_SIZE)
+
+    def _words(self, argument: Argument, known: Mapping[str, int | Lanes]) -> Words:
+        shape = (argument.size, 1 if argument.file == "s" else self.shader.abi.wave_size)
+        values, poison = np.zeros(shape, np.uint64), np.zeros(shape, np.uint64)
+        value = known.get(argument.name)
+        if argument.name in self.launch.variables:
+            value, size = self.launch.variables[argument.name]
+            poison[:] = _WORD >> size << size if size in (8, 16) else 0
+        elif indexed := _INDEXED.fullmatch(argument.name):
+            number = int(indexed[2])
+            pushed = int.from_bytes(self.launch.push_constants[number : number + 4 * argument.size], "little")
+            value = pushed if indexed[1] == "push_constant" else _SETS + number * _SET_SPACING
+        if value is None:
+            poison[:] = _WORD
+        else:
+            for word in range(argument.size):
+                values[word] = value >> 32 * word & 0xFFFFFFFF
+        return Words(values | poison & _GARBAGE, poison)

@@ -1,0 +1,167 @@
+"""Byte-addressed memory that the lanes of a wave read and write together.
+
+Every byte has a poison byte beside it, whose set bits are undefined. Callers pass only the lanes that take part.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..lang.lane_integers import Lanes
+from .errors import Fault
+
+Bytes = NDArray[np.uint8]
+Indices = NDArray[np.intp]
+
+PAGE_SIZE = 1024
+ADDRESS_MASK = (1 << 48) - 1  # the hardware ignores the bits above
+_STEPS = np.arange(PAGE_SIZE)
+_FORMATS = {1: "u1", 2: "<u2", 4: "<u4", 8: "<u8"}
+
+
+class Origin(NamedTuple):
+    """Who stores."""
+
+    site: int  # a line of the NIR, or a byte offset in the code
+    workgroup: tuple[int, int, int]
+    wave: int
+    lanes: Indices  # one for each address
+
+
+class Store(NamedTuple):
+    origin: Origin
+    addresses: Lanes
+    length: int  # bytes at each address
+
+
+class Page(NamedTuple):
+    data: Bytes | int
+    poison: Bytes | int = 0
+
+
+class Memory(ABC):
+    _data: Bytes
+    _poison: Bytes
+
+    @abstractmethod
+    def _locate(self, addresses: Lanes, length: int, *, writing: bool) -> Indices:
+        """Where in the arrays the `length` bytes at each address are; a row for each address."""
+
+    def load(self, addresses: Lanes, size: int, count: int = 1) -> tuple[Lanes, Lanes]:
+        """`count` elements of `size` bytes at each address. Values and poison have a row for each element."""
+        at = self._locate(addresses, size * count, writing=False)
+        return _elements(self._data[at], size), _elements(self._poison[at], size)
+
+    def store(
+        self, addresses: Lanes, size: int, values: Lanes, poison: Lanes | None = None, origin: Origin | None = None
+    ) -> None:
+        """`values` has a row for each element, or is a single row. Where lanes collide, the highest wins."""
+        data = _bytes(values, size)
+        at = self._locate(addresses, data.shape[1], writing=True)
+        self._data[at] = data
+        self._poison[at] = 0 if poison is None else _bytes(poison, size)
+
+
+class GlobalMemory(Memory):
+    """A sparse address space. A page that nothing was put in comes from `background`, if that has one."""
+
+    def __init__(self, background: Callable[[int], Page | None]) -> None:
+        self.stores: list[Store] | None = None  # set it to a list to log each store that names its origin
+        self._background = background
+        self._starts: dict[int, int] = {}  # of each page in the arrays
+        self._data = np.zeros(64 * PAGE_SIZE, np.uint8)
+        self._poison = np.zeros_like(self._data)
+
+    def store(
+        self, addresses: Lanes, size: int, values: Lanes, poison: Lanes | None = None, origin: Origin | None = None
+    ) -> None:
+        super().store(addresses, size, values, poison)
+        if origin and self.stores is not None and len(addresses):
+            length = size * (len(values) if values.ndim == 2 else 1)
+            self.stores.append(Store(origin, addresses & np.uint64(ADDRESS_MASK), length))
+
+    def put(self, address: int, content: bytes) -> None:
+        """Maps the pages that `content` needs, at the start of a page, and one more: a wide load may run over."""
+        padded = np.frombuffer(content + bytes(-len(content) % PAGE_SIZE + PAGE_SIZE), np.uint8)
+        for page, data in enumerate(padded.reshape(-1, PAGE_SIZE), start=(address & ADDRESS_MASK) // PAGE_SIZE):
+            self._fill(page, Page(data))
+
+    def get(self, address: int, length: int) -> bytes:
+        first = (address & ADDRESS_MASK) // PAGE_SIZE
+        starts = [self._start(page) for page in range(first, first + -(-length // PAGE_SIZE))]
+        return b"".join(self._data[start : start + PAGE_SIZE].tobytes() for start in starts)[:length]
+
+    def reset(self, addresses: range) -> None:
+        """Gives the pages in use in this range their background again."""
+        for page in self._starts:
+            if page * PAGE_SIZE in addresses:
+                self._fill(page, self._fresh(page))
+
+    def _locate(self, addresses: Lanes, length: int, *, writing: bool) -> Indices:
+        pages, offsets = np.divmod(addresses.astype(np.intp) & ADDRESS_MASK, PAGE_SIZE)
+        if length > 1 and len(offsets) and offsets.max() + length > PAGE_SIZE:
+            each_byte = addresses[:, None] + _STEPS[:length].astype(np.uint64)
+            return self._locate(each_byte.ravel(), 1, writing=writing).reshape(-1, length)
+        known = self._starts
+        starts = np.array([known.get(page) or self._start(page) for page in pages.tolist()], np.intp)
+        located: Indices = (starts + offsets)[:, None] + _STEPS[:length]
+        return located
+
+    def _start(self, page: int) -> int:
+        if page not in self._starts:
+            self._fill(page, self._fresh(page))
+        return self._starts[page]
+
+    def _fresh(self, page: int) -> Page:
+        content = self._background(page * PAGE_SIZE)
+        if content is None:
+            raise Fault(f"there is no memory near {page * PAGE_SIZE:#x}")
+        return content
+
+    def _fill(self, page: int, content: Page) -> None:
+        start = self._starts.setdefault(page, len(self._starts) * PAGE_SIZE)
+        if start == len(self._data):
+            self._data, self._poison = (np.concatenate([each, each]) for each in (self._data, self._poison))
+        self._data[start : start + PAGE_SIZE] = content.data
+        self._poison[start : start + PAGE_SIZE] = content.poison
+
+
+class LocalMemory(Memory):
+    """The LDS of a workgroup. Beyond its size, loads give zero and stores are dropped."""
+
+    def __init__(self, size: int, content: bytes | None = None) -> None:
+        self.size = size
+        # Two more bytes: the zero that loads out of range read, and where stores out of range land.
+        self._data = np.zeros(size + 2, np.uint8)
+        self._poison = np.zeros_like(self._data)
+        if content is None:
+            self._poison[:size] = 0xFF
+        else:
+            self._data[:size] = np.resize(np.frombuffer(content, np.uint8), size)
+
+    def _locate(self, addresses: Lanes, length: int, *, writing: bool) -> Indices:
+        at = addresses.astype(np.intp)[:, None] + _STEPS[:length] & 0xFFFFFFFF
+        return np.where(at < self.size, at, self.size + writing)
+
+
+def in_lane_order(addresses: Lanes) -> Iterator[Indices]:
+    """Splits the lanes of an atomic into rounds with no address twice, so that each address sees lane order."""
+    rounds: list[list[int]] = []
+    seen: dict[int, int] = {}
+    for lane, address in enumerate(addresses.tolist()):
+        turn = seen[address] = seen.get(address, -1) + 1
+        if turn == len(rounds):
+            rounds.append([])
+        rounds[turn].append(lane)
+    return (np.array(lanes) for lanes in rounds)
+
+
+def _elements(data: Bytes, size: int) -> Lanes:
+    return data.view(_FORMATS[size]).T.astype(np.uint64, order="C")
+
+
+def _bytes(values: Lanes, size: int) -> Bytes:
+    return np.atleast_2d(values).T.astype(_FORMATS[size], order="C").view(np.uint8)
