@@ -8,7 +8,7 @@ from pathlib import Path
 from attrs import field, frozen
 
 from ..errors import InputError, Location
-from .expressions import Apply, Expr, Name, Number, parse_expression, parse_expressions
+from .expressions import Apply, Expr, Field, Name, Number, parse_expression, parse_expressions
 from .statements import CONSTANT_MARK, RULE_KINDS, Clause, Statement, read_statements
 
 # What an inexact rule may assume. docs/proofs.md says what each means in a proof, and when a shader grants it.
@@ -185,6 +185,8 @@ def _trait(item: Expr) -> tuple[str, tuple[str | int, ...]]:
 def _atom(expr: Expr) -> str | int:
     if isinstance(expr, Name):
         return expr.name
+    if isinstance(expr, Field):  # a name with a dot, such as `v_sub_u32.clamp`
+        return f"{_atom(expr.operand)}.{expr.name}"
     if isinstance(expr, Number) and isinstance(expr.value, int):
         return expr.value
     raise InputError("expected a name or an integer", expr.at)
