@@ -1,0 +1,112 @@
+"""egb prove"""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ...errors import BackendError, InputError
+from ...files import read_bytes, write_atomically
+from ..main import Status
+
+if TYPE_CHECKING:
+    from ...prove.api import ProofOptions
+    from ...prove.results import ProofResult
+
+_WATCH_INTERVAL = 0.3
+
+
+@click.command("prove")
+@click.argument("files", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--only", metavar="NAME", multiple=True, help="Just this rule or family; * matches any text.")
+@click.option("-q", "--quiet", is_flag=True, help="Leave out the rules that are proved.")
+@click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+@click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Prove this many rules at a time.")
+@click.option("--timeout", type=click.FloatRange(0, 1e6, min_open=True), default=60, help="Seconds for each rule [60].")
+@click.option("--no-cache", is_flag=True, help="Neither read nor write the proof cache.")
+@click.option("--smt", metavar="DIR", type=click.Path(path_type=Path), help="Write SMT-LIB queries to this folder.")
+@click.option("--watch", is_flag=True, help="Prove the files again whenever one is saved.")
+def command(
+    files: tuple[Path, ...],
+    only: tuple[str, ...],
+    quiet: bool,
+    as_json: bool,
+    jobs: int,
+    timeout: float,
+    no_cache: bool,
+    smt: Path | None,
+    watch: bool,
+) -> None:
+    """Prove rules, or find counterexamples.
+
+    With no file, proves every shipped rule, fact and lemma.
+
+    \b
+    egb prove my.rules
+    egb prove -q -j 2 --no-cache
+    """
+    from ...prove.api import ProofOptions
+
+    if watch and not files:
+        raise click.UsageError("--watch needs a file to watch")
+    options = ProofOptions(timeout, jobs, use_cache=not no_cache, keep_queries=smt is not None)
+    run = partial(_prove, files, only, options, quiet, as_json, smt)
+    if watch:
+        _watch(files, run)
+    sys.exit(run())
+
+
+def _prove(
+    files: Sequence[Path], only: Sequence[str], options: "ProofOptions", quiet: bool, as_json: bool, smt: Path | None
+) -> Status:
+    from ...prove import report
+    from ...prove.api import prove_files
+    from ...prove.results import Verdict
+
+    batch = prove_files(files, options, only)
+    if only and not batch.count:
+        raise InputError(f"no rule or family is named {' or '.join(only)}")
+    results = []
+    hidden = not (quiet or as_json) or not sys.stderr.isatty()
+    with click.progressbar(batch.results, batch.count, show_pos=True, hidden=hidden, file=sys.stderr) as progress:
+        for result in progress:
+            results.append(result)
+            if not as_json and not (quiet and result.proved):
+                click.echo(report.describe(result))
+            for warning in result.warnings:
+                click.echo(f"{result.at}: warning: {warning}", err=True)
+            if smt:
+                _export(result, smt)
+    click.echo(json.dumps(list(map(report.as_json, results)), indent=2) if as_json else report.summary(results))
+    verdicts = {result.verdict for result in results}
+    if verdicts & {Verdict.REFUTED, Verdict.NEVER_FIRES}:
+        return Status.NO
+    return Status.UNDECIDED if Verdict.UNDECIDED in verdicts else Status.DONE
+
+
+def _export(result: "ProofResult", folder: Path) -> None:
+    for number, query in enumerate(result.queries, start=1):
+        write_atomically(folder / f"{Path(result.at.file).stem}.{result.name}.{number}.smt2", query)
+
+
+def _watch(files: Sequence[Path], run: Callable[[], Status]) -> None:
+    """Until Ctrl-C. A mistake in a file, or its absence while an editor saves it, is reported and waited out."""
+    seen: list[bytes] | str = ""
+    while True:
+        try:
+            now: list[bytes] | str = [read_bytes(file) for file in files]
+        except BackendError as error:
+            now = str(error)
+        if now != seen:
+            seen = now
+            try:
+                run()
+            except BackendError as error:
+                click.echo(str(error), err=True)
+            click.echo("Watching for changes; Ctrl-C stops.", err=True)
+        time.sleep(_WATCH_INTERVAL)

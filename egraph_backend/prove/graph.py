@@ -1,0 +1,158 @@
+"""A growing graph of primitives in which equal steps are one node. A node is an index."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+
+from ..lang.scalar import compile_scalar
+from ..lang.terms import Circuit, Step
+
+FRACTION_BITS = {16: 10, 32: 23, 64: 52}
+COMMUTATIVE = ("+", "*", "&", "|", "^", "==", "mul_high", "signed_mul_high")
+COMMUTATIVE += ("ieee_add", "ieee_mul", "ieee_fma", "ieee_min", "ieee_max", "ieee_eq")  # the first two operands
+
+
+def infinity(size: int) -> int:
+    return (1 << size - 1) - (1 << FRACTION_BITS[size])
+
+
+def may_make_nan(op: str) -> bool:
+    exceptions = ("ieee_eq", "ieee_lt", "ieee_to_", "ieee_from_")
+    return op.startswith(("ieee_", "approx_")) and not op.startswith(exceptions)
+
+
+def float_operands(step: Step) -> tuple[int, ...]:
+    if not step.op.startswith(("ieee_", "approx_")) or step.op.startswith("ieee_from_"):
+        return ()
+    return step.args[:1] if step.op == "ieee_ldexp" else step.args
+
+
+def gives_float(op: str) -> bool:
+    return may_make_nan(op) or op.startswith("ieee_from_")
+
+
+class Graph:
+    def __init__(self, input_sizes: Iterable[int] = ()) -> None:
+        self.steps: list[Step] = []
+        self.inputs: list[int] = []
+        self._nodes: dict[Step, int] = {}
+        for size in input_sizes:
+            self.input(size)
+
+    def node(self, op: str, size: int, *args: int, data: int = 0) -> int:
+        step = Step(op, size, args, data)
+        if step not in self._nodes:
+            self._nodes[step] = len(self.steps)
+            self.steps.append(step)
+        return self._nodes[step]
+
+    def input(self, size: int) -> int:
+        self.inputs.append(Graph.node(self, "input", size, data=len(self.inputs)))
+        return self.inputs[-1]
+
+    def const(self, value: int, size: int) -> int:
+        return Graph.node(self, "const", size, data=value & (1 << size) - 1)
+
+    def size(self, node: int) -> int:
+        return self.steps[node].size
+
+    def value(self, node: int) -> int | None:
+        return self.steps[node].data if self.steps[node].op == "const" else None
+
+    def apply(self, op: str, first: int, *others: int) -> int:
+        """A primitive whose result has the size of its first operand."""
+        return self.node(op, self.size(first), first, *others)
+
+    def bits(self, node: int, low: int, size: int) -> int:
+        return node if size == self.size(node) else self.node("slice", size, node, data=low)
+
+    def resized(self, node: int, size: int, extension: str = "zext") -> int:
+        return self.node(extension, size, node) if size > self.size(node) else self.bits(node, 0, size)
+
+    def select(self, condition: int, chosen: int, otherwise: int) -> int:
+        return self.node("select", self.size(chosen), condition, chosen, otherwise)
+
+    def equal(self, a: int, b: int) -> int:
+        return self.node("==", 1, a, b)
+
+    def equals(self, node: int, value: int) -> int:
+        return self.equal(node, self.const(value, self.size(node)))
+
+    def negation(self, node: int) -> int:
+        return self.apply("~", node)
+
+    def all_of(self, conditions: Iterable[int]) -> int:
+        return reduce(lambda a, b: self.node("&", 1, a, b), conditions, self.const(1, 1))
+
+    def any_of(self, conditions: Iterable[int]) -> int:
+        return reduce(lambda a, b: self.node("|", 1, a, b), conditions, self.const(0, 1))
+
+    def implies(self, condition: int, consequence: int) -> int:
+        return self.node("|", 1, self.negation(condition), consequence)
+
+    def magnitude(self, node: int) -> int:
+        return self.bits(node, 0, self.size(node) - 1)
+
+    def sign(self, node: int) -> int:
+        return self.bits(node, self.size(node) - 1, 1)
+
+    def is_nan(self, node: int) -> int:
+        size = self.size(node)
+        return self.node("<", 1, self.const(infinity(size), size - 1), self.magnitude(node))
+
+    def is_inf(self, node: int) -> int:
+        return self.equals(self.magnitude(node), infinity(self.size(node)))
+
+    def is_zero(self, node: int) -> int:
+        return self.equals(self.magnitude(node), 0)
+
+    def is_denormal(self, node: int) -> int:
+        size = self.size(node)
+        small = self.node("<", 1, self.magnitude(node), self.const(1 << FRACTION_BITS[size], size - 1))
+        return self.node("&", 1, small, self.negation(self.is_zero(node)))
+
+    def cone(self, roots: Iterable[int]) -> list[int]:
+        """The nodes that the roots depend on, operands first."""
+        seen, stack = set(), list(roots)
+        while stack:
+            if (node := stack.pop()) not in seen:
+                seen.add(node)
+                stack += self.steps[node].args
+        return sorted(seen)
+
+    def inline(self, circuit: Circuit, inputs: Sequence[int]) -> list[int]:
+        """Copies a circuit in, and gives the nodes of its outputs."""
+        nodes = list(inputs)
+        for step in circuit.steps[circuit.inputs :]:
+            nodes.append(self.node(step.op, step.size, *[nodes[arg] for arg in step.args], data=step.data))
+        return [nodes[output] for output in circuit.outputs]
+
+    def substitute(self, roots: Sequence[int], replacements: Mapping[int, int]) -> list[int]:
+        new = dict(replacements)
+        for node in self.cone(roots):
+            step = self.steps[node]
+            if node not in new and any(arg in new for arg in step.args):
+                new[node] = self.node(step.op, step.size, *[new.get(arg, arg) for arg in step.args], data=step.data)
+        return [new.get(root, root) for root in roots]
+
+    def circuit(self, outputs: Sequence[int]) -> Circuit:
+        order = [*self.inputs, *(node for node in self.cone(outputs) if self.steps[node].op != "input")]
+        index = {node: at for at, node in enumerate(order)}
+        steps = (self.steps[node] for node in order)
+        renumbered = tuple(Step(op, size, tuple([index[arg] for arg in args]), data) for op, size, args, data in steps)
+        return Circuit(len(self.inputs), renumbered, tuple(index[output] for output in outputs))
+
+    def compute(self, step: Step, operands: Sequence[int]) -> int:
+        """The value of one step, for these values of its operands."""
+        inputs = tuple(Step("input", self.size(arg), (), at) for at, arg in enumerate(step.args))
+        alone = Circuit(len(inputs), (*inputs, step._replace(args=tuple(range(len(inputs))))), (len(inputs),))
+        return compile_scalar(alone)(*operands)[0]
+
+    def evaluate(self, roots: Iterable[int], chosen: Mapping[int, int]) -> dict[int, int]:
+        """The value of each node under the roots. `chosen` overrides nodes; an input that it lacks is 0."""
+        values = dict(chosen)
+        for node in self.cone(roots):
+            step = self.steps[node]
+            if node not in values:
+                leaf = step.data if step.op == "const" else 0
+                values[node] = self.compute(step, [values[arg] for arg in step.args]) if step.args else leaf
+        return values

@@ -1,0 +1,53 @@
+"""The lemmas of verify/floats.lemmas: what may be known of a float operation that is left uninterpreted."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from attrs import frozen
+
+from ..files import DATA
+from ..lang.declarations import Rule
+from ..lang.expressions import Apply, walk
+from ..lang.instances import instances
+from ..lang.library import Library
+from ..lang.meanings import Meanings, Settings
+from ..lang.terms import Circuit
+from .claims import claim_of
+from .graph import COMMUTATIVE, Graph
+
+LEMMA_FILES = (DATA / "verify/floats.defs", DATA / "verify/floats.lemmas")
+
+
+@frozen
+class Lemma:
+    given: int
+    goal: int
+
+
+@cache
+def lemma_library() -> Library:
+    return Library().with_files(LEMMA_FILES)
+
+
+def is_lemma(rule: Rule) -> bool:
+    return rule.at.file == str(LEMMA_FILES[-1])
+
+
+def lemmas_about(graph: Graph, node: int) -> Iterator[Lemma]:
+    step = graph.steps[node]
+    alone = step._replace(args=tuple(range(len(step.args))))
+    orders = [step.args, (*step.args[1::-1], *step.args[2:])] if step.op in COMMUTATIVE else [step.args]
+    for circuit in _circuits(step.op):
+        inputs = [each.size for each in circuit.steps[: circuit.inputs]]
+        if alone in circuit.steps and inputs == [graph.size(arg) for arg in step.args]:
+            yield from (Lemma(*graph.inline(circuit, operands)[:2]) for operands in orders)
+
+
+@cache
+def _circuits(op: str) -> list[Circuit]:
+    """A lemma is about the primitive on its left side, whose operands are its variables. `rtz32` is either rounding."""
+    library = lemma_library()
+    rules = [rule for rule in library.rules if any(isinstance(e, Apply) and e.name == op for e in walk(rule.left))]
+    modes = [Meanings(library, Settings(rtz32=toward_zero)) for toward_zero in (False, True)]
+    circuits = (claim_of(each).circuit for rule in rules for meanings in modes for each in instances(rule, meanings))
+    return list(dict.fromkeys(circuits))
