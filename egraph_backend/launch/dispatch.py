@@ -145,10 +145,10 @@ class Dispatch:
             "push_constants_ptr": _PUSH_CONSTANTS,
             "num_workgroups_ptr": self.pointer(_GROUP_COUNTS),
             "num_workgroups": sum(count << 32 * axis for axis, count in enumerate(self.launch.groups)),
-            "tg_size": waves | index << (20 if abi.gfx >= 10 else 6),
+            "tg_size": waves | index << 6 | (index << 20) * (abi.gfx >= 10),  # Mesa reads the index from both places
             **{f"workgroup_id.{axis}": value for axis, value in zip("xyz", group, strict=True)},
             **{f"local_invocation_id.{axis}": value for axis, value in zip("xyz", (x, y, z), strict=True)},
-            "local_invocation_id.packed": x | y << 10 | z << 20,
+            "local_invocation_id.packed": x | y << np.uint64(10) | z << np.uint64(20),
         }
         arguments = {each: self._words(each, known) for each in abi.arguments}
         lanes = min(abi.wave_size, size_x * size_y * size_z - first)
@@ -170,4 +170,4 @@ class Dispatch:
         else:
             for word in range(argument.size):
                 values[word] = value >> 32 * word & 0xFFFFFFFF
-        return Words(values | poison & _GARBAGE, poison)
+        return Words(values | poison & np.uint64(_GARBAGE), poison)

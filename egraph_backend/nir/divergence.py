@@ -19,7 +19,7 @@ _ALWAYS_DIVERGENT = frozenset(
 _ALWAYS_UNIFORM = frozenset(
     ("ballot", "ballot_relaxed", "vote_all", "vote_any", "read_invocation", "read_first_invocation", "as_uniform")
 )
-_IDEMPOTENT = ("imin", "imax", "umin", "umax", "fmin", "fmax", "iand", "ior")
+_IDEMPOTENT = ("imin", "imax", "umin", "umax", "iand", "ior")  # not fmin or fmax, which flush and drop NaNs
 _ROOT = "differs by nature"
 
 

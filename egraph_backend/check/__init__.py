@@ -1,0 +1,1 @@
+"""Judges machine code: against the NIR interpreter, and for waits and hazards."""

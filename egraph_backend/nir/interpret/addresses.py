@@ -1,0 +1,87 @@
+"""Where the lanes of a memory intrinsic point."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...lang.lane_integers import Lanes
+from ...launch.memory import ADDRESS_MASK, LocalMemory, Memory
+from ..shader import Intrinsic, Source
+from .state import WaveState
+
+_WORD = np.uint64(0xFFFFFFFF)
+_MAX_ALIGNMENT = 16  # no instruction needs more
+
+
+class Target(NamedTuple):
+    """Each active lane points at `start` plus its offset. Bytes at offsets from `limit` up are out of range."""
+
+    memory: Memory
+    start: Lanes | np.uint64
+    offsets: Lanes
+    limit: int | None
+    robust: bool = False  # out of range, loads give zero and stores are dropped; otherwise both are undefined
+
+
+def data_sources(intrinsic: Intrinsic) -> tuple[Source, ...]:
+    """What a store or an atomic writes."""
+    name, sources = intrinsic.name, intrinsic.sources
+    if name.startswith("store_"):
+        return sources[:1]
+    if "atomic" not in name:
+        return ()
+    return sources[1:-1] if "global" in name else sources[2:] if "ssbo" in name else sources[1:]
+
+
+def address_sources(intrinsic: Intrinsic) -> tuple[Source, ...]:
+    """The descriptor or the pointer, if it has one, and then the offset."""
+    name, sources = intrinsic.name, intrinsic.sources
+    if name.startswith("store_"):
+        return sources[1:]
+    if "atomic" not in name:
+        return sources
+    return (sources[0], sources[-1]) if "global" in name else sources[:2] if "ssbo" in name else sources[:1]
+
+
+def locate(state: WaveState, intrinsic: Intrinsic) -> Target:
+    target = _locate(state, intrinsic)
+    alignment = min(intrinsic.number("align_mul") or _natural_alignment(intrinsic), _MAX_ALIGNMENT)
+    where = target.offsets if isinstance(target.memory, LocalMemory) else target.start + target.offsets
+    if np.count_nonzero(where & np.uint64(alignment - 1) != intrinsic.number("align_offset") % alignment):
+        raise state.fault(f"the address of `{intrinsic.name}` lacks the alignment that it claims", intrinsic.line)
+    return target
+
+
+def _natural_alignment(intrinsic: Intrinsic) -> int:
+    return (intrinsic.result or intrinsic.sources[0].value).size // 8
+
+
+def _locate(state: WaveState, intrinsic: Intrinsic) -> Target:
+    name, line, shader = intrinsic.name, intrinsic.line, state.dispatch.shader
+    sources, base = address_sources(intrinsic), np.uint64(intrinsic.number("base") % 2**32)
+
+    def address(position: int) -> Lanes:
+        return state.defined(state.read(sources[position])[0], f"the address of `{name}`", line)[state.lanes]
+
+    offsets = address(-1) if sources else np.zeros(len(state.lanes), np.uint64)
+    if "ssbo" in name or "ubo" in name:
+        low, high, size = (state.uniform(word, "the descriptor", line) for word in state.read(sources[0])[:3])
+        if high << 32 > ADDRESS_MASK:
+            raise state.fault("the descriptor is not that of a plain buffer", line)
+        return Target(state.dispatch.memory, np.uint64(high << 32 | low), offsets, size, robust=True)
+    if "global" in name:
+        return Target(state.dispatch.memory, address(0) + base, offsets, None)
+    if "smem" in name:
+        pointer = state.uniform(state.read(sources[0])[0], "the pointer", line)
+        state.uniform(state.read(sources[1])[0], "the offset", line)
+        start = pointer if sources[0].value.size == 64 else state.dispatch.pointer(pointer)
+        return Target(state.dispatch.memory, np.uint64(start), offsets, None)
+    offsets = offsets + base & _WORD
+    if "shared" in name:
+        return Target(state.shared, np.uint64(0), offsets, shader.shared_size)
+    if "scratch" in name:
+        starts = state.lanes.astype(np.uint64) * np.uint64(shader.scratch_size)
+        return Target(state.scratch, starts, offsets, shader.scratch_size)
+    data = shader.abi.constant_data
+    limit = min(len(data), int(base) + intrinsic.number("range"))
+    return Target(LocalMemory(len(data), data), np.uint64(0), offsets, limit)
