@@ -6,6 +6,7 @@ from enum import Enum
 from attrs import field, frozen
 
 from ..lang.declarations import Definition
+from .locations import File
 
 
 class Unit(Enum):
@@ -36,11 +37,17 @@ class SourceSlot:
     inline: bool = False
     literal: bool = False
     modifiers: bool = False  # neg and abs; for a packed operand, neg of either half
-    extends: bool = False  # a byte or a word, zero- or sign-extended (SDWA)
+    extends: bool = False  # a byte or a word, zero-extended (SDWA)
+    sign_extends: bool = False
     stride: int = 4  # it can read from the byte offsets that are multiples of this
     sgpr_stride: int = 4
     fixed: int | None = None  # the one SGPR that it can be, such as VCC
     vgpr_limit: int = 256
+    kind: str = "b32"  # its type in the definition; "i64" where a literal is sign-extended
+    size: int = 4
+    offset: int = 0  # of the first byte that it can read: 2 in a `high_half` instruction
+    optional: bool = False  # it can be absent; if it takes no kind of source, it must be
+    true16: bool = False  # GFX11: it names half of a VGPR, as v1.l or v1.h
 
 
 @frozen
@@ -51,20 +58,35 @@ class ResultSlot:
     fixed: int | None = None
     tied: int | None = None  # the operand whose register it must have
     vgpr_limit: int = 256
+    apart: tuple[int, ...] = ()  # the operands that it must not overlap, as it may be written before they are read
+    file: File = File.VGPR
+    size: int = 4
+    offset: int = 0
+    optional: bool = False
+    true16: bool = False
 
 
 @frozen
 class Form:
     """One encoding of an instruction."""
 
-    encoding: str  # "vop2", "vop3", "sdwa", "dpp", "sop2", "mubuf", ...
-    opcode: int
+    encoding: str  # "vop2", "vop3", "sdwa", "dpp", "dpp8", "sop2", "mubuf", ...
+    opcode: int | None  # None in an instruction that a what-if machine adds
     size: int  # in bytes, without a literal
     sources: tuple[SourceSlot, ...]
     results: tuple[ResultSlot, ...]
     bus: int | None = None  # the most distinct SGPRs (lane masks included) and literals that it can read
     clamp: bool = False  # float clamp; an integer clamp is an instruction of its own, NAME.clamp
     omod: bool = False
+    base: str = ""  # the format that "sdwa", "dpp" or "dpp8" extends
+    offsets: range = range(1)  # what its offset field can be
+    flags: tuple[str, ...] = ()  # the other fields that it has, such as "glc"
+    preset: tuple[tuple[str, int], ...] = ()  # the bit fields that make it this instruction, as `clamp` does NAME.clamp
+    avoided: bool = False  # it is decoded, but never chosen
+
+    @property
+    def format(self) -> str:
+        return self.base or self.encoding
 
 
 @frozen(eq=False)
@@ -78,6 +100,7 @@ class Spec:
     forms: tuple[Form, ...] = field(default=(), repr=False)  # shortest first
     cycles: int = 0  # to issue, relative to a plain instruction of its unit
     latency: int = 0  # cycles until its result can be used
+    dual: Form | None = field(default=None, repr=False)  # as one half of a VOPD pair
 
     @property
     def traits(self) -> Mapping[str, tuple[str | int, ...]]:

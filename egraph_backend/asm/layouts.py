@@ -1,0 +1,75 @@
+"""The bit fields of each instruction format, from target/encodings.toml."""
+
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+
+from attrs import frozen
+
+from ..files import DATA, read_text
+
+Fields = dict[str, int]
+
+
+@frozen(eq=False)
+class Layout:
+    name: str
+    prefix: str
+    size: int  # in bytes
+    pieces: Mapping[str, tuple[tuple[int, int], ...]]  # field -> (lowest bit, width) of each piece, the low one first
+
+    def width(self, name: str) -> int:
+        return sum(width for _, width in self.pieces.get(name, ()))
+
+    def pack(self, fields: Mapping[str, int]) -> int:
+        """Fields that the format does not have are passed over."""
+        word = int(self.prefix.ljust(32, "0"), 2)
+        for name, value in fields.items():
+            if value and name in self.pieces:
+                for low, width in self.pieces[name]:
+                    word |= (value & (1 << width) - 1) << low
+                    value >>= width
+                if value:
+                    raise ValueError(f"{fields[name]} does not fit the field `{name}` of {self.name}")
+        return word
+
+    def unpack(self, word: int) -> Fields:
+        fields = {}
+        for name, pieces in self.pieces.items():
+            value = 0
+            for low, width in reversed(pieces):
+                value = value << width | word >> low & (1 << width) - 1
+            fields[name] = value
+        return fields
+
+
+@cache
+def layouts(gfx: int) -> Mapping[str, Layout]:
+    table = tomllib.loads(read_text(DATA / "target/encodings.toml"))
+    return {
+        name: _layout(name, each.get("prefix", ""), each["fields"])
+        for name, versions in table.items()
+        for each in versions
+        if gfx in each.get("gfx", [gfx])
+    }
+
+
+def layout_of(first_word: int, gfx: int) -> Layout | None:
+    return _by_leading_bits(first_word >> 23, gfx)
+
+
+@cache
+def _by_leading_bits(leading: int, gfx: int) -> Layout | None:
+    matching = [each for each in layouts(gfx).values() if each.prefix and f"{leading:09b}".startswith(each.prefix)]
+    return max(matching, key=lambda each: len(each.prefix), default=None)
+
+
+def _layout(name: str, prefix: str, fields: str) -> Layout:
+    pieces = {field: tuple(map(_piece, spans)) for field, *spans in map(str.split, fields.split(","))}
+    is_long = any(low >= 32 for spans in pieces.values() for low, _ in spans)
+    return Layout(name, prefix, 8 if is_long else 4, pieces)
+
+
+def _piece(span: str) -> tuple[int, int]:
+    high, _, low = span.partition(":")
+    return int(low or high), int(high) - int(low or high) + 1

@@ -1,0 +1,100 @@
+"""The settings of one target, from target/generations.toml."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from attrs import field, frozen
+
+
+class RegisterFile(NamedTuple):
+    """The registers of one SIMD, and the number that are allocated at a time."""
+
+    size: int
+    granule: int
+
+    def allocated(self, used: int) -> int:
+        return -(-max(used, 1) // self.granule) * self.granule
+
+    def waves(self, used: int) -> int:
+        return self.size // self.allocated(used)
+
+    def share(self, waves: int) -> int:
+        return self.size // waves // self.granule * self.granule
+
+
+def _register_file(table: Mapping[str, int]) -> RegisterFile:
+    return RegisterFile(**table)
+
+
+def _optional_file(table: Mapping[str, int] | None) -> RegisterFile | None:
+    return RegisterFile(**table) if table else None
+
+
+def _ranges(table: Mapping[str, Sequence[int]]) -> Mapping[str, range]:
+    return {name: range(*bounds) for name, bounds in table.items()}
+
+
+@frozen(eq=False, kw_only=True)
+class Limits:
+    gfx: int
+    elf_machine: int
+    wave_sizes: Sequence[int]
+
+    sgprs: int
+    vgprs: int
+    flat_scratch: int = 0  # the first of its two SGPRs, before GFX10
+
+    constant_bus: int
+    vop3_literal: bool
+    inverse_two_pi: bool  # is an inline constant
+    sdwa_scalars: bool  # SDWA can read SGPRs and inline constants, and compare into any SGPR
+    without_encodings: Sequence[str] = ()
+    # Patterns for the names of instructions.
+    single_bus: Sequence[str]
+    keeps_other_half: Sequence[str]  # of a 16-bit result's register; with opsel for the result, all do
+    loses_other_half: Sequence[str]
+    early_clobber: Sequence[str]
+    avoids_dpp: Sequence[str]
+
+    offsets: Mapping[str, range] = field(converter=_ranges)
+    smem_adds_both: bool  # an SGPR and a constant offset
+    scratch_addresses: Sequence[str]  # the sets of operands that an access can have
+
+    simds: int  # that share the LDS
+    most_waves: int
+    vgpr_file: RegisterFile = field(converter=_register_file)  # in wave64
+    sgpr_file: RegisterFile | None = field(default=None, converter=_optional_file)  # None: there are always enough
+    lds_granule: int
+    scratch_granule: int
+
+    waitcnt: Mapping[str, Sequence[Sequence[int]]]  # the (lowest bit, width) of each piece of a counter, low one first
+    store_counter: int = 0
+
+    @property
+    def counters(self) -> Mapping[str, int]:
+        """The largest value of each wait counter."""
+        largest = self.unpack_waitcnt(0xFFFF)
+        return largest | {"vs": self.store_counter} if self.store_counter else largest
+
+    def pack_waitcnt(self, counts: Mapping[str, int]) -> int:
+        """The operand of s_waitcnt. It does not wait for a counter that is left out."""
+        packed = 0
+        for name, pieces in self.waitcnt.items():
+            count = counts.get(name, -1)
+            for low, width in pieces:
+                packed |= (count & (1 << width) - 1) << low
+                count >>= width
+            packed |= sum((1 << width) - 1 << low for low, width in pieces) if count > 0 else 0
+        return packed
+
+    def unpack_waitcnt(self, packed: int) -> dict[str, int]:
+        counts = dict.fromkeys(self.waitcnt, 0)
+        for name, pieces in self.waitcnt.items():
+            for low, width in reversed(pieces):
+                counts[name] = counts[name] << width | packed >> low & (1 << width) - 1
+        return counts
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)

@@ -1,0 +1,133 @@
+"""Makes a Machine from the files in target/."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any
+
+from attrs import field, fields_dict, frozen
+
+from ..errors import InputError
+from ..files import DATA, read_text
+from ..lang.declarations import Definition
+from ..lang.library import Library, shipped_meanings
+from .limits import Limits, matches
+from .machine import Machine
+from .opcodes import Encoding, Row, opcode_table
+from .plain_forms import memory_forms, scalar_form
+from .specs import Form, Spec, Unit
+from .vector_forms import vector_form
+
+TARGETS = ("gfx704", "gfx803", "gfx900", "gfx1030", "gfx1100")
+
+
+@frozen
+class WhatIf:
+    """How an imagined machine differs from a real one."""
+
+    settings: Mapping[str, Any] = field(factory=dict)  # as in target/generations.toml
+    without: tuple[str, ...] = ()  # patterns for the names of instructions
+    # An instruction, and one of the target's whose encodings and operand limits it is to have, without their opcodes.
+    added: Mapping[str, str] = field(factory=dict)
+    library: Library | None = None  # the shipped meanings, and those of the added instructions
+
+
+@cache
+def _load_machine(name: str, wave_size: int) -> Machine:
+    return imagine_machine(name, wave_size, WhatIf())
+
+
+def load_machine(name: str, wave_size: int = 64) -> Machine:
+    """The same arguments give the same object."""
+    return _load_machine(name, wave_size)
+
+
+def imagine_machine(name: str, wave_size: int, changes: WhatIf) -> Machine:
+    if name not in TARGETS:
+        raise InputError(f"the target must be one of {', '.join(TARGETS)}, not `{name}`")
+    if unknown := [each for each in changes.settings if each not in fields_dict(Limits)]:
+        raise InputError(f"a machine has no setting `{unknown[0]}`")
+    generations = _table("generations")
+    limits = Limits(**generations["defaults"] | generations[name] | dict(changes.settings))
+    if wave_size not in limits.wave_sizes:
+        raise InputError(f"{name} has no wave size {wave_size}")
+    library = changes.library or shipped_meanings()
+    rows = dict(opcode_table(name))
+    for added, model in changes.added.items():
+        if added not in library.definitions or library.definitions[added].kind != "instruction":
+            raise InputError(f"the instruction `{added}` has no definition")
+        if model not in rows:
+            raise InputError(f"{name} has no instruction `{model}`")
+        rows[added] = Row(added, rows[model].columns, has_opcodes=False)
+    specs = _Specs(library.definitions.values(), rows, limits, wave_size, changes.without)
+    return Machine(name, limits.gfx, wave_size, specs, limits.sgprs, limits.vgprs, limits, rows)
+
+
+@cache
+def _table(name: str) -> dict[str, Any]:
+    return tomllib.loads(read_text(DATA / f"target/{name}.toml"))
+
+
+def _preset(name: str) -> Mapping[str, int]:
+    variant = name.partition(".")[2]
+    preset: Mapping[str, int] = _table("generations")["variants"][variant] if variant else {}
+    return preset
+
+
+class _Specs(Mapping[str, Spec]):
+    """A shader uses few of a machine's instructions, so each is worked out when it is first asked for."""
+
+    def __init__(
+        self,
+        definitions: Iterable[Definition],
+        rows: Mapping[str, Row],
+        limits: Limits,
+        wave_size: int,
+        without: tuple[str, ...],
+    ) -> None:
+        self._limits, self._wave_size = limits, wave_size
+        self._built: dict[str, Spec] = {}
+        self._sources = {
+            each.name: (each, row)
+            for each in definitions
+            if (row := rows.get(each.name) or rows.get(each.name.partition(".")[0]))
+            and not (without and matches(each.name, without))
+            and ("clamp" not in _preset(each.name) or "clamp" in row.columns)
+        }
+
+    def __getitem__(self, name: str) -> Spec:
+        if name not in self._built:
+            return self._built.setdefault(name, self._build(*self._sources[name]))
+        return self._built[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._sources
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def _build(self, definition: Definition, row: Row) -> Spec:
+        unit = next(each for each in Unit if each.value in definition.traits)
+        forms = [
+            form
+            for encoding in row.encodings
+            if (encoding.extension or encoding.format) not in self._limits.without_encodings
+            for form in self._forms(definition, unit, encoding)
+        ]
+        dual = next((each for each in forms if each.encoding == "vopd" and self._wave_size == 32), None)
+        single = sorted((each for each in forms if each.encoding != "vopd"), key=lambda each: each.size)
+        cost = next(each for each in _table("costs").values() if re.match(each["pattern"], definition.name))
+        latency = [cycles for since, cycles in cost["latency"].items() if int(since) <= self._limits.gfx][-1]
+        return Spec(definition.name, row.mnemonic, unit, definition, tuple(single), cost["cycles"], latency, dual)
+
+    def _forms(self, definition: Definition, unit: Unit, encoding: Encoding) -> Iterable[Form]:
+        if unit is Unit.VALU:
+            form = vector_form(definition, encoding, self._limits, self._wave_size, _preset(definition.name))
+            return [form] if form else []
+        if unit in (Unit.SALU, Unit.CONTROL):
+            return [scalar_form(definition, encoding, self._wave_size)]
+        return memory_forms(definition, encoding, self._limits)
