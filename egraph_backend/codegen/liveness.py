@@ -20,7 +20,10 @@ class Liveness:
 
 
 def byte_mask(part: Part) -> int:
-    return (1 << part.size) - 1 << part.offset
+    """An SGPR is live, and is written, as a whole."""
+    temp, offset, size = part
+    mask = (1 << size) - 1 << offset
+    return whole_registers(mask) if (offset | size) & 3 and temp.file is File.SGPR else mask
 
 
 @lru_cache(maxsize=4096)

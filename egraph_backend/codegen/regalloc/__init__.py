@@ -1,0 +1,1 @@
+"""Register allocation. docs/registers.md describes the design."""

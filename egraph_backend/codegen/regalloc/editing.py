@@ -1,0 +1,55 @@
+"""Small pieces for the passes that put instructions into a program. None of them changes its input."""
+
+from collections.abc import Callable, Iterable
+
+from attrs import evolve
+
+from ...machine.locations import SCC, Source, Storage
+from ...machine.program import Block, Instruction, Operand, Program, Result
+from ...machine.specs import COPY, Unit
+
+Pair = tuple[Storage, Source]  # a copy's target and source
+
+
+def copy_of(pairs: Iterable[Pair], lines: tuple[int, ...] = ()) -> Instruction:
+    results, operands = [], []
+    for target, source in pairs:
+        results.append(Result(target))
+        operands.append(Operand(source))
+    return Instruction(COPY, results, operands, lines=lines, rule="copy")
+
+
+def pairs_of(copy: Instruction) -> list[Pair]:
+    pairs = zip(copy.results, copy.operands, strict=True)
+    return [(result.target, operand.source) for result, operand in pairs if result.target and operand.source]
+
+
+def rebuilt(instruction: Instruction, results: list[Result], operands: list[Operand]) -> Instruction:
+    """As attrs.evolve, which is too slow to call for each instruction."""
+    old, fields = instruction, dict(instruction.fields)
+    return Instruction(old.spec, results, operands, fields, old.form, None, old.reorderable, old.lines, old.rule)
+
+
+def with_code(program: Program, code: Callable[[Block], list[Instruction]]) -> Program:
+    """A program like this one, with other instructions in its blocks. `code` may make temporaries of `program`."""
+    blocks = [
+        evolve(
+            block, instructions=code(block), successors=[*block.successors], lane_successors=[*block.lane_successors]
+        )
+        for block in program.blocks
+    ]
+    return evolve(program, blocks=blocks)
+
+
+def scc_live_across(code: list[Instruction]) -> set[Instruction]:
+    """The copies of a block that lie between a write of SCC and a read."""
+    copies = set()
+    live = False
+    for instruction in reversed(code):
+        if instruction.spec is COPY:
+            if live:
+                copies.add(instruction)
+        elif instruction.spec.unit is not Unit.VALU:
+            written = any(result.target == SCC for result in instruction.results)
+            live = (live and not written) or any(operand.source == SCC for operand in instruction.operands)
+    return copies

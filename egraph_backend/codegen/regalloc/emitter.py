@@ -1,0 +1,66 @@
+"""The single instructions that copies are made of."""
+
+from collections.abc import Sequence
+
+from attrs import define, field
+
+from ...machine.fitting import shortest_size
+from ...machine.locations import SCC, Const, File, Reg, Source
+from ...machine.machine import Machine
+from ...machine.program import Instruction, Operand, Result
+from ...machine.specs import Rest
+
+
+def word(value: int) -> Const:
+    return Const(value, 4)
+
+
+@define
+class Emitter:
+    machine: Machine
+    lines: tuple[int, ...] = ()
+    code: list[Instruction] = field(factory=list)
+
+    def emit(self, name: str, target: Reg, *operands: Source, rest: Rest = Rest.KEEP) -> None:
+        self.code.append(self._instruction(name, target, operands, rest))
+
+    def attempt(self, name: str, target: Reg, *operands: Source, rest: Rest = Rest.KEEP) -> bool:
+        """Emits it if this machine has it, with such operands."""
+        if name not in self.machine.specs:
+            return False
+        instruction = self._instruction(name, target, operands, rest)
+        if encodable := bool(shortest_size(instruction, self.machine)):
+            self.code.append(instruction)
+        return encodable
+
+    def move(self, target: Reg, source: Source) -> None:
+        """Of one register."""
+        self.emit(f"{target.file.value}_mov_b32", target, source)
+
+    def move_pair(self, target: Reg, source: Source) -> bool:
+        """Emits one instruction for two registers, if there is one that takes no longer than two."""
+        if target.file is File.SGPR:
+            return self.attempt("s_mov_b64", target, source)
+        is_plain = not isinstance(source, Const) or self.machine.is_inline(source)
+        # From GFX11 two moves can be issued together.
+        return is_plain and self.machine.gfx < 11 and self.attempt("v_lshrrev_b64", target, word(0), source)
+
+    def swap(self, first: Reg, second: Reg) -> None:
+        """Of two registers, halves or bytes. For SGPRs it overwrites SCC."""
+        name = f"v_swap_b{8 * first.size}"
+        if first.file is File.VGPR and name in self.machine.specs:
+            swap = self._instruction(name, first, [second, first], Rest.KEEP)
+            swap.results[1:] = [swap.results[0]._replace(target=second)]
+            if shortest_size(swap, self.machine):
+                self.code.append(swap)
+                return
+        for target, other in ((first, second), (second, first), (first, second)):
+            if not (first.size == 2 and self.attempt("v_xor_b16", target, other, target)):
+                self.emit(f"{first.file.value}_xor_b32", target, other, target)
+
+    def _instruction(self, name: str, target: Reg, operands: Sequence[Source], rest: Rest) -> Instruction:
+        spec = self.machine.specs[name]
+        results = [Result(target, rest if target.size < 4 else Rest.ANY)]
+        if spec.definition and len(spec.definition.results) > 1:
+            results.append(Result(SCC))
+        return Instruction(spec, results, [Operand(each) for each in operands], lines=self.lines, rule="copy")

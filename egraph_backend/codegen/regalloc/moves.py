@@ -1,0 +1,103 @@
+"""Turns a parallel copy between registers into moves.
+
+The copy lists, as pairs that move nothing, the other live bytes of the registers that it writes in part. Its `fields`
+have the numbers of the spare registers that `spares_needed` asked for.
+"""
+
+from collections import Counter
+
+from ...machine.locations import Const, File, Part, Reg, Source
+from ...machine.machine import Machine
+from ...machine.program import Instruction
+from .editing import pairs_of
+from .emitter import Emitter
+from .narrow_moves import VGPR_PARKING, VGPR_SHIFTING, move_bytes
+
+SGPR_PARKING = "sgpr_parking"
+
+_Moves = dict[Reg, Source]  # by target
+
+
+def spares_needed(copy: Instruction, machine: Machine, scc_is_live: bool) -> dict[str, File]:
+    """For a copy between temporaries: the registers to set aside, whichever registers they get."""
+    spares = {}
+    pairs = [(target, source) for target, source in pairs_of(copy) if not isinstance(source, Const)]
+    if scc_is_live and sum(target.size for target, _ in pairs if target.file is File.SGPR) > 4:
+        spares[SGPR_PARKING] = File.SGPR
+    narrow = [(to, source) for to, source in pairs if to.file is File.VGPR and _edges(to, source) % 4]
+    if not narrow:
+        return spares
+    can_swap = 8 <= machine.gfx <= 10 or (machine.gfx > 10 and not any(_edges(*pair) % 2 for pair in narrow))
+    if not can_swap and len(pairs) > 1:
+        spares[VGPR_PARKING] = File.VGPR
+    shifts_scalars = any(source.file is File.SGPR and (_edges(source) % 4 or source.size > 1) for _, source in narrow)
+    if machine.gfx == 7 or (machine.gfx == 8 and shifts_scalars):
+        spares[VGPR_SHIFTING] = File.VGPR
+    return spares
+
+
+def _edges(*locations: Part | Reg) -> int:
+    """A number that is a multiple of a power of two if all their offsets and sizes are."""
+    bits = 0
+    for _, offset, size in locations:
+        bits |= offset | size
+    return bits
+
+
+def lower_copy(copy: Instruction, machine: Machine) -> list[Instruction]:
+    """VGPRs go first: they may be copied from SGPRs that are overwritten, and exec may be one of those."""
+    emitter = Emitter(machine, copy.lines)
+    for file in (File.VGPR, File.SGPR):
+        pairs = [(to, source) for to, source in pairs_of(copy) if isinstance(to, Reg) and to.file is file]
+        if any(_edges(to, source if isinstance(source, Reg) else to) % 4 for to, source in pairs):
+            move_bytes(emitter, pairs, copy.fields)
+        elif pairs:
+            words = ((to.part(at, 4), source.part(at, 4)) for to, source in pairs for at in range(0, to.size, 4))
+            parking = copy.fields.get(SGPR_PARKING) if file is File.SGPR else None
+            _move_registers(emitter, {to: source for to, source in words if to != source}, parking)
+    return emitter.code
+
+
+def _move_registers(emitter: Emitter, moves: _Moves, parking: int | None) -> None:
+    while moves:
+        readers = Counter(moves.values())
+        ready = sorted((target for target in moves if not readers[target]), key=lambda target: target.start)
+        if not ready:
+            _break_cycle(emitter, moves, parking)
+        for target in ready:
+            if target in moves and not _move_pair(emitter, moves, target):
+                emitter.move(target, moves.pop(target))
+
+
+def _move_pair(emitter: Emitter, moves: _Moves, target: Reg) -> bool:
+    """Takes a neighbour along, if nothing else is still to read that."""
+    for low in (target, target.part(-4, 4)):
+        high = low.part(4, 4)
+        if low in moves and high in moves and (source := _joined(moves[low], moves[high])):
+            is_read = any(each in (low, high) for reader, each in moves.items() if reader not in (low, high))
+            if not is_read and emitter.move_pair(low.part(0, 8), source):
+                del moves[low], moves[high]
+                return True
+    return False
+
+
+def _joined(low: Source, high: Source) -> Source | None:
+    if isinstance(low, Const):
+        return Const(high.value << 32 | low.value, 8) if isinstance(high, Const) else None
+    return low.part(0, 8) if high == low.part(4, 4) else None
+
+
+def _break_cycle(emitter: Emitter, moves: _Moves, parking: int | None) -> None:
+    """Each target is read by exactly one move, so there are only cycles."""
+    target, source = next(iter(moves.items()))
+    assert isinstance(source, Reg)
+    if parking is not None:
+        moves[target] = spare = Reg(target.file, 4 * parking, 4)
+        emitter.move(spare, source)
+        return
+    emitter.swap(target, source)
+    del moves[target]
+    reader = next(each for each in moves if moves[each] == target)
+    moves[reader] = source
+    if reader == source:
+        del moves[reader]

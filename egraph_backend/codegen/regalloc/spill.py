@@ -1,0 +1,270 @@
+"""Rewrites a program so that it needs fewer registers of one file.
+
+Constants are made again where they are needed. Other SGPRs go to the lanes of VGPRs, and VGPRs to scratch memory.
+The result is a program on temporaries like any other, so the rest of the allocator knows nothing of spilling.
+"""
+
+from collections.abc import Callable, Iterator, Set
+from typing import NamedTuple
+
+from attrs import define, evolve, field
+
+from ...machine.locations import Const, File, Part, Source, Temp
+from ...machine.machine import Machine
+from ...machine.program import Block, Instruction, Operand, Program, Result
+from ...machine.specs import COPY, UNDEFINE
+from .. import scratch
+from ..liveness import parts_read, parts_written, whole_registers
+from .bundles import Bundle, by_benefit, coalesce
+from .editing import Pair, copy_of, pairs_of, rebuilt, with_code
+from .occupancy import Occupancy, lowest, multiples
+from .ranges import Clobbers, Ranges, bit_runs, build_ranges
+from .spill_plan import Candidate, Use, is_internal, plan_spills
+
+SPILL_RULE = "spill"
+_WIDEST_COPY = 16
+
+
+class Spilled(NamedTuple):
+    program: Program
+    registers: int = 0  # how many registers' worth went to memory or to lanes
+    lane_holders: tuple[Temp, ...] = ()
+
+
+def spill(
+    program: Program, machine: Machine, file: File, target: int, pins: Set[Temp], *, constants_only: bool = False
+) -> Spilled:
+    """Scratch must have been set up if VGPRs may go there."""
+    program = evolve(program)
+    program = with_code(program, lambda block: list(_one_copy_at_a_time(program, block, file)))
+    ranges = build_ranges(program, Clobbers())
+    temps = [temp for temp in ranges.segments if temp.file is file]
+    staying = {temp for temp in temps if temp.whole_wave or temp in pins}
+    if constants_only:
+        staying |= {temp for temp in temps if not ranges.is_constant(temp)}
+    spilled = plan_spills(ranges, _bundles(ranges, temps, staying, file), staying, file, target)
+    slots, size = _assign_slots(ranges, spilled)
+    memory = _Lanes(program, machine, size) if file is File.SGPR else _Scratch(program, machine, size)
+    rewriter = _Rewriter(ranges, file, spilled, slots, memory.transfer)
+    holders = tuple(memory.holders) if isinstance(memory, _Lanes) else ()
+    return Spilled(with_code(program, rewriter.block), size // 4, holders)
+
+
+def _one_copy_at_a_time(program: Program, block: Block, file: File) -> Iterator[Instruction]:
+    """A parallel copy needs all its operands in registers at once, and it may have any number of them."""
+    for instruction in block.instructions:
+        if instruction.spec is not COPY or not any(
+            part.file is file for part in parts_written(instruction) + parts_read(instruction)
+        ):
+            yield instruction
+            continue
+        overwritten = {part.temp for part in parts_written(instruction)}
+        first: list[Pair] = []
+        then: list[Pair] = []
+        for target, source in pairs_of(instruction):
+            if not isinstance(source, Const) and (not isinstance(source, Part) or source.temp in overwritten):
+                whole_wave = isinstance(target, Part) and target.temp.whole_wave
+                saved = program.new_temp(target.file, source.size, whole_wave=whole_wave).whole
+                first.append((saved, source))
+                source = saved
+            then.append((target, source))
+        then.sort(key=lambda pair: not isinstance(pair[0], Part))  # a write of exec must not reach the other copies
+        for target, source in first + then:
+            for offset in range(0, target.size, _WIDEST_COPY):
+                size = min(_WIDEST_COPY, target.size - offset)
+                yield copy_of([(target.part(offset, size), source.part(offset, size))], instruction.lines)
+
+
+def _bundles(ranges: Ranges, temps: list[Temp], staying: Set[Temp], file: File) -> list[Bundle]:
+    """A phi and its sources share a slot, which makes their copies free. Narrow values have slots of their own."""
+    whole = {temp for temp in temps if all(whole_registers(mask) == mask for _, _, mask in ranges.segments[temp])}
+    joinable = whole - staying
+    affinities = [each for each in ranges.affinities if each.first.temp in joinable and each.second.temp in joinable]
+    alignments = {temp: min(16, 1 << temp.size.bit_length() - 1) if file is File.SGPR else 4 for temp in temps}
+    allowed = {temp: multiples(alignment, 256) for temp, alignment in alignments.items()}
+    return coalesce(ranges, allowed, {}, by_benefit(affinities))
+
+
+def _assign_slots(ranges: Ranges, spilled: list[Candidate]) -> tuple[dict[Candidate, int], int]:
+    """The first byte of each, and the size of them all."""
+    occupancy = Occupancy(ranges)
+    slots: dict[Candidate, int] = {}
+    size = 0
+    for each in sorted(spilled, key=lambda each: each.shape.start):
+        uses = [(offset, use) for offset, uses in each.uses.items() for use in uses]
+        if used := [offset for offset, use in uses if use.stored or (_is_reloaded(use) and use.constant is None)]:
+            slots[each] = lowest(multiples(4, size + 256) & ~occupancy.blocked_starts(each.shape))
+            occupancy.take(each.shape, slots[each])
+            size = max(size, slots[each] + max(used) + 4)
+    return slots, size
+
+
+def _is_reloaded(use: Use) -> bool:
+    return not use.writes and not use.held
+
+
+class _Lanes:
+    def __init__(self, program: Program, machine: Machine, size: int) -> None:
+        self._machine = machine
+        self.holders = [program.new_temp(File.VGPR, 4) for _ in range(0, size // 4, machine.wave_size)]
+
+    def transfer(self, data: Part, slot: int, store: bool) -> Iterator[Instruction]:
+        specs = self._machine.specs
+        for offset in range(0, data.size, 4):
+            index, lane = divmod((slot + offset) // 4, self._machine.wave_size)
+            word, holder, where = data.part(offset, 4), self.holders[index].whole, Operand(Const(lane, 4))
+            if store:
+                operands = [Operand(word), where, Operand(holder)]
+                yield Instruction(specs["v_writelane_b32"], [Result(holder)], operands, rule=SPILL_RULE)
+            else:
+                yield Instruction(specs["v_readlane_b32"], [Result(word)], [Operand(holder), where], rule=SPILL_RULE)
+
+
+class _Scratch:
+    def __init__(self, program: Program, machine: Machine, size: int) -> None:
+        self._program = program
+        self._machine = machine
+        self._first = program.scratch_size + 3 & ~3
+        if size:
+            program.scratch_size = self._first + size
+
+    def transfer(self, data: Part, slot: int, store: bool) -> Iterator[Instruction]:
+        widest = scratch.widest_access(self._machine)
+        for offset in range(0, data.size, widest):
+            constant, field = scratch.split_address(self._first + slot + offset, self._machine)
+            base = None
+            if constant is not None:  # the lowering of copies drops this move if the register has the value already
+                base = self._program.new_temp(File.SGPR, 4).whole
+                yield copy_of([(base, Const(constant, 4))])
+            piece = data.part(offset, min(widest, data.size - offset))
+            access = scratch.access(self._program, self._machine, piece, base, field, store)
+            access.rule = SPILL_RULE
+            yield access
+
+
+@define(eq=False)
+class _Visit:
+    """A stay of a spilled bundle in registers: instructions that are linked by what is held between them."""
+
+    last: int  # the point at which its last instruction reads
+    uses: list[tuple[int, int, Use]] = field(factory=list)  # that point for each, and the register's offset
+
+
+@define
+class _Traffic:
+    """What one instruction needs of one spilled bundle."""
+
+    temp: Temp
+    first: int  # the offset in the bundle at which `temp` starts
+    constants: list[Pair] = field(factory=list)
+    loads: int = 0  # bytes of the bundle
+    stores: int = 0
+
+
+class _Rewriter:
+    def __init__(
+        self,
+        ranges: Ranges,
+        file: File,
+        spilled: list[Candidate],
+        slots: dict[Candidate, int],
+        transfer: Callable[[Part, int, bool], Iterator[Instruction]],
+    ) -> None:
+        self._ranges = ranges
+        self._file = file
+        self._slots = slots
+        self._transfer = transfer
+        self._home = {temp: each for each in spilled for temp in each.bundle.members}
+        self._traffic: dict[int, dict[Candidate, _Traffic]] = {}
+        for candidate in spilled:
+            for visit in _visits(candidate):
+                self._plan(candidate, visit)
+
+    def block(self, block: Block) -> list[Instruction]:
+        code: list[Instruction] = []
+        for point, instruction in enumerate(block.instructions, self._ranges.starts[block.index]):
+            traffic = self._traffic.get(point, {})
+            for candidate, each in traffic.items():
+                code += [copy_of(each.constants, instruction.lines)] if each.constants else []
+                code += self._transfers(candidate, each, each.loads, store=False)
+            code.append(self._renamed(instruction, point, traffic))
+            for candidate, each in traffic.items():
+                code += self._transfers(candidate, each, each.stores, store=True)
+        return code
+
+    def _plan(self, candidate: Candidate, visit: _Visit) -> None:
+        offsets = [offset for _, offset, _ in visit.uses]
+        first = min(offsets)
+        whole_wave = self._file is File.VGPR and any(self._in_all_lanes(point) for point, _, _ in visit.uses)
+        temp = self._ranges.program.new_temp(self._file, max(offsets) + 4 - first, whole_wave=whole_wave)
+        for point, offset, use in visit.uses:
+            traffic = self._traffic.setdefault(point, {}).setdefault(candidate, _Traffic(temp, first))
+            if use.stored:
+                traffic.stores |= 15 << offset
+            elif _is_reloaded(use) and use.constant is None:
+                traffic.loads |= 15 << offset
+            elif _is_reloaded(use) and use.constant is not None:
+                traffic.constants.append((Part(temp, offset - first, 4), Const(use.constant, 4)))
+
+    def _in_all_lanes(self, point: int) -> bool:
+        block = self._ranges.block_at(point)
+        instruction = block.instructions[point - self._ranges.starts[block.index]]
+        return any(part.temp.whole_wave for part in parts_read(instruction) + parts_written(instruction))
+
+    def _transfers(self, candidate: Candidate, traffic: _Traffic, mask: int, *, store: bool) -> Iterator[Instruction]:
+        for offset, size in bit_runs(mask):
+            data = Part(traffic.temp, offset - traffic.first, size)
+            yield from self._transfer(data, self._slots[candidate] + offset, store)
+
+    def _renamed(self, instruction: Instruction, point: int, traffic: dict[Candidate, _Traffic]) -> Instruction:
+        home = self._home
+
+        def is_spilled(location: Source | None) -> bool:
+            return isinstance(location, Part) and location.temp in home
+
+        def renamed(part: Part) -> Part:
+            if part.temp not in home:
+                return part
+            each = traffic[home[part.temp]]
+            return Part(each.temp, home[part.temp].bundle.members[part.temp] + part.offset - each.first, part.size)
+
+        if instruction.spec is UNDEFINE:
+            return rebuilt(instruction, [each for each in instruction.results if not is_spilled(each.target)], [])
+        if instruction.spec is COPY:
+            return copy_of(
+                (
+                    (
+                        renamed(to) if isinstance(to, Part) else to,
+                        renamed(source) if isinstance(source, Part) else source,
+                    )
+                    for to, source in self._ranges.moves[instruction]
+                    if not (isinstance(to, Part) and is_internal(to, source, home, self._ranges, point))
+                ),
+                instruction.lines,
+            )
+        if not traffic:
+            return instruction
+        results = [
+            r._replace(target=renamed(r.target)) if isinstance(r.target, Part) else r for r in instruction.results
+        ]
+        operands = [
+            o._replace(source=renamed(o.source)) if isinstance(o.source, Part) else o for o in instruction.operands
+        ]
+        return rebuilt(instruction, results, operands)
+
+
+def _visits(candidate: Candidate) -> list[_Visit]:
+    stays = []  # each use, from the instruction since which its register has been held
+    for offset, uses in candidate.uses.items():
+        since = 0
+        for use in uses:
+            point = use.point - use.writes
+            stays.append((since if use.held else point, point, offset, use))
+            since = point
+    visits: list[_Visit] = []
+    for since, point, offset, use in sorted(stays, key=lambda stay: stay[:3]):
+        if not visits or since > visits[-1].last:
+            visits.append(_Visit(point))
+        visits[-1].last = max(visits[-1].last, point)
+        visits[-1].uses.append((point, offset, use))
+    return visits

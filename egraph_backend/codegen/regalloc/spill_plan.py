@@ -1,0 +1,238 @@
+"""Chooses what to keep out of registers, and when.
+
+A spilled bundle is in memory between blocks. Within a block, each of its registers is held from one use to the next
+wherever there is room, nearest uses first.
+"""
+
+import heapq
+from collections.abc import Iterator, Mapping, Set
+from itertools import pairwise
+
+from attrs import define, field
+
+from ...machine.locations import File, Part, Temp
+from ...machine.program import Instruction
+from ...machine.specs import COPY, UNDEFINE
+from ..liveness import byte_mask, parts_read, parts_written
+from .bundles import Bundle
+from .occupancy import Shape, demand, shape_of
+from .ranges import Ranges, bit_runs, block_weight, writes_exec
+from .values import constant_of
+
+_NEARBY = 24  # uses that are closer than this many points will probably share a reload
+
+
+@define(eq=False)
+class Use:
+    """One instruction's read or write of one register's worth of a bundle."""
+
+    point: int
+    writes: bool
+    constant: int | None  # what is read or written, if that is known
+    held: bool = False  # it is still in a register from the use before
+    stored: bool = False  # a write that must reach memory
+
+
+@define(eq=False)
+class Candidate:
+    bundle: Bundle
+    shape: Shape  # in whole registers
+    uses: dict[int, list[Use]] = field(factory=dict)  # by the offset of the register in the bundle
+
+    def live_at(self, point: int, offset: int) -> bool:
+        spans = (span for mask, spans in self.shape.spans.items() if mask >> offset & 1 for span in spans)
+        return any(start <= point < end for start, end in spans)
+
+
+def plan_spills(ranges: Ranges, bundles: list[Bundle], staying: Set[Temp], file: File, target: int) -> list[Candidate]:
+    """The bundles to spill so that `target` registers are enough at each point, as far as spilling can do that."""
+    candidates = [Candidate(bundle, shape_of(bundle, ranges).rounded()) for bundle in bundles]
+    excess = [size // 4 - target for size in demand((each.shape for each in candidates), ranges.point_count)]
+    movable = [each for each in candidates if staying.isdisjoint(each.bundle.members)]
+    _find_uses(ranges, {temp: each for each in movable for temp in each.bundle.members})
+    chosen = _choose(ranges, movable, excess)
+    spilled = [each for each in reversed(chosen) if not _restore(each, excess)]
+    _hold_between_uses(ranges, spilled, file, excess)
+    for each in spilled:
+        _decide_stores(ranges, each)
+    return spilled
+
+
+def is_internal(target: Part, source: object, home: Mapping[Temp, Candidate], ranges: Ranges, point: int) -> bool:
+    """Whether a copy stays in one place in one bundle. A constant may not be in memory, so it is copied even then."""
+    if not isinstance(source, Part) or target.temp not in home or home[target.temp] is not home.get(source.temp):
+        return False
+    members = home[target.temp].bundle.members
+    if members[target.temp] + target.offset != members[source.temp] + source.offset:
+        return False
+    return all(_constant(ranges, source.temp, offset, point) is None for offset in _registers(source))
+
+
+def touched(
+    instruction: Instruction, home: Mapping[Temp, Candidate], ranges: Ranges, point: int
+) -> tuple[list[Part], list[Part]]:
+    """The parts that an instruction reads and writes, but for the copies that need no code."""
+    if instruction.spec is UNDEFINE:
+        return [], []
+    if instruction.spec is not COPY:
+        return parts_read(instruction), parts_written(instruction)
+    read, written = [], []
+    for target, source in ranges.moves[instruction]:
+        if not (isinstance(target, Part) and is_internal(target, source, home, ranges, point)):
+            read += [source] if isinstance(source, Part) else []
+            written += [target] if isinstance(target, Part) else []
+    return read, written
+
+
+def _find_uses(ranges: Ranges, home: Mapping[Temp, Candidate]) -> None:
+    for block in ranges.program.blocks:
+        for point, instruction in enumerate(block.instructions, ranges.starts[block.index]):
+            read, written = touched(instruction, home, ranges, point)
+            for part in read:
+                if part.temp in home:
+                    for offset in _registers(part):
+                        _add_use(
+                            home, part.temp, offset, Use(point, False, _constant(ranges, part.temp, offset, point))
+                        )
+            written = [part for part in written if part.temp in home]
+            for part in written:
+                for offset in _registers(part):
+                    if part.file is File.VGPR and byte_mask(part) >> offset & 15 != 15:
+                        _keep_neighbours(ranges, home, part.temp, offset, point)
+            for part in written:
+                for offset in _registers(part):
+                    constant = _constant(ranges, part.temp, offset, point + 1)
+                    lasting = part.temp not in ranges.rewritten
+                    _add_use(home, part.temp, offset, Use(point + 1, True, constant if lasting else None))
+
+
+def _keep_neighbours(ranges: Ranges, home: Mapping[Temp, Candidate], temp: Temp, offset: int, point: int) -> None:
+    """Memory is written a register at a time, so a narrower write starts from what is there."""
+    if home[temp].live_at(point, home[temp].bundle.members[temp] + offset):
+        _add_use(home, temp, offset, Use(point, False, _constant(ranges, temp, offset, point)))
+
+
+def _registers(part: Part) -> range:
+    return range(part.offset & ~3, part.offset + part.size, 4)
+
+
+def _constant(ranges: Ranges, temp: Temp, offset: int, point: int) -> int | None:
+    return constant_of(ranges.values.of(temp, point)[offset : offset + 4])
+
+
+def _add_use(home: Mapping[Temp, Candidate], temp: Temp, offset: int, use: Use) -> None:
+    uses = home[temp].uses.setdefault(home[temp].bundle.members[temp] + offset, [])
+    if not uses or (uses[-1].point, uses[-1].writes) != (use.point, use.writes):
+        uses.append(use)
+
+
+def _cost(ranges: Ranges, candidate: Candidate) -> float:
+    """The instructions that spilling it would add, by how often they run. A constant is cheaper than a load."""
+    cost = 0.01
+    for uses in candidate.uses.values():
+        last = -_NEARBY
+        for use in uses:
+            block = ranges.block_at(use.point)
+            shared = use.point - last < _NEARBY and last >= ranges.starts[block.index]
+            if use.writes:
+                cost += block_weight(block) if use.constant is None else 0
+            elif not shared:
+                cost += block_weight(block) * (1 if use.constant is None else 0.5)
+            last = use.point
+    return cost
+
+
+def _idle(candidate: Candidate) -> Iterator[int]:
+    """For each of its registers, the set of the points at which it is live and not in use."""
+    live: dict[int, int] = {}
+    for mask, spans in candidate.shape.spans.items():
+        points = sum((1 << end - start) - 1 << start for start, end in spans)
+        for offset in range(0, mask.bit_length(), 4):
+            if mask >> offset & 1:
+                live[offset] = live.get(offset, 0) | points
+    for offset, points in live.items():
+        yield points & ~sum({1 << use.point for use in candidate.uses.get(offset, ())})
+
+
+def _choose(ranges: Ranges, candidates: list[Candidate], excess: list[int]) -> list[Candidate]:
+    """Takes the one that frees the most crowded points for its cost, again and again."""
+    crowded = int("0" + "".join("1" if each > 0 else "0" for each in reversed(excess)), 2)
+
+    def relief(candidate: Candidate) -> int:
+        return sum((points & crowded).bit_count() for points in _idle(candidate))
+
+    useful = [(each, gain, _cost(ranges, each)) for each in candidates if (gain := relief(each))]
+    heap = [(-gain / cost, index) for index, (_, gain, cost) in enumerate(useful)]
+    heapq.heapify(heap)
+    chosen = []
+    while heap and crowded:
+        index = heapq.heappop(heap)[1]
+        candidate, _, cost = useful[index]
+        score = -relief(candidate) / cost
+        if score and heap and score > heap[0][0]:  # it only ever gets worse, so the others need no update
+            heapq.heappush(heap, (score, index))
+        elif score:
+            chosen.append(candidate)
+            for point in _change(candidate, excess, -1):
+                crowded &= ~(1 << point)
+    return chosen
+
+
+def _change(candidate: Candidate, excess: list[int], step: int) -> list[int]:
+    """Adds `step` wherever the candidate is idle. Returns the points whose excess thereby crosses zero."""
+    crossed = []
+    for points in _idle(candidate):
+        for start, length in bit_runs(points):
+            for point in range(start, start + length):
+                excess[point] += step
+                if excess[point] == (step > 0):
+                    crossed.append(point)
+    return crossed
+
+
+def _restore(candidate: Candidate, excess: list[int]) -> bool:
+    """Later choices may have made an earlier one needless."""
+    _change(candidate, excess, 1)
+    spans = (span for spans in candidate.shape.spans.values() for span in spans)
+    if all(max(excess[start:end]) <= 0 for start, end in spans):
+        return True
+    _change(candidate, excess, -1)
+    return False
+
+
+def _hold_between_uses(ranges: Ranges, spilled: list[Candidate], file: File, excess: list[int]) -> None:
+    # A VGPR is reloaded in the active lanes only, so what is held must not outlast them.
+    stretch: list[int] = []
+    for block in ranges.program.blocks:
+        stretch.append(len(stretch))
+        for instruction in block.instructions:
+            stretch.append(len(stretch) if file is File.VGPR and writes_exec(instruction) else stretch[-1])
+    gaps = [
+        (before.point, after)
+        for candidate in spilled
+        for uses in candidate.uses.values()
+        for before, after in pairwise(uses)
+        if not after.writes and stretch[before.point] == stretch[after.point]
+    ]
+    gaps.sort(key=lambda gap: (gap[1].point - gap[0]) * (1 if gap[1].constant is None else 2))
+    for start, use in gaps:
+        between = excess[start + 1 : use.point]
+        if max(between, default=-1) < 0:
+            excess[start + 1 : use.point] = [each + 1 for each in between]
+            use.held = True
+
+
+def _decide_stores(ranges: Ranges, candidate: Candidate) -> None:
+    for offset, uses in candidate.uses.items():
+        needed = False  # whether what the register holds is loaded later
+        block_end = None
+        for use in reversed(uses):
+            end = ranges.starts[ranges.block_at(use.point).index + 1]
+            if end != block_end:
+                block_end, needed = end, candidate.live_at(end - 1, offset)
+            if use.constant is not None:
+                continue
+            if use.writes:
+                use.stored, needed = needed, False
+            elif not use.held:
+                needed = True

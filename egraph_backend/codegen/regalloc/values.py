@@ -1,0 +1,79 @@
+"""What each byte of a temporary holds, as far as copies tell.
+
+A value is a number: a constant byte is itself, and anything else gets a number above 255. Bytes with equal values
+have equal contents wherever both are live.
+"""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence, Set
+
+from ...machine.locations import Const, Part, Temp
+from ...machine.program import Instruction, Program
+from ..liveness import parts_written
+from .editing import Pair
+
+_FIRST_UNKNOWN = 256
+
+
+def constant_of(values: Sequence[int]) -> int | None:
+    return int.from_bytes(bytes(values), "little") if max(values) < _FIRST_UNKNOWN else None
+
+
+class Values:
+    """A temporary in `rewritten` has new values at the start of each block and after each write."""
+
+    def __init__(
+        self, program: Program, starts: list[int], rewritten: Set[Temp], moves: Mapping[Instruction, list[Pair]]
+    ) -> None:
+        self._starts = starts
+        self._rewritten = rewritten
+        self._unused = _FIRST_UNKNOWN
+        self._lasting: dict[Temp, list[int]] = {}
+        self._in_block: dict[tuple[Temp, int], tuple[list[int], list[list[int]]]] = {}  # points, and values from each
+        for block in program.blocks:
+            for point, instruction in enumerate(block.instructions, starts[block.index]):
+                pairs = moves.get(instruction)
+                copied = [self._copied(*pair, point) for pair in pairs] if pairs else ()
+                for part in parts_written(instruction):
+                    if part.temp in rewritten:
+                        self._write(part, self._fresh(part.size), point + 1)
+                for (target, _), values in zip(pairs or (), copied, strict=True):
+                    if values and isinstance(target, Part):
+                        self._write(target, values, point + 1)
+
+    def of(self, temp: Temp, point: int) -> list[int]:
+        """Of all its bytes, and of the rest of its last register."""
+        if temp in self._rewritten:
+            points, values = self._history(temp, point)
+            return values[bisect_right(points, point) - 1]
+        if temp not in self._lasting:
+            self._lasting[temp] = self._fresh(temp.size + 3 & ~3)
+        return self._lasting[temp]
+
+    def _history(self, temp: Temp, point: int) -> tuple[list[int], list[list[int]]]:
+        key = temp, bisect_right(self._starts, point)
+        if key not in self._in_block:
+            self._in_block[key] = [0], [self._fresh(temp.size + 3 & ~3)]
+        return self._in_block[key]
+
+    def _fresh(self, count: int) -> list[int]:
+        self._unused += count
+        return list(range(self._unused - count, self._unused))
+
+    def _copied(self, target: object, source: object, point: int) -> list[int] | None:
+        """A copy to or from a whole-wave temporary may leave some of its lanes out."""
+        if not isinstance(target, Part) or target.temp.whole_wave:
+            return None
+        if isinstance(source, Const):
+            return list(source.value.to_bytes(source.size, "little"))
+        if isinstance(source, Part) and source.file is target.file and not source.temp.whole_wave:
+            return self.of(source.temp, point)[source.offset : source.offset + source.size]
+        return None
+
+    def _write(self, part: Part, values: list[int], point: int) -> None:
+        if part.temp in self._rewritten:
+            points, history = self._history(part.temp, point)
+            if points[-1] != point:
+                points.append(point)
+                history.append(list(history[-1]))
+        self.of(part.temp, point)[part.offset : part.offset + part.size] = values
