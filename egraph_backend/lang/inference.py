@@ -64,7 +64,7 @@ class SizeInference:
                 return self._merge(_Size(frozenset([size])), self.visit(expr.operand), expr.at)
             case Sized() | Field():
                 self.visit(expr.operand)
-            case Apply() if expr.name not in ("bits", "const", "uniform", "divergent"):
+            case Apply() if expr.name not in ("bits", "const", "uniform", "divergent", "computed"):
                 return self._visit_call(expr)
         return _Size()
 

@@ -3,20 +3,30 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from attrs import frozen
+from attrs import field, frozen
 
 from ..errors import InputError
 from .declarations import Rule
 from .expressions import Apply, Expr, Name, walk
 from .inference import SizeInference
-from .meanings import Meanings, Settings, SizeError, Value
+from .meanings import Meanings, Scope, Settings, SizeError, Value
 from .primitives import PLACEMENT
 from .terms import Function, Term, constant, subterms, variable
 
 # Guards on what kind of value a variable stands for, not on its bits.
 _KINDS = ("const", "uniform", "divergent")
+# Guards on whether a rule is worth applying, with their number of operands. A proof does not rely on them.
+HINTS = {"variable": 1, "deeper": 2, "computed": 1}
 # What a fact knows of a value x: low <= x <= high, x & zeros == 0, and x or ~x, whichever is positive, <= reach.
 BOUNDS = ("low", "high", "zeros", "reach")
+
+
+@frozen(eq=False)
+class ProofStep:
+    """A `have` clause, and the values of the `let`s that it names."""
+
+    condition: Term
+    subjects: tuple[Term, ...]
 
 
 @frozen(eq=False, slots=False)
@@ -29,6 +39,9 @@ class Instance:
     constants: frozenset[str] = frozenset()
     uniform: frozenset[str] = frozenset()
     divergent: frozenset[str] = frozenset()
+    hints: tuple[tuple[str, tuple[Term, ...]], ...] = field(default=(), kw_only=True)
+    computed: tuple[Term, ...] = ()  # it applies only if the shader computes these too; no proof rests on that
+    steps: tuple[ProofStep, ...] = ()
 
     @cached_property
     def functions(self) -> tuple[Function, ...]:
@@ -116,10 +129,12 @@ def _infer(rule: Rule, meanings: Meanings) -> SizeInference:
 def _instance(rule: Rule, meanings: Meanings, sizes: dict[str, int]) -> Instance | None:
     variables = {name: variable(name, size) for name, size in sizes.items()}
     kinds: dict[str, set[str]] = {kind: set() for kind in _KINDS}
-    conditions = []
+    conditions, computed = [], []
     for guard in rule.guards:
         if isinstance(guard, Apply) and guard.name in _KINDS:
             kinds[guard.name].update(_pattern_variable(arg, variables) for arg in guard.args)
+        elif isinstance(guard, Apply) and guard.name == "computed":
+            computed += guard.args
         else:
             conditions.append(guard)
     # A false guard on sizes or settings comes first, as the rest of the rule may make no sense there.
@@ -134,7 +149,24 @@ def _instance(rule: Rule, meanings: Meanings, sizes: dict[str, int]) -> Instance
         return None
     right = meanings.term(rule.right, scope, left.size)
     open_guards = tuple(guard for guard in guards if guard.op != "const")
-    return Instance(rule, tuple(variables.values()), left, right, open_guards, *map(frozenset, kinds.values()))
+    constants, uniform, divergent = (frozenset(kinds[kind]) for kind in _KINDS)
+    return Instance(
+        rule,
+        tuple(variables.values()),
+        left,
+        right,
+        open_guards,
+        constants,
+        uniform,
+        divergent,
+        computed=tuple(meanings.term(each, scope) for each in computed),
+        steps=tuple(_proof_step(step, scope, meanings) for step in rule.steps),
+    )
+
+
+def _proof_step(condition: Expr, scope: Scope, meanings: Meanings) -> ProofStep:
+    named = (scope.get(name) for name in variables_of(condition))
+    return ProofStep(meanings.term(condition, scope, 1), tuple(each for each in named if isinstance(each, Term)))
 
 
 def _pattern_variable(expr: Expr, variables: Iterable[str]) -> str:
