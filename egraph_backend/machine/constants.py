@@ -68,6 +68,8 @@ def encode_constant(
             return Encoded(codes[value])
     if can_select and (found := _selected(values[0], codes)):
         return found
+    if can_select and extend is Extend.SPLAT and slot.literal:
+        return Encoded(LITERAL, values[0] & 0xFFFF, (0, 0))
     literal = values[0] >> 32 if kind == "f64" else values[0] & 0xFFFFFFFF
     return Encoded(LITERAL, literal) if slot.literal and literal_value(literal, slot) == values[0] else None
 

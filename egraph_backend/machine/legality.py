@@ -85,8 +85,11 @@ def _operand_fits(operand: Operand, slot: SourceSlot, form: Form, machine: Machi
     source, extend = operand.source, operand.extend
     if source is None:
         return slot.optional
-    if slot.kind == "scc" or (not isinstance(source, Const) and source.file is File.SCC):
-        return slot.kind == "scc" and not isinstance(source, Const) and source.file is File.SCC
+    if not isinstance(source, Const) and source.file is File.SCC:
+        as_number = extend is Extend.ZERO and form.encoding.startswith("sop") and slot.inline and slot.size == 4
+        return as_number or slot.kind == "scc"
+    if slot.kind == "scc":
+        return False
     if not (_size_fits(source, extend, slot) and _modifiers_fit(operand, source, slot, form)):
         return False
     if isinstance(source, Const):

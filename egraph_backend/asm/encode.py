@@ -1,0 +1,67 @@
+"""One instruction to its bytes, and to the text from which llvm-mc makes the same bytes."""
+
+from ..errors import UnsupportedError
+from ..machine.machine import Machine
+from ..machine.program import Instruction
+from ..machine.specs import Form, Unit
+from . import memory, scalar, vector_encoding, vector_text
+from .layouts import layouts
+from .words import Words
+
+
+def encode(instruction: Instruction, machine: Machine, address: int = 0) -> bytes:
+    """Its form must have been chosen. A branch's `target` is a byte address, and so needs the branch's own."""
+    return _bytes(instruction, _words(instruction, machine, address), machine)
+
+
+def text_of(instruction: Instruction, machine: Machine, address: int = 0) -> str:
+    return _text(instruction, _words(instruction, machine, address), machine)
+
+
+def bytes_and_text(instruction: Instruction, machine: Machine, address: int) -> tuple[bytes, str]:
+    words = _words(instruction, machine, address)
+    return _bytes(instruction, words, machine), _text(instruction, words, machine)
+
+
+def _form(instruction: Instruction) -> Form:
+    if not instruction.form:
+        raise ValueError(f"no encoding has been chosen for {instruction.spec.name}")
+    return instruction.form
+
+
+def _words(instruction: Instruction, machine: Machine, address: int) -> Words:
+    form = _form(instruction)
+    if instruction.spec.unit is Unit.VALU:
+        return vector_encoding.encode(instruction, form, machine)
+    if form.encoding in scalar.FORMATS:
+        return scalar.encode(instruction, form, machine, address)
+    return memory.encode(instruction, form, machine)
+
+
+def _bytes(instruction: Instruction, words: Words, machine: Machine) -> bytes:
+    form, literal = _form(instruction), words.literal
+    fields = words.fields | {"op": _opcode(instruction)}
+    if partner := instruction.partner:
+        second = _words(partner, machine, 0)
+        fields |= {f"y_{name}": value for name, value in second.fields.items()}
+        fields |= {"y_op": _opcode(partner), "y_dst": second.fields["dst"] >> 1}
+        literal = second.literal if literal is None else literal
+    layout = layouts(machine.gfx)[form.format]
+    code = layout.pack(fields).to_bytes(layout.size, "little")
+    if form.base:
+        code += layouts(machine.gfx)[form.encoding].pack(words.extension).to_bytes(4, "little")
+    return code if literal is None else code + literal.to_bytes(4, "little")
+
+
+def _opcode(instruction: Instruction) -> int:
+    if (opcode := _form(instruction).opcode) is None:
+        raise UnsupportedError(f"`{instruction.spec.name}` is imagined, and has no opcode")
+    return opcode
+
+
+def _text(instruction: Instruction, words: Words, machine: Machine) -> str:
+    form = _form(instruction)
+    if instruction.spec.unit is not Unit.VALU:
+        return (scalar.text if form.encoding in scalar.FORMATS else memory.text)(instruction, form, words, machine)
+    text = vector_text.text(instruction, form, words, machine)
+    return f"{text} :: {text_of(instruction.partner, machine)}" if instruction.partner else text

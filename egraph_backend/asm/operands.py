@@ -1,0 +1,119 @@
+"""The numbers that stand for registers and constants in an operand's field, and their names in assembly."""
+
+from functools import cache
+from typing import NamedTuple
+
+from ..machine.constants import INLINE_FLOATS, INLINE_INTEGERS, LITERAL, constant_kind, inline_values, literal_value
+from ..machine.legality import constant_of
+from ..machine.locations import EXEC, M0, NULL, SCC, VCC, Const, File, Reg, Source
+from ..machine.machine import Machine
+from ..machine.program import Extend, Operand
+from ..machine.specs import SourceSlot
+
+FIRST_VGPR = 256
+_SCC = 253
+
+
+class Undecodable(Exception):
+    """Its argument says why."""
+
+
+class Code(NamedTuple):
+    """An operand as the hardware sees it."""
+
+    number: int
+    literal: int | None = None
+    halves: tuple[int, int] = (0, 1)  # that a packed constant selects
+
+
+def register_code(register: Source | None, machine: Machine) -> int:
+    if not isinstance(register, Reg):
+        raise ValueError(f"expected a register, not {register}")
+    if register.file is File.SCC:
+        return _SCC
+    return FIRST_VGPR + register.number if register.file is File.VGPR else _renumbered(register.number, machine)
+
+
+def operand_code(operand: Operand, slot: SourceSlot, machine: Machine, *, as_literal: bool = False) -> Code:
+    if not isinstance(operand.source, Const):
+        return Code(register_code(operand.source, machine))
+    if as_literal:
+        return Code(LITERAL, operand.source.value)
+    if not (constant := constant_of(operand, slot, machine)):
+        raise ValueError(f"{operand.source} does not fit its operand")
+    return Code(*constant)
+
+
+def read_register(code: int, size: int, machine: Machine) -> Reg:
+    """`size` bytes from the start of the register."""
+    count = -(-size // 4)
+    if code >= FIRST_VGPR:
+        if code + count > 2 * FIRST_VGPR:
+            raise Undecodable("its registers run past v255")
+        return Reg(File.VGPR, 4 * (code - FIRST_VGPR), size)
+    number = _renumbered(code, machine)
+    is_plain = number + count <= machine.sgprs and number % min(count, 4) == 0
+    if not (is_plain or (number, count) in _special_names(machine)):
+        raise Undecodable(f"operand {code} is not a register of {size} bytes")
+    return Reg(File.SGPR, 4 * number, size)
+
+
+def read_source(code: int, literal: int, slot: SourceSlot, machine: Machine, extend: Extend = Extend.ANY) -> Operand:
+    size = 2 if extend is Extend.FLOAT else slot.size
+    inline = inline_values(constant_kind(slot, extend), machine.limits.inverse_two_pi)
+    if code in inline or (code == LITERAL and slot.literal):
+        value = inline[code] if code in inline else literal_value(literal, slot)
+        return Operand(Const(value, slot.size).part(0, size), extend)
+    if code == _SCC and slot.inline and slot.kind in ("b32", "b64"):
+        return Operand(SCC, Extend.ZERO)
+    register = read_register(code, size, machine)
+    if not (slot.vgpr if register.file is File.VGPR else slot.sgpr):
+        raise Undecodable(f"{register_text(register, machine)} cannot be that operand")
+    return Operand(register, extend)
+
+
+def register_text(register: Source | None, machine: Machine, size: int = 0, *, half: bool = False) -> str:
+    """`size` is what the instruction takes, if that is more."""
+    assert isinstance(register, Reg)
+    if register.file is File.SCC:
+        return "src_scc"
+    prefix, number, count = register.file.value, register.number, -(-max(size, register.size) // 4)
+    if register.file is File.SGPR and number >= machine.sgprs:
+        return _special_names(machine)[number, count]
+    if half and register.file is File.VGPR:
+        return f"v{number}.{'h' if register.byte else 'l'}"
+    return f"{prefix}{number}" if count == 1 else f"{prefix}[{number}:{number + count - 1}]"
+
+
+def source_text(operand: Operand, code: Code, slot: SourceSlot, machine: Machine) -> str:
+    if code.literal is not None:
+        # LLVM would make an inline constant of it where it can.
+        is_forced = code.literal in _inline_lookalikes() and not slot.kind.startswith("k")
+        return f"lit({code.literal:#x})" if is_forced else f"{code.literal:#x}"
+    if not isinstance(operand.source, Const):
+        return register_text(operand.source, machine, slot.size, half=slot.true16)
+    if code.number in INLINE_INTEGERS:
+        return str(INLINE_INTEGERS[code.number])
+    value = INLINE_FLOATS[code.number]
+    return "0.15915494309189532" if slot.size == 8 and value * 2 % 1 else str(round(value, 8))
+
+
+def _renumbered(number: int, machine: Machine) -> int:
+    """GFX11 exchanged the numbers of M0 and the null register."""
+    return M0 + NULL - number if machine.gfx >= 11 and number in (M0, NULL) else number
+
+
+@cache
+def _special_names(machine: Machine) -> dict[tuple[int, int], str]:
+    """By number and count of registers."""
+    names = {(M0, 1): "m0"} | ({(NULL, 1): "null", (NULL, 2): "null"} if machine.gfx >= 10 else {})
+    for number, name in ((VCC, "vcc"), (EXEC, "exec"), (machine.limits.flat_scratch, "flat_scratch")):
+        if number:
+            names |= {(number, 2): name, (number, 1): f"{name}_lo", (number + 1, 1): f"{name}_hi"}
+    return names
+
+
+@cache
+def _inline_lookalikes() -> frozenset[int]:
+    words = [value for kind in ("f16", "f32") for value in inline_values(kind, True).values()]
+    return frozenset((*words, *(value >> 32 for value in inline_values("f64", True).values())))
