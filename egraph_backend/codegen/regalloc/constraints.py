@@ -7,10 +7,10 @@ from attrs import define, field
 from ...machine.locations import VCC, File, Part, Temp
 from ...machine.machine import Machine
 from ...machine.program import Instruction, Program
-from ...machine.specs import COPY, ENTRY, KEEP, UNDEFINE, Spec, Unit
+from ...machine.specs import COPY, ENTRY, Spec, Unit
 from .demands import LOW_VGPRS, NO_DEMANDS, Demands, demands_of, slots
 from .editing import scc_live_across
-from .legalize import alignment
+from .legalize import UNENCODED, alignment
 from .moves import spares_needed
 from .occupancy import multiples
 from .ranges import Affinity, Clobbers, block_weight
@@ -57,7 +57,7 @@ def gather_constraints(program: Program, machine: Machine) -> Constraints:
             elif spec is ENTRY:
                 temps = [each.temp for each in slots(instruction) if isinstance(each, Part)]
                 constraints.pins |= {temp: temp.fixed.start for temp in temps if temp.fixed}
-            elif spec is not UNDEFINE and spec is not KEEP:
+            elif spec not in UNENCODED:
                 _note_instruction(constraints, instruction, machine, block_weight(block))
     return constraints
 

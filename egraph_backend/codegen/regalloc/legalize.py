@@ -4,22 +4,30 @@ Coalescing removes nearly all of them again.
 """
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from attrs import evolve
 
 from ...machine.locations import File, Part, Source
 from ...machine.machine import Machine
-from ...machine.program import Instruction, Program, Result
+from ...machine.program import Block, Instruction, Program, Result
 from ...machine.specs import COPY, ENTRY, KEEP, UNDEFINE
+from ..liveness import parts_written
+from ..scratch import SETUP_RULE
 from .demands import NO_DEMANDS, Demands, demands_of, slots
-from .editing import Pair, copy_of, rebuilt, with_code
+from .editing import copy_of, rebuilt, with_code
+
+UNENCODED = COPY, ENTRY, KEEP, UNDEFINE  # they take any registers
 
 
 def legalize(program: Program, machine: Machine) -> Program:
     program = evolve(program)
-    return with_code(
-        program, lambda block: [new for old in block.instructions for new in _legal(old, program, machine)]
-    )
+
+    def legal(block: Block) -> list[Instruction]:
+        code = block.instructions if block.index else _with_free_arguments(block.instructions, program)
+        return [new for old in code for new in _legal(old, program, machine)]
+
+    return with_code(program, legal)
 
 
 def alignment(part: Part) -> int:
@@ -31,10 +39,7 @@ def alignment(part: Part) -> int:
 
 def _legal(instruction: Instruction, program: Program, machine: Machine) -> Iterator[Instruction]:
     spec = instruction.spec
-    if spec is ENTRY:
-        yield from _arguments(instruction, program)
-        return
-    if spec is COPY or spec is UNDEFINE or spec is KEEP:
+    if spec in UNENCODED:
         yield instruction
         return
     locations = slots(instruction)
@@ -48,15 +53,17 @@ def _legal(instruction: Instruction, program: Program, machine: Machine) -> Iter
         yield instruction
 
 
-def _arguments(entry: Instruction, program: Program) -> Iterator[Instruction]:
-    """An argument may leave the register that it arrives in."""
-    pairs: list[Pair] = []
-    for part, *_ in entry.results:
-        assert isinstance(part, Part)
+def _with_free_arguments(code: list[Instruction], program: Program) -> list[Instruction]:
+    """An argument may leave the register that it arrives in; a VGPR not before it could go to scratch."""
+    entry, *rest = code
+    pairs = []
+    for part in parts_written(entry):
         arrival = evolve(program.new_temp(part.file, part.temp.size), fixed=part.temp.fixed)
         pairs.append((part, part._replace(temp=arrival)))
-    yield rebuilt(entry, [Result(source) for _, source in pairs if isinstance(source, Part)], [])
-    yield copy_of(pairs, entry.lines)
+    scalars, vectors = (copy_of(pair for pair in pairs if pair[0].file is file) for file in (File.SGPR, File.VGPR))
+    set_up = list(takewhile(lambda each: each.rule == SETUP_RULE, rest))
+    entry = rebuilt(entry, [Result(arrival) for _, arrival in pairs], [])
+    return [entry, scalars, *set_up, vectors, *rest[len(set_up) :]]
 
 
 def _isolated(instruction: Instruction, demands: Demands, misaligned: list[int], program: Program) -> list[Instruction]:

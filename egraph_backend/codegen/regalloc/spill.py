@@ -16,6 +16,7 @@ from ...machine.specs import COPY, UNDEFINE
 from .. import scratch
 from ..liveness import parts_read, parts_written, whole_registers
 from .bundles import Bundle, by_benefit, coalesce
+from .demands import slots
 from .editing import Pair, copy_of, pairs_of, rebuilt, with_code
 from .occupancy import Occupancy, lowest, multiples
 from .ranges import Clobbers, Ranges, bit_runs, build_ranges
@@ -43,9 +44,9 @@ def spill(
     if constants_only:
         staying |= {temp for temp in temps if not ranges.is_constant(temp)}
     spilled = plan_spills(ranges, _bundles(ranges, temps, staying, file), staying, file, target)
-    slots, size = _assign_slots(ranges, spilled)
+    homes, size = _assign_slots(ranges, spilled)
     memory = _Lanes(program, machine, size) if file is File.SGPR else _Scratch(program, machine, size)
-    rewriter = _Rewriter(ranges, file, spilled, slots, memory.transfer)
+    rewriter = _Rewriter(ranges, file, spilled, homes, memory.transfer)
     holders = tuple(memory.holders) if isinstance(memory, _Lanes) else ()
     return Spilled(with_code(program, rewriter.block), size // 4, holders)
 
@@ -88,15 +89,15 @@ def _bundles(ranges: Ranges, temps: list[Temp], staying: Set[Temp], file: File) 
 def _assign_slots(ranges: Ranges, spilled: list[Candidate]) -> tuple[dict[Candidate, int], int]:
     """The first byte of each, and the size of them all."""
     occupancy = Occupancy(ranges)
-    slots: dict[Candidate, int] = {}
+    homes: dict[Candidate, int] = {}
     size = 0
     for each in sorted(spilled, key=lambda each: each.shape.start):
         uses = [(offset, use) for offset, uses in each.uses.items() for use in uses]
         if used := [offset for offset, use in uses if use.stored or (_is_reloaded(use) and use.constant is None)]:
-            slots[each] = lowest(multiples(4, size + 256) & ~occupancy.blocked_starts(each.shape))
-            occupancy.take(each.shape, slots[each])
-            size = max(size, slots[each] + max(used) + 4)
-    return slots, size
+            homes[each] = lowest(multiples(4, size + 256) & ~occupancy.blocked_starts(each.shape))
+            occupancy.take(each.shape, homes[each])
+            size = max(size, homes[each] + max(used) + 4)
+    return homes, size
 
 
 def _is_reloaded(use: Use) -> bool:
@@ -167,12 +168,12 @@ class _Rewriter:
         ranges: Ranges,
         file: File,
         spilled: list[Candidate],
-        slots: dict[Candidate, int],
+        homes: dict[Candidate, int],
         transfer: Callable[[Part, int, bool], Iterator[Instruction]],
     ) -> None:
         self._ranges = ranges
         self._file = file
-        self._slots = slots
+        self._slots = homes
         self._transfer = transfer
         self._home = {temp: each for each in spilled for temp in each.bundle.members}
         self._traffic: dict[int, dict[Candidate, _Traffic]] = {}
@@ -230,7 +231,7 @@ class _Rewriter:
 
         if instruction.spec is UNDEFINE:
             return rebuilt(instruction, [each for each in instruction.results if not is_spilled(each.target)], [])
-        if instruction.spec is COPY:
+        if instruction.spec is COPY and any(map(is_spilled, slots(instruction))):
             return copy_of(
                 (
                     (

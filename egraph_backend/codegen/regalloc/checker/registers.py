@@ -1,0 +1,77 @@
+"""The checks that need only one instruction at a time."""
+
+from collections.abc import Iterator
+
+from ....machine.fitting import fits
+from ....machine.locations import EXEC, M0, NULL, VCC, File, Part, Reg
+from ....machine.machine import Machine
+from ....machine.program import Instruction, Program
+from ....machine.specs import COPY, Unit
+from .faults import AllocationError, Fault
+from .places import Step, overlap, registers_among, sources_of, targets_of
+
+
+class RegisterChecks:
+    def __init__(self, machine: Machine, vgprs: int, sgprs: int, allocated: Program) -> None:
+        self._machine = machine
+        self._limits = {File.VGPR: vgprs, File.SGPR: sgprs}
+        spills = (each for each in allocated.instructions() if each.rule == "spill")
+        self._lane_holders = {targets_of(each)[0] for each in spills if each.spec.name == "v_writelane_b32"}
+
+    def check(self, steps: list[list[Step]]) -> None:
+        set_up = [
+            place for place, (old, _) in enumerate(steps[0]) if old and old.rule == "scratch" and old.spec is not COPY
+        ]
+        for _, new in steps[0][: max(set_up, default=0)]:
+            if new and new.rule == "spill" and new.spec.unit is Unit.VMEM:
+                raise AllocationError(Fault.OUT_OF_RANGE, 0, new, "scratch is not yet set up")
+        for index, block in enumerate(steps):
+            for old, new in block:
+                if new:
+                    for fault, detail in self._faults(old, new):
+                        raise AllocationError(fault, index, new, detail)
+
+    def _faults(self, old: Instruction | None, new: Instruction) -> Iterator[tuple[Fault, object]]:
+        targets, sources = targets_of(new), sources_of(new)
+        given = targets_of(old) + sources_of(old) if old else []
+        if any(isinstance(each, Part) for each in [r.target for r in new.results] + [o.source for o in new.operands]):
+            yield Fault.CHANGED, "a temporary is left"
+        if old is None and len(targets) < len(new.results):
+            yield Fault.OVERLAP, "a copy or spill writes SCC"
+        for register in targets + sources:
+            if register not in given and not self._in_range(register, new):
+                yield Fault.OUT_OF_RANGE, register
+            alignment = 1 if register.number == NULL else 16 if register.size > 8 else 8 if register.size > 4 else 1
+            if register.file is File.SGPR and new.spec.unit is not Unit.PSEUDO and register.start % alignment:
+                yield Fault.MISALIGNED, register
+        if new.spec.unit is not Unit.PSEUDO and not fits(new, self._machine):
+            yield Fault.NO_ENCODING, (targets, sources)
+        for index, target in enumerate(targets):
+            others = targets[:index] + self._read_late(new)
+            if not (new.rule == "spill" and new.spec.name == "v_writelane_b32"):
+                others += self._lane_holders
+            if any(overlap(target, other) for other in others) and (target.file, target.number) != (File.SGPR, NULL):
+                yield Fault.OVERLAP, target
+
+    def _in_range(self, register: Reg, instruction: Instruction) -> bool:
+        first, last = register.number, (register.start + register.size - 1) // 4
+        if last < self._limits[register.file] or register.file is File.VGPR:
+            return last < self._limits[register.file]
+        if first == NULL:
+            return self._machine.gfx >= 10 and register not in sources_of(instruction)
+        return VCC <= first <= last <= VCC + 1 or (instruction.spec is COPY and first in (M0, EXEC, EXEC + 1))
+
+    def _read_late(self, instruction: Instruction) -> list[Reg]:
+        """The operands that the hardware may read after it has begun to write the results."""
+        name, machine = instruction.spec.name, self._machine
+        if machine.gfx == 11 and name.startswith(("v_mad_u64_u32", "v_mad_i64_i32")):
+            late = [each for each in sources_of(instruction) if each.file is File.VGPR]
+        else:
+            late = []
+        writes_mask = any(
+            each.file is File.SGPR and each.size == 8 and each.number < M0 for each in targets_of(instruction)
+        )
+        if instruction.spec.unit is Unit.VALU and machine.gfx >= 10 and machine.wave_size == 64 and writes_mask:
+            operands = instruction.operands[: 2 if name.startswith(("v_addc", "v_subb")) else None]
+            late += [each for each in registers_among(operand.source for operand in operands) if each.file is File.SGPR]
+        return late
