@@ -12,6 +12,7 @@ from .primitives import FLOAT_SIZES, PLACEMENT, PRIMITIVES
 
 VALUE_SIZES = (1, 8, 16, 32, 64)
 _ANY = frozenset(range(1, 65))
+_SIZELESS = ("bits", "const", "uniform", "divergent", "variable", "deeper", "computed")
 
 
 @define(eq=False)
@@ -64,7 +65,7 @@ class SizeInference:
                 return self._merge(_Size(frozenset([size])), self.visit(expr.operand), expr.at)
             case Sized() | Field():
                 self.visit(expr.operand)
-            case Apply() if expr.name not in ("bits", "const", "uniform", "divergent", "computed"):
+            case Apply() if expr.name not in _SIZELESS:
                 return self._visit_call(expr)
         return _Size()
 

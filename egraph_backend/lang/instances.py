@@ -40,7 +40,6 @@ class Instance:
     uniform: frozenset[str] = frozenset()
     divergent: frozenset[str] = frozenset()
     hints: tuple[tuple[str, tuple[Term, ...]], ...] = field(default=(), kw_only=True)
-    computed: tuple[Term, ...] = ()  # it applies only if the shader computes these too; no proof rests on that
     steps: tuple[ProofStep, ...] = ()
 
     @cached_property
@@ -129,12 +128,14 @@ def _infer(rule: Rule, meanings: Meanings) -> SizeInference:
 def _instance(rule: Rule, meanings: Meanings, sizes: dict[str, int]) -> Instance | None:
     variables = {name: variable(name, size) for name, size in sizes.items()}
     kinds: dict[str, set[str]] = {kind: set() for kind in _KINDS}
-    conditions, computed = [], []
+    conditions, hints = [], []
     for guard in rule.guards:
         if isinstance(guard, Apply) and guard.name in _KINDS:
             kinds[guard.name].update(_pattern_variable(arg, variables) for arg in guard.args)
-        elif isinstance(guard, Apply) and guard.name == "computed":
-            computed += guard.args
+        elif isinstance(guard, Apply) and guard.name in HINTS:
+            if len(guard.args) != HINTS[guard.name]:
+                raise InputError(f"`{guard.name}` takes {HINTS[guard.name]} operands, not {len(guard.args)}", guard.at)
+            hints.append((guard.name, guard.args))
         else:
             conditions.append(guard)
     # A false guard on sizes or settings comes first, as the rest of the rule may make no sense there.
@@ -159,7 +160,7 @@ def _instance(rule: Rule, meanings: Meanings, sizes: dict[str, int]) -> Instance
         constants,
         uniform,
         divergent,
-        computed=tuple(meanings.term(each, scope) for each in computed),
+        hints=tuple((name, tuple(meanings.term(arg, scope) for arg in args)) for name, args in hints),
         steps=tuple(_proof_step(step, scope, meanings) for step in rule.steps),
     )
 

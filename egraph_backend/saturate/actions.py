@@ -54,6 +54,7 @@ class Action:
         self.adds_terms = any(_is_opcode(term) and not self._is_constant(term) for term in terms)
         self._floats = [term for term in terms if _is_opcode(term) and float_lanes(term)]
         self.builds_floats = bool(self._floats)
+        self.has_second_result = any(term.function and term.data for term in terms)
         self.is_essential = instance.rule.kind == "lower" or self.effect is Effect.SELECT
         self.is_scalar = self.effect is Effect.SELECT and _gives_scalar(instance.right)
 
@@ -68,6 +69,9 @@ class Action:
         for column in self._divergent:
             if uniform[binding[column]]:
                 return False
+        for hint in self._hints:
+            if not hint(graph, binding):
+                return False
         for guard in self._guards:  # noqa: SIM110, as this is the compiler's hottest loop
             if not guard(graph, binding)[0]:
                 return False
@@ -76,6 +80,10 @@ class Action:
     @cached_property
     def build(self) -> Callable[[ValueGraph, Binding], Recipe | int]:
         return self._machine_builder(self.instance.right)
+
+    def float_classes(self, binding: Binding) -> list[int]:
+        """The root of a match and its inner float operations: where a `!` would count."""
+        return [binding[0], *binding[len(self._column) + 1 :]]
 
     def float_operations(self, graph: ValueGraph, binding: Binding) -> list[int]:
         return [build(graph, binding) for build in self._float_builders]
@@ -87,6 +95,23 @@ class Action:
     @cached_property
     def _guards(self) -> list[Callable[[ValueGraph, Binding], Bounds]]:
         return [self._bounder(guard) for guard in self.instance.guards]
+
+    @cached_property
+    def _hints(self) -> list[Callable[[ValueGraph, Binding], bool]]:
+        return [self._hint(name, args) for name, args in self.instance.hints]
+
+    def _hint(self, name: str, args: Sequence[Term]) -> Callable[[ValueGraph, Binding], bool]:
+        function = args[0].function if name == "computed" else None
+        operands = args[0].args if function else args
+        if any(each.op != "input" for each in operands):
+            raise UnsupportedError(f"`{name}` can look only at variables of the left side", self.instance.rule.at)
+        columns = [self._column[each.name] for each in operands]
+        first, last = columns[0], columns[-1]
+        if function:
+            return lambda graph, binding: graph.holds(function, tuple([binding[column] for column in columns]))
+        if name == "deeper":
+            return lambda graph, binding: graph.loop_depth(binding[first]) > graph.loop_depth(binding[last])
+        return lambda graph, binding: name == "computed" or graph.value_of(binding[first]) is None
 
     def _effect(self) -> Effect:
         left, right = self.instance.left, self.instance.right

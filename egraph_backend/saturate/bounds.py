@@ -67,6 +67,8 @@ class Facts:
     def _make_transfer(self, function: Function) -> Transfer:
         size = function.result_sizes[0]
         nothing = unknown(size)
+        if "marker" in function.definition.traits:  # it must not fold away
+            return lambda operands: nothing
         fact = self._fact(function)
         tighten = fact and self._fact(self._meanings.function("mov", [size]))
 

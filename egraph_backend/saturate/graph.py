@@ -26,6 +26,7 @@ class ValueGraph:
         self.bounds: list[Bounds] = []
         self.uniform: list[bool] = []
         self.ready: list[int] = []  # the earliest position in the shader at which the value can be computed
+        self.loop_depths = [0]  # of each position
         self.precise: set[int] = set()  # the terms marked `!`
         self.constants: dict[tuple[int, int], int] = {}  # (value, size) -> term
         self.unions: list[tuple[int, int]] = []
@@ -43,6 +44,13 @@ class ValueGraph:
     def value_of(self, term: int) -> int | None:
         bounds = self.bounds[self.find(term)]
         return bounds[0] if bounds[0] == bounds[1] else None
+
+    def loop_depth(self, term: int) -> int:
+        """Of the outermost loop in which the value can be computed."""
+        return self.loop_depths[self.ready[term]]
+
+    def holds(self, function: Function, args: tuple[int, ...]) -> bool:
+        return self._canonical(function, args) in self._terms
 
     def leaf(self, size: int, *, uniform: bool, ready: int, bounds: Bounds | None = None) -> int:
         """A value that the graph cannot see into: an argument, a load or a phi."""

@@ -72,7 +72,8 @@ def _is_symmetric(term: Term, instance: Instance) -> bool:
 
     def rule_under(names: Mapping[str, str]) -> Hashable:
         guards = frozenset(_shape(guard, names) for guard in instance.guards)
-        return _shape(instance.left, names), _shape(instance.right, names), guards
+        hints = frozenset((name, *(_shape(arg, names) for arg in args)) for name, args in instance.hints)
+        return _shape(instance.left, names), _shape(instance.right, names), guards, hints
 
     return rule_under({}) == rule_under({first: second, second: first})
 

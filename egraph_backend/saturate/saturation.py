@@ -140,8 +140,7 @@ class _Run:
         graph = self.graph
         built = action.build(graph, binding)
         if graph.precise and action.builds_floats:
-            matched = [binding[0], *binding[len(action.instance.variables) + 1 :]]
-            self.derived.append((matched, action.float_operations(graph, binding)))
+            self.derived.append((action.float_classes(binding), action.float_operations(graph, binding)))
         if action.effect is Effect.UNION and isinstance(built, int) and graph.union(binding[0], built):
             self.result.rewrites.append(Rewrite(action, binding, built))
 
