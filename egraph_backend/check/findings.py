@@ -1,0 +1,39 @@
+"""What the wait checker and the hazard checker report."""
+
+from enum import Enum
+
+from attrs import frozen
+
+
+class Kind(Enum):
+    # Waits.
+    LOAD_IN_FLIGHT = "load in flight"
+    STORE_AT_BARRIER = "LDS store in flight"
+    STORE_AT_DEALLOCATION = "scratch store in flight"
+    # Hazards of GFX7 to GFX9.
+    SGPR_THEN_VMEM = "VALU writes an SGPR, VMEM reads it"
+    SGPR_THEN_LANE_INDEX = "VALU writes an SGPR, it selects a lane"
+    EXEC_THEN_DPP = "VALU writes exec, then DPP"
+    VGPR_THEN_DPP = "VALU writes a VGPR, DPP reads it"
+    STORE_THEN_OVERWRITE = "a wide store's data is overwritten"
+    M0_THEN_MESSAGE = "SALU writes M0, then a message"
+    SETREG_THEN_REGISTER = "s_setreg, then a hardware register"
+    STALE_VCCZ = "a scalar load leaves VCCZ stale"
+    # From GFX10.
+    BROKEN_CLAUSE = "a clause mixes kinds of instruction"
+    # GFX11.
+    CMPX_THEN_PERMLANE = "v_cmpx, then a permlane"
+    TRANSCENDENTAL_USE = "a transcendental's result is read early"
+    PARTIAL_FORWARDING = "operands are written on either side of an exec write"
+    MASK_REWRITTEN = "a lane mask is rewritten, then read"
+    DEALLOCATION_WITHOUT_NOP = "no s_nop before the VGPRs are released"
+
+
+@frozen
+class Finding:
+    kind: Kind
+    offset: int  # of the instruction that comes too early
+    cause: str
+
+    def __str__(self) -> str:
+        return f"offset {self.offset:#x}: {self.kind.value}: {self.cause}"

@@ -1,0 +1,100 @@
+"""The instructions that steer a wave: branches, barriers, waits and hardware registers."""
+
+from ..launch.dispatch import CODE_ADDRESS
+from ..launch.errors import Fault
+from ..machine.locations import Source
+from ..machine.machine import Machine
+from ..machine.program import Instruction
+from .counters import wait_limits
+from .listing import releases_vgprs
+from .operands import defined_scalar, register, scalar
+from .wave import State, Step, Wave
+
+_MODE, _FLAT_SCRATCH_LO, _FLAT_SCRATCH_HI = 1, 20, 21
+_DX10_CLAMP = 1 << 8  # the one bit of MODE that is set above the float mode
+# They bear on timing, or on hazards, which have a checker of their own.
+_WITHOUT_EFFECT = (
+    "s_nop", "v_nop", "s_sleep", "s_setprio", "s_clause", "s_delay_alu", "s_inst_prefetch", "s_icache_inv",
+    "s_waitcnt_depctr", "s_waitcnt_expcnt",
+)  # fmt: skip
+
+
+def control_step(instruction: Instruction, following: int, machine: Machine) -> Step | None:
+    """None if it does nothing. `following` is the offset of the next instruction."""
+    name, imm = instruction.spec.name, instruction.fields.get("imm", 0)
+    source = instruction.operands[0].source if instruction.operands else None
+    if name in _WITHOUT_EFFECT or releases_vgprs(instruction, machine):
+        return None
+    if name.startswith("s_waitcnt"):
+        limits = wait_limits(instruction, machine.gfx)
+        return lambda wave: wave.loads.wait(limits)
+    if name.startswith("s_cbranch"):
+        condition = machine.exec if "_exec" in name else machine.vcc if "_vcc" in name else source
+        return _conditional_branch(condition, instruction.fields["target"], if_set=name.endswith(("1", "nz")))
+    match name:
+        case "s_branch":
+            return lambda wave: _jump(wave, instruction.fields["target"])
+        case "s_setpc_b64":
+            return lambda wave: _jump(wave, defined_scalar(wave, source, "the address") - CODE_ADDRESS)
+        case "s_getpc_b64":
+            return lambda wave: wave.write_scalar(register(instruction.results[0].target), CODE_ADDRESS + following)
+        case "s_barrier":
+            return lambda wave: _stop(wave, State.AT_BARRIER)
+        case "s_endpgm":
+            return lambda wave: _stop(wave, State.ENDED)
+        case "s_round_mode" | "s_denorm_mode":
+            return lambda wave: _set_mode(wave, imm, 0 if name == "s_round_mode" else 4, 4)
+        case "s_setreg_b32" | "s_setreg_imm32_b32":
+            return lambda wave: _set_register(wave, imm, defined_scalar(wave, source, "the value"))
+        case "s_getreg_b32":
+            return lambda wave: wave.write_scalar(register(instruction.results[0].target), _get_register(wave, imm))
+    raise Fault("it has no meaning in a compute shader")
+
+
+def _conditional_branch(condition: Source | None, target: int, *, if_set: bool) -> Step:
+    def step(wave: Wave) -> None:
+        value, poison = scalar(wave, condition)
+        if poison and not value & ~poison:
+            raise Fault("the condition is undefined")
+        if bool(value) == if_set:
+            wave.pc = target
+
+    return step
+
+
+def _jump(wave: Wave, target: int) -> None:
+    wave.pc = target
+
+
+def _stop(wave: Wave, state: State) -> None:
+    wave.state = state
+
+
+def _register_field(imm: int) -> tuple[int, int, int]:
+    """Which hardware register, from which bit, and how many bits."""
+    return imm & 63, imm >> 6 & 31, (imm >> 11 & 31) + 1
+
+
+def _set_register(wave: Wave, imm: int, value: int) -> None:
+    number, first, width = _register_field(imm)
+    if number == _MODE:
+        _set_mode(wave, value, first, width)
+    elif number in (_FLAT_SCRATCH_LO, _FLAT_SCRATCH_HI) and wave.machine.gfx >= 10 and (first, width) == (0, 32):
+        wave.write_scalar(wave.flat_scratch.part(4 * (number - _FLAT_SCRATCH_LO), 4), value)
+    else:
+        raise Fault(f"hardware register {number} is not emulated")
+
+
+def _get_register(wave: Wave, imm: int) -> int:
+    number, first, width = _register_field(imm)
+    if number != _MODE:
+        raise Fault(f"hardware register {number} is not emulated")
+    return (wave.float_mode | _DX10_CLAMP) >> first & (1 << width) - 1
+
+
+def _set_mode(wave: Wave, value: int, first: int, width: int) -> None:
+    field = (1 << width) - 1 << first
+    mode = (wave.float_mode | _DX10_CLAMP) & ~field | value << first & field
+    if mode & ~0xFF != _DX10_CLAMP or any(mode >> shift & 3 in (1, 2) for shift in (0, 2, 4, 6)):
+        raise Fault(f"MODE {mode:#x} is not emulated")
+    wave.float_mode = mode & 0xFF

@@ -1,0 +1,137 @@
+"""The instructions that see other lanes, or their own lane's index."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..lang.meanings import Settings
+from ..launch.memory import Indices
+from ..machine.program import Instruction
+from .lane_sets import lane_set, pack
+from .meanings import named_vector_meaning
+from .operands import as_bits, defined_lanes, defined_scalar, register, scalar, vector_reader
+from .permutations import gather, row_sources, swizzle_sources
+from .wave import Step, Wave
+
+_WORD = 0xFFFFFFFF
+
+
+def _read_lane(instruction: Instruction, settings: Settings) -> Step:
+    """Also v_readfirstlane, which reads lane 0 if none is active."""
+    target, (source, *index) = register(instruction.results[0].target), [each.source for each in instruction.operands]
+
+    def step(wave: Wave) -> None:
+        first = max((wave.active.mask & -wave.active.mask).bit_length() - 1, 0)
+        lane, doubt = (each % settings.wave for each in (scalar(wave, index[0]) if index else (first, 0)))
+        values, poison = wave.vgprs.read(register(source), lane_set(1 << lane, settings.wave))
+        wave.write_scalar(target, int(values[lane]), _WORD if doubt else 0 if poison is None else int(poison[lane]))
+
+    return step
+
+
+def _write_lane(instruction: Instruction, settings: Settings) -> Step:
+    target, source, index = register(instruction.results[0].target), *(each.source for each in instruction.operands[:2])
+
+    def step(wave: Wave) -> None:
+        lane = defined_scalar(wave, index, "the lane index") % settings.wave
+        wave.vgprs.write(target, lane_set(1 << lane, settings.wave), as_bits(*scalar(wave, source)))
+
+    return step
+
+
+def _count_lanes_below(instruction: Instruction, settings: Settings) -> Step:
+    shift = 32 if "_hi_" in instruction.spec.name else 0
+    below = np.array([(1 << lane) - 1 >> shift & _WORD for lane in range(settings.wave)], np.uint64)
+    read_mask, read_base = (vector_reader(operand.source) for operand in instruction.operands[:2])
+    target, count = register(instruction.results[0].target), named_vector_meaning("v_bcnt_u32_b32", (32, 32), settings)
+
+    def step(wave: Wave) -> None:
+        mask, poison = read_mask(wave)
+        (result,) = count([(mask & below, None if poison is None else poison & below), read_base(wave)])
+        wave.vgprs.write(target, wave.active, result)
+
+    return step
+
+
+def _permute_rows(instruction: Instruction, settings: Settings) -> Step:
+    target, fields = register(instruction.results[0].target), instruction.fields
+    source, low, high = (operand.source for operand in instruction.operands[:3])
+
+    def step(wave: Wave) -> None:
+        selectors = defined_scalar(wave, low, "a selector") | defined_scalar(wave, high, "a selector") << 32
+        sources = row_sources(selectors, across="x16" in instruction.spec.name)[: settings.wave]
+        bits, valid = gather(wave, register(source), sources, from_inactive=bool(fields.get("fi")))
+        lanes = wave.active if fields.get("bound_ctrl") else lane_set(wave.active.mask & pack(valid), settings.wave)
+        wave.vgprs.write(target, lanes, bits)
+
+    return step
+
+
+def _swap_halves(instruction: Instruction, settings: Settings) -> Step:
+    if settings.wave == 32:
+        return lambda wave: None
+    return _fixed_permutation(instruction, np.arange(64) ^ 32, from_inactive=True)
+
+
+def _swizzle(instruction: Instruction, settings: Settings) -> Step:
+    sources = swizzle_sources(instruction.fields.get("offset", 0), settings.gfx)
+    return _fixed_permutation(instruction, sources[: settings.wave], from_inactive=False)
+
+
+def _fixed_permutation(instruction: Instruction, sources: Indices, *, from_inactive: bool) -> Step:
+    target, source = register(instruction.results[0].target), register(instruction.operands[0].source)
+
+    def step(wave: Wave) -> None:
+        wave.vgprs.write(target, wave.active, gather(wave, source, sources, from_inactive=from_inactive)[0])
+
+    return step
+
+
+def _named_lanes(addresses: Indices, own: Indices, instruction: Instruction, gfx: int) -> Indices:
+    """From GFX10, the LDS permutes within each half of a wave64."""
+    lanes = (addresses + instruction.fields.get("offset", 0)) // 4
+    return lanes % 32 | own & 32 if gfx >= 10 else lanes % 64
+
+
+def _permute_backward(instruction: Instruction, settings: Settings) -> Step:
+    target, own = register(instruction.results[0].target), np.arange(settings.wave)
+    address, source = (register(operand.source) for operand in instruction.operands)
+
+    def step(wave: Wave) -> None:
+        addresses, doubt = wave.vgprs.read(address, wave.active)
+        sources = _named_lanes(addresses.astype(np.intp), own, instruction, settings.gfx)
+        (values, poison), _ = gather(wave, source, sources, from_inactive=False)
+        if doubt is not None:
+            lost = np.where(doubt & 0xFF, np.uint64(_WORD), np.uint64(0))
+            poison = lost if poison is None else poison | lost
+        wave.vgprs.write(target, wave.active, (values, poison))
+
+    return step
+
+
+def _permute_forward(instruction: Instruction, settings: Settings) -> Step:
+    target = register(instruction.results[0].target)
+    address, source = (register(operand.source) for operand in instruction.operands)
+
+    def step(wave: Wave) -> None:
+        senders, sources = wave.active.indices, np.full(settings.wave, -1)
+        addresses = defined_lanes(wave, address, "the address").astype(np.intp)
+        np.maximum.at(sources, _named_lanes(addresses, senders, instruction, settings.gfx), senders)
+        wave.vgprs.write(target, wave.active, gather(wave, source, sources, from_inactive=False)[0])
+
+    return step
+
+
+CROSS_LANE: dict[str, Callable[[Instruction, Settings], Step]] = {
+    "v_readfirstlane_b32": _read_lane,
+    "v_readlane_b32": _read_lane,
+    "v_writelane_b32": _write_lane,
+    "v_mbcnt_lo_u32_b32": _count_lanes_below,
+    "v_mbcnt_hi_u32_b32": _count_lanes_below,
+    "v_permlane16_b32": _permute_rows,
+    "v_permlanex16_b32": _permute_rows,
+    "v_permlane64_b32": _swap_halves,
+    "ds_swizzle_b32": _swizzle,
+    "ds_bpermute_b32": _permute_backward,
+    "ds_permute_b32": _permute_forward,
+}

@@ -1,0 +1,50 @@
+"""The loads of a wave that no wait has covered yet. Their values are there at once, but may not be touched."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..launch.errors import Fault
+from .counters import Queue
+from .footprint import SGPRS, Footprint, first_name
+
+
+class _Load(NamedTuple):
+    offset: int
+    registers: int
+    lanes: int
+    queue: Queue
+    position: int  # how many the queue had taken, with this one
+
+
+class LoadsInFlight:
+    def __init__(self, gfx: int) -> None:
+        self.registers = 0  # of all of them
+        self._lanes_are_independent = gfx < 11
+        self._loads: list[_Load] = []
+        self._issued: Counter[Queue] = Counter()
+
+    def issue(self, offset: int, footprint: Footprint, lanes: int) -> None:
+        for queue in footprint.queues:
+            self._issued[queue] += 1
+            if footprint.writes:
+                self._loads.append(_Load(offset, footprint.writes, lanes, queue, self._issued[queue]))
+        self.registers |= footprint.writes
+
+    def wait(self, limits: Mapping[str, int]) -> None:
+        loads, self._loads, self.registers = self._loads, [], 0
+        for load in loads:
+            limit = limits.get(load.queue.counter)
+            if limit is None or not load.queue.has_finished(self._younger(load), limit):
+                self._loads.append(load)
+                self.registers |= load.registers
+
+    def check(self, footprint: Footprint, lanes: int) -> None:
+        for load in reversed(self._loads):
+            touched = footprint.conflicts(load.registers, load.queue)
+            if touched and (lanes & load.lanes or touched & SGPRS or not self._lanes_are_independent):
+                wait = load.queue.wait_for(self._younger(load))
+                raise Fault(f"the load at {load.offset:#x} may not have written {first_name(touched)}; it needs {wait}")
+
+    def _younger(self, load: _Load) -> int:
+        return self._issued[load.queue] - load.position

@@ -1,0 +1,131 @@
+"""The instructions that control flow can reach from a program's first byte, in basic blocks."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from attrs import frozen
+
+from ..asm.decode import decode_at
+from ..errors import InputError, UnsupportedError
+from ..machine.locations import Const, Reg
+from ..machine.machine import Machine
+from ..machine.program import Instruction
+from .footprint import Footprint, footprint, register_set
+
+_DEALLOCATE = 3  # a message
+
+
+class Decoded(NamedTuple):
+    offset: int
+    following: int  # the offset of the next instruction
+    instruction: Instruction
+    footprint: Footprint
+
+    @property
+    def name(self) -> str:
+        return self.instruction.spec.name
+
+    def __str__(self) -> str:
+        return f"{self.instruction.spec.mnemonic} at {self.offset:#x}"
+
+
+@frozen(eq=False)
+class BasicBlock:
+    """It also ends after a barrier, and after a change of the float mode."""
+
+    code: Sequence[Decoded]
+    taken: int | None  # where its last instruction may branch to
+    falls_to: int | None
+
+
+@frozen(eq=False, slots=False)
+class Listing:
+    machine: Machine
+    blocks: Mapping[int, BasicBlock]  # by offset, in order
+
+    def __iter__(self) -> Iterator[Decoded]:
+        for block in self.blocks.values():
+            yield from block.code
+
+    @cached_property
+    def predecessors(self) -> Mapping[int, Sequence[Decoded]]:
+        """For each offset, the instructions that can run just before."""
+        before: dict[int, list[Decoded]] = {each.offset: [] for each in self}
+        for block in self.blocks.values():
+            for each in block.code[:-1]:
+                before[each.following].append(each)
+            for successor in (block.taken, block.falls_to):
+                if successor is not None:
+                    before[successor].append(block.code[-1])
+        return before
+
+
+@lru_cache(maxsize=2)  # the emulator and the checkers look at the same code in turn
+def read_listing(code: bytes, machine: Machine) -> Listing:
+    decoded: dict[int, Decoded] = {}
+    exits: dict[int, tuple[int | None, int | None]] = {}  # of each instruction that ends a block
+    leaders, waiting = {0}, [0]
+    while waiting:
+        offset, line = waiting.pop(), []
+        while offset not in decoded:
+            if not 0 <= offset < len(code):
+                raise InputError(f"control flow leaves the code, at offset {offset:#x}")
+            instruction, size = decode_at(code, offset, machine)
+            line.append(Decoded(offset, offset + size, instruction, footprint(instruction, machine)))
+            decoded[offset] = line[-1]
+            if _ends_block(instruction):
+                exits[offset] = _exits(line)
+                successors = [each for each in exits[offset] if each is not None]
+                leaders.update(successors)
+                waiting += successors
+                break
+            offset += size
+        else:
+            leaders.add(offset)
+
+    def block(offset: int) -> BasicBlock:
+        body = [decoded[offset]]
+        while body[-1].offset not in exits and body[-1].following not in leaders:
+            body.append(decoded[body[-1].following])
+        return BasicBlock(body, *exits.get(body[-1].offset, (None, body[-1].following)))
+
+    return Listing(machine, {offset: block(offset) for offset in sorted(leaders)})
+
+
+def uses_dpp(instruction: Instruction) -> bool:
+    return instruction.form is not None and "dpp" in instruction.form.encoding
+
+
+def releases_vgprs(instruction: Instruction, machine: Machine) -> bool:
+    return machine.gfx >= 11 and instruction.spec.name == "s_sendmsg" and instruction.fields.get("imm") == _DEALLOCATE
+
+
+def _ends_block(instruction: Instruction) -> bool:
+    spec = instruction.spec
+    return "branch" in spec.traits or "writes_mode" in spec.traits or spec.name in ("s_barrier", "s_endpgm")
+
+
+def _exits(line: Sequence[Decoded]) -> tuple[int | None, int | None]:
+    last = line[-1]
+    if last.name == "s_setpc_b64":
+        return _far_target(line), None
+    taken = last.instruction.fields["target"] if "branch" in last.instruction.spec.traits else None
+    return taken, None if last.name in ("s_branch", "s_endpgm") else last.following
+
+
+def _far_target(line: Sequence[Decoded]) -> int:
+    """A branch that is too long for 16 bits adds its distance to what s_getpc_b64 gives."""
+    pair = line[-1].instruction.operands[0].source
+    low_word = register_set([pair.part(0, 4)]) if isinstance(pair, Reg) else 0
+    distance = 0
+    for each in reversed([each for each in line if each.footprint.writes & low_word]):
+        sources = [operand.source for operand in each.instruction.operands]
+        constants = [source.value for source in sources if isinstance(source, Const)]
+        if each.name == "s_getpc_b64":
+            return (each.following + distance) % 2**32
+        if each.name in ("s_add_u32", "s_addc_u32") and len(constants) == 1 and each.footprint.reads == low_word:
+            distance += constants[0]
+        elif (each.name, constants) != ("s_bitset0_b32", [0]):  # SCC may travel in the lowest bit
+            break
+    raise UnsupportedError(f"cannot tell where {line[-1]} goes")

@@ -1,0 +1,150 @@
+"""Compiles what target/ says of an instruction, together with its modifiers, into one function."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from attrs import evolve
+
+from ..lang.declarations import Parameter
+from ..lang.lanes import compile_lanes
+from ..lang.library import shipped_meanings
+from ..lang.meanings import Meanings, Settings
+from ..lang.poison import compile_poison
+from ..lang.scalar import compile_scalar
+from ..lang.terms import Circuit, Term, flatten, variable
+from ..machine.program import Extend, Instruction, Operand
+from .operands import as_bits
+from .vgprs import Bits
+
+VectorMeaning = Callable[[Sequence[Bits]], list[Bits]]
+ScalarMeaning = Callable[[Sequence[tuple[int, int]]], list[tuple[int, int]]]  # on pairs of a value and its poison
+
+_OMOD = {1: "times2", 2: "times4", 3: "halved"}
+# In decoded code, the one operand that is narrow without saying how it widens is SCC.
+_WIDENING = {
+    Extend.ANY: "zext{}",
+    Extend.ZERO: "zext{}",
+    Extend.SIGN: "sext{}",
+    Extend.FLOAT: "half",
+    Extend.SPLAT: "splat",
+}
+
+
+class _Shape(NamedTuple):
+    """All that an instruction's function depends on. Many instructions share one."""
+
+    name: str
+    operands: tuple[tuple[int, tuple[str, ...]], ...]  # the bits that are read, and the modifiers in order
+    result_modifiers: tuple[str, ...]
+    settings: Settings
+
+
+def vector_meaning(instruction: Instruction, settings: Settings) -> VectorMeaning:
+    return _on_lanes(_shape(instruction, settings))
+
+
+def scalar_meaning(instruction: Instruction, settings: Settings) -> ScalarMeaning:
+    return _on_integers(_shape(instruction, settings))
+
+
+def named_scalar_meaning(name: str, sizes: Sequence[int], settings: Settings) -> ScalarMeaning:
+    return _on_integers(_Shape(name, tuple((size, ()) for size in sizes), (), settings))
+
+
+def named_vector_meaning(name: str, sizes: Sequence[int], settings: Settings) -> VectorMeaning:
+    return _on_lanes(_Shape(name, tuple((size, ()) for size in sizes), (), settings))
+
+
+def _shape(instruction: Instruction, settings: Settings) -> _Shape:
+    spec, fields = instruction.spec, instruction.fields
+    assert spec.definition
+    modifiers = [_OMOD[fields["omod"]]] if fields.get("omod") else []
+    if fields.get("clamp"):
+        modifiers.append("pk_clamp" if "float_pair" in spec.traits else "clamp")
+    # A DPP instruction has one operand more than its definition: the old value of its result.
+    operands = map(_operand_shape, instruction.operands, spec.definition.parameters)
+    return _Shape(spec.name, tuple(operands), tuple(modifiers), settings)
+
+
+def _operand_shape(operand: Operand, parameter: Parameter) -> tuple[int, tuple[str, ...]]:
+    assert operand.source is not None
+    size = 1 if parameter.size == 1 else 8 * operand.source.size
+    widening = _WIDENING[operand.extend].format(parameter.size)
+    modifiers = {
+        widening: size < int(parameter.size),
+        "swap_halves": operand.swap,
+        "abs": operand.abs,
+        "neg_lo" if parameter.type.startswith("pk_") else "neg": operand.neg,
+        "neg_hi": operand.neg_hi,
+    }
+    return size, tuple(name for name, applies in modifiers.items() if applies)
+
+
+@cache
+def _meanings(settings: Settings) -> Meanings:
+    return Meanings(shipped_meanings(), settings)
+
+
+def _circuit(shape: _Shape) -> tuple[Circuit, tuple[int, ...]]:
+    """With the sizes of the results. If some inputs have no meaning, one more output is true for them."""
+    meanings = _meanings(shape.settings)
+
+    def modified(term: Term, modifiers: Sequence[str]) -> Term:
+        for name in modifiers:
+            function = meanings.function(name, [term.size])
+            term = Term("call", function.result_sizes[0], (term,), function=function)
+        return term
+
+    inputs = [variable(f"operand{index}", size) for index, (size, _) in enumerate(shape.operands)]
+    args = tuple(modified(term, modifiers) for term, (_, modifiers) in zip(inputs, shape.operands, strict=True))
+    function = meanings.function(shape.name, [arg.size for arg in args])
+    outputs = [Term("call", size, args, index, function=function) for index, size in enumerate(function.result_sizes)]
+    outputs[0] = modified(outputs[0], shape.result_modifiers)
+    if function.undefined:
+        outputs.append(Term("call", 1, args, function=evolve(function, results=(function.undefined,))))
+    return flatten(inputs, outputs), function.result_sizes
+
+
+@cache
+def _on_lanes(shape: _Shape) -> VectorMeaning:
+    circuit, sizes = _circuit(shape)
+    plain, clean = compile_lanes(circuit), np.zeros(1, np.uint64)
+
+    def evaluate(operands: Sequence[Bits]) -> list[Bits]:
+        for _, poison in operands:
+            if poison is not None:
+                break
+        else:
+            return [(result, None) for result in plain(*[values for values, _ in operands])]
+        marks = [clean if poison is None else poison for _, poison in operands]
+        results = zip(*compile_poison(circuit)([values for values, _ in operands], marks), strict=True)
+        return [(values, poison if np.count_nonzero(poison) else None) for values, poison in results]
+
+    def evaluate_partial(operands: Sequence[Bits]) -> list[Bits]:
+        *results, (undefined, doubt) = evaluate(operands)
+        undefined = undefined if doubt is None else undefined | doubt
+        if not np.count_nonzero(undefined):
+            return results
+        return [
+            (values, undefined * ((1 << size) - 1) | (clean if poison is None else poison))
+            for (values, poison), size in zip(results, sizes, strict=True)
+        ]
+
+    return evaluate if len(circuit.outputs) == len(sizes) else evaluate_partial
+
+
+@cache
+def _on_integers(shape: _Shape) -> ScalarMeaning:
+    circuit, sizes = _circuit(shape)
+    plain, is_partial = compile_scalar(circuit), len(circuit.outputs) > len(sizes)
+
+    def evaluate(operands: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+        values, poison = zip(*operands, strict=True)
+        if is_partial or any(poison):
+            results = _on_lanes(shape)([as_bits(*operand) for operand in operands])
+            return [(int(result[0]), 0 if marks is None else int(marks[0])) for result, marks in results]
+        return [(result, 0) for result in plain(*values)]
+
+    return evaluate

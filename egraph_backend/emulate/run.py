@@ -1,0 +1,83 @@
+"""Runs machine code: over a whole dispatch, or on one wave with given registers."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..launch import dispatch as layout
+from ..launch.errors import OutOfSteps
+from ..launch.memory import GlobalMemory, LocalMemory, Page
+from ..machine.loading import load_machine
+from ..machine.locations import File, Reg, sgpr, vgpr
+from ..machine.machine import Machine
+from .executable import Executable
+from .wave import State, Surroundings, Wave
+
+_LDS_SIZE = 65536
+
+
+def emulate(dispatch: layout.Dispatch, code: bytes) -> Wave | None:
+    """Leaves the results in `dispatch.memory`, and returns the last wave. Raises Fault or OutOfSteps."""
+    abi, last = dispatch.shader.abi, None
+    machine = load_machine(abi.target, abi.wave_size)
+    executable = Executable(code, machine)
+    dispatch.load_code(code)
+    for group in dispatch.workgroups():
+        waves = []
+        for start in group.waves:
+            surroundings = Surroundings(dispatch.memory, group.shared, group.id, start.index, dispatch.seeded)
+            last = Wave(machine, abi.float_mode, surroundings, executable.first_shared_vgpr)
+            _enter(last, start)
+            waves.append(last)
+        while waves:
+            for wave in waves:
+                executable.run(wave, dispatch.spend)
+            waves = [wave for wave in waves if wave.state is State.AT_BARRIER]
+    return last
+
+
+def _enter(wave: Wave, start: layout.Wave) -> None:
+    wave.write_scalar(wave.machine.exec, (1 << start.lanes) - 1)
+    if wave.machine.gfx >= 11:
+        wave.write_scalar(wave.flat_scratch, start.scratch_address)
+    for argument, words in start.arguments.items():
+        for number, (values, poison) in enumerate(zip(*words, strict=True), start=argument.register):
+            if argument.file == "s":
+                wave.write_scalar(sgpr(number), int(values[0]), int(poison[0]))
+            else:
+                wave.vgprs.write(vgpr(number), wave.active, (values, poison if poison.any() else None))
+
+
+def run_wave(
+    code: bytes,
+    machine: Machine,
+    registers: Mapping[Reg, int | Sequence[int]],
+    *,
+    float_mode: int = 192,
+    memory: GlobalMemory | None = None,
+    max_steps: int = 1_000_000,
+) -> Wave:
+    """A VGPR takes a value for each lane, or one for all. Registers that are not given start undefined, but for exec.
+
+    The wave has the whole LDS. The default memory has only scratch, at `launch.dispatch.SCRATCH`.
+    """
+    memory = memory or GlobalMemory(lambda address: Page(0, 0xFF) if address in layout.SCRATCH else None)
+    executable, steps = Executable(code, machine), 0
+    wave = Wave(machine, float_mode, Surroundings(memory, LocalMemory(_LDS_SIZE)), executable.first_shared_vgpr)
+    wave.write_scalar(wave.flat_scratch, layout.SCRATCH.start)
+    for reg, value in registers.items():
+        if reg.file is File.VGPR:
+            wave.vgprs.write(reg, wave.everyone, (np.array(value, np.uint64, ndmin=1), None))
+        else:
+            assert isinstance(value, int)
+            wave.write_scalar(reg, value)
+
+    def spend(count: int) -> None:
+        nonlocal steps
+        steps += count
+        if steps > max_steps:
+            raise OutOfSteps(f"the wave did not end within {max_steps:,} steps")
+
+    while wave.state is not State.ENDED:
+        executable.run(wave, spend)
+    return wave

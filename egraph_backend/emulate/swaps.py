@@ -1,0 +1,92 @@
+"""Keeps poison exact where three XORs swap two registers.
+
+Bit by bit, `a ^ b ^ b` is undefined wherever `b` is. Within a block it is easy to see that it is just `a`: so the
+poison of `a` is put aside when `a` is read, and given to the result.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ..machine.locations import EXEC, File, Reg, sgpr
+from ..machine.program import Instruction, Operand
+from ..machine.specs import Rest
+from .footprint import register_set
+from .listing import Decoded, uses_dpp
+from .operands import register
+from .wave import Step, Wave
+
+_XORS = ("s_xor_b32", "s_xor_b64", "v_xor_b32", "v_xor_b16")
+_EXEC = register_set([sgpr(EXEC, 2)])
+
+
+class _Reading(NamedTuple):
+    """What a register held just before an instruction."""
+
+    offset: int
+    reg: Reg
+
+
+def keep_swaps_exact(code: Sequence[Decoded], steps: dict[int, Step]) -> None:
+    """Wraps some of the steps, which are keyed by offset."""
+    for xor, original in _cancellations(code):
+        steps[original.offset] = _putting_aside(steps[original.offset], original)
+        steps[xor.offset] = _restoring(steps[xor.offset], original, register(xor.instruction.results[0].target))
+
+
+def _cancellations(code: Sequence[Decoded]) -> Iterator[tuple[Decoded, _Reading]]:
+    terms: dict[Reg, frozenset[_Reading]] = {}  # each register holds the XOR of these
+    for each in code:
+        result: frozenset[_Reading] = frozenset()
+        for source in _xor_sources(each.instruction):
+            result ^= terms.setdefault(source, frozenset([_Reading(each.offset, source)]))
+        if each.footprint.writes & _EXEC:
+            terms = {reg: held for reg, held in terms.items() if reg.file is not File.VGPR}
+        for reg in [reg for reg in terms if _overwrites(each, reg)]:
+            del terms[reg]
+        if result:
+            terms[register(each.instruction.results[0].target)] = result
+        if len(result) == 1:
+            yield each, min(result)
+
+
+def _xor_sources(instruction: Instruction) -> list[Reg]:
+    """Empty unless it is a plain XOR of two registers like its target."""
+    if instruction.spec.name not in _XORS or uses_dpp(instruction):
+        return []
+    target = register(instruction.results[0].target)
+    sources = [each.source for each in instruction.operands if each == Operand(each.source, each.extend)]
+    alike = [each for each in sources if isinstance(each, Reg) and (each.file, each.size) == (target.file, target.size)]
+    return alike if len(alike) == 2 and register_set([target]) else []
+
+
+def _overwrites(each: Decoded, reg: Reg) -> bool:
+    if not each.footprint.writes & register_set([reg]):
+        return False
+    target, rest, _ = each.instruction.results[0] if len(each.instruction.results) == 1 else (None, None, None)
+    if isinstance(target, Reg) and target.size < 4 and rest is Rest.KEEP and not each.instruction.partner:
+        return target.start < reg.start + reg.size and reg.start < target.start + target.size
+    return True
+
+
+def _putting_aside(step: Step, reading: _Reading) -> Step:
+    def wrapped(wave: Wave) -> None:
+        if reading.reg.file is File.VGPR:
+            wave.lane_poison_aside[reading] = wave.vgprs.read(reading.reg, wave.active)[1]
+        else:
+            wave.scalar_poison_aside[reading] = wave.read_scalar(reading.reg)[1]
+        step(wave)
+
+    return wrapped
+
+
+def _restoring(step: Step, reading: _Reading, target: Reg) -> Step:
+    def wrapped(wave: Wave) -> None:
+        step(wave)
+        if target.file is File.VGPR:
+            values, poison = wave.vgprs.read(target, wave.active)
+            if poison is not None:
+                wave.vgprs.write(target, wave.active, (values, wave.lane_poison_aside[reading]))
+        else:
+            wave.write_scalar(target, wave.read_scalar(target)[0], wave.scalar_poison_aside[reading])
+
+    return wrapped
