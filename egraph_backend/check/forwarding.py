@@ -1,6 +1,7 @@
 """The hazards of GFX11, where a result can miss its reader on the way through the forwarding paths."""
 
 from collections.abc import Iterator
+from functools import partial
 from operator import or_
 from typing import Literal, NamedTuple
 
@@ -12,35 +13,33 @@ from .findings import Finding, Kind
 from .paths import entry_states, search_back
 
 _EXEC, _VCC = register_set([sgpr(EXEC, 2)]), register_set([sgpr(VCC, 2)])
+_NUMBERED = register_set([sgpr(0, VCC)])
 # The fields of s_waitcnt_depctr. Zero in one waits for: VALU writes of VGPRs, of SGPRs and of VCC; SALU writes.
 _VA_VDST, _VA_SDST, _VA_VCC, _SA_SDST = 0xF000, 0x0E00, 0x0002, 0x0001
-_SGPR_WRITES = _VA_SDST | _VA_VCC | _SA_SDST
-_IMPLIED = {Unit.VMEM: _VA_VDST | _SGPR_WRITES, Unit.LDS: _VA_VDST, Unit.SMEM: _SGPR_WRITES}
 
 
 def forwarding_hazards(listing: Listing) -> Iterator[Finding]:
-    is_wave64 = listing.machine.wave_size == 64
     for each in listing:
-        if releases_vgprs(each.instruction, listing.machine) and {
-            one.name for one in listing.predecessors[each.offset]
-        } != {"s_nop"}:
-            yield Finding(Kind.DEALLOCATION_WITHOUT_NOP, each.offset, "s_sendmsg needs an s_nop just before it")
-        if not _is_valu(each):
-            continue
-        mnemonic, vgprs = each.instruction.spec.mnemonic, _vgpr_operands(each)
-        if each.name.startswith("v_permlane") and (cause := search_back(listing, each, (), _is_cmpx)):
-            yield Finding(Kind.CMPX_THEN_PERMLANE, each.offset, f"{mnemonic} needs a VALU instruction after {cause}")
-        needs = f"{mnemonic} needs s_waitcnt_depctr 0xfff after"
-        if vgprs and (cause := search_back(listing, each, _Since(vgprs), _is_recent_transcendental)):
-            yield Finding(Kind.TRANSCENDENTAL_USE, each.offset, f"{needs} {cause}")
-        if (
-            is_wave64
-            and vgprs.bit_count() > 1
-            and (cause := search_back(listing, each, _Writes(vgprs), _is_first_write))
-        ):
-            yield Finding(Kind.PARTIAL_FORWARDING, each.offset, f"{needs} {cause}")
-    if is_wave64:
+        if _is_valu(each):
+            yield from _early_reads(listing, each)
+        elif releases_vgprs(each.instruction, listing.machine):
+            before = {earlier.name for earlier in listing.predecessors[each.offset]}
+            if before != {"s_nop"}:
+                yield Finding(Kind.DEALLOCATION_WITHOUT_NOP, each.offset, "s_sendmsg needs an s_nop just before it")
+    if listing.machine.wave_size == 64:
         yield from _rewritten_masks(listing)
+
+
+def _early_reads(listing: Listing, reader: Decoded) -> Iterator[Finding]:
+    mnemonic, vgprs = reader.instruction.spec.mnemonic, _vgpr_operands(reader)
+    if reader.name.startswith("v_permlane") and (cause := search_back(listing, reader, (), _is_cmpx)):
+        yield Finding(Kind.CMPX_THEN_PERMLANE, reader.offset, f"{mnemonic} needs a VALU instruction after {cause}")
+    needs = f"{mnemonic} needs s_waitcnt_depctr 0xfff after"
+    if vgprs and (cause := search_back(listing, reader, _Since(vgprs), _is_recent_transcendental)):
+        yield Finding(Kind.TRANSCENDENTAL_USE, reader.offset, f"{needs} {cause}")
+    is_exposed = listing.machine.wave_size == 64 and vgprs.bit_count() > 1
+    if is_exposed and (cause := search_back(listing, reader, _Writes(vgprs), partial(_is_first_write, reader))):
+        yield Finding(Kind.PARTIAL_FORWARDING, reader.offset, f"{needs} {cause}")
 
 
 def _is_valu(each: Decoded) -> bool:
@@ -59,7 +58,24 @@ def _vgpr_operands(each: Decoded) -> int:
 def _waits_for(each: Decoded, field: int) -> bool:
     if each.name == "s_waitcnt_depctr":
         return not each.instruction.fields.get("imm", 0) & field
-    return bool(_IMPLIED.get(each.instruction.spec.unit, 0) & field)
+    return bool(_implied_waits(each) & field)
+
+
+def _implied_waits(each: Decoded) -> int:
+    """The fields for which the hardware waits by itself before this instruction."""
+    match each.instruction.spec.unit:
+        case Unit.VMEM:
+            return _VA_VDST | _VA_SDST | _VA_VCC | _SA_SDST
+        case Unit.SMEM:
+            return _VA_SDST | _VA_VCC | _SA_SDST
+        case Unit.LDS:
+            return _VA_VDST
+        case Unit.VALU:
+            return _SA_SDST if each.footprint.writes & SGPRS else 0
+        case Unit.SALU:
+            touched = each.footprint.reads | each.footprint.writes
+            return _VA_SDST * bool(touched & _NUMBERED) | _VA_VCC * bool(touched & _VCC)
+    return (_VA_VCC | _SA_SDST) * ("_vcc" in each.name) | _SA_SDST * ("_scc" in each.name)
 
 
 def _is_cmpx(each: Decoded, trail: tuple[()]) -> tuple[()] | Literal[True] | None:
@@ -91,7 +107,9 @@ class _Writes(NamedTuple):
     to_second_past_exec: int | None = None  # and to the earliest that has an exec write before it
 
 
-def _is_first_write(each: Decoded, trail: _Writes) -> _Writes | Literal[True] | None:
+def _is_first_write(reader: Decoded, each: Decoded, trail: _Writes) -> _Writes | Literal[True] | None:
+    if each is reader:  # one trip round a loop is as far as ACO looks, and its code is taken to be safe
+        return None
     if not _is_valu(each):
         if each.instruction.spec.unit is Unit.SALU and each.footprint.writes & _EXEC:
             return trail._replace(to_second_past_exec=trail.to_second)

@@ -102,7 +102,7 @@ def _circuit(shape: _Shape) -> tuple[Circuit, tuple[int, ...]]:
     function = meanings.function(shape.name, [arg.size for arg in args])
     outputs = [Term("call", size, args, index, function=function) for index, size in enumerate(function.result_sizes)]
     outputs[0] = modified(outputs[0], shape.result_modifiers)
-    if function.undefined:
+    if function.undefined and "defined_in_emulator" not in function.definition.traits:
         outputs.append(Term("call", 1, args, function=evolve(function, results=(function.undefined,))))
     return flatten(inputs, outputs), function.result_sizes
 
