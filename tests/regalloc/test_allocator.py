@@ -5,7 +5,7 @@ import pytest
 from egraph_backend.codegen.regalloc.allocator import allocate
 from egraph_backend.machine.loading import TARGETS, load_machine
 from egraph_backend.machine.locations import SCC, Const, File, sgpr, vgpr
-from egraph_backend.machine.program import Block
+from egraph_backend.machine.program import Block, Extend, Operand
 from egraph_backend.machine.specs import KEEP
 from tests.support.allocated import allocated_text, kept_values
 from tests.support.machine_programs import link, start_program
@@ -39,7 +39,7 @@ def test_a_copy_shares_the_register_of_a_source_that_stays_live():
 def test_a_misaligned_scalar_pair_is_copied():
     code, (low, high) = start("gfx900", sgpr(1), sgpr(2))
     inverse = compute(code, "s_not_b64", code.collect(S, [low, high]), file=S, size=8)
-    assert allocated_text(code, inverse) == ["s_mov_b32 s3, s2", "s_mov_b32 s2, s1", "s_not_b64 s[0:1], s[2:3]"]
+    assert allocated_text(code, inverse) == ["s_mov_b32 s0, s1", "s_mov_b32 s1, s2", "s_not_b64 s[0:1], s[0:1]"]
 
 
 def test_a_loop_counter_needs_no_move():
@@ -68,9 +68,9 @@ def test_a_mask_goes_to_vcc_for_the_short_encodings():
 
 def test_a_mask_that_must_be_vcc_is_copied_there():
     code, (a, mask) = start("gfx900", vgpr(0), sgpr(0, 2))
-    assert allocated_text(code, compute(code, "v_div_fmas_f32", a, a, a, mask)) == [
+    assert allocated_text(code, compute(code, "v_cndmask_b32", a, Operand(a.part(1, 1), Extend.ZERO), mask)) == [
         "s_mov_b64 vcc, s[0:1]",
-        "v_div_fmas_f32 v0, v0, v0, v0",
+        "v_cndmask_b32_sdwa v0, v0, v0, vcc dst_sel:DWORD dst_unused:UNUSED_PAD src0_sel:DWORD src1_sel:BYTE_1",
     ]
 
 
@@ -123,7 +123,7 @@ def test_a_result_that_spoils_the_other_half_is_not_put_beside_a_live_one():
     low = compute(code, "v_mad_u16", *[a.part(0, 2)] * 3, size=2)
     assert [line.split()[:2] for line in allocated_text(code, code.collect(V, [low, b.part(2, 2)]))] == [
         ["v_mad_u16", "v0,"],
-        ["v_mov_b32_sdwa", "v1,"],
+        ["v_mov_b32_sdwa", "v0,"],
     ]
 
 

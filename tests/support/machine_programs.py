@@ -40,7 +40,6 @@ OTHERS = {
     "v_fma_f32": ([4], [4, 4, 4]),
     "v_mac_f32": ([4], [4, 4, 4]),
     "v_fma_f16": ([2], [2, 2, 2]),
-    "v_div_fmas_f32": ([4], [4, 4, 4, MASK]),
     "s_load_dwordx8": (["s32"], ["s8", "s4"]),
     "buffer_load_dwordx4": ([16], ["s16", 4, "s4"]),
     "buffer_load_short_d16": ([2], ["s16", 4, "s4"]),

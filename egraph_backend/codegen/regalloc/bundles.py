@@ -122,7 +122,6 @@ class _Coalescer:
             for start, end, mask in ranges.segments[temp]:
                 for bucket in range(start // _BUCKET, (end - 1) // _BUCKET + 1):
                     group.index.setdefault(bucket, []).append((start, end, mask, temp))
-            for bit, (region, flooding) in enumerate(ranges.flooding.items()):
-                group.floods |= (temp in flooding) << bit
-                group.waits |= (temp in ranges.waiting[region]) << bit
+            group.floods |= sum(1 << region for region in ranges.flooding.get(temp, ()))
+            group.waits |= sum(1 << region for region in ranges.waiting.get(temp, ()))
         return group

@@ -55,7 +55,13 @@ def demands_of(instruction: Instruction, machine: Machine) -> Demands:
         return NO_DEMANDS
     locations = slots(instruction)
     ties, masks = _options(spec, len(instruction.operands))
-    if not (ties or masks or any(isinstance(each, Part) and (each.offset | each.size) & 3 for each in locations)):
+    has_carry = spec.unit is Unit.VALU and len(instruction.results) > 1
+    if not (
+        ties
+        or masks
+        or has_carry
+        or any(isinstance(each, Part) and (each.offset | each.size) & 3 for each in locations)
+    ):
         return NO_DEMANDS
     known, key = _known(machine), _key(instruction, locations, machine)
     if key not in known:

@@ -84,13 +84,13 @@ def demand(shapes: Iterable[Shape], point_count: int) -> list[int]:
 
 
 def _regional(bundle: Bundle, ranges: Ranges) -> list[tuple[int, int, int]]:
-    found = []
-    for index, (region, flooding) in enumerate(ranges.flooding.items()):
-        one = ranges.point_count + 2 * index
-        for live, take, avoid in ((flooding, one, one + 1), (ranges.waiting[region], one + 1, one)):
-            if mask := reduce(or_, (live.get(temp, 0) << offset for temp, offset in bundle.members.items())):
-                found.append((mask, take, avoid))
-    return found
+    first = ranges.point_count
+    return [
+        (mask << offset, first + 2 * region + side, first + 2 * region + 1 - side)
+        for side, regions in enumerate((ranges.flooding, ranges.waiting) if ranges.region_count else ())
+        for temp, offset in bundle.members.items()
+        for region, mask in regions.get(temp, {}).items()
+    ]
 
 
 def overlapping_starts(taken: int, mask: int) -> int:
@@ -110,7 +110,7 @@ class Occupancy:
     """One integer for each point, so that one pass over a live range finds all the registers that are free for it."""
 
     def __init__(self, ranges: Ranges) -> None:
-        self.at = [0] * (ranges.point_count + 2 * len(ranges.flooding))
+        self.at = [0] * (ranges.point_count + 2 * ranges.region_count)
 
     def blocked_starts(self, shape: Shape) -> int:
         at = self.at

@@ -61,9 +61,11 @@ class Ranges:
     # Of each copy, the pieces that move something defined to where it is needed.
     moves: dict[Instruction, list[Pair]] = field(factory=dict)
     affinities: list[Affinity] = field(factory=list)
-    # By divergent region: the VGPRs that are written in all lanes, and those that may hold a waiting lane's value.
-    flooding: dict[int, Live] = field(factory=dict)
-    waiting: dict[int, Live] = field(factory=dict)
+    # The divergent regions that write VGPRs in all lanes are numbered. These are, for each temporary, the regions that
+    # write it so, and those in which it may hold a waiting lane's value, with the bytes.
+    region_count: int = 0
+    flooding: dict[Temp, dict[int, int]] = field(factory=dict)
+    waiting: dict[Temp, dict[int, int]] = field(factory=dict)
     rewritten: set[Temp] = field(factory=set)  # those with a byte that is not written exactly once
     values: Values = field(init=False)
 
@@ -232,16 +234,18 @@ def _note_regions(ranges: Ranges, clobbers: Clobbers, liveness: Liveness) -> Non
     if not any(temp.whole_wave for temp in ranges.segments):
         return
     inside = [(block, region) for block in ranges.program.blocks if (region := block.divergent_region) is not None]
+    numbers: dict[int, int] = {}
     for block, region in inside:
         for instruction in block.instructions:
             spares = clobbers.spares.get(instruction, {}).values()
             for temp in [*(part.temp for part in parts_written(instruction)), *spares]:
                 if temp.whole_wave:
-                    ranges.flooding.setdefault(region, {})[temp] = whole_registers(byte_mask(temp.whole))
+                    number = numbers.setdefault(region, len(numbers))
+                    ranges.flooding.setdefault(temp, {})[number] = whole_registers(byte_mask(temp.whole))
+    ranges.region_count = len(numbers)
     for block, region in inside:
-        if region in ranges.flooding:
-            waiting = ranges.waiting.setdefault(region, {})
-            for live in (liveness.live_in[block.index], liveness.live_out[block.index]):
-                for temp, mask in live.items():
-                    if temp.file is File.VGPR:
-                        waiting[temp] = waiting.get(temp, 0) | mask
+        for live in (liveness.live_in[block.index], liveness.live_out[block.index]) if region in numbers else ():
+            for temp, mask in live.items():
+                if temp.file is File.VGPR:
+                    waiting = ranges.waiting.setdefault(temp, {})
+                    waiting[numbers[region]] = waiting.get(numbers[region], 0) | mask
