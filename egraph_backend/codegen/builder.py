@@ -103,7 +103,7 @@ class Lowering(Protocol):
     def result(self, component: int = 0) -> Part:
         """Where the result must be written: a lane mask for a boolean, else SGPRs if it is uniform, else VGPRs."""
 
-    def select(self, opcode: str, operands: Sequence[Part], file: File = File.VGPR) -> Part:
+    def select(self, opcode: str, operands: Sequence[Part | Const], file: File = File.VGPR) -> Part:
         """Emits what the rules choose for a NIR opcode on these operands (8 bits and up), to give a value in `file`.
 
         Each instruction defines fresh temporaries, and the last one writes the result unless it is in pieces.

@@ -92,6 +92,7 @@ class Program:
     # For scratch memory, where the ABI has them: the temporaries of `ring_offsets` and `scratch_offset`.
     scratch_base: Temp | None = None
     scratch_offset: Temp | None = None
+    shared_vgprs: int = 0  # GFX10, wave64: registers that both halves of the wave see, numbered after its own
     constant_data: bytes = b""
     temp_count: int = 0
 

@@ -1,0 +1,1 @@
+"""Polishing control flow and exec masks once registers are known."""

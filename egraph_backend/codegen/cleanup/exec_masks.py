@@ -1,0 +1,119 @@
+"""Shorter ways to save, narrow and restore exec."""
+
+from attrs import evolve
+
+from ...machine.fitting import shortest_size
+from ...machine.locations import SCC, Reg, Source
+from ...machine.program import Result
+from ..register_sets import EXEC_PAIR, SCC_BIT, registers
+from .flow import Step, step
+from .window import Window
+
+
+def drop_needless_half(window: Window) -> bool:
+    """An s_and_saveexec need not save what nobody restores or what is there already, nor narrow what nobody obeys."""
+    machine, last = window.machine, window.last
+    if last.name != machine.mask_spec("s_and_saveexec").name or last.target is None:
+        return False
+    if not window.live & registers(last.target) or _copy_of_exec(window) == last.target:
+        narrow = machine.mask_spec("s_and")
+        window.steps[-1] = last.replaced(narrow, [machine.exec, SCC], [machine.exec, *last.sources])
+    elif not window.live & (EXEC_PAIR | SCC_BIT):
+        window.steps[-1] = last.replaced(machine.mask_spec("s_mov"), [last.target], [machine.exec])
+    return False
+
+
+def drop_repeated_move(window: Window) -> bool:
+    """Saving exec where it was just restored from, or restoring it while it still is what was saved."""
+    machine, last = window.machine, window.last
+    if last.name != machine.mask_spec("s_mov").name or machine.exec not in (last.target, *last.sources):
+        return False
+    other = last.sources[0] if last.target == machine.exec else last.target
+    if other != machine.exec and other != _copy_of_exec(window):
+        index = window.writer(registers(other) | EXEC_PAIR)
+        if index is None or not _is_move(window, window.steps[index], other, machine.exec):
+            return False
+    window.steps.pop()
+    return True
+
+
+def bypass_restore(window: Window) -> bool:
+    """When exec is restored only to be combined with a mask, the saved value will do. The restore is then dead."""
+    machine, last = window.machine, window.last
+    if last.target != machine.exec or machine.exec not in last.sources or "reads_exec" in last.instruction.spec.traits:
+        return False
+    index, saved = window.writer(EXEC_PAIR), _copy_of_exec(window)
+    if index is not None and isinstance(saved, Reg) and not window.between(index)[0] & EXEC_PAIR:
+        operands = [
+            each._replace(source=saved) if each.source == machine.exec else each for each in last.instruction.operands
+        ]
+        window.steps[-1] = step(evolve(last.instruction, operands=operands))
+    return False
+
+
+def compare_into_exec(window: Window) -> bool:
+    """A comparison whose mask only narrows exec becomes a v_cmpx, in the place of the narrowing.
+
+    With a save that takes as many instructions, but from GFX10 it spares the scalar unit a wait for the vector unit.
+    """
+    machine, last = window.machine, window.last
+    saves = last.name == machine.mask_spec("s_and_saveexec").name
+    mask = last.sources[0] if saves else _narrowing_mask(window)
+    if not isinstance(mask, Reg) or window.live & last.written & SCC_BIT or (saves and machine.gfx < 10):
+        return False
+    if (index := window.writer(registers(mask))) is None:
+        return False
+    compare, saved = window.steps[index], registers(last.target) if saves else 0
+    traits, (read, written) = compare.instruction.spec.traits, window.between(index)
+    if "writes_exec_as" not in traits or compare.target != mask or read & compare.written:
+        return False
+    if compare.read & (written | saved) or any(
+        "writes_mode" in each.instruction.spec.traits for each in window.steps[index:]
+    ):
+        return False
+    if machine.gfx >= 10 and window.live & registers(mask) & ~saved:  # there it writes nothing but exec
+        return False
+    spec = machine.specs[str(traits["writes_exec_as"][0])]
+    fused = evolve(compare.instruction, spec=spec, results=[Result(machine.exec if machine.gfx >= 10 else mask)])
+    if not shortest_size(fused, machine):
+        return False
+    save = [last.replaced(machine.mask_spec("s_mov"), [last.target], [machine.exec])] if saves and last.target else []
+    window.steps[index:] = [*window.steps[index + 1 : -1], *save, step(fused)]
+    return True
+
+
+def save_while_narrowing(window: Window) -> bool:
+    """A save of exec and the s_and after it are one s_and_saveexec."""
+    machine, last = window.machine, window.last
+    mask = _narrowing_mask(window)
+    if mask is None or last.name != machine.mask_spec("s_and").name or len(window.steps) < 2:
+        return False
+    save = window.steps[-2]
+    if save.target is None or not _is_move(window, save, save.target, machine.exec) or save.written & last.read:
+        return False
+    window.steps[-2:] = [last.replaced(machine.mask_spec("s_and_saveexec"), [save.target, SCC], [mask])]
+    return True
+
+
+def _narrowing_mask(window: Window) -> Source | None:
+    """The mask that the last step limits exec to. If it was compared under this exec, a move does that too."""
+    machine, last = window.machine, window.last
+    if last.target != machine.exec:
+        return None
+    if last.name == machine.mask_spec("s_and").name and machine.exec in last.sources:
+        return last.sources[last.sources[0] == machine.exec]
+    return last.sources[0] if last.name == machine.mask_spec("s_mov").name else None
+
+
+def _copy_of_exec(window: Window) -> Source | None:
+    """What exec was last restored from, if that is unchanged before the last step."""
+    if (index := window.writer(EXEC_PAIR)) is None:
+        return None
+    restore = window.steps[index]
+    source = restore.sources[0] if restore.sources else None
+    unchanged = _is_move(window, restore, window.machine.exec, source) and not window.between(index)[1] & restore.read
+    return source if unchanged else None
+
+
+def _is_move(window: Window, move: Step, target: Source | None, source: Source | None) -> bool:
+    return move.name == window.machine.mask_spec("s_mov").name and move.target == target and move.sources == [source]

@@ -1,0 +1,91 @@
+"""Making the graph smaller, and ordering it so that few jumps are needed."""
+
+from .flow import Node, predecessor_counts
+
+
+def simplify_jumps(nodes: list[Node]) -> list[Node]:
+    """Threads jumps through empty nodes, drops what cannot be reached, and joins nodes that always run together."""
+    for node in reversed(nodes):
+        node.next = _destination(node.next, None)
+        node.taken = _destination(node.taken, node)
+        if node.taken is node.next:
+            node.drop_branch()
+    return _joined(_reachable(nodes))
+
+
+def _destination(node: Node | None, taken_from: Node | None) -> Node | None:
+    """A branch that has just been taken would be taken again."""
+    condition = taken_from.branch.name if taken_from and taken_from.branch else None
+    seen = set()  # an endless loop may be empty
+    while node and node.next and not node.steps and node not in seen:
+        seen.add(node)
+        if node.branch and node.branch.name != condition:
+            break
+        node = node.taken or node.next
+    return node
+
+
+def _reachable(nodes: list[Node]) -> list[Node]:
+    found, pending = {nodes[0]}, [nodes[0]]
+    while pending:
+        new = [each for each in pending.pop().successors if each not in found]
+        found.update(new)
+        pending += new
+    return [node for node in nodes if node in found]
+
+
+def _joined(nodes: list[Node]) -> list[Node]:
+    predecessors = predecessor_counts(nodes)
+    kept = nodes[:1]
+    for node in nodes[1:]:
+        last = kept[-1]
+        if last.next is node and not last.branch and predecessors[node] == 1:
+            last.steps += node.steps
+            last.next, last.branch, last.taken = node.next, node.branch, node.taken
+        else:
+            kept.append(node)
+    return kept
+
+
+def sink_exits(nodes: list[Node]) -> list[Node]:
+    """A node that is branched over and then jumps ahead, such as the code before a `break`, goes where it jumps to."""
+    position = {node: index for index, node in enumerate(nodes)}
+    predecessors = predecessor_counts(nodes)
+    moved: dict[Node, Node] = {}  # by the node that it now precedes
+    for before, node, after in zip(nodes, nodes[1:], nodes[2:], strict=False):
+        goal = node.next
+        if not goal or node.branch or predecessors[node] > 1 or set(before.successors) != {node, after}:
+            continue
+        if position[goal] > position[after] and goal not in moved and goal not in nodes[position[goal] - 1].successors:
+            moved[goal] = node
+            node.loop_depth = goal.loop_depth
+    gone = set(moved.values())
+    return [each for node in nodes if node not in gone for each in (*_chain(moved, node), node)]
+
+
+def _chain(moved: dict[Node, Node], node: Node) -> list[Node]:
+    return [*_chain(moved, moved[node]), moved[node]] if node in moved else []
+
+
+def rotate_loops(nodes: list[Node]) -> list[Node]:
+    """Puts what follows a loop's last exit before its header, so that the exit's branch also closes the loop.
+
+    The jump that ran in each iteration then runs once, on the way in.
+    """
+    position = {node: index for index, node in enumerate(nodes)}
+    latches: dict[int, list[int]] = {}
+    for index, node in enumerate(nodes):
+        for successor in node.successors:
+            if position[successor] <= index:
+                latches.setdefault(position[successor], []).append(index)
+    order = list(nodes)
+    for header, (latch, *others) in sorted(latches.items(), reverse=True):  # inner loops first
+        if others or not header or nodes[latch].branch or latch + 1 == len(nodes):
+            continue
+        for last in reversed(range(header, latch)):
+            node = order[last]
+            leaves = set(node.successors) == {order[last + 1], order[latch + 1]}
+            if leaves and node.loop_depth == nodes[header].loop_depth:
+                order[header : latch + 1] = order[last + 1 : latch + 1] + order[header : last + 1]
+                break
+    return order

@@ -1,0 +1,1 @@
+"""What the hardware needs around allocated code: encodings, pairs, waits, NOPs and hints."""

@@ -1,0 +1,9 @@
+"""The instructions that these passes insert."""
+
+from ...machine.machine import Machine
+from ...machine.program import Instruction
+
+
+def control(machine: Machine, name: str, imm: int = 0) -> Instruction:
+    spec = machine.specs[name]
+    return Instruction(spec, [], [], {"imm": imm} if imm else {}, form=spec.forms[0])

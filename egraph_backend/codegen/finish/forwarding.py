@@ -1,0 +1,165 @@
+"""The hazards of GFX11, where a result may be forwarded wrongly. Most are settled by s_waitcnt_depctr."""
+
+from functools import partial
+from typing import Self
+
+from attrs import define, evolve
+
+from ...asm.choose import choose_encodings
+from ...machine.locations import VCC, Reg
+from ...machine.machine import Machine
+from ...machine.program import Block, Instruction, Operand, Program, Result
+from ...machine.specs import CONSTANT_DATA, Unit
+from ..register_sets import EXEC_PAIR, SGPRS, VCC_PAIR, VGPRS, read_by, registers, written_by
+from .control import control
+from .dataflow import rewrite_forward
+
+# Fields of s_waitcnt_depctr: clearing one waits for the writes that it names.
+_VALU_VGPR, _VALU_SGPR, _VALU_VCC, _SALU_SGPR = 0xF000, 0x0E00, 0x0002, 0x0001
+
+_PLAIN_SGPRS = (1 << VCC) - 1
+_NO_TRANSCENDENTALS = (0,) * 6
+_NO_WRITES = (0,) * 8
+
+
+@define
+class _Recent:
+    """Sets of registers. Those in tuples are by the number of VALU instructions since."""
+
+    last_transcendental: tuple[int, ...] = _NO_TRANSCENDENTALS
+    earlier_transcendental: tuple[int, ...] = _NO_TRANSCENDENTALS  # with one more after it
+    valu_writes: tuple[int, ...] = _NO_WRITES
+    exec_writes: int = 0  # bit n: SALU wrote exec, and n VALU instructions have followed
+    masks: int = 0  # read by VALU as a lane mask
+    masks_from_salu: int = 0  # and written since
+    masks_from_valu: int = 0
+    compared_into_exec: int = 0  # the last VALU instruction did
+
+    def waited(self, fields: int) -> None:
+        if fields & _VALU_VGPR:
+            self.last_transcendental = self.earlier_transcendental = _NO_TRANSCENDENTALS
+            self.valu_writes, self.exec_writes, self.masks_from_valu = _NO_WRITES, 0, 0
+        if fields & _VALU_SGPR:
+            self.masks_from_valu &= VCC_PAIR
+        if fields & _VALU_VCC:
+            self.masks_from_valu &= ~VCC_PAIR
+        if fields & _SALU_SGPR:
+            self.masks_from_salu = 0
+
+    def copy(self) -> Self:
+        return evolve(self)
+
+    def absorb(self, other: Self) -> bool:
+        old = self.copy()
+        self.last_transcendental = _union(self.last_transcendental, other.last_transcendental)
+        self.earlier_transcendental = _union(self.earlier_transcendental, other.earlier_transcendental)
+        self.valu_writes = _union(self.valu_writes, other.valu_writes)
+        self.exec_writes |= other.exec_writes
+        self.masks |= other.masks
+        self.masks_from_salu |= other.masks_from_salu
+        self.masks_from_valu |= other.masks_from_valu
+        self.compared_into_exec |= other.compared_into_exec
+        return self != old
+
+
+def _union(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(ours | theirs for ours, theirs in zip(first, second, strict=True))
+
+
+def insert_forwarding_waits(program: Program, machine: Machine) -> None:
+    rewrite_forward(program, _Recent(), partial(_rewrite, machine))
+
+
+def _rewrite(machine: Machine, block: Block, recent: _Recent) -> list[Instruction]:
+    code = []
+    for original in block.instructions:
+        for instruction in (*_separators(original, recent, machine), original):
+            read, written = read_by(instruction), written_by(instruction)
+            if fields := _needed_waits(instruction, read, recent):
+                code.append(control(machine, "s_waitcnt_depctr", 0xFFFF & ~fields))
+            code.append(instruction)
+            recent.waited(fields | _implied_waits(instruction, read | written))
+            if instruction.spec.unit is Unit.VALU:
+                _record_valu(instruction, read, written, recent, machine)
+            elif machine.wave_size == 64 and instruction.spec.unit in (Unit.SALU, Unit.PSEUDO):
+                recent.exec_writes |= bool(written & EXEC_PAIR)
+                recent.masks_from_salu |= written if written & recent.masks else 0
+    return code
+
+
+def _separators(instruction: Instruction, recent: _Recent, machine: Machine) -> list[Instruction]:
+    if recent.compared_into_exec and instruction.spec.name.startswith("v_permlane"):
+        return [control(machine, "v_nop")]
+    if instruction.spec is CONSTANT_DATA and written_by(instruction) & recent.masks:
+        # It writes its pair and reads it back, with no room for a wait. A VALU read of any SGPR ends the hazard.
+        pair = instruction.results[0].target
+        assert isinstance(pair, Reg)
+        compare = Instruction(machine.specs["v_cmp_eq_u32"], [Result(pair)], [Operand(pair.part(0, 4))] * 2)
+        choose_encodings(Program([Block(0, [compare])]), machine)
+        return [compare]
+    return []
+
+
+def _needed_waits(instruction: Instruction, read: int, recent: _Recent) -> int:
+    unit = instruction.spec.unit
+    if unit not in (Unit.VALU, Unit.SALU, Unit.CONTROL):
+        return 0
+    fields = _SALU_SGPR if read & recent.masks_from_salu else 0
+    if rewritten := read & recent.masks_from_valu:
+        fields |= (_VALU_VCC if rewritten & VCC_PAIR else 0) | (_VALU_SGPR if rewritten & _PLAIN_SGPRS else 0)
+    if unit is Unit.VALU and (_reads_transcendental(read, recent) or _straddles_exec_write(read, recent)):
+        fields |= _VALU_VGPR
+    return fields
+
+
+def _reads_transcendental(read: int, recent: _Recent) -> bool:
+    return any(map(read.__and__, recent.last_transcendental + recent.earlier_transcendental))
+
+
+def _straddles_exec_write(read: int, recent: _Recent) -> bool:
+    """Two of the VGPRs were written just now, one before and one after SALU wrote exec."""
+    if not recent.exec_writes:
+        return False
+    written = [each & read for each in recent.valu_writes]
+    return any(
+        written[older]
+        and recent.exec_writes & (2 << older) - (2 << newer)
+        and (written[newer] | written[older]).bit_count() > 1
+        for newer in range(5)
+        if written[newer]
+        for older in range(newer + 1, newer + 4)
+    )
+
+
+def _implied_waits(instruction: Instruction, touched: int) -> int:
+    """What the hardware waits for by itself before it issues the instruction."""
+    match instruction.spec.unit:
+        case Unit.VMEM | Unit.LDS if instruction.operands:
+            return _VALU_VGPR
+        case Unit.SMEM if instruction.operands:
+            return _VALU_SGPR | _VALU_VCC
+        case Unit.SALU:
+            return (_VALU_SGPR if touched & _PLAIN_SGPRS else 0) | (_VALU_VCC if touched & VCC_PAIR else 0)
+    return 0
+
+
+def _record_valu(instruction: Instruction, read: int, written: int, recent: _Recent, machine: Machine) -> None:
+    spec = instruction.spec
+    if "transcendental" in spec.traits:
+        recent.earlier_transcendental = (0, *recent.last_transcendental[:-1])
+        recent.last_transcendental = (written, *_NO_TRANSCENDENTALS[1:])
+    else:
+        recent.earlier_transcendental = (0, *recent.earlier_transcendental[:-1])
+        recent.last_transcendental = (0, *recent.last_transcendental[:-1])
+    recent.compared_into_exec = bool(written & EXEC_PAIR)
+    if machine.wave_size == 32:
+        return
+    recent.valu_writes = (written & VGPRS, *recent.valu_writes[:-1])
+    recent.exec_writes = recent.exec_writes << 1 & 0xFF
+    if read & SGPRS & ~EXEC_PAIR:
+        recent.masks = 0
+    if written & recent.masks:
+        recent.masks_from_valu |= written & SGPRS
+    if spec.definition and spec.definition.parameters and spec.definition.parameters[-1].type == "mask":
+        mask = instruction.operands[len(spec.definition.parameters) - 1].source
+        recent.masks |= registers(mask) & ~EXEC_PAIR

@@ -1,0 +1,54 @@
+"""The last passes over a program, in order."""
+
+from ...asm.choose import choose_encodings
+from ...machine.machine import Machine
+from ...machine.program import Program
+from ...machine.specs import Unit
+from ..register_sets import register_counts
+from ..subgroup.halves import expand_half_swaps
+from .clauses import mark_clauses
+from .control import control
+from .delays import insert_delays
+from .dual_issue import form_pairs
+from .forwarding import insert_forwarding_waits
+from .wait_states import insert_wait_states
+from .waits import insert_waits
+
+_DEALLOCATE_VGPRS = 3  # the message
+
+
+def finish(program: Program, machine: Machine) -> None:
+    """Makes an allocated program ready to assemble, in place."""
+    expand_half_swaps(program, machine)
+    choose_encodings(program, machine)
+    if machine.gfx >= 11 and machine.wave_size == 32:
+        for block in program.blocks:
+            form_pairs(block, machine)
+    insert_waits(program, machine)
+    if machine.gfx < 10:
+        insert_wait_states(program, machine)
+        return
+    if machine.gfx >= 11:
+        insert_forwarding_waits(program, machine)
+        _release_vgprs_early(program, machine)
+    for block in program.blocks:
+        mark_clauses(block, machine)
+        if machine.gfx >= 11:
+            insert_delays(block, machine)
+
+
+def _release_vgprs_early(program: Program, machine: Machine) -> None:
+    """Lets another wave start while the stores of this one finish, if VGPRs are what it is waiting for.
+
+    The message needs a NOP before it. It gives up scratch memory too, which stores may be on their way to.
+    """
+    stores = any(each.spec.unit is Unit.VMEM and "store" in each.spec.traits for each in program.instructions())
+    if not stores or program.scratch_size:
+        return
+    if machine.waves(register_counts(program, machine)[0]) >= machine.waves(
+        1, 0, program.lds_size, program.workgroup_size
+    ):
+        return
+    for code in (block.instructions for block in program.blocks):
+        if code and code[-1].spec.name == "s_endpgm":
+            code[-1:-1] = [control(machine, "s_nop"), control(machine, "s_sendmsg", _DEALLOCATE_VGPRS)]

@@ -1,0 +1,161 @@
+"""Waiting for memory: s_waitcnt before the first instruction that touches what a load will write, and at fences."""
+
+from functools import partial, reduce
+from operator import or_
+from typing import Self
+
+from attrs import define
+
+from ...machine.machine import Machine
+from ...machine.program import Block, Instruction, Program
+from ...machine.specs import FENCE, KEEP, Unit
+from ..register_sets import REGISTER_BITS, SGPRS, VGPRS, read_by, written_by
+from ..timing import MEMORY_UNITS, issue_cycles
+from .control import control
+from .counters import Counter
+from .dataflow import rewrite_forward
+
+_KIND = {unit: 1 << REGISTER_BITS + index for index, unit in enumerate(MEMORY_UNITS)}
+
+# Saving an s_waitcnt is worth a stall as long as so many vector instructions.
+_MERGE_SLOTS = 4
+
+_Counts = dict[str, int]
+
+
+@define
+class _Outstanding:
+    counters: dict[str, Counter]
+
+    def copy(self) -> Self:
+        return type(self)({name: counter.copy() for name, counter in self.counters.items()})
+
+    def absorb(self, other: Self) -> bool:
+        grown = [counter.absorb(other.counters[name]) for name, counter in self.counters.items()]
+        return any(grown)
+
+
+def insert_waits(program: Program, machine: Machine) -> None:
+    """FENCE and KEEP turn into the waits that they need."""
+    names = ("vm", "lgkm", "vs") if machine.gfx >= 10 else ("vm", "lgkm")
+    idle = _Outstanding({name: Counter(machine.limits.counters[name]) for name in names})
+    rewrite_forward(program, idle, partial(_rewrite, machine, _loops_entered(program)))
+
+
+def _loops_entered(program: Program) -> dict[int, int]:
+    """For each block that leads into a loop, at its top or further down, the registers that the loop touches."""
+    blocks = program.blocks
+    ends = {top: block.index for block in blocks for top in block.successors if top <= block.index}
+    touched = [0] * len(blocks)
+    entries: list[list[int]] = [[] for _ in blocks]
+    for block in blocks if ends else ():
+        for instruction in block.instructions:
+            touched[block.index] |= read_by(instruction) | written_by(instruction)
+        for successor in block.successors:
+            entries[successor].append(block.index)
+    found: dict[int, int] = {}
+    for top, end in ends.items():
+        registers = reduce(or_, touched[top : end + 1])
+        for before in (each for inside in entries[top : end + 1] for each in inside if each < top):
+            found[before] = found.get(before, 0) | registers
+    return found
+
+
+def _rewrite(machine: Machine, loops: dict[int, int], block: Block, state: _Outstanding) -> list[Instruction]:
+    writer = _Writer(machine, state.counters)
+    branches = [each for each in block.instructions[-2:] if "branch" in each.spec.traits]
+    for instruction in block.instructions[: len(block.instructions) - len(branches)]:
+        writer.add(instruction)
+    # What a loop needs is awaited once before it, and not in each iteration.
+    writer.wait_for(loops.get(block.index, 0))
+    for instruction in branches:
+        writer.add(instruction)
+    return writer.finish()
+
+
+class _Writer:
+    def __init__(self, machine: Machine, counters: dict[str, Counter]) -> None:
+        self._machine = machine
+        self._counters = counters
+        self._slack = _MERGE_SLOTS * (4 if machine.gfx < 10 else machine.wave_size // 32)
+        self._code: list[Instruction | _Counts] = []
+        self._now = 0
+        self._open: _Counts | None = None  # the last wait, as long as no memory instruction has followed it
+        self._open_until = 0
+
+    def add(self, instruction: Instruction) -> None:
+        spec = instruction.spec
+        if spec is FENCE:
+            self.wait_for(sum(bit for unit, bit in _KIND.items() if instruction.fields.get(unit.value)))
+        elif spec is KEEP:
+            self.wait_for(read_by(instruction))
+        elif spec.unit in MEMORY_UNITS and instruction.operands:
+            self._add_access(instruction)
+        else:
+            shared_memory = _KIND[Unit.LDS] if spec.name == "s_barrier" else 0
+            self.wait_for(read_by(instruction) | written_by(instruction) | shared_memory)
+            self._append(instruction)
+            if spec.unit in MEMORY_UNITS or spec.unit is Unit.CONTROL:
+                self._open = None
+
+    def wait_for(self, effects: int, overwritten: int = 0, queue: str | None = None) -> None:
+        """A load that is counted in order by `queue` may overwrite what an earlier such load is yet to write."""
+        counts = {}
+        for name, counter in self._counters.items():
+            if counter.effects & (effects | overwritten):
+                count = counter.count_for(effects if name == queue else effects | overwritten, overwritten)
+                if count is not None:
+                    counts[name] = count
+        if counts:
+            self._wait(counts)
+
+    def finish(self) -> list[Instruction]:
+        for counter in self._counters.values():
+            counter.restart_clock(self._now)
+        return [each for item in self._code for each in (self._spell(item) if isinstance(item, dict) else [item])]
+
+    def _add_access(self, instruction: Instruction) -> None:
+        spec = instruction.spec
+        written = written_by(instruction)
+        names = ["lgkm" if spec.unit is not Unit.VMEM else "vm" if written or "vs" not in self._counters else "vs"]
+        if spec.name.startswith("flat"):  # it may turn out to be an LDS access
+            names.append("lgkm")
+        in_order = len(names) == 1 and spec.unit is not Unit.SMEM
+        self.wait_for(read_by(instruction), written, names[0] if in_order else None)
+        self._append(instruction)
+        self._open = None
+        fenced = not (instruction.reorderable or "cross_lane" in spec.traits)
+        effects = written | _KIND[spec.unit] if fenced else written
+        for name in names:
+            self._counters[name].issue(effects, self._now + spec.latency, in_order=in_order)
+
+    def _append(self, instruction: Instruction) -> None:
+        self._code.append(instruction)
+        self._now += issue_cycles(instruction, self._machine)
+
+    def _wait(self, counts: _Counts) -> None:
+        """Joins the last wait if that is close by, and takes along whatever should have arrived by then."""
+        if self._open is None or self._now > self._open_until:
+            self._open = {}
+            self._code.append(self._open)
+            budget = self._slack
+        else:
+            budget = self._open_until - self._now
+        for name, count in counts.items():
+            self._lower(self._open, name, count)
+        self._open_until = self._now + budget
+        for name, counter in self._counters.items():
+            if (further := counter.count_by(self._open_until, SGPRS | VGPRS)) is not None:
+                self._lower(self._open, name, further)
+
+    def _lower(self, wait: _Counts, name: str, count: int) -> None:
+        counter = self._counters[name]
+        self._now = max(self._now, counter.arrival(count))
+        counter.wait(count)
+        wait[name] = min(count, wait.get(name, count))
+
+    def _spell(self, wait: _Counts) -> list[Instruction]:
+        machine = self._machine
+        loads = {name: count for name, count in wait.items() if name != "vs"}
+        code = [control(machine, "s_waitcnt", machine.limits.pack_waitcnt(loads))] if loads else []
+        return [*code, control(machine, "s_waitcnt_vscnt", wait["vs"])] if "vs" in wait else code

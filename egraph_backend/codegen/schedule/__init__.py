@@ -1,0 +1,1 @@
+"""Ordering the instructions of each block, before register allocation."""

@@ -1,0 +1,294 @@
+"""The dependence graph of a block, with the values that occupy registers along its edges."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+
+from attrs import define, field
+
+from ...machine.locations import SCC, Const, File, Part, Reg, Source, Storage, Temp
+from ...machine.machine import Machine
+from ...machine.program import Block, Instruction, Program
+from ...machine.specs import COPY, ENTRY, FENCE, KEEP, Unit
+from ..timing import MEMORY_UNITS, is_load, issue_cycles
+from .memory import MemoryOrder
+
+VGPRS, SGPRS = 0, 1  # indices into pairs of figures, one for each register file
+
+Slot = tuple[Temp | None, int]  # a dword of a temporary, or a special SGPR by its number
+
+_LONGEST_MASK_BUNDLE = 4
+
+
+@define(eq=False)
+class Value:
+    """What one write leaves in one slot."""
+
+    file: int
+    size: int  # in bytes; 0 for a special register
+    producer: "Node | None"  # None: an earlier block
+    users: list["Node"] = field(factory=list)
+    live_out: bool = False
+
+    @property
+    def needed(self) -> bool:
+        return bool(self.size and (self.users or self.live_out))
+
+
+@define(eq=False)
+class Node:
+    """Instructions that stay together: mostly one, but a writer of SCC or of a carry brings its readers along."""
+
+    index: int
+    instructions: list[Instruction]
+    before: list["Node"] = field(factory=list)
+    after: list["Node"] = field(factory=list)
+    awaits: list["Node"] = field(factory=list)  # those of `before` whose latency it sits out
+    uses: list[Value] = field(factory=list)
+    defines: list[Value] = field(factory=list)
+    cycles: int = 0
+    latency: int = 0
+    load: Unit | None = None
+    writes_mask: bool = False  # a VALU instruction writes a lane mask that another node reads
+
+
+@define(eq=False)
+class Graph:
+    """The first node precedes all others and the last follows them. Either may be empty."""
+
+    nodes: list[Node]
+    values: list[Value]
+    passing: list[int]  # for each file, the bytes that are live across the block and that it never names
+
+
+def slots(storage: Storage) -> list[Slot]:
+    if isinstance(storage, Part):
+        temp, offset, size = storage
+        return [(temp, index) for index in range(offset >> 2, (offset + size + 3) >> 2)]
+    if storage.file is File.SCC:
+        return []
+    # Numbers from 256 are VGPRs, as in the hardware's operand fields.
+    first = storage.number + (256 if storage.file is File.VGPR else 0)
+    return [(None, number) for number in range(first, first + (storage.byte + storage.size + 3) // 4)]
+
+
+def slot_size(slot: Slot) -> int:
+    temp, index = slot
+    return min(4, temp.size - 4 * index) if temp else 0
+
+
+def phi_predecessors(program: Program) -> dict[Slot, Slot]:
+    """For the next value of each phi, its old value. They share a register only if their lives do not overlap."""
+    copies = [
+        (block.index, target, source)
+        for block in program.blocks
+        for instruction in block.instructions
+        if instruction.spec is COPY
+        for result, operand in zip(instruction.results, instruction.operands, strict=True)
+        if isinstance(result.target, Part) and isinstance(operand.source, Part)
+        for target, source in zip(slots(result.target), slots(operand.source), strict=False)
+    ]
+    first_read: dict[Slot, tuple[int, Slot]] = {}
+    old: dict[Slot, Slot] = {}
+    for index, target, source in copies:
+        if target in first_read and first_read[target][0] <= index:  # written after it was read: round a loop
+            old[target] = old[source] = first_read[target][1]
+        first_read.setdefault(source, (index, target))
+    return old
+
+
+def build_graph(
+    block: Block, machine: Machine, live_out: Iterable[Slot], old_values: Mapping[Slot, Slot], *, scc_live_out: bool
+) -> Graph:
+    builder = _GraphBuilder(machine, old_values)
+    for bundle in _bundles(block.instructions, scc_live_out):
+        builder.add(bundle)
+    return builder.finish(live_out)
+
+
+def reads_scc(instruction: Instruction) -> bool:
+    return any(operand.source == SCC for operand in instruction.operands)
+
+
+def writes_scc(instruction: Instruction) -> bool:
+    return any(result.target == SCC for result in instruction.results)
+
+
+def _bundles(code: list[Instruction], scc_live_out: bool) -> Iterator[list[Instruction]]:
+    """The head, what may move, and the tail. As each life of SCC is inside a bundle, it needs no edges."""
+    joined = [False] * (len(code) + 1)  # joined[i]: instruction i stays right behind what precedes it
+    scc_live = scc_live_out
+    for index in reversed(range(len(code))):
+        joined[index + 1] = scc_live
+        if code[index].spec.unit is not Unit.VALU:
+            scc_live = reads_scc(code[index]) or (scc_live and not writes_scc(code[index]))
+    joined[0] = scc_live
+    length = 1
+    for index in range(1, len(code)):
+        joined[index] |= length < _LONGEST_MASK_BUNDLE and _passes_mask(code[index - 1], code[index])
+        length = length + 1 if joined[index] else 1
+
+    tail = len(code)
+    while tail and (joined[tail] or _belongs_last(code[tail - 1])):
+        tail -= 1
+    head = 0
+    while head < tail and (joined[head] or code[head].spec in (ENTRY, COPY)):
+        head += 1
+    yield code[:head]
+    start = head
+    for index in range(head + 1, tail + 1):
+        if index == tail or not joined[index]:
+            yield code[start:index]
+            start = index
+    yield code[tail:]
+
+
+def _belongs_last(instruction: Instruction) -> bool:
+    spec = instruction.spec
+    return spec is COPY or spec is KEEP or "branch" in spec.traits or spec.name == "s_endpgm"
+
+
+def _written_mask(instruction: Instruction) -> Storage | None:
+    spec = instruction.spec
+    if spec.unit is Unit.VALU and spec.definition and spec.definition.results[-1].type == "mask":
+        return instruction.results[-1].target
+    return None
+
+
+def _passes_mask(first: Instruction, second: Instruction) -> bool:
+    """Masks that live this briefly can all be VCC, which the short encodings need."""
+    mask = _written_mask(first)
+    return mask is not None and any(operand.source == mask for operand in second.operands)
+
+
+def _obeys_exec(instruction: Instruction) -> bool:
+    spec = instruction.spec
+    if spec.unit is Unit.PSEUDO:
+        return any(result.target and result.target.file is File.VGPR for result in instruction.results)
+    if spec.unit is Unit.SALU:
+        return "reads_exec" in spec.traits
+    return not (spec.unit is Unit.SMEM and instruction.reorderable)
+
+
+class _GraphBuilder:
+    def __init__(self, machine: Machine, old_values: Mapping[Slot, Slot]) -> None:
+        self._machine = machine
+        self._old_values = old_values
+        self._exec = slots(machine.exec)
+        self._memory = MemoryOrder(self._version)
+        self._nodes: list[Node] = []
+        self._values: list[Value] = []
+        self._current: dict[Slot, Value] = {}
+        self._masks: list[tuple[Node, Value]] = []
+
+    def add(self, bundle: list[Instruction]) -> None:
+        node = Node(len(self._nodes), bundle)
+        self._nodes.append(node)
+        before: dict[Node, bool] = {}  # whether it is awaited
+        for instruction in bundle:
+            self._time(node, instruction)
+            self._order_memory(node, instruction, before)
+            self._order_registers(node, instruction, before)
+        before.pop(node, None)
+        node.before = list(before)
+        node.awaits = [each for each, awaited in before.items() if awaited and each.latency]
+        for each in before:
+            each.after.append(node)
+
+    def finish(self, live_out: Iterable[Slot]) -> Graph:
+        passing = [0, 0]
+        for slot in live_out:
+            if slot in self._current:
+                self._current[slot].live_out = True
+            else:
+                passing[_file(slot)] += slot_size(slot)
+        for node, mask in self._masks:
+            node.writes_mask |= mask.needed
+        head, tail = self._nodes[0], self._nodes[-1]
+        for node in self._nodes:
+            node.defines = [value for value in node.defines if value.needed]
+            if node is not head and not node.before:
+                _link(head, node)
+        for node in self._nodes[:-1]:
+            if not node.after:
+                _link(node, tail)
+        return Graph(self._nodes, [value for value in self._values if value.needed], passing)
+
+    def _time(self, node: Node, instruction: Instruction) -> None:
+        spec = instruction.spec
+        node.cycles += issue_cycles(instruction, self._machine)
+        if spec.unit in MEMORY_UNITS:
+            node.latency = max(node.latency, spec.latency)
+            if is_load(instruction):
+                node.load = spec.unit
+        elif self._machine.gfx >= 10 and "transcendental" in spec.traits:
+            node.latency = max(node.latency, spec.latency)
+
+    def _order_memory(self, node: Node, instruction: Instruction, before: dict[Node, bool]) -> None:
+        for index in self._memory.add(instruction, node.index):
+            earlier = self._nodes[index]
+            awaited = instruction.spec is FENCE and any(
+                instruction.fields.get(each.spec.unit.value) for each in earlier.instructions
+            )
+            before[earlier] = before.get(earlier, False) or awaited
+
+    def _order_registers(self, node: Node, instruction: Instruction, before: dict[Node, bool]) -> None:
+        if _obeys_exec(instruction):
+            for slot in self._exec:
+                self._read(node, slot, before)
+        for operand in instruction.operands:
+            if isinstance(operand.source, Part | Reg):
+                for slot in slots(operand.source):
+                    self._read(node, slot, before)
+        for result in instruction.results:
+            if result.target is not None:
+                for slot in slots(result.target):
+                    self._write(node, slot, before, partly=result.target.size < slot_size(slot))
+        # Whatever depends on the float mode obeys exec too, so a change of mode is ordered like a write of exec.
+        if "writes_exec" in instruction.spec.traits or "writes_mode" in instruction.spec.traits:
+            for slot in self._exec:
+                self._write(node, slot, before, partly=False)
+        if isinstance(mask := _written_mask(instruction), Part):
+            self._masks.append((node, self._current[slots(mask)[0]]))
+
+    def _read(self, node: Node, slot: Slot, before: dict[Node, bool]) -> None:
+        value = self._current.get(slot) or self._new_value(slot, None)
+        if value.producer is not None:
+            before[value.producer] = True
+        self._use(node, value)
+
+    def _write(self, node: Node, slot: Slot, before: dict[Node, bool], *, partly: bool) -> None:
+        if previous := self._current.get(slot):
+            for earlier in previous.users:
+                before.setdefault(earlier, False)
+            if previous.producer is not None:
+                before.setdefault(previous.producer, False)
+            if partly:
+                self._use(node, previous)
+        if slot in self._old_values and (old := self._current.get(self._old_values[slot])):
+            for earlier in old.users:
+                before.setdefault(earlier, False)
+        node.defines.append(self._new_value(slot, node))
+
+    def _use(self, node: Node, value: Value) -> None:
+        if value.producer is not node and not (value.users and value.users[-1] is node):
+            value.users.append(node)
+            if value.size:
+                node.uses.append(value)
+
+    def _new_value(self, slot: Slot, producer: Node | None) -> Value:
+        value = self._current[slot] = Value(_file(slot), slot_size(slot), producer)
+        self._values.append(value)
+        return value
+
+    def _version(self, source: Source | None) -> Hashable:
+        if source is None or isinstance(source, Const):
+            return source
+        return source, *(self._current.get(slot) or self._new_value(slot, None) for slot in slots(source))
+
+
+def _file(slot: Slot) -> int:
+    return VGPRS if slot[0] and slot[0].file is File.VGPR else SGPRS
+
+
+def _link(first: Node, second: Node) -> None:
+    first.after.append(second)
+    second.before.append(first)

@@ -1,0 +1,52 @@
+"""An estimate of when each instruction of finished code issues, for one wave that has its SIMD to itself."""
+
+from collections import deque
+
+from ..machine.machine import Machine
+from ..machine.program import Instruction
+from ..machine.specs import Unit
+from .register_sets import read_by, written_by
+from .timing import MEMORY_UNITS, is_load, issue_cycles
+
+
+class Timeline:
+    def __init__(self, machine: Machine) -> None:
+        self.now = 0
+        self._machine = machine
+        self._accesses: dict[str, deque[int]] = {name: deque() for name in ("vm", "lgkm", "vs")}  # when they finish
+        self._results: list[tuple[int, int]] = []  # of the ALUs: the registers, and when they are ready
+
+    def issue(self, instruction: Instruction) -> int:
+        """Returns the cycles for which it occupies its unit."""
+        spec, machine = instruction.spec, self._machine
+        self._stall(instruction)
+        cycles = issue_cycles(instruction, machine)
+        if spec.unit in MEMORY_UNITS and instruction.operands:
+            counter = (
+                "lgkm" if spec.unit is not Unit.VMEM else "vm" if is_load(instruction) or machine.gfx < 10 else "vs"
+            )
+            self._accesses[counter].append(self.now + cycles + spec.latency)
+        elif spec.latency > cycles and spec.unit in (Unit.VALU, Unit.SALU):
+            self._results.append((written_by(instruction), self.now + spec.latency))
+        self.now += cycles or (4 if machine.gfx < 10 else 1) * (spec.unit is Unit.CONTROL)
+        return cycles
+
+    def _stall(self, instruction: Instruction) -> None:
+        if self._results:
+            read = read_by(instruction)
+            self.now = max([self.now, *(ready for written, ready in self._results if written & read)])
+            self._results = [each for each in self._results if each[1] > self.now]
+        for counter, count in self._awaited(instruction).items():
+            pending = self._accesses.get(counter, ())
+            while len(pending) > count:
+                self.now = max(self.now, self._accesses[counter].popleft())
+
+    def _awaited(self, instruction: Instruction) -> dict[str, int]:
+        match instruction.spec.name:
+            case "s_waitcnt":
+                return self._machine.limits.unpack_waitcnt(instruction.fields.get("imm", 0))
+            case "s_waitcnt_vscnt":
+                return {"vs": instruction.fields.get("imm", 0)}
+            case "s_endpgm":
+                return dict.fromkeys(self._accesses, 0)
+        return {}
