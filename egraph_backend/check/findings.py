@@ -8,7 +8,7 @@ from attrs import frozen
 class Kind(Enum):
     # Waits.
     LOAD_IN_FLIGHT = "load in flight"
-    STORE_AT_BARRIER = "LDS store in flight"
+    LDS_AT_BARRIER = "LDS access in flight"
     STORE_AT_DEALLOCATION = "scratch store in flight"
     # Hazards of GFX7 to GFX9.
     SGPR_THEN_VMEM = "VALU writes an SGPR, VMEM reads it"

@@ -62,20 +62,18 @@ def _waits_for(each: Decoded, field: int) -> bool:
 
 
 def _implied_waits(each: Decoded) -> int:
-    """The fields for which the hardware waits by itself before this instruction."""
+    """The fields for which the hardware waits by itself before this instruction. Like ACO, never for SALU writes."""
     match each.instruction.spec.unit:
         case Unit.VMEM:
-            return _VA_VDST | _VA_SDST | _VA_VCC | _SA_SDST
+            return _VA_VDST | _VA_SDST | _VA_VCC
         case Unit.SMEM:
-            return _VA_SDST | _VA_VCC | _SA_SDST
+            return _VA_SDST | _VA_VCC
         case Unit.LDS:
             return _VA_VDST
-        case Unit.VALU:
-            return _SA_SDST if each.footprint.writes & SGPRS else 0
         case Unit.SALU:
             touched = each.footprint.reads | each.footprint.writes
             return _VA_SDST * bool(touched & _NUMBERED) | _VA_VCC * bool(touched & _VCC)
-    return (_VA_VCC | _SA_SDST) * ("_vcc" in each.name) | _SA_SDST * ("_scc" in each.name)
+    return _VA_VCC if each.name.startswith("s_cbranch_vcc") else 0
 
 
 def _is_cmpx(each: Decoded, trail: tuple[()]) -> tuple[()] | Literal[True] | None:

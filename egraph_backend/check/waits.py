@@ -97,7 +97,7 @@ class _Checker:
         self, each: Decoded, queue: Queue, unfinished: dict[_Operation, _Progress], active: Group
     ) -> dict[_Operation, _Progress]:
         # Of the stores, only the latest matters: they finish in order.
-        is_store = _is_lds_store(each) or _is_scratch_store(each)
+        is_store = not each.footprint.writes and (_accesses_lds(each) or _is_scratch_store(each))
         items = [
             (operation, _Progress(min(younger + (operation.queue == queue), LARGEST_COUNT), lanes))
             for operation, (younger, lanes) in unfinished.items()
@@ -116,8 +116,8 @@ class _Checker:
             if touched and operation.is_active is not False:
                 cause = f"{each.instruction.spec.mnemonic} touches {first_name(touched)}, the result of {earlier}"
                 yield Finding(Kind.LOAD_IN_FLIGHT, each.offset, f"{cause}; it needs {needs}")
-            elif each.name == "s_barrier" and _is_lds_store(earlier):
-                yield Finding(Kind.STORE_AT_BARRIER, each.offset, f"s_barrier follows {earlier}; it needs {needs}")
+            elif each.name == "s_barrier" and _accesses_lds(earlier):
+                yield Finding(Kind.LDS_AT_BARRIER, each.offset, f"s_barrier follows {earlier}; it needs {needs}")
             elif releases_vgprs(each.instruction, self.machine) and _is_scratch_store(earlier):
                 cause = f"releasing the VGPRs releases scratch memory too, after {earlier}; it needs {needs}"
                 yield Finding(Kind.STORE_AT_DEALLOCATION, each.offset, cause)
@@ -133,9 +133,8 @@ def _without_lanes_in(mask: int, state: _State) -> _State:
     return _State(unfinished, state.masks)
 
 
-def _is_lds_store(each: Decoded) -> bool:
-    traits = each.instruction.spec.traits
-    return each.footprint.queues == (LDS_QUEUE,) and ("store" in traits or "atomic" in traits)
+def _accesses_lds(each: Decoded) -> bool:
+    return each.footprint.queues == (LDS_QUEUE,) and "cross_lane" not in each.instruction.spec.traits
 
 
 def _is_scratch_store(each: Decoded) -> bool:

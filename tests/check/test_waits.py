@@ -70,7 +70,8 @@ def test_loads_of_one_kind_may_overwrite_each_other():
 @pytest.mark.parametrize(
     ("text", "wait", "kind"),
     [
-        ("ds_store_b32 v0, v1; {}; s_barrier", "s_waitcnt lgkmcnt(0)", Kind.STORE_AT_BARRIER),
+        ("ds_store_b32 v0, v1; {}; s_barrier", "s_waitcnt lgkmcnt(0)", Kind.LDS_AT_BARRIER),
+        ("ds_load_b32 v0, v1; {}; s_barrier", "s_waitcnt lgkmcnt(0)", Kind.LDS_AT_BARRIER),
         (
             "scratch_store_b32 off, v0, off; {}; s_nop 0; s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)",
             "s_waitcnt_vscnt null, 0",
@@ -78,7 +79,7 @@ def test_loads_of_one_kind_may_overwrite_each_other():
         ),
     ],
 )
-def test_a_store_needs_its_wait(text, wait, kind):
+def test_a_wait_that_no_register_calls_for(text, wait, kind):
     assert kinds_found(check_waits, text.format(wait), "gfx1100") == []
     assert kinds_found(check_waits, text.format("s_waitcnt vmcnt(0)"), "gfx1100") == [kind]
 
