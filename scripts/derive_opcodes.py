@@ -126,7 +126,7 @@ def vector_probes(name: str, mnemonic: str, definition: Definition, gfx: int) ->
     labels = ["d", "c"][: len(results)] + [str(index) for index in range(len(sources))]
     vgprs = [index for index, text in enumerate(texts) if re.fullmatch(r"v\d+", text)]
     styles: list[dict[int, str]] = [{}]
-    if gfx >= 11 and "16" in name:
+    if gfx >= 11:
         subsets = sorted(product((1, 0), repeat=len(vgprs)), key=sum, reverse=True)
         styles = [{index: "half" for index, chosen in zip(vgprs, each, strict=True) if chosen} for each in subsets]
     if "cross_lane" in definition.traits:

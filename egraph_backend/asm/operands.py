@@ -88,7 +88,7 @@ def register_text(register: Source | None, machine: Machine, size: int = 0, *, h
 def source_text(operand: Operand, code: Code, slot: SourceSlot, machine: Machine) -> str:
     if code.literal is not None:
         # LLVM would make an inline constant of it where it can.
-        is_forced = code.literal in _inline_lookalikes() and not slot.kind.startswith("k")
+        is_forced = code.literal in _inline_lookalikes(slot.kind, slot.true16)
         return f"lit({code.literal:#x})" if is_forced else f"{code.literal:#x}"
     if not isinstance(operand.source, Const):
         return register_text(operand.source, machine, slot.size, half=slot.true16)
@@ -114,6 +114,10 @@ def _special_names(machine: Machine) -> dict[tuple[int, int], str]:
 
 
 @cache
-def _inline_lookalikes() -> frozenset[int]:
-    words = [value for kind in ("f16", "f32") for value in inline_values(kind, True).values()]
-    return frozenset((*words, *(value >> 32 for value in inline_values("f64", True).values())))
+def _inline_lookalikes(kind: str, true16: bool) -> frozenset[int]:
+    """The literals that LLVM may take for inline constants. Its idea of a 16-bit operand's type is not always ours."""
+    if kind.startswith("k"):
+        return frozenset()
+    kinds = ("f16", "f32") if true16 or kind.endswith("16") or kind == "mix" else ("f32",)
+    high_words = [value >> 32 for value in inline_values("f64", True).values() if kind == "f64"]
+    return frozenset([*high_words, *(value for each in kinds for value in inline_values(each, True).values())])

@@ -62,7 +62,7 @@ def _halves(instruction: Instruction, machine: Machine) -> Iterator[_Half]:
             if isinstance(source, Reg) and source.file is File.VGPR:
                 vgprs[port] = source.number
             elif isinstance(source, Reg):
-                sgprs.add(source.number)
+                sgprs.add(-1 if slot.fixed else source.number)  # an implied VCC counts by itself
             elif (constant := constant_of(operand, slot, machine)) and constant.literal is not None:
                 literals.add(constant.literal)
         target = half.results[0].target

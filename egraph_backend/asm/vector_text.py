@@ -1,6 +1,6 @@
 """Vector ALU instructions in LLVM's syntax."""
 
-from ..machine.locations import EXEC, Const, File
+from ..machine.locations import EXEC, Const, File, Reg
 from ..machine.machine import Machine
 from ..machine.program import Instruction
 from ..machine.specs import Form
@@ -34,6 +34,8 @@ def text(instruction: Instruction, form: Form, words: Words, machine: Machine) -
             shown = _source(instruction, index, form, words, machine)
             parts.append(f"sext({shown})" if is_signed else shown)
     options = _options(form, words, len(explicit), machine)
+    if _names_show_halves(instruction, form):
+        options = [each for each in options if not each.startswith("op_sel")]
     return " ".join(filter(None, [_mnemonic(instruction, form), ", ".join(parts), *options]))
 
 
@@ -45,6 +47,13 @@ def dpp_text(control: int, gfx: int) -> str | None:
     if (group in _ROW_SHIFTS and count) or (group in _ROW_PICKS and gfx >= 10):
         return f"{(_ROW_SHIFTS | _ROW_PICKS)[group]}:{count}"
     return _MIRRORS.get(control) or (_ACROSS_ROWS.get(control) if gfx < 10 else None)
+
+
+def _names_show_halves(instruction: Instruction, form: Form) -> bool:
+    """A true16 instruction has v1.l and v1.h, but no such names for SGPRs."""
+    is_true16 = any(slot.true16 for slot in form.sources) or any(slot.true16 for slot in form.results)
+    sources = (each.source for each in instruction.operands)
+    return is_true16 and not any(isinstance(each, Reg) and each.file is File.SGPR and each.byte for each in sources)
 
 
 def _mnemonic(instruction: Instruction, form: Form) -> str:
@@ -79,7 +88,7 @@ def _options(form: Form, words: Words, count: int, machine: Machine) -> list[str
     modified = fields if is_long(form) else extension
     options = _packed_options(form, fields, count) if form.format == "vop3p" else []
     if form.format == "vop3" and (halves := fields["op_sel"]):
-        sources = 3 if form.results[0].tied == 2 and not form.sources[2].optional else count
+        sources = sum(not slot.optional for slot in form.sources)
         bits = halves & 7 | bool(halves & RESULT_OPSEL) << sources
         has_bit_for_result = form.results[0].file is File.VGPR
         options.append(f"op_sel:{_listed(bits, 2 if form.flags else sources + has_bit_for_result)}")

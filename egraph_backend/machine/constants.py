@@ -61,7 +61,8 @@ def encode_constant(
     codes = _inline_codes(kind, inverse_two_pi) if slot.inline else {}
     values = list(_values(constant, extend, swap, 2 if kind == "f16" else slot.size))
     can_select = kind.startswith("pk_") and slot.stride == 2
-    if can_select and constant.size == 2 and (found := _selected(constant.value * 0x10001, codes)):
+    is_splat = constant.size == 2 and extend in (Extend.ANY, Extend.SPLAT)
+    if can_select and is_splat and (found := _selected(constant.value * 0x10001, codes)):
         return found
     for value in values:
         if value in codes:

@@ -2,14 +2,14 @@
 
 from collections.abc import Hashable, Mapping
 
-from .constants import Encoded, encode_constant
+from .constants import INLINE_INTEGERS, Encoded, encode_constant
 from .locations import EXEC, M0, NULL, Const, File, Part, Reg, Source, Storage
 from .machine import Machine
 from .program import Extend, Instruction, Operand, Result
 from .specs import Form, Rest, ResultSlot, SourceSlot, Unit
 
 _FLAGS = ("glc", "slc", "dlc", "offset0", "offset1")
-_UNWRITABLE = {Unit.VALU: (M0,), Unit.SMEM: (M0, EXEC, EXEC + 1)}
+_UNWRITABLE = {Unit.VALU: (M0,), Unit.SMEM: (M0, NULL, EXEC, EXEC + 1)}
 
 
 def encoded_size(instruction: Instruction, form: Form, machine: Machine) -> int | None:
@@ -29,11 +29,13 @@ def encoded_size(instruction: Instruction, form: Form, machine: Machine) -> int 
         if not _operand_fits(operand, source_slot, form, machine):
             return None
         if isinstance(source, Const):
-            if not (constant := constant_of(operand, source_slot, machine)):
+            constant = constant_of(operand, source_slot, machine)
+            if not (constant and _can_be_written(constant, operand, source_slot)):
                 return None
-            literals |= set() if constant.literal is None else {constant.literal}
+            if constant.literal is not None:
+                literals.add(constant.literal)
         elif source and source.file is File.SGPR:
-            bus.add((*_register_of(source), max(source_slot.size, 4)))
+            bus.add((*_register_of(source), source_slot.size > 4, source_slot.fixed))
     if len(literals) > 1 or (form.bus is not None and len(bus) + len(literals) > form.bus):
         return None
     return form.size + 4 * len(literals)
@@ -58,7 +60,18 @@ def constant_of(operand: Operand, slot: SourceSlot, machine: Machine) -> Encoded
     return encode_constant(operand.source, operand.extend, operand.swap, slot, machine.limits.inverse_two_pi)
 
 
-def byte_of(storage: Storage) -> int:
+def _can_be_written(constant: Encoded, operand: Operand, slot: SourceSlot) -> bool:
+    """The hardware takes a few constants that LLVM's syntax cannot express."""
+    if slot.true16 and slot.size == 4:
+        return constant.code in INLINE_INTEGERS or (constant.literal or 0x10000) <= 0xFFFF
+    if constant.literal is None:
+        return True
+    if slot.kind in ("f64", "mix") and (operand.neg or operand.abs):
+        return False
+    return operand.extend is Extend.FLOAT if slot.kind == "mix" else slot.stride == 2 or not slot.kind.startswith("pk_")
+
+
+def _byte_of(storage: Storage) -> int:
     """Within its register. A temporary is taken to start at the beginning of one."""
     return (storage.start if isinstance(storage, Reg) else storage.offset) % 4
 
@@ -94,6 +107,8 @@ def _operand_fits(operand: Operand, slot: SourceSlot, form: Form, machine: Machi
         return False
     if isinstance(source, Const):
         return True
+    if slot.kind.startswith("s") and isinstance(source, Reg) and source.file is File.SGPR and source.number >= NULL:
+        return False  # in an address, these numbers stand for no register
     if source.file is File.VGPR:
         allowed, stride = slot.vgpr, slot.stride
     else:
@@ -110,13 +125,13 @@ def _size_fits(source: Source, extend: Extend, slot: SourceSlot) -> bool:
     if extend is Extend.FLOAT:
         return slot.kind == "mix" and source.size >= 2
     if extend is Extend.SPLAT:
-        return slot.kind.startswith("pk_") and (slot.stride == 2 or isinstance(source, Const))
+        return slot.kind.startswith("pk_") and slot.stride == 2
     return -(-source.size // 4) == -(-slot.size // 4)
 
 
 def _modifiers_fit(operand: Operand, source: Source, slot: SourceSlot, form: Form) -> bool:
     is_packed = slot.kind.startswith("pk_")
-    if operand.swap and not (is_packed and source.size == 4 and (slot.stride == 2 or isinstance(source, Const))):
+    if operand.swap and not (is_packed and source.size == 4 and slot.stride == 2):
         return False
     if not (operand.neg or operand.abs or operand.neg_hi):
         return True
@@ -153,7 +168,7 @@ def _can_tie(target: Storage, source: Source | None) -> bool:
 
 def _is_addressable(storage: Storage, size: int, stride: int, slot: SourceSlot | ResultSlot, machine: Machine) -> bool:
     """`size` is what the instruction reads or writes; a select can only be aligned to its own size."""
-    byte, used = byte_of(storage), min(storage.size, size)
+    byte, used = _byte_of(storage), min(storage.size, size)
     if byte < slot.offset or (byte - slot.offset) % stride or byte % (used if used <= 2 else 4):
         return False
     if isinstance(storage, Part):

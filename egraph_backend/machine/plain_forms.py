@@ -59,7 +59,7 @@ def memory_forms(definition: Definition, encoding: Encoding, limits: Limits) -> 
         yield evolve(form, flags=("offset0", "offset1"))
         return
     cache = {"ds": (), "smem": ("glc",) * (limits.gfx >= 8)}.get(format, ("glc", "slc"))
-    flags = (*cache, "dlc") if cache and limits.gfx >= 10 else cache
+    flags = (*cache, "dlc") if cache and limits.gfx >= 10 and "atomic" not in traits else cache
     yield from _addressed(evolve(form, offsets=limits.offsets[space], flags=flags), space, limits)
 
 

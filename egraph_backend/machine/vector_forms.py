@@ -48,8 +48,10 @@ class _Builder:
         results = [self.result(index, each) for index, each in enumerate(self.definition.results)]
         sources = [self.source(index, each) for index, each in enumerate(self.definition.parameters)]
         is_dpp = extension.startswith("dpp")
+        is_free = not results or results[0].tied is None
+        # The long form of an accumulation gains nothing over its plain instruction, and LLVM loses an opsel bit of it.
+        is_needless = self.is_long and not is_free and "cross_lane" not in traits
         if is_dpp and results[0].file is File.VGPR:
-            is_free = results[0].tied is None
             sources.append(evolve(self.tied_source(results[0], "b32"), vgpr=is_free, optional=True))
             results[0] = evolve(results[0], tied=len(sources) - 1) if is_free else results[0]
         return Form(
@@ -64,7 +66,7 @@ class _Builder:
             base=format if extension else "",
             flags=("fi", "bound_ctrl") if self.has("opsel") and "cross_lane" in traits else (),
             preset=tuple(preset.items()),
-            avoided=is_dpp and matches(name, limits.avoids_dpp),
+            avoided=(is_dpp and matches(name, limits.avoids_dpp)) or is_needless,
         )
 
     def source(self, index: int, parameter: Parameter) -> SourceSlot:
@@ -103,7 +105,7 @@ class _Builder:
             extends=self.is_sdwa,
             sign_extends=self.has(f"sext{index}"),
             stride=stride,
-            sgpr_stride=stride if self.is_long or self.is_sdwa else 4,
+            sgpr_stride=stride if (self.is_long and not is_select) or self.is_sdwa else 4,
             vgpr_limit=_TRUE16_VGPRS if true16 and not self.is_long else 256,
             kind=kind,
             size=size,
@@ -112,7 +114,9 @@ class _Builder:
 
     @staticmethod
     def tied_source(result: ResultSlot, kind: str) -> SourceSlot:
-        return SourceSlot(vgpr=True, stride=result.stride, vgpr_limit=result.vgpr_limit, kind=kind, size=result.size)
+        return SourceSlot(
+            True, stride=result.stride, vgpr_limit=result.vgpr_limit, kind=kind, size=result.size, offset=result.offset
+        )
 
     def result(self, index: int, parameter: Parameter) -> ResultSlot:
         traits, size = self.definition.traits, size_of(parameter, self.wave_size)

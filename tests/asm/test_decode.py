@@ -1,0 +1,112 @@
+import contextlib
+import json
+import os
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from egraph_backend.asm.decode import decode, decode_at
+from egraph_backend.asm.encode import bytes_and_text, encode
+from egraph_backend.asm.layouts import layouts
+from egraph_backend.errors import InputError
+from egraph_backend.machine.loading import TARGETS, load_machine
+from egraph_backend.machine.locations import Const
+from egraph_backend.machine.program import Extend
+from tests.support.instructions import plainest
+from tests.support.llvm import assemble_lines
+
+MACHINES = [load_machine(name) for name in TARGETS] + [load_machine("gfx1100", 32)]
+STRIDE = int(os.environ.get("CORPUS_STRIDE", "12"))  # 1 takes every shader
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "1000"))
+
+
+def meaning(instruction):
+    partner = instruction.partner and meaning(instruction.partner)
+    return instruction.spec.name, instruction.results, instruction.operands, instruction.fields, partner
+
+
+def unread_bits(instruction, machine):
+    """Where ACO's choice may differ from LLVM's, in bits that the hardware does not look at."""
+    form, layout = instruction.form, layouts(machine.gfx)[instruction.form.format]
+    unread = 0
+    if (
+        form.encoding in ("mubuf", "flat")
+        and form.sources
+        and not instruction.operands[form.encoding == "mubuf"].source
+    ):
+        unread |= 0xFF << 32  # an absent VGPR address
+    if form.format == "vop3p" and len(form.sources) == 2:
+        unread |= 1 << 14  # op_sel_hi of a third operand
+    for index, slot in enumerate(form.sources[:2] if form.encoding == "sdwa" else ()):
+        unread |= (slot.size == 2) << 49 + 8 * index  # WORD_0 or DWORD of a 16-bit operand
+    if any(isinstance(each.source, Const) and each.source.size == 2 for each in instruction.operands):
+        unread |= 0xFFFF << 8 * layout.size + 16  # the top of a 16-bit literal
+    return unread
+
+
+def has_no_text(instruction):
+    """LLVM cannot write an f32 literal in a mixed-precision instruction."""
+    slots = zip(instruction.operands, instruction.form.sources, strict=True)
+    return any(
+        isinstance(each.source, Const) and each.extend is Extend.ANY for each, slot in slots if slot.kind == "mix"
+    )
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_acos_code_decodes_encodes_and_assembles(target, shared, llvm_mc):
+    found = {}
+    for path in sorted((shared / "corpus" / target).glob("*.aco.bin"))[::STRIDE]:
+        described = json.loads(path.with_name(path.name.replace(".aco.bin", ".json")).read_text())
+        machine, code = load_machine(target, described["wave_size"]), path.read_bytes()
+        decoded = decode(code, machine)
+        for (at, each), end in zip(decoded.items(), [*list(decoded)[1:], len(code)], strict=True):
+            found.setdefault(machine, {})[code[at:end]] = each, at
+    for machine, instructions in found.items():
+        ours = [bytes_and_text(each, machine, at) for each, at in instructions.values()]
+        llvms = assemble_lines([text for _, text in ours], machine)
+        for (theirs, (each, at)), (code, text), llvm in zip(instructions.items(), ours, llvms, strict=True):
+            assert llvm == code or (isinstance(llvm, str) and has_no_text(each)), text
+            if len(code) == len(theirs):
+                difference = int.from_bytes(code, "little") ^ int.from_bytes(theirs, "little")
+                assert not difference & ~unread_bits(each, machine), text
+            else:  # ACO misses some 16-bit inline constants
+                assert len(code) < len(theirs)
+                assert meaning(decode_at(bytes(at) + code, at, machine)[0]) == meaning(each), text
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("000080bf 0105", r"byte 0x4 .*the code ends here"),
+        ("ff02007e", r"byte 0x0 \(7e0002ff\).*the code ends here"),
+        ("000080bf 000000f0 00000000", r"byte 0x4 .*its format is not supported"),
+        ("00007fd3 00000000", r"opcode 895 of vop3 is not supported"),
+        ("00006dd8 01000000", r"bits of ds that are not supported"),
+        ("010180be", r"operand 1 is not a register of 8 bytes"),
+    ],
+)
+def test_bad_bytes_are_named_by_offset(code, message):
+    with pytest.raises(InputError, match=message):
+        decode(bytes.fromhex(code), load_machine("gfx900"))
+
+
+@st.composite
+def damaged_instructions(draw):
+    machine = draw(st.sampled_from(MACHINES))
+    spec = machine.specs[draw(st.sampled_from(list(machine.specs)))]
+    code = encode(plainest(spec, draw(st.sampled_from(spec.forms))), machine)
+    word = int.from_bytes(code + draw(st.binary(min_size=4, max_size=4)), "little")
+    for bit in draw(st.lists(st.integers(0, 8 * len(code) - 1), max_size=8)):
+        word ^= 1 << bit
+    return machine, word.to_bytes(len(code) + 4, "little")
+
+
+@settings(max_examples=EXAMPLES)
+@given(damaged_instructions() | st.tuples(st.sampled_from(MACHINES), st.binary(min_size=12, max_size=12)))
+def test_any_bytes_are_refused_or_can_be_encoded_again(case):
+    machine, code = case
+    with contextlib.suppress(InputError):
+        decoded, size = decode_at(code, 0, machine)
+        again, text = bytes_and_text(decoded, machine, 0)
+        assert len(again) <= size and text

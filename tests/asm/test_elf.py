@@ -1,0 +1,60 @@
+import json
+import re
+import subprocess
+
+import pytest
+
+from egraph_backend.asm.driver import driver_settings
+from egraph_backend.asm.elf import elf_object
+from egraph_backend.machine.loading import TARGETS, load_machine
+from egraph_backend.nir.abi import Abi, Argument
+from egraph_backend.nir.abi_file import parse_abi_file
+from egraph_backend.results import CompiledProgram
+
+ENDPGM = {True: bytes.fromhex("0000b0bf"), False: bytes.fromhex("000081bf")}
+LOCAL_ID_COUNT = 3 << 11  # RADV sets it from the IDs that the shader uses, and we from those that the ABI has
+
+
+def output(*command):
+    done = subprocess.run(command, text=True, capture_output=True, check=True)
+    assert not done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_llvm_reads_the_object(target, llvm_mc, tmp_path):
+    machine, path = load_machine(target), tmp_path / "shader.o"
+    abi = Abi(target, 64, (Argument("ring_offsets", "s", 0, 2), Argument("workgroup_id.x", "s", 2, 1)), user_sgprs=2)
+    use = {"vgprs": 9, "sgprs": 20, "lds_size": 600, "scratch_size": 16}
+    stats = {"code_size": 4, **use, **driver_settings(machine, abi, **use)}
+    path.write_bytes(elf_object(CompiledProgram("shader", target, 64, ENDPGM[machine.gfx == 11] + b"data", "", stats)))
+
+    described = output("llvm-readelf-22", "-hs", "-x.AMDGPU.config", path)
+    assert re.search(rf"Flags: .*{target}", described) and "MESA3D" in described
+    symbols = {
+        name: (int(value, 16), int(size))
+        for value, size, name in re.findall(r": (\w{16}) +(\d+) .* (main\S*)", described)
+    }
+    assert symbols == {"main": (0, 4), "main.constant_data": (4, 4)} | {f"main.{key}": (use[key], 0) for key in use}
+    assert "4cb80000 85000100" in described  # RSRC2: scratch, 2 user SGPRs, the workgroup's x, 2 units of LDS
+    if machine.gfx > 7:  # LLVM has no disassembler for GFX7
+        assert re.search(r"<main>:\s+s_endpgm", output("llvm-objdump-22", "-d", path))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_settings_are_radvs_for_the_same_use(target, shared):
+    for path in [*(shared / "corpus" / target).glob("*.json"), *shared.glob(f"cases/launches/*/{target}.json")]:
+        described, abi = json.loads(path.read_text()), parse_abi_file(path.read_text(), str(path)).abi
+        theirs, stats, machine = described["config"], described["stats"], load_machine(target, abi.wave_size)
+        ours = driver_settings(
+            machine,
+            abi,
+            vgprs=stats["VGPRs"],
+            sgprs=stats["SGPRs"] - 6,
+            lds_size=stats["LDS size"],
+            scratch_size=theirs["scratch_bytes_per_wave"] // abi.wave_size,
+            shared_vgprs=8 * (theirs["rsrc3"] & 15),
+        )
+        for each in (ours, theirs):
+            each["rsrc2"] &= ~LOCAL_ID_COUNT
+        assert ours == {key: theirs[key] for key in ours}, path.name
