@@ -184,7 +184,9 @@ class Action:
             raise UnsupportedError(cause, self.instance.rule.at)
         op = function.definition.kind if function else term.op
         size, data, operands = term.size, term.data, [self._machine_builder(arg) for arg in term.args]
-        return lambda graph, binding: Recipe(op, size, tuple([each(graph, binding) for each in operands]), data, function)
+        return lambda graph, binding: Recipe(
+            op, size, tuple([each(graph, binding) for each in operands]), data, function
+        )
 
 
 def _is_opcode(term: Term) -> bool:

@@ -24,4 +24,6 @@ class Freedoms:
         floats = {steps[at].size for step in steps if is_float(step.op) for at in step.args}
         sizes = (floats | {instance.left.size}).intersection(FLOAT_SIZES) if floats else FLOAT_SIZES
         triples = (first for freedom in instance.rule.freedoms for first in _WITHHELD_BY[freedom])
-        return not any(self.float_controls >> first + FLOAT_SIZES.index(size) & 1 for first in triples for size in sizes)
+        return not any(
+            self.float_controls >> first + FLOAT_SIZES.index(size) & 1 for first in triples for size in sizes
+        )

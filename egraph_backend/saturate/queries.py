@@ -54,7 +54,9 @@ def query_of(instance: Instance) -> Query:
         return own
 
     visit(instance.left)
-    atoms += [(numbers[each.name], (each.size, None), ()) for each in instance.variables if each.name in instance.constants]
+    atoms += [
+        (numbers[each.name], (each.size, None), ()) for each in instance.variables if each.name in instance.constants
+    ]
     columns = (0, *numbers.values(), *floats)
     if len(columns) > MOST_COLUMNS:
         raise UnsupportedError(f"a left side may have {MOST_COLUMNS - 1} variables at most", instance.rule.at)

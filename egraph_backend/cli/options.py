@@ -1,0 +1,32 @@
+"""The flags that every command that compiles has."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+_FLAGS = {
+    "level": click.option(
+        "-O", "level", type=click.IntRange(0, 3), default=2, metavar="0..3", help="How hard to try [2]."
+    ),
+    "exact": click.option("--exact", is_flag=True, help="Allow no rewrite that could change a float result."),
+    "max_vgprs": click.option("--max-vgprs", type=click.IntRange(1, 256), metavar="N", help="Spill above N VGPRs."),
+    "max_sgprs": click.option("--max-sgprs", type=click.IntRange(1, 106), metavar="N", help="Spill above N SGPRs."),
+}
+
+
+def compile_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the flags, and passes their values to the command as `options`."""
+
+    @wraps(command)
+    def with_options(**given: Any) -> None:
+        from ..options import Options
+
+        options = Options(**{name: given.pop(name) for name in _FLAGS})
+        command(options=options, **given)
+
+    decorated: Callable[..., None] = with_options
+    for flag in reversed(_FLAGS.values()):
+        decorated = flag(decorated)
+    return decorated

@@ -1,0 +1,276 @@
+"""The graph that extraction works on: a class for each value in each place, a node for each way to get it there.
+
+It is built from the skeleton's uses downward, so it holds nothing that no use could lead to.
+"""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum
+from itertools import product
+from typing import NamedTuple
+
+from ..machine.locations import Const, File
+from ..saturate.actions import Recipe
+from .places import Place, Use
+from .readings import PLAIN, Reading, Readings, is_widened_pair, result_place
+from .recipes import Recipes, Way, all_results
+from .shapes import Finish, Shape, Shapes
+
+_OMOD = {"times2": 1, "times4": 2, "halved": 3}
+_INSERT = {"insert_byte": 1, "insert_word": 2}
+_ADDRESS_PLACES = {"v": Place.VGPR, "s": Place.SGPR}
+# Halves that are computed for it go straight into one register; others take one instruction between them.
+_MOVES_FOR_NARROW_PIECE = 0.4
+_MOST_OFFERS = 3
+
+
+class Kind(Enum):
+    LEAF = "leaf"  # `index` is its term
+    INSTRUCTION = "instruction"
+    RESULT = "result"  # number `index` of an instruction that has several
+    VIEW = "view"  # its one reading, as it is; `index` is 1 for the opposite of a test
+    JOIN = "join"  # its readings side by side, lowest first
+    ADDRESS = "address"
+
+
+class Choice(NamedTuple):
+    kind: Kind
+    readings: Sequence[Reading]
+    priced: tuple[tuple[Shape, float], ...] = ()  # the instructions that it costs, and how many of each
+    way: Way | None = None
+    index: int = 0
+
+
+Key = tuple[Recipe | int, Place | None]
+
+
+class ChoiceGraph:
+    def __init__(self, recipes: Recipes, shapes: Shapes, uses: Sequence[Use]) -> None:
+        self.recipes = recipes
+        self.keys: list[Key] = []
+        self.numbers: dict[Key, int] = {}
+        self.classes: list[list[Choice]] = []
+        self.children: list[list[tuple[int, ...]]] = []
+        self._shapes = shapes
+        self._machine = shapes.machine
+        self._readings = Readings(recipes, shapes.machine)
+        find = recipes.graph.find
+        self._opposites = {find(use.value): find(use.opposite) for use in uses if use.opposite is not None}
+        self.roots = {use: self._number((find(use.value), use.place)) for use in uses}
+        for recipe, place in self.keys:  # the list grows as it is walked
+            assert place
+            choices = [each for each in self._choices(recipe, place) if all(r[:2] != (recipe, place) for r in each[1])]
+            self.classes.append(choices)
+            self.children.append([self._children(choice) for choice in choices])
+
+    def class_of(self, reading: Reading) -> int:
+        return self.numbers[reading[0], reading[1]]  # type: ignore[index]
+
+    def _children(self, choice: Choice) -> tuple[int, ...]:
+        return tuple({self._number((each[0], each[1])): None for each in choice.readings if each[1]})  # type: ignore[arg-type]
+
+    def _number(self, key: Key) -> int:
+        number = self.numbers.get(key)
+        if number is None:
+            number = self.numbers[key] = len(self.keys)
+            self.keys.append(key)
+        return number
+
+    def _choices(self, recipe: Recipe | int, place: Place) -> Iterator[Choice]:
+        if not isinstance(recipe, int):
+            if place is Place.RESULTS:
+                yield from self._instructions(recipe, Finish(), None)
+            else:
+                yield from self._follow(recipe, place, None)
+        elif place in (Place.INTO_VGPR, Place.INTO_SGPR):
+            yield from self._copy_sources(recipe, File.VGPR if place is Place.INTO_VGPR else File.SGPR)
+        elif place is Place.REGISTER:
+            yield from (
+                Choice(Kind.VIEW, [each])
+                for each in self._readings.unmodified(recipe)
+                if each.place and not each.offset
+            )
+        elif place in (Place.TEST_SCC, Place.TEST_MASK):
+            for index, value in enumerate((recipe, self._opposites[recipe])):
+                for reading in self._readings.for_type(value, "scc" if place is Place.TEST_SCC else "mask")[:1]:
+                    # Masking exec with a mask's opposite costs more, as no compare can be fused with it.
+                    penalty = ((self._shapes.move(File.SGPR, reading), 0.5),) * (index and place is Place.TEST_MASK)
+                    yield Choice(Kind.VIEW, [reading], penalty, index=index)
+        elif place is not Place.SGPR or self.recipes.graph.uniform[recipe]:
+            yield from self._value(recipe, place)
+
+    def _value(self, value: int, place: Place) -> Iterator[Choice]:
+        recipes = self.recipes
+        for leaf, held in recipes.leaves.get(value, ()):
+            if held is place:
+                yield Choice(Kind.LEAF, (), index=leaf)
+                return
+        for way in recipes.ways(value):
+            yield from self._follow(way.recipe, place, way)
+        is_constant = recipes.graph.value_of(value) is not None
+        if is_constant or place not in (Place.SGPR, Place.SCC) or not recipes.is_scalar(value):
+            for way in recipes.copies(value):
+                yield from self._follow(way.recipe, place, way)
+
+    def _follow(self, recipe: Recipe | int, place: Place, way: Way | None) -> Iterator[Choice]:
+        """The nodes by which `recipe` leaves its value in `place`."""
+        if isinstance(recipe, int):
+            if place is not Place.ADDRESS:
+                size = self._machine.mask_size if place is Place.MASK else max(1, self.recipes.graph.sizes[recipe] // 8)
+                yield Choice(Kind.VIEW, [Reading(recipe, place, 0, size)], way=way)
+        elif recipe.op == "instruction":
+            if result_place(recipe) is place:
+                yield from self._result(recipe, way)
+        elif recipe.op == "address":
+            if place is Place.ADDRESS:
+                yield from self._addresses(recipe, way)
+        elif recipe.op == "lane":
+            if place is Place.MASK:
+                words = self._readings.unmodified(recipe.args[0])
+                yield from (
+                    Choice(Kind.VIEW, [each], way=way) for each in words if each.place in (Place.SGPR, Place.MASK)
+                )
+        elif place in (Place.VGPR, Place.SGPR):
+            if recipe.op == "concat" or is_widened_pair(recipe):
+                yield from self._joins(recipe, place.file, way)
+            elif recipe.op != "modifier":
+                yield from self._views(recipe, place, way)
+            elif place is Place.VGPR and recipe.function and "result" in recipe.function.definition.traits:
+                yield from self._finished(recipe, Finish(), way, 0)
+
+    def _result(self, recipe: Recipe, way: Way | None) -> Iterator[Choice]:
+        """An instruction whose other results may be wanted too is a class of its own, so that it is paid for once."""
+        assert recipe.function
+        if len(recipe.function.result_sizes) > 1 and (whole := all_results(recipe)) in self.recipes.shared:
+            yield Choice(Kind.RESULT, [Reading(whole, Place.RESULTS, 0, 0)], way=way, index=recipe.data)
+        else:
+            yield from self._instructions(recipe, Finish(), way)
+
+    def _instructions(self, recipe: Recipe, finish: Finish, way: Way | None) -> Iterator[Choice]:
+        """One node for each way to read the operands that an encoding allows."""
+        assert recipe.function
+        definition = recipe.function.definition
+        spec = self._machine.specs[definition.name]
+        if "uniform_source" in definition.traits and not self._readings.is_uniform(recipe.args[0]):
+            return
+        kinds = [parameter.type for parameter in definition.parameters]
+        options = [self._readings.for_type(arg, kind) for arg, kind in zip(recipe.args, kinds, strict=True)]
+        if spec.unit.value == "salu":
+            options = [[each for each in found if each.place is not Place.VGPR] for found in options]
+        needs_half = "mix" in kinds and recipe.size == 32  # without one, the plain instruction is as good
+        fitting: list[Sequence[Reading]] = []
+        combinations = list(product(*options))
+        if len(combinations) > 1:
+            combinations.sort(key=lambda readings: sum([each.is_fallback for each in readings]))
+        for readings in combinations:
+            if needs_half and not any(each.modifiers.extend.value == "float" for each in readings):
+                continue
+            if any(_is_better(other, readings) for other in fitting):
+                continue
+            if shape := self._shapes.of(spec, kinds, finish, readings):
+                fitting.append(readings)
+                yield Choice(Kind.INSTRUCTION, readings, ((shape, 1),), way, recipe.data)
+
+    def _finished(self, recipe: Recipe | int, finish: Finish, way: Way | None, offers: int) -> Iterator[Choice]:
+        """Result modifiers go onto any vector instruction that computes their operand."""
+        if isinstance(recipe, int):
+            if offers < _MOST_OFFERS:
+                for inner in self.recipes.ways(recipe):
+                    yield from self._finished(inner.recipe, finish, way, offers + 1)
+            return
+        if not recipe.function:
+            return
+        name, results = recipe.function.name, recipe.function.definition.results
+        if recipe.op == "instruction":
+            if finish != Finish() and len(results) == 1 and result_place(recipe) is Place.VGPR:
+                wanted = self._wanted_type(way, recipe)
+                if not (finish.clamp or finish.omod) or results[0].type == wanted:
+                    yield from self._instructions(recipe, finish, way)
+        elif name in ("clamp", "pk_clamp") and finish == Finish():
+            yield from self._finished(recipe.args[0], Finish(clamp=True), way, offers)
+        elif name in _OMOD and not (finish.omod or finish.insert) and self._wanted_type(way, recipe) != "pk_f16":
+            yield from self._finished(recipe.args[0], finish._replace(omod=_OMOD[name]), way, offers)
+        elif name in _INSERT and finish == Finish() and isinstance(index := recipe.args[1], int):
+            if (at := self.recipes.graph.value_of(index)) is not None:
+                inserted = Finish(insert=(at * _INSERT[name], _INSERT[name]))
+                yield from self._finished(recipe.args[0], inserted, way, offers)
+
+    @staticmethod
+    def _wanted_type(way: Way | None, recipe: Recipe) -> str:
+        outer = way.recipe if way else None
+        is_packed = isinstance(outer, Recipe) and outer.function and outer.function.name == "pk_clamp"
+        return "pk_f16" if is_packed else f"f{recipe.size}"
+
+    def _views(self, recipe: Recipe, place: Place, way: Way | None) -> Iterator[Choice]:
+        whole = recipe.args[0] if recipe.args else None
+        is_low_part = recipe.op == "slice" and recipe.data == 0 and recipe.size < 32
+        if is_low_part and isinstance(whole, Recipe) and whole.op == "instruction" and place is Place.VGPR:
+            if result_place(whole) is place and whole.size <= 32 and not whole.data:
+                yield from self._instructions(whole, Finish(narrow=recipe.size // 8), way)
+                return
+        for reading in self._readings.unmodified(recipe):
+            if reading.place is place or (reading.place is Place.MASK and place is Place.SGPR):
+                if reading.offset % 4 == 0:
+                    yield Choice(Kind.VIEW, [reading], way=way)
+                elif place is Place.VGPR:
+                    yield Choice(Kind.JOIN, [reading], ((self._shapes.move(File.VGPR, reading), 1),), way)
+
+    def _copy_sources(self, value: int, file: File) -> Iterator[Choice]:
+        for reading, priced in self._pieces(value, file):
+            yield Choice(Kind.VIEW, [reading], priced)
+
+    def _pieces(self, piece: Recipe | int, file: File) -> list[tuple[Reading, tuple[tuple[Shape, float], ...]]]:
+        """What a copy into `file` can read. One from the same file is expected to be coalesced away."""
+        is_boolean = isinstance(piece, int) and self.recipes.graph.sizes[piece] == 1
+        found = []
+        for reading in self._readings.for_type(piece, "mask") if is_boolean else self._readings.unmodified(piece):
+            source = reading.place.file if reading.place else None
+            if isinstance(reading.source, int) and self.recipes.graph.value_of(reading.source) is not None:
+                continue
+            if file is File.SGPR and (source is File.VGPR or reading.offset % 4):
+                continue
+            moves = 0 if source is file and reading.offset % 4 == 0 else 1 if is_boolean else -(-reading.size // 4)
+            found.append((reading, ((self._shapes.move(file, reading), moves),) if moves else ()))
+        return found
+
+    def _joins(self, recipe: Recipe, file: File, way: Way | None) -> Iterator[Choice]:
+        for pieces in product(*(self._pieces(piece, file) for piece in _flattened(recipe))):
+            readings = [reading for reading, _ in pieces]
+            if all(reading.size % 4 == 0 for reading in readings):
+                yield Choice(Kind.JOIN, readings, tuple(each for _, priced in pieces for each in priced), way)
+            elif file is File.VGPR:
+                move = self._shapes.move(file, readings[0])
+                extra = sum(0.5 if priced else _MOVES_FOR_NARROW_PIECE for _, priced in pieces)
+                yield Choice(Kind.JOIN, readings, ((move, extra * (1 if len(pieces) == 2 else 2)),), way)
+
+    def _addresses(self, recipe: Recipe, way: Way | None) -> Iterator[Choice]:
+        assert recipe.function
+        options = []
+        for arg, parameter in zip(recipe.args, recipe.function.definition.parameters, strict=True):
+            place = _ADDRESS_PLACES.get(parameter.type[0])
+            options.append(
+                [each for each in self._readings.unmodified(arg) if each.place is place and not each.offset % 4]
+            )
+        for readings in product(*options):
+            yield Choice(Kind.ADDRESS, readings, way=way)
+
+
+def _is_better(first: Sequence[Reading], second: Sequence[Reading]) -> bool:
+    """Whether `second` is `first` with some operands moved to the registers that they fall back on."""
+    for one, other in zip(first, second, strict=True):
+        if one != other and not (other.is_fallback and not one.is_fallback and _same_value(one, other)):
+            return False
+    return True
+
+
+def _same_value(first: Reading, second: Reading) -> bool:
+    if isinstance(first.source, Const):
+        return first.modifiers == second.modifiers == PLAIN
+    return (first.source, *first[2:5]) == (second.source, *second[2:5])
+
+
+def _flattened(recipe: Recipe | int) -> list[Recipe | int]:
+    if not isinstance(recipe, int) and is_widened_pair(recipe):
+        return [recipe.args[0]]
+    if isinstance(recipe, int) or recipe.op != "concat":
+        return [recipe]
+    return _flattened(recipe.args[1]) + _flattened(recipe.args[0])

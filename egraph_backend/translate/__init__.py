@@ -1,0 +1,1 @@
+"""From a shader to an e-graph of its values, and a skeleton of everything else."""

@@ -1,0 +1,37 @@
+"""A skeleton for a single operation on given registers, for code that is not translated from NIR."""
+
+from typing import NamedTuple
+
+from ..extract.places import Place, Use
+from ..machine.locations import Const, File, Part
+from ..machine.program import Program
+from ..saturate.graph import ValueGraph
+from ..saturate.rulebook import RuleBook
+from .skeleton import Leaf, Site, Skeleton
+
+
+class Operation(NamedTuple):
+    opcode: str
+    operands: tuple[Const | tuple[File, int], ...]  # a constant, or the file and size of a register
+    file: File
+
+
+def translate_operation(operation: Operation, book: RuleBook) -> tuple[Skeleton, list[int], Use]:
+    """Also gives the term of each operand, and the use of the result."""
+    graph, site = ValueGraph(book.facts), Site(0, None, None, 0)
+    skeleton, terms = Skeleton(graph, Program(), [site]), []
+    for operand in operation.operands:
+        if isinstance(operand, Const):
+            terms.append(graph.constant(operand.value, 8 * operand.size))
+            continue
+        file, size = operand
+        terms.append(graph.leaf(8 * size, uniform=File.SGPR in (file, operation.file), ready=0))
+        part = Part(skeleton.program.new_temp(file, size), 0, size)
+        skeleton.leaves[terms[-1]] = Leaf(part, _place(file), site, 0)
+    function = book.meanings.function(operation.opcode, [graph.sizes[term] for term in terms])
+    site.test = Use(graph.apply(function, tuple(terms)), _place(operation.file))
+    return skeleton, terms, site.test
+
+
+def _place(file: File) -> Place:
+    return Place.VGPR if file is File.VGPR else Place.SGPR

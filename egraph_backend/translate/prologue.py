@@ -1,0 +1,159 @@
+"""What a shader has on entry, and what is loaded there once for all of it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ..errors import InputError
+from ..machine.locations import M0, SCC, Const, File, Part, Reg, Temp, sgpr
+from ..machine.specs import CONSTANT_DATA, ENTRY
+from ..nir.abi import Argument
+from ..nir.shader import Intrinsic
+from ..saturate.bounds import at_most
+from .accesses import SCALAR_LOAD_WORDS, Address, scalar_load
+from .skeleton import Emission
+from .values import PROLOGUE, Values
+
+# Descriptors and push constants stay in SGPRs up to this many, which leaves most of the file to everything else.
+_MOST_PRELOADED_WORDS = 48
+_MOST_SKIPPED_WORDS = 4
+# Vulkan lets only the first dimension of a dispatch be larger.
+_MOST_WORKGROUPS = (0xFFFFFFFF, 0xFFFF, 0xFFFF)
+# The last word of the descriptor of a plain buffer, by generation.
+_BUFFER_FORMAT = {7: 0x27FAC, 8: 0x27FAC, 9: 0x27FAC, 10: 0x31016FAC, 11: 0x30016FAC}
+
+
+class Prologue:
+    INTRINSICS = (
+        "load_scalar_arg_amd",
+        "load_vector_arg_amd",
+        "load_workgroup_id",
+        "load_num_workgroups",
+        "load_subgroup_id",
+    )
+
+    def __init__(self, values: Values) -> None:
+        self.uses_lds = False
+        self._values = values
+        self._temps: dict[Argument, Temp] = {}
+        self._words: dict[tuple[Argument, int], int] = {}
+        self._constant_descriptors: dict[int, list[int]] = {}
+        self._preloaded: dict[int, dict[int, int]] = defaultdict(dict)  # by pointer, then by word: its leaf
+        self._readable: dict[int, int] = defaultdict(int)  # by pointer: the words that are known to be there
+        values.step([], self._enter, at=0)
+
+    def load_argument(self, intrinsic: Intrinsic) -> None:
+        values, abi, result = self._values, self._values.shader.abi, intrinsic.result
+        assert result
+        if intrinsic.name == "load_workgroup_id":
+            # The ABI has only the components that the shader uses.
+            axes = zip((abi.argument(f"workgroup_id.{axis}") for axis in "xyz"), _MOST_WORKGROUPS, strict=True)
+            terms = [self._word(each, 0, most) if each else values.constant(0) for each, most in axes]
+        elif intrinsic.name == "load_num_workgroups":
+            terms = self._workgroup_counts(intrinsic)
+        elif intrinsic.name == "load_subgroup_id":
+            info = self._word(self._required("tg_size", intrinsic), 0)
+            terms = [values.op("ubfe", info, values.constant(6), values.constant(6))]
+        else:
+            argument, most = abi.arguments[intrinsic.number("base")], intrinsic.number("arg_upper_bound_u32_amd")
+            if result.size < 32:
+                terms = [
+                    values.leaf(Part(self._temp(argument), 0, result.size // 8), uniform=argument.file == "s", at=0)
+                ]
+            else:
+                terms = [self._word(argument, word, most) for word in range(result.size // 32 * result.components)]
+                terms = [values.from_words(terms)] if result.size == 64 else terms
+        values.terms[result] = terms
+
+    def constant_descriptor(self, size: int) -> list[int]:
+        """For the first `size` bytes of the constant data."""
+        values = self._values
+        if size not in self._constant_descriptors:
+            descriptor, rest = values.temp(File.SGPR, 16), (size, _BUFFER_FORMAT[values.machine.gfx])
+
+            def emit(emission: Emission) -> None:
+                emission.builder.emit(CONSTANT_DATA, [descriptor.part(0, 8), SCC])
+                emission.builder.copy([descriptor.part(8, 4), descriptor.part(12, 4)], [Const(w, 4) for w in rest])
+
+            values.step([], emit, at=PROLOGUE)
+            self._constant_descriptors[size] = values.word_leaves(descriptor, uniform=True, at=PROLOGUE)
+        return self._constant_descriptors[size]
+
+    def preload(
+        self, pointer: int, offset: int, count: int, readable: int, *, required: bool = False
+    ) -> list[int] | None:
+        """Words that nothing writes, at a fixed distance from an argument. Vulkan demands that they can be read
+        whichever way the shader goes. `readable` may exceed `count`. None if the load must stay where it is."""
+        values, graph = self._values, self._values.graph
+        is_computed = any(graph.nodes[half].function for half in graph.nodes[pointer].args)
+        if graph.ready[pointer] or is_computed or offset % 4:
+            return None
+        words, wanted = self._preloaded[pointer], range(offset // 4, offset // 4 + count)
+        missing = [word for word in wanted if word not in words]
+        if not required and sum(map(len, self._preloaded.values())) + len(missing) > _MOST_PRELOADED_WORDS:
+            return None
+        for word in missing:  # `write` gives the leaf its register
+            words[word] = values.leaf(values.temp(File.SGPR, 4), uniform=True, at=PROLOGUE)
+        self._readable[pointer] = max(self._readable[pointer], wanted.start + readable)
+        return [words[word] for word in wanted]
+
+    def write(self) -> None:
+        values, leaves = self._values, self._values.skeleton.leaves
+        for pointer, words in self._preloaded.items():
+            for run in _runs(sorted(words), self._readable[pointer]):
+                target = values.temp(File.SGPR, 4 * len(run))
+                address = Address("scalar", pointer, values.constant(0), reorderable=True)
+                scalar_load(values, address, 4 * run.start, target, at=PROLOGUE)
+                for word in run:
+                    if word in words:
+                        leaves[words[word]] = leaves[words[word]]._replace(part=target.part(4 * (word - run.start), 4))
+        ring, offset = (values.shader.abi.argument(name) for name in ("ring_offsets", "scratch_offset"))
+        if ring and offset:  # register allocation may yet need scratch memory
+            values.program.scratch_base, values.program.scratch_offset = self._temp(ring), self._temp(offset)
+        values.entry.steps.sort(key=lambda step: step.position)
+
+    def _enter(self, emission: Emission) -> None:
+        emission.builder.emit(ENTRY, [temp.whole for temp in self._temps.values()])
+        if self.uses_lds and self._values.machine.gfx <= 8:  # M0 bounds their LDS accesses
+            emission.builder.emit("s_mov_b32", [sgpr(M0)], [Const(0xFFFFFFFF, 4)])
+
+    def _workgroup_counts(self, intrinsic: Intrinsic) -> list[int]:
+        values, abi = self._values, self._values.shader.abi
+        if counts := abi.argument("num_workgroups"):
+            return [self._word(counts, axis, most) for axis, most in enumerate(_MOST_WORKGROUPS)]
+        pointer = self._required("num_workgroups_ptr", intrinsic)
+        address = values.from_words([self._word(pointer, 0), self._word(pointer, 1)])
+        return self.preload(address, 0, 3, 3, required=True) or []
+
+    def _required(self, name: str, intrinsic: Intrinsic) -> Argument:
+        shader = self._values.shader
+        if not (argument := shader.abi.argument(name)):
+            raise InputError(f"`{intrinsic.name}` needs `{name}`, which the ABI lacks", shader.at(intrinsic.line))
+        return argument
+
+    def _word(self, argument: Argument, word: int, most: int = 0) -> int:
+        values = self._values
+        if (argument, word) not in self._words:
+            part, bounds = Part(self._temp(argument), 4 * word, 4), at_most(most, 32) if most else None
+            self._words[argument, word] = values.leaf(part, uniform=argument.file == "s", bounds=bounds, at=0)
+        return self._words[argument, word]
+
+    def _temp(self, argument: Argument) -> Temp:
+        if argument not in self._temps:
+            register = Reg(File(argument.file), 4 * argument.register, 4 * argument.size)
+            number = self._values.program.new_temp(register.file, register.size).number
+            self._temps[argument] = Temp(number, register.file, register.size, fixed=register)
+        return self._temps[argument]
+
+
+def _runs(words: list[int], readable: int) -> Iterator[range]:
+    """As few loads as cover the words, none of them past `readable` or over a long gap."""
+    while words:
+        first, last = words[0], 0
+        while last + 1 < len(words) and words[last + 1] - words[last] <= _MOST_SKIPPED_WORDS + 1:
+            last += 1
+        span = words[last] - first + 1
+        fitting = [count for count in SCALAR_LOAD_WORDS if first + count <= readable]
+        count = min((each for each in fitting if span <= each <= span + _MOST_SKIPPED_WORDS), default=0)
+        count = count or max(each for each in fitting if each <= span)
+        yield range(first, first + count)
+        words = [word for word in words if word >= first + count]

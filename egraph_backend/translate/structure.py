@@ -1,0 +1,210 @@
+"""Walks a shader's control flow and builds its skeleton.
+
+A side of an if that never reaches its end becomes the `then` of a branch with no other side, and what was on the
+other side follows the branch. After that, nesting and order alone say which site dominates which.
+"""
+
+from attrs import define, field
+
+from ..extract.places import Place, Use
+from ..nir import shader as nir
+from ..nir.flow import first_block
+from ..nir.lcssa import close_loops
+from ..saturate.rulebook import RuleBook
+from . import phis
+from .alu import translate_alu
+from .intrinsics import Intrinsics
+from .phis import Arrival
+from .skeleton import Body, Branch, Cycle, Jump, Site, Skeleton
+from .values import Values
+
+# What only the lanes that leave need is computed for all of them, if that is cheaper than masking exec twice.
+_MOST_BEFORE_DIVERGENT_JUMP = 3
+
+
+def translate(shader: nir.Shader, book: RuleBook) -> Skeleton:
+    values = Values(close_loops(shader), book)
+    walk = _Walk(values, Intrinsics(values))
+    values.skeleton.body.append(values.entry)
+    walk.body(values.shader.body, values.skeleton.body, None)
+    walk.close(values.skeleton.body)
+    walk.intrinsics.write_prologue()
+    return values.skeleton
+
+
+@define
+class _Walk:
+    values: Values
+    intrinsics: Intrinsics
+    jumps: dict[str, list[Arrival]] = field(factory=lambda: {"break": [], "continue": []})  # of the innermost loop
+
+    def body(self, source: nir.Body, out: Body, reached_from: str | None) -> str | None:
+        """Appends to `out`, whose last site is open. Returns the label of the last block, if its end is reached.
+
+        `reached_from` is the one predecessor of a block whose phis are not yet defined."""
+        label = ""
+        for index, node in enumerate(source):
+            if isinstance(node, nir.Block):
+                label = node.label
+                if reached_from:
+                    phis.alias_phis(self.values, node.phis, reached_from)
+                self._instructions(node)
+                if node.jump:
+                    self.jumps[node.jump].append(Arrival(self.values.site, label))
+                    out.append(Jump(node.jump))
+                    return None
+                continue
+            self.values.line = node.line
+            after = first_block(source[index + 1 : index + 2])
+            walk = (
+                self._if(node, out, label, after) if isinstance(node, nir.If) else self._loop(node, out, label, after)
+            )
+            if walk is None:
+                return None
+            reached_from = walk
+        return label
+
+    def close(self, body: Body) -> None:
+        self._end_site()
+        for node in body:
+            if isinstance(node, Site):
+                node.scope_end = self.values.position
+
+    def _instructions(self, block: nir.Block) -> None:
+        values = self.values
+        for each in block.instructions:
+            values.line = each.line
+            if isinstance(each, nir.Constant):
+                values.terms[each.result] = [values.constant(bits, each.result.size) for bits in each.values]
+            elif isinstance(each, nir.Undefined):
+                values.terms[each.result] = [None] * each.result.components
+            else:
+                values.advance()
+                if isinstance(each, nir.Alu):
+                    translate_alu(values, each)
+                else:
+                    self.intrinsics.translate(each)
+
+    def _if(self, node: nir.If, out: Body, label: str, after: nir.Block) -> str | None:
+        """Returns None if nothing follows; else the one predecessor of `after`, or "" if its phis are defined."""
+        values, then, otherwise = self.values, node.then, node.otherwise
+        (test,) = values.read(node.condition)
+        if (known := values.graph.value_of(test)) is not None:
+            return self.body(then if known else otherwise, out, label)
+        divergent = values.survey.divergence.branch(node)
+        if _falls(then) and (not _falls(otherwise) or (_is_empty(then) and not _is_empty(otherwise))):
+            then, otherwise, test = otherwise, then, values.op("inot", test)
+        if _is_bare_jump(then, _MOST_BEFORE_DIVERGENT_JUMP if divergent else 0):
+            self._jump(first_block(then), out, label, test, divergent)
+            return self.body(otherwise, out, label)
+
+        is_one_sided = not _falls(then) or _is_empty(otherwise)
+        before, jumps_before = self._end_site(), sum(map(len, self.jumps.values()))
+        before.test = self._test(test, divergent)
+        sides: list[Body] = [[], []]
+        arrivals = [self._side(then, sides[0], before, label)]
+        if not is_one_sided:
+            arrivals.append(self._side(otherwise, sides[1], before, label))
+        has_jumps = sum(map(len, self.jumps.values())) > jumps_before
+        out.append(Branch(divergent, sides[0], sides[1], bool(arrivals[0]), has_jumps))
+        self._start_site(out, before.outer, before.preheader)
+        if not _falls(then):
+            return self.body(otherwise, out, label)
+        if is_one_sided:  # the copies of the empty side go before the branch
+            arrivals.append(Arrival(before, self.body(otherwise, out, label) or ""))
+        return self._merge(after, [each for each in arrivals if each], test if divergent else None, before)
+
+    def _merge(self, after: nir.Block, arrivals: list[Arrival], divergent_test: int | None, before: Site) -> str | None:
+        values, others = self.values, after.phis
+        if divergent_test is not None and len(arrivals) == 2:
+            booleans = [phi for phi in after.phis if phi.result.size == 1]
+            phis.select_booleans(values, booleans, divergent_test, before, arrivals)
+            others = [phi for phi in after.phis if phi.result.size > 1]
+        phis.merge(values, phis.carriers_for(values, others, lanes_part=divergent_test is not None), arrivals)
+        return "" if arrivals else None
+
+    def _side(self, source: nir.Body, out: Body, before: Site, label: str) -> Arrival | None:
+        self._start_site(out, before, before.preheader)
+        last = self.body(source, out, label)
+        self.close(out)
+        return Arrival(self.values.site, last) if last else None
+
+    def _jump(self, block: nir.Block, out: Body, label: str, test: int, divergent: bool) -> None:
+        assert block.jump
+        phis.alias_phis(self.values, block.phis, label)
+        self._instructions(block)
+        before = self._end_site()
+        before.test = self._test(self.values.op("inot", test), divergent)
+        self.jumps[block.jump].append(Arrival(before, block.label))
+        out.append(Jump(block.jump, conditional=True, divergent=divergent))
+        self._start_site(out, before.outer, before.preheader)
+
+    def _loop(self, node: nir.Loop, out: Body, label: str, after: nir.Block) -> str | None:
+        values, divergence = self.values, self.values.survey.divergence
+        cycle = Cycle([], divergence.divergent_break(node), divergence.divergent_continue(node))
+        before, outer_jumps = self._end_site(), self.jumps
+        self.jumps = jumps = {"break": [], "continue": [Arrival(before, label)]}
+        carriers = phis.carriers_for(values, first_block(node.body).phis, lanes_part=cycle.divergent_continue)
+        self._start_site(cycle.body, before, before)
+        phis.open_header(values, carriers, lambda carrier: ())
+        if last := self.body(node.body, cycle.body, None):
+            jumps["continue"].append(Arrival(values.site, last))
+            cycle.body.append(Jump("continue"))
+        self.close(cycle.body)
+        for arrival in jumps["continue"]:
+            phis.arrive(values, carriers, arrival)
+        self.jumps = outer_jumps
+        out.append(cycle)
+        if not jumps["break"]:
+            return None
+        self._start_site(out, before.outer, before.preheader)
+        phis.merge(values, phis.carriers_for(values, after.phis, lanes_part=cycle.divergent_break), jumps["break"])
+        return ""
+
+    def _test(self, test: int, divergent: bool) -> Use:
+        return Use(test, Place.TEST_MASK if divergent else Place.TEST_SCC, self.values.op("inot", test))
+
+    def _start_site(self, out: Body, outer: Site | None, preheader: Site | None) -> None:
+        depth = preheader.loop_depth + 1 if preheader else 0
+        self.values.site = Site(self.values.position + 1, outer, preheader, depth)
+        self.values.advance()
+        out.append(self.values.site)
+
+    def _end_site(self) -> Site:
+        site = self.values.site
+        if not site.end:
+            self.values.advance()
+            site.end = self.values.position
+        return site
+
+
+def _falls(body: nir.Body) -> bool:
+    """Whether its end can be reached, going by its jumps alone."""
+    return all(map(_passes, body))
+
+
+def _passes(node: nir.Block | nir.If | nir.Loop) -> bool:
+    if isinstance(node, nir.If):
+        return _falls(node.then) or _falls(node.otherwise)
+    return _breaks(node.body) if isinstance(node, nir.Loop) else not node.jump
+
+
+def _breaks(body: nir.Body) -> bool:
+    return any(
+        node.jump == "break" if isinstance(node, nir.Block) else _breaks(node.then) or _breaks(node.otherwise)
+        for node in body
+        if not isinstance(node, nir.Loop)
+    )
+
+
+def _work(block: nir.Block) -> list[nir.Instruction]:
+    return [each for each in block.instructions if isinstance(each, nir.Alu | nir.Intrinsic)]
+
+
+def _is_empty(body: nir.Body) -> bool:
+    return len(body) == 1 and not first_block(body).jump and not _work(first_block(body))
+
+
+def _is_bare_jump(body: nir.Body, most_instructions: int) -> bool:
+    work = _work(block := first_block(body))
+    return bool(block.jump) and len(work) <= most_instructions and all(isinstance(each, nir.Alu) for each in work)

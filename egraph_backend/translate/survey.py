@@ -1,0 +1,60 @@
+"""What a translation needs to know of a value before it has seen the value's users."""
+
+from collections import defaultdict
+
+from ..lang.library import Library
+from ..nir.divergence import analyze_divergence
+from ..nir.shader import Alu, Body, If, Intrinsic, Loop, Phi, Shader, Value, blocks
+
+_MOVES = ("mov", "bcsel", "fneg", "fabs", "vec2", "vec3", "vec4")
+_VECTOR_LOADS = ("load_shared", "load_shared2_amd", "load_scratch", "load_ssbo", "load_ubo", "load_global_amd")
+
+
+class Survey:
+    def __init__(self, shader: Shader, library: Library) -> None:
+        self.divergence = analyze_divergence(shader)
+        self.users: dict[Value, list[Alu | Intrinsic | Phi | If]] = defaultdict(list)
+        self._note_conditions(shader.body)
+        made_in_vgprs = []
+        for block in blocks(shader.body):
+            for phi in block.phis:
+                for source in phi.sources.values():
+                    self.users[source.value].append(phi)
+            for each in block.instructions:
+                if isinstance(each, Alu | Intrinsic):
+                    for source in each.sources:
+                        self.users[source.value].append(each)
+                    if each.result and _needs_vector_unit(each, library):
+                        made_in_vgprs.append(each.result)
+        self._in_vgprs = self._spread(made_in_vgprs)
+
+    def belongs_in_vgprs(self, value: Value) -> bool:
+        """A uniform value does if only the vector unit can make it: it would have to be moved at each turn of a loop."""
+        return value in self._in_vgprs or self.divergence.value(value)
+
+    def is_only_sign_extended(self, value: Value) -> bool:
+        return all(isinstance(user, Alu) and user.opcode in ("i2i32", "i2f32") for user in self.users[value])
+
+    def _note_conditions(self, body: Body) -> None:
+        for node in body:
+            if isinstance(node, If):
+                self.users[node.condition.value].append(node)
+                self._note_conditions(node.then + node.otherwise)
+            elif isinstance(node, Loop):
+                self._note_conditions(node.body)
+
+    def _spread(self, pending: list[Value]) -> set[Value]:
+        found = set(pending)
+        while pending:
+            for user in self.users[pending.pop()]:
+                if isinstance(user, Phi) or (isinstance(user, Alu) and user.opcode in _MOVES):
+                    pending += [user.result] * (user.result not in found)
+                    found.add(user.result)
+        return found
+
+
+def _needs_vector_unit(instruction: Alu | Intrinsic, library: Library) -> bool:
+    if isinstance(instruction, Intrinsic):
+        return instruction.name in _VECTOR_LOADS and "smem-amd" not in instruction.flags("access")
+    definition = library.definitions.get(instruction.opcode)
+    return bool(definition and "float" in definition.traits)

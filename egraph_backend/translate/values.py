@@ -1,0 +1,125 @@
+"""The state of a translation: the term of each NIR value, and the place that it has got to."""
+
+from collections.abc import Callable, Sequence
+
+from ..errors import UnsupportedError
+from ..extract.places import Place, Use
+from ..machine.locations import File, Part
+from ..machine.program import Program
+from ..nir.shader import Intrinsic, Shader, Source, Value
+from ..saturate.bounds import Bounds
+from ..saturate.graph import ValueGraph
+from ..saturate.rulebook import RuleBook
+from .skeleton import Emission, Leaf, Origin, Site, Skeleton, Step
+from .survey import Survey
+
+# Arguments are ready at position 0. What is loaded once for the whole shader comes next.
+PROLOGUE = 1
+
+
+class Values:
+    def __init__(self, shader: Shader, book: RuleBook) -> None:
+        self.shader = shader
+        self.machine = book.machine
+        self.meanings = book.meanings
+        self.survey = Survey(shader, book.meanings.library)
+        self.graph = ValueGraph(book.facts)
+        x, y, z = shader.workgroup_size
+        self.program = Program(
+            workgroup_size=x * y * z,
+            lds_size=shader.shared_size,
+            scratch_size=shader.scratch_size,
+            constant_data=shader.abi.constant_data,
+        )
+        self.skeleton = Skeleton(self.graph, self.program)
+        self.entry = self.site = Site(0, None, None, 0)
+        self.terms: dict[Value, Sequence[int | None]] = {}  # by component; None where it is undefined
+        self.line = 0
+        while self.position < PROLOGUE:
+            self.advance()
+
+    @property
+    def position(self) -> int:
+        return len(self.graph.loop_depths) - 1
+
+    def advance(self) -> None:
+        self.graph.loop_depths.append(self.site.loop_depth)
+
+    def read(self, source: Source) -> list[int]:
+        terms, size = self.terms[source.value], source.value.size
+        return [self.constant(0, size) if (term := terms[index]) is None else term for index in source.swizzle]
+
+    def define(self, value: Value, terms: Sequence[int]) -> None:
+        self.terms[value] = terms
+        self.skeleton.origins += [Origin(term, self.site, self.position, self.line) for term in terms]
+
+    def constant(self, value: int, size: int = 32) -> int:
+        return self.graph.constant(value % (1 << size), size)
+
+    def op(self, name: str, *args: int) -> int:
+        sizes = self.graph.sizes
+        return self.graph.apply(self.meanings.function(name, [sizes[arg] for arg in args]), args)
+
+    def plus(self, term: int, offset: int) -> int:
+        return self.op("iadd", term, self.constant(offset, self.graph.sizes[term])) if offset else term
+
+    def words(self, term: int) -> list[int]:
+        if self.graph.sizes[term] <= 32:
+            return [term]
+        return [self.op("unpack_64_2x32_split_x", term), self.op("unpack_64_2x32_split_y", term)]
+
+    def from_words(self, words: Sequence[int]) -> int:
+        return self.op("pack_64_2x32_split", *words) if len(words) > 1 else words[0]
+
+    def is_uniform(self, term: int) -> bool:
+        return self.graph.uniform[self.graph.find(term)]
+
+    def temp(self, file: File, size: int) -> Part:
+        return Part(self.program.new_temp(file, size + -size % 4 if file is File.SGPR else size), 0, size)
+
+    def leaf(self, part: Part, *, uniform: bool, bounds: Bounds | None = None, at: int | None = None) -> int:
+        """The value that a step leaves in `part`: the step at this position, or else the one at `at`, on entry."""
+        place = Place.VGPR if part.file is File.VGPR else Place.SGPR
+        return self._leaf(Leaf(part, place, *self._where(at)), 8 * part.size, uniform, bounds)
+
+    def mask_leaf(self, part: Part, *, uniform: bool) -> int:
+        return self._leaf(Leaf(part, Place.MASK, *self._where(None)), 1, uniform, None)
+
+    def word_leaves(self, part: Part, *, uniform: bool, at: int | None = None) -> list[int]:
+        words = (part.part(offset, min(4, part.size)) for offset in range(0, part.size, 4))
+        return [self.leaf(word, uniform=uniform, at=at) for word in words]
+
+    def step(self, uses: Sequence[Use], emit: Callable[[Emission], None], at: int | None = None) -> None:
+        site, position = self._where(at)
+        site.steps.append(Step(position, self.line, uses, emit))
+
+    def first_lane(self, term: int) -> int:
+        """For an operand that NIR promises to be uniform, where the analysis cannot tell."""
+        if self.is_uniform(term):
+            return term
+        words = []
+        for word in self.words(term):
+            use, part = Use(word, Place.VGPR), self.temp(File.SGPR, 4)
+            self.step([use], _read_first_lane(use, part))
+            words.append(self.leaf(part, uniform=True))
+        self.advance()
+        return self.from_words(words)
+
+    def unsupported(self, intrinsic: Intrinsic, cause: str) -> UnsupportedError:
+        return UnsupportedError(f"`{intrinsic.name}`: {cause}", self.shader.at(intrinsic.line))
+
+    def _where(self, at: int | None) -> tuple[Site, int]:
+        return (self.site, self.position) if at is None else (self.entry, at)
+
+    def _leaf(self, leaf: Leaf, size: int, uniform: bool, bounds: Bounds | None) -> int:
+        term = self.graph.leaf(size, uniform=uniform, ready=leaf.position, bounds=bounds)
+        if self.graph.value_of(term) is None:
+            self.skeleton.leaves[term] = leaf
+        return term
+
+
+def _read_first_lane(use: Use, target: Part) -> Callable[[Emission], None]:
+    def emit(emission: Emission) -> None:
+        emission.builder.emit("v_readfirstlane_b32", [target], [emission.source(use)])
+
+    return emit
