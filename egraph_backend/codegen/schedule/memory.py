@@ -1,11 +1,15 @@
-"""Which memory accesses of a block must keep their order."""
+"""Which memory accesses of a block must keep their order.
+
+Two accesses are told apart by their offsets only if no lane can reach what another does through the other access.
+Shaders do pass values between the lanes of a wave with no barrier, and that must work as it does in lockstep.
+"""
 
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from attrs import define, field
 
-from ...machine.locations import Source
+from ...machine.locations import File, Part, Reg, Source
 from ...machine.program import Instruction
 from ...machine.specs import FENCE, Unit
 from ..timing import MEMORY_UNITS
@@ -69,7 +73,7 @@ class MemoryOrder:
             return []
         if not instruction.operands:  # cache control, or a clock
             return self._fence(node)
-        space = self._lds if spec.unit is Unit.LDS else self._scratch if "scratch" in spec.name else self._global
+        space = self._lds if spec.unit is Unit.LDS else self._scratch if _is_scratch(instruction) else self._global
         if instruction.fields.get("glc") or "atomic" in spec.traits:
             return space.fence(node)
         access = self._access(instruction, node)
@@ -81,14 +85,18 @@ class MemoryOrder:
     def _access(self, instruction: Instruction, node: int) -> _Access:
         spec, fields = instruction.spec, instruction.fields
         assert spec.definition is not None
-        count = 1 if spec.unit is Unit.LDS else 3 if spec.name.startswith("buffer") else 2
-        address = tuple(self._version(operand.source) for operand in instruction.operands[:count])
+        count = 3 if spec.name.startswith("buffer") else 1 if spec.unit is Unit.LDS else 2
+        sources = [operand.source for operand in instruction.operands[:count]]
+        by_lane = any(isinstance(each, Part | Reg) and each.file is File.VGPR for each in sources)
+        if by_lane and not _is_scratch(instruction):
+            return _Access(node, None, 0, 0)
         data = (*spec.definition.results, *spec.definition.parameters[count:])
         size = max(int(each.size) for each in data) // 8
-        if "pair" in spec.traits:
-            element = size // 2 if "load" in spec.traits else size
-            stride = element * int(spec.traits["pair"][0])
-            low, high = sorted((fields.get("offset0", 0), fields.get("offset1", 0)))
-            return _Access(node, address, low * stride, high * stride + element)
         offset = fields.get("offset", 0)
-        return _Access(node, address, offset, offset + size)
+        return _Access(node, tuple(map(self._version, sources)), offset, offset + size)
+
+
+def _is_scratch(instruction: Instruction) -> bool:
+    """Before GFX9 that is a buffer access whose descriptor is yet to be filled in."""
+    name = instruction.spec.name
+    return name.startswith("scratch") or (name.startswith("buffer") and instruction.operands[0].source is None)
