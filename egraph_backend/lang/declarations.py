@@ -100,6 +100,11 @@ class Rule:
         return tuple(guards)
 
     @cached_property
+    def steps(self) -> tuple[Expr, ...]:
+        """The `have` clauses: conditions for the prover to establish on its way."""
+        return tuple(map(_parse, _clauses(self.statement, "have")))
+
+    @cached_property
     def freedoms(self) -> frozenset[str]:
         items = [item for clause in _clauses(self.statement, "assuming") for item in _parse_list(clause)]
         for item in items:
@@ -120,7 +125,7 @@ def _rule(statement: Statement) -> Rule:
     if not head or len(_clauses(statement, "=>")) != (0 if is_fact else 1):
         form = "OPERATION" if is_fact else "LEFT => RIGHT"
         raise InputError(f"expected `{statement.kind} NAME: {form}`", statement.at)
-    _allow_only(statement, ("let",) if is_fact else ("=>", "let", "if", "assuming"))
+    _allow_only(statement, ("let",) if is_fact else ("=>", "let", "if", "assuming", "have"))
     return Rule(statement.kind, head[1], statement)
 
 

@@ -18,6 +18,7 @@ _KINDS = ("const", "uniform", "divergent")
 # Guards on whether a rule is worth applying, with their number of operands. A proof does not rely on them.
 HINTS = {"variable": 1, "deeper": 2, "computed": 1}
 # What a fact knows of a value x: low <= x <= high, x & zeros == 0, and x or ~x, whichever is positive, <= reach.
+# The top bit of reach is clear.
 BOUNDS = ("low", "high", "zeros", "reach")
 
 
@@ -189,4 +190,4 @@ def _within(value: Term, low: Term, high: Term, zeros: Term, reach: Term) -> Ter
     outside = Term("~", 1, (Term("==", 1, (Term("&", size, (value, zeros)), constant(0, size))),))
     for smaller, larger in ((value, low), (high, value), (reach, magnitude)):
         outside = Term("|", 1, (outside, Term("<", 1, (smaller, larger))))
-    return Term("~", 1, (outside,))
+    return Term("~", 1, (Term("|", 1, (outside, Term("slice", 1, (reach,), size - 1))),))

@@ -128,12 +128,12 @@ class Meanings:
         if expr.name in scope:
             return scope[expr.name]
         if expr.name in Settings.__match_args__:
-            return self._setting(expr.name)
+            return self.setting(expr.name)
         if expr.name == "exec":
-            return Term("exec", self._setting("wave"))
+            return Term("exec", self.setting("wave"))
         raise InputError(f"`{expr.name}` is not defined here", expr.at)
 
-    def _setting(self, name: str) -> int:
+    def setting(self, name: str) -> int:
         self.settings_read.add(name)
         setting: int = getattr(self.settings, name)
         return setting
@@ -166,7 +166,7 @@ class Meanings:
     def _primitive(self, expr: Apply, primitive: Primitive, args: list[Value]) -> Value:
         name, at, count = expr.name, expr.at, len(primitive.operands)
         _check_arity(name, count + primitive.takes_size + primitive.takes_option, len(args), at)
-        bound = {"WAVE": self._setting("wave")} if "WAVE" in (primitive.result, *primitive.operands) else {}
+        bound = {"WAVE": self.setting("wave")} if "WAVE" in (primitive.result, *primitive.operands) else {}
         if primitive.takes_size:
             bound["M"] = _integer(args[count], at)
         option = int(_integer(args[-1], at)) if primitive.takes_option else 0

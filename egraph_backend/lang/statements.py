@@ -15,10 +15,10 @@ DEFINITION_KINDS = ("def", "op", "instruction", "modifier", "address")
 _START = re.compile(rf"^[^\S\n]*({'|'.join((*RULE_KINDS, *DEFINITION_KINDS, 'version'))})[^\S\n]+(?=\w)", re.M)
 _CLAUSE = re.compile(
     r"[()\[\]]|=>|(?<![=!<>])=(?!=)"
-    r"|(?<![\w.-])(?:let\s+(?P<let>\w+)\s*=|for\s+(?P<for>\w+)\s+in\b|(?:undefined\s+if|if|is|assuming)(?![\w-]))"
+    r"|(?<![\w.-])(?:let\s+(?P<let>\w+)\s*=|for\s+(?P<for>\w+)\s+in\b|(?:undefined\s+if|if|is|assuming|have)(?![\w-]))"
 )
-# `#k` as an argument marks a constant, as in Mesa. Any other `#` opens a comment.
-_HASH = re.compile(r"(?P<before>[(,] *)#(?P<constant>[^\W\d]\w*)(?= *[@,)])|#.*")
+# `#k` as an argument or as a whole pattern marks a constant, as in Mesa. Any other `#` opens a comment.
+_HASH = re.compile(r"(?P<before>[(,:] *)#(?P<constant>[^\W\d]\w*)(?= *(?:[@,)]|=>))|#.*")
 CONSTANT_MARK = "\x01"
 
 

@@ -6,12 +6,14 @@ Identities of products cancel here, before a solver sees them. Everything is wri
 import math
 import re
 from collections.abc import Iterable, Iterator
+from itertools import product
 
 from attrs import define, field, frozen
 
 from .polynomials import Monomial, Polynomial
 
 _MAX_TERMS = 600
+_MAX_SCALED_TERMS = 40
 _NAME = re.compile(r"\b[xmp]\d+\b")
 
 
@@ -49,6 +51,7 @@ class Arithmetic:
     _propositions: dict[str, str] = field(factory=dict)
     _indicators: dict[str, Number] = field(factory=dict)
     _floors: dict[tuple[Polynomial, int], Number] = field(factory=dict)
+    _compared: dict[Polynomial, None] = field(factory=dict)  # those whose sign some formula speaks of
     _floored: dict[Monomial, tuple[Polynomial, int]] = field(factory=dict)
 
     def unknown(self, low: int, high: int) -> Number:
@@ -109,7 +112,8 @@ class Arithmetic:
         if (polynomial, bits) not in self._floors:
             quotient = self._floors[polynomial, bits] = self.unknown(low, high)
             self._floored[quotient.polynomial.terms[0][0]] = polynomial, bits
-            self.define(quotient, f"(<= 0 {self.text(number - quotient * (1 << bits))} {(1 << bits) - 1})")
+            rest = number - quotient * (1 << bits)
+            self.define(quotient, self.at_most(fixed(0), rest), self.at_most(rest, fixed((1 << bits) - 1)))
         return self._floors[polynomial, bits]
 
     def _named(self, number: Number) -> Number:
@@ -152,7 +156,9 @@ class Arithmetic:
         bits = [at for at, unknown in enumerate(monomial) if self._is_bit(unknown)]
         for at in bits[:1] or range(len(monomial)):
             factor, others = f"x{monomial[at]}", self._name((*monomial[:at], *monomial[at + 1 :]))
-            yield f"(and (=> (= {factor} 0) (= {name} 0)) (=> (= {factor} 1) (= {name} {others})))"
+            for value, result in ((0, "0"), (1, others), (-1, f"(- {others})")):
+                if self._bounds[monomial[at]][0] <= value:
+                    yield f"(=> (= {factor} {literal(value)}) (= {name} {result}))"
 
     def compare(self, relation: str, a: Number, b: Number) -> str:
         difference = a - b
@@ -161,7 +167,20 @@ class Arithmetic:
             return "false"
         if relation == "<" and not difference.low < 0 <= difference.high:
             return "true" if difference.high < 0 else "false"
+        self._compared[difference.polynomial] = None
         return f"({relation} {self.text(difference)} 0)"
+
+    def at_most(self, a: Number, b: Number) -> str:
+        self._compared[(a - b).polynomial] = None
+        return f"(<= {self.text(a - b)} 0)"
+
+    def multiplied(self, factors: Iterable[Number]) -> Iterator[str]:
+        """Each comparison so far, times each of these natural numbers: linear facts that say much about products."""
+        for factor, polynomial in product(factors, list(self._compared)):
+            scaled = polynomial.times(factor.polynomial, self._is_bit)
+            if len(scaled.terms) <= _MAX_SCALED_TERMS:
+                p, u, pu = (self.text(self._bounded(each)) for each in (polynomial, factor.polynomial, scaled))
+                yield f"(and (=> (= {p} 0) (= {pu} 0)) (=> (> {p} 0) (>= {pu} {u})) (=> (< {p} 0) (<= {pu} (- {u}))))"
 
     def script(self, assertions: Iterable[str], linear: bool) -> str:
         """With `linear`, a product of unknowns is one more unknown, of which only linear facts are stated."""

@@ -1,84 +1,93 @@
 """Bit-blasting, with the costly operations uninterpreted until a model shows that their meaning matters."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
 
 from ..lang.primitives import is_float
+from .float_circuits import float_circuit
 from .goals import Goal, Progress, Workspace
-from .graph import COMMUTATIVE, Graph, may_make_nan
-from .lemmas import lemmas_about
+from .graph import COMMUTATIVE, PRODUCTS, Graph, infinity, may_make_nan
+from .lemmas import Lemma, assumption_about, lemmas_about
 from .smt import script
 from .solver import Answer
 
-PRODUCTS = ("*", "/", "%", "signed_div", "signed_rem", "mul_high", "signed_mul_high")
 _ALWAYS_EXACT = ("ieee_eq", "ieee_lt", "ieee_min", "ieee_max")
-_COSTS = {"ieee_add": 2, "ieee_mul": 3, "ieee_div": 4, "ieee_fma": 4, **dict.fromkeys(PRODUCTS, 3)}
+_COSTS = {"ieee_add": 2, "ieee_mul": 3, "ieee_div": 4, "ieee_fma": 4, **dict.fromkeys(PRODUCTS, 5)}
 
 
 class Bits:
     def __init__(self, workspace: Workspace, goal: Goal) -> None:
         self._workspace, self._graph = workspace, workspace.graph
-        self._goal = goal
+        self._facts = list(goal.facts)
+        self._known = dict(self._graph.truth_of(fact) for fact in goal.facts)
         self._own = [node for node in self._graph.cone(goal.facts) if _is_costly(self._graph, node)]
-        self._exact: set[int] = set()
-        self._lemmas: dict[int, None] = {}
+        self._exact: dict[int, None] = {}
+        self._unused_lemmas: list[Lemma] | None = None
+        self._used: list[str] = []
 
     @property
     def methods(self) -> list[str]:
         abstract = {is_float(self._graph.steps[node].op) for node in self._own if node not in self._exact}
         names = [f"uninterpreted {'floats' if floats else 'products'}" for floats in sorted(abstract)]
-        return [*(names or ["bit-blasting"]), *(["lemmas"] if self._lemmas else [])]
+        return list(dict.fromkeys([*(names or ["bit-blasting"]), *self._used]))
 
     def attempt(self, work: int) -> Progress:
         graph = self._graph
         while True:
-            facts = [*self._goal.facts, *self._lemmas]
+            floats = [node for node in graph.cone(self._facts) if is_float(graph.steps[node].op)]
+            meanings = [meaning(graph, node) for node in floats if not self._is_free(node)]
+            facts = [*self._facts, *graph.substitute(meanings, self._known)]
             nodes = graph.cone(facts)
-            free = {node for node in nodes if _is_costly(self._graph, node) and node not in self._exact}
-            facts += consistency(graph, nodes)
-            floats = any(is_float(graph.steps[node].op) for node in nodes if node not in free)
-            answer = self._workspace.solver.solve(script(graph, facts, free), "QF_BVFP" if floats else "QF_BV", work)
+            free = [node for node in nodes if self._is_free(node)]
+            facts += congruences(graph, nodes)
+            answer = self._workspace.solver.solve(script(graph, facts, set(free)), "QF_BV", work)
             if isinstance(answer, Answer):
                 return Progress.PROVED if answer is Answer.IMPOSSIBLE else Progress.NEEDS_WORK
-            chosen = dict.fromkeys(free, 0) | {int(name[1:]): value for name, value in answer.items()}
+            chosen = {node: answer.get(f"v{node}", 0) for node in (*graph.inputs, *floats, *free)}
             self._workspace.try_as_counterexample(chosen)
-            if not self._refine(graph.evaluate(facts, chosen)):
+            if not self._refine(free, graph.evaluate(nodes, chosen)):
                 return Progress.STUCK
 
-    def _refine(self, values: Mapping[int, int]) -> bool:
-        """Rules a false model out: by lemmas if any apply, otherwise by the meaning of the cheapest operations."""
-        wrong = [node for node in self._own if node not in self._exact and self._is_wrong(node, values)]
+    def _is_free(self, node: int) -> bool:
+        return _is_costly(self._graph, node) and node not in self._exact
+
+    def _refine(self, free: list[int], values: Mapping[int, int]) -> bool:
+        """Rules a false model out: by what is known of an operation, or else by the meaning of the cheapest ones."""
+        graph = self._graph
+        assumed = [assumption_about(graph, node) for node in self._own if graph.steps[node].op.startswith("approx_")]
+        if self._add("approximations", [fact for fact in assumed if not graph.evaluate([fact], values)[fact]]):
+            return True
+        wrong = [node for node in free if _is_wrong(graph, node, values)]
         if not wrong:
             return False
-        if self._workspace.use_lemmas and self._add_lemmas(values):
+        if self._add("lemmas", self._lemmas_that_apply(values)):
             return True
         cheapest = min(map(self._cost, wrong))
-        self._exact.update(node for node in wrong if self._cost(node) == cheapest)
+        self._exact |= {node: None for node in wrong if self._cost(node) == cheapest}
         return True
 
-    def _is_wrong(self, node: int, values: Mapping[int, int]) -> bool:
-        graph, step = self._graph, self._graph.steps[node]
-        if step.op.startswith("approx_"):
-            return False
-        right = graph.compute(step, [values[arg] for arg in step.args])
-        if may_make_nan(step.op):
-            is_nan = graph.is_nan(node)
-            if all(graph.evaluate([is_nan], {**values, node: each})[is_nan] for each in (right, values[node])):
-                return False
-        return right != values[node]
+    def _add(self, kind: str, facts: Iterable[int]) -> bool:
+        new = [fact for fact in dict.fromkeys(facts) if fact not in self._facts]
+        self._facts += new
+        self._used += [kind] * bool(new)
+        return bool(new)
 
-    def _add_lemmas(self, values: Mapping[int, int]) -> bool:
-        graph, before = self._graph, len(self._lemmas)
-        for node in self._own:
-            for lemma in lemmas_about(graph, node) if is_float(graph.steps[node].op) else ():
-                if graph.evaluate([lemma.given], values)[lemma.given]:
-                    self._lemmas[graph.implies(lemma.given, lemma.goal)] = None
-        return len(self._lemmas) > before
+    def _lemmas_that_apply(self, values: Mapping[int, int]) -> list[int]:
+        graph = self._graph
+        if self._unused_lemmas is None:
+            subjects = [node for node in self._own if self._workspace.use_lemmas and is_float(graph.steps[node].op)]
+            self._unused_lemmas = [lemma for node in subjects for lemma in lemmas_about(graph, node)]
+        holds = graph.evaluate([lemma.given for lemma in self._unused_lemmas], values)
+        found = [graph.implies(*lemma) for lemma in self._unused_lemmas if holds[lemma.given]]
+        self._unused_lemmas = [lemma for lemma in self._unused_lemmas if not holds[lemma.given]]
+        return found
 
-    def _cost(self, node: int) -> int:
+    def _cost(self, node: int) -> tuple[bool, int]:
+        """The operations that only a lemma brought in come last."""
         step = self._graph.steps[node]
         constants = sum(self._graph.value(arg) is not None for arg in step.args[:2])
-        return 0 if constants == len(step.args) else 1 if constants else _COSTS.get(step.op, 1)
+        cost = 0 if constants == len(step.args) else 1 if constants else _COSTS.get(step.op, 1)
+        return is_float(step.op) and node not in self._own, cost
 
 
 def _is_costly(graph: Graph, node: int) -> bool:
@@ -86,17 +95,30 @@ def _is_costly(graph: Graph, node: int) -> bool:
     return op in PRODUCTS or (is_float(op) and op not in _ALWAYS_EXACT)
 
 
-def consistency(graph: Graph, nodes: list[int]) -> Iterator[int]:
-    """Equal operands give equal results, NaNs included. An approximate function of a NaN is a NaN."""
-    open_nodes = [node for node in nodes if _is_costly(graph, node) or may_make_nan(graph.steps[node].op)]
-    for node in open_nodes:
-        if graph.steps[node].op.startswith("approx_"):
-            yield graph.implies(graph.is_nan(graph.steps[node].args[0]), graph.is_nan(node))
-    yield from congruences(graph, open_nodes)
+def _is_wrong(graph: Graph, node: int, values: Mapping[int, int]) -> bool:
+    step = graph.steps[node]
+    if step.op.startswith("approx_"):
+        return False
+    both = graph.compute(step, [values[arg] for arg in step.args]), values[node]
+    if may_make_nan(step.op) and all(each % (1 << step.size - 1) > infinity(step.size) for each in both):
+        return False
+    return both[0] != both[1]
+
+
+def meaning(graph: Graph, node: int) -> int:
+    """The fact that ties a float operation to its operands. It leaves the bits of a NaN open."""
+    op = graph.steps[node].op
+    if op.startswith("approx_"):
+        return assumption_about(graph, node)
+    is_nan, bits = float_circuit(graph, node)
+    exact = graph.equal(node, bits)
+    return graph.select(is_nan, graph.is_nan(node), exact) if may_make_nan(op) else exact
 
 
 def congruences(graph: Graph, nodes: list[int]) -> Iterator[int]:
-    for first, second in combinations(nodes, 2):
+    """Equal operands give equal results, NaNs included."""
+    open_nodes = [node for node in nodes if _is_costly(graph, node) or may_make_nan(graph.steps[node].op)]
+    for first, second in combinations(open_nodes, 2):
         a, b = graph.steps[first], graph.steps[second]
         if (a.op, a.size, a.data, graph.size(a.args[0])) == (b.op, b.size, b.data, graph.size(b.args[0])):
             orders = [b.args, (*b.args[1::-1], *b.args[2:])] if b.op in COMMUTATIVE else [b.args]

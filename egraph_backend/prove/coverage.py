@@ -1,5 +1,6 @@
 """Every distinct claim that a rule makes: at each size, on each generation that has its instructions, in each mode."""
 
+from collections.abc import Sequence
 from functools import cache
 from itertools import product
 
@@ -9,70 +10,85 @@ from ..lang.declarations import Rule
 from ..lang.instances import Instance, instances
 from ..lang.library import Library
 from ..lang.meanings import Meanings, Settings
+from ..machine.loading import TARGETS, load_machine
+from ..machine.machine import Machine
 from .claims import Claim, claim_of
 
-_TARGETS = {10: "gfx1030", 11: "gfx1100", 9: "gfx900", 8: "gfx803", 7: "gfx704"}
-# The usual settings come first, so that a counterexample uses them if it can.
-_EVERY_SETTINGS = [
-    Settings(gfx, wave, flush32, flush16, rtz32, rtz16)
-    for rtz32, rtz16, flush16, flush32 in product((False, True), (False, True), (False, True), (True, False))
-    for gfx, wave in product(_TARGETS, (64, 32))
-    if wave == 64 or gfx >= 10
-]
+Reading = tuple[tuple[str, int], ...]  # the settings that were looked at, with their values
 
 
 @frozen(eq=False)
 class Case:
     instance: Instance
-    settings: tuple[tuple[str, int], ...]  # those that were looked at; the first choice that gives this claim
+    settings: Settings  # the first that give this claim
+    reading: Reading
     claim: Claim
+
+    @property
+    def sizes(self) -> list[int]:
+        return [each.size for each in self.instance.variables]
+
+    def __str__(self) -> str:
+        return " ".join([self.instance.sizes or "this rule", *(f"{name}={value:d}" for name, value in self.reading)])
 
 
 @frozen(eq=False)
 class Coverage:
-    cases: tuple[Case, ...]
+    cases: tuple[Case, ...]  # the most usual first, so that a counterexample uses those if it can
     why_empty: str
 
 
-def coverage(library: Library, rule: Rule) -> Coverage:
-    found: dict[tuple[tuple[str, int], ...], list[Instance]] = {}
+def coverage(library: Library, rule: Rule, settings: Sequence[Settings] = ()) -> Coverage:
+    """Under all settings, if none are given."""
+    unplaced: dict[Reading, list[tuple[Instance, Claim]]] = {}  # those that no machine so far can use
     cases: dict[Claim, Case] = {}
-    framed: set[Instance] = set()
-    for settings in _EVERY_SETTINGS:
-        read = next((key for key in found if all(getattr(settings, name) == value for name, value in key)), None)
-        if read is None:
-            meanings = Meanings(library, settings)
-            made = instances(rule, meanings)
-            read = tuple((name, getattr(settings, name)) for name in sorted(meanings.settings_read))
-            found[read] = made
-        for instance in found[read]:
-            if instance not in framed and _can_fire(instance, settings):
-                framed.add(instance)
-                claim = claim_of(instance)
-                cases.setdefault(claim, Case(instance, read, claim))
-    ordered = sorted(cases.values(), key=lambda case: sum(each.size != 32 for each in case.instance.variables))
-    return Coverage(tuple(ordered), _why_empty([instance for made in found.values() for instance in made]))
+    for each in settings or every_settings():
+        reading = next((key for key in unplaced if all(getattr(each, name) == value for name, value in key)), None)
+        if reading is None:
+            meanings = Meanings(library, each)
+            made = [(instance, claim_of(instance, meanings)) for instance in instances(rule, meanings)]
+            reading = tuple((name, getattr(each, name)) for name in sorted(meanings.settings_read))
+            unplaced[reading] = made
+        for instance, claim in list(unplaced[reading]):
+            if _can_fire(instance, each):
+                unplaced[reading].remove((instance, claim))
+                cases.setdefault(claim, Case(instance, each, reading, claim))
+    ordered = sorted(cases.values(), key=lambda case: sum(size != 32 for size in case.sizes))
+    return Coverage(tuple(ordered), _why_empty([instance for made in unplaced.values() for instance, _ in made]))
+
+
+@cache
+def every_settings() -> list[Settings]:
+    generations = sorted(_machines(), key=lambda key: (key[0] != Settings().gfx, -key[0], -key[1]))
+    return [
+        Settings(gfx, wave, flush32, flush16, rtz32, rtz16)
+        for rtz32, rtz16, flush16, flush32 in product((False, True), (False, True), (False, True), (True, False))
+        for gfx, wave in generations
+    ]
+
+
+def machine_for(settings: Settings) -> Machine:
+    return _machines()[settings.gfx, settings.wave]
+
+
+@cache
+def _machines() -> dict[tuple[int, int], Machine]:
+    machines = (load_machine(name, wave) for name in TARGETS for wave in load_machine(name).limits.wave_sizes)
+    return {(machine.gfx, machine.wave_size): machine for machine in machines}
 
 
 def _can_fire(instance: Instance, settings: Settings) -> bool:
     needed = [function.name for function in instance.functions if function.definition.kind == "instruction"]
-    return not _is_contradictory(instance) and all(name in _offered(settings.gfx, settings.wave) for name in needed)
+    return not _is_contradictory(instance) and all(name in machine_for(settings).specs for name in needed)
 
 
 def _is_contradictory(instance: Instance) -> bool:
     return bool(instance.divergent & (instance.uniform | instance.constants))
 
 
-@cache
-def _offered(gfx: int, wave: int) -> frozenset[str]:
-    from ..machine.loading import load_machine
-
-    return frozenset(load_machine(_TARGETS[gfx], wave).specs)
-
-
-def _why_empty(made: list[Instance]) -> str:
-    if not made:
+def _why_empty(unplaced: list[Instance]) -> str:
+    if not unplaced:
         return "its guards exclude every size and setting"
-    if _is_contradictory(made[0]):
+    if _is_contradictory(unplaced[0]):
         return "a value cannot be both uniform and divergent"
     return "no generation that its guards allow has all of its instructions"

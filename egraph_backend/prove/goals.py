@@ -28,7 +28,8 @@ class Workspace:
 
     def try_as_counterexample(self, values: Mapping[int, int]) -> None:
         """A solver's model may rest on an abstraction. It counts only if the claim, evaluated, is false there."""
-        if witness := self.tester.confirm([values.get(node, 0) for node in self.graph.inputs]):
+        inputs = self.graph.inputs[: self.tester.claim.circuit.inputs]  # a strategy may add more
+        if witness := self.tester.confirm([values.get(node, 0) for node in inputs]):
             raise Refuted(witness)
 
 
@@ -37,6 +38,11 @@ class Goal:
     """Booleans that cannot all be true, if the claim holds: what is given, and last the negation of what follows."""
 
     facts: tuple[int, ...]
+
+    def compared(self, graph: Simplifier) -> tuple[int, ...] | None:
+        """If what follows is that two words are equal, those words."""
+        denial = graph.steps[self.facts[-1]]
+        return graph.steps[denial.args[0]].args if denial.op == "~" and graph.steps[denial.args[0]].op == "==" else None
 
 
 class Progress(Enum):

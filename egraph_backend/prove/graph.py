@@ -1,6 +1,7 @@
 """A growing graph of primitives in which equal steps are one node. A node is an index."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
 from functools import reduce
 
 from ..lang.scalar import compile_scalar
@@ -9,10 +10,19 @@ from ..lang.terms import Circuit, Step
 FRACTION_BITS = {16: 10, 32: 23, 64: 52}
 COMMUTATIVE = ("+", "*", "&", "|", "^", "==", "mul_high", "signed_mul_high")
 COMMUTATIVE += ("ieee_add", "ieee_mul", "ieee_fma", "ieee_min", "ieee_max", "ieee_eq")  # the first two operands
+PRODUCTS = ("*", "/", "%", "mul_high", "signed_mul_high")
+SHIFTS = ("<<", ">>", "signed_shr")
 
 
 def infinity(size: int) -> int:
     return (1 << size - 1) - (1 << FRACTION_BITS[size])
+
+
+def float_magnitude(bits: int, size: int) -> Fraction:
+    fraction = FRACTION_BITS[size]
+    exponent, significand = divmod(bits & (1 << size - 1) - 1, 1 << fraction)
+    bias = infinity(size) >> fraction + 1
+    return (significand + (bool(exponent) << fraction)) * Fraction(2) ** (max(exponent, 1) - bias - fraction)
 
 
 def may_make_nan(op: str) -> bool:
@@ -80,6 +90,11 @@ class Graph:
     def negation(self, node: int) -> int:
         return self.apply("~", node)
 
+    def truth_of(self, fact: int) -> tuple[int, int]:
+        """The test that a fact affirms or denies, and the constant that it therefore is."""
+        op, _, args, _ = self.steps[fact]
+        return (args[0], self.const(0, 1)) if op == "~" else (fact, self.const(1, 1))
+
     def all_of(self, conditions: Iterable[int]) -> int:
         return reduce(lambda a, b: self.node("&", 1, a, b), conditions, self.const(1, 1))
 
@@ -105,10 +120,10 @@ class Graph:
     def is_zero(self, node: int) -> int:
         return self.equals(self.magnitude(node), 0)
 
-    def is_denormal(self, node: int) -> int:
+    def flushed(self, node: int) -> int:
         size = self.size(node)
-        small = self.node("<", 1, self.magnitude(node), self.const(1 << FRACTION_BITS[size], size - 1))
-        return self.node("&", 1, small, self.negation(self.is_zero(node)))
+        exponent, sign = (self.apply("&", node, self.const(mask, size)) for mask in (infinity(size), 1 << size - 1))
+        return self.select(self.equals(exponent, 0), sign, node)
 
     def cone(self, roots: Iterable[int]) -> list[int]:
         """The nodes that the roots depend on, operands first."""

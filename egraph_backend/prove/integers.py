@@ -1,230 +1,29 @@
-"""Translates a goal into integer arithmetic, where products and quotients cost nothing like their circuits.
+"""Proves a goal in integer arithmetic."""
 
-What has no arithmetic meaning becomes an unknown within its bounds, so a proof is sound and a model is only a hint.
-"""
+from enum import Enum, auto
 
-from collections.abc import Iterator
-from itertools import combinations, pairwise
-
-from .arithmetic import Arithmetic, Number, fixed
-from .goals import Goal, Progress, Workspace
-from .simplifier import Simplifier
+from .goals import Progress, Workspace
 from .solver import Answer
+from .translation import Translation
 
-_CONNECTIVES = {"&": "and", "|": "or", "^": "xor", "~": "not", "==": "=", "select": "ite"}
-_MAX_PAIRS = 12
+
+class Products(Enum):
+    """What z3 is told of a product of unknowns."""
+
+    BOUNDED = auto()
+    MULTIPLIED = auto()  # also each comparison, times each factor
+    EXACT = auto()
 
 
 class Integers:
-    def __init__(self, workspace: Workspace, goal: Goal) -> None:
-        self._workspace = workspace
-        self._translation = _Translation(workspace.graph, goal)
-        self._linear = True
-
-    @property
-    def methods(self) -> list[str]:
-        return ["integers" if self._linear else "nonlinear integers"]
+    def __init__(self, workspace: Workspace, translation: Translation, products: Products) -> None:
+        self._workspace, self._translation = workspace, translation
+        self._script = translation.script(products is not Products.EXACT, products is Products.MULTIPLIED)
+        self.methods = ["integers" if products is Products.BOUNDED else "nonlinear integers"]
 
     def attempt(self, work: int) -> Progress:
-        text = self._translation.script(self._linear)
-        answer = self._workspace.solver.solve(text, "ALL", work // 4)
+        answer = self._workspace.solver.solve(self._script, "ALL", work // 2)
         if isinstance(answer, Answer):
             return Progress.PROVED if answer is Answer.IMPOSSIBLE else Progress.NEEDS_WORK
         self._workspace.try_as_counterexample(self._translation.inputs(answer))
-        if not self._linear or self._translation.script(linear=False) == text:
-            return Progress.STUCK
-        self._linear = False
-        return self.attempt(work)
-
-
-class _Translation:
-    def __init__(self, graph: Simplifier, goal: Goal) -> None:
-        self._graph, self._arithmetic = graph, Arithmetic()
-        self._numbers: dict[int, Number] = {}
-        self._truths: dict[int, str] = {}
-        self._quotients: dict[tuple[Number, Number], Number] = {}
-        self._powers: dict[tuple[int, int], Number] = {}
-        self._conjunctions: dict[tuple[int, ...], Number] = {}
-        self._products: list[tuple[Number, Number, Number]] = []
-        self._cuts: dict[int, set[int]] = {}
-        for step in (graph.steps[node] for node in graph.cone(goal.facts)):
-            if step.op == "slice":
-                self._cuts.setdefault(step.args[0], set()).update((step.data, step.data + step.size))
-        self._assertions = [self._truth(fact) for fact in goal.facts]
-        self._assertions += self._product_facts()
-
-    def script(self, linear: bool) -> str:
-        return self._arithmetic.script(self._assertions, linear)
-
-    def inputs(self, model: dict[str, int]) -> dict[int, int]:
-        read = [node for node in self._graph.inputs if node in self._numbers]
-        return {
-            node: self._arithmetic.evaluate(self._numbers[node], model) % (1 << self._graph.size(node)) for node in read
-        }
-
-    def _truth(self, node: int) -> str:
-        if node not in self._truths:
-            self._truths[node] = self._arithmetic.proposition(self._formula(node))
-        return self._truths[node]
-
-    def _formula(self, node: int) -> str:
-        op, _, args, _ = self._graph.steps[node]
-        compare = self._arithmetic.compare
-        if op in _CONNECTIVES and all(self._graph.size(arg) == 1 for arg in args):
-            return f"({_CONNECTIVES[op]} {' '.join(map(self._truth, args))})"
-        if op in ("==", "<"):
-            return compare(op[0], *map(self._number, args))
-        if op == "signed_lt":
-            return compare("<", *map(self._signed, args))
-        return compare("=", self._number(node), fixed(1))
-
-    def _number(self, node: int) -> Number:
-        if node not in self._numbers:
-            self._numbers[node] = self._arithmetic.within(self._translate(node), 0, (1 << self._graph.size(node)) - 1)
-        return self._numbers[node]
-
-    def _signed(self, node: int) -> Number:
-        size = self._graph.size(node)
-        value = self._number(node) - self._number(self._graph.sign(node)) * (1 << size)
-        return self._arithmetic.within(value, -1 << size - 1, (1 << size - 1) - 1)
-
-    def _translate(self, node: int) -> Number:
-        op, size, args, data = self._graph.steps[node]
-        arithmetic, number, ones = self._arithmetic, self._number, (1 << size) - 1
-        match op:
-            case "const":
-                return fixed(data)
-            case "~":
-                return fixed(ones) - number(args[0])
-            case "==" | "<" | "signed_lt":
-                return arithmetic.indicator(self._truth(node))
-            case "&" | "|" | "^":
-                return self._bitwise(op, size, args)
-            case "concat":
-                return number(args[0]) * (1 << self._graph.size(args[1])) + number(args[1])
-            case "slice":
-                return arithmetic.modulo(arithmetic.floor(number(args[0]), data), size)
-            case "select":
-                return self._choice(*map(number, args))
-            case "+" | "-" | "*" | "<<" | "mul_high" | "signed_mul_high" | "signed_div" | "signed_rem":
-                return arithmetic.modulo(self._unwrapped(op, size, *args), size)
-            case "/" | "%":
-                a, b = map(number, args)
-                return self._quotient(a, b, ones) if op == "/" else self._remainder(a, b, ones)
-            case ">>":
-                return self._shifted_right(size, *args)
-            case "clz":
-                return self._leading_zeros(size, number(args[0]))
-            case "ctz":
-                return arithmetic.unknown(0, size)
-        spans = pairwise(sorted({0, size, *self._cuts.get(node, ())}))
-        return sum((arithmetic.unknown(0, (1 << end - low) - 1) * (1 << low) for low, end in spans), fixed(0))
-
-    def _unwrapped(self, op: str, size: int, a: int, b: int) -> Number:
-        number, signed = self._number, self._signed
-        match op:
-            case "+":
-                return number(a) + number(b)
-            case "-":
-                return number(a) - number(b)
-            case "*":
-                return self._product(self._factor(a), self._factor(b))
-            case "<<":
-                return self._arithmetic.product(number(a), self._power(b, size))
-            case "mul_high":
-                return self._arithmetic.floor(self._product(number(a), number(b)), size)
-            case "signed_mul_high":
-                return self._arithmetic.floor(self._product(signed(a), signed(b)), size)
-        negative = [number(self._graph.sign(each)) for each in (a, b)]
-        x, y = (self._negated_if(sign, signed(each)) for sign, each in zip(negative, (a, b), strict=True))
-        x, y = (self._arithmetic.within(each, 0, 1 << size - 1) for each in (x, y))
-        if op == "signed_rem":
-            return self._negated_if(negative[0], self._remainder(x, y, (1 << size) - 1))
-        return self._negated_if(negative[0], self._negated_if(negative[1], self._quotient(x, y, (1 << size) - 1)))
-
-    def _factor(self, node: int) -> Number:
-        """A wrapping product is the same for either reading of a factor; a sign-extended one is smaller if signed."""
-        graph = self._graph
-        top, value = graph.steps[graph.pieces(node)[-1]], graph.value(node)
-        if (
-            top.op == "select"
-            and top.size < graph.size(node)
-            and [graph.value(each) for each in top.args[1:]] == [(1 << top.size) - 1, 0]
-        ):
-            lower = graph.bits(node, 0, graph.size(node) - top.size)
-            if graph.sign(lower) == top.args[0]:
-                return self._signed(lower)
-        return self._number(node) if value is None else self._signed(node)
-
-    def _product(self, a: Number, b: Number) -> Number:
-        product = self._arithmetic.product(a, b)
-        if a.low != a.high and b.low != b.high:
-            self._products.append((a, b, product))
-        return product
-
-    def _product_facts(self) -> Iterator[str]:
-        """Bounds that expanding a product loses, and that products of natural numbers grow with their factors."""
-        text = self._arithmetic.text
-        for _, _, product in self._products:
-            yield f"(<= {text(fixed(product.low))} {text(product)} {text(fixed(product.high))})"
-        natural = [list(map(text, each)) for each in dict.fromkeys(self._products) if each[0].low >= 0 <= each[1].low]
-        for first, second in combinations(natural[:_MAX_PAIRS], 2):
-            for (a, b, p), (c, d, q) in ((first, second), (second, first)):
-                yield f"(=> (or (and (<= {a} {c}) (<= {b} {d})) (and (<= {a} {d}) (<= {b} {c}))) (<= {p} {q}))"
-
-    def _choice(self, bit: Number, a: Number, b: Number) -> Number:
-        return self._arithmetic.within(b + self._arithmetic.product(bit, a - b), min(a.low, b.low), max(a.high, b.high))
-
-    def _negated_if(self, bit: Number, number: Number) -> Number:
-        return self._choice(bit, number * -1, number) if bit.low != bit.high else number * (1 - 2 * bit.low)
-
-    def _bitwise(self, op: str, size: int, args: tuple[int, ...]) -> Number:
-        arithmetic, text = self._arithmetic, self._arithmetic.text
-        a, b = map(self._number, args)
-        if size == 1:
-            both = arithmetic.indicator(f"(and {self._truth(args[0])} {self._truth(args[1])})")
-        elif (both := self._conjunctions.get(args)) is None:
-            both = self._conjunctions[args] = arithmetic.unknown(0, min(a.high, b.high))
-            upper = (f"(<= {text(both)} {text(each)})" for each in (a, b))
-            arithmetic.define(both, *upper, f"(< {text(a + b - both)} {1 << size})")
-        highest = (1 << max(a.high, b.high).bit_length()) - 1
-        return both if op == "&" else arithmetic.within(a + b - both * (1 if op == "|" else 2), 0, highest)
-
-    def _quotient(self, a: Number, b: Number, by_zero: int) -> Number:
-        arithmetic, text = self._arithmetic, self._arithmetic.text
-        if (a, b) not in self._quotients:
-            quotient = arithmetic.unknown(0, a.high // b.low if b.low else by_zero)
-            rest = text(a - self._product(quotient, b))
-            divides = f"(and (<= 0 {rest}) (< {rest} {text(b)}) (<= {text(quotient)} {text(a)}))"
-            self._quotients[a, b] = arithmetic.define(
-                quotient, f"(ite (= {text(b)} 0) (= {text(quotient)} {by_zero}) {divides})"
-            )
-        return self._quotients[a, b]
-
-    def _remainder(self, a: Number, b: Number, by_zero: int) -> Number:
-        rest = a - self._arithmetic.product(self._quotient(a, b, by_zero), b)
-        return self._arithmetic.within(rest, 0, min(a.high, b.high - 1) if b.low else a.high)
-
-    def _power(self, count: int, size: int) -> Number:
-        """2**count, up to 2**size."""
-        if (count, size) not in self._powers:
-            number, text = self._number(count), self._arithmetic.text
-            power = self._arithmetic.unknown(1, 1 << min(number.high, size))
-            cases = [f"(=> (= {text(number)} {each}) (= {text(power)} {1 << each}))" for each in range(size)]
-            cases.append(f"(=> (>= {text(number)} {size}) (= {text(power)} {1 << size}))")
-            self._powers[count, size] = self._arithmetic.define(power, *cases)
-        return self._powers[count, size]
-
-    def _shifted_right(self, size: int, node: int, count: int) -> Number:
-        value, by, text = self._number(node), self._number(count), self._arithmetic.text
-        result = self._arithmetic.unknown(0, value.high)
-        cases = [
-            f"(=> ({'=' if each < size else '>='} {text(by)} {each}) (<= 0 {text(value - result * (1 << each))} {(1 << each) - 1}))"
-            for each in range(min(by.high, size) + 1)
-        ]
-        return self._arithmetic.define(result, *cases)
-
-    def _leading_zeros(self, size: int, value: Number) -> Number:
-        count, text = self._arithmetic.unknown(0, size), self._arithmetic.text
-        cases = (f"(= (>= {text(count)} {each}) (< {text(value)} {1 << size - each}))" for each in range(1, size + 1))
-        return self._arithmetic.define(count, *cases)
+        return Progress.STUCK

@@ -1,9 +1,10 @@
-"""The lemmas of verify/floats.lemmas: what may be known of a float operation that is left uninterpreted."""
+"""What may be known of a float operation that is left uninterpreted: proved lemmas, and the assumptions of
+verify/approximations.defs."""
 
 from collections.abc import Iterator
 from functools import cache
-
-from attrs import frozen
+from pathlib import Path
+from typing import NamedTuple
 
 from ..files import DATA
 from ..lang.declarations import Rule
@@ -15,11 +16,12 @@ from ..lang.terms import Circuit
 from .claims import claim_of
 from .graph import COMMUTATIVE, Graph
 
-LEMMA_FILES = (DATA / "verify/floats.defs", DATA / "verify/floats.lemmas")
+LEMMA_FILES = tuple(
+    (DATA / "verify" / name).resolve() for name in ("floats.defs", "approximations.defs", "floats.lemmas")
+)
 
 
-@frozen
-class Lemma:
+class Lemma(NamedTuple):
     given: int
     goal: int
 
@@ -30,7 +32,17 @@ def lemma_library() -> Library:
 
 
 def is_lemma(rule: Rule) -> bool:
-    return rule.at.file == str(LEMMA_FILES[-1])
+    return Path(rule.at.file).resolve() in LEMMA_FILES
+
+
+def assumption_about(graph: Graph, node: int) -> int:
+    op, size, (operand,), _ = graph.steps[node]
+    return graph.inline(_assumption(op, size), [operand, node])[0]
+
+
+@cache
+def _assumption(op: str, size: int) -> Circuit:
+    return Meanings(lemma_library()).function(op.replace("approx_", "assumed_of_"), [size, size]).circuit
 
 
 def lemmas_about(graph: Graph, node: int) -> Iterator[Lemma]:
@@ -49,5 +61,5 @@ def _circuits(op: str) -> list[Circuit]:
     library = lemma_library()
     rules = [rule for rule in library.rules if any(isinstance(e, Apply) and e.name == op for e in walk(rule.left))]
     modes = [Meanings(library, Settings(rtz32=toward_zero)) for toward_zero in (False, True)]
-    circuits = (claim_of(each).circuit for rule in rules for meanings in modes for each in instances(rule, meanings))
+    circuits = (claim_of(each, mode).circuit for rule in rules for mode in modes for each in instances(rule, mode))
     return list(dict.fromkeys(circuits))

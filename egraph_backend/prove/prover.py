@@ -1,25 +1,31 @@
 """Decides one rule."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 from attrs import evolve, frozen
 
 from ..lang.declarations import Rule
 from ..lang.library import Library
-from ..lang.terms import Term, variable
-from .bits import consistency
+from ..lang.meanings import Settings
+from .bits import congruences, meaning
 from .cache import ProofCache
 from .claims import Claim
-from .coverage import Case, coverage
+from .counterexamples import counterexample
+from .coverage import Case, Coverage, coverage
 from .goals import Refuted
 from .lemmas import is_lemma
-from .results import Counterexample, ProofResult, Value, Verdict
+from .results import ProofResult, Verdict
 from .search import search
 from .simplifier import Simplifier
 from .smt import script
 from .solver import OutOfTime, Solver
-from .testing import Tester, Witness
+from .testing import Tester
+
+
+class _Undecided(Exception):
+    pass
 
 
 @frozen(eq=False)
@@ -28,26 +34,26 @@ class Prover:
     timeout: float  # in seconds, for each rule
     cache: ProofCache | None = None
     keep_queries: bool = False
+    settings: Sequence[Settings] = ()  # all, if empty
 
-    def decide(self, rule: Rule) -> ProofResult:
+    def cover(self, rule: Rule) -> Coverage:
+        return coverage(self.library, rule, self.settings)
+
+    def decide(self, rule: Rule, covered: Coverage | None = None) -> ProofResult:
         start = time.monotonic()
-        covered = coverage(self.library, rule)
+        covered = covered or self.cover(rule)
         cases = covered.cases
-        sizes = sorted({case.instance.sizes: _size_order(case) for case in cases}.items(), key=lambda item: item[1])
-        result = ProofResult(rule.name, rule.at, Verdict.PROVED, tuple(text for text, _ in sizes), len(cases))
-        result = evolve(result, freedoms=tuple(sorted(rule.freedoms)))
+        sizes = tuple(dict.fromkeys(case.instance.sizes for case in _smallest_first(cases)))
+        result = ProofResult(rule.name, rule.at, Verdict.PROVED, sizes, len(cases), tuple(sorted(rule.freedoms)))
         solver = Solver(start + self.timeout)
-        if cases:
-            result = self._decide_cases(result, cases, solver, use_lemmas=not is_lemma(rule))
-        if result.proved and not self._can_fire(cases, solver.deadline):
-            reason = "its guards are never all true" if cases else covered.why_empty
-            result = evolve(result, verdict=Verdict.NEVER_FIRES, reason=reason)
-        queries = (
-            (*(_whole_query(case.claim) for case in cases if not case.claim.real), *solver.queries)
-            if self.keep_queries
-            else ()
-        )
-        return evolve(result, seconds=time.monotonic() - start, queries=queries)
+        result = self._decide_cases(result, cases, solver, use_lemmas=not is_lemma(rule))
+        if result.proved:
+            result = _unless_vacuous(result, covered, Solver(solver.deadline))
+        if self.keep_queries:
+            whole = [_whole_query(case) for case in cases if not case.claim.real]
+            parts = [f"; {rule.name}: a part of the proof, as z3 found it unsatisfiable\n{q}" for q in solver.queries]
+            result = evolve(result, queries=(*whole, *parts))
+        return evolve(result, seconds=time.monotonic() - start)
 
     def _decide_cases(
         self, result: ProofResult, cases: Sequence[Case], solver: Solver, use_lemmas: bool
@@ -56,69 +62,80 @@ class Prover:
         pending = [case for case in cases if known[case] is None]
         for case in pending:
             if witness := Tester(case.claim).search():
-                return _refutation(result, case, witness, "testing")
+                example = counterexample(case, witness)
+                return evolve(result, verdict=Verdict.REFUTED, method="testing", counterexample=example)
         reason = ""
-        # Small sizes first: they give up a counterexample soonest.
-        for case in sorted(pending, key=_size_order):
+        prove = cache(partial(search, solver=solver, use_lemmas=use_lemmas))  # cases may have steps in common
+        for case in _smallest_first(pending):
             try:
-                known[case] = methods = search(case.claim, solver, use_lemmas)
+                known[case] = methods = _prove(case.claim, prove)
             except Refuted as refuted:
-                return _refutation(result, case, refuted.witness, "z3")
+                example = counterexample(case, refuted.witness)
+                return evolve(result, verdict=Verdict.REFUTED, method="z3", counterexample=example)
             except OutOfTime:
-                reason = f"no answer in {self.timeout:g} s for {_label(case)}"
+                reason = reason or f"no answer in {self.timeout:g} s for {case}"
                 break
-            if methods is None:
-                reason = reason or f"no proof, and no counterexample that evaluation confirms, for {_label(case)}"
-            elif self.cache:
+            except _Undecided as undecided:
+                reason = reason or f"{undecided}, for {case}"
+                continue
+            if self.cache:
                 self.cache.record(case.claim, methods)
         if reason:
             return evolve(result, verdict=Verdict.UNDECIDED, reason=reason)
         method = ", ".join(dict.fromkeys(each for methods in known.values() for each in methods or ()))
-        return evolve(result, method=method, cached=not pending)
+        return evolve(result, method=method, cached=bool(cases) and not pending)
 
-    def _can_fire(self, cases: Sequence[Case], deadline: float) -> bool:
-        claims = [case.claim.that_nothing_is_given() for case in sorted(cases, key=_size_order)]
-        if any(Tester(claim).search(256) is not None for claim in claims):
-            return True
+
+def _smallest_first(cases: Sequence[Case]) -> list[Case]:
+    """They give up a counterexample soonest."""
+    return sorted(cases, key=lambda case: case.sizes)
+
+
+def _prove(claim: Claim, prove: Callable[[Claim], list[str] | None]) -> list[str]:
+    if not claim.steps:
+        if (methods := prove(claim)) is None:
+            raise _Undecided("no proof, and no counterexample that evaluation confirms")
+        return methods
+    names = ["that the right side is defined", *(f"`have` number {n}" for n in range(1, len(claim.steps) - 1))]
+    found = []
+    for name, step in zip([*names, "the rule"], claim.steps, strict=True):
         try:
-            return any(search(claim, Solver(deadline)) is None for claim in claims)
-        except (Refuted, OutOfTime):
-            return True
+            if witness := Tester(step).search():
+                raise Refuted(witness)
+            found += _prove(step, prove)
+        except Refuted as refuted:
+            # A step knows less than the rule does, so what refutes it need not refute the rule.
+            if witness := Tester(claim).confirm(refuted.witness[: claim.circuit.inputs]):
+                raise Refuted(witness) from None
+            raise _Undecided(f"{name} does not follow from what comes before it") from None
+    return list(dict.fromkeys(found))
 
 
-def _size_order(case: Case) -> list[int]:
-    return [each.size for each in case.instance.variables]
+def _unless_vacuous(result: ProofResult, covered: Coverage, solver: Solver) -> ProofResult:
+    """A proof counts only with an input that meets the guards."""
+    claims = [case.claim.that_nothing_is_given() for case in _smallest_first(covered.cases)]
+    if any(Tester(claim).search(256) for claim in claims):
+        return result
+    try:
+        if all([search(claim, solver) is not None for claim in claims]):  # noqa: C419, as a later one may be refuted
+            reason = "its guards are never all true" if claims else covered.why_empty
+            return evolve(result, verdict=Verdict.NEVER_FIRES, reason=reason)
+    except Refuted:
+        return result
+    except OutOfTime:
+        pass
+    return evolve(result, verdict=Verdict.UNDECIDED, reason="it holds, but no input was found that meets its guards")
 
 
-def _label(case: Case) -> str:
-    return " ".join([case.instance.sizes or "this rule", *(f"{name}={value:d}" for name, value in case.settings)])
-
-
-def _whole_query(claim: Claim) -> str:
-    """The claim with nothing abstracted but the approximate functions: `unsat` says that it holds."""
-    graph = Simplifier(claim.input_sizes)
-    given, goal = graph.inline(claim.circuit, graph.inputs)[:2]
+def _whole_query(case: Case) -> str:
+    """The claim with nothing abstracted but the approximate functions."""
+    graph = Simplifier(case.claim.input_sizes)
+    given, goal = graph.inline(case.claim.circuit, graph.inputs)[:2]
     facts = [given, graph.negation(goal)]
-    facts += consistency(graph, graph.cone(facts))
-    return f"(set-logic QF_BVFP)\n{script(graph, facts)}\n(check-sat)\n"
-
-
-def _refutation(result: ProofResult, case: Case, witness: Witness, method: str) -> ProofResult:
-    claim, instance, tester = case.claim, case.instance, Tester(case.claim)
-    witness = tester.shrink(witness)
-    _, _, undefined, *values = tester.outputs(witness)
-    shown, sides = dict(zip(claim.shown, values, strict=True)), (instance.left, instance.right)
-    operands = {arg for term in claim.shown for arg in term.args if arg.op not in ("input", "const")}
-    names: dict[Term, Term] = {}
-    steps: dict[Value, int] = {}
-
-    def value(term: Term) -> Value:
-        return Value(str(evolve(term, args=tuple(names.get(arg, arg) for arg in term.args))), term.size, shown[term])
-
-    for term in claim.shown:
-        if term in operands:
-            names[term] = variable(f"t{steps.setdefault(value(term), len(steps) + 1)}", term.size)
-    inputs = tuple(map(Value, claim.names, claim.input_sizes, witness))
-    numbered = tuple(evolve(step, name=f"t{number} = {step.name}") for step, number in steps.items())
-    counterexample = Counterexample(case.settings, inputs, numbered, value(sides[0]), value(sides[1]), bool(undefined))
-    return evolve(result, verdict=Verdict.REFUTED, method=method, counterexample=counterexample)
+    nodes = graph.cone(facts)
+    facts += congruences(graph, nodes)
+    facts += [meaning(graph, node) for node in nodes if graph.steps[node].op.startswith("approx_")]
+    facts += [meaning(graph, node) for node in graph.cone(facts) if graph.steps[node].op.startswith("ieee_")]
+    inputs = ", ".join(f"v{node} is {name}" for node, name in zip(graph.inputs, case.claim.names, strict=True))
+    heading = f"; {case.instance.rule.name} for {case}: unsatisfiable just if it holds\n; {inputs}"
+    return f"{heading}\n(set-logic QF_BV)\n{script(graph, facts)}\n(check-sat)\n"

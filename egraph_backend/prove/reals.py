@@ -5,13 +5,12 @@ result are left open: only its value is computed.
 """
 
 from collections.abc import Iterator
-from fractions import Fraction
 from itertools import combinations
 
 from ..lang.primitives import is_float
 from .bits import congruences
 from .goals import Goal, Progress, Workspace
-from .graph import FRACTION_BITS, float_operands, gives_float, infinity, may_make_nan
+from .graph import float_magnitude, float_operands, gives_float, infinity, may_make_nan
 from .smt import script
 from .solver import Answer
 
@@ -87,7 +86,7 @@ class Reals:
             yield f"(= (= r{node} 0.0) (= {magnitude(node)} (_ bv0 {size - 1})))"
             yield f"(ite {is_negative(node)} (<= r{node} 0.0) (>= r{node} 0.0))"
             if bits is not None and bits & infinity(size) != infinity(size):
-                value = _magnitude_value(bits, size)
+                value = float_magnitude(bits, size)
                 yield f"(= (abs r{node}) (/ {value.numerator}.0 {value.denominator}.0))"
         for a, b in combinations(floats, 2):
             if graph.size(a) == graph.size(b):
@@ -104,10 +103,3 @@ class Reals:
         for a, b in combinations(functions, 2):
             if steps[a].op == steps[b].op:
                 yield f"(=> (= r{steps[a].args[0]} r{steps[b].args[0]}) (= r{a} r{b}))"
-
-
-def _magnitude_value(bits: int, size: int) -> Fraction:
-    fraction = FRACTION_BITS[size]
-    exponent, significand = divmod(bits & (1 << size - 1) - 1, 1 << fraction)
-    bias = infinity(size) >> fraction + 1
-    return (significand + (bool(exponent) << fraction)) * Fraction(2) ** (max(exponent, 1) - bias - fraction)

@@ -40,10 +40,10 @@ class ProofResult:
     verdict: Verdict
     sizes: tuple[str, ...] = ()  # one for each choice, such as "a@16 b@32"
     claims: int = 0  # the distinct claims that all sizes and settings come to
+    freedoms: tuple[str, ...] = ()  # what an inexact rule assumes
     method: str = ""
     seconds: float = field(default=0.0, eq=False)
     cached: bool = field(default=False, eq=False)
-    freedoms: tuple[str, ...] = ()  # what an inexact rule assumes
     counterexample: Counterexample | None = None
     reason: str = ""  # why it is undecided, or never fires
     suggestions: tuple[str, ...] = ()  # clauses, each of which makes a refuted rule provable

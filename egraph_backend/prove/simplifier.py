@@ -18,6 +18,7 @@ _MAX_RUNS = 8  # a mask with more runs of equal bits than this stays a mask
 class Simplifier(Graph):
     def __init__(self, input_sizes: Iterable[int] = ()) -> None:
         self._simplified: dict[Step, int] = {}
+        self._counted: dict[int, int] = {}  # the operand of each popcount
         super().__init__(input_sizes)
 
     def node(self, op: str, size: int, *args: int, data: int = 0) -> int:
@@ -80,7 +81,9 @@ class Simplifier(Graph):
             case "reverse":
                 return self.joined([self.bits(args[0], bit, 1) for bit in reversed(range(size))])
             case "popcount":
-                return self.resized(self._count(args[0]), size)
+                count = self.resized(self._count(args[0]), size)
+                self._counted[count] = args[0]
+                return count
             case "~":
                 return self._inverse(args[0])
             case "&" | "|" | "^":
@@ -96,12 +99,20 @@ class Simplifier(Graph):
             case "mul_high" | "signed_mul_high" if size <= 32:
                 wide = [self.resized(arg, 2 * size, "zext" if op == "mul_high" else "sext") for arg in args]
                 return self.bits(self.apply("*", *wide), size, size)
+            case "signed_div" | "signed_rem":
+                a, b = (self._negated_if(self.sign(arg), arg) for arg in args)
+                if op == "signed_rem":
+                    return self._negated_if(self.sign(args[0]), self.apply("%", a, b))
+                return self._negated_if(self.apply("^", *map(self.sign, args)), self.apply("/", a, b))
             case "+" | "-" | "*" | "/" | "%":
                 return self._arithmetic(op, *args)
         return None
 
     def _copies(self, bit: int, size: int) -> int:
         return self.select(bit, self.const(-1, size), self.const(0, size))
+
+    def _negated_if(self, condition: int, node: int) -> int:
+        return self.select(condition, self.apply("-", self.const(0, self.size(node)), node), node)
 
     def _count(self, node: int) -> int:
         """A tree of narrow additions: the counts of a value and of its halves share their nodes."""
@@ -202,6 +213,9 @@ class Simplifier(Graph):
             return self.const(1, 1)
         if size == 1 and value is not None:
             return a if value else self.negation(a)
+        if value == 1 and (word := self._counted.get(a)) is not None:  # once its ctz is known, so is the word
+            power = self.apply("<<", self.const(1, size), self.apply("ctz", word))
+            return self.all_of([self.equal(word, power), self.negation(self.equals(word, 0))])
         if op in ("clz", "ctz") and value is not None:
             if value >= size:
                 return self.equals(args[0], 0) if value == size else self.const(0, 1)

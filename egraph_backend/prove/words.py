@@ -1,0 +1,83 @@
+"""Nodes of a graph with Python's operators, for writing circuits. An integer takes the size of the word beside it."""
+
+from attrs import frozen
+
+from .graph import Graph
+
+
+@frozen
+class Word:
+    graph: Graph
+    node: int
+
+    @property
+    def size(self) -> int:
+        return self.graph.size(self.node)
+
+    @property
+    def top(self) -> "Word":
+        return self[self.size - 1]
+
+    def const(self, value: int, size: int | None = None) -> "Word":
+        return Word(self.graph, self.graph.const(value, size or self.size))
+
+    def apply(self, op: str, *others: "Word | int", size: int | None = None) -> "Word":
+        operands = [(self.const(each) if isinstance(each, int) else each).node for each in others]
+        return Word(self.graph, self.graph.node(op, size or self.size, self.node, *operands))
+
+    def __getitem__(self, bits: int | slice) -> "Word":
+        """As for a list, whose first item is the lowest bit."""
+        low, end, _ = (slice(bits, bits + 1) if isinstance(bits, int) else bits).indices(self.size)
+        return Word(self.graph, self.graph.bits(self.node, low, end - low))
+
+    def above(self, lower: "Word") -> "Word":
+        return self.apply("concat", lower, size=self.size + lower.size)
+
+    def resized(self, size: int, extension: str = "zext") -> "Word":
+        return Word(self.graph, self.graph.resized(self.node, size, extension))
+
+    def padded(self, size: int) -> "Word":
+        """With zeros below, if it is smaller than that."""
+        return self.above(self.const(0, size - self.size)) if size > self.size else self
+
+    def choose(self, chosen: "Word", otherwise: "Word") -> "Word":
+        return self.apply("select", chosen, otherwise, size=chosen.size)
+
+    def unless(self, condition: "Word", other: "Word | int") -> "Word":
+        return condition.choose(self.const(other) if isinstance(other, int) else other, self)
+
+    def equals(self, other: "Word | int") -> "Word":
+        return self.apply("==", other, size=1)
+
+    def signed_below(self, other: "Word | int") -> "Word":
+        return self.apply("signed_lt", other, size=1)
+
+    def __lt__(self, other: "Word | int") -> "Word":
+        return self.apply("<", other, size=1)
+
+    def __add__(self, other: "Word | int") -> "Word":
+        return self.apply("+", other)
+
+    def __sub__(self, other: "Word | int") -> "Word":
+        return self.apply("-", other)
+
+    def __neg__(self) -> "Word":
+        return self.const(0) - self
+
+    def __and__(self, other: "Word | int") -> "Word":
+        return self.apply("&", other)
+
+    def __or__(self, other: "Word | int") -> "Word":
+        return self.apply("|", other)
+
+    def __xor__(self, other: "Word | int") -> "Word":
+        return self.apply("^", other)
+
+    def __invert__(self) -> "Word":
+        return self.apply("~")
+
+    def __lshift__(self, count: "Word") -> "Word":
+        return self.apply("<<", count)
+
+    def __rshift__(self, count: "Word") -> "Word":
+        return self.apply(">>", count)
