@@ -29,7 +29,8 @@ _MODES = {
     "flushing": (evolve(_NEAREST, flush32=True, flush16=True), 7 << 12),
     "toward zero": (evolve(_NEAREST, rtz32=True, rtz16=True), 7 << 18),
 }
-# Where the folder honours the other modes. It flushes only results, so it is given no denormal operands then.
+# Where the folder honours the other modes. It flushes only results, so denormal operands do not count then; nor do
+# results of zero when rounding toward zero, whose sign it gets wrong.
 _OTHER_MODES: dict[str, dict[str, tuple[int, ...]]] = {
     "flushing": dict.fromkeys(("fadd", "fsub", "fmul", "ffma", "fdiv", "f2f32"), (32, 64)) | {"f2f16": (32,)},
     "toward zero": {"fadd": (16, 64), "fsub": (16, 64), "fmul": (16, 32, 64), "ffma": (64,), "f2f32": (64,)}
@@ -73,7 +74,14 @@ def _unsaturated(size: int, ours: Lanes, *_: Lanes) -> Mask:
 
 def _normal(size: int, ours: Lanes, *_: Lanes) -> Mask:
     magnitude = np.abs(to_doubles(size, ours))
-    return (magnitude >= _SMALLEST_NORMAL[size]) & (magnitude < np.inf)
+    normal: Mask = (magnitude >= _SMALLEST_NORMAL[size]) & (magnitude < np.inf)
+    return normal
+
+
+def _fits_single(size: int, ours: Lanes, *operands: Lanes) -> Mask:
+    a, b, c = (to_doubles(size, each) for each in operands)
+    fits: Mask = (a * b + c).astype(np.float32) == a * b + c
+    return fits
 
 
 _APPROXIMATE = ("frsq", "fexp2", "flog2", "fpow", "fsin", "fcos", "fsin_amd", "fcos_amd")
@@ -94,6 +102,7 @@ _CAVEATS = {
     **dict.fromkeys(("extract_u8", "extract_i8", "insert_u8"), _index_below(8)),
     **dict.fromkeys(("extract_u16", "extract_i16", "insert_u16"), _index_below(16)),
     "fisnormal": _Caveat("the folder tests a single", (16,), lambda size, _, a: (a & 0x7C00 != 0) | (a & 0x3FF == 0)),
+    "ffma": _Caveat("the folder rounds to a single first", (16,), _fits_single),
     "fsat": _Caveat("the folder keeps -0, unlike the hardware", trusted=lambda size, _, a: a != 1 << size - 1),
     "ldexp": _Caveat("the folder gives zero for any result that is not normal", trusted=_normal),
     **dict.fromkeys(
@@ -138,6 +147,8 @@ def _compare(opcode: str, theirs: MesaOpcode, size: int, mode: str, operands: Se
     if mode == "flushing":
         for each in operands:
             compared &= np.abs(to_doubles(size, each)) >= _SMALLEST_NORMAL[size]
+    if mode == "toward zero":
+        compared &= to_doubles(result_size, ours) != 0
     folded = theirs.fold(size, operands, float_controls)
     same = ours == folded
     if theirs.output.is_float:

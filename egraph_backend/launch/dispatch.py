@@ -14,7 +14,7 @@ from ..nir.abi import Argument
 from ..nir.shader import Shader
 from .description import Buffer, Launch
 from .errors import OutOfSteps
-from .memory import GlobalMemory, LocalMemory, Page
+from .memory import ADDRESS_MASK, GlobalMemory, LocalMemory, Page
 
 CODE_ADDRESS = 0x7000_0000_0000
 SCRATCH = range(0x7100_0000_0000, 0x7100_4000_0000)
@@ -93,6 +93,12 @@ class Dispatch:
 
     def pointer(self, low: int) -> int:
         return self.shader.abi.address32_hi << 32 | low
+
+    @property
+    def tables(self) -> range:
+        """Where the push constants and the descriptor sets lie."""
+        start = self.pointer(0) & ADDRESS_MASK
+        return range(start + _PUSH_CONSTANTS, start + _SETS + 32 * _SET_SPACING)
 
     def address_of(self, buffer: Buffer) -> int:
         return _BUFFERS + self.launch.buffers.index(buffer) * _BUFFER_SPACING
