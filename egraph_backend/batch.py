@@ -33,7 +33,9 @@ def compile_batch(
     More than one job starts processes, so the main module must be safe to import.
     """
     files = shader_files(map(Path, paths))
-    work = partial(_compile_file, target, options or Options())
+    options = options or Options()
+    _compiler(options)  # options that are refused stop the whole batch, and proofs reach the cache once
+    work = partial(_compile_file, target, options)
     if min(jobs, len(files)) <= 1:
         yield from zip(files, map(work, files), strict=True)
         return

@@ -9,11 +9,11 @@ from .codegen.finish.passes import finish
 from .codegen.generation import generate, waves
 from .codegen.regalloc.allocator import Allocation
 from .codegen.statistics import statistics
+from .extract.chosen import Chosen
 from .extract.costs import Pricing, Weights
 from .extract.flow import extract_shared
 from .extract.search import extract_local
 from .extract.shapes import Shapes
-from .lang.library import shipped_library
 from .lang.meanings import Meanings
 from .machine.loading import load_machine
 from .machine.locations import Reg
@@ -23,30 +23,44 @@ from .nir.shader import Shader
 from .options import BUDGETS, Options
 from .registers_note import registers_note
 from .results import CompiledProgram
+from .rule_set import rule_set
 from .saturate.freedoms import Freedoms
 from .saturate.rulebook import RuleBook
+from .saturate.saturation import Saturated
 from .selection import Selector
+from .stages import Explored, Stages
 from .translate.structure import translate
 
 __all__ = ["Compiler", "Options"]
 
 
 class Compiler:
-    """Loads the rules once. Threads may share one; their compiles take turns."""
+    """Loads the rules once, and proves those that are not shipped. Threads may share one; their compiles take turns."""
 
     def __init__(self, options: Options | None = None) -> None:
-        self.options = options or Options()
+        self.options = options = options or Options()
+        self.library = rule_set(options.rules, options.without, options.proof_timeout)
         self._selectors: dict[object, Selector] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def compile(self, shader: Shader) -> CompiledProgram:
+        return self.stages(shader).compiled
+
+    def explore(self, shader: Shader) -> Explored:
+        with self._lock:
+            selector = self._selector(shader)
+            skeleton = translate(shader, selector.book)
+            saturated = selector.saturate(skeleton)
+            return Explored(skeleton, saturated, selector.choices(skeleton, saturated))
+
+    def stages(self, shader: Shader, explored: Explored | None = None) -> Stages:
+        """`explored` may come from a compiler whose options differ from these in nothing that saturation depends on."""
         with self._lock:
             selector = self._selector(shader)
             machine = selector.book.machine
-            skeleton = translate(shader, selector.book)
-            saturated = selector.saturate(skeleton)
-            chosen = selector.extract(skeleton, selector.choices(skeleton, saturated), shader.file)
-            allocation = generate(skeleton, chosen, selector, self.options)
+            explored = explored or self.explore(shader)
+            chosen = selector.extract(explored.skeleton, explored.choices, shader.file)
+            allocation = generate(explored.skeleton, chosen, selector, self.options)
             program, result = allocation.program, _kept_register(allocation)
             clean_up(program, machine)
             finish(program, machine)
@@ -55,25 +69,32 @@ class Compiler:
             "code_size": assembled.code_size,
             **_resources(shader, allocation, machine),
             **statistics(program, machine),
-            "saturation_stop": saturated.stop.value,
-            "saturation_rounds": saturated.rounds,
-            "terms": len(saturated.graph.nodes),
-            "predicted_cost": round(chosen.cost, 3),
+            **_effort(explored.saturated, chosen),
         }
-        assembly = registers_note(shader, result, machine) + assembled.text
-        return CompiledProgram(shader.name, machine.name, machine.wave_size, assembled.code, assembly, stats, result)
+        text = registers_note(shader, result, machine) + assembled.text
+        compiled = CompiledProgram(shader.name, machine.name, machine.wave_size, assembled.code, text, stats, result)
+        return Stages(machine, explored, chosen, program, assembled, compiled)
 
     def _selector(self, shader: Shader) -> Selector:
         abi, options = shader.abi, self.options
         key = abi.target, abi.settings(), shader.float_controls
         if key not in self._selectors:
-            machine, library = load_machine(abi.target, abi.wave_size), shipped_library()
+            machine = load_machine(abi.target, abi.wave_size)
             freedoms = Freedoms(shader.float_controls, options.exact)
-            book = RuleBook(library.rules, Meanings(library, abi.settings()), machine, freedoms)
+            book = RuleBook(self.library.rules, Meanings(self.library, abi.settings()), machine, freedoms)
             pricing = Pricing(Weights(), abi.wave_size, 2 if machine.gfx >= 10 and abi.wave_size == 64 else 1)
             extractor = extract_local if options.level else extract_shared
             self._selectors[key] = Selector(book, BUDGETS[options.level], pricing, extractor, Shapes(machine))
         return self._selectors[key]
+
+
+def _effort(saturated: Saturated, chosen: Chosen) -> dict[str, int | float | str]:
+    return {
+        "saturation_stop": saturated.stop.value,
+        "saturation_rounds": saturated.rounds,
+        "terms": len(saturated.graph.nodes),
+        "predicted_cost": round(chosen.cost, 3),
+    }
 
 
 def _kept_register(allocation: Allocation) -> Reg | None:

@@ -39,3 +39,15 @@ class InputError(BackendError):
 
 class UnsupportedError(BackendError):
     """The input is well formed, but uses something that this backend does not implement."""
+
+
+class UnprovedRuleError(BackendError):
+    """A rule that a compile was asked to use has no proof."""
+
+
+class RefutedRuleError(UnprovedRuleError):
+    """The rule is false. The message has a counterexample."""
+
+
+class UndecidedRuleError(UnprovedRuleError):
+    """The prover found neither a proof nor a counterexample."""

@@ -4,6 +4,8 @@ import os
 import uuid
 from pathlib import Path
 
+from attrs import field, frozen
+
 from .errors import InputError, Location
 
 _PACKAGE = Path(__file__).parent
@@ -28,6 +30,18 @@ def decode_text(data: bytes, name: str) -> str:
 
 def read_text(path: Path) -> str:
     return decode_text(read_bytes(path), str(path))
+
+
+@frozen
+class TextFile:
+    """A file as it was when it was read."""
+
+    name: str
+    text: str = field(repr=False)
+
+    @staticmethod
+    def of(path: "str | os.PathLike[str] | TextFile") -> "TextFile":
+        return path if isinstance(path, TextFile) else TextFile(os.fspath(path), read_text(Path(path)))
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:

@@ -7,7 +7,7 @@ from enum import IntEnum
 
 import click
 
-from ..errors import BackendError
+from ..errors import BackendError, RefutedRuleError, UndecidedRuleError
 from . import commands
 
 
@@ -17,6 +17,9 @@ class Status(IntEnum):
     BAD_INPUT = 2
     UNDECIDED = 3
     INTERRUPTED = 130
+
+
+_ERROR_STATUSES = {RefutedRuleError: Status.NO, UndecidedRuleError: Status.UNDECIDED}
 
 
 class _Commands(click.Group):
@@ -36,7 +39,7 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BackendError as error:
             click.echo(str(error) if error.location else f"egb: {error}", err=True)
-            sys.exit(Status.BAD_INPUT)
+            sys.exit(_ERROR_STATUSES.get(type(error), Status.BAD_INPUT))
         except KeyboardInterrupt:
             sys.exit(Status.INTERRUPTED)
 

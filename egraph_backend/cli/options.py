@@ -13,6 +13,15 @@ _FLAGS = {
     "exact": click.option("--exact", is_flag=True, help="Allow no rewrite that could change a float result."),
     "max_vgprs": click.option("--max-vgprs", type=click.IntRange(1, 256), metavar="N", help="Spill above N VGPRs."),
     "max_sgprs": click.option("--max-sgprs", type=click.IntRange(1, 106), metavar="N", help="Spill above N SGPRs."),
+    "rules": click.option("--rules", multiple=True, metavar="FILE", help="Prove these rules, and use them too."),
+    "without": click.option("--without", multiple=True, metavar="NAME", help="Turn off this rule or family."),
+    "proof_timeout": click.option(
+        "--proof-timeout",
+        type=click.FloatRange(0, 1e6, min_open=True),
+        default=60,
+        metavar="SECONDS",
+        help="For each of the rules in --rules [60].",
+    ),
 }
 
 
