@@ -78,7 +78,7 @@ def _lines(skeleton: Skeleton, chosen: Chosen) -> dict[int, tuple[int, ...]]:
     of_value: dict[int, list[int]] = defaultdict(list)
     for origin in skeleton.origins:
         of_value[skeleton.graph.find(origin.term)].append(origin.line)
-    lines = {
+    lines: dict[int, tuple[int, ...]] = {
         chosen.graph.roots[use]: (step.line,) for site in skeleton.sites() for step in site.steps for use in step.uses
     }
     for number in reversed(chosen.needed):

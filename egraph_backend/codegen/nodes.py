@@ -39,7 +39,7 @@ class NodeEmitter:
         self._scc_users: dict[int, list[int]] = defaultdict(list)  # by the class that sets it
         for number in chosen.needed:
             if (choice := chosen.choice(number)).kind is Kind.LEAF:
-                self._held[number] = [leaves[choice.index]]
+                self._held[number] = [leaves[choice.which]]
             elif not self._is_fleeting(number):
                 for child in filter(self._is_fleeting, chosen.children(number)):
                     self._scc_users[self._setter(child)].append(number)
@@ -75,7 +75,7 @@ class NodeEmitter:
         return [SCC]
 
     def is_opposite(self, test: int) -> bool:
-        return bool(self._chosen.choice(test).index)
+        return bool(self._chosen.choice(test).which)
 
     def _is_fleeting(self, number: int) -> bool:
         return self._chosen.graph.keys[number][1] in FLEETING
@@ -130,10 +130,10 @@ class NodeEmitter:
 
     def _node(self, number: int, choice: Choice) -> Sequence[Source]:
         if choice.kind is Kind.RESULT:
-            return [self._held[self._chosen.children(number)[0]][choice.index]]
+            return [self._held[self._chosen.children(number)[0]][choice.which]]
         if choice.kind is Kind.INSTRUCTION:
             results = self._instruction(number, choice)
-            return results if self._chosen.graph.keys[number][1] is Place.RESULTS else [results[choice.index]]
+            return results if self._chosen.graph.keys[number][1] is Place.RESULTS else [results[choice.which]]
         sources = [self._read(reading) for reading in choice.readings]
         return [self._join(number, sources)] if choice.kind is Kind.JOIN else sources
 

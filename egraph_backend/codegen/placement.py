@@ -42,7 +42,7 @@ def place(skeleton: Skeleton, chosen: Chosen, reach: Reach) -> Placement:
         value, held = chosen.graph.keys[number]
         choice, homes = chosen.choice(number), demands.pop(number)
         if choice.kind is Kind.LEAF:
-            leaf = skeleton.leaves[choice.index]
+            leaf = skeleton.leaves[choice.which]
             assert all(leaf.site.dominates(site) for site, _ in homes), "a value is used where it is not defined"
             continue
         if held not in FLEETING:
@@ -69,7 +69,7 @@ def ready_positions(skeleton: Skeleton, chosen: Chosen) -> dict[int, int]:
     for number in chosen.needed:
         choice = chosen.choice(number)
         if choice.kind is Kind.LEAF:
-            ready[number] = skeleton.leaves[choice.index].position
+            ready[number] = skeleton.leaves[choice.which].position
         else:
             ready[number] = max([ready[child] for child in chosen.children(number)], default=0)
     return ready
@@ -90,14 +90,14 @@ def _above(homes: list[Home]) -> Home:
     last = max(homes, key=lambda home: home[1])[0]
     while not site.dominates(last):
         assert site.outer
-        site, position = site.outer, site.outer.end
+        position, site = site.outer.end, site.outer
     return site, position
 
 
 def _out_of_loops(home: Home, ready: int) -> Home:
     site, position = home
     while site.preheader and ready < site.preheader.end:
-        site, position = site.preheader, site.preheader.end
+        position, site = site.preheader.end, site.preheader
     return site, position
 
 

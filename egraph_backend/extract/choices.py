@@ -24,10 +24,10 @@ _MOST_OFFERS = 3
 
 
 class Kind(Enum):
-    LEAF = "leaf"  # `index` is its term
+    LEAF = "leaf"  # `which` is its term
     INSTRUCTION = "instruction"
-    RESULT = "result"  # number `index` of an instruction that has several
-    VIEW = "view"  # its one reading, as it is; `index` is 1 for the opposite of a test
+    RESULT = "result"  # number `which` of an instruction that has several
+    VIEW = "view"  # its one reading, as it is; `which` is 1 for the opposite of a test
     JOIN = "join"  # its readings side by side, lowest first
     ADDRESS = "address"
 
@@ -37,7 +37,7 @@ class Choice(NamedTuple):
     readings: Sequence[Reading]
     priced: tuple[tuple[Shape, float], ...] = ()  # the instructions that it costs, and how many of each
     way: Way | None = None
-    index: int = 0
+    which: int = 0
 
 
 Key = tuple[Recipe | int, Place | None]
@@ -94,7 +94,7 @@ class ChoiceGraph:
                 for reading in self._readings.for_type(value, "scc" if place is Place.TEST_SCC else "mask")[:1]:
                     # Masking exec with a mask's opposite costs more, as no compare can be fused with it.
                     penalty = ((self._shapes.move(File.SGPR, reading), 0.5),) * (index and place is Place.TEST_MASK)
-                    yield Choice(Kind.VIEW, [reading], penalty, index=index)
+                    yield Choice(Kind.VIEW, [reading], penalty, which=index)
         elif place is not Place.SGPR or self.recipes.graph.uniform[recipe]:
             yield from self._value(recipe, place)
 
@@ -102,12 +102,12 @@ class ChoiceGraph:
         recipes = self.recipes
         for leaf, held in recipes.leaves.get(value, ()):
             if held is place:
-                yield Choice(Kind.LEAF, (), index=leaf)
+                yield Choice(Kind.LEAF, (), which=leaf)
                 return
         for way in recipes.ways(value):
             yield from self._follow(way.recipe, place, way)
         is_constant = recipes.graph.value_of(value) is not None
-        if is_constant or place not in (Place.SGPR, Place.SCC) or not recipes.is_scalar(value):
+        if is_constant or place is not Place.SGPR or not recipes.is_scalar(value):
             for way in recipes.copies(value):
                 yield from self._follow(way.recipe, place, way)
 
@@ -141,7 +141,7 @@ class ChoiceGraph:
         """An instruction whose other results may be wanted too is a class of its own, so that it is paid for once."""
         assert recipe.function
         if len(recipe.function.result_sizes) > 1 and (whole := all_results(recipe)) in self.recipes.shared:
-            yield Choice(Kind.RESULT, [Reading(whole, Place.RESULTS, 0, 0)], way=way, index=recipe.data)
+            yield Choice(Kind.RESULT, [Reading(whole, Place.RESULTS, 0, 0)], way=way, which=recipe.data)
         else:
             yield from self._instructions(recipe, Finish(), way)
 
@@ -221,7 +221,7 @@ class ChoiceGraph:
     def _pieces(self, piece: Recipe | int, file: File) -> list[tuple[Reading, tuple[tuple[Shape, float], ...]]]:
         """What a copy into `file` can read. One from the same file is expected to be coalesced away."""
         is_boolean = isinstance(piece, int) and self.recipes.graph.sizes[piece] == 1
-        found = []
+        found: list[tuple[Reading, tuple[tuple[Shape, float], ...]]] = []
         for reading in self._readings.for_type(piece, "mask") if is_boolean else self._readings.unmodified(piece):
             source = reading.place.file if reading.place else None
             if isinstance(reading.source, int) and self.recipes.graph.value_of(reading.source) is not None:

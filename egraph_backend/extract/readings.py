@@ -11,6 +11,7 @@ from .places import Place
 from .recipes import Recipes
 
 _MOST_WRAPPERS = 3
+_FLOATS = (Extend.ANY, Extend.FLOAT)
 
 
 class Modifiers(NamedTuple):
@@ -54,7 +55,6 @@ _MODIFIERS: dict[str, tuple[bool, Callable[[Modifiers], Modifiers | None]]] = {
     "neg_lo": (True, lambda inner: inner._replace(neg=not inner.neg)),
     "neg_hi": (True, lambda inner: inner._replace(neg_hi=not inner.neg_hi)),
 }
-_FLOATS = (Extend.ANY, Extend.FLOAT)
 
 
 class Readings:

@@ -150,7 +150,7 @@ class _Search:
         cycle, number = self.cycle, self.cycle[goal]
         if not number:
             return goal in starts
-        pending, seen = list(starts), set()
+        pending, seen = list(starts), set[int]()
         while pending:
             current = pending.pop()
             if cycle[current] == number and current not in seen:

@@ -147,7 +147,7 @@ class _Run:
     def _precise_classes(self) -> set[int]:
         """`!` passes from the operations that a rule matched to those that it made."""
         find = self.graph.find
-        made_from = defaultdict(list)
+        made_from: dict[int, list[int]] = defaultdict(list)
         for matched, made in self.derived:
             for term in matched:
                 made_from[find(term)] += made

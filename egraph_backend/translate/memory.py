@@ -72,8 +72,8 @@ def translate_store(values: Values, prologue: Prologue, store: Intrinsic) -> Non
     for index, term in enumerate(terms):
         stored.put(element * index, element, term)
     if store.name == "store_shared2_amd":
-        name, pair = _given_pair(store, "write", element)
-        access(values, name, address, 0, data=[values.words(term) for term in terms], pair=pair)
+        name, given = _given_pair(store, "write", element)
+        access(values, name, address, 0, data=[values.words(term) for term in terms], pair=given)
         return
     mask = store.number("wrmask", -1)
     for is_written, group in groupby(range(len(terms)), lambda index: mask >> index & 1):
