@@ -70,9 +70,7 @@ def _dpp_sources(control: int) -> Indices:
         0x142: np.where(lane >= 16, row - 1, _NO_LANE),  # row_bcast:15
         0x143: np.where(lane >= 32, 31, _NO_LANE),  # row_bcast:31
     }
-    sources: Indices | None = by_amount.get(control - amount, others.get(control))
-    if sources is None:
-        raise Fault(f"DPP control {control:#x} is reserved")
+    sources: Indices = others[control] if control in others else by_amount[control - amount]
     return sources
 
 
