@@ -1,1 +1,77 @@
-"""A shader-compiler backend for AMD GPUs in which every rule is proved."""
+"""A shader-compiler backend for AMD GPUs in which every rule is proved. docs/library.md describes these names."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .api import compile_expression, compile_shader, parse_expression, parse_nir
+    from .batch import compile_batch
+    from .capture.captures import Capture, capture_shader
+    from .capture.options import CaptureOptions
+    from .compiler import Compiler
+    from .errors import BackendError, InputError, InternalError, ToolError, UnprovedRuleError, UnsupportedError
+    from .loading import load_shader
+    from .nir.abi import TARGETS
+    from .nir.shader import Shader
+    from .options import Options
+    from .prove.api import ProofOptions, prove
+    from .prove.results import ProofResult, Verdict
+    from .results import CompiledProgram
+
+__all__ = [
+    "TARGETS",
+    "BackendError",
+    "Capture",
+    "CaptureOptions",
+    "CompiledProgram",
+    "Compiler",
+    "InputError",
+    "InternalError",
+    "Options",
+    "ProofOptions",
+    "ProofResult",
+    "Shader",
+    "ToolError",
+    "UnprovedRuleError",
+    "UnsupportedError",
+    "Verdict",
+    "capture_shader",
+    "compile_batch",
+    "compile_expression",
+    "compile_shader",
+    "load_shader",
+    "parse_expression",
+    "parse_nir",
+    "prove",
+]
+
+# Each is imported when first used: egglog, numpy and z3 take longer to load than `egb --help` may.
+_HOMES = {
+    ".api": ("compile_expression", "compile_shader", "parse_expression", "parse_nir"),
+    ".batch": ("compile_batch",),
+    ".capture.captures": ("Capture", "capture_shader"),
+    ".capture.options": ("CaptureOptions",),
+    ".compiler": ("Compiler",),
+    ".errors": ("BackendError", "InputError", "InternalError", "ToolError", "UnprovedRuleError", "UnsupportedError"),
+    ".loading": ("load_shader",),
+    ".nir.abi": ("TARGETS",),
+    ".nir.shader": ("Shader",),
+    ".options": ("Options",),
+    ".prove.api": ("ProofOptions", "prove"),
+    ".prove.results": ("ProofResult", "Verdict"),
+    ".results": ("CompiledProgram",),
+}
+
+if not TYPE_CHECKING:
+    # A subpackage is bound here when it is first imported. Get that over with, so that `prove` means the function.
+    import_module(".prove", __name__)
+    del prove  # noqa: F821
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(home, __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

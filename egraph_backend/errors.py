@@ -51,3 +51,11 @@ class RefutedRuleError(UnprovedRuleError):
 
 class UndecidedRuleError(UnprovedRuleError):
     """The prover found neither a proof nor a counterexample."""
+
+
+class ToolError(BackendError):
+    """An outside program that is needed, such as RADV or glslang, is missing or cannot be used."""
+
+
+class InternalError(BackendError):
+    """A fault of the backend's own, which a batch reports for one shader before it goes on to the next."""

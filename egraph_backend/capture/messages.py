@@ -1,0 +1,52 @@
+"""What passes between a capture and the process in which the driver runs."""
+
+from collections.abc import Mapping
+
+from attrs import field, frozen
+
+# In the order of VkDescriptorType.
+DESCRIPTOR_TYPES = (
+    "sampler",
+    "combined_image_sampler",
+    "sampled_image",
+    "storage_image",
+    "uniform_texel_buffer",
+    "storage_texel_buffer",
+    "uniform_buffer",
+    "storage_buffer",
+)
+
+
+@frozen
+class Descriptor:
+    set: int
+    binding: int
+    type: str
+    count: int
+
+
+@frozen
+class Request:
+    spirv: bytes = field(repr=False)
+    entry: str
+    descriptors: tuple[Descriptor, ...]
+    push_constant_size: int
+    constants: Mapping[int, bytes]  # specialization constants, by their ID
+    wave_size: int | None
+    timed_runs: int
+
+
+@frozen
+class DeviceFacts:
+    driver: str  # as in "Mesa 25.0.7"
+    missing_features: tuple[str, ...]  # by the names of SPIR-V's capabilities
+
+
+@frozen
+class Pipeline:
+    wave_size: int
+    statistics: Mapping[str, int]
+    texts: Mapping[str, str] = field(repr=False)  # the internal representations, by RADV's names for them
+    descriptor_offsets: Mapping[Descriptor, int]
+    cache: bytes = field(repr=False)
+    cpu_seconds: tuple[float, ...]

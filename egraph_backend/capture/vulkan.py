@@ -1,0 +1,102 @@
+"""The few Vulkan structures that a capture needs, for ctypes. The names are those of the specification."""
+
+import ctypes
+from collections.abc import Sequence
+from ctypes import c_char, c_char_p, c_size_t, c_uint32, c_uint64, c_void_p
+from typing import Any, ClassVar
+
+API_VERSION_1_3 = 1 << 22 | 3 << 12
+COMPUTE_STAGE = 0x20
+CAPTURE_STATISTICS, CAPTURE_INTERNAL_REPRESENTATIONS = 0x40, 0x80
+
+Handle = c_uint64  # of an object that belongs to a device
+_Text = c_char * 256
+
+
+class Structure(ctypes.Structure):
+    """Keeps alive what its pointers were given: a structure, an array, or a list of structures."""
+
+    s_type: ClassVar[int | None] = None
+
+    def __init__(self, **members: Any) -> None:
+        super().__init__()
+        self._kept = {name: array(each) if isinstance(each, list) else each for name, each in members.items()}
+        if self.s_type is not None:
+            self.sType = self.s_type
+        for name, each in self._kept.items():
+            is_pointer = isinstance(each, ctypes.Structure | ctypes.Array)
+            setattr(self, name, ctypes.addressof(each) if is_pointer and name.startswith("p") else each)
+
+
+def array(items: Sequence[Any]) -> Any:
+    return (type(items[0]) * len(items))(*items) if items else None
+
+
+def _structure(s_type: int | None, /, **members: Any) -> Any:
+    head = [] if s_type is None else [("sType", c_uint32), ("pNext", c_void_p)]
+    return type("Vk", (Structure,), {"s_type": s_type, "_fields_": [*head, *members.items()]})
+
+
+_u32, _pointer = c_uint32, c_void_p
+
+ApplicationInfo = _structure(
+    0, pApplicationName=c_char_p, applicationVersion=_u32, pEngineName=c_char_p, engineVersion=_u32, apiVersion=_u32
+)
+_EXTENSIONS = {
+    "enabledLayerCount": _u32,
+    "ppEnabledLayerNames": _pointer,
+    "enabledExtensionCount": _u32,
+    "ppEnabledExtensionNames": _pointer,
+}
+InstanceCreateInfo = _structure(1, flags=_u32, pApplicationInfo=_pointer, **_EXTENSIONS)
+DeviceQueueCreateInfo = _structure(2, flags=_u32, queueFamilyIndex=_u32, queueCount=_u32, pQueuePriorities=_pointer)
+DeviceCreateInfo = _structure(
+    3, flags=_u32, queueCreateInfoCount=_u32, pQueueCreateInfos=_pointer, **_EXTENSIONS, pEnabledFeatures=_pointer
+)
+
+PhysicalDeviceProperties2 = _structure(1000059001, properties=c_uint64 * 103)
+PhysicalDeviceDriverProperties = _structure(
+    1000196000, driverID=_u32, driverName=_Text, driverInfo=_Text, conformanceVersion=_u32
+)
+
+# Features are rows of booleans; only those that a capture looks at have their names.
+PhysicalDeviceFeatures2 = _structure(
+    1000059000, robustBufferAccess=_u32, before=_u32 * 40, shaderInt16=_u32, after=_u32 * 13
+)
+PhysicalDeviceVulkan11Features = _structure(49, features=_u32 * 12)
+PhysicalDeviceVulkan12Features = _structure(51, before=_u32 * 7, shaderFloat16=_u32, shaderInt8=_u32, after=_u32 * 38)
+PhysicalDeviceVulkan13Features = _structure(53, robustImageAccess=_u32, after=_u32 * 14)
+PhysicalDevicePipelineExecutablePropertiesFeatures = _structure(1000269000, pipelineExecutableInfo=_u32)
+
+ShaderModuleCreateInfo = _structure(16, flags=_u32, codeSize=c_size_t, pCode=_pointer)
+DescriptorSetLayoutBinding = _structure(
+    None, binding=_u32, descriptorType=_u32, descriptorCount=_u32, stageFlags=_u32, pImmutableSamplers=_pointer
+)
+DescriptorSetLayoutCreateInfo = _structure(32, flags=_u32, bindingCount=_u32, pBindings=_pointer)
+PushConstantRange = _structure(None, stageFlags=_u32, offset=_u32, size=_u32)
+PipelineLayoutCreateInfo = _structure(
+    30, flags=_u32, setLayoutCount=_u32, pSetLayouts=_pointer, pushConstantRangeCount=_u32, pPushConstantRanges=_pointer
+)
+SpecializationMapEntry = _structure(None, constantID=_u32, offset=_u32, size=c_size_t)
+SpecializationInfo = _structure(None, mapEntryCount=_u32, pMapEntries=_pointer, dataSize=c_size_t, pData=_pointer)
+PipelineShaderStageRequiredSubgroupSizeCreateInfo = _structure(1000225001, requiredSubgroupSize=_u32)
+PipelineShaderStageCreateInfo = _structure(
+    18, flags=_u32, stage=_u32, module=Handle, pName=c_char_p, pSpecializationInfo=_pointer
+)
+ComputePipelineCreateInfo = _structure(
+    29,
+    flags=_u32,
+    stage=PipelineShaderStageCreateInfo,
+    layout=Handle,
+    basePipelineHandle=Handle,
+    basePipelineIndex=_u32,
+)
+PipelineCacheCreateInfo = _structure(17, flags=_u32, initialDataSize=c_size_t, pInitialData=_pointer)
+
+PipelineInfo = _structure(1000269001, pipeline=Handle)
+PipelineExecutableProperties = _structure(1000269002, stages=_u32, name=_Text, description=_Text, subgroupSize=_u32)
+PipelineExecutableInfo = _structure(1000269003, pipeline=Handle, executableIndex=_u32)
+PipelineExecutableStatistic = _structure(1000269004, name=_Text, description=_Text, format=_u32, value=c_uint64)
+PipelineExecutableInternalRepresentation = _structure(
+    1000269005, name=_Text, description=_Text, isText=_u32, dataSize=c_size_t, pData=_pointer
+)
