@@ -3,7 +3,15 @@
 from functools import cache
 from typing import NamedTuple
 
-from ..machine.constants import INLINE_FLOATS, INLINE_INTEGERS, LITERAL, constant_kind, inline_values, literal_value
+from ..machine.constants import (
+    INLINE_FLOATS,
+    INLINE_INTEGERS,
+    LITERAL,
+    REPEATING,
+    constant_kind,
+    inline_values,
+    literal_value,
+)
 from ..machine.legality import constant_of
 from ..machine.locations import EXEC, M0, NULL, SCC, VCC, Const, File, Reg, Source
 from ..machine.machine import Machine
@@ -61,7 +69,7 @@ def read_register(code: int, size: int, machine: Machine) -> Reg:
 def read_source(code: int, literal: int, slot: SourceSlot, machine: Machine, extend: Extend = Extend.ANY) -> Operand:
     size = 2 if extend is Extend.FLOAT else slot.size
     inline = inline_values(constant_kind(slot, extend), machine.limits.inverse_two_pi)
-    if code in inline or (code == LITERAL and slot.literal):
+    if (code in inline and (slot.inline or slot.literal)) or (code == LITERAL and slot.literal):
         value = inline[code] if code in inline else literal_value(literal, slot)
         return Operand(Const(value, slot.size).part(0, size), extend)
     if code == _SCC and slot.inline and slot.kind in ("b32", "b64"):
@@ -92,6 +100,8 @@ def source_text(operand: Operand, code: Code, slot: SourceSlot, machine: Machine
         return f"lit({code.literal:#x})" if is_forced else f"{code.literal:#x}"
     if not isinstance(operand.source, Const):
         return register_text(operand.source, machine, slot.size, half=slot.true16)
+    if slot.kind == REPEATING:
+        return hex(operand.source.value)
     if code.number in INLINE_INTEGERS:
         return str(INLINE_INTEGERS[code.number])
     value = INLINE_FLOATS[code.number]

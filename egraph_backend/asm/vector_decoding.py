@@ -1,6 +1,7 @@
 """Vector ALU instructions from their bit fields."""
 
 from ..machine.constants import INLINE_INTEGERS, LITERAL
+from ..machine.legality import constant_of
 from ..machine.locations import Const, File, Reg, sgpr
 from ..machine.machine import Machine
 from ..machine.program import Extend, Instruction, Operand, Result
@@ -129,6 +130,8 @@ def _operand(slot: SourceSlot, position: int, form: Form, fields: Fields, litera
             raise Undecodable("its operand has no halves to select")
         is_splat = bit("op_sel") == bit("op_sel_hi")
         operand = Operand(whole.part(2 * bit("op_sel"), 2), Extend.SPLAT) if is_splat else Operand(whole, swap=True)
+    if isinstance(operand.source, Const) and not constant_of(operand, slot, machine):
+        raise Undecodable("this part of an inline constant is not supported")
     if not (bit("neg") or bit("abs")):
         return operand
     if not slot.modifiers:

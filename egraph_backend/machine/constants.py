@@ -10,6 +10,7 @@ from .program import Extend
 from .specs import SourceSlot
 
 LITERAL = 255
+REPEATING = "pk_repeating_f16"  # the kind of a packed operand that has its inline constant in both halves
 INLINE_INTEGERS = {128 + value: value for value in range(65)} | {192 + value: -value for value in range(1, 17)}
 INLINE_FLOATS = dict(enumerate((0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 0.15915494309189532), 240))
 _INVERSE_TWO_PI = 248
@@ -31,7 +32,8 @@ def inline_values(kind: str, inverse_two_pi: bool) -> Mapping[int, int]:
     floats = {code: int.from_bytes(struct.pack(f"<{letter}", each), "little") for code, each in INLINE_FLOATS.items()}
     if not inverse_two_pi:
         del floats[_INVERSE_TWO_PI]
-    return {code: value % (1 << size) for code, value in (INLINE_INTEGERS | floats).items()}
+    values = {code: value % (1 << size) for code, value in (INLINE_INTEGERS | floats).items()}
+    return {code: (value & 0xFFFF) * 0x10001 for code, value in values.items()} if kind == REPEATING else values
 
 
 @cache

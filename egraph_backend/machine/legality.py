@@ -64,11 +64,13 @@ def _can_be_written(constant: Encoded, operand: Operand, slot: SourceSlot) -> bo
     """The hardware takes a few constants that LLVM's syntax cannot express."""
     if slot.true16 and slot.size == 4:
         return constant.code in INLINE_INTEGERS or (constant.literal or 0x10000) <= 0xFFFF
+    if slot.kind.startswith("pk_") and slot.stride != 2:
+        return False  # it cannot force a literal there, and generations disagree on the high half of an inline one
     if constant.literal is None:
         return True
     if slot.kind in ("f64", "mix") and (operand.neg or operand.abs):
         return False
-    return operand.extend is Extend.FLOAT if slot.kind == "mix" else slot.stride == 2 or not slot.kind.startswith("pk_")
+    return slot.kind != "mix" or operand.extend is Extend.FLOAT
 
 
 def _byte_of(storage: Storage) -> int:

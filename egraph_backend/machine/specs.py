@@ -43,7 +43,7 @@ class SourceSlot:
     sgpr_stride: int = 4
     fixed: int | None = None  # the one SGPR that it can be, such as VCC
     vgpr_limit: int = 256
-    kind: str = "b32"  # its type in the definition; "i64" where a literal is sign-extended
+    kind: str = "b32"  # its type in the definition; or one that says more about constants, as "i64" does
     size: int = 4
     offset: int = 0  # of the first byte that it can read: 2 in a `high_half` instruction
     optional: bool = False  # it can be absent; if it takes no kind of source, it must be

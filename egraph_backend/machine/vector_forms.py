@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from attrs import evolve, frozen
 
 from ..lang.declarations import Definition, Parameter
+from .constants import REPEATING
 from .limits import Limits, matches
 from .locations import EXEC, VCC, File
 from .opcodes import Encoding
@@ -94,8 +95,9 @@ class _Builder:
         stride = 1 if self.is_sdwa else 2 if has_opsel else 4
         is_float = kind in ("mix", "pk_f16") or (kind.startswith("f") and format != "vop3p")
         is_select = self.definition.parameters[-1].type == "mask"
-        # Generations disagree on what an inline constant is to a dot product or a packed VOP2.
-        doubtful = is_packed and (format != "vop3p" or not self.definition.results[0].type.startswith("pk_"))
+        is_dot = is_packed and not self.definition.results[0].type.startswith("pk_")
+        doubtful = is_dot and format == "vop3p"  # generations disagree on what an inline constant is to it
+        repeats = is_packed and not is_dot and format == "vop2" and self.limits.gfx >= 11
         return SourceSlot(
             vgpr=True,
             sgpr=scalar,
@@ -107,7 +109,7 @@ class _Builder:
             stride=stride,
             sgpr_stride=stride if (self.is_long and not is_select) or self.is_sdwa else 4,
             vgpr_limit=_TRUE16_VGPRS if true16 and not self.is_long else 256,
-            kind=kind,
+            kind=REPEATING if repeats else kind,
             size=size,
             true16=true16,
         )

@@ -1,4 +1,3 @@
-import contextlib
 import json
 import os
 
@@ -16,7 +15,7 @@ from egraph_backend.machine.program import Extend
 from tests.support.instructions import plainest
 from tests.support.llvm import assemble_lines
 
-MACHINES = [load_machine(name) for name in TARGETS] + [load_machine("gfx1100", 32)]
+MACHINES = [(name, 64) for name in TARGETS] + [("gfx1100", 32)]
 STRIDE = int(os.environ.get("CORPUS_STRIDE", "12"))  # 1 takes every shader
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "1000"))
 
@@ -93,20 +92,23 @@ def test_bad_bytes_are_named_by_offset(code, message):
 
 @st.composite
 def damaged_instructions(draw):
-    machine = draw(st.sampled_from(MACHINES))
+    machine = load_machine(*draw(st.sampled_from(MACHINES)))
     spec = machine.specs[draw(st.sampled_from(list(machine.specs)))]
     code = encode(plainest(spec, draw(st.sampled_from(spec.forms))), machine)
     word = int.from_bytes(code + draw(st.binary(min_size=4, max_size=4)), "little")
     for bit in draw(st.lists(st.integers(0, 8 * len(code) - 1), max_size=8)):
         word ^= 1 << bit
-    return machine, word.to_bytes(len(code) + 4, "little")
+    return (machine.name, machine.wave_size), word.to_bytes(len(code) + 4, "little")
 
 
 @settings(max_examples=EXAMPLES)
 @given(damaged_instructions() | st.tuples(st.sampled_from(MACHINES), st.binary(min_size=12, max_size=12)))
 def test_any_bytes_are_refused_or_can_be_encoded_again(case):
-    machine, code = case
-    with contextlib.suppress(InputError):
-        decoded, size = decode_at(code, 0, machine)
-        again, text = bytes_and_text(decoded, machine, 0)
-        assert len(again) <= size and text
+    machine = load_machine(*case[0])
+    try:
+        decoded, _ = decode_at(case[1], 0, machine)
+    except InputError:
+        return
+    code, text = bytes_and_text(decoded, machine, 0)
+    again, size = decode_at(code, 0, machine)
+    assert (again.spec, size) == (decoded.spec, len(code)), text

@@ -17,7 +17,10 @@ CONSTANTS = (0x1234, 0x8001, 0xFFFF8001, 0xFF00, 0x80000000, 0xFFFFFFC0)
 
 
 def variants(plain):
-    """With a constant in each place, the result in an operand's register, or in a half; and what the constant replaces."""
+    """With a constant in each place, with the result in an operand's register, and with it in a half.
+
+    Each comes with the register that its constant replaces.
+    """
     spec, (first, *others) = plain.spec, plain.results
     for index, (source, *_) in enumerate(plain.operands):
         for value in CONSTANTS if isinstance(source, Reg) and source.size in (2, 4) else ():
@@ -26,6 +29,8 @@ def variants(plain):
             tied = [each for each, *_ in operands if isinstance(each, Reg) and each[::2] == first.target[::2]]
             for target in (first.target, *tied):
                 yield Instruction(spec, [Result(target), *others], operands), {source: constant.value}
+    if plain.operands[-1].source[::2] == first.target[::2]:
+        yield Instruction(spec, [Result(plain.operands[-1].source), *others], plain.operands), {}
     for byte in (0, 2) if first.target.file is File.VGPR else ():
         yield Instruction(spec, [Result(vgpr(first.target.number).part(byte, 2)), *others], plain.operands), {}
 
