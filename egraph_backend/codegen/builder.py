@@ -5,12 +5,10 @@ from typing import Protocol
 
 from attrs import define
 
-from ..errors import UnsupportedError
 from ..machine.locations import SCC, Const, File, Part, Source, Storage
 from ..machine.machine import Machine
 from ..machine.program import Block, Instruction, Operand, Program, Result
 from ..machine.specs import COPY, UNDEFINE, Spec
-from ..nir.shader import Intrinsic
 
 
 @define(eq=False)
@@ -108,5 +106,3 @@ class Lowering(Protocol):
 
         Each instruction defines fresh temporaries, and the last one writes the result unless it is in pieces.
         """
-
-    def unsupported(self, intrinsic: Intrinsic, cause: str) -> UnsupportedError: ...
