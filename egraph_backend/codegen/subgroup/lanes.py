@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from typing import TypeVar
 
 from ...machine.locations import Const, File, Part, Source, Temp
 from ...machine.program import Instruction, Operand
@@ -11,6 +12,7 @@ from ..builder import Lowering
 from .folding import changes_exec
 
 Value = Part | Const
+_Source = TypeVar("_Source", bound=Source)
 
 _RULE = "subgroup"
 _LOOK_BACK = 256  # instructions
@@ -26,10 +28,6 @@ def words(value: Value) -> list[Value]:
 
 def is_vector(value: Source) -> bool:
     return isinstance(value, Part) and value.file is File.VGPR
-
-
-def _is_literal(value: Source) -> bool:
-    return isinstance(value, Const) and 64 < value.value < (1 << 8 * value.size) - 16
 
 
 class Lanes:
@@ -150,10 +148,11 @@ class Lanes:
                 own = self.builder.temp(File.VGPR, word.size, whole_wave=True)
                 self.builder.copy([own], [word])
                 word = own
-            if _is_literal(new) and self.machine.gfx < 10:
+            new = _widen(new)
+            if self._is_literal(new) and self.machine.gfx < 10:
                 new = self.in_sgprs(new)
             result = self.builder.temp(File.VGPR, whole_wave=not self.context.exec_is_full)
-            self.builder.emit("v_writelane_b32", [result], [_widen(new), number(lane), word]).rule = _RULE
+            self.builder.emit("v_writelane_b32", [result], [new, number(lane), word]).rule = _RULE
             return result
 
         return self.join([write(*pair) for pair in zip(words(value), words(written), strict=True)], value.size)
@@ -209,19 +208,32 @@ class Lanes:
         legal: list[Source] = []
         for given in reversed(operands):
             operand = _widen(given)
-            if not (is_vector(operand) or operand in bus or (isinstance(operand, Const) and not _is_literal(operand))):
+            if not (
+                is_vector(operand) or operand in bus or (isinstance(operand, Const) and not self._is_literal(operand))
+            ):
                 if len(bus) == (2 if gfx >= 10 else 1):
                     operand = self.in_vgprs(operand)
                 else:
-                    if isinstance(operand, Const) and _is_literal(operand) and (gfx < 10 or any(map(_is_literal, bus))):
+                    if (
+                        isinstance(operand, Const)
+                        and self._is_literal(operand)
+                        and (gfx < 10 or any(map(self._is_literal, bus)))
+                    ):
                         operand = self.in_sgprs(operand)
                     bus.append(operand)
             legal.append(operand)
         return legal[::-1]
 
+    def _is_literal(self, value: Source) -> bool:
+        return isinstance(value, Const) and not self.machine.is_inline(value)
 
-def _widen(value: Source) -> Source:
-    return Const(value.value, 4) if isinstance(value, Const) and value.size < 4 else value
+
+def _widen(value: _Source) -> _Source | Const:
+    """A narrow constant gets its sign above it, which keeps small negative ones inline."""
+    if not isinstance(value, Const) or value.size >= 4:
+        return value
+    sign = 1 << 8 * value.size - 1
+    return number((value.value ^ sign) - sign)
 
 
 def _sources(instruction: Instruction) -> list[Source | None]:

@@ -34,10 +34,7 @@ def _is_settled(lanes: Lanes, value: Value) -> bool:
 
 
 def _cluster(lanes: Lanes, intrinsic: Intrinsic) -> int:
-    size = min(intrinsic.number("cluster_size") or lanes.count, lanes.count)
-    if size & size - 1:
-        raise lanes.context.unsupported(intrinsic, f"the cluster size {size} is not a power of two")
-    return size
+    return min(intrinsic.number("cluster_size") or lanes.count, lanes.count)
 
 
 def _operation(intrinsic: Intrinsic) -> str:
@@ -101,8 +98,6 @@ def _swizzle(lanes: Lanes, intrinsic: Intrinsic, value: Value, _component: int) 
 
 def _row_shift(lanes: Lanes, intrinsic: Intrinsic, value: Value, _component: int) -> Value:
     distance = intrinsic.number("base")
-    if not 0 < abs(distance) < 16:
-        raise lanes.context.unsupported(intrinsic, f"a row of 16 lanes cannot be shifted by {distance}")
     if lanes.machine.gfx >= 8:
         control = patterns.ROW_SHIFT_LEFT if distance > 0 else patterns.ROW_SHIFT_RIGHT
         return permutations.dpp_move(lanes, value, control + abs(distance))
