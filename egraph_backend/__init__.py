@@ -65,7 +65,7 @@ _HOMES = {
 if not TYPE_CHECKING:
     # A subpackage is bound here when it is first imported. Get that over with, so that `prove` means the function.
     import_module(".prove", __name__)
-    del prove  # noqa: F821
+    del prove
 
     def __getattr__(name: str) -> object:
         for home, names in _HOMES.items():

@@ -1,59 +1,73 @@
 """Compiles many shaders, in several processes if asked, and goes on after a failure."""
 
-import multiprocessing
 import os
-import signal
-from collections.abc import Iterable, Iterator
-from functools import cache, partial
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-from .compiler import Compiler
-from .errors import BackendError, InputError, Location
-from .nir.reader import read_shader
+from .api import compile_shader, shared_compiler
+from .capture.options import CaptureOptions
+from .errors import BackendError, InputError, InternalError, Location
+from .nir.abi import generation
 from .options import Options
 from .results import CompiledProgram
+from .workers import WorkerDied, map_in_processes
+
+_Result = TypeVar("_Result")
+_Name = str | os.PathLike[str]
 
 
-def shader_files(paths: Iterable[Path]) -> list[Path]:
-    """A folder stands for the .nir files in it."""
+def compile_batch(
+    paths: _Name | Iterable[_Name],
+    target: str | None = None,
+    *,
+    options: Options | None = None,
+    capture: CaptureOptions | None = None,
+    jobs: int = 1,
+) -> Iterator[tuple[Path, CompiledProgram | BackendError]]:
+    """Each shader with its program, or with the error that stopped it, in order. A folder stands for its shaders."""
+    files = shader_files(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    # What would stop every shader is raised here, and the proofs of a user's rules reach the cache once.
+    if target is not None:
+        generation(target)
+    shared_compiler(options or Options())
+    return for_each_file(partial(compile_shader, target=target, options=options, capture=capture), files, jobs)
+
+
+def shader_files(paths: Iterable[Path], suffixes: Sequence[str] = (".nir", ".spv", ".comp")) -> list[Path]:
+    """A folder stands for its files with the first of the suffixes that any has: the others are their sources."""
     files = []
     for path in paths:
-        found = sorted(path.glob("*.nir")) if path.is_dir() else [path]
+        kinds = (sorted(path.glob(f"*{suffix}")) for suffix in suffixes)
+        found = next(filter(None, kinds), None) if path.is_dir() else [path]
         if not found:
-            raise InputError("there is no .nir file in this folder", Location(str(path)))
+            raise InputError(f"there is no {' or '.join(suffixes)} file in this folder", Location(str(path)))
         files += found
     return list(dict.fromkeys(files))
 
 
-def compile_batch(
-    paths: Iterable[str | os.PathLike[str]], *, target: str | None = None, options: Options | None = None, jobs: int = 1
-) -> Iterator[tuple[Path, CompiledProgram | BackendError]]:
-    """Each shader with its program, or with the error that refused it, in order.
-
-    More than one job starts processes, so the main module must be safe to import.
-    """
-    files = shader_files(map(Path, paths))
-    options = options or Options()
-    _compiler(options)  # options that are refused stop the whole batch, and proofs reach the cache once
-    work = partial(_compile_file, target, options)
-    if min(jobs, len(files)) <= 1:
-        yield from zip(files, map(work, files), strict=True)
-        return
-    with multiprocessing.get_context("spawn").Pool(min(jobs, len(files)), _leave_interrupts_to_parent) as pool:
-        yield from zip(files, pool.imap(work, files), strict=True)
+def for_each_file(
+    work: Callable[[Path], _Result], files: Sequence[Path], jobs: int
+) -> Iterator[tuple[Path, _Result | BackendError]]:
+    """Whatever goes wrong with one file is that file's result."""
+    with closing(map_in_processes(partial(_attempt, work), files, jobs)) as outcomes:
+        for file, outcome in zip(files, outcomes, strict=True):
+            yield file, InternalError(str(outcome), Location(str(file))) if isinstance(outcome, WorkerDied) else outcome
 
 
-@cache
-def _compiler(options: Options) -> Compiler:
-    return Compiler(options)
-
-
-def _compile_file(target: str | None, options: Options, path: Path) -> CompiledProgram | BackendError:
+def _attempt(work: Callable[[Path], _Result], file: Path) -> _Result | BackendError:
     try:
-        return _compiler(options).compile(read_shader(path, target))
+        return work(file)
     except BackendError as error:
-        return error
-
-
-def _leave_interrupts_to_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+        return type(error)(error.cause, error.location or Location(str(file)))
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # a panic in egglog is no Exception
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        what = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}: {error}".removesuffix(": ")
+        internal = InternalError(f"internal error, which is a bug in egb: {what}", Location(str(file)))
+        internal.add_note(traceback.format_exc())
+        return internal

@@ -27,6 +27,8 @@ def load_shader(
     if file.suffix in _OTHER_STAGES:
         raise UnsupportedError("only compute shaders are supported", at)
     if file.suffix not in SOURCE_SUFFIXES:
+        if capture and capture != CaptureOptions(mesa=capture.mesa):
+            raise InputError("--spec, --wave-size, --entry, -D and -I go with GLSL and SPIR-V, not with NIR", at)
         return read_shader(file, target, index=index)
     if index is not None:
         raise InputError("--index picks a shader in a log; in SPIR-V, --entry does", at)

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Generic, TypeVar
@@ -40,7 +40,7 @@ def python_command(module: str) -> tuple[list[str], dict[str, str]]:
 
 def map_in_processes(
     function: Callable[[_Item], _Result], items: Sequence[_Item], jobs: int
-) -> Iterator[_Result | WorkerDied]:
+) -> Generator[_Result | WorkerDied, None, None]:
     """The results, in order. With one job or one item there are no processes. An exception is raised at its item.
 
     `function` is pickled, once for each worker. The workers end when the iterator does, is closed or is interrupted.

@@ -3,26 +3,34 @@
 import sys
 from pathlib import Path
 
-from ..errors import InputError
+from ..api import parse_expression, parse_nir
+from ..capture.options import CaptureOptions
+from ..errors import InputError, Location
 from ..files import decode_text
-from ..nir.abi import TARGETS
-from ..nir.expression import expression_shader
-from ..nir.reader import parse_shader, read_shader
+from ..loading import load_shader, required_target
 from ..nir.shader import Shader
 
 _STANDARD_INPUT = "<stdin>"
+_SOURCE_STARTS = (b"\x03\x02\x23\x07", b"#version")
 
 
 def load_input(
-    path: Path | None, expression: str | None, target: str | None, uniform: str = "", index: int | None = None
+    path: Path | None,
+    expression: str | None,
+    target: str | None,
+    uniform: str = "",
+    index: int | None = None,
+    capture: CaptureOptions | None = None,
 ) -> Shader:
-    """A file, `-` for standard input, or else an expression."""
+    """A file of NIR, GLSL or SPIR-V, `-` for NIR on standard input, or else an expression."""
     if path is None:
-        if target is None:
-            raise InputError(f"an expression needs --target: one of {', '.join(TARGETS)}")
-        return expression_shader(expression or "", target, uniform.replace(",", " ").split())
+        return parse_expression(expression or "", required_target(target), uniform=uniform)
     if uniform:
         raise InputError("--uniform goes with -e; a shader's ABI says what is uniform")
-    if str(path) == "-":
-        return parse_shader(decode_text(sys.stdin.buffer.read(), _STANDARD_INPUT), _STANDARD_INPUT, target, index=index)
-    return read_shader(path, target, index=index)
+    if str(path) != "-":
+        return load_shader(path, target=target, index=index, capture=capture)
+    target = required_target(target, Location(_STANDARD_INPUT))
+    data = sys.stdin.buffer.read() if sys.stdin else b""
+    if data.startswith(_SOURCE_STARTS):
+        raise InputError("standard input takes NIR; give GLSL or SPIR-V as a file", Location(_STANDARD_INPUT))
+    return parse_nir(decode_text(data, _STANDARD_INPUT), target, index=index, name=_STANDARD_INPUT)

@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 import sys
+import traceback
 from enum import IntEnum
 
 import click
@@ -16,6 +17,7 @@ class Status(IntEnum):
     NO = 1  # a rule is refuted, or results differ
     BAD_INPUT = 2
     UNDECIDED = 3
+    INTERNAL_ERROR = 70  # a bug of ours, which a script must not take for the answer no
     INTERRUPTED = 130
 
 
@@ -42,6 +44,11 @@ class _Commands(click.Group):
             sys.exit(_ERROR_STATUSES.get(type(error), Status.BAD_INPUT))
         except KeyboardInterrupt:
             sys.exit(Status.INTERRUPTED)
+        except (SystemExit, BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
+            raise
+        except BaseException:  # a panic in egglog is no Exception
+            click.echo(f"{traceback.format_exc()}egb: internal error, which is a bug in egb", err=True)
+            sys.exit(Status.INTERNAL_ERROR)
 
 
 @click.group("egb", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -49,5 +56,9 @@ class _Commands(click.Group):
 def main() -> None:
     """Compile Mesa NIR for AMD GPUs, with every rule proved.
 
-    Exit status: 0 done, 1 refuted or different, 2 bad or unsupported input, 3 undecided.
+    \b
+    egb compile examples/scale.nir
+    egb COMMAND --help
+
+    Exit status: 0 done, 1 refuted or different, 2 bad or unsupported input, 3 undecided, 70 a bug in egb.
     """

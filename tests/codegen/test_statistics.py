@@ -3,9 +3,10 @@ from statistics import geometric_mean
 
 import pytest
 
+from egraph_backend.asm.disassemble import disassemble
 from egraph_backend.codegen.statistics import ACO_NAMES, statistics
 from egraph_backend.machine.loading import load_machine
-from tests.support.listings import decoded_program, program_of
+from tests.support.listings import program_of
 
 ESTIMATES = ("latency", "inverse_throughput")
 
@@ -46,7 +47,7 @@ def test_on_acos_code_they_are_acos(shared, target):
         machine = load_machine(target, described["wave_size"])
         if len(code) > 5000:
             continue
-        found = statistics(decoded_program(code, machine), machine)
+        found = statistics(disassemble(code, machine), machine)
         for name in ("valu", "salu", "vmem", "smem", "vopd", "branches"):
             assert found[name] == described["stats"][ACO_NAMES[name]], (path.stem, name)
         for name in ESTIMATES:

@@ -3,9 +3,9 @@
 from attrs import evolve
 
 from egraph_backend.asm.assemble import assemble
-from egraph_backend.asm.decode import decode
+from egraph_backend.asm.disassemble import split_into_blocks
 from egraph_backend.machine.locations import SCC
-from egraph_backend.machine.program import Block, Instruction, Operand, Program, Result
+from egraph_backend.machine.program import Instruction, Operand, Result
 from egraph_backend.machine.specs import COPY, FENCE, KEEP
 from tests.support.instructions import instruction
 
@@ -27,11 +27,7 @@ def program_of(text, machine):
             branches.append((code[-1], label))
     for branch, label in branches:
         branch.fields["target"] = labels[label]
-    return _split(dict(enumerate(code)))
-
-
-def decoded_program(code, machine):
-    return _split(decode(code, machine))
+    return split_into_blocks(dict(enumerate(code)))
 
 
 def listing(program, machine):
@@ -49,27 +45,3 @@ def _with_scc(given: Instruction):
         given.results += [Result(SCC) for each in definition.results if each.type == "scc"]
         given.operands += [Operand(SCC) for each in definition.parameters if each.type == "scc"]
     return given
-
-
-def _split(code):
-    """`code` is by position, and so are the targets of its branches."""
-    branches = [each for each in code.values() if "branch" in each.spec.traits]
-    targets = {each.fields["target"] for each in branches}
-    blocks, index_of = [], {}
-    for position, each in code.items():
-        if not blocks or position in targets or blocks[-1].instructions[-1] in branches:
-            index_of[position] = len(blocks)
-            blocks.append(Block(len(blocks)))
-        blocks[-1].instructions.append(each)
-    for block in blocks:
-        last = block.instructions[-1]
-        if last.spec.name not in ("s_branch", "s_endpgm") and block is not blocks[-1]:
-            block.successors.append(block.index + 1)
-        if last in branches:
-            last.fields["target"] = index_of[last.fields["target"]]
-            block.successors.append(last.fields["target"])
-        block.lane_successors = list(block.successors)
-    loops = {top: block.index for block in blocks for top in block.successors if top <= block.index}
-    for block in blocks:
-        block.loop_depth = sum(top <= block.index <= end for top, end in loops.items())
-    return Program(blocks)

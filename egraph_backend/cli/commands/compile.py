@@ -8,16 +8,20 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...errors import BackendError, InputError, Location
+from ...errors import InputError, Location
 from ...files import write_atomically
+from ..capture_flags import capture_options
 from ..main import Status
 from ..options import compile_options
+from ..outputs import refuse_overwriting, refuse_same_names, save_each
 
 if TYPE_CHECKING:
+    from ...capture.options import CaptureOptions
     from ...options import Options
     from ...results import CompiledProgram
 
 _STATS_VERSION = 1
+_BATCH_SUFFIXES = (".s", ".bin", ".json")
 
 
 @click.command("compile")
@@ -33,6 +37,7 @@ _STATS_VERSION = 1
 @click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Compile this many shaders at a time.")
 @click.option("--json", "as_json", is_flag=True, help="Print statistics as JSON.")
 @compile_options
+@capture_options
 def command(
     inputs: tuple[Path, ...],
     expression: str | None,
@@ -44,30 +49,35 @@ def command(
     jobs: int,
     as_json: bool,
     options: "Options",
+    capture: "CaptureOptions",
 ) -> None:
     """Compile shaders, or an expression.
 
+    A shader is NIR (`-` for standard input), GLSL (.comp) or SPIR-V (.spv). The last two go through RADV.
+
     \b
-    egb compile examples/scale.nir --target gfx1030
+    egb compile examples/scale.nir
+    egb compile examples/scale.comp --target gfx900 -o scale.o
     egb compile -e "usub_sat(a@64, b)" --target gfx803
-    egb compile shaders/ --out-dir out -j 2
+    egb compile examples --out-dir out -j 2
     """
     if (expression is None) == (not inputs):
         raise click.UsageError("give shaders, or an expression with -e")
     if output and output.suffix not in (".s", ".bin", ".o"):
         raise InputError("an output's name must end in .s, .bin or .o", Location(str(output)))
     if out_dir:
-        if output or expression is not None or index:
-            raise click.UsageError("--out-dir goes with neither -o, -e nor --index")
-        sys.exit(_compile_many(inputs, out_dir, target, jobs, as_json, options))
+        if output or expression is not None or uniform or index:
+            raise click.UsageError("--out-dir goes with none of -o, -e, --uniform and --index")
+        sys.exit(_compile_many(inputs, out_dir, target, jobs, as_json, options, capture))
     if len(inputs) > 1 or any(path.is_dir() for path in inputs):
         raise click.UsageError("several shaders need --out-dir")
 
     from ...compiler import Compiler
     from ..inputs import load_input
 
-    _refuse_overwriting(inputs, [output] if output else [])
-    program = Compiler(options).compile(load_input(inputs[0] if inputs else None, expression, target, uniform, index))
+    refuse_overwriting(inputs, [output] if output else [])
+    shader = load_input(inputs[0] if inputs else None, expression, target, uniform, index, capture)
+    program = Compiler(options).compile(shader)
     if output:
         write_atomically(output, _content(program, output.suffix))
     if as_json:
@@ -77,39 +87,35 @@ def command(
 
 
 def _compile_many(
-    inputs: Sequence[Path], folder: Path, target: str | None, jobs: int, as_json: bool, options: "Options"
+    inputs: Sequence[Path],
+    folder: Path,
+    target: str | None,
+    jobs: int,
+    as_json: bool,
+    options: "Options",
+    capture: "CaptureOptions",
 ) -> Status:
     from ...batch import compile_batch, shader_files
 
-    files, suffixes = shader_files(inputs), (".s", ".bin", ".json")
-    named: dict[str, Path] = {}
-    for file in files:
-        if (other := named.setdefault(file.stem, file)) != file:
-            raise InputError(f"its outputs would overwrite those of {other}", Location(str(file)))
-    _refuse_overwriting(files, [folder / f"{file.stem}{suffix}" for file in files for suffix in suffixes])
-    records, failures = [], 0
-    results = compile_batch(files, target=target, options=options, jobs=jobs)
-    with click.progressbar(results, len(files), show_pos=True, hidden=not sys.stderr.isatty(), file=sys.stderr) as bar:
-        for file, outcome in bar:
-            if isinstance(outcome, BackendError):
-                click.echo(str(outcome) if outcome.location else f"{file}: {outcome}", err=True)
-                failures += 1
-                continue
-            for suffix in suffixes:
-                write_atomically(folder / f"{file.stem}{suffix}", _content(outcome, suffix))
-            records += [_record(outcome)] * as_json
+    files = shader_files(inputs)
+    refuse_same_names(files)
+    # The name of an ABI file counts even if there is none: a later compile would read our statistics as one.
+    shaders = [*files, *folder.glob("*.nir")]
+    refuse_overwriting(
+        [*files, *(each.parent / f"{each.stem}.json" for each in shaders)],
+        [folder / f"{file.stem}{suffix}" for file in files for suffix in _BATCH_SUFFIXES],
+    )
+    records = []
+
+    def contents(program: "CompiledProgram") -> dict[str, bytes | str]:
+        records.append(_record(program))
+        return {suffix: _content(program, suffix) for suffix in _BATCH_SUFFIXES}
+
+    outcomes = compile_batch(files, target, options=options, capture=capture, jobs=jobs)
+    status = save_each(outcomes, len(files), folder, contents, "compiled")
     if as_json:
         click.echo(json.dumps(records, indent=1))
-    click.echo(f"{len(files) - failures} of {len(files)} shaders compiled", err=True)
-    return Status.BAD_INPUT if failures else Status.DONE
-
-
-def _refuse_overwriting(shaders: Sequence[Path], outputs: Sequence[Path]) -> None:
-    """The name of a shader's ABI file counts even if there is none: a later compile would read our statistics as one."""
-    taken = {path.resolve() for shader in shaders for path in (shader, shader.parent / f"{shader.stem}.json")}
-    for output in outputs:
-        if output.resolve() in taken:
-            raise InputError("this output would overwrite an input; choose another folder", Location(str(output)))
+    return status
 
 
 def _record(program: "CompiledProgram") -> dict[str, object]:

@@ -1,0 +1,49 @@
+"""egb capture"""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ..capture_flags import capture_options
+from ..outputs import refuse_overwriting, refuse_same_names, save_each
+
+if TYPE_CHECKING:
+    from ...capture.captures import Capture
+    from ...capture.options import CaptureOptions
+
+
+@click.command("capture")
+@click.argument("inputs", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--target", required=True, metavar="T", help="gfx704, gfx803, gfx900, gfx1030 or gfx1100.")
+@click.option("--out-dir", type=click.Path(path_type=Path), default=".", help="Where the files go [here].")
+@click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Capture this many shaders at a time.")
+@capture_options
+def command(inputs: tuple[Path, ...], target: str, out_dir: Path, jobs: int, capture: "CaptureOptions") -> None:
+    """Get the NIR, the ABI and ACO's code for GLSL or SPIR-V.
+
+    This writes NAME.nir, NAME.json, NAME.aco.bin and NAME.aco.s. It needs RADV, but no GPU: see `egb doctor`.
+
+    \b
+    egb capture examples/scale.comp --target gfx1100 --wave-size 32 --out-dir captured
+    """
+    from ...batch import for_each_file, shader_files
+    from ...capture.captures import capture_shader
+    from ...capture.options import settings_file
+    from ...capture.radv import find_radv
+    from ...nir.abi import generation
+
+    generation(target)
+    files = shader_files(inputs, (".spv", ".comp"))
+    refuse_same_names(files)
+    settings = (settings_file(file) for file in files if file.parent.resolve() == out_dir.resolve())
+    refuse_overwriting(filter(None, settings), [out_dir / f"{file.stem}.json" for file in files])
+    find_radv(capture.mesa).require_supported()
+    outcomes = for_each_file(partial(capture_shader, target=target, options=capture), files, jobs)
+    sys.exit(save_each(outcomes, len(files), out_dir, _contents, "captured"))
+
+
+def _contents(captured: "Capture") -> dict[str, bytes | str]:
+    return {".nir": captured.nir, ".json": captured.abi, ".aco.bin": captured.aco_code, ".aco.s": captured.aco_listing}
