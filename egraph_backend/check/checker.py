@@ -1,8 +1,13 @@
 """Judges machine code: by the wait and hazard checkers, and by running it against the NIR interpreter."""
 
+import traceback
+from pathlib import Path
+
 from attrs import evolve, frozen
 
+from ..compiler import Compiler
 from ..emulate.run import emulate
+from ..errors import BackendError
 from ..launch.dispatch import Dispatch
 from ..launch.errors import Fault, OutOfSteps
 from ..machine.loading import load_machine
@@ -28,6 +33,19 @@ class CheckOptions:
     exact: bool = False  # whether floats must be just what the NIR says
     seed: int = 0
     effort: int = 1  # multiplies every budget
+
+
+def check_compiler(shader: Shader, compiler: Compiler, options: CheckOptions) -> CheckResult:
+    """Compiles the shader and judges the code. What the compiler refuses by name is an error, not a verdict."""
+    try:
+        program = compiler.compile(shader)
+    except BackendError:
+        raise
+    except Exception as failure:  # the allocation checker's objection, or a crash: finding those is the point
+        frame = traceback.extract_tb(failure.__traceback__)[-1]
+        cause = f"the compiler fails in {Path(frame.filename).name}, {frame.name}: {type(failure).__name__}: {failure}"
+        return CheckResult(shader.file, shader.abi.target, Verdict.DIFFERS, (cause,))
+    return check_code(shader, program.code, options, program._result)
 
 
 def check_code(shader: Shader, code: bytes, options: CheckOptions, result: Reg | None = None) -> CheckResult:

@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 from numpy.typing import NDArray
 
 from ..lang.lane_floats import to_bits, to_doubles
-from ..lang.lane_integers import Lanes, signed
+from ..lang.lane_integers import Lanes
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Settings, SizeError
 from ..nir.interpret.arithmetic import Arithmetic
@@ -69,7 +69,7 @@ def _index_below(part: int) -> _Caveat:
 
 
 def _unsaturated(size: int, ours: Lanes, *_: Lanes) -> Mask:
-    return np.abs(signed(size, ours) + 0.5) < 2 ** (size - 1) - 1
+    return ~np.isin(ours, np.array([1 << size - 1, (1 << size - 1) - 1], np.uint64))
 
 
 def _normal(size: int, ours: Lanes, *_: Lanes) -> Mask:

@@ -25,7 +25,9 @@ _TRIAL_COST = 400  # in steps: what it takes to set up a run
 _PATIENCE = 5  # how many runs of full length may bring nothing new
 _MAX_PATIENCES = 5
 _ENOUGH_BYTES = 128
+_POINTER = Role.LOW | Role.HIGH
 _MAX_CHOSEN = 5
+_SMALL_BUFFER = 208
 
 
 @define(eq=False)
@@ -119,9 +121,8 @@ class Search:
         suspects = (self._roles.causes(random.choice(sites)) if sites else []) or list(self._roles.inputs)
         if not suspects or random.random() < 0.05:
             return evolve(recipe, seed=random.getrandbits(32), floats=random.choice(("ordinary", "simple")))
-        pointers = Role.LOW | Role.HIGH
         suspects = [
-            each for each in suspects if not self._roles.inputs[each] & pointers or random.random() < 0.2
+            each for each in suspects if not self._roles.inputs[each] & _POINTER or random.random() < 0.2
         ] or suspects
         if random.random() < 0.25:
             pattern = self._pattern()
@@ -140,14 +141,18 @@ class Search:
 
     def _bolder(self, trial: Trial) -> Iterator[tuple[Trial, Dispatch]]:
         """The same path with what the search shies away from: a workgroup other than the first, edge cases of floats,
-        and buffers that are too small."""
+        buffers that are too small, and lanes that disagree."""
         recipe = trial.recipe
         for ids in ((1, 2, 3), (0, 1, 1), (1, 0, 0)):
             moved = recipe.with_patterns({Input("group", axis): Pattern("same", at) for axis, at in enumerate(ids)})
             if _is_fit(run_trial(self.interpreter, self._roles, moved, self._max_steps)[0]):
                 recipe = moved
                 break
-        for bolder in (evolve(recipe, floats="edges"), evolve(recipe, seed=recipe.seed + 1, buffer_size=208)):
+        loaded = [each for each, role in self._roles.inputs.items() if each.kind == "load" and not role & _POINTER]
+        bolder_ones = [evolve(recipe, floats="edges"), evolve(recipe, seed=recipe.seed + 1, buffer_size=_SMALL_BUFFER)]
+        for pattern in (Pattern("edges"), Pattern("below", 8)) if loaded else ():
+            bolder_ones.append(recipe.with_patterns(dict.fromkeys(loaded, pattern)))
+        for bolder in bolder_ones:
             run = run_trial(self.interpreter, self._roles, bolder, self._max_steps)
             if _is_fit(run[0]):
                 yield run

@@ -122,7 +122,7 @@ def _choose(dumps: list[_Dump], index: int | None, file: str) -> _Dump:
     if (index is None and len(compute) > 1) or (index is not None and not 1 <= index <= len(compute)):
         starts = ", ".join(str(dump.at("shader").line) for dump in compute[:8]) + ", ..." * (len(compute) > 8)
         cause = f"this has {len(compute)} compute shader{'s' * (len(compute) > 1)}, at line {starts}"
-        raise InputError(f"{cause}; pick one with --shader N, from 1 to {len(compute)}", compute[-1].at("shader"))
+        raise InputError(f"{cause}; pick one with --index N, from 1 to {len(compute)}", compute[-1].at("shader"))
     return compute[(index or 1) - 1]
 
 

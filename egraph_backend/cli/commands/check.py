@@ -1,0 +1,127 @@
+"""egb check"""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ...errors import BackendError
+from ..main import Status
+from ..options import compile_options
+
+if TYPE_CHECKING:
+    from ...check.results import CheckResult
+    from ...options import Options
+
+_NOT_FOR_REPRODUCTION = ("inputs", "jobs", "as_json", "quiet")
+
+
+@click.command("check")
+@click.argument("inputs", nargs=-1, type=click.Path(path_type=Path, allow_dash=True))
+@click.option("-e", "--expression", metavar="TEXT", help="Check an expression of NIR opcodes.")
+@click.option("--uniform", default="", metavar="A,B", help="The expression's variables that arrive in SGPRs.")
+@click.option("--target", metavar="T", help="gfx704, gfx803, gfx900, gfx1030 or gfx1100, if no ABI file says.")
+@click.option("--index", type=click.IntRange(1), metavar="N", help="Which of the compute shaders in a log.")
+@click.option("--code", type=click.Path(path_type=Path), metavar="FILE.bin", help="Judge this code, not ours.")
+@click.option("--result", metavar="REGISTER", help="Where that code leaves an expression's value [where ours does].")
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Of the made-up inputs [0].")
+@click.option("--effort", type=click.IntRange(1, 1000), default=1, metavar="N", help="Multiplies every budget [1].")
+@click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Check this many shaders at a time.")
+@click.option("-q", "--quiet", is_flag=True, help="Leave out the shaders that agree.")
+@click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+@compile_options
+def command(
+    inputs: tuple[Path, ...],
+    expression: str | None,
+    uniform: str,
+    target: str | None,
+    index: int | None,
+    code: Path | None,
+    result: str | None,
+    seed: int,
+    effort: int,
+    jobs: int,
+    quiet: bool,
+    as_json: bool,
+    options: "Options",
+) -> None:
+    """Run machine code against the NIR, on made-up inputs.
+
+    Also runs the allocation, wait and hazard checkers. Exit status: 0 agrees, 1 differs, 3 undecided.
+
+    \b
+    egb check --exact shaders/ -j 2
+    egb check blur.nir --code blur.aco.bin
+    egb check -e "usub_sat(a@64, b)" --target gfx803 --uniform b
+    """
+    from attrs import evolve
+
+    from ...batch import shader_files
+    from ...check.batch import check_files
+    from ...check.checker import CheckOptions, check_code, check_compiler
+    from ...compiler import Compiler
+    from ..foreign_code import read_code, result_register
+    from ..inputs import load_input
+
+    if (expression is None) == (not inputs):
+        raise click.UsageError("give shaders, or an expression with -e")
+    if result and not (code and expression):
+        raise click.UsageError("--result goes with -e and --code")
+    files, checking = shader_files(inputs), CheckOptions(options.exact, seed, effort)
+    options = evolve(options, verify=True)
+    if len(files) > 1:
+        if code or index or uniform:
+            raise click.UsageError("--code, --index and --uniform go with one input")
+        sys.exit(_report(check_files(files, target, options, checking, jobs), len(files), quiet, as_json))
+    shader = load_input(files[0] if files else None, expression, target, uniform, index)
+    if code:
+        outcome = check_code(shader, read_code(code), checking, result_register(shader, result, options))
+    else:
+        outcome = check_compiler(shader, Compiler(options), checking)
+    sys.exit(_report([evolve(outcome, name=expression or outcome.name)], 1, quiet, as_json))
+
+
+def _report(outcomes: "Iterable[CheckResult | BackendError]", count: int, quiet: bool, as_json: bool) -> Status:
+    from ...check import report
+    from ...check.results import Verdict
+
+    results, records, of_expression = [], [], click.get_current_context().params["expression"] is not None
+    hidden = not (quiet or as_json) or not sys.stderr.isatty()
+    with click.progressbar(outcomes, count, show_pos=True, hidden=hidden, file=sys.stderr) as progress:
+        for each in progress:
+            if isinstance(each, BackendError):
+                click.echo(str(each), err=True)
+                continue
+            results.append(each)
+            again = _command_line([] if of_expression else [each.name])
+            records.append(report.as_json(each) | {"reproduce": again})
+            if not as_json and not (quiet and each.verdict is Verdict.AGREES):
+                click.echo(report.describe(each, of_expression=of_expression))
+            if not as_json and each.verdict is Verdict.DIFFERS:
+                click.echo(f"    reproduce: {again}")
+    if as_json:
+        click.echo(json.dumps(records, indent=1))
+    elif count > 1:
+        click.echo(report.summary(results, count - len(results)))
+    verdicts = {each.verdict for each in results}
+    if Verdict.DIFFERS in verdicts:
+        return Status.NO
+    return (
+        Status.BAD_INPUT if len(results) < count else Status.UNDECIDED if Verdict.UNDECIDED in verdicts else Status.DONE
+    )
+
+
+def _command_line(files: list[str]) -> str:
+    """This command, for just these files."""
+    context, words = click.get_current_context(), ["egb", "check", *files]
+    for parameter in context.command.params:
+        name = parameter.name or ""
+        if name in _NOT_FOR_REPRODUCTION or context.get_parameter_source(name) is click.core.ParameterSource.DEFAULT:
+            continue
+        for value in context.params[name] if parameter.multiple else [context.params[name]]:
+            words += parameter.opts[:1] if value is True else [parameter.opts[0], str(value)]
+    return shlex.join(words)

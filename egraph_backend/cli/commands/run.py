@@ -1,0 +1,142 @@
+"""egb run"""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ...errors import InputError, Location
+from ...files import write_atomically
+from ..main import Status
+from ..options import compile_options
+
+if TYPE_CHECKING:
+    from ...launch.dispatch import Dispatch
+    from ...machine.locations import Reg
+    from ...options import Options
+
+
+@click.command("run")
+@click.argument("arguments", nargs=-1, metavar="SHADER.nir | NAME=VALUE...")
+@click.option("-e", "--expression", metavar="TEXT", help="Run an expression of NIR opcodes, and print its value.")
+@click.option("--uniform", default="", metavar="A,B", help="The expression's variables that arrive in SGPRs.")
+@click.option("--target", metavar="T", help="gfx704, gfx803, gfx900, gfx1030 or gfx1100, if no ABI file says.")
+@click.option("--index", type=click.IntRange(1), metavar="N", help="Which of the compute shaders in a log.")
+@click.option("--launch", type=click.Path(path_type=Path), help="Workgroup counts, push constants and buffers.")
+@click.option("--out-dir", type=click.Path(path_type=Path), help="Save every buffer here, under its file name.")
+@click.option("--code", type=click.Path(path_type=Path), metavar="FILE.bin", help="Execute this code, not ours.")
+@click.option("--result", metavar="REGISTER", help="Where that code leaves an expression's value [where ours does].")
+@click.option("--interpret", is_flag=True, help="Evaluate the NIR, and compile nothing.")
+@click.option("--max-steps", type=click.IntRange(1), default=20_000_000, metavar="N", help="Over all waves [20000000].")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@compile_options
+def command(
+    arguments: tuple[str, ...],
+    expression: str | None,
+    uniform: str,
+    target: str | None,
+    index: int | None,
+    launch: Path | None,
+    out_dir: Path | None,
+    code: Path | None,
+    result: str | None,
+    interpret: bool,
+    max_steps: int,
+    as_json: bool,
+    options: "Options",
+) -> None:
+    """Compile, and execute the bytes in the emulator.
+
+    Exit status: 1 if the program does something undefined, 3 if its steps run out.
+
+    \b
+    egb run -e "usub_sat(a, b)" --target gfx1030 a=0x10 b=3
+    egb run blur.nir --launch launch.json --out-dir out
+    """
+    from ...launch.description import read_launch
+    from ...launch.dispatch import Dispatch
+    from ...launch.errors import Fault, OutOfSteps
+    from ...launch.variables import launch_of_assignments
+    from ...nir.expression import variable_sizes
+    from ..inputs import load_input
+
+    if code and interpret:
+        raise click.UsageError("--code and --interpret exclude each other")
+    if result and not (code and expression):
+        raise click.UsageError("--result goes with -e and --code")
+    if expression is not None and not (launch or out_dir):
+        shader = load_input(None, expression, target, uniform)
+        dispatch = Dispatch(shader, launch_of_assignments(arguments, variable_sizes(shader)), max_steps)
+    elif expression is None and len(arguments) == 1 and launch and out_dir:
+        shader = load_input(Path(arguments[0]), None, target, uniform, index)
+        dispatch = Dispatch(shader, read_launch(launch, shader.abi), max_steps)
+        _refuse_overwriting(dispatch, launch, out_dir)
+    else:
+        raise click.UsageError("give a shader with --launch and --out-dir, or an expression with -e and its values")
+
+    program = None if interpret else _program(dispatch, code, result, options)
+    try:
+        record = _run_shader(dispatch, program, out_dir) if out_dir else _run_expression(dispatch, program)
+    except (Fault, OutOfSteps) as stop:
+        click.echo(
+            f"{code or shader.file}: {stop}" + "; --max-steps allows more" * isinstance(stop, OutOfSteps), err=True
+        )
+        sys.exit(Status.NO if isinstance(stop, Fault) else Status.UNDECIDED)
+    if as_json:
+        click.echo(json.dumps(record, indent=1))
+    elif not out_dir:
+        click.echo("  ".join([str(record.pop("hex")), *(f"{name} {value}" for name, value in record.items())]))
+
+
+def _program(
+    dispatch: "Dispatch", code: Path | None, result: str | None, options: "Options"
+) -> "tuple[bytes, Reg | None]":
+    from ...compiler import Compiler
+    from ..foreign_code import read_code, result_register
+
+    if code:
+        return read_code(code), result_register(dispatch.shader, result, options)
+    program = Compiler(options).compile(dispatch.shader)
+    return program.code, program._result
+
+
+def _run_shader(dispatch: "Dispatch", program: "tuple[bytes, Reg | None] | None", folder: Path) -> dict[str, object]:
+    from ...emulate.run import emulate
+    from ...nir.interpret.run import interpret
+
+    if program:
+        emulate(dispatch, program[0])
+    else:
+        interpret(dispatch)
+    for buffer in dispatch.launch.buffers:
+        write_atomically(folder / buffer.file, dispatch.content_of(buffer))
+    return {"steps": dispatch.steps, "buffers": [str(folder / buffer.file) for buffer in dispatch.launch.buffers]}
+
+
+def _run_expression(dispatch: "Dispatch", program: "tuple[bytes, Reg | None] | None") -> dict[str, object]:
+    from ...check.expressions import emulated_value
+    from ...launch.errors import Fault
+    from ...launch.variables import readings
+    from ...nir.expression import result_size
+    from ...nir.interpret.run import interpret
+
+    bits = emulated_value(dispatch, program[0], program[1]) if program and program[1] else interpret(dispatch)
+    size = result_size(dispatch.shader)
+    assert bits and size
+    if bits.undefined.any():
+        raise Fault("the result is undefined for these values")
+    if (bits.value != bits.value[0]).any():
+        raise Fault("the lanes have the same inputs, but different results")
+    return {**readings(int(bits.value[0]), size)}
+
+
+def _refuse_overwriting(dispatch: "Dispatch", launch: Path, folder: Path) -> None:
+    names = [buffer.file for buffer in dispatch.launch.buffers]
+    inputs = {path.resolve() for path in (launch, *(launch.parent / name for name in names))}
+    for name in names:
+        if (folder / name).resolve() in inputs:
+            raise InputError(
+                "this output would overwrite an input; choose another folder", Location(str(folder / name))
+            )
