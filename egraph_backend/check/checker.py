@@ -32,7 +32,7 @@ _STEP_RATIO = 20  # the code may take this many steps for each of the interprete
 class CheckOptions:
     exact: bool = False  # whether floats must be just what the NIR says
     seed: int = 0
-    effort: int = 1  # multiplies every budget
+    effort: float = 1  # multiplies the budgets
 
 
 def check_compiler(shader: Shader, compiler: Compiler, options: CheckOptions) -> CheckResult:

@@ -1,5 +1,6 @@
 """Runs an expression on edge-rich values of its variables, in the interpreter and in the emulator."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -28,11 +29,11 @@ def emulated_value(dispatch: Dispatch, code: bytes, result: Reg) -> Bits:
     return Bits(values, poison)
 
 
-def launches(shader: Shader, seed: int, effort: int) -> Iterator[Launch]:
+def launches(shader: Shader, seed: int, effort: float) -> Iterator[Launch]:
     random, sizes = np.random.default_rng(seed), variable_sizes(shader)
     uniform = {each.name for each in shader.abi.arguments if each.file == "s"}
     constants = [each.values[0] for each in instructions(shader.body) if isinstance(each, Constant)]
-    for _ in range(effort * (_UNIFORM_WAVES if uniform else _WAVES) if sizes else 1):
+    for _ in range(math.ceil(effort * (_UNIFORM_WAVES if uniform else _WAVES)) if sizes else 1):
         values = _values(random, sizes, constants, shader.abi.wave_size)
         yield Launch(variables={name: (values[name][: 1 if name in uniform else None], sizes[name]) for name in sizes})
 

@@ -34,7 +34,7 @@ _SMALL_BUFFER = 208
 class Search:
     interpreter: Interpreter
     seed: int = 0
-    effort: int = 1
+    effort: float = 1
     trials: list[Trial] = field(factory=list, init=False)
     flow: ControlFlow = field(init=False)
     _roles: Roles = field(init=False)
@@ -49,14 +49,16 @@ class Search:
         shader = self.interpreter.shader
         self.flow, self._roles, self._random = control_flow(shader.body), Roles(shader), Random(self.seed)
         waves = -(-math.prod(shader.workgroup_size) // shader.abi.wave_size)
-        self._max_steps = self.effort * (8000 + waves * (2500 + 3 * sum(1 for _ in instructions(shader.body))))
+        self._max_steps = math.ceil(self.effort) * (
+            8000 + waves * (2500 + 3 * sum(1 for _ in instructions(shader.body)))
+        )
 
     def runs(self) -> Iterator[tuple[Trial, Dispatch]]:
         """Runs that are fit, and together reach every block that was reached. There may be none."""
         self._explore()
         left = set(self._reached)
         fit = [each for each in self.trials if _is_fit(each)]
-        for count in range(_MAX_CHOSEN * self.effort):
+        for count in range(_MAX_CHOSEN * math.ceil(self.effort)):
             if not left:
                 break
             best = max(fit, key=lambda each: (len(left.intersection(each.blocks)), each.stored))
@@ -79,7 +81,7 @@ class Search:
             self._try(Recipe(self._random.getrandbits(32), scale, floats))
             if self._is_satisfied():
                 return
-        patience = _PATIENCE * self._max_steps
+        patience = _PATIENCE * min(self.effort, 1) * self._max_steps
         limit = self._spent + _MAX_PATIENCES * patience
         deadline = self._spent + patience if self._reached else limit
         while self._spent < deadline and not self._is_satisfied():

@@ -29,7 +29,7 @@ _NOT_FOR_REPRODUCTION = ("inputs", "jobs", "as_json", "quiet")
 @click.option("--code", type=click.Path(path_type=Path), metavar="FILE.bin", help="Judge this code, not ours.")
 @click.option("--result", metavar="REGISTER", help="Where that code leaves an expression's value [where ours does].")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Of the made-up inputs [0].")
-@click.option("--effort", type=click.IntRange(1, 1000), default=1, metavar="N", help="Multiplies every budget [1].")
+@click.option("--effort", type=click.FloatRange(0.01, 1000), default=1, metavar="X", help="Scales the budgets [1].")
 @click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Check this many shaders at a time.")
 @click.option("-q", "--quiet", is_flag=True, help="Leave out the shaders that agree.")
 @click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
@@ -43,7 +43,7 @@ def command(
     code: Path | None,
     result: str | None,
     seed: int,
-    effort: int,
+    effort: float,
     jobs: int,
     quiet: bool,
     as_json: bool,

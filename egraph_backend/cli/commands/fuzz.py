@@ -1,0 +1,55 @@
+"""egb fuzz"""
+
+import hashlib
+import importlib.util
+import sys
+from pathlib import Path
+
+import click
+
+from ...errors import UnsupportedError
+from ...files import write_atomically
+from ..main import Status
+
+
+@click.command("fuzz")
+@click.option("--minutes", type=click.FloatRange(0, min_open=True), default=1, help="How long to run [1].")
+@click.option("--target", "targets", multiple=True, metavar="T", help="Only this target; may be repeated.")
+@click.option("--only", type=click.Choice(["expressions", "shaders"]), help="Generate only these.")
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Give each parallel run its own [0].")
+@click.option("--inexact", is_flag=True, help="Compile and check without --exact.")
+@click.option("--out-dir", type=click.Path(path_type=Path), default="finds", help="Where finds are saved [finds].")
+def command(
+    minutes: float, targets: tuple[str, ...], only: str | None, seed: int, inexact: bool, out_dir: Path
+) -> None:
+    """Check the compiler on generated expressions and shaders.
+
+    Each find is shrunk, and saved with the command that reproduces it. Exit status: 1 if there is any.
+
+    \b
+    egb fuzz --minutes 20 --seed 7
+    egb fuzz --target gfx803 --only expressions
+    """
+    if not importlib.util.find_spec("hypothesis"):
+        raise UnsupportedError("`egb fuzz` needs the package hypothesis: pip install 'egraph-backend[fuzz]'")
+
+    from ...check.results import Verdict
+    from ...fuzz.campaign import Campaign
+    from ...nir.abi import TARGETS, generation
+
+    for target in targets:
+        generation(target)
+    campaign, finds = Campaign(targets or TARGETS, [only] if only else ["expressions", "shaders"], seed, not inexact), 0
+    for found in campaign.rounds(60 * minutes):
+        if found:
+            finds += 1
+            case = found.case
+            name = f"{case.target}-{hashlib.sha256(case.text.encode()).hexdigest()[:8]}"
+            path = out_dir / f"{name}.{'txt' if case.is_expression else 'nir'}"
+            notes = [case.command(str(path)), *"\n".join(found.result.causes).splitlines()]
+            write_atomically(path, "".join(f"// {note}\n" for note in notes) + case.text.rstrip() + "\n")
+            click.echo("\n    ".join(notes))
+        counts = ", ".join(f"{campaign.verdicts[each]} {each.value}" for each in Verdict)
+        click.echo(f"{campaign.verdicts.total()} cases: {counts}", err=True)
+    click.echo(f"{finds} finds in {campaign.verdicts.total()} cases")
+    sys.exit(Status.NO if finds else Status.DONE if campaign.verdicts[Verdict.AGREES] else Status.UNDECIDED)

@@ -1,0 +1,81 @@
+"""What to compile and how, as Hypothesis strategies; and the verdict on it."""
+
+import shlex
+from functools import lru_cache
+
+from attrs import frozen
+from hypothesis import strategies as st
+
+from ..check.checker import CheckOptions, check_compiler
+from ..check.results import CheckResult, Verdict
+from ..compiler import Compiler
+from ..errors import UnsupportedError
+from ..nir.abi import generation
+from ..nir.builder import ShaderBuilder
+from ..nir.expression import expression_shader
+from ..nir.reader import parse_shader
+from ..options import Options
+from .plans import plans
+from .rendering import PUSH_CONSTANTS, render
+from .trees import calls, slots_in, value_sizes
+
+# None; keep f32 denormals; round f16 and f64 toward zero; flush them.
+_FLOAT_CONTROLS = (0, 0, 0, 1 << 10, 1 << 18 | 1 << 20, 1 << 12 | 1 << 14)
+_REGISTER_LIMITS = ((None, None), (None, None), (12, None), (None, 16), (8, 14), (24, 24))
+_EFFORT = 0.1  # another case is worth more than another set of inputs
+_compiler = lru_cache(maxsize=32)(Compiler)
+
+
+@frozen
+class Case:
+    target: str
+    text: str  # an expression, or the NIR of a shader
+    options: Options
+    uniform: tuple[str, ...] = ()
+
+    @property
+    def is_expression(self) -> bool:
+        return "\n" not in self.text
+
+    def check(self) -> CheckResult:
+        if self.is_expression:
+            shader = expression_shader(self.text, self.target, self.uniform)
+        else:
+            shader = parse_shader(self.text, "generated.nir", self.target)
+        try:
+            return check_compiler(shader, _compiler(self.options), CheckOptions(self.options.exact, effort=_EFFORT))
+        except UnsupportedError as refusal:
+            # Each opcode by itself is known to compile, but only in the default float mode.
+            verdict = Verdict.UNDECIDED if shader.float_controls else Verdict.DIFFERS
+            return CheckResult(shader.file, self.target, verdict, (f"it is refused: {refusal.cause}",))
+
+    def command(self, file: str) -> str:
+        """The `egb check` that does the same, once a shader's text is in `file`."""
+        options, words = self.options, ["egb", "check", *(["-e", self.text] if self.is_expression else [file])]
+        given = {"--target": self.target, "--uniform": ",".join(self.uniform)}
+        for flag, value in (given | {"--max-vgprs": options.max_vgprs, "--max-sgprs": options.max_sgprs}).items():
+            words += [flag, str(value)] if value else []
+        return shlex.join([*words, "--effort", str(_EFFORT)] + ["--exact"] * options.exact)
+
+
+@st.composite
+def expression_cases(draw: st.DrawFn, target: str, *, exact: bool = True) -> Case:
+    size = draw(st.sampled_from((32, *value_sizes(target))))
+    tree = draw(calls(target, size, draw(st.integers(1, 4)), 3))
+    names = dict.fromkeys(str(each).partition("@")[0] for each in slots_in(tree))
+    uniform = tuple(name for name in names if draw(st.booleans()))
+    return Case(target, str(tree), Options(exact=exact, verify=True), uniform)
+
+
+@st.composite
+def shader_cases(draw: st.DrawFn, target: str, *, exact: bool = True) -> Case:
+    builder = ShaderBuilder(
+        target,
+        draw(st.sampled_from((64, 64, 32, 128, 75))),
+        wave_size=draw(st.sampled_from((64, 32) if generation(target) >= 10 else (64,))),
+        float_controls=draw(st.sampled_from(_FLOAT_CONTROLS)),
+        push_constants=PUSH_CONSTANTS,
+    )
+    vgprs, sgprs = draw(st.sampled_from(_REGISTER_LIMITS))
+    render(draw(plans(target)), builder)
+    return Case(target, builder.text(), Options(exact=exact, verify=True, max_vgprs=vgprs, max_sgprs=sgprs))
