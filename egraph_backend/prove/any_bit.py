@@ -77,10 +77,10 @@ class _Reader:
 
     def _shifted(self, op: str, node: int, count: Word, position: Word) -> Word:
         self.shifts += 1
-        word = Word(self._graph, node)
+        size = self._graph.size(node)
         count = count.resized(max(count.size, _POSITION_SIZE))
-        count = count[:_POSITION_SIZE].unless(~(count < word.size), word.size)
+        count = count[:_POSITION_SIZE].unless(~(count < size), size)
         if op == "<<":
             return self.bit(node, position - count) & ~(position < count)
-        fill = word.top if op == "signed_shr" else word.const(0, 1)
-        return (position + count < word.size).choose(self.bit(node, position + count), fill)
+        fill = self.bit(node, position.const(size - 1)) if op == "signed_shr" else position.const(0, 1)
+        return (position + count < size).choose(self.bit(node, position + count), fill)

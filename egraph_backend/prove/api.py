@@ -26,6 +26,7 @@ class ProofOptions:
     use_cache: bool = True
     advise: bool = True  # look for warnings, and for guards that would mend a refuted rule
     keep_queries: bool = False
+    imagined: tuple[str, ...] = ()  # instructions that every generation is taken to have
 
 
 _DEFAULTS = ProofOptions()
@@ -79,7 +80,7 @@ class _Task:
     def run(self) -> ProofResult:
         options = self.options
         cache = ProofCache.of_user() if options.use_cache and not options.keep_queries else None
-        return Prover(self.library, options.timeout, cache, options.keep_queries).decide(self.rule)
+        return Prover(self.library, options.timeout, cache, options.keep_queries, imagined=options.imagined).decide(self.rule)
 
 
 def _run(tasks: Sequence[_Task], jobs: int) -> Iterator[ProofResult]:

@@ -38,8 +38,8 @@ class Coverage:
     why_empty: str
 
 
-def coverage(library: Library, rule: Rule, settings: Sequence[Settings] = ()) -> Coverage:
-    """Under all settings, if none are given."""
+def coverage(library: Library, rule: Rule, settings: Sequence[Settings] = (), imagined: Sequence[str] = ()) -> Coverage:
+    """Under all settings, if none are given. Every generation is taken to have the `imagined` instructions."""
     unplaced: dict[Reading, list[tuple[Instance, Claim]]] = {}  # those that no machine so far can use
     cases: dict[Claim, Case] = {}
     for each in settings or every_settings():
@@ -50,7 +50,7 @@ def coverage(library: Library, rule: Rule, settings: Sequence[Settings] = ()) ->
             reading = tuple((name, getattr(each, name)) for name in sorted(meanings.settings_read))
             unplaced[reading] = made
         for instance, claim in list(unplaced[reading]):
-            if _can_fire(instance, each):
+            if _can_fire(instance, each, imagined):
                 unplaced[reading].remove((instance, claim))
                 cases.setdefault(claim, Case(instance, each, reading, claim))
     ordered = sorted(cases.values(), key=lambda case: sum(size != 32 for size in case.sizes))
@@ -77,9 +77,10 @@ def _machines() -> dict[tuple[int, int], Machine]:
     return {(machine.gfx, machine.wave_size): machine for machine in machines}
 
 
-def _can_fire(instance: Instance, settings: Settings) -> bool:
+def _can_fire(instance: Instance, settings: Settings, imagined: Sequence[str]) -> bool:
     needed = [function.name for function in instance.functions if function.definition.kind == "instruction"]
-    return not _is_contradictory(instance) and all(name in machine_for(settings).specs for name in needed)
+    specs = machine_for(settings).specs
+    return not _is_contradictory(instance) and all(name in specs or name in imagined for name in needed)
 
 
 def _is_contradictory(instance: Instance) -> bool:

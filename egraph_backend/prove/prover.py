@@ -31,16 +31,17 @@ class _Undecided(Exception):
 @frozen(eq=False)
 class Prover:
     library: Library
-    timeout: float  # in seconds, for each rule
+    timeout: float  # in seconds of processor time, for each rule
     cache: ProofCache | None = None
     keep_queries: bool = False
     settings: Sequence[Settings] = ()  # all, if empty
+    imagined: Sequence[str] = ()
 
     def cover(self, rule: Rule) -> Coverage:
-        return coverage(self.library, rule, self.settings)
+        return coverage(self.library, rule, self.settings, self.imagined)
 
     def decide(self, rule: Rule, covered: Coverage | None = None) -> ProofResult:
-        start = time.monotonic()
+        start = time.thread_time()
         covered = covered or self.cover(rule)
         cases = covered.cases
         sizes = tuple(dict.fromkeys(case.instance.sizes for case in _smallest_first(cases)))
@@ -53,7 +54,7 @@ class Prover:
             whole = [_whole_query(case) for case in cases if not case.claim.real]
             parts = [f"; {rule.name}: a part of the proof, as z3 found it unsatisfiable\n{q}" for q in solver.queries]
             result = evolve(result, queries=(*whole, *parts))
-        return evolve(result, seconds=time.monotonic() - start)
+        return evolve(result, seconds=time.thread_time() - start)
 
     def _decide_cases(
         self, result: ProofResult, cases: Sequence[Case], solver: Solver, use_lemmas: bool

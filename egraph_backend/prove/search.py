@@ -63,8 +63,7 @@ def _plan(workspace: Workspace, goal: Goal, depth: int) -> _Plan:
 
     strategies: _Plan = {
         "linearity": lambda: cases(by_linearity(graph, goal)),
-        "scan": lambda: cases(by_scan(graph, goal)),
-        "small value": lambda: cases(None if by_scan(graph, goal) else by_small_value(graph, goal)),
+        "cases": lambda: cases(by_scan(graph, goal.facts) or by_small_value(graph, goal)),
         "any bit": lambda: Bits(workspace, one_bit) if (one_bit := at_any_bit(graph, goal)) else None,
         "bits": lambda: Bits(workspace, goal),
         "integers": lambda: Integers(workspace, translation(), Products.BOUNDED),
@@ -72,9 +71,10 @@ def _plan(workspace: Workspace, goal: Goal, depth: int) -> _Plan:
         "nonlinear": lambda: nonlinear(Products.EXACT),
     }
     if products:
-        order = ["linearity", "integers", "scan", "nonlinear", "multiplied", "bits", "small value"]
+        early = ["cases"] if by_scan(graph, goal.facts[:-1]) else []  # a guard that speaks of a scan is about its cases
+        order = ["linearity", "integers", *early, "nonlinear", "multiplied", "bits", "cases"]
     else:
-        order = ["bits", "scan", "small value"] if floats else ["any bit", "bits", "integers", "scan", "small value"]
+        order = ["bits", "cases"] if floats else ["any bit", "bits", "integers", "cases"]
     return {name: strategies[name] for name in order}
 
 

@@ -152,6 +152,9 @@ class Simplifier(Graph):
             return self.const(0, size) if op == "^" else a
         if any(self.steps[x].op == "~" and self.steps[x].args == (y,) for x, y in ((a, b), (b, a))):
             return self.const(0 if op == "&" else -1, size)
+        for x, y in ((a, b), (b, a)):
+            if op == "^" and self.steps[x].op == "~":
+                return self.negation(self.apply("^", self.steps[x].args[0], y))
         if mask == 0:
             return b if op == "&" else a
         if mask == (1 << size) - 1:

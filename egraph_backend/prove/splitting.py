@@ -17,9 +17,9 @@ class Split(NamedTuple):
     values: Sequence[int]
 
 
-def by_scan(graph: Graph, goal: Goal) -> Split | None:
+def by_scan(graph: Graph, facts: Sequence[int]) -> Split | None:
     """The result of a bit scan that feeds a shift or a costly operation."""
-    counts, costly = _counts_and_costly(graph, goal.facts)
+    counts, costly = _counts_and_costly(graph, facts)
     scans = (node for node in graph.cone([*counts, *costly]) if graph.steps[node].op in ("clz", "ctz"))
     return next((Split(node, range(graph.size(node) + 1)) for node in scans), None)
 
