@@ -1,26 +1,33 @@
 """The whole pipeline."""
 
 import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 
-from .asm.assemble import assemble
+from .asm.assemble import Assembled, assemble
 from .asm.driver import driver_settings
 from .codegen.cleanup.passes import clean_up
 from .codegen.finish.passes import finish
 from .codegen.generation import generate, waves
 from .codegen.regalloc.allocator import Allocation
 from .codegen.statistics import statistics
+from .collector import collector_paused
 from .extract.chosen import Chosen
-from .extract.costs import Pricing, Weights
-from .extract.flow import extract_shared
-from .extract.search import extract_local
+from .extract.costs import Pricing
+from .extract.extractors import extractor
+from .extract.models import cost_model
+from .extract.problem import Bounded
 from .extract.shapes import Shapes
 from .lang.meanings import Meanings
 from .machine.loading import load_machine
 from .machine.locations import Reg
 from .machine.machine import Machine
+from .machine.program import Program
 from .machine.specs import KEEP
 from .nir.shader import Shader
 from .options import BUDGETS, Options
+from .plugins import name_of
 from .registers_note import registers_note
 from .results import CompiledProgram
 from .rule_set import rule_set
@@ -30,8 +37,11 @@ from .saturate.saturation import Saturated
 from .selection import Selector
 from .stages import Explored, Stages
 from .translate.structure import translate
+from .what_if import lend_opcodes, read_what_if
 
 __all__ = ["Compiler", "Options"]
+
+_IMAGINED_NOTE = "; For an imagined machine: no GPU can run this.\n"
 
 
 class Compiler:
@@ -39,7 +49,10 @@ class Compiler:
 
     def __init__(self, options: Options | None = None) -> None:
         self.options = options = options or Options()
-        self.library = rule_set(options.rules, options.without, options.proof_timeout)
+        self._imagined = read_what_if(options.machine) if options.machine else None
+        self.library = rule_set(options, self._imagined)
+        self._model = cost_model(options.cost, self.library)
+        self._extractor = extractor(options.chosen_extractor, options.ilp_timeout)
         self._selectors: dict[object, Selector] = {}
         self._lock = threading.RLock()
 
@@ -47,53 +60,69 @@ class Compiler:
         return self.stages(shader).compiled
 
     def explore(self, shader: Shader) -> Explored:
-        with self._lock:
-            selector = self._selector(shader)
+        with self._turn(shader) as selector:
             skeleton = translate(shader, selector.book)
             saturated = selector.saturate(skeleton)
             return Explored(skeleton, saturated, selector.choices(skeleton, saturated))
 
     def stages(self, shader: Shader, explored: Explored | None = None) -> Stages:
-        """`explored` may come from a compiler whose options differ from these in nothing that saturation depends on."""
-        with self._lock:
-            selector = self._selector(shader)
+        """`explored` may come from any compiler whose options have the same `saturation`."""
+        with self._turn(shader) as selector:
             machine = selector.book.machine
             explored = explored or self.explore(shader)
-            chosen = selector.extract(explored.skeleton, explored.choices, shader.file)
-            allocation = generate(explored.skeleton, chosen, selector, self.options)
+            chosen, seconds = _timed(selector.extract, explored.skeleton, explored.choices, shader.file)
+            allocation, used = generate(explored.skeleton, chosen, selector, self.options)
             program, result = allocation.program, _kept_register(allocation)
             clean_up(program, machine)
             finish(program, machine)
-            assembled = assemble(program, machine)
-        stats = {
-            "code_size": assembled.code_size,
-            **_resources(shader, allocation, machine),
-            **statistics(program, machine),
-            **_effort(explored.saturated, chosen),
-        }
-        text = registers_note(shader, result, machine) + assembled.text
-        compiled = CompiledProgram(shader.name, machine.name, machine.wave_size, assembled.code, text, stats, result)
-        return Stages(machine, explored, chosen, program, assembled, compiled)
+            code, assembled = self._assemble(program, machine)
+            stats = {
+                "code_size": assembled.code_size,
+                **_resources(shader, allocation, machine),
+                **statistics(program, machine),
+                **_effort(explored.saturated, chosen),
+            }
+        text = _IMAGINED_NOTE * (code is None) + registers_note(shader, result, machine) + assembled.text
+        compiled = CompiledProgram(shader.name, machine.name, machine.wave_size, code, text, stats, result)
+        return Stages(machine, explored, used, program, assembled, compiled, seconds)
+
+    def _assemble(self, program: Program, machine: Machine) -> tuple[bytes | None, Assembled]:
+        if self._imagined and not self._imagined.is_encodable:
+            lend_opcodes(program)
+            return None, assemble(program, machine)
+        assembled = assemble(program, machine)
+        return assembled.code, assembled
+
+    @contextmanager
+    def _turn(self, shader: Shader) -> Iterator[Selector]:
+        with self._lock, collector_paused(), self._imagined.blamed() if self._imagined else nullcontext():
+            key = shader.abi.target, shader.abi.settings(), shader.float_controls
+            if key not in self._selectors:
+                self._selectors[key] = self._selector(shader)
+            yield self._selectors[key]
 
     def _selector(self, shader: Shader) -> Selector:
         abi, options = shader.abi, self.options
-        key = abi.target, abi.settings(), shader.float_controls
-        if key not in self._selectors:
-            machine = load_machine(abi.target, abi.wave_size)
-            freedoms = Freedoms(shader.float_controls, options.exact)
-            book = RuleBook(self.library.rules, Meanings(self.library, abi.settings()), machine, freedoms)
-            pricing = Pricing(Weights(), abi.wave_size, 2 if machine.gfx >= 10 and abi.wave_size == 64 else 1)
-            extractor = extract_local if options.level else extract_shared
-            self._selectors[key] = Selector(book, BUDGETS[options.level], pricing, extractor, Shapes(machine))
-        return self._selectors[key]
+        machine = (self._imagined.machine if self._imagined else load_machine)(abi.target, abi.wave_size)
+        freedoms = Freedoms(shader.float_controls, options.exact)
+        book = RuleBook(self.library.rules, Meanings(self.library, abi.settings()), machine, freedoms)
+        pricing = Pricing(self._model, name_of(options.cost), machine)
+        return Selector(book, BUDGETS[options.level], pricing, self._extractor, Shapes(machine))
+
+
+def _timed(function: Callable[..., Chosen], *arguments: object) -> tuple[Chosen, float]:
+    start = time.process_time()
+    return function(*arguments), time.process_time() - start
 
 
 def _effort(saturated: Saturated, chosen: Chosen) -> dict[str, int | float | str]:
+    selection = chosen.selection
     return {
         "saturation_stop": saturated.stop.value,
         "saturation_rounds": saturated.rounds,
         "terms": len(saturated.graph.nodes),
         "predicted_cost": round(chosen.cost, 3),
+        **({"cost_bound": round(selection.bound, 3)} if isinstance(selection, Bounded) else {}),
     }
 
 

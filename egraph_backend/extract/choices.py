@@ -18,8 +18,9 @@ from .shapes import Finish, Shape, Shapes
 _OMOD = {"times2": 1, "times4": 2, "halved": 3}
 _INSERT = {"insert_byte": 1, "insert_word": 2}
 _ADDRESS_PLACES = {"v": Place.VGPR, "s": Place.SGPR}
-# Halves that are computed for it go straight into one register; others take one instruction between them.
-_MOVES_FOR_NARROW_PIECE = 0.4
+# What a piece of a join is expected to cost, in moves. One that is computed for it mostly goes straight to its place.
+_MOVES_FOR_COMPUTED_PART = 0.3
+_MOVES_FOR_LEAF_WORD = 0.5
 _MOST_OFFERS = 3
 
 
@@ -235,12 +236,32 @@ class ChoiceGraph:
     def _joins(self, recipe: Recipe, file: File, way: Way | None) -> Iterator[Choice]:
         for pieces in product(*(self._pieces(piece, file) for piece in _flattened(recipe))):
             readings = [reading for reading, _ in pieces]
+            move = self._shapes.move(file, Reading(0, Place.SGPR, 0, 4))
             if all(reading.size % 4 == 0 for reading in readings):
-                yield Choice(Kind.JOIN, readings, tuple(each for _, priced in pieces for each in priced), way)
+                priced = tuple(each for _, priced in pieces for each in priced)
+                extra = self._moves_for_words([reading for reading, priced in pieces if not priced], len(pieces))
+                yield Choice(Kind.JOIN, readings, priced + ((move, extra),) * (extra > 0), way)
             elif file is File.VGPR:
-                move = self._shapes.move(file, readings[0])
-                extra = sum(0.5 if priced else _MOVES_FOR_NARROW_PIECE for _, priced in pieces)
-                yield Choice(Kind.JOIN, readings, ((move, extra * (1 if len(pieces) == 2 else 2)),), way)
+                yield Choice(Kind.JOIN, readings, ((move, self._moves_for_parts(readings)),), way)
+
+    def _moves_for_words(self, readings: Sequence[Reading], count: int) -> float:
+        """For the pieces that are in the right file. Leaves that one step has made lie side by side already."""
+        if len(set(readings)) < len(readings):
+            return 1
+        leaves = [
+            each.source for each in readings if isinstance(each.source, int) and each.source in self.recipes.leaves
+        ]
+        is_whole = len(leaves) == count and leaves == list(range(leaves[0], leaves[0] + count))
+        return 0 if is_whole else _MOVES_FOR_LEAF_WORD * len(leaves)
+
+    def _moves_for_parts(self, readings: Sequence[Reading]) -> float:
+        moves = 0.0
+        for index, (source, place, offset, size, *_) in enumerate(readings):
+            is_computed = isinstance(source, int | Recipe) and place is Place.VGPR and not offset
+            # A 16-bit load can write either half.
+            is_movable = is_computed and (size == 2 or not self.recipes.is_in_a_leaf(source))  # type: ignore[arg-type]
+            moves += _MOVES_FOR_COMPUTED_PART if is_movable or (is_computed and not index) else 1
+        return moves
 
     def _addresses(self, recipe: Recipe, way: Way | None) -> Iterator[Choice]:
         assert recipe.function

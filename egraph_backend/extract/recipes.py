@@ -15,11 +15,12 @@ class Way(NamedTuple):
 
 
 class Recipes:
-    def __init__(self, saturated: Saturated, leaves: Mapping[int, Place]) -> None:
+    def __init__(self, saturated: Saturated, leaves: Mapping[int, Place], aliases: Mapping[int, int]) -> None:
         self.graph = saturated.graph
         self.leaves: dict[int, list[tuple[int, Place]]] = {}
         for leaf, place in leaves.items():
             self.leaves.setdefault(self.graph.find(leaf), []).append((leaf, place))
+        self._aliases = {self.graph.find(leaf): self.graph.find(term) for leaf, term in aliases.items()}
         self._saturated = saturated
         self._ways: dict[int, list[Way]] = {}
         self._scalar: dict[int, bool] = {}
@@ -36,6 +37,8 @@ class Recipes:
         if value not in self._ways:
             found: dict[Recipe | int, Way] = {}
             if self.graph.value_of(value) is None:
+                if (alias := self._aliases.get(value)) is not None:
+                    found[alias] = Way(alias, "", ())
                 for actions, binding in self._saturated.candidates.get(value, ()):
                     for action in actions:
                         if (way := self._way(action, binding)) and way.recipe != value:
@@ -64,6 +67,15 @@ class Recipes:
             )
         return self._scalar[recipe]
 
+    def is_in_a_leaf(self, recipe: Recipe | int) -> bool:
+        """Whether it lies in registers that no chosen instruction writes, and so cannot be computed into others."""
+        if not isinstance(recipe, int):
+            return recipe.op == "slice" and self.is_in_a_leaf(recipe.args[0])
+        views = (
+            way.recipe for way in self.ways(recipe) if not isinstance(way.recipe, int) and way.recipe.op == "slice"
+        )
+        return recipe in self.leaves or any(view.args[0] in self.leaves for view in views)
+
     def ready(self, recipe: Recipe | int) -> int:
         if isinstance(recipe, int):
             return self.graph.ready[recipe]
@@ -76,9 +88,10 @@ class Recipes:
         if action.is_inexact and not self._saturated.precise.isdisjoint(action.float_classes(binding)):
             return None
         recipe = action.build(graph, binding)
-        # A class can hold a term over leaves that come later than some of its uses: x = (x + y) - y.
-        latest = graph.ready[binding[0]]
-        if any(graph.ready[each] > latest for each in binding) and self.ready(recipe) > latest:
+        # A class can hold a term over leaves that come later than some of its uses, or in another branch:
+        # x = (x + y) - y.
+        ready = graph.ready[binding[0]]
+        if graph.ready_with(binding) != ready and graph.ready_with([binding[0], *_classes(recipe)]) != ready:
             return None
         return Way(recipe, action.name, binding)
 
@@ -102,3 +115,7 @@ def _with_second_results(recipe: Recipe | int) -> Iterator[Recipe]:
             yield all_results(recipe)
         for arg in recipe.args:
             yield from _with_second_results(arg)
+
+
+def _classes(recipe: Recipe | int) -> list[int]:
+    return [recipe] if isinstance(recipe, int) else [each for arg in recipe.args for each in _classes(arg)]

@@ -91,3 +91,22 @@ def first_block(body: Body) -> Block:
     block = body[0]
     assert isinstance(block, Block)
     return block
+
+
+def falls(body: Body) -> bool:
+    """Whether its end can be reached, going by its jumps alone."""
+    return all(map(_passes, body))
+
+
+def _passes(node: Block | If | Loop) -> bool:
+    if isinstance(node, If):
+        return falls(node.then) or falls(node.otherwise)
+    return _breaks(node.body) if isinstance(node, Loop) else not node.jump
+
+
+def _breaks(body: Body) -> bool:
+    return any(
+        node.jump == "break" if isinstance(node, Block) else _breaks(node.then) or _breaks(node.otherwise)
+        for node in body
+        if not isinstance(node, Loop)
+    )

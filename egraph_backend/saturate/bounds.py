@@ -60,6 +60,9 @@ class Facts:
             self._transfers[function] = self._make_transfer(function)
         return self._transfers[function]
 
+    def has_fact(self, opcode: str) -> bool:
+        return opcode in self._facts
+
     def tighten(self, bounds: Bounds, size: int) -> Bounds:
         """Lets each of the bounds profit from the others: that is the fact about `mov`."""
         return self.transfer(self._meanings.function("mov", [size]))([bounds])

@@ -4,10 +4,13 @@ egglog finds the matches and closes the classes under congruence. This side numb
 keeps the analyses, which egglog's 64-bit integers and merge functions do badly.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..lang.terms import Function
 from .bounds import Bounds, Facts, exactly, unknown
+
+NEVER = 1 << 60
 
 
 class Node(NamedTuple):
@@ -27,6 +30,7 @@ class ValueGraph:
         self.uniform: list[bool] = []
         self.ready: list[int] = []  # the earliest position in the shader at which the value can be computed
         self.loop_depths = [0]  # of each position
+        self.scope_ends: list[int] = []  # of each position, the last one that it dominates; set once all are known
         self.precise: set[int] = set()  # the terms marked `!`
         self.constants: dict[tuple[int, int], int] = {}  # (value, size) -> term
         self.unions: list[tuple[int, int]] = []
@@ -45,9 +49,18 @@ class ValueGraph:
         bounds = self.bounds[self.find(term)]
         return bounds[0] if bounds[0] == bounds[1] else None
 
+    def ready_with(self, terms: Sequence[int]) -> int:
+        """The position from which they are all there. Rules can bring together values of different branches, and
+        no position has those."""
+        positions = [self.ready[term] for term in terms]
+        latest = max(positions, default=0)
+        if self.scope_ends and (latest == NEVER or any([self.scope_ends[each] < latest for each in positions])):
+            return NEVER
+        return latest
+
     def loop_depth(self, term: int) -> int:
         """Of the outermost loop in which the value can be computed."""
-        return self.loop_depths[self.ready[term]]
+        return 0 if self.ready[term] == NEVER else self.loop_depths[self.ready[term]]
 
     def holds(self, function: Function, args: tuple[int, ...]) -> bool:
         return self._canonical(function, args) in self._terms
@@ -118,7 +131,7 @@ class ValueGraph:
 
     def _analyze(self, function: Function, args: tuple[int, ...]) -> tuple[Bounds, bool, int]:
         bounds = self.facts.transfer(function)([self.bounds[arg] for arg in args])
-        return bounds, all([self.uniform[arg] for arg in args]), max([self.ready[arg] for arg in args])
+        return bounds, all([self.uniform[arg] for arg in args]), self.ready_with(args)
 
     def _add(self, node: Node, size: int, bounds: Bounds, uniform: bool, ready: int, rule: str) -> int:
         term = len(self.nodes)

@@ -73,9 +73,9 @@ def _is_symmetric(term: Term, instance: Instance) -> bool:
         return False
 
     def rule_under(names: Mapping[str, str]) -> Hashable:
-        guards = frozenset(_shape(guard, names) for guard in instance.guards)
-        hints = frozenset((name, *(_shape(arg, names) for arg in args)) for name, args in instance.hints)
-        return _shape(instance.left, names), _shape(instance.right, names), guards, hints
+        guards = frozenset(shape(guard, names) for guard in instance.guards)
+        hints = frozenset((name, *(shape(arg, names) for arg in args)) for name, args in instance.hints)
+        return shape(instance.left, names), shape(instance.right, names), guards, hints
 
     return rule_under({}) == rule_under({first: second, second: first})
 
@@ -84,11 +84,13 @@ def _commutes(term: Term) -> bool:
     return bool(term.function and {"commutative", "symmetric"} & term.function.definition.traits.keys())
 
 
-def _shape(root: Term, names: Mapping[str, str]) -> Hashable:
+def shape(root: Term, names: Mapping[str, str]) -> Hashable:
+    """Equal for terms that differ only in the order of commutative operands, once variables are renamed."""
     shapes: dict[Term, Hashable] = {}
     for term in subterms([root]):
         args: list[Hashable] = [shapes[arg] for arg in term.args]
         if _commutes(term):
             args[:2] = [frozenset(args[:2])]
-        shapes[term] = (term.op, term.size, term.data, term.function, names.get(term.name, term.name), *args)
+        name = term.function.name if term.function else names.get(term.name, term.name)
+        shapes[term] = (term.op, term.size, term.data, name, *args)
     return shapes[root]

@@ -71,13 +71,13 @@ def merge(values: Values, carriers: Sequence[Carrier], arrivals: Sequence[Arriva
         _define(values, carrier, carrier.parts, bounds if len(incoming) == len(arrivals) else ())
 
 
-def open_header(values: Values, carriers: Sequence[Carrier], bounds: Callable[[Carrier], Sequence[Bounds]]) -> None:
+def open_header(values: Values, carriers: Sequence[Carrier], bounds: Callable[[Phi], Sequence[Bounds]]) -> None:
     """A loop's phis are copied out of their carriers, which the next values may enter while they are still live."""
     sources = [part for carrier in carriers for part in carrier.parts]
     targets: list[Part] = []
-    for carrier in carriers:
+    for carrier, known in [(carrier, bounds(carrier.phi)) for carrier in carriers]:
         parts = [values.temp(part.file, part.size) for part in carrier.parts]
-        _define(values, carrier, parts, bounds(carrier))
+        _define(values, carrier, parts, known)
         targets += parts
     values.step([], lambda emission: emission.builder.copy(targets, sources))
 

@@ -109,6 +109,7 @@ class Skeleton:
     program: Program  # with no code yet; it has numbered the temporaries of the leaves
     body: Body = field(factory=list)
     leaves: dict[int, Leaf] = field(factory=dict)
+    aliases: dict[int, int] = field(factory=dict)  # a leaf with no register of its own -> the term that it stands for
     origins: list[Origin] = field(factory=list)
 
     def sites(self) -> Iterator[Site]:

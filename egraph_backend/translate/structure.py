@@ -8,11 +8,13 @@ from attrs import define, field
 
 from ..extract.places import Place, Use
 from ..nir import shader as nir
-from ..nir.flow import first_block
+from ..nir.flow import falls, first_block
 from ..nir.lcssa import close_loops
 from ..saturate.rulebook import RuleBook
 from . import phis
 from .alu import translate_alu
+from .assumptions import Shadowed, assume, forget
+from .induction import Induction
 from .intrinsics import Intrinsics
 from .phis import Arrival
 from .skeleton import Body, Branch, Cycle, Jump, Site, Skeleton
@@ -29,6 +31,8 @@ def translate(shader: nir.Shader, book: RuleBook) -> Skeleton:
     walk.body(values.shader.body, values.skeleton.body, None)
     walk.close(values.skeleton.body)
     walk.intrinsics.write_prologue()
+    for site in values.skeleton.sites():
+        values.graph.scope_ends += [site.scope_end] * (site.end + 1 - site.start)
     return values.skeleton
 
 
@@ -37,6 +41,7 @@ class _Walk:
     values: Values
     intrinsics: Intrinsics
     jumps: dict[str, list[Arrival]] = field(factory=lambda: {"break": [], "continue": []})  # of the innermost loop
+    shadowed: Shadowed = field(factory=list)  # by what is assumed in the innermost body
 
     def body(self, source: nir.Body, out: Body, reached_from: str | None) -> str | None:
         """Appends to `out`, whose last site is open. Returns the label of the last block, if its end is reached.
@@ -87,28 +92,30 @@ class _Walk:
 
     def _if(self, node: nir.If, out: Body, label: str, after: nir.Block) -> str | None:
         """Returns None if nothing follows; else the one predecessor of `after`, or "" if its phis are defined."""
-        values, then, otherwise = self.values, node.then, node.otherwise
+        values, then, otherwise, outcome = self.values, node.then, node.otherwise, True
         (test,) = values.read(node.condition)
         if (known := values.graph.value_of(test)) is not None:
             return self.body(then if known else otherwise, out, label)
         divergent = values.survey.divergence.branch(node)
-        if _falls(then) and (not _falls(otherwise) or (_is_empty(then) and not _is_empty(otherwise))):
-            then, otherwise, test = otherwise, then, values.op("inot", test)
+        if falls(then) and (not falls(otherwise) or (_is_empty(then) and not _is_empty(otherwise))):
+            then, otherwise, test, outcome = otherwise, then, values.op("inot", test), False
         if _is_bare_jump(then, _MOST_BEFORE_DIVERGENT_JUMP if divergent else 0):
             self._jump(first_block(then), out, label, test, divergent)
+            self.shadowed += assume(values, node.condition.value, not outcome)
             return self.body(otherwise, out, label)
 
-        is_one_sided = not _falls(then) or _is_empty(otherwise)
+        is_one_sided = not falls(then) or _is_empty(otherwise)
         before, jumps_before = self._end_site(), sum(map(len, self.jumps.values()))
         before.test = self._test(test, divergent)
         sides: list[Body] = [[], []]
-        arrivals = [self._side(then, sides[0], before, label)]
+        arrivals = [self._side(then, sides[0], before, label, node, outcome)]
         if not is_one_sided:
-            arrivals.append(self._side(otherwise, sides[1], before, label))
+            arrivals.append(self._side(otherwise, sides[1], before, label, node, not outcome))
         has_jumps = sum(map(len, self.jumps.values())) > jumps_before
         out.append(Branch(divergent, sides[0], sides[1], bool(arrivals[0]), has_jumps))
         self._start_site(out, before.outer, before.preheader)
-        if not _falls(then):
+        if not falls(then):
+            self.shadowed += assume(values, node.condition.value, not outcome)
             return self.body(otherwise, out, label)
         if is_one_sided:  # the copies of the empty side go before the branch
             arrivals.append(Arrival(before, self.body(otherwise, out, label) or ""))
@@ -123,11 +130,20 @@ class _Walk:
         phis.merge(values, phis.carriers_for(values, others, lanes_part=divergent_test is not None), arrivals)
         return "" if arrivals else None
 
-    def _side(self, source: nir.Body, out: Body, before: Site, label: str) -> Arrival | None:
+    def _side(
+        self, source: nir.Body, out: Body, before: Site, label: str, node: nir.If, outcome: bool
+    ) -> Arrival | None:
         self._start_site(out, before, before.preheader)
-        last = self.body(source, out, label)
-        self.close(out)
+        last = self._nested(source, out, label, assume(self.values, node.condition.value, outcome))
         return Arrival(self.values.site, last) if last else None
+
+    def _nested(self, source: nir.Body, out: Body, reached_from: str | None, shadowed: Shadowed) -> str | None:
+        outer, self.shadowed = self.shadowed, shadowed
+        last = self.body(source, out, reached_from)
+        forget(self.values, self.shadowed)
+        self.shadowed = outer
+        self.close(out)
+        return last
 
     def _jump(self, block: nir.Block, out: Body, label: str, test: int, divergent: bool) -> None:
         assert block.jump
@@ -146,11 +162,10 @@ class _Walk:
         self.jumps = jumps = {"break": [], "continue": [Arrival(before, label)]}
         carriers = phis.carriers_for(values, first_block(node.body).phis, lanes_part=cycle.divergent_continue)
         self._start_site(cycle.body, before, before)
-        phis.open_header(values, carriers, lambda carrier: ())
-        if last := self.body(node.body, cycle.body, None):
+        phis.open_header(values, carriers, Induction(values, node, label).bounds)
+        if last := self._nested(node.body, cycle.body, None, []):
             jumps["continue"].append(Arrival(values.site, last))
             cycle.body.append(Jump("continue"))
-        self.close(cycle.body)
         for arrival in jumps["continue"]:
             phis.arrive(values, carriers, arrival)
         self.jumps = outer_jumps
@@ -176,25 +191,6 @@ class _Walk:
             self.values.advance()
             site.end = self.values.position
         return site
-
-
-def _falls(body: nir.Body) -> bool:
-    """Whether its end can be reached, going by its jumps alone."""
-    return all(map(_passes, body))
-
-
-def _passes(node: nir.Block | nir.If | nir.Loop) -> bool:
-    if isinstance(node, nir.If):
-        return _falls(node.then) or _falls(node.otherwise)
-    return _breaks(node.body) if isinstance(node, nir.Loop) else not node.jump
-
-
-def _breaks(body: nir.Body) -> bool:
-    return any(
-        node.jump == "break" if isinstance(node, nir.Block) else _breaks(node.then) or _breaks(node.otherwise)
-        for node in body
-        if not isinstance(node, nir.Loop)
-    )
 
 
 def _work(block: nir.Block) -> list[nir.Instruction]:

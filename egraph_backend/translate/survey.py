@@ -4,8 +4,10 @@ from collections import defaultdict
 
 from ..lang.library import Library
 from ..nir.divergence import analyze_divergence
-from ..nir.shader import Alu, Body, If, Intrinsic, Loop, Phi, Shader, Value, blocks
+from ..nir.flow import first_block
+from ..nir.shader import Alu, Body, If, Instruction, Intrinsic, Loop, Phi, Shader, Value, blocks
 
+_MOST_USERS = 8
 _MOVES = ("mov", "bcsel", "fneg", "fabs", "vec2", "vec3", "vec4")
 _VECTOR_LOADS = ("load_shared", "load_shared2_amd", "load_scratch", "load_ssbo", "load_ubo", "load_global_amd")
 
@@ -14,9 +16,12 @@ class Survey:
     def __init__(self, shader: Shader, library: Library) -> None:
         self.divergence = analyze_divergence(shader)
         self.users: dict[Value, list[Alu | Intrinsic | Phi | If]] = defaultdict(list)
+        self.definitions: dict[Value, Instruction | Phi] = {}
+        self._after_ifs: set[Phi] = set()
         self._note_conditions(shader.body)
         made_in_vgprs = []
         for block in blocks(shader.body):
+            self.definitions.update({each.result: each for each in (*block.phis, *block.instructions) if each.result})
             for phi in block.phis:
                 for source in phi.sources.values():
                     self.users[source.value].append(phi)
@@ -35,9 +40,20 @@ class Survey:
     def is_only_sign_extended(self, value: Value) -> bool:
         return all(isinstance(user, Alu) and user.opcode in ("i2i32", "i2f32") for user in self.users[value])
 
+    def feeds_a_product(self, value: Value, depth: int = 2) -> bool:
+        users = [user for user in self.users[value] if isinstance(user, Alu)]
+        return any(
+            user.opcode == "imul" or (depth and user.result.size == 32 and self.feeds_a_product(user.result, depth - 1))
+            for user in users[:_MOST_USERS]
+        )
+
+    def follows_an_if(self, phi: Phi) -> bool:
+        return phi in self._after_ifs
+
     def _note_conditions(self, body: Body) -> None:
-        for node in body:
+        for index, node in enumerate(body):
             if isinstance(node, If):
+                self._after_ifs.update(first_block(body[index + 1 : index + 2]).phis)
                 self.users[node.condition.value].append(node)
                 self._note_conditions(node.then + node.otherwise)
             elif isinstance(node, Loop):
