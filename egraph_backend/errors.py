@@ -1,5 +1,8 @@
 """The errors that bad or unsupported input raises."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 from attrs import frozen
 
 
@@ -59,3 +62,8 @@ class ToolError(BackendError):
 
 class InternalError(BackendError):
     """A fault of the backend's own, which a batch reports for one shader before it goes on to the next."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name; empty if nothing is close to it."""
+    return "".join(f"; did you mean `{each}`?" for each in get_close_matches(name, list(known), n=1))

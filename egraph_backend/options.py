@@ -1,11 +1,14 @@
 """What a user may choose about a compile."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from attrs import field, frozen
 
+from .extract.extractors import ExtractorChoice
+from .extract.models import ModelChoice
 from .files import TextFile
+from .plugins import Plugin
 from .saturate.saturation import Budget
 
 _Name = str | os.PathLike[str] | TextFile
@@ -20,6 +23,20 @@ def _names(given: str | Iterable[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given)
 
 
+def _optional_file(given: _Name | None) -> TextFile | None:
+    return None if given is None else TextFile.of(given)
+
+
+def _model(given: ModelChoice | os.PathLike[str]) -> ModelChoice:
+    if isinstance(given, os.PathLike) or (isinstance(given, str) and given.lower().endswith(".toml")):
+        return TextFile.of(given)
+    return Plugin.of(given) if isinstance(given, str) and ":" in given else given
+
+
+def _extractor(given: ExtractorChoice | None) -> ExtractorChoice | None:
+    return Plugin.of(given) if isinstance(given, str) and ":" in given else given
+
+
 @frozen(kw_only=True)
 class Options:
     """Files are read at once, so that the same options mean the same in any process and on any machine."""
@@ -32,6 +49,21 @@ class Options:
     rules: tuple[TextFile, ...] = field(default=(), converter=_files)  # more rules, which are proved before any is used
     without: tuple[str, ...] = field(default=(), converter=_names)  # rules and families to turn off
     proof_timeout: float = 60.0  # in seconds, for each of `rules`
+    machine: TextFile | None = field(default=None, converter=_optional_file)  # a what-if file
+    # A user's objects need not be hashable.
+    cost: ModelChoice = field(default="cycles", converter=_model, hash=False)
+    extractor: ExtractorChoice | None = field(default=None, converter=_extractor, hash=False)  # None: the level's
+    ilp_timeout: float = 60.0  # in seconds, for each shader; the only clock that can change the code
+
+    @property
+    def chosen_extractor(self) -> ExtractorChoice:
+        return _PRESET_EXTRACTORS[self.level] if self.extractor is None else self.extractor
+
+    @property
+    def saturation(self) -> Hashable:
+        """Compilers that agree on this can share what they explore."""
+        return self.level, self.exact, self.rules, self.without, self.machine
 
 
 BUDGETS = (Budget(rounds=0), Budget(rounds=3, growth=2.0), Budget(), Budget(rounds=12, growth=8.0, spare_terms=4000))
+_PRESET_EXTRACTORS = ("flow", "local", "local", "windowed")

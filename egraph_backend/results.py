@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from attrs import field, frozen
 
+from .errors import UnsupportedError
 from .machine.locations import Reg
 
 
@@ -12,7 +13,20 @@ class CompiledProgram:
     name: str
     target: str
     wave_size: int
-    code: bytes = field(repr=False)  # the instructions, then any constant data
+    _code: bytes | None = field(repr=False)
     assembly: str = field(repr=False)
     stats: Mapping[str, int | float | str]
     _result: Reg | None = None  # where an expression leaves its value; a boolean is left as a lane mask
+
+    @property
+    def has_code(self) -> bool:
+        return self._code is not None
+
+    @property
+    def code(self) -> bytes:
+        """The instructions, then any constant data."""
+        if self._code is None:
+            raise UnsupportedError(
+                "this what-if machine has no encoding: there is assembly and statistics, but no code"
+            )
+        return self._code

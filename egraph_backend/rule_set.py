@@ -1,28 +1,46 @@
 """The rules that a compile may use: the shipped ones and a user's, less those that are turned off."""
 
+import re
 from collections.abc import Sequence
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from .errors import InputError, RefutedRuleError, UndecidedRuleError
+from .errors import InputError, RefutedRuleError, UndecidedRuleError, suggestion
 from .files import TextFile
 from .lang.declarations import Rule
 from .lang.library import Library, shipped_library
+from .lang.statements import Statement
+from .options import Options
+from .what_if import Imagined
 
 
-def rule_set(files: Sequence[TextFile], without: Sequence[str], timeout: float) -> Library:
-    """No rule of a user's gets past here unproved."""
-    shipped = library = shipped_library()
-    for file in files:
+def rule_set(options: Options, imagined: Imagined | None) -> Library:
+    """No rule gets past here that has not been proved for the machine."""
+    shipped = shipped_library()
+    library = imagined.library if imagined else shipped
+    for file in options.rules:
         if not _is_shipped(file):
             library = library.with_text(file.text, file.name)
     own = library.rules[len(shipped.rules) :]
-    off = {rule for name in without for rule in _turned_off(name, shipped.rules, own)}
+    off = {rule for name in options.without for rule in _turned_off(name, shipped.rules, own)}
     library = Library(library.definitions, tuple(rule for rule in library.rules if rule not in off))
-    if unproved := [rule for rule in own if rule not in off]:
-        _require_proofs(library, unproved, timeout)
+    added = tuple(imagined.changes.added) if imagined else ()
+    if unproved := [rule for rule in (*_rules_with(added, shipped), *own) if rule not in off]:
+        _require_proofs(library, unproved, options.proof_timeout, added)
     return library
+
+
+def _rules_with(instructions: Sequence[str], library: Library) -> list[Rule]:
+    """A shipped rule was proved only for the generations that really have its instructions."""
+    names, count = set(instructions), 0
+    while count < len(names):
+        count = len(names)
+        names |= {name for name, each in library.definitions.items() if _mentions(each.statement, names)}
+    return [rule for rule in library.rules if names and _mentions(rule.statement, names)]
+
+
+def _mentions(statement: Statement, names: set[str]) -> bool:
+    return any(not names.isdisjoint(re.findall(r"([\w.]+)\s*\(", clause.text)) for clause in statement.clauses)
 
 
 def _is_shipped(file: TextFile) -> bool:
@@ -37,16 +55,16 @@ def _turned_off(name: str, shipped: Sequence[Rule], own: Sequence[Rule]) -> list
     for rules in (shipped, own):
         if named := [rule for rule in rules if fnmatchcase(rule.name, name) or fnmatchcase(rule.family, name)]:
             return [rule for rule in named if rule.kind != "lower" or rule.name == name]
-    close = get_close_matches(name, {each for rule in (*shipped, *own) for each in (rule.name, rule.family)}, n=1)
-    raise InputError(f"no rule or family is named `{name}`" + "".join(f"; did you mean `{each}`?" for each in close))
+    known = {each for rule in (*shipped, *own) for each in (rule.name, rule.family)}
+    raise InputError(f"no rule or family is named `{name}`{suggestion(name, known)}")
 
 
-def _require_proofs(library: Library, rules: Sequence[Rule], timeout: float) -> None:
+def _require_proofs(library: Library, rules: Sequence[Rule], timeout: float, imagined: tuple[str, ...]) -> None:
     from .prove.api import ProofOptions, prove_rules
     from .prove.report import describe
     from .prove.results import Verdict
 
-    results = prove_rules(library, rules, ProofOptions(timeout, advise=False))
+    results = prove_rules(library, rules, ProofOptions(timeout, advise=False, imagined=imagined))
     for verdict, error in ((Verdict.REFUTED, RefutedRuleError), (Verdict.UNDECIDED, UndecidedRuleError)):
         if failed := [result for result in results if result.verdict is verdict]:
             raise error("\n".join(map(describe, failed)).removeprefix(f"{failed[0].at}: "), failed[0].at)

@@ -29,3 +29,4 @@ class Stages:
     program: Program  # as it was assembled
     assembled: Assembled
     compiled: CompiledProgram
+    extraction_seconds: float  # of CPU time

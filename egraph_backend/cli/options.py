@@ -6,6 +6,14 @@ from typing import Any
 
 import click
 
+
+class _Seconds(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        seconds = super().convert(value, param, ctx)
+        return seconds if seconds > 0 else self.fail(f"{value} is not a number of seconds.", param, ctx)  # NaN
+
+
+SECONDS = _Seconds(0, 1e6, min_open=True)
 _FLAGS = {
     "level": click.option(
         "-O", "level", type=click.IntRange(0, 3), default=2, metavar="0..3", help="How hard to try [2]."
@@ -16,12 +24,21 @@ _FLAGS = {
     "rules": click.option("--rules", multiple=True, metavar="FILE", help="Prove these rules, and use them too."),
     "without": click.option("--without", multiple=True, metavar="NAME", help="Turn off this rule or family."),
     "proof_timeout": click.option(
-        "--proof-timeout",
-        type=click.FloatRange(0, 1e6, min_open=True),
-        default=60,
-        metavar="SECONDS",
-        help="For each of the rules in --rules [60].",
+        "--proof-timeout", type=SECONDS, default=60, metavar="SECONDS", help="For each rule in --rules [60]."
     ),
+    "cost": click.option(
+        "--cost",
+        default="cycles",
+        metavar="MODEL",
+        help="cycles [default], instructions, size, latency, registers, FILE.toml or MODULE:NAME.",
+    ),
+    "extractor": click.option(
+        "--extractor", metavar="NAME", help="tree, greedy, flow, local, windowed, ilp or MODULE:NAME [as -O says]."
+    ),
+    "ilp_timeout": click.option(
+        "--ilp-timeout", type=SECONDS, default=60, metavar="SECONDS", help="For each shader, with `ilp` [60]."
+    ),
+    "machine": click.option("--machine", metavar="FILE", help="Compile for the what-if machine in this file."),
 }
 
 

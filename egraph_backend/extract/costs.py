@@ -1,12 +1,19 @@
 """Cost models, and the pricing of a choice graph by one."""
 
-from typing import Protocol
+from numbers import Real
+from typing import Protocol, runtime_checkable
 
 from attrs import frozen
 
+from ..errors import InputError
+from ..machine.locations import File
+from ..machine.machine import Machine
+from ..plugins import user_failure
 from .choices import ChoiceGraph
 from .problem import Option, Problem
-from .shapes import Shape
+from .shapes import Shape, result_files
+
+MOST_COST = 1e16  # so that no sum overflows, which would read as "impossible"
 
 
 @frozen
@@ -18,39 +25,51 @@ class Candidate:
     encoding: str  # the shortest that fits: "vop2", "vop3", "sdwa", "sop2", ...
     size: int  # in bytes, with its literal
     operands: tuple[str, ...]  # the place of each: "vgpr", "sgpr", "mask", "scc", "inline" or "literal"
-    cycles: int  # to issue for the whole wave, relative to a scalar instruction
-    latency: int
+    vgprs: int  # that it writes
+    sgprs: int
+    passes: int  # 2 for a vector instruction in wave64 on a 32-lane SIMD, otherwise 1
+    cycles: int  # to issue, all passes together; a scalar instruction takes 1
+    latency: int  # cycles until its result can be used
     wave_size: int
     loop_depth: int  # at which it can run, once it is hoisted as far as its operands allow
 
 
+@runtime_checkable
 class CostModel(Protocol):
     def cost(self, instruction: Candidate) -> float:
-        """Finite, and not negative. The same candidate must always get the same cost."""
+        """From 0 to MOST_COST. Within one shader it is asked once for each candidate."""
 
 
 @frozen
 class Weights:
+    """The defaults are the `cycles` model, which is the compiler's own."""
+
     instruction: float = 0.6
     cycle: float = 0.5
     byte: float = 0.02
+    latency: float = 0.0
+    vgpr: float = 0.0
+    sgpr: float = 0.0
     loop: tuple[float, ...] = (1, 4, 8, 12)  # what a cycle counts for, by loop depth
 
     def cost(self, instruction: Candidate) -> float:
         runs = self.loop[min(instruction.loop_depth, len(self.loop) - 1)]
-        return self.instruction + self.byte * instruction.size + self.cycle * runs * instruction.cycles
+        space = self.byte * instruction.size + self.vgpr * instruction.vgprs + self.sgpr * instruction.sgprs
+        return self.instruction + space + runs * (self.cycle * instruction.cycles + self.latency * instruction.latency)
 
 
 class Pricing:
     """Asks a model once for each shape and loop depth."""
 
-    def __init__(self, model: CostModel, wave_size: int, vector_passes: int) -> None:
+    def __init__(self, model: CostModel, name: str, machine: Machine) -> None:
         self._model = model
-        self._wave_size = wave_size
-        self._vector_passes = vector_passes
+        self._name = name
+        self._machine = machine
         self._costs: dict[tuple[Shape, int], float] = {}
 
     def problem(self, graph: ChoiceGraph) -> Problem:
+        if not isinstance(self._model, Weights):
+            self._costs.clear()  # an object of a user's may have been changed since the last shader
         loop_depths = graph.recipes.graph.loop_depths
         classes = []
         for (recipe, _), choices, children in zip(graph.keys, graph.classes, graph.children, strict=True):
@@ -66,19 +85,36 @@ class Pricing:
 
     def cost(self, shape: Shape, depth: int) -> float:
         if (shape, depth) not in self._costs:
-            spec, unit = shape.spec, shape.spec.unit.value
-            cycles = spec.cycles * (self._vector_passes if unit == "valu" else 1)
-            self._costs[shape, depth] = self._model.cost(
-                Candidate(
-                    spec.name,
-                    unit,
-                    shape.encoding,
-                    shape.size,
-                    shape.operands,
-                    cycles,
-                    spec.latency,
-                    self._wave_size,
-                    depth,
-                )
-            )
+            self._costs[shape, depth] = self._ask(self._candidate(shape, depth))
         return self._costs[shape, depth]
+
+    def _candidate(self, shape: Shape, depth: int) -> Candidate:
+        spec, unit, machine = shape.spec, shape.spec.unit.value, self._machine
+        passes = 2 if unit == "valu" and machine.gfx >= 10 and machine.wave_size == 64 else 1
+        written = [(file, -(-size // 4)) for file, size in result_files(spec, machine)]
+        return Candidate(
+            name=spec.name,
+            unit=unit,
+            encoding=shape.encoding,
+            size=shape.size,
+            operands=shape.operands,
+            vgprs=sum(count for file, count in written if file is File.VGPR),
+            sgprs=sum(count for file, count in written if file is File.SGPR),
+            passes=passes,
+            cycles=spec.cycles * passes,
+            latency=spec.latency,
+            wave_size=machine.wave_size,
+            loop_depth=depth,
+        )
+
+    def _ask(self, candidate: Candidate) -> float:
+        try:
+            cost: object = self._model.cost(candidate)
+        except Exception as error:
+            raise user_failure(f"the cost model `{self._name}` failed on `{candidate.name}`", error) from error
+        if not isinstance(cost, Real) or cost < 0 or not cost <= MOST_COST:
+            raise InputError(
+                f"the cost model `{self._name}` gives {cost!r:.40} for `{candidate.name}` ({candidate.encoding}); "
+                f"a cost must be a number from 0 to {MOST_COST:g}"
+            )
+        return float(cost)

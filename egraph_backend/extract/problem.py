@@ -16,6 +16,14 @@ Selection = list[int]  # for each class, the index of its node; UNCHOSEN where i
 UNCHOSEN = -1
 
 
+class Bounded(Selection):
+    """A selection, with a cost that no other is below."""
+
+    def __init__(self, selection: Selection, bound: float) -> None:
+        super().__init__(selection)
+        self.bound = bound
+
+
 @frozen(eq=False, slots=False)
 class Problem:
     classes: Sequence[Sequence[Option]]
@@ -73,6 +81,13 @@ class Problem:
                     state[done] = 2
                     needed.append(done)
         return needed
+
+    def is_solved_by(self, selection: Selection) -> bool:
+        try:
+            self.needed(selection)
+        except ValueError:
+            return False
+        return True
 
     def cost(self, selection: Selection) -> float:
         """Each class is paid for once, however often it is used."""

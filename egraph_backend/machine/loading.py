@@ -28,7 +28,7 @@ class WhatIf:
 
     settings: Mapping[str, Any] = field(factory=dict)  # as in target/generations.toml
     without: tuple[str, ...] = ()  # patterns for the names of instructions
-    # An instruction, and one of the target's whose encodings and operand limits it is to have, without their opcodes.
+    # An instruction, and one of the target's whose encodings, operand limits and timing it is to have, without opcodes.
     added: Mapping[str, str] = field(factory=dict)
     library: Library | None = None  # the shipped meanings, and those of the added instructions
 
@@ -60,7 +60,7 @@ def imagine_machine(name: str, wave_size: int, changes: WhatIf) -> Machine:
         if model not in rows:
             raise InputError(f"{name} has no instruction `{model}`")
         rows[added] = Row(added, rows[model].columns, has_opcodes=False)
-    specs = _Specs(library.definitions.values(), rows, limits, wave_size, changes.without)
+    specs = _Specs(library.definitions.values(), rows, limits, wave_size, changes)
     return Machine(name, limits.gfx, wave_size, specs, limits.sgprs, limits.vgprs, limits, rows)
 
 
@@ -84,15 +84,15 @@ class _Specs(Mapping[str, Spec]):
         rows: Mapping[str, Row],
         limits: Limits,
         wave_size: int,
-        without: tuple[str, ...],
+        changes: WhatIf,
     ) -> None:
-        self._limits, self._wave_size = limits, wave_size
+        self._limits, self._wave_size, self._timed_as = limits, wave_size, changes.added
         self._built: dict[str, Spec] = {}
         self._sources = {
             each.name: (each, row)
             for each in definitions
             if (row := rows.get(each.name) or rows.get(each.name.partition(".")[0]))
-            and not (without and matches(each.name, without))
+            and not (changes.without and matches(each.name, changes.without))
             and ("clamp" not in _preset(each.name) or "clamp" in row.columns)
         }
 
@@ -120,7 +120,8 @@ class _Specs(Mapping[str, Spec]):
         ]
         dual = next((each for each in forms if each.encoding == "vopd" and self._wave_size == 32), None)
         single = sorted((each for each in forms if each.encoding != "vopd"), key=lambda each: each.size)
-        cost = next(each for each in _table("costs").values() if re.match(each["pattern"], definition.name))
+        timed_as = self._timed_as.get(definition.name, definition.name)
+        cost = next(each for each in _table("costs").values() if re.match(each["pattern"], timed_as))
         latency = [cycles for since, cycles in cost["latency"].items() if int(since) <= self._limits.gfx][-1]
         return Spec(definition.name, row.mnemonic, unit, definition, tuple(single), cost["cycles"], latency, dual)
 

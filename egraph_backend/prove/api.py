@@ -1,28 +1,33 @@
 """Proves rules: the entry points for the library and the commands."""
 
-import multiprocessing
 import os
-import signal
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
+from ..errors import InputError
+from ..files import TextFile
 from ..lang.declarations import Rule
 from ..lang.library import Library, shipped_library
+from ..workers import WorkerDied, map_in_processes
 from .cache import ProofCache
-from .lemmas import LEMMA_FILES, lemma_library
+from .lemmas import LEMMA_FILES, is_lemma, lemma_library
 from .prover import Prover
-from .results import ProofResult
-
-_worker_tasks: Sequence["_Task"] = ()
+from .results import ProofResult, Verdict
+from .suggestions import suggestions
+from .traits import trait_rules
+from .warnings import warnings_about
 
 
 @frozen
 class ProofOptions:
-    timeout: float = 60.0  # in seconds, for each rule
-    jobs: int = 1  # more than one starts processes, so the main module must be safe to import
+    timeout: float = 60.0  # in seconds of processor time, for each rule
+    jobs: int = 1
     use_cache: bool = True
     advise: bool = True  # look for warnings, and for guards that would mend a refuted rule
     keep_queries: bool = False
@@ -32,70 +37,67 @@ class ProofOptions:
 _DEFAULTS = ProofOptions()
 
 
-def prove(*paths: str | os.PathLike[str], options: ProofOptions = _DEFAULTS) -> list[ProofResult]:
+def prove(*paths: str | os.PathLike[str] | TextFile, options: ProofOptions = _DEFAULTS) -> list[ProofResult]:
     """A result for each rule and fact in the files. With no file, for everything that the compiler ships."""
-    return list(prove_files([Path(path) for path in paths], options).results)
+    return prove_rules(*rules_in([TextFile.of(path) for path in paths]), options)
 
 
 def prove_rules(library: Library, rules: Sequence[Rule], options: ProofOptions = _DEFAULTS) -> list[ProofResult]:
     """`library` has the definitions that the rules use."""
-    return list(_run([_Task(library, rule, options) for rule in rules], options.jobs))
+    return list(prove_each(library, rules, options))
 
 
-@frozen
-class Batch:
-    count: int
-    results: Iterator[ProofResult]  # in the order of the files; proofs start when the first is asked for
+def prove_each(library: Library, rules: Sequence[Rule], options: ProofOptions) -> Generator[ProofResult, None, None]:
+    """The results in order, each as soon as it is there."""
+    work = partial(_decide, library, rules, options)
+    with closing(map_in_processes(work, range(len(rules)), options.jobs)) as outcomes:
+        for rule, outcome in zip(rules, outcomes, strict=True):
+            if isinstance(outcome, WorkerDied):
+                yield ProofResult(rule.name, rule.at, Verdict.UNDECIDED, reason=str(outcome))
+            else:
+                yield outcome
 
 
-def prove_files(paths: Sequence[Path], options: ProofOptions, only: Sequence[str] = ()) -> Batch:
-    """`only` has patterns for the names of rules or of families."""
-    libraries = [library_with(paths)] if paths else [lemma_library(), shipped_library()]
-    files = {path.resolve() for path in paths}
-    tasks = [
-        _Task(library, rule, options)
-        for library in libraries
-        for rule in library.rules
-        if (not paths or Path(rule.at.file).resolve() in files)
-        and (not only or any(fnmatchcase(name, each) for name in (rule.name, rule.family) for each in only))
-    ]
-    return Batch(len(tasks), _run(tasks, options.jobs))
+def rules_in(files: Sequence[TextFile], only: Sequence[str] = ()) -> tuple[Library, list[Rule]]:
+    """What there is to prove in the files, or with none in all that is shipped, and the library that it needs.
+
+    `only` has patterns for the names of rules or of families.
+    """
+    library = shipped_library()
+    shipped = {each.statement.at.file for each in (*library.rules, *library.definitions.values())}
+    names = {Path(name).resolve(): name for name in (*shipped, *map(str, LEMMA_FILES))}
+    chosen = set()
+    for file in files:
+        if (path := Path(file.name).resolve()) not in names:
+            names[path], library = file.name, library.with_text(file.text, file.name)
+        chosen.add(names[path])
+    rules = [rule for rule in _provable(library, chosen) if not files or rule.at.file in chosen]
+    if only:
+        rules = [rule for rule in rules if any(fnmatchcase(n, each) for n in (rule.name, rule.family) for each in only)]
+        if not rules:
+            raise InputError(f"no rule or family is named `{'` or `'.join(only)}`")
+    return library, rules
 
 
-def library_with(paths: Sequence[Path]) -> Library:
-    """The shipped library, so that a user's rules may call its helpers, and the files that are not part of it."""
-    if all(path.resolve() in LEMMA_FILES for path in paths):
-        return lemma_library()
-    shipped = shipped_library()
-    read = {Path(each.statement.at.file).resolve() for each in (*shipped.rules, *shipped.definitions.values())}
-    return shipped.with_files(dict.fromkeys(path for path in paths if path.resolve() not in read))
+def _provable(library: Library, files: set[str]) -> Iterator[Rule]:
+    yield from lemma_library().rules
+    for definition in library.definitions.values():
+        if not files or definition.statement.at.file in files:
+            yield from trait_rules(definition)
+    yield from library.rules
 
 
-@frozen(eq=False)
-class _Task:
-    library: Library
-    rule: Rule
-    options: ProofOptions
-
-    def run(self) -> ProofResult:
-        options = self.options
-        cache = ProofCache.of_user() if options.use_cache and not options.keep_queries else None
-        return Prover(self.library, options.timeout, cache, options.keep_queries, imagined=options.imagined).decide(self.rule)
-
-
-def _run(tasks: Sequence[_Task], jobs: int) -> Iterator[ProofResult]:
-    if min(jobs, len(tasks)) <= 1:
-        yield from (task.run() for task in tasks)
-        return
-    with multiprocessing.get_context("spawn").Pool(min(jobs, len(tasks)), _start_worker, (tasks,)) as pool:
-        yield from pool.imap(_run_in_worker, range(len(tasks)))
-
-
-def _start_worker(tasks: Sequence[_Task]) -> None:
-    global _worker_tasks
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops its workers
-    _worker_tasks = tasks
-
-
-def _run_in_worker(index: int) -> ProofResult:
-    return _worker_tasks[index].run()
+def _decide(library: Library, rules: Sequence[Rule], options: ProofOptions, index: int) -> ProofResult:
+    start, rule = time.thread_time(), rules[index]
+    cache = ProofCache.of_user() if options.use_cache and not options.keep_queries else None
+    library = lemma_library() if is_lemma(rule) else library
+    prover = Prover(library, options.timeout, cache, options.keep_queries, imagined=options.imagined)
+    covered = prover.cover(rule)
+    result = evolve(prover.decide(rule, covered), seconds=time.thread_time() - start)
+    if not options.advise or rule.kind not in ("rule", "lower") or is_lemma(rule):
+        return result
+    if result.counterexample:
+        return evolve(result, suggestions=suggestions(prover, rule, covered.cases, result.counterexample))
+    if result.verdict is Verdict.NEVER_FIRES:
+        return evolve(result, warnings=(f"`{rule.name}` can never fire",))
+    return evolve(result, warnings=tuple(warnings_about(library, rule, covered.cases)))

@@ -63,7 +63,7 @@ class Prover:
         pending = [case for case in cases if known[case] is None]
         for case in pending:
             if witness := Tester(case.claim).search():
-                example = counterexample(case, witness)
+                example = counterexample(self.library, case, witness)
                 return evolve(result, verdict=Verdict.REFUTED, method="testing", counterexample=example)
         reason = ""
         prove = cache(partial(search, solver=solver, use_lemmas=use_lemmas))  # cases may have steps in common
@@ -71,7 +71,7 @@ class Prover:
             try:
                 known[case] = methods = _prove(case.claim, prove)
             except Refuted as refuted:
-                example = counterexample(case, refuted.witness)
+                example = counterexample(self.library, case, refuted.witness)
                 return evolve(result, verdict=Verdict.REFUTED, method="z3", counterexample=example)
             except OutOfTime:
                 reason = reason or f"no answer in {self.timeout:g} s for {case}"

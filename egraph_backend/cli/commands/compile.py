@@ -109,7 +109,7 @@ def _compile_many(
 
     def contents(program: "CompiledProgram") -> dict[str, bytes | str]:
         records.append(_record(program))
-        return {suffix: _content(program, suffix) for suffix in _BATCH_SUFFIXES}
+        return {suffix: _content(program, suffix) for suffix in _BATCH_SUFFIXES if program.has_code or suffix != ".bin"}
 
     outcomes = compile_batch(files, target, options=options, capture=capture, jobs=jobs)
     status = save_each(outcomes, len(files), folder, contents, "compiled")

@@ -1,0 +1,54 @@
+"""Where an extractor comes from: a shipped name, or Python."""
+
+import operator
+from functools import partial
+
+from ..errors import InputError, suggestion
+from ..extras import require
+from ..plugins import Plugin, name_of, user_failure
+from .flow import extract_shared, extract_tree
+from .greedy import extract_greedy
+from .problem import Extractor, Problem, Selection
+from .search import extract_local
+
+ExtractorChoice = str | Plugin | Extractor
+
+_HEURISTICS = {"tree": extract_tree, "greedy": extract_greedy, "flow": extract_shared, "local": extract_local}
+EXTRACTORS = (*_HEURISTICS, "windowed", "ilp")
+
+
+def extractor(choice: ExtractorChoice, ilp_timeout: float) -> Extractor:
+    if not isinstance(choice, str):
+        own = choice.load() if isinstance(choice, Plugin) else choice
+        if not callable(own):
+            raise InputError(f"the extractor `{name_of(choice)}` cannot be called")
+        return partial(_validated, own, name_of(choice))
+    if choice not in EXTRACTORS:
+        known = f"; give {', '.join(EXTRACTORS)} or MODULE:NAME"
+        raise InputError(f"there is no extractor `{choice}`{suggestion(choice, EXTRACTORS) or known}")
+    if choice in _HEURISTICS:
+        return _HEURISTICS[choice]
+    require("highspy", f"the extractor `{choice}`" + ", which -O3 uses," * (choice == "windowed"))
+    from .exact import extract_exact, extract_windowed
+
+    return extract_windowed if choice == "windowed" else partial(extract_exact, seconds=ilp_timeout)
+
+
+def _validated(own: Extractor, name: str, problem: Problem) -> Selection:
+    """It gets a copy, so that it cannot change what its answer is held against; and only a problem with a solution."""
+    if not problem.is_solved_by(fallback := extract_tree(problem)):
+        return fallback
+    try:
+        answer = own(Problem(tuple(map(tuple, problem.classes)), tuple(problem.roots)))
+    except Exception as error:
+        raise user_failure(f"the extractor `{name}` failed", error) from error
+    try:
+        if isinstance(answer, dict) or len(selection := list(map(operator.index, answer))) != len(problem.classes):
+            raise TypeError
+        problem.needed(selection)
+    except TypeError:
+        cause = f"it must be a list of {len(problem.classes)} integers, one for each class"
+        raise InputError(f"the answer of the extractor `{name}` is refused: {cause}") from None
+    except ValueError as error:
+        raise InputError(f"the answer of the extractor `{name}` is refused: {error}") from None
+    return selection
