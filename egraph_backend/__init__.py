@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .errors import BackendError, InputError, InternalError, ToolError, UnprovedRuleError, UnsupportedError
     from .loading import load_shader
     from .nir.abi import TARGETS
+    from .nir.builder import ShaderBuilder
     from .nir.shader import Shader
     from .options import Options
     from .prove.api import ProofOptions, prove
@@ -31,6 +32,7 @@ __all__ = [
     "ProofOptions",
     "ProofResult",
     "Shader",
+    "ShaderBuilder",
     "ToolError",
     "UnprovedRuleError",
     "UnsupportedError",
@@ -55,6 +57,7 @@ _HOMES = {
     ".errors": ("BackendError", "InputError", "InternalError", "ToolError", "UnprovedRuleError", "UnsupportedError"),
     ".loading": ("load_shader",),
     ".nir.abi": ("TARGETS",),
+    ".nir.builder": ("ShaderBuilder",),
     ".nir.shader": ("Shader",),
     ".options": ("Options",),
     ".prove.api": ("ProofOptions", "prove"),

@@ -13,9 +13,12 @@ import traceback
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Generic, TypeVar
+from functools import cache
+from typing import Any, Generic, TypeVar
 
 from attrs import frozen
+
+from .errors import InputError
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -63,7 +66,10 @@ class _Crew(Generic[_Item, _Result]):
     """A process for each thread that calls `run`."""
 
     def __init__(self, function: Callable[[_Item], _Result]) -> None:
-        self._function = pickle.dumps(function)
+        try:
+            self._function = pickle.dumps(function)
+        except (AttributeError, pickle.PicklingError, TypeError) as error:
+            raise _not_portable(error) from None
         self._processes: list[subprocess.Popen[bytes]] = []
         self._own = threading.local()
         self._lock = threading.Lock()
@@ -74,7 +80,7 @@ class _Crew(Generic[_Item, _Result]):
         process = getattr(self._own, "process", None)
         if process is None or process.poll() is not None:
             process = self._own.process = self._start()
-            message = self._function + message
+            message = pickle.dumps(self._function) + message
         assert process.stdin and process.stdout
         try:
             process.stdin.write(message)
@@ -118,12 +124,24 @@ def _serve() -> None:
         while True:
             item = pickle.load(sys.stdin.buffer)
             try:
-                answer = function(item), None
+                answer = pickle.dumps((_unpickled(function)(item), None))
             except Exception as error:
                 error.add_note(f"In a worker process:\n{traceback.format_exc()}")
-                answer = None, error
-            answers.write(pickle.dumps(answer))
+                answer = pickle.dumps((None, error))
+            answers.write(answer)
             answers.flush()
+
+
+@cache
+def _unpickled(function: bytes) -> Any:
+    try:
+        return pickle.loads(function)
+    except (AttributeError, ImportError) as error:
+        raise _not_portable(error) from None
+
+
+def _not_portable(error: Exception) -> InputError:
+    return InputError(f"with more than one job, your own objects must come from a module that can be imported: {error}")
 
 
 if __name__ == "__main__":

@@ -23,3 +23,17 @@ def shared():
 @pytest.fixture(scope="session")
 def llvm_mc():
     return shutil.which("llvm-mc-22") or pytest.skip("llvm-mc-22 is not installed")
+
+
+@pytest.fixture(scope="session")
+def radv():
+    """A RADV that captures can use, and glslang."""
+    from egraph_backend import ToolError
+    from egraph_backend.capture.radv import find_radv
+
+    if not shutil.which("glslangValidator"):
+        pytest.skip("glslang is not installed")
+    try:
+        find_radv().require_supported()
+    except ToolError as error:
+        pytest.skip(str(error))

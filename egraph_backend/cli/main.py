@@ -21,7 +21,7 @@ class Status(IntEnum):
     INTERRUPTED = 130
 
 
-_ERROR_STATUSES = {RefutedRuleError: Status.NO, UndecidedRuleError: Status.UNDECIDED}
+_ERROR_STATUSES: dict[type, Status] = {RefutedRuleError: Status.NO, UndecidedRuleError: Status.UNDECIDED}
 
 
 class _Commands(click.Group):

@@ -25,6 +25,10 @@ def find_tools(mesa: str | None) -> list[Tool]:
         _program("llvm-mc-22", "the tests of encodings", "install LLVM 22 (Debian: apt install llvm-22)"),
         _program("chromium", "the tests of HTML pages", "install Chromium (Debian: apt install chromium)"),
         _package("tinymesa", "holding opcodes against Mesa's constant folder", "audit"),
+        _package("highspy", "the exact extractor", "ilp"),
+        _package("distributed", "sweeps on a Dask cluster", "dask"),
+        _package("matplotlib", "plots in reports", "plots"),
+        _package("hypothesis", "fuzzing", "fuzz"),
     ]
 
 
@@ -47,4 +51,4 @@ def _package(name: str, purpose: str, extra: str) -> Tool:
     try:
         return Tool(name, purpose, True, f"version {metadata.version(name)}")
     except metadata.PackageNotFoundError:
-        return Tool(name, purpose, False, f'in a checkout: pip install ".[{extra}]"')
+        return Tool(name, purpose, False, f"pip install 'egraph-backend[{extra}]'")
