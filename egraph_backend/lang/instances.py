@@ -110,6 +110,9 @@ def transfer_at(fact: Rule, meanings: Meanings, sizes: Iterable[int]) -> Transfe
     """The fact for operands of these sizes."""
     operands = {name: variable(name, size) for name, size in zip(variables_of(fact.left), sizes, strict=True)}
     operation = meanings.term(fact.left, operands)
+    is_opcode = operation.function and operation.function.definition.kind == "op"
+    if not is_opcode or operation.args != tuple(operands.values()):
+        raise InputError("a fact is about one NIR opcode, with a different variable for each operand", fact.at)
     inputs = [variable(f"{arg.name}.{bound}", arg.size) for arg in operation.args for bound in BOUNDS]
     ones = (1 << operation.size) - 1
     scope: dict[str, Value] = {"N": operation.size, "low": 0, "high": ones, "zeros": 0, "reach": ones >> 1}

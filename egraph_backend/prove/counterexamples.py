@@ -2,13 +2,17 @@
 
 from attrs import evolve
 
-from ..lang.terms import Term, variable
+from ..lang.instances import BOUNDS, transfer_at
+from ..lang.library import Library
+from ..lang.meanings import Meanings
+from ..lang.scalar import compile_scalar
+from ..lang.terms import Term, flatten, variable
 from .coverage import Case
 from .results import Counterexample, Value
 from .testing import Tester, Witness
 
 
-def counterexample(case: Case, witness: Witness) -> Counterexample:
+def counterexample(library: Library, case: Case, witness: Witness) -> Counterexample:
     claim, tester = case.claim, Tester(case.claim)
     witness = tester.shrink(witness)
     _, _, undefined, *values = tester.outputs(witness)
@@ -23,11 +27,25 @@ def counterexample(case: Case, witness: Witness) -> Counterexample:
     for term in claim.shown:
         if term in operands:
             names[term] = variable(f"t{steps.setdefault(value(term), len(steps) + 1)}", term.size)
+    inputs = tuple(map(Value, claim.names, claim.input_sizes, witness))
+    if case.instance.rule.kind == "fact":
+        return _of_fact(library, case, inputs)
     return Counterexample(
         settings=case.reading,
-        inputs=tuple(map(Value, claim.names, claim.input_sizes, witness)),
+        inputs=inputs,
         steps=tuple(evolve(step, name=f"t{number} = {step.name}") for step, number in steps.items()),
         left=value(case.instance.left),
         right=value(case.instance.right),
         right_is_undefined=bool(undefined),
     )
+
+
+def _of_fact(library: Library, case: Case, inputs: tuple[Value, ...]) -> Counterexample:
+    """The result of the operation, and the bounds that it is not within."""
+    operands = [each.size for each in inputs if "." not in each.name]
+    transfer = transfer_at(case.instance.rule, Meanings(library, case.settings), operands)
+    outputs = (transfer.operation, *transfer.bounds)
+    values = compile_scalar(flatten(case.instance.variables, outputs))(*(each.bits for each in inputs))
+    names = (str(transfer.operation), *BOUNDS)
+    steps = tuple(Value(name, transfer.operation.size, bits) for name, bits in zip(names, values, strict=True))
+    return Counterexample(case.reading, inputs, steps, Value("within the bounds", 1, 0), Value("true", 1, 1))

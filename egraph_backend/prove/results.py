@@ -11,7 +11,7 @@ class Verdict(StrEnum):
     PROVED = "proved"
     REFUTED = "refuted"
     UNDECIDED = "undecided"
-    NEVER_FIRES = "never fires"  # a shipped rule with no instance whose guards can hold; a user's only gets a warning
+    NEVER_FIRES = "never fires"  # no instance has guards that can hold, so a proof would say nothing
 
 
 @frozen

@@ -12,11 +12,12 @@ from .claims import Claim
 from .graph import FRACTION_BITS, infinity
 
 _POOL = 1024
+_FEW = 20
 _PLAIN_FLOATS = (0.0, 1.0, 2.0, 3.0, 0.5, -1.0, -2.0, 4.0, 5.0, -3.0, 1.5, -0.5, 0.25, 7.0)
 
 
-def samples(claim: Claim, count: int, seed: int = 0) -> list[Lanes]:
-    rng = np.random.default_rng(seed)
+def samples(claim: Claim, count: int) -> list[Lanes]:
+    rng = np.random.default_rng(0)
     constants = np.array([0, *(step.data for step in claim.circuit.steps if step.op == "const")], np.uint64)
     columns: list[Lanes] = []
     mood = rng.integers(0, 12, count)  # in half of the lanes, all inputs are of one kind
@@ -38,11 +39,18 @@ def samples(claim: Claim, count: int, seed: int = 0) -> list[Lanes]:
     return columns
 
 
+def plain_samples(claim: Claim, count: int) -> list[Lanes]:
+    rng = np.random.default_rng(0)
+    choices = (plain_values(size, claim.has_floats)[:_FEW] for size in claim.input_sizes)
+    return [rng.choice(np.array(each, np.uint64), count) for each in choices]
+
+
 def plain_values(size: int, floats: bool) -> list[int]:
     """The values that are easiest to read, best first."""
     values = [*range(65), -1, 1 << size - 1]
     if floats and size in FLOAT_SIZES:
-        values = [*_float_bits(size, [*_PLAIN_FLOATS, -0.0, math.inf, -math.inf, math.nan]), *values]
+        whole = 2.0 ** (FRACTION_BITS[size] + 1)  # adding 1 to this has to round
+        values = [*_float_bits(size, [*_PLAIN_FLOATS, -0.0, whole, -whole, math.inf, -math.inf, math.nan]), *values]
     return list(dict.fromkeys(value & (1 << size) - 1 for value in values))
 
 

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
 
@@ -15,14 +15,17 @@ from ..lang.lanes import compile_lanes
 from ..lang.primitives import FLOAT_SIZES
 from ..lang.terms import Circuit, Step
 from .claims import Claim
-from .graph import FRACTION_BITS, Graph, float_operands, gives_float, may_make_nan
-from .samples import plain_values, samples
+from .graph import FRACTION_BITS, Graph, float_operands, gives_float, infinity, may_make_nan
+from .samples import plain_samples, plain_values, samples
+from .unpacked import bias
+from .words import Word
 
-# A value for each input, and last a number that picks the NaNs: 0 for the canonical ones.
+# A value for each input, and last a number that picks the NaNs and the reciprocals: 0 for the usual ones.
 Witness = tuple[int, ...]
 
-_NAN_CHOICES = np.random.default_rng(0).integers(0, 1 << 64, 32, np.uint64) * (np.arange(32) > 0)
-_MAX_EXACTNESS_CHECKS = 200
+_CHOICES = np.random.default_rng(0).integers(0, 1 << 64, 32, np.uint64) * (np.arange(32) > 0)
+_SAMPLES = 2048
+_MOST_FAILURES = 200
 
 
 @frozen(eq=False, slots=False)
@@ -31,20 +34,25 @@ class Tester:
 
     @cached_property
     def _circuit(self) -> Circuit:
-        return _with_chosen_nans(self.claim.circuit)
+        return _with_choices(self.claim.circuit)
 
-    def search(self, count: int = 2048, seed: int = 0) -> Witness | None:
-        choices = np.where(np.arange(count) < count * 3 // 4, np.uint64(0), np.resize(_NAN_CHOICES, count))
-        return self._first_failure([*samples(self.claim, count, seed), choices])
+    def search(self, count: int = _SAMPLES) -> Witness | None:
+        return next(self.failures(count), None)
+
+    def failures(self, count: int) -> Iterator[Witness]:
+        """Some of those among this many samples."""
+        choices = np.where(np.arange(count) < count * 3 // 4, np.uint64(0), np.resize(_CHOICES, count))
+        return self._failures([*samples(self.claim, count), choices])
 
     def confirm(self, values: Sequence[int]) -> Witness | None:
-        return self._first_failure([*(np.full(len(_NAN_CHOICES), each, np.uint64) for each in values), _NAN_CHOICES])
+        return self._first_failure([*(np.full(len(_CHOICES), each, np.uint64) for each in values), _CHOICES])
 
     def outputs(self, witness: Witness) -> list[int]:
         return [int(lanes[0]) for lanes in compile_lanes(self._circuit)(*_columns([witness]))]
 
     def shrink(self, witness: Witness) -> Witness:
         """A counterexample with inputs that are easier to read."""
+        witness = self._first_failure([*plain_samples(self.claim, _SAMPLES), np.zeros(_SAMPLES, np.uint64)]) or witness
         while True:
             before = witness
             for at, size in enumerate((*self.claim.input_sizes, 64)):
@@ -55,10 +63,13 @@ class Tester:
                 return witness
 
     def _first_failure(self, columns: Sequence[Lanes]) -> Witness | None:
+        return next(self._failures(columns), None)
+
+    def _failures(self, columns: Sequence[Lanes]) -> Iterator[Witness]:
         given, goal, *_ = compile_lanes(self._circuit)(*columns)
         failures = np.flatnonzero(given > goal)
-        witnesses = (tuple(int(column[lane]) for column in columns) for lane in failures[:_MAX_EXACTNESS_CHECKS])
-        return next((each for each in witnesses if not self.claim.real or self._is_exact(each)), None)
+        witnesses = (tuple(int(column[lane]) for column in columns) for lane in failures[:_MOST_FAILURES])
+        return (each for each in witnesses if not self.claim.real or self._is_exact(each))
 
     def _is_exact(self, witness: Witness) -> bool:
         """Whether the floats behave as real numbers here: all are finite, and nothing is rounded."""
@@ -114,17 +125,28 @@ def _simpler(value: int, size: int, floats: bool) -> list[int]:
     return plain + sorted(each for each in fewer if each < value)
 
 
-def _with_chosen_nans(circuit: Circuit) -> Circuit:
-    """One more input, from which each NaN that is made gets its sign and payload."""
+def _with_choices(circuit: Circuit) -> Circuit:
+    """One more input, from which each NaN that is made gets its sign and payload, and each reciprocal its error."""
     graph = Graph(step.size for step in circuit.steps[: circuit.inputs])
     nodes, choice = list(graph.inputs), graph.input(64)
     for step in circuit.steps[circuit.inputs :]:
         step = step._replace(args=tuple(nodes[arg] for arg in step.args))
         node = graph.node(step.op, step.size, *step.args, data=step.data)
+        if step.op == "approx_rcp":
+            node = _within_one_ulp(Word(graph, node), Word(graph, step.args[0]), Word(graph, choice)).node
         nodes.append(
             graph.select(graph.is_nan(node), _nan(graph, step, choice), node) if may_make_nan(step.op) else node
         )
     return graph.circuit([nodes[output] for output in circuit.outputs])
+
+
+def _within_one_ulp(nearest: Word, operand: Word, choice: Word) -> Word:
+    """The float below the exact reciprocal, or the one above it, where that is well within the normal range."""
+    size = nearest.size
+    one = nearest.const(bias(size) << FRACTION_BITS[size])
+    below = Word(one.graph, one.graph.node("ieee_div", size, one.node, operand.node, data=True))
+    is_extreme = (below[:-1] < 2 << FRACTION_BITS[size]) | ~(below[:-1] < infinity(size) - 1)
+    return (below + choice[0].resized(size)).unless(choice.equals(0) | is_extreme, nearest)
 
 
 def _nan(graph: Graph, step: Step, choice: int) -> int:

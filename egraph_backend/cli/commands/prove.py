@@ -4,14 +4,15 @@ import json
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from ...errors import BackendError, InputError
-from ...files import read_bytes, write_atomically
+from ...errors import BackendError
+from ...files import TextFile, decode_text, read_bytes, write_atomically
 from ..main import Status
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ _WATCH_INTERVAL = 0.3
 @click.option("-q", "--quiet", is_flag=True, help="Leave out the rules that are proved.")
 @click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 @click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Prove this many rules at a time.")
-@click.option("--timeout", type=click.FloatRange(0, 1e6, min_open=True), default=60, help="Seconds for each rule [60].")
+@click.option("--timeout", type=click.FloatRange(0, 1e6, min_open=True), default=60, help="CPU seconds a rule [60].")
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the proof cache.")
 @click.option("--smt", metavar="DIR", type=click.Path(path_type=Path), help="Write SMT-LIB queries to this folder.")
 @click.option("--watch", is_flag=True, help="Prove the files again whenever one is saved.")
@@ -52,7 +53,7 @@ def command(
     """
     from ...prove.api import ProofOptions
 
-    if watch and not files:
+    if watch and (not files or Path("-") in files):
         raise click.UsageError("--watch needs a file to watch")
     options = ProofOptions(timeout, jobs, use_cache=not no_cache, keep_queries=smt is not None)
     run = partial(_prove, files, only, options, quiet, as_json, smt)
@@ -65,15 +66,16 @@ def _prove(
     files: Sequence[Path], only: Sequence[str], options: "ProofOptions", quiet: bool, as_json: bool, smt: Path | None
 ) -> Status:
     from ...prove import report
-    from ...prove.api import prove_files
+    from ...prove.api import prove_each, rules_in
     from ...prove.results import Verdict
 
-    batch = prove_files(files, options, only)
-    if only and not batch.count:
-        raise InputError(f"no rule or family is named {' or '.join(only)}")
+    library, rules = rules_in(list(map(_read, files)), only)
     results = []
     hidden = not (quiet or as_json) or not sys.stderr.isatty()
-    with click.progressbar(batch.results, batch.count, show_pos=True, hidden=hidden, file=sys.stderr) as progress:
+    with (
+        closing(prove_each(library, rules, options)) as outcomes,
+        click.progressbar(outcomes, len(rules), show_pos=True, hidden=hidden, file=sys.stderr) as progress,
+    ):
         for result in progress:
             results.append(result)
             if not as_json and not (quiet and result.proved):
@@ -87,6 +89,12 @@ def _prove(
     if verdicts & {Verdict.REFUTED, Verdict.NEVER_FIRES}:
         return Status.NO
     return Status.UNDECIDED if Verdict.UNDECIDED in verdicts else Status.DONE
+
+
+def _read(file: Path) -> TextFile:
+    if str(file) == "-":
+        return TextFile("<stdin>", decode_text(sys.stdin.buffer.read(), "<stdin>"))
+    return TextFile.of(file)
 
 
 def _export(result: "ProofResult", folder: Path) -> None:

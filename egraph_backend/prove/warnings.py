@@ -1,0 +1,140 @@
+"""What is true of a rule that is true, but that its author would want to know."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import islice, permutations, takewhile
+
+from attrs import evolve
+
+from ..errors import InputError, UnsupportedError
+from ..lang.declarations import Rule
+from ..lang.expressions import Apply, Expr, walk
+from ..lang.instances import Instance, instances
+from ..lang.library import Library
+from ..lang.meanings import Meanings
+from ..lang.terms import Term, subterms
+from ..saturate.actions import Action, Effect
+from ..saturate.bounds import Facts
+from ..saturate.freedoms import Freedoms
+from ..saturate.graph import ValueGraph
+from ..saturate.queries import query_of, shape
+from ..saturate.rulebook import RuleBook
+from .coverage import Case, machine_for
+from .testing import Tester
+
+_MOST_RENAMINGS = 120
+_TRIAL_ROUNDS = 16
+_TRIAL_TERMS = 1000
+
+
+def warnings_about(library: Library, rule: Rule, cases: Sequence[Case]) -> Iterator[str]:
+    case = cases[0]
+    meanings = Meanings(library, case.settings)
+    witness = Tester(case.claim.that_nothing_is_given()).search()
+    values = dict(zip(case.claim.names, witness, strict=False)) if witness else None  # they meet the guards
+    if obstacle := _obstacle(meanings, case.instance, values):
+        yield f"`{rule.name}` can never fire: {obstacle}"
+    elif all(shape(each.instance.left, {}) == shape(each.instance.right, {}) for each in cases):
+        yield f"`{rule.name}` changes nothing: its two sides match the same terms"
+    elif other := _repeated(library, rule, cases):
+        yield f"`{rule.name}` repeats `{other.name}` at {other.at}"
+    elif values and _grows(meanings, case, values):
+        yield f"`{rule.name}` grows the graph without bound, or nearly: it matches the terms that it makes"
+
+
+def _obstacle(meanings: Meanings, instance: Instance, values: Mapping[str, int] | None) -> str:
+    """Why the compiler cannot use the rule, if it cannot."""
+    graph = ValueGraph(Facts(meanings))
+    try:
+        query_of(instance)
+        action = Action(evolve(instance, divergent=frozenset(), hints=()), meanings, graph.facts)
+        _ = action.build
+    except UnsupportedError as error:
+        return error.cause
+    if instance.left.op == "input" and action.effect is not Effect.SELECT:
+        return "a bare variable matches only if the right side is machine code"
+    if values:
+        known = [graph.constant(values[each.name], each.size) for each in instance.variables]
+        if not action.allows(graph, [known[0], *known]):
+            return "known bits and ranges cannot show its guard; mark the variables as constants, or use NIR opcodes"
+    return ""
+
+
+def _repeated(library: Library, rule: Rule, cases: Sequence[Case]) -> Rule | None:
+    """An earlier rule that does the same wherever this one fires."""
+    outline = _outline(library, rule)
+    for other in takewhile(lambda each: each is not rule, library.rules):
+        try:
+            if other.kind != "fact" and other.freedoms <= rule.freedoms and _outline(library, other) == outline:
+                theirs = (instances(other, Meanings(library, case.settings)) for case in cases)
+                if all(
+                    any(_covers(each, case.instance) for each in made) for case, made in zip(cases, theirs, strict=True)
+                ):
+                    return other
+        except InputError:  # that is reported for the other rule
+            continue
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _outline(library: Library, rule: Rule) -> frozenset[str]:
+    """The opcodes of the left side: a quick test that two rules may be alike."""
+    return frozenset(_opcodes(library, rule.left))
+
+
+def _opcodes(library: Library, pattern: Expr) -> Iterator[str]:
+    for expr in walk(pattern):
+        if isinstance(expr, Apply) and (definition := library.definitions.get(expr.name)):
+            body = definition.body.result if definition.kind == "def" else None
+            yield from (each.name for each in walk(body or evolve(expr, args=())) if isinstance(each, Apply))
+
+
+def _covers(general: Instance, special: Instance) -> bool:
+    def demands(instance: Instance, names: Mapping[str, str]) -> set[Hashable]:
+        kinds = (instance.constants, instance.uniform, instance.divergent)
+        return {
+            *(shape(guard, names) for guard in instance.guards),
+            *((kind, names.get(name, name)) for kind, each in enumerate(kinds) for name in each),
+            *((hint, *(shape(arg, names) for arg in args)) for hint, args in instance.hints),
+        }
+
+    if len(general.variables) != len(special.variables):
+        return False
+    sides, offered = [shape(each, {}) for each in (special.left, special.right)], demands(special, {})
+    for order in islice(permutations(special.variables), _MOST_RENAMINGS):
+        names = {theirs.name: ours.name for theirs, ours in zip(general.variables, order, strict=True)}
+        renamed = [shape(each, names) for each in (general.left, general.right)]
+        if renamed == sides and demands(general, names) <= offered:
+            return True
+    return False
+
+
+def _grows(meanings: Meanings, case: Case, values: Mapping[str, int]) -> bool:
+    """Applies the rule alone to its own left side, nested in itself."""
+    instance = next(each for each in instances(case.instance.rule, meanings) if each.sizes == case.instance.sizes)
+    left, right = (
+        {term.function for term in subterms([side]) if term.function} for side in (instance.left, instance.right)
+    )
+    if not left or not left <= right:
+        return False
+    from ..saturate.saturation import Budget, Stop, saturate  # egglog is slow to load
+
+    book = RuleBook([evolve(instance.rule, kind="rule")], meanings, machine_for(case.settings), Freedoms())
+    graph = ValueGraph(book.facts)
+
+    def add(depth: int) -> int:
+        classes: dict[Term, int] = {}
+        for term in subterms([instance.left]):
+            if term.function:
+                classes[term] = graph.apply(term.function, tuple(classes[arg] for arg in term.args))
+            elif term.op == "const" or term.name in instance.constants:
+                value = term.data if term.op == "const" else values[term.name]
+                classes[term] = graph.constant(value, term.size)
+            elif depth and term.size == instance.left.size and term.name not in instance.uniform:
+                classes[term] = add(depth - 1)
+            else:
+                classes[term] = graph.leaf(term.size, uniform=term.name in instance.uniform, ready=0)
+        return classes[instance.left]
+
+    add(1)
+    return saturate(graph, book, Budget(_TRIAL_ROUNDS, 1, _TRIAL_TERMS)).stop is not Stop.SATURATED
