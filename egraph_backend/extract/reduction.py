@@ -77,7 +77,7 @@ def _size(nodes: Nodes) -> int:
 
 
 def _simplified(nodes: Nodes, required: dict[int, None], decided: Selection) -> Nodes:
-    """A node need not mention a child that costs nothing, nor one that is paid for anyway and cannot lead back to it."""
+    """A node need not mention a child that is free, nor one that is paid for anyway and cannot lead back to it."""
     part = Part.of(nodes, required)
     components = [[part.classes[each] for each in component] for component in part.problem.components]
     for component in reversed(components):

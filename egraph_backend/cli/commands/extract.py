@@ -1,0 +1,114 @@
+"""egb extract"""
+
+import json
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ...errors import InputError, Location
+from ...files import TextFile, write_atomically
+from ..options import compile_options
+
+if TYPE_CHECKING:
+    from ...extract.gym import NamedProblem
+    from ...nir.shader import Shader
+    from ...options import Options
+
+
+@click.command("extract")
+@click.argument("inputs", nargs=-1, type=click.Path(path_type=Path))
+@click.option("-e", "--expression", metavar="TEXT", help="Take the e-graph of an expression of NIR opcodes.")
+@click.option("--uniform", default="", metavar="A,B", help="The expression's variables that arrive in SGPRs.")
+@click.option("--target", metavar="T", help="For an expression, or a shader without an ABI file.")
+@click.option("--compare", metavar="A,B", help="Run these extractors side by side; `all` for every shipped one.")
+@click.option("--export", type=click.Path(path_type=Path), help="Write the e-graph here, as extraction-gym's JSON.")
+@click.option("--json", "as_json", is_flag=True, help="Print the results, with the chosen nodes, as JSON.")
+@compile_options
+def command(
+    inputs: tuple[Path, ...],
+    expression: str | None,
+    uniform: str,
+    target: str | None,
+    compare: str | None,
+    export: Path | None,
+    as_json: bool,
+    options: "Options",
+) -> None:
+    """Run extractors on e-graphs, or export one.
+
+    An input is a shader, or an e-graph in extraction-gym's JSON. With `ilp`, each cost is held against its bound.
+
+    \b
+    egb extract examples/scale.nir --export scale.egraph.json
+    egb extract scale.egraph.json --compare tree,local,ilp
+    """
+    from attrs import evolve
+
+    from ...extract.extractors import EXTRACTORS
+    from ...extract.gym import read_problem
+    from ..inputs import load_input
+
+    if (expression is None) == (not inputs):
+        raise click.UsageError("give shaders or e-graphs, or an expression with -e")
+    if compare and options.extractor:
+        raise click.UsageError("give --extractor or --compare, not both")
+    if export and (len(inputs) > 1 or any(path.suffix == ".json" for path in inputs)):
+        raise click.UsageError("--export needs one shader or expression")
+    if export and any(export.resolve() in (path.resolve(), path.with_suffix(".json").resolve()) for path in inputs):
+        raise InputError("this output would overwrite the shader or its ABI file", Location(str(export)))
+    names = EXTRACTORS if compare == "all" else (compare or "").replace(",", " ").split()
+    rivals = [evolve(options, extractor=name) for name in names] or [options]
+    records = []
+    for path in inputs or [None]:
+        if path and path.suffix == ".json":
+            graph = read_problem(TextFile.of(path))
+        else:
+            graph = _graph_of(load_input(path, expression, target, uniform), options, export)
+        records.append(record := _measured(str(path or expression), graph, rivals))
+        if not as_json:
+            click.echo(_table(record))
+    if as_json:
+        click.echo(json.dumps(records, indent=1))
+
+
+def _graph_of(shader: "Shader", options: "Options", export: Path | None) -> "NamedProblem":
+    from attrs import evolve
+
+    from ...api import shared_compiler
+    from ...extract import gym
+
+    chosen = shared_compiler(evolve(options, extractor="flow")).stages(shader).chosen
+    if export:
+        write_atomically(export, gym.export(chosen.graph, chosen.problem))
+    return gym.NamedProblem.numbered(chosen.problem)
+
+
+def _measured(name: str, graph: "NamedProblem", rivals: list["Options"]) -> dict[str, Any]:
+    from ...extract.extractors import extractor
+    from ...extract.problem import Bounded
+    from ...plugins import name_of
+
+    problem, results, bounds = graph.problem, [], []
+    for options, extract in [(each, extractor(each.chosen_extractor, each.ilp_timeout)) for each in rivals]:
+        start = time.process_time()
+        selection = extract(problem)
+        seconds = round(time.process_time() - start, 4)
+        bounds += [selection.bound] if isinstance(selection, Bounded) else []
+        cost, choices = problem.cost(selection), graph.choices(selection)
+        results.append(
+            {"extractor": name_of(options.chosen_extractor), "cost": cost, "seconds": seconds, "choices": choices}
+        )
+    sizes = {"classes": len(problem.classes), "nodes": sum(map(len, problem.classes))}
+    return {"version": 1, "name": name, **sizes, "bound": max(bounds, default=None), "results": results}
+
+
+def _table(record: dict[str, Any]) -> str:
+    bound, width = record["bound"], max(len(each["extractor"]) for each in record["results"])
+    lines = [f"{record['name']}: {record['classes']} classes, {record['nodes']} nodes"]
+    lines[0] += "" if bound is None else f"; no selection costs less than {bound:.3f}"
+    for each in record["results"]:
+        gap = f"  gap {max(each['cost'] / bound - 1, 0):7.2%}" if bound else ""
+        lines.append(f"  {each['extractor']:{width}}  cost {each['cost']:10.3f}{gap}  {each['seconds']:.3f} s")
+    return "\n".join(lines)

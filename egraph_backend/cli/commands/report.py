@@ -1,0 +1,70 @@
+"""egb report"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ...errors import InputError, Location, suggestion
+from ...files import write_atomically
+
+if TYPE_CHECKING:
+    from ...lab.comparison import Comparison
+
+
+@click.command("report")
+@click.argument("before", type=click.Path(path_type=Path))
+@click.argument("after", required=False, type=click.Path(path_type=Path))
+@click.option("--baseline", metavar="NAME", help="The configuration in BEFORE to compare the others with [the first].")
+@click.option("--by", default="Instrs", metavar="STATISTIC", help="What ranks the shaders [Instrs].")
+@click.option("--top", type=click.IntRange(0), default=5, metavar="N", help="List N helped and N hurt shaders [5].")
+@click.option("--html", type=click.Path(path_type=Path), help="Also write a page with plots.")
+@click.option("--json", "as_json", is_flag=True, help="Print the comparison as JSON.")
+def command(
+    before: Path, after: Path | None, baseline: str | None, by: str, top: int, html: Path | None, as_json: bool
+) -> None:
+    """Compare results of `egb bench`, with each other or with ACO.
+
+    BEFORE may be a folder of shaders, and then stands for ACO's statistics in their ABI files.
+
+    \b
+    egb report before.csv after.csv
+    egb report shaders/ after.csv --html report.html
+    egb report models.csv --baseline cycles
+    """
+    from ...extras import require
+    from ...lab import report
+    from ...lab.comparison import LABELS
+
+    statistics = {each.lower(): name for name, label in LABELS.items() for each in (name, label)}
+    if not (ranked := statistics.get(by.lower())):
+        known = f"; give one of {', '.join(LABELS.values())}"
+        raise InputError(f"there is no statistic `{by}`{suggestion(by, LABELS.values()) or known}")
+    if html and any(path and html.resolve() == path.resolve() for path in (before, after)):
+        raise InputError("this output would overwrite an input", Location(str(html)))
+    comparisons = _comparisons(before, after, baseline)
+    if html:
+        require("matplotlib", "--html")
+        from ...lab.page import as_html
+
+        write_atomically(html, as_html(comparisons, ranked, top))
+    if as_json:
+        click.echo(json.dumps(report.as_json(comparisons, ranked, top), indent=1))
+    else:
+        click.echo(report.as_text(comparisons, ranked, top))
+
+
+def _comparisons(before: Path, after: Path | None, baseline: str | None) -> list["Comparison"]:
+    from ...lab.aco import as_allocated, read_aco
+    from ...lab.comparison import compare, matched, read_results
+
+    if after and after.is_dir():
+        raise click.UsageError("the folder with ACO's statistics comes first, and the results second")
+    old, new = [read_aco(before)] if before.is_dir() else read_results(before), read_results(after) if after else None
+    if new and before.is_dir():
+        new = list(map(as_allocated, new))
+    comparisons = [each for pair in matched(old, new, baseline) for each in compare(*pair)]
+    if not comparisons:
+        raise InputError("the two sides have no target in common")
+    return sorted(comparisons, key=lambda each: (len(each.target), each.target))  # by generation

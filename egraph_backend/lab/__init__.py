@@ -1,0 +1,1 @@
+"""Experiments: many shaders under many configurations, and what changed between them."""

@@ -1,0 +1,68 @@
+"""ACO's statistics, from the ABI files beside the shaders, as results to compare with."""
+
+from pathlib import Path
+
+from attrs import evolve
+
+from ..codegen.statistics import ACO_NAMES
+from ..errors import InputError, Location
+from ..files import read_text
+from ..json_input import Json
+from ..machine.loading import load_machine
+from ..nir.abi import TARGETS
+from .comparison import Results
+from .rows import Outcome, Row, printable
+from .shaders import abi_path, named_shaders
+
+_NAMES = {
+    **ACO_NAMES,
+    "code_size": "Code size",
+    "vgprs": "VGPRs",
+    "sgprs": "SGPRs",
+    "spilled_vgprs": "Spilled VGPRs",
+    "spilled_sgprs": "Spilled SGPRs",
+    "waves": "Subgroups per SIMD",
+}
+_VCC_SGPRS = 2
+
+CAVEATS = (
+    "Latency and InvThroughput are estimates, which each compiler computes with a model of its own.",
+    "Copies, MaxWaves and the spills are counted by each compiler in its own way.",
+    "Registers are as allocated, in whole granules; from GFX10 the SGPRs are always the same, and are left out.",
+)
+
+
+def read_aco(folder: Path) -> Results:
+    rows: dict[str, dict[str, Row]] = {}
+    for name, path in named_shaders([folder]):
+        if abi_path(path).exists() and "stats" in (abi := Json.parse(read_text(abi_path(path)), str(abi_path(path)))):
+            rows.setdefault(abi["target"].choice(TARGETS), {})[printable(name)] = _row(abi)
+    if not rows:
+        raise InputError("no shader here has an ABI file with ACO's `stats`", Location(str(folder)))
+    return Results("ACO", "ACO", rows, is_aco=True)
+
+
+def _row(abi: Json) -> Row:
+    stats, machine = abi["stats"], load_machine(abi["target"].string(), abi["wave_size"].choice((32, 64)))
+    row = {ours: stats[theirs].integer(1 << 63) for ours, theirs in _NAMES.items() if theirs in stats}
+    if "waves" in row and machine.gfx >= 10 and machine.wave_size == 64:
+        row["waves"] = -(-row["waves"] // 2)  # RADV counts them as waves of 32
+    if not machine.limits.sgpr_file:
+        row.pop("sgprs", None)
+    return {**row, "status": Outcome.OK.value}
+
+
+def as_allocated(results: Results) -> Results:
+    """Our register counts, rounded up as ACO's are."""
+    rows = {
+        target: {name: _allocated(target, row) for name, row in found.items()} for target, found in results.rows.items()
+    }
+    return evolve(results, rows=rows)
+
+
+def _allocated(target: str, row: Row) -> Row:
+    if target not in TARGETS or not {"wave_size", "vgprs", "sgprs"} <= row.keys():
+        return row
+    machine = load_machine(target, int(row["wave_size"]))
+    sgprs = machine.limits.sgpr_file.allocated(int(row["sgprs"]) + _VCC_SGPRS) if machine.limits.sgpr_file else 0
+    return {**row, "vgprs": machine.vgpr_file.allocated(int(row["vgprs"])), "sgprs": sgprs}
