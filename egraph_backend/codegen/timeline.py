@@ -6,7 +6,7 @@ from ..machine.machine import Machine
 from ..machine.program import Instruction
 from ..machine.specs import Unit
 from .register_sets import read_by, written_by
-from .timing import MEMORY_UNITS, is_load, issue_cycles
+from .timing import is_access, is_load, issue_cycles
 
 
 class Timeline:
@@ -21,7 +21,7 @@ class Timeline:
         spec, machine = instruction.spec, self._machine
         self._stall(instruction)
         cycles = issue_cycles(instruction, machine)
-        if spec.unit in MEMORY_UNITS and instruction.operands:
+        if is_access(instruction):
             counter = (
                 "lgkm" if spec.unit is not Unit.VMEM else "vm" if is_load(instruction) or machine.gfx < 10 else "vs"
             )

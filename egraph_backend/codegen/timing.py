@@ -18,6 +18,11 @@ def issue_cycles(instruction: Instruction, machine: Machine) -> int:
     return cycles * machine.wave_size // 32 if spec.unit is Unit.VALU else cycles
 
 
+def is_access(instruction: Instruction) -> bool:
+    """Whether a wait counter counts it: any memory instruction but cache control."""
+    return instruction.spec.unit in MEMORY_UNITS and bool(instruction.operands or instruction.results)
+
+
 def is_load(instruction: Instruction) -> bool:
     """Whether a register gets its value later, so that it must be waited for. Some atomics and swizzles count."""
     return instruction.spec.unit in MEMORY_UNITS and any(each.target is not None for each in instruction.results)

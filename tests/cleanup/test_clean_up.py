@@ -69,6 +69,26 @@ def test_a_restore_that_is_only_narrowed_again():
     """)
 
 
+def test_a_constant_mask_needs_no_register_and_no_skip():
+    check(f"""
+        exec = s_mov_b64 -1@64
+        s[0:1] = s_mov_b64 0xffff@64
+        exec = s_mov_b64 s[0:1]
+        s_cbranch_execz -> merge
+        {STORE}
+        merge:
+        =>
+        exec = s_mov_b64 0xffff@64
+        {STORE}
+    """)
+
+
+def test_a_mask_is_computed_into_exec_unless_it_is_needed_again():
+    narrowing = f"s[0:1] = s_nor_b64 s[0:1] vcc \n {ADD} exec = s_mov_b64 s[0:1] \n {STORE}"
+    check(f"{narrowing} => {ADD} exec = s_nor_b64 s[0:1] vcc \n {STORE}")
+    check(f"{narrowing} \n v1 = v_mov_b32 s1")
+
+
 def test_a_save_and_a_narrowing_are_one():
     check(f"""
         s[0:1] = s_mov_b64 exec
@@ -291,6 +311,21 @@ def test_a_loop_that_tests_first_is_rotated():
         test:
         s0 = s_sub_u32 s0 1
         s_cbranch_scc0 -> body
+    """)
+
+
+def test_a_loop_is_not_rotated_if_that_would_give_it_two_back_edges():
+    check(f"""
+        {ADD}
+        top:
+        s_cbranch_vccz vcc -> latch
+        s0 = s_sub_u32 s0 1
+        s_cbranch_scc1 -> exit
+        {STORE}
+        latch:
+        {STORE}
+        s_branch -> top
+        exit:
     """)
 
 

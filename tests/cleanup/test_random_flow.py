@@ -35,7 +35,7 @@ class Writer:
     def plain(self, _depth):
         v, w = (f"v{self.random.randint(1, 4)}" for _ in range(2))
         s, t = (f"s{self.random.randint(0, 3)}" for _ in range(2))
-        merged, spare = self.mask(4), self.mask(6)
+        merged, spare = self.mask(4), self.mask(30)
         return self.random.choice(
             [
                 f"{v} = v_xor_b32 {s} {w}",
@@ -61,6 +61,11 @@ class Writer:
         save = self.random.choice(
             [
                 f"{saved} = s_and_saveexec_{self.bits} {mask}",
+                f"{saved} = s_mov_{self.bits} {self.exec}\n{self.exec} = s_mov_{self.bits} {mask}",
+                f"""{saved} = s_mov_{self.bits} {self.exec}
+                {mask} = s_andn2_{self.bits} {self.exec} {mask}
+                {self.plain(depth)}
+                {self.exec} = s_mov_{self.bits} {mask}""",
                 f"{saved} = s_mov_{self.bits} {self.exec}\n{self.exec} = s_and_{self.bits} {self.exec} {mask}",
             ]
         )

@@ -60,6 +60,10 @@ def test_overwriting_waits_unless_it_is_a_load_of_the_same_queue():
     assert finished(load(1) + load(1), "gfx900") == ". ."
 
 
+def test_an_access_without_operands_is_counted():
+    assert finished("v1 = ds_append \n v1 = v_mov_b32 0", "gfx1030") == ". s_waitcnt lgkmcnt(0) ."
+
+
 def test_a_wait_covers_both_ways_into_a_block():
     code = load(1) + "s_cbranch_scc1 -> merge \n" + load(2) + "merge: \n" + use("v1")
     assert finished(code, "gfx900") == ". . . s_waitcnt vmcnt(0) ."

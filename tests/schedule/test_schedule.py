@@ -5,7 +5,7 @@ from egraph_backend.codegen.liveness import analyze_liveness, peak_pressure
 from egraph_backend.codegen.regalloc.allocator import allocate
 from egraph_backend.codegen.schedule.scheduler import schedule
 from egraph_backend.machine.loading import load_machine
-from egraph_backend.machine.locations import SCC, Const, File, sgpr, vgpr
+from egraph_backend.machine.locations import M0, SCC, Const, File, sgpr, vgpr
 from egraph_backend.machine.specs import FENCE, KEEP
 from tests.support.allocated import kept_values
 from tests.support.machine_programs import random_program, start_program
@@ -106,6 +106,13 @@ def test_no_vector_instruction_crosses_a_write_of_exec():
     first = code.alu("a", code.load("L"))
     code.builder.emit("s_mov_b64", [code.machine.exec], [Const(1, 8)]).rule = "E"
     assert code.scheduled(first, code.load("M", reorderable=True)) == "LaEM"
+
+
+def test_lds_is_not_read_before_m0_is_set():
+    code = Code("gfx803")
+    first = code.alu("a", code.x)
+    code.builder.emit("s_mov_b32", [sgpr(M0)], [Const(0xFFFFFFFF, 4)]).rule = "m"
+    assert code.scheduled(first, code.emit("L", "ds_read_b32", [code.x])) == "mLa"
 
 
 def test_nothing_comes_between_scc_and_its_reader():

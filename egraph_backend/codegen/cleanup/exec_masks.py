@@ -3,8 +3,9 @@
 from attrs import evolve
 
 from ...machine.fitting import shortest_size
-from ...machine.locations import SCC, Reg, Source
+from ...machine.locations import SCC, Const, Reg, Source
 from ...machine.program import Result
+from ...machine.specs import Unit
 from ..register_sets import EXEC_PAIR, SCC_BIT, registers
 from .flow import Step, step
 from .window import Window
@@ -43,12 +44,32 @@ def bypass_restore(window: Window) -> bool:
     if last.target != machine.exec or machine.exec not in last.sources or "reads_exec" in last.instruction.spec.traits:
         return False
     index, saved = window.writer(EXEC_PAIR), _copy_of_exec(window)
-    if index is not None and isinstance(saved, Reg) and not window.between(index)[0] & EXEC_PAIR:
+    if index is not None and _is_free_operand(saved, window) and not window.between(index)[0] & EXEC_PAIR:
         operands = [
             each._replace(source=saved) if each.source == machine.exec else each for each in last.instruction.operands
         ]
         window.steps[-1] = step(evolve(last.instruction, operands=operands))
     return False
+
+
+def compute_into_exec(window: Window) -> bool:
+    """A scalar result that is only moved to exec is written there at once, in the place of the move."""
+    machine, last = window.machine, window.last
+    mask = last.sources[0] if last.sources else None
+    if not _is_move(window, last, machine.exec, mask) or window.live & registers(mask):
+        return False
+    if (index := window.writer(registers(mask))) is None:
+        return False
+    producer, (read, written) = window.steps[index], window.between(index)
+    if producer.instruction.spec.unit is not Unit.SALU or producer.target != mask or producer.written & EXEC_PAIR:
+        return False
+    if producer.read & written or producer.written & (read | window.live):
+        return False
+    direct = evolve(producer.instruction, results=[Result(machine.exec), *producer.instruction.results[1:]])
+    if not shortest_size(direct, machine):
+        return False
+    window.steps[index:] = [*window.steps[index + 1 : -1], step(direct)]
+    return True
 
 
 def compare_into_exec(window: Window) -> bool:
@@ -93,6 +114,11 @@ def save_while_narrowing(window: Window) -> bool:
         return False
     window.steps[-2:] = [last.replaced(machine.mask_spec("s_and_saveexec"), [save.target, SCC], [mask])]
     return True
+
+
+def _is_free_operand(source: Source | None, window: Window) -> bool:
+    """Any scalar instruction can take it, whatever its other operands are."""
+    return window.machine.is_inline(source) if isinstance(source, Const) else source is not None
 
 
 def _narrowing_mask(window: Window) -> Source | None:

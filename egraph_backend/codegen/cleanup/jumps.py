@@ -86,6 +86,9 @@ def rotate_loops(nodes: list[Node]) -> list[Node]:
             node = order[last]
             leaves = set(node.successors) == {order[last + 1], order[latch + 1]}
             if leaves and node.loop_depth == nodes[header].loop_depth:
-                order[header : latch + 1] = order[last + 1 : latch + 1] + order[header : last + 1]
+                rest = order[last + 1 : latch + 1]
+                # Any other branch into the rest would become a second back edge.
+                if set(rest).isdisjoint(each for before in order[header:last] for each in before.successors):
+                    order[header : latch + 1] = rest + order[header : last + 1]
                 break
     return order

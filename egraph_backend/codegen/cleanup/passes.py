@@ -6,12 +6,13 @@ from . import conditions, exec_masks
 from .dead_code import remove_dead_code
 from .flow import Node, read_flow, write_flow
 from .jumps import rotate_loops, simplify_jumps, sink_exits
-from .skips import drop_skips
+from .skips import decide_skip, drop_skips
 from .window import rewrite_scalar_steps
 
 _REWRITES = [
     exec_masks.drop_repeated_move,
     exec_masks.drop_needless_half,
+    exec_masks.compute_into_exec,
     exec_masks.compare_into_exec,
     exec_masks.save_while_narrowing,
     exec_masks.bypass_restore,
@@ -27,6 +28,7 @@ def clean_up(program: Program, machine: Machine) -> None:
     nodes = _tidy(nodes, machine)
     for node in nodes:
         rewrite_scalar_steps(node, machine, _REWRITES)
+        decide_skip(node, machine)
     nodes = _tidy(nodes, machine)
     write_flow(rotate_loops(sink_exits(nodes)), program, machine)
 

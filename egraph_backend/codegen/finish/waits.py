@@ -10,7 +10,7 @@ from ...machine.machine import Machine
 from ...machine.program import Block, Instruction, Program
 from ...machine.specs import FENCE, KEEP, Unit
 from ..register_sets import REGISTER_BITS, SGPRS, VGPRS, read_by, written_by
-from ..timing import MEMORY_UNITS, issue_cycles
+from ..timing import MEMORY_UNITS, is_access, issue_cycles
 from .control import control
 from .counters import Counter
 from .dataflow import rewrite_forward
@@ -89,7 +89,7 @@ class _Writer:
             self.wait_for(sum(bit for unit, bit in _KIND.items() if instruction.fields.get(unit.value)))
         elif spec is KEEP:
             self.wait_for(read_by(instruction))
-        elif spec.unit in MEMORY_UNITS and instruction.operands:
+        elif is_access(instruction):
             self._add_access(instruction)
         else:
             shared_memory = _KIND[Unit.LDS] if spec.name == "s_barrier" else 0

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from attrs import define, field
 
-from ...machine.locations import SCC, Const, File, Part, Reg, Source, Storage, Temp
+from ...machine.locations import M0, SCC, Const, File, Part, Reg, Source, Storage, Temp
 from ...machine.machine import Machine
 from ...machine.program import Block, Instruction, Program
 from ...machine.specs import COPY, ENTRY, FENCE, KEEP, Unit
@@ -234,6 +234,8 @@ class _GraphBuilder:
         if _obeys_exec(instruction):
             for slot in self._exec:
                 self._read(node, slot, before)
+        if instruction.spec.unit is Unit.LDS:  # M0 bounds its address, or is its base
+            self._read(node, (None, M0), before)
         for operand in instruction.operands:
             if isinstance(operand.source, Part | Reg):
                 for slot in slots(operand.source):

@@ -71,7 +71,7 @@ class MemoryOrder:
             return self._fence(node)
         if spec.unit not in MEMORY_UNITS or instruction.reorderable or "cross_lane" in spec.traits:
             return []
-        if not instruction.operands:  # cache control, or a clock
+        if not instruction.operands:  # cache control, or a counter in LDS
             return self._fence(node)
         space = self._lds if spec.unit is Unit.LDS else self._scratch if _is_scratch(instruction) else self._global
         if instruction.fields.get("glc") or "atomic" in spec.traits:
