@@ -41,11 +41,12 @@ from .what_if import lend_opcodes, read_what_if
 
 __all__ = ["Compiler", "Options"]
 
+_LOCK = threading.RLock()  # for the process: compilers share machines and meanings, which are filled in lazily
 _IMAGINED_NOTE = "; For an imagined machine: no GPU can run this.\n"
 
 
 class Compiler:
-    """Loads the rules once, and proves those that are not shipped. Threads may share one; their compiles take turns."""
+    """Loads the rules once, and proves those that are not shipped. Compiles in several threads take turns."""
 
     def __init__(self, options: Options | None = None) -> None:
         self.options = options = options or Options()
@@ -54,7 +55,6 @@ class Compiler:
         self._model = cost_model(options.cost, self.library)
         self._extractor = extractor(options.chosen_extractor, options.ilp_timeout)
         self._selectors: dict[object, Selector] = {}
-        self._lock = threading.RLock()
 
     def compile(self, shader: Shader) -> CompiledProgram:
         return self.stages(shader).compiled
@@ -95,7 +95,7 @@ class Compiler:
 
     @contextmanager
     def _turn(self, shader: Shader) -> Iterator[Selector]:
-        with self._lock, collector_paused(), self._imagined.blamed() if self._imagined else nullcontext():
+        with _LOCK, collector_paused(), self._imagined.blamed() if self._imagined else nullcontext():
             key = shader.abi.target, shader.abi.settings(), shader.float_controls
             if key not in self._selectors:
                 self._selectors[key] = self._selector(shader)

@@ -1,10 +1,13 @@
 """What a user may choose about a compile."""
 
 import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
 
-from attrs import field, frozen
+from attrs import Attribute, field, frozen
+from attrs.validators import optional
 
+from .errors import InputError
 from .extract.extractors import ExtractorChoice
 from .extract.models import ModelChoice
 from .files import TextFile
@@ -37,23 +40,36 @@ def _extractor(given: ExtractorChoice | None) -> ExtractorChoice | None:
     return Plugin.of(given) if isinstance(given, str) and ":" in given else given
 
 
+def _within(low: int, high: int) -> Callable[[object, "Attribute[Any]", Any], None]:
+    def check(_: object, option: "Attribute[Any]", value: object) -> None:
+        if value not in range(low, high + 1) or isinstance(value, float):
+            raise InputError(f"`{option.name}` must be an integer from {low} to {high}, not {value!r}")
+
+    return check
+
+
+def _seconds(_: object, option: "Attribute[float]", value: object) -> None:
+    if not (isinstance(value, int | float) and 0 < value <= 1e6):
+        raise InputError(f"`{option.name}` must be a positive number of seconds, up to a million, not {value!r}")
+
+
 @frozen(kw_only=True)
 class Options:
     """Files are read at once, so that the same options mean the same in any process and on any machine."""
 
-    level: int = 2  # -O0 to -O3
+    level: int = field(default=2, validator=_within(0, 3))  # -O0 to -O3
     exact: bool = False  # no rewrite that could change a float result
     verify: bool = False  # check the register allocation symbolically
-    max_vgprs: int | None = None
-    max_sgprs: int | None = None
+    max_vgprs: int | None = field(default=None, validator=optional(_within(1, 256)))
+    max_sgprs: int | None = field(default=None, validator=optional(_within(1, 106)))
     rules: tuple[TextFile, ...] = field(default=(), converter=_files)  # more rules, which are proved before any is used
     without: tuple[str, ...] = field(default=(), converter=_names)  # rules and families to turn off
-    proof_timeout: float = 60.0  # in seconds, for each of `rules`
+    proof_timeout: float = field(default=60.0, validator=_seconds)  # for each of `rules`
     machine: TextFile | None = field(default=None, converter=_optional_file)  # a what-if file
     # A user's objects need not be hashable.
     cost: ModelChoice = field(default="cycles", converter=_model, hash=False)
     extractor: ExtractorChoice | None = field(default=None, converter=_extractor, hash=False)  # None: the level's
-    ilp_timeout: float = 60.0  # in seconds, for each shader; the only clock that can change the code
+    ilp_timeout: float = field(default=60.0, validator=_seconds)  # for each shader; no other clock can change code
 
     @property
     def chosen_extractor(self) -> ExtractorChoice:

@@ -60,7 +60,7 @@ class Shapes:
         seen: list[Hashable] = []
         for kind, (source, place, offset, size, modifiers, _, _) in zip(kinds, readings, strict=True):
             identity = (source, place, offset >> 2)
-            key += [place or self._constant_key(source, kind), offset & 3, size, modifiers]
+            key += [place or self._constant_key(source, kind, spec), offset & 3, size, modifiers]
             key.append(seen.index(identity) if identity in seen else -1)
             seen.append(identity)
         whole = tuple(key)
@@ -76,9 +76,11 @@ class Shapes:
         assert shape
         return shape
 
-    def _constant_key(self, source: object, kind: str) -> Hashable:
-        if isinstance(source, Const) and kind in ("b32", "f32", "b16", "f16"):
-            return self._is_inline(source, kind)
+    def _constant_key(self, source: object, kind: str, spec: Spec) -> Hashable:
+        """All that a spelling can depend on; otherwise a price would depend on which shader came first."""
+        if isinstance(source, Const) and kind in ("b32", "f32", "b16", "f16") and "_mov_" not in spec.name:
+            fits_short_field = source.value <= 0xFFFF, source.value + 0x8000 & 0xFFFFFFFF <= 0xFFFF
+            return self._is_inline(source, kind) or fits_short_field
         return source
 
     def _is_inline(self, constant: Const, kind: str) -> bool:

@@ -27,11 +27,12 @@ def spares_needed(copy: Instruction, machine: Machine, scc_is_live: bool) -> dic
     narrow = [(to, source) for to, source in pairs if to.file is File.VGPR and _edges(to, source) % 4]
     if not narrow:
         return spares
-    can_swap = 8 <= machine.gfx <= 10 or (machine.gfx > 10 and not any(_edges(*pair) % 2 for pair in narrow))
+    has_sdwa = any(form.encoding == "sdwa" for form in machine.specs["v_mov_b32"].forms)
+    can_swap = has_sdwa or (machine.gfx > 10 and not any(_edges(*pair) % 2 for pair in narrow))
     if not can_swap and len(pairs) > 1:
         spares[VGPR_PARKING] = File.VGPR
     shifts_scalars = any(source.file is File.SGPR and (_edges(source) % 4 or source.size > 1) for _, source in narrow)
-    if machine.gfx == 7 or (machine.gfx == 8 and shifts_scalars):
+    if machine.gfx < 11 and (not has_sdwa or (shifts_scalars and not machine.limits.sdwa_scalars)):
         spares[VGPR_SHIFTING] = File.VGPR
     return spares
 
