@@ -104,6 +104,8 @@ class _Layout:
     ) -> Source:
         if active is None and not test[1]:
             self._mask("s_and_saveexec", active := self.builder.mask(), test[0])
+        elif active is not None and active == self.all_lanes and not test[1]:
+            self._mask("s_mov", self.exec, test[0])
         else:
             active = active or self._save_exec()
             self._keep_lanes(test)
