@@ -86,6 +86,11 @@ class Compiler:
         compiled = CompiledProgram(shader.name, machine.name, machine.wave_size, code, text, stats, result)
         return Stages(machine, explored, used, program, assembled, compiled, seconds)
 
+    def selector(self, shader: Shader) -> Selector:
+        """For skeletons that are made by hand, on the machine and in the float mode of this shader."""
+        with self._turn(shader) as selector:
+            return selector
+
     def _assemble(self, program: Program, machine: Machine) -> tuple[bytes | None, Assembled]:
         if self._imagined and not self._imagined.is_encodable:
             lend_opcodes(program)

@@ -178,3 +178,4 @@ class NodeEmitter:
     def _credit(self, number: int, choice: Choice) -> None:
         instruction = self.builder.block.instructions[-1]
         instruction.rule, instruction.lines = choice.way.rule if choice.way else "", self._lines.get(number, ())
+        instruction.choice = choice

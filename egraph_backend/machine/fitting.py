@@ -56,6 +56,7 @@ def _spelled(given: Instruction, plan: _Plan) -> Instruction:
         given.reorderable,
         given.lines,
         given.rule,
+        given.choice,
     )
 
 

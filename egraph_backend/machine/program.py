@@ -64,6 +64,7 @@ class Instruction:
     reorderable: bool = False  # a load from memory that nothing writes
     lines: tuple[int, ...] = ()  # of the NIR that it comes from
     rule: str = ""  # that selected it
+    choice: object = field(default=None, repr=False)  # of extraction, for `egb explain`
 
 
 @define(eq=False)

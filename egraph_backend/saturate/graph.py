@@ -25,6 +25,7 @@ class ValueGraph:
         self.facts = facts
         self.nodes: list[Node] = []
         self.made_by: list[str] = []  # the rule that made each term; empty for the shader's own
+        self.written: list[tuple[int, ...]] = []  # the operands that each term had when it was made
         self.sizes: list[int] = []
         self.bounds: list[Bounds] = []
         self.uniform: list[bool] = []
@@ -137,6 +138,7 @@ class ValueGraph:
         term = len(self.nodes)
         self.nodes.append(node)
         self.made_by.append(rule)
+        self.written.append(node.args)
         self.sizes.append(size)
         self.bounds.append(bounds)
         self.uniform.append(uniform)

@@ -1,7 +1,7 @@
 """Applies the rules to a value graph, a round at a time, until nothing changes or a budget is spent."""
 
 import tempfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
@@ -51,9 +51,9 @@ class Saturated:
     # By class: the matches of the rules that select or offer. Their guards are decided when they are looked at.
     candidates: dict[int, list[tuple[list[Action], Binding]]] = field(factory=lambda: defaultdict(list))
     precise: set[int] = field(factory=set)  # the classes that no inexact rule may touch
-
-    def applied(self) -> Counter[str]:
-        return Counter(rewrite.action.name for rewrite in self.rewrites)
+    # Every match, as the index of its query and then its binding; and by query, the actions that it serves.
+    matches: set[tuple[int, ...]] = field(factory=set)
+    actions: list[list[Action]] = field(factory=list)
 
 
 def saturate(graph: ValueGraph, book: RuleBook, budget: Budget) -> Saturated:
@@ -93,6 +93,7 @@ class _Run:
         for query, *binding in dict.fromkeys((match[0], *map(find, match[1:])) for match in self.matches):
             result.candidates[binding[0]].append((self.lazy[query], binding))
         result.precise = self._precise_classes()
+        result.matches, result.actions = self.seen, [a + b for a, b in zip(self.eager, self.lazy, strict=True)]
         return result
 
     def _load_rules(self) -> None:
