@@ -44,11 +44,21 @@ def parts_written(instruction: Instruction) -> list[Part]:
     return [result.target for result in instruction.results if isinstance(result.target, Part)]
 
 
+def predecessors(program: Program) -> tuple[list[list[int]], list[list[int]]]:
+    """Of each block: along the wave's edges, and along the lanes'."""
+    wave: list[list[int]] = [[] for _ in program.blocks]
+    lanes: list[list[int]] = [[] for _ in program.blocks]
+    for block in program.blocks:
+        for found, successors in ((wave, block.successors), (lanes, block.lane_successors)):
+            for successor in successors:
+                found[successor].append(block.index)
+    return wave, lanes
+
+
 def analyze_liveness(program: Program) -> Liveness:
     """Walks back from each use to the writes that reach it, so the time taken is that of writing down the answer."""
     blocks = program.blocks
-    wave_predecessors = _predecessors([block.successors for block in blocks])
-    lane_predecessors = _predecessors([block.lane_successors for block in blocks])
+    wave_predecessors, lane_predecessors = predecessors(program)
     exposed, written = zip(*map(_exposed_and_written, blocks), strict=True)
     live_in: list[Live] = list(exposed)
     live_out: list[Live] = [{} for _ in blocks]
@@ -102,14 +112,6 @@ def block_pressure(block: Block, live_out: Live) -> dict[File, int]:
 def peak_pressure(program: Program, liveness: Liveness) -> dict[File, int]:
     peaks = [block_pressure(block, liveness.live_out[block.index]) for block in program.blocks]
     return {file: max(peak[file] for peak in peaks) for file in (File.VGPR, File.SGPR)}
-
-
-def _predecessors(successors: list[list[int]]) -> list[list[int]]:
-    predecessors: list[list[int]] = [[] for _ in successors]
-    for index, following in enumerate(successors):
-        for successor in following:
-            predecessors[successor].append(index)
-    return predecessors
 
 
 def _exposed_and_written(block: Block) -> tuple[Live, Live]:

@@ -16,6 +16,7 @@ from .demands import slots
 from .editing import with_code
 from .legalize import legalize
 from .moves import lower_copy
+from .narrowing import narrow_results
 from .ranges import build_ranges
 from .rewrite import rewrite
 from .scalar_packing import pack_scalars
@@ -46,7 +47,7 @@ def allocate(
         budget.limit = max(budget.limit, _end(argument.temp.fixed))
     if not can_use_scratch(program, machine):
         budgets[File.VGPR].can_spill = False
-    original = pack_scalars(program, machine)
+    original = narrow_results(pack_scalars(program, machine), machine)
     has_scratch = False
     while True:
         if not has_scratch and (budgets[File.VGPR].target is not None or uses_scratch(original)):

@@ -30,6 +30,7 @@ class _Item:
     shape: Shape
     roomy: Shape  # with whole registers for narrow values, and for the unused part of a load until it has arrived
     hints: list[tuple[Temp, int]] = field(factory=list)  # it would like to start this far from that, best first
+    aversions: list[tuple[Temp, int, int]] = field(factory=list)  # and not that far, give or take so many registers
 
 
 @define(slots=False)
@@ -125,6 +126,10 @@ class Search:
                 for own, other in ((first, second), (second, first)):
                     item = item_of[own.temp]
                     item.hints.append((other.temp, other.offset - own.offset - item.bundle.members[own.temp]))
+        for first, second, banks in self._constraints.aversions if self._file is File.VGPR else ():
+            for own, other in ((first, second), (second, first)):
+                item = item_of[own.temp]
+                item.aversions.append((other.temp, other.offset - own.offset - item.bundle.members[own.temp], banks))
         return items
 
     def _item(self, bundle: Bundle) -> _Item:
@@ -225,6 +230,9 @@ class _Attempt:
         for other, distance in item.hints:
             if other in starts and (start := starts[other] + distance) >= 0 and free >> start & 1:
                 return start
+        for other, distance, banks in item.aversions if self._roomy else ():
+            if other in starts:
+                free = free & ~(multiples(4 * banks, 1024) << (starts[other] + distance) % (4 * banks)) or free
         if self.placement.file is File.SGPR and item.bundle.width >= 8:  # so that one move can copy two
             free = free & _PAIR_STARTS or free
         return lowest(free)

@@ -8,6 +8,7 @@ from ...machine.locations import VCC, File, Part, Temp
 from ...machine.machine import Machine
 from ...machine.program import Instruction, Program
 from ...machine.specs import COPY, ENTRY, Spec, Unit
+from .banks import Aversion, bank_aversions
 from .demands import LOW_VGPRS, NO_DEMANDS, Demands, demands_of, slots
 from .editing import scc_live_across
 from .legalize import UNENCODED, alignment
@@ -27,6 +28,7 @@ class Constraints:
     low: set[Temp] = field(factory=set)
     # Wishes:
     accumulators: list[Affinity] = field(factory=list)
+    aversions: list[Aversion] = field(factory=list)
     vcc_gains: dict[Temp, int] = field(factory=dict)  # the instructions that VCC may shorten
     shorter_low: set[Temp] = field(factory=set)
     nullable: set[Temp] = field(factory=set)  # if nothing reads them
@@ -48,6 +50,8 @@ def _starts(phases: int, size: int, scalar: bool, limit: int) -> int:
 def gather_constraints(program: Program, machine: Machine) -> Constraints:
     constraints = Constraints()
     for block in program.blocks:
+        if machine.gfx >= 11 and machine.wave_size == 32:
+            constraints.aversions += bank_aversions(block, machine)
         keeping_scc = scc_live_across(block.instructions)
         for instruction in block.instructions:
             spec = instruction.spec

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from attrs import evolve
 
-from ...machine.locations import SCC, Source, Storage
+from ...machine.locations import SCC, Part, Source, Storage
 from ...machine.program import Block, Instruction, Operand, Program, Result
 from ...machine.specs import COPY, Unit
 
@@ -27,7 +27,16 @@ def pairs_of(copy: Instruction) -> list[Pair]:
 def rebuilt(instruction: Instruction, results: list[Result], operands: list[Operand]) -> Instruction:
     """As attrs.evolve, which is too slow to call for each instruction."""
     old, fields = instruction, dict(instruction.fields)
-    return Instruction(old.spec, results, operands, fields, old.form, None, old.reorderable, old.lines, old.rule)
+    origin = old.lines, old.rule, old.choice
+    return Instruction(old.spec, results, operands, fields, old.form, None, old.reorderable, *origin)
+
+
+def renamed(instruction: Instruction, rename: Callable[[Part], Part]) -> Instruction:
+    """The same object if nothing changes."""
+    results = [r._replace(target=rename(r.target)) if isinstance(r.target, Part) else r for r in instruction.results]
+    operands = [o._replace(source=rename(o.source)) if isinstance(o.source, Part) else o for o in instruction.operands]
+    is_same = results == instruction.results and operands == instruction.operands
+    return instruction if is_same else rebuilt(instruction, results, operands)
 
 
 def with_code(program: Program, code: Callable[[Block], list[Instruction]]) -> Program:

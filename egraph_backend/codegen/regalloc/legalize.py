@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from attrs import evolve
 
-from ...machine.locations import File, Part, Source
+from ...machine.locations import File, Part
 from ...machine.machine import Machine
 from ...machine.program import Block, Instruction, Program, Result
 from ...machine.specs import COPY, ENTRY, KEEP, UNDEFINE
@@ -67,50 +67,51 @@ def _with_free_arguments(code: list[Instruction], program: Program) -> list[Inst
 
 
 def _isolated(instruction: Instruction, demands: Demands, misaligned: list[int], program: Program) -> list[Instruction]:
-    locations = slots(instruction)
-    result_count = len(instruction.results)
-    whole_wave = any(isinstance(each, Part) and each.temp.whole_wave for each in locations)
-    fresh: dict[int, Part] = {}
-
-    def new(file: File, size: int) -> Part:
-        return program.new_temp(
-            file, size + 3 & ~3 if file is File.SGPR else size, whole_wave=whole_wave and file is File.VGPR
-        ).whole
-
-    def at(slot: int) -> Source:
-        location = locations[slot]
-        assert location
-        return location
-
-    if demands.tied is not None:
-        result, operand = at(0), at(demands.tied)
-        assert isinstance(result, Part)
-        shared = new(result.file, max(result.size, operand.size))
-        fresh = {0: shared.part(0, result.size), demands.tied: shared.part(0, operand.size)}
-    shares_temp = demands.wide and isinstance(locations[0], Part) and locations[0].size < locations[0].temp.size
-    for slot in (*demands.vcc, *demands.misplaced, *misaligned, *[0] * shares_temp):
-        if slot not in fresh:
-            part = at(slot)
-            assert isinstance(part, Part)
-            # An SGPR that is read twice must stay one register, for the constant bus.
-            twins = [
-                each for each in range(result_count, len(locations)) if locations[each] == part and each not in fresh
-            ]
-            fresh |= dict.fromkeys(
-                twins if slot >= result_count else [slot], new(part.file, part.size).part(0, part.size)
-            )
+    """The instruction on fresh temporaries where it needs them, between the copies to and from those."""
+    fresh = _fresh_parts(instruction, demands, misaligned, program)
     if not fresh:
         return [instruction]
-    before: dict[Part, Source] = {part: at(slot) for slot, part in fresh.items() if slot >= result_count}
-    after = [(old, part) for slot, part in fresh.items() if slot < result_count and isinstance(old := at(slot), Part)]
-    results = [each._replace(target=fresh.get(slot, each.target)) for slot, each in enumerate(instruction.results)]
-    operands = [
-        each._replace(source=fresh.get(slot, each.source))
-        for slot, each in enumerate(instruction.operands, result_count)
-    ]
-    code = [
-        copy_of(before.items(), instruction.lines),
-        rebuilt(instruction, results, operands),
-        copy_of(after, instruction.lines),
-    ]
-    return [each for each in code if each.spec is not COPY or each.results]
+    old, first_operand = slots(instruction), len(instruction.results)
+    before = {part: source for slot, part in fresh.items() if slot >= first_operand and (source := old[slot])}
+    after = [(to, part) for slot, part in fresh.items() if slot < first_operand and isinstance(to := old[slot], Part)]
+    new = rebuilt(instruction, [*instruction.results], [*instruction.operands])
+    for slot, part in fresh.items():
+        if slot < first_operand:
+            new.results[slot] = new.results[slot]._replace(target=part)
+        else:
+            new.operands[slot - first_operand] = new.operands[slot - first_operand]._replace(source=part)
+    code = [copy_of(before.items(), new.lines), new, copy_of(after, new.lines)]
+    return [each for each in code if each is new or each.results]
+
+
+def _fresh_parts(
+    instruction: Instruction, demands: Demands, misaligned: list[int], program: Program
+) -> dict[int, Part]:
+    """By slot. An operand that is read twice stays one register, which the constant bus may need."""
+    locations = dict(enumerate(slots(instruction)))
+    first_operand = len(instruction.results)
+    whole_wave = any(isinstance(each, Part) and each.temp.whole_wave for each in locations.values())
+    fresh: dict[int, Part] = {}
+
+    def isolate(*sharing: int) -> None:
+        sources = [source for slot in sharing if (source := locations[slot])]
+        assert isinstance(sources[0], Part)
+        file, size = sources[0].file, max(each.size for each in sources)
+        temp = (
+            program.new_temp(file, size, whole_wave=whole_wave)
+            if file is File.VGPR
+            else program.new_temp(file, size + 3 & ~3)
+        )
+        for slot, source in zip(sharing, sources, strict=True):
+            twins = [each for each in locations if min(slot, each) >= first_operand and locations[each] == source]
+            for each in [slot, *twins] if isinstance(source, Part) else [slot]:
+                fresh.setdefault(each, Part(temp, 0, source.size))
+
+    if demands.tied is not None:
+        isolate(0, demands.tied)
+    result = locations[0]
+    spoils_its_temp = demands.wide and isinstance(result, Part) and result.size < result.temp.size
+    for slot in (*demands.vcc, *demands.misplaced, *misaligned, *[0] * spoils_its_temp):
+        if slot not in fresh:
+            isolate(slot)
+    return fresh

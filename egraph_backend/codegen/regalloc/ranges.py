@@ -103,7 +103,7 @@ def build_ranges(program: Program, clobbers: Clobbers, everywhere: Collection[Te
     walk.cross_boundary(0, {})
     for temp in everywhere:
         ranges.segments[temp] = [(0, ranges.point_count, byte_mask(temp.whole))]
-    ranges.values = Values(program, starts, ranges.rewritten, ranges.moves)
+    ranges.values = Values(program, starts, liveness.live_in, ranges.rewritten, ranges.moves)
     _note_regions(ranges, clobbers, liveness)
     return ranges
 

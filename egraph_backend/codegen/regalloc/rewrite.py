@@ -9,12 +9,16 @@ from ..liveness import whole_registers
 from .assign import Placement
 from .demands import placed_result
 from .editing import Pair, copy_of, rebuilt, with_code
+from .pruning import prune_copies
 from .ranges import Clobbers, Ranges, bit_runs
 
 
 def rewrite(ranges: Ranges, clobbers: Clobbers, placements: Mapping[File, Placement]) -> Program:
     rewriter = _Rewriter(ranges, clobbers, placements)
-    return with_code(ranges.program, lambda block: list(rewriter.block(block)))
+    program = with_code(ranges.program, lambda block: list(rewriter.block(block)))
+    whole_wave = [(start, temp.size) for temp, start in placements[File.VGPR].starts.items() if temp.whole_wave]
+    prune_copies(program, {number for start, size in whole_wave for number in range(start >> 2, start + size + 3 >> 2)})
+    return program
 
 
 def _bytes_of(register: Reg) -> int:

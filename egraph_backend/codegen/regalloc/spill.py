@@ -17,7 +17,7 @@ from .. import scratch
 from ..liveness import parts_read, parts_written, whole_registers
 from .bundles import Bundle, by_benefit, coalesce
 from .demands import slots
-from .editing import Pair, copy_of, pairs_of, rebuilt, with_code
+from .editing import Pair, copy_of, pairs_of, rebuilt, renamed, with_code
 from .occupancy import Occupancy, lowest, multiples
 from .ranges import Clobbers, Ranges, bit_runs, build_ranges
 from .spill_plan import Candidate, Use, is_internal, plan_spills
@@ -223,7 +223,7 @@ class _Rewriter:
         def is_spilled(location: Source | None) -> bool:
             return isinstance(location, Part) and location.temp in home
 
-        def renamed(part: Part) -> Part:
+        def rename(part: Part) -> Part:
             if part.temp not in home:
                 return part
             each = traffic[home[part.temp]]
@@ -232,26 +232,10 @@ class _Rewriter:
         if instruction.spec is UNDEFINE:
             return rebuilt(instruction, [each for each in instruction.results if not is_spilled(each.target)], [])
         if instruction.spec is COPY and any(map(is_spilled, slots(instruction))):
-            return copy_of(
-                (
-                    (
-                        renamed(to) if isinstance(to, Part) else to,
-                        renamed(source) if isinstance(source, Part) else source,
-                    )
-                    for to, source in self._ranges.moves[instruction]
-                    if not (isinstance(to, Part) and is_internal(to, source, home, self._ranges, point))
-                ),
-                instruction.lines,
-            )
-        if not traffic:
-            return instruction
-        results = [
-            r._replace(target=renamed(r.target)) if isinstance(r.target, Part) else r for r in instruction.results
-        ]
-        operands = [
-            o._replace(source=renamed(o.source)) if isinstance(o.source, Part) else o for o in instruction.operands
-        ]
-        return rebuilt(instruction, results, operands)
+            moves = self._ranges.moves[instruction]
+            needed = [each for each in moves if not is_internal(*each, home, self._ranges, point)]
+            instruction = copy_of(needed, instruction.lines)
+        return renamed(instruction, rename) if traffic else instruction
 
 
 def _visits(candidate: Candidate) -> list[_Visit]:

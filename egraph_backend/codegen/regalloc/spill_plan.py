@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from attrs import define, field
 
-from ...machine.locations import File, Part, Temp
+from ...machine.locations import File, Part, Source, Storage, Temp
 from ...machine.program import Instruction
 from ...machine.specs import COPY, UNDEFINE
 from ..liveness import byte_mask, parts_read, parts_written
@@ -58,9 +58,11 @@ def plan_spills(ranges: Ranges, bundles: list[Bundle], staying: Set[Temp], file:
     return spilled
 
 
-def is_internal(target: Part, source: object, home: Mapping[Temp, Candidate], ranges: Ranges, point: int) -> bool:
+def is_internal(target: Storage, source: Source, home: Mapping[Temp, Candidate], ranges: Ranges, point: int) -> bool:
     """Whether a copy stays in one place in one bundle. A constant may not be in memory, so it is copied even then."""
-    if not isinstance(source, Part) or target.temp not in home or home[target.temp] is not home.get(source.temp):
+    if not (isinstance(target, Part) and isinstance(source, Part)):
+        return False
+    if target.temp not in home or home[target.temp] is not home.get(source.temp):
         return False
     members = home[target.temp].bundle.members
     if members[target.temp] + target.offset != members[source.temp] + source.offset:
@@ -78,7 +80,7 @@ def touched(
         return parts_read(instruction), parts_written(instruction)
     read, written = [], []
     for target, source in ranges.moves[instruction]:
-        if not (isinstance(target, Part) and is_internal(target, source, home, ranges, point)):
+        if not is_internal(target, source, home, ranges, point):
             read += [source] if isinstance(source, Part) else []
             written += [target] if isinstance(target, Part) else []
     return read, written

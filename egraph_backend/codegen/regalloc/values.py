@@ -7,9 +7,9 @@ have equal contents wherever both are live.
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence, Set
 
-from ...machine.locations import Const, Part, Temp
+from ...machine.locations import Const, File, Part, Temp
 from ...machine.program import Instruction, Program
-from ..liveness import parts_written
+from ..liveness import Live, parts_written, predecessors
 from .editing import Pair
 
 _FIRST_UNKNOWN = 256
@@ -20,17 +20,26 @@ def constant_of(values: Sequence[int]) -> int | None:
 
 
 class Values:
-    """A temporary in `rewritten` has new values at the start of each block and after each write."""
+    """A temporary in `rewritten` has new values after each write, and where paths with different ones join."""
 
     def __init__(
-        self, program: Program, starts: list[int], rewritten: Set[Temp], moves: Mapping[Instruction, list[Pair]]
+        self,
+        program: Program,
+        starts: list[int],
+        live_in: list[Live],
+        rewritten: Set[Temp],
+        moves: Mapping[Instruction, list[Pair]],
     ) -> None:
         self._starts = starts
         self._rewritten = rewritten
         self._unused = _FIRST_UNKNOWN
         self._lasting: dict[Temp, list[int]] = {}
         self._in_block: dict[tuple[Temp, int], tuple[list[int], list[list[int]]]] = {}  # points, and values from each
+        wave, lanes = predecessors(program)
         for block in program.blocks:
+            for temp in live_in[block.index]:
+                if temp in rewritten:
+                    self._inherit(temp, block.index, (lanes if temp.file is File.VGPR else wave)[block.index])
             for point, instruction in enumerate(block.instructions, starts[block.index]):
                 pairs = moves.get(instruction)
                 copied = [self._copied(*pair, point) for pair in pairs] if pairs else ()
@@ -49,6 +58,12 @@ class Values:
         if temp not in self._lasting:
             self._lasting[temp] = self._fresh(temp.size + 3 & ~3)
         return self._lasting[temp]
+
+    def _inherit(self, temp: Temp, block: int, before: list[int]) -> None:
+        if before and max(before) < block:
+            first, *others = (self.of(temp, self._starts[each + 1] - 1) for each in before)
+            if all(each == first for each in others):
+                self._in_block[temp, block + 1] = [0], [first]
 
     def _history(self, temp: Temp, point: int) -> tuple[list[int], list[list[int]]]:
         key = temp, bisect_right(self._starts, point)
