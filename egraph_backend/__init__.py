@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from .capture.options import CaptureOptions
     from .compiler import Compiler
     from .errors import BackendError, InputError, InternalError, ToolError, UnprovedRuleError, UnsupportedError
+    from .extract.costs import Candidate, CostModel, Weights
+    from .extract.problem import Problem
     from .loading import load_shader
     from .nir.abi import TARGETS
     from .nir.builder import ShaderBuilder
@@ -22,13 +24,16 @@ if TYPE_CHECKING:
 __all__ = [
     "TARGETS",
     "BackendError",
+    "Candidate",
     "Capture",
     "CaptureOptions",
     "CompiledProgram",
     "Compiler",
+    "CostModel",
     "InputError",
     "InternalError",
     "Options",
+    "Problem",
     "ProofOptions",
     "ProofResult",
     "Shader",
@@ -37,6 +42,7 @@ __all__ = [
     "UnprovedRuleError",
     "UnsupportedError",
     "Verdict",
+    "Weights",
     "capture_shader",
     "compile_batch",
     "compile_expression",
@@ -55,6 +61,8 @@ _HOMES = {
     ".capture.options": ("CaptureOptions",),
     ".compiler": ("Compiler",),
     ".errors": ("BackendError", "InputError", "InternalError", "ToolError", "UnprovedRuleError", "UnsupportedError"),
+    ".extract.costs": ("Candidate", "CostModel", "Weights"),
+    ".extract.problem": ("Problem",),
     ".loading": ("load_shader",),
     ".nir.abi": ("TARGETS",),
     ".nir.builder": ("ShaderBuilder",),

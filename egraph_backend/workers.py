@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -117,7 +118,7 @@ class _Crew(Generic[_Item, _Result]):
 
 
 def _serve() -> None:
-    """Ends with its input, so a worker outlives a killed parent by one item at most."""
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     with suppress(EOFError, BrokenPipeError), os.fdopen(os.dup(1), "wb") as answers:
         os.dup2(2, 1)  # what the function prints must not get among the answers
         function = pickle.load(sys.stdin.buffer)
@@ -130,6 +131,13 @@ def _serve() -> None:
                 answer = pickle.dumps((None, error))
             answers.write(answer)
             answers.flush()
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed has no chance to stop its workers."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
 
 
 @cache

@@ -13,12 +13,15 @@ from .options import CaptureOptions
 GLSLANG = "glslangValidator"
 HOW_TO_INSTALL = "install glslang (Debian: apt install glslang-tools)"
 
+_DEFINE = re.compile(r"[A-Za-z_]\w*(?:\([\w, ]*\))?(?:=.*)?")
 _ERROR = re.compile(r"^ERROR: (?:(?P<file>.*?):(?P<line>\d+): )?(?:'' : )?(?P<cause>.*)", re.MULTILINE)
 
 
 def compile_glsl(path: Path, options: CaptureOptions) -> bytes:
     """The source goes in by standard input: glslang takes no byte-order mark, and reads some names as flags."""
     source = read_text(path)
+    if malformed := [each for each in options.defines if not _DEFINE.fullmatch(each)]:
+        raise InputError(f"a macro is given as NAME or NAME=VALUE, not as {malformed[0]!r}", Location(str(path)))
     if not shutil.which(GLSLANG):
         raise ToolError(f"GLSL needs {GLSLANG}; {HOW_TO_INSTALL}", Location(str(path)))
     with tempfile.TemporaryDirectory() as folder:

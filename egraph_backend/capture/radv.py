@@ -28,6 +28,7 @@ _LIBRARY = "libvulkan_radeon.so"
 _LIBRARY_FOLDERS = (".", "lib*", "lib/*", "usr/lib*", "usr/lib/*", "src/amd/vulkan")
 _OLD_TARGET = "gfx803"  # every RADV knows it, so it can be asked for its version
 _TIMEOUT = 600
+_CHATTER = "invalid pci bus info"  # the compile-only device always says this
 # A user's debugging variables would change the code.
 _DRIVER_VARIABLES = ("ACO_", "AMD_", "MESA_", "NIR_", "RADV_", "VK_")
 
@@ -110,6 +111,7 @@ def _facts(radv: Radv, target: str) -> DeviceFacts:
 
 
 def _last_words(done: "subprocess.CompletedProcess[bytes]") -> str:
-    said = " ".join(line.strip() for line in done.stderr.decode(errors="replace").splitlines()[-6:])[-500:]
+    lines = [line.strip() for line in done.stderr.decode(errors="replace").splitlines() if _CHATTER not in line]
+    said = " ".join(lines[-6:])[-500:]
     died = f"it died ({signal.strsignal(-done.returncode)})" if done.returncode < 0 else ""
     return "; ".join(filter(None, (said, died))) or f"it exited with status {done.returncode}"

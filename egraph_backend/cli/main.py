@@ -46,6 +46,9 @@ class _Commands(click.Group):
             sys.exit(Status.INTERRUPTED)
         except (SystemExit, BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
             raise
+        except OSError as error:  # such as a full disk under standard output
+            click.echo(f"{error.filename or 'egb'}: {error.strerror or error}", err=True)
+            sys.exit(Status.BAD_INPUT)
         except BaseException:  # a panic in egglog is no Exception
             click.echo(f"{traceback.format_exc()}egb: internal error, which is a bug in egb", err=True)
             sys.exit(Status.INTERNAL_ERROR)

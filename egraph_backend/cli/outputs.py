@@ -1,5 +1,6 @@
 """Writes a set of files for each shader of a batch, never over an input and never in part."""
 
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -26,9 +27,9 @@ def refuse_same_names(files: Sequence[Path]) -> None:
 
 
 def refuse_overwriting(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
-    taken = {path.resolve() for path in inputs}
+    taken = set(map(os.path.realpath, inputs))
     for output in outputs:
-        if output.resolve() in taken:
+        if os.path.realpath(output) in taken:
             raise InputError("this output would overwrite an input; choose another folder", Location(str(output)))
 
 

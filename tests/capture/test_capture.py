@@ -113,6 +113,7 @@ def test_debugging_variables_change_nothing(radv, monkeypatch):
         ("", "", ["--wave-size", "32"], "shader.comp: a wave on gfx704 has 64 lanes"),
         ("data[i] = a[i];", "layout(push_constant) uniform P { uint a[65]; };", [], "shader.comp: it has 260 bytes"),
         ("data[i] = a;", "layout(set = 40, binding = 0) buffer B { uint a; };", [], "shader.comp: set 40, binding 0"),
+        ("", "", ["-D", ""], "shader.comp: a macro is given as NAME or NAME=VALUE"),
         ("", "", ["--mesa", "."], ".: there is no libvulkan_radeon.so here"),
         ("", "", ["--mesa", "shader.comp"], "egb: RADV cannot be used"),
     ],

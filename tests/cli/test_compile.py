@@ -1,5 +1,6 @@
 import json
 import os
+import select
 import signal
 import subprocess
 from pathlib import Path
@@ -119,7 +120,8 @@ def test_an_interrupt_waits_until_a_shaders_files_are_written(monkeypatch):
     assert list(files_in("out")) == ["a.bin", "a.json", "a.s"]
 
 
-def test_ctrl_c_stops_the_workers():
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_workers_end_with_the_command(sent, status):
     """Each worker waits for a shader that is a pipe, and a pipe tells when its reader is gone."""
     pipes = [Path("a.nir"), Path("b.nir")]
     for pipe in pipes:
@@ -127,12 +129,14 @@ def test_ctrl_c_stops_the_workers():
     command = [*EGB, "compile", *pipes, "--out-dir", "out", "-j", "2"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as process:
         writers = [pipe.open("wb", buffering=0) for pipe in pipes]
-        os.killpg(process.pid, signal.SIGINT)
+        os.killpg(process.pid, sent)
         assert process.communicate(timeout=60) == (None, b"")
-    assert process.returncode == 130
+    assert process.returncode == status
     for writer in writers:
-        with writer, pytest.raises(BrokenPipeError):
-            writer.write(b"x")
+        with writer:
+            watch = select.poll()
+            watch.register(writer, select.POLLERR)
+            assert watch.poll(60_000)
     assert not Path("out").exists()
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from functools import partial
+from os.path import realpath
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,7 +39,7 @@ def command(inputs: tuple[Path, ...], target: str, out_dir: Path, jobs: int, cap
     generation(target)
     files = shader_files(inputs, (".spv", ".comp"))
     refuse_same_names(files)
-    settings = (settings_file(file) for file in files if file.parent.resolve() == out_dir.resolve())
+    settings = (settings_file(file) for file in files if realpath(file.parent) == realpath(out_dir))
     refuse_overwriting(filter(None, settings), [out_dir / f"{file.stem}.json" for file in files])
     find_radv(capture.mesa).require_supported()
     outcomes = for_each_file(partial(capture_shader, target=target, options=capture), files, jobs)
