@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 
 from ..lang.lane_floats import to_bits, to_doubles
 from ..lang.lane_integers import Lanes
-from ..lang.library import shipped_meanings
 from ..lang.meanings import Settings, SizeError
 from ..nir.interpret.arithmetic import Arithmetic
 from ..nir.interpret.state import Bits, Mask
 from ..nir.mesa_folder import MesaOpcode, mesa_opcodes
 from ..nir.scalarize import VECTOR_OPCODES, Component, Literal, Scalar, scalarize
 from ..nir.shader import Alu, Value, whole
+from ..nir.signatures import nir_opcodes
 from .edges import edge_values
 
 _NEAREST = Settings(flush32=False)
@@ -115,8 +115,7 @@ _CAVEATS = {
 
 def witnessed_opcodes() -> list[str]:
     """Ours that Mesa has too. The others are components of these, or pairs of them."""
-    ours = [name for name, each in shipped_meanings().definitions.items() if each.kind == "op"]
-    return [name for name in (*ours, *VECTOR_OPCODES) if name in mesa_opcodes()]
+    return [name for name in (*nir_opcodes(), *VECTOR_OPCODES) if name in mesa_opcodes()]
 
 
 def compare_with_mesa(opcode: str, cases: int = 2000, seed: int = 0) -> Iterator[Comparison]:

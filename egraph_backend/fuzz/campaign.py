@@ -15,8 +15,8 @@ from ..check.results import CheckResult, Verdict
 from .cases import Case, expression_cases, shader_cases
 
 _STRATEGIES = {"expressions": expression_cases, "shaders": shader_cases}
-_ROUND = settings(
-    max_examples=100,
+_ROUND_SIZES = {"expressions": 150, "shaders": 25}
+_SETTINGS = settings(
     database=None,
     deadline=None,
     phases=(Phase.generate, Phase.shrink),
@@ -60,7 +60,12 @@ class Campaign:
             self._smallest, self._deadline = None, end
             try:
                 strategy = _STRATEGIES[kind](target, exact=self.exact)
-                find(strategy, self._fails, settings=_ROUND, random=Random(f"{self.seed}.{number}"))
+                find(
+                    strategy,
+                    self._fails,
+                    settings=settings(_SETTINGS, max_examples=_ROUND_SIZES[kind]),
+                    random=Random(f"{self.seed}.{number}"),
+                )
             except (NoSuchExample, _TimeIsUp):
                 pass
             yield self._new_find()

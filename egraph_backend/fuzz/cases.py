@@ -3,7 +3,7 @@
 import shlex
 from functools import lru_cache
 
-from attrs import frozen
+from attrs import field, frozen
 from hypothesis import strategies as st
 
 from ..check.checker import CheckOptions, check_compiler
@@ -29,7 +29,7 @@ _compiler = lru_cache(maxsize=32)(Compiler)
 @frozen
 class Case:
     target: str
-    text: str  # an expression, or the NIR of a shader
+    text: str = field(repr=False)  # an expression, or the NIR of a shader
     options: Options
     uniform: tuple[str, ...] = ()
 
@@ -68,7 +68,7 @@ def expression_cases(draw: st.DrawFn, target: str, *, exact: bool = True) -> Cas
 
 
 @st.composite
-def shader_cases(draw: st.DrawFn, target: str, *, exact: bool = True) -> Case:
+def shader_cases(draw: st.DrawFn, target: str, *, exact: bool = True, size: int = 3) -> Case:
     builder = ShaderBuilder(
         target,
         draw(st.sampled_from((64, 64, 32, 128, 75))),
@@ -77,5 +77,5 @@ def shader_cases(draw: st.DrawFn, target: str, *, exact: bool = True) -> Case:
         push_constants=PUSH_CONSTANTS,
     )
     vgprs, sgprs = draw(st.sampled_from(_REGISTER_LIMITS))
-    render(draw(plans(target)), builder)
+    render(draw(plans(target, size)), builder)
     return Case(target, builder.text(), Options(exact=exact, verify=True, max_vgprs=vgprs, max_sgprs=sgprs))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from ..nir.signatures import ATOMICS, REDUCTIONS
 from .trees import Slot, Tree, calls, slots, trees, value_sizes
 
-_VARIABLES = 6  # of each size
+_VARIABLES = 4  # of each size
 _NESTING = (5, 4, 2, 1, 0)  # the weight of ifs and loops, by depth
 _PERMUTATIONS = (
     "read_first_invocation read_invocation shuffle rotate quad_broadcast quad_swap_horizontal quad_swap_vertical "
@@ -83,8 +83,8 @@ def reductions_of(size: int) -> tuple[str, ...]:
 
 
 @st.composite
-def plans(draw: st.DrawFn, target: str) -> tuple[Statement, ...]:
-    runs = draw(st.lists(_body(target, 0, in_loop=False, least=1, most=6), min_size=1, max_size=3))
+def plans(draw: st.DrawFn, target: str, size: int) -> tuple[Statement, ...]:
+    runs = draw(st.lists(_body(target, 0, in_loop=False, least=1, most=4), min_size=1, max_size=size))
     return tuple(statement for run in runs for statement in run)
 
 

@@ -14,6 +14,7 @@ _INPUT, _OUTPUT, _OWN, _COUNTERS = range(4)  # bindings
 _OWN_BYTES = 64  # of each kind of memory, for each invocation
 _COUNTER_BYTES = 32
 _READ_ONLY = "readonly|reorderable"
+_ALIGNED = {"align_mul": 8, "align_offset": 0}
 PUSH_CONSTANTS = 2  # a pointer
 
 
@@ -37,10 +38,13 @@ class _Renderer:
     b: ShaderBuilder
     _variables: dict[Slot, Variable] = field(factory=dict)
     _index: Source = field(init=False)
+    _offset: Source = field(init=False)  # eight bytes for each invocation
+    _input: Source = field(init=False)  # its descriptor
 
     def run(self, plan: tuple[Statement, ...]) -> None:
         b, parts = self.b, list(_parts(plan))
-        self._index = b.local_index()
+        self._index, self._input = b.local_index(), b.descriptor(_INPUT)
+        self._offset = b.alu("ishl", self._index, 3)
         used = dict.fromkeys(each for each in parts if isinstance(each, Slot))
         for position, slot in enumerate(used):
             self._variables[slot] = b.variable(self._initial(slot, position))
@@ -51,21 +55,32 @@ class _Renderer:
         if any(isinstance(each, Exchange) or each == "shared" for each in parts):
             b.shared_size = shared_size(b.workgroup_size)
         self._body(plan)
-        for position, variable in enumerate(self._variables.values()):
-            value = b.vector(variable)
-            b.store(_OUTPUT, self._cell(position), b.alu("b2i32", value) if value.value.size == 1 else value)
+        # What no statement changes is left out, but for one, so that something is stored.
+        changed = [each.slot for each in parts if isinstance(each, Assign | Atomic | Subgroup | Exchange)]
+        changed += [slot for each in parts if isinstance(each, Transfer) for slot in each.slots]
+        descriptor = b.descriptor(_OUTPUT)
+        for position, slot in enumerate(dict.fromkeys([*changed, *list(used)[:1]])):
+            value = b.alu("b2i32", self._variables[slot]) if slot.size == 1 else self._variables[slot]
+            b.effect("store_ssbo", value, descriptor, self._cell(position), wrmask="x", **_ALIGNED)
 
     def _cell(self, position: int) -> Source:
-        return self.b.alu("iadd", self.b.alu("ishl", self._index, 3), position * 8 * self.b.workgroup_size)
+        return self.b.alu("iadd", self._offset, position * 8 * self.b.workgroup_size)
 
     def _initial(self, slot: Slot, position: int) -> Source:
         b = self.b
         if slot.number % 2:
             start, size = position * 8 * b.workgroup_size, max(slot.size, 32)
-            value = b.load(_INPUT, start, size, access=f"{_READ_ONLY}|smem-amd")
+            value = b.intrinsic("load_ssbo", self._input, start, size=size, **_ALIGNED, access=f"{_READ_ONLY}|smem-amd")
             value = b.alu(f"u2u{slot.size}", value) if slot.size in (8, 16) else value
         else:
-            value = b.load(_INPUT, self._cell(position), 32 if slot.size == 1 else slot.size, access=_READ_ONLY)
+            value = b.intrinsic(
+                "load_ssbo",
+                self._input,
+                self._cell(position),
+                **_ALIGNED,
+                size=32 if slot.size == 1 else slot.size,
+                access=_READ_ONLY,
+            )
         return b.alu("ine", b.alu("iand", value, 4), 0) if slot.size == 1 else value
 
     def _tree(self, tree: Tree) -> Operand:
@@ -157,7 +172,7 @@ class _Renderer:
     def _exchange(self, exchange: Exchange) -> None:
         b, variable = self.b, self._variables[exchange.slot]
         start = shared_size(b.workgroup_size) - 8 * b.workgroup_size
-        self._access("shared", b.alu("iadd", b.alu("ishl", self._index, 3), start), b.vector(variable))
+        self._access("shared", b.alu("iadd", self._offset, start), b.vector(variable))
         b.barrier()
         partner = b.alu("umin", b.alu("ixor", self._index, exchange.partner), b.workgroup_size - 1)
         loaded = self._access("shared", b.alu("iadd", b.alu("ishl", partner, 3), start), (exchange.slot.size, 1))

@@ -11,9 +11,9 @@ from ..check.edges import float_edges, integer_edges
 from ..check.latitude import float_operands
 from ..compiler import Compiler
 from ..errors import UnsupportedError
-from ..lang.library import shipped_meanings
-from ..lang.meanings import Meanings
 from ..nir.expression import expression_shader
+from ..nir.signatures import nir_opcodes
+from ..options import Options
 
 # Rules are mostly about these, so they come up far more often than the rest.
 _COMMON = (
@@ -108,9 +108,9 @@ def _numbers(size: int, of_floats: bool) -> st.SearchStrategy[Number]:
 
 @cache
 def _signatures(target: str, size: int) -> st.SearchStrategy[_Signature]:
-    meanings, found = Meanings(shipped_meanings()), []
-    for name, definition in meanings.library.definitions.items():
-        if definition.kind != "op" or name.endswith("_2x16"):
+    found = []
+    for name, definition in nir_opcodes().items():
+        if name.endswith("_2x16"):
             continue
         for choice in product(*definition.sizes.values()):
             bound = dict(zip(definition.sizes, choice, strict=True))
@@ -133,7 +133,7 @@ def _is_supported(target: str, signature: _Signature) -> bool:
     if signature.opcode in _INDEXED:
         operands[1] = Number(signature.sizes[1], 0)
     try:
-        _compiler().compile(expression_shader(str(Call(signature.opcode, tuple(operands))), target))
+        _compiler(Options(exact=True)).compile(expression_shader(str(Call(signature.opcode, tuple(operands))), target))
     except Exception as failure:  # a crash is for the check to find
         return not isinstance(failure, UnsupportedError)
     return True

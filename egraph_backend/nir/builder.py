@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from attrs import define, field
 
 from ..errors import InputError
+from ..lang.inference import VALUE_SIZES
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings
 from .abi import generation
@@ -62,6 +63,8 @@ class ShaderBuilder:
 
     def constant(self, number: int | float, size: int = 32) -> Source:
         """An integer is a bit pattern, even as the operand of a float opcode."""
+        if size not in VALUE_SIZES:
+            raise InputError(f"a value has 1, 8, 16, 32 or 64 bits, not {size}")
         try:
             bits = (
                 number
@@ -201,7 +204,11 @@ class ShaderBuilder:
     def _source(self, operand: Operand, size: int = 32) -> Source:
         if isinstance(operand, Variable):
             return whole(self._text.value_of(operand))
-        return operand if isinstance(operand, Source) else self.constant(operand, size)
+        if not isinstance(operand, Source):
+            return self.constant(operand, size)
+        if operand.value not in self._text.values:
+            raise InputError("this value belongs to another builder")
+        return operand
 
     def _whole(self, operand: Operand, size: int = 32) -> Source:
         """Only ALU instructions can pick components."""

@@ -11,8 +11,8 @@ _ADDRESS32_HI = 0xFFFF8000
 def default_abi(
     body: Body, file: str, target: str, workgroup: tuple[int, ...] | None, float_controls: int, wave: int
 ) -> Abi:
-    gfx, uses = generation(target), _Uses(body)
     loads = {each.number("base"): each for each in _argument_loads(body, file)}
+    gfx, uses = generation(target), _Uses(body)
     names = _local_id_names(loads, gfx, workgroup)
     sets: dict[int, int] = {}
     shapes: list[tuple[str, str, int]] = []

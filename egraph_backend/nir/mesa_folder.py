@@ -12,7 +12,7 @@ from ..errors import UnsupportedError
 from ..lang.lane_integers import Lanes
 
 _OPCODES = 489  # in the pinned version, which exports no count
-_SIZE_BITS, _FLOAT, _BOOLEAN = 0x79, 0x80, 0x06  # of a nir_alu_type
+_SIZE_BITS, _FLOAT, _BOOLEAN, _SIGNED = 0x79, 0x80, 0x06, 0x02  # of a nir_alu_type
 
 
 class _Info(ctypes.Structure):
@@ -36,6 +36,10 @@ class Operand(NamedTuple):
     @property
     def is_float(self) -> bool:
         return self.kind == _FLOAT
+
+    @property
+    def is_signed(self) -> bool:
+        return self.kind == _SIGNED
 
     @property
     def generic_sizes(self) -> tuple[int, ...]:

@@ -1,10 +1,14 @@
-"""The intrinsics that a compute shader may use, with the shapes of their sources and results."""
+"""The opcodes and the intrinsics that a compute shader may use, with the shapes of the intrinsics' sources and results."""
 
 import re
+from functools import cache
+from pathlib import Path
 
 from attrs import frozen
 
 from ..errors import BackendError, InputError, Location, UnsupportedError
+from ..lang.declarations import Definition
+from ..lang.library import shipped_meanings
 
 # A shape is a size, with `xN` for a vector. `T` is any shape, the same throughout one intrinsic; `D` is too, but
 # not boolean; so is `A`, a scalar of 32 or 64 bits. `P` is a pair of those, and `W` a word or a vector of words.
@@ -86,6 +90,17 @@ SIGNATURES = {
     for names, text in _SIGNATURES.items()
     for name in names.split()
 }
+
+
+@cache
+def nir_opcodes() -> dict[str, Definition]:
+    """Those of verify/nir/, without the ones that the compiler declares for its own use."""
+    definitions = shipped_meanings().definitions.items()
+    return {
+        name: each
+        for name, each in definitions
+        if each.kind == "op" and Path(each.statement.at.file).parent.name == "nir"
+    }
 
 
 def refusal(name: str, at: Location) -> BackendError | None:

@@ -33,10 +33,10 @@ class _Loop:
 
 @define(eq=False)
 class SsaText:
+    values: set[Value] = field(factory=set)
     _lines: list[str] = field(factory=lambda: ["    block b0:"])
     _open: list[_If | _Loop] = field(factory=list)
     _variables: _Values = field(factory=dict)
-    _values: int = 0
     _blocks: int = 1
     _jumped: bool = False
 
@@ -131,8 +131,8 @@ class SsaText:
         return "    " * (len(self._open) + 1) + line
 
     def _new_value(self, size: int, components: int) -> Value:
-        self._values += 1
-        return Value(self._values - 1, size, components)
+        self.values.add(value := Value(len(self.values), size, components))
+        return value
 
     def _start_block(self) -> None:
         self._blocks, self._jumped = self._blocks + 1, False

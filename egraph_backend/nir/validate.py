@@ -11,7 +11,7 @@ from ..lang.meanings import Meanings
 from .flow import ControlFlow, control_flow
 from .scalarize import VECTOR_OPCODES, Component, Literal, Scalar, scalarize
 from .shader import Alu, Block, Intrinsic, Phi, Shader, Source, Value
-from .signatures import ATOMICS, LOWERING_HINT, REDUCTIONS, SIGNATURES, SWAPS, refusal
+from .signatures import ATOMICS, LOWERING_HINT, REDUCTIONS, SIGNATURES, SWAPS, nir_opcodes, refusal
 
 _UNSIGNED = range(2**32)
 _NUMERIC_INDICES = {
@@ -103,9 +103,9 @@ class _Validator:
         if vector:
             widths = vector.widths
         else:
-            definitions = self.meanings.library.definitions
-            if alu.opcode not in definitions or definitions[alu.opcode].kind != "op":
-                close = get_close_matches(alu.opcode, [name for name, each in definitions.items() if each.kind == "op"])
+            definitions = nir_opcodes()
+            if alu.opcode not in definitions:
+                close = get_close_matches(alu.opcode, definitions)
                 hint = f"; did you mean `{close[0]}`?" if close else ""
                 raise refusal(alu.opcode, at) or UnsupportedError(f"unknown opcode `{alu.opcode}`{hint}", at)
             widths = (alu.result.components,) * len(definitions[alu.opcode].parameters)

@@ -8,12 +8,12 @@ import pytest
 from egraph_backend.check import opcodes
 from egraph_backend.check.edges import edge_values
 from egraph_backend.lang.lane_floats import to_bits, to_doubles
-from egraph_backend.lang.library import shipped_meanings
 from egraph_backend.lang.meanings import Settings
 from egraph_backend.nir.interpret.arithmetic import Arithmetic
 from egraph_backend.nir.interpret.state import Bits
+from egraph_backend.nir.signatures import nir_opcodes
 
-OPCODES = {name: each for name, each in shipped_meanings().definitions.items() if each.kind == "op"}
+OPCODES = nir_opcodes()
 PAIRS = [name for name in OPCODES if name.endswith("_2x16")]
 
 

@@ -1,0 +1,206 @@
+"""The check catches seeded faults, and says undecided where it has no evidence."""
+
+import pytest
+
+from egraph_backend.check.checker import CheckOptions, check_code, check_compiler
+from egraph_backend.check.results import Verdict
+from egraph_backend.compiler import Compiler
+from egraph_backend.machine.locations import vgpr
+from egraph_backend.nir.builder import ShaderBuilder
+from egraph_backend.nir.expression import expression_shader
+from egraph_backend.nir.reader import read_shader
+from tests.support.assembly import assemble
+
+EXACT, INEXACT = CheckOptions(exact=True, effort=0.1), CheckOptions(effort=0.1)
+
+# out[i] = in[i] - i, plus the second byte of in[i] in the first 20 lanes.
+CODE = """
+    s_mov_b32 s3, 0xffff8000
+    s_load_dwordx8 s[8:15], s[2:3], 0
+    v_lshlrev_b32 v1, 2, v0
+    s_waitcnt lgkmcnt(0)
+    buffer_load_dword v2, v1, s[8:11], 0 offen
+    s_waitcnt vmcnt(0)
+    v_sub_u32 v3, v2, v0
+    v_cmp_gt_u32 vcc, 20, v0
+    s_and_saveexec_b64 s[4:5], vcc
+    v_add_u32_sdwa v3, v3, v2 src1_sel:BYTE_1
+    s_mov_b64 exec, s[4:5]
+    buffer_store_dword v3, v1, s[12:15], 0 offen
+"""
+
+
+@pytest.fixture(scope="module")
+def shader():
+    b = ShaderBuilder("gfx900")
+    index = b.local_index()
+    offset = b.alu("ishl", index, 2)
+    loaded = b.load(0, offset)
+    result = b.variable(b.alu("isub", loaded, index))
+    with b.if_(b.alu("ult", index, 20)):
+        b.assign(result, b.alu("iadd", result, b.alu("extract_u8", loaded, 1)))
+    b.store(1, offset, result)
+    return b.shader()
+
+
+def test_right_code_agrees(shader):
+    result = check_code(shader, assemble(CODE, "gfx900"), EXACT)
+    assert (result.verdict, result.evidence.blocks_reached, result.evidence.blocks) == (Verdict.AGREES, 4, 4)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("v3, v2, v0", "v3, v0, v2", "to byte 0x0 of set 0, binding 1, in lane 0 of wave 0"),
+        ("BYTE_1", "BYTE_2", "; the code stores 0x"),
+        ("s_mov_b64 exec, s[4:5]", "", "in lane 20 of wave 0 in workgroup (0, 0, 0); the code stores nothing there"),
+        ("v_cmp_gt", "v_mov_b32 v2, v1; v_cmp_gt", "; the code stores 0x"),
+        ("v3, v2, v0", "v3, v2, v9", "the code stores 0x????????"),
+        ("s[12:15], 0 offen", "s[12:15], 0 offen; buffer_store_byte v0, v1, s[8:11], 0 offen", "the NIR does not"),
+        ("s_waitcnt vmcnt(0)", "", "load in flight"),
+        (
+            "buffer_store",
+            "v_readfirstlane_b32 s6, v0; buffer_load_dword v7, off, s[8:11], s6; buffer_store",
+            "VMEM reads it",
+        ),
+    ],
+    ids=[
+        "swapped operand",
+        "wrong select",
+        "exec not restored",
+        "clobbered",
+        "unwritten",
+        "stray store",
+        "wait",
+        "hazard",
+    ],
+)
+def test_a_seeded_fault_is_caught(shader, old, new, cause):
+    result = check_code(shader, assemble(CODE.replace(old, new), "gfx900"), EXACT)
+    assert result.verdict is Verdict.DIFFERS and cause in result.causes[0]
+
+
+def test_code_that_does_not_end_is_undecided(shader):
+    result = check_code(shader, assemble("s_branch -1", "gfx900"), EXACT)
+    assert result.verdict is Verdict.UNDECIDED and "the code has not" in result.causes[0]
+
+
+def stores_nothing(b):
+    b.load(0, 0)
+
+
+def stores_only_undefined_bits(b):
+    b.store(0, 0, b.undefined())
+
+
+def never_ends(b):
+    b.store(0, 0, 1)
+    with b.loop():
+        b.alu("ineg", 1)
+
+
+def stores_to_one_place(b):
+    b.store(0, 0, b.local_index())
+
+
+def exchange(b, barrier=False):
+    offset = b.alu("ishl", b.local_index(), 2)
+    b.effect("store_shared", offset, offset, wrmask="x")
+    if barrier:
+        b.barrier()
+    b.store(0, offset, b.intrinsic("load_shared", b.alu("ixor", offset, 4)))
+
+
+def verdict_on(build):
+    b = ShaderBuilder("gfx1030", 128, shared_size=512, push_constants=3)
+    build(b)
+    return check_compiler(b.shader(), Compiler(), INEXACT)
+
+
+@pytest.mark.parametrize(
+    ("build", "cause"),
+    [
+        (stores_nothing, "nothing defined was stored"),
+        (stores_only_undefined_bits, "nothing defined was stored"),
+        (never_ends, "the steps ran out"),
+        (stores_to_one_place, "race for memory at line "),
+        (exchange, "race for memory at lines "),
+    ],
+)
+def test_no_evidence_is_no_agreement(build, cause):
+    result = verdict_on(build)
+    assert result.verdict is Verdict.UNDECIDED and cause in result.causes[0]
+
+
+def stores_one_value_and_reads_it_back(b):
+    b.store(0, 0, 7)
+    b.store(1, b.alu("ishl", b.local_index(), 2), b.load(0, 0))
+
+
+def needs_particular_push_constants(b):
+    with b.if_(b.alu("ieq", b.push_constant(0), 1234)):
+        stride = b.alu("ishl", b.push_constant(1), 2)
+        b.store(0, b.alu("imul", b.local_index(), stride), b.local_index())
+
+
+def follows_a_pointer(b):
+    pointer = b.alu("pack_64_2x32_split", b.push_constant(0), b.push_constant(1))
+    target = b.intrinsic("load_global_amd", pointer, 0, size=64, align_mul=8)
+    b.effect("store_global_amd", 5, target, b.alu("ishl", b.local_index(), 4), wrmask="x", align_mul=16)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda b: exchange(b, barrier=True),
+        stores_one_value_and_reads_it_back,
+        needs_particular_push_constants,
+        follows_a_pointer,
+    ],
+)
+def test_inputs_are_found(build):
+    assert verdict_on(build).verdict is Verdict.AGREES
+
+
+@pytest.mark.parametrize(
+    ("expression", "code", "exact", "inexact"),
+    [
+        ("fadd(fmul(a, b), c)", "v_mul_f32 v0, v0, v1; v_add_f32 v0, v0, v2", "agrees", "agrees"),
+        ("fadd(fmul(a, b), c)", "v_fma_f32 v0, v0, v1, v2", "differs", "agrees"),
+        ("fsub(a, fneg(fmul(b, c)))", "v_fma_f32 v0, v1, v2, v0", "differs", "agrees"),
+        ("fadd(fmul(a, b), c)", "v_fma_f32 v0, v0, v2, v1", "differs", "differs"),
+        ("fadd(fadd(a, b), c)", "v_add_f32 v1, v1, v2; v_add_f32 v0, v0, v1", "differs", "differs"),
+        ("fneg(fmul(a, b))", "v_mul_f32 v0, -v0, v1", "agrees", "agrees"),
+        ("fadd(a, 0.0)", "", "differs", "agrees"),
+        ("fsqrt(a)", "v_sqrt_f32 v0, v0; v_min_f32 v0, 0x7f800000, v0", "differs", "agrees"),
+        ("f2u32(a)", "v_cvt_u32_f32 v0, v0; v_min_u32 v0, -2, v0", "agrees", "agrees"),
+        (
+            "umin(a, 1000)",
+            "v_cmp_lt_u32 vcc, 1001, v0; v_mov_b32 v1, 1000; v_cndmask_b32 v0, v0, v1, vcc",
+            "differs",
+            "differs",
+        ),
+    ],
+    ids=[
+        "plain",
+        "fused",
+        "fused through signs",
+        "misfused",
+        "reassociated",
+        "other NaN",
+        "zero and denormal",
+        "no NaN",
+        "undefined",
+        "off by one",
+    ],
+)
+def test_what_an_expression_may_give(expression, code, exact, inexact):
+    shader, code = expression_shader(expression, "gfx900"), assemble(code, "gfx900")
+    verdicts = [check_code(shader, code, CheckOptions(each), vgpr(0)).verdict.value for each in (True, False)]
+    assert verdicts == [exact, inexact]
+
+
+@pytest.mark.parametrize("name", ["gfx704/ggml__pool2d_f32", "gfx900/ncnn__gelu_fp16a_0", "gfx1100/mesa__bvh_morton"])
+def test_acos_code_agrees(shared, name):
+    shader = read_shader(shared / f"corpus/{name}.nir")
+    assert check_code(shader, (shared / f"corpus/{name}.aco.bin").read_bytes(), INEXACT).verdict is Verdict.AGREES
