@@ -16,6 +16,7 @@ VGPRS, SGPRS = 0, 1  # indices into pairs of figures, one for each register file
 Slot = tuple[Temp | None, int]  # a dword of a temporary, or a special SGPR by its number
 
 _LONGEST_MASK_BUNDLE = 4
+_DPP_DELAY = 8  # before GFX10: the cycles of the two wait states that other work can fill in place of a NOP
 
 
 @define(eq=False)
@@ -189,6 +190,10 @@ class _GraphBuilder:
             self._order_registers(node, instruction, before)
         before.pop(node, None)
         node.before = list(before)
+        if self._machine.gfx < 10 and any("dpp_ctrl" in each.fields for each in bundle):
+            for value in node.uses:
+                if value.producer:
+                    value.producer.latency = max(value.producer.latency, _DPP_DELAY)
         node.awaits = [each for each, awaited in before.items() if awaited and each.latency]
         for each in before:
             each.after.append(node)

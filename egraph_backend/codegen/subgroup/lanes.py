@@ -179,8 +179,10 @@ class Lanes:
         self, spec: Spec | str, new_result: Callable[[], Part], operands: Sequence[Source], fields: dict[str, int]
     ) -> Part:
         result = new_result()
-        instruction = self.builder.emit(spec, [result], operands, **fields)
-        self.builder.block.instructions.pop()
+        self.builder.emit(spec, [result], operands, **fields)
+        return self.reuse_or_emit(self.builder.block.instructions.pop(), result)
+
+    def reuse_or_emit(self, instruction: Instruction, result: Part) -> Part:
         instruction.rule = _RULE
         if twin := self._twin(instruction, result):
             return twin
@@ -196,7 +198,7 @@ class Lanes:
             if other.spec is instruction.spec and other.rule == _RULE and other.operands == instruction.operands:
                 found = other.results[0].target
                 assert isinstance(found, Part)
-                alike = found.file is result.file and found.temp.whole_wave == result.temp.whole_wave
+                alike = (found.file, found.size, found.temp.whole_wave) == (result.file, result.size, result.temp.whole_wave)
                 if alike and other.fields == instruction.fields:
                     return found
         return None

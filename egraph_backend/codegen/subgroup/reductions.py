@@ -115,10 +115,10 @@ def _dpp_step(
     stand_in = lanes.temp(total.size)
     result = lanes.select(operation, stand_in, total)
     folded = with_dpp(code[start], stand_in, source, fields, lanes.machine, old=total)
-    if folded and len(code) == start + 1 and folded.results[0].target == result:
-        code[start] = folded
-        return result
+    is_single = len(code) == start + 1
     del code[start:]
+    if folded and is_single and folded.results[0].target == result:
+        return lanes.reuse_or_emit(folded, result)
     if operation.startswith("f"):  # the identity would not do: it may flush a denormal or replace a NaN
         moved = source if control == QUAD_IDENTITY else dpp_move(lanes, source, control)
         return _combine_where(lanes, operation, moved, total, receivers)
