@@ -60,8 +60,9 @@ class Bits:
         wrong = [node for node in free if _is_wrong(graph, node, values)]
         if not wrong:
             return False
-        if self._add("lemmas", self._lemmas_that_apply(values)):
-            return True
+        while lemmas := self._lemmas_that_apply(values):
+            if self._add("lemmas", lemmas):
+                return True
         cheapest = min(map(self._cost, wrong))
         self._exact |= {node: None for node in wrong if self._cost(node) == cheapest}
         return True
@@ -78,9 +79,11 @@ class Bits:
             subjects = [node for node in self._own if self._workspace.use_lemmas and is_float(graph.steps[node].op)]
             self._unused_lemmas = [lemma for node in subjects for lemma in lemmas_about(graph, node)]
         holds = graph.evaluate([lemma.given for lemma in self._unused_lemmas], values)
-        found = [graph.implies(*lemma) for lemma in self._unused_lemmas if holds[lemma.given]]
-        self._unused_lemmas = [lemma for lemma in self._unused_lemmas if not holds[lemma.given]]
-        return found
+        apt = [lemma for lemma in self._unused_lemmas if holds[lemma.given]]
+        # Those for special operands come first. The others bring in more operations, and so many more congruences.
+        chosen = [lemma for lemma in apt if graph.value(lemma.given) is None] or apt
+        self._unused_lemmas = [lemma for lemma in self._unused_lemmas if lemma not in chosen]
+        return [graph.implies(*lemma) for lemma in chosen]
 
     def _cost(self, node: int) -> tuple[bool, int]:
         """The operations that only a lemma brought in come last."""

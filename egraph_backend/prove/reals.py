@@ -103,3 +103,7 @@ class Reals:
         for a, b in combinations(functions, 2):
             if steps[a].op == steps[b].op:
                 yield f"(=> (= r{steps[a].args[0]} r{steps[b].args[0]}) (= r{a} r{b}))"
+        conversions = [node for node in unknown if steps[node].op.startswith("ieee_from_")]
+        for a, b in combinations(conversions, 2):
+            if (steps[a].op, steps[a].args) == (steps[b].op, steps[b].args):
+                yield f"(= r{a} r{b})"

@@ -1,15 +1,17 @@
 """Results as text and as JSON."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
-from attrs import asdict
+from attrs import Attribute, AttrsInstance, asdict
 
 from .results import Counterexample, ProofResult, Value, Verdict
 
 _FLOATS = {16: np.float16, 32: np.float32, 64: np.float64}
+_PLAIN: dict[str, Callable[[Any], Any]] = {"bits": hex, "settings": dict, "seconds": partial(round, ndigits=3)}
 
 
 def describe(result: ProofResult) -> str:
@@ -47,14 +49,17 @@ def summary(results: Sequence[ProofResult]) -> str:
 
 
 def as_json(result: ProofResult) -> dict[str, Any]:
-    """Bits are in hex, as not every reader of JSON has 64-bit integers."""
-    fields = asdict(
-        result, value_serializer=lambda _, field, value: hex(value) if field and field.name == "bits" else value
-    )
-    del fields["queries"]
-    if result.counterexample:
-        fields["counterexample"]["settings"] = dict(result.counterexample.settings)
-    return fields | {"proved": result.proved, "seconds": round(result.seconds, 3)}
+    return plain_data(result) | {"proved": result.proved}
+
+
+def plain_data(result: AttrsInstance) -> dict[str, Any]:
+    """For JSON. Bits are in hex, as not every reader of it has 64-bit integers."""
+
+    def plain(_: object, field: "Attribute[Any] | None", value: Any) -> Any:
+        change = _PLAIN.get(field.name) if field else None
+        return change(value) if change else value
+
+    return asdict(result, filter=lambda field, _: field.name != "queries", value_serializer=plain)
 
 
 def _sizes(choices: Sequence[str]) -> str:

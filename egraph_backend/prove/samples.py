@@ -1,15 +1,17 @@
 """Inputs that are likely to tell two circuits apart."""
 
 import math
+from collections import defaultdict
 from functools import cache
 
 import numpy as np
 
 from ..lang.lane_floats import to_bits
 from ..lang.lane_integers import Lanes
+from ..lang.lanes import compile_lanes
 from ..lang.primitives import FLOAT_SIZES
 from .claims import Claim
-from .graph import FRACTION_BITS, infinity
+from .graph import FRACTION_BITS, Graph, infinity
 
 _POOL = 1024
 _FEW = 20
@@ -36,6 +38,23 @@ def samples(claim: Claim, count: int) -> list[Lanes]:
         if claim.real:
             column = np.where(mood % 2, column, rng.choice(_exact_values(size), count))
         columns.append(column & np.uint64((1 << size) - 1))
+    return _meeting_guards(claim, columns)
+
+
+def _meeting_guards(claim: Claim, columns: list[Lanes]) -> list[Lanes]:
+    """Where guards speak of one input alone, its samples are drawn again from those that meet them."""
+    graph = Graph(claim.input_sizes)
+    pending, guards = graph.inline(claim.circuit, graph.inputs)[:1], defaultdict(list)
+    for fact in pending:  # it grows
+        if graph.steps[fact].op == "&":
+            pending += [arg for arg in graph.steps[fact].args if arg not in pending]
+        elif len(read := set(graph.cone([fact])).intersection(graph.inputs)) == 1:
+            guards[read.pop()].append(fact)
+    if guards:
+        tests = graph.circuit([graph.all_of(facts) for facts in guards.values()])
+        for at, meets in zip(guards, compile_lanes(tests)(*columns), strict=True):
+            if meets.any():
+                columns[at] = np.where(meets, columns[at], np.resize(columns[at][meets != 0], len(meets)))
     return columns
 
 

@@ -49,8 +49,6 @@ def _plan(workspace: Workspace, goal: Goal, depth: int) -> _Plan:
     graph = workspace.graph
     steps = [graph.steps[node] for node in graph.cone(goal.facts)]
     floats, products = any(is_float(step.op) for step in steps), any(step.op in PRODUCTS for step in steps)
-    if workspace.tester.claim.real and floats:
-        return {"reals": lambda: Reals(workspace, goal)}
     if not floats and sum(step.size for step in steps if step.op == "input") <= Exhaustive.MAX_BITS:
         return {"exhaustive": lambda: Exhaustive(workspace, goal)}
     translation = cache(lambda: Translation(graph, goal))
@@ -65,12 +63,15 @@ def _plan(workspace: Workspace, goal: Goal, depth: int) -> _Plan:
         "linearity": lambda: cases(by_linearity(graph, goal)),
         "cases": lambda: cases(by_scan(graph, goal.facts) or by_small_value(graph, goal)),
         "any bit": lambda: Bits(workspace, one_bit) if (one_bit := at_any_bit(graph, goal)) else None,
+        "reals": lambda: Reals(workspace, goal),
         "bits": lambda: Bits(workspace, goal),
         "integers": lambda: Integers(workspace, translation(), Products.BOUNDED),
         "multiplied": lambda: nonlinear(Products.MULTIPLIED),
         "nonlinear": lambda: nonlinear(Products.EXACT),
     }
-    if products:
+    if floats and workspace.tester.claim.real:
+        order = ["reals", "cases"]
+    elif products:
         early = ["cases"] if by_scan(graph, goal.facts[:-1]) else []  # a guard that speaks of a scan is about its cases
         order = ["linearity", "integers", *early, "nonlinear", "multiplied", "bits", "cases"]
     else:

@@ -34,7 +34,7 @@ class Tester:
 
     @cached_property
     def _circuit(self) -> Circuit:
-        return _with_choices(self.claim.circuit)
+        return _with_choices(self.claim.circuit, inexact=not self.claim.real)
 
     def search(self, count: int = _SAMPLES) -> Witness | None:
         return next(self.failures(count), None)
@@ -125,14 +125,14 @@ def _simpler(value: int, size: int, floats: bool) -> list[int]:
     return plain + sorted(each for each in fewer if each < value)
 
 
-def _with_choices(circuit: Circuit) -> Circuit:
+def _with_choices(circuit: Circuit, inexact: bool) -> Circuit:
     """One more input, from which each NaN that is made gets its sign and payload, and each reciprocal its error."""
     graph = Graph(step.size for step in circuit.steps[: circuit.inputs])
     nodes, choice = list(graph.inputs), graph.input(64)
     for step in circuit.steps[circuit.inputs :]:
         step = step._replace(args=tuple(nodes[arg] for arg in step.args))
         node = graph.node(step.op, step.size, *step.args, data=step.data)
-        if step.op == "approx_rcp":
+        if step.op == "approx_rcp" and inexact:
             node = _within_one_ulp(Word(graph, node), Word(graph, step.args[0]), Word(graph, choice)).node
         nodes.append(
             graph.select(graph.is_nan(node), _nan(graph, step, choice), node) if may_make_nan(step.op) else node

@@ -1,0 +1,53 @@
+"""egb audit"""
+
+import json
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from ..main import Status
+
+
+@click.command("audit")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--all", "show_all", is_flag=True, help="Show every rule, not just the refuted ones.")
+@click.option("--only", metavar="TEXT", default="", help="Just the rules that have this text, such as an opcode.")
+@click.option("--json", "as_json", is_flag=True, help="Print every finding as JSON.")
+@click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Audit this many rules at a time.")
+@click.option("--timeout", type=click.FloatRange(0, 1e6, min_open=True), default=5, help="CPU seconds a rule [5].")
+def command(file: Path, show_all: bool, only: str, as_json: bool, jobs: int, timeout: float) -> None:
+    """Prove or refute the rules of Mesa's nir_opt_algebraic.py.
+
+    FILE is that file, or a small one with a list named `optimizations` in the same form. It is a Python program, and
+    is RUN, in a subprocess with your rights: give only a file that you trust.
+
+    \b
+    egb audit -j 2 mesa/src/compiler/nir/nir_opt_algebraic.py
+    egb audit --all --only ubfe mesa/src/compiler/nir/nir_opt_algebraic.py
+    """
+    from ...audit import report
+    from ...audit.findings import Outcome
+    from ...audit.judge import audit
+    from ...audit.source import read_mesa_rules
+    from ...nir.mesa_folder import mesa_opcodes
+    from ...prove.report import plain_data
+
+    mesa_opcodes()  # if the folder is missing, say so before anything is run
+    if file.is_file():
+        click.echo(f"{file} is a Python program: running it in a subprocess to get its rules", err=True)
+    if not (rules := [rule for rule in read_mesa_rules(file) if only in str(rule)]):
+        raise click.UsageError(f"no rule has the text `{only}`")
+    with (
+        closing(audit(rules, timeout, jobs)) as outcomes,
+        click.progressbar(outcomes, len(rules), show_pos=True, hidden=not sys.stderr.isatty(), file=sys.stderr) as each,
+    ):
+        findings = list(each)
+    if as_json:
+        click.echo(json.dumps(list(map(plain_data, findings)), indent=2))
+    else:
+        shown = [finding for finding in findings if show_all or finding.outcome is Outcome.REFUTED]
+        click.echo("\n\n".join([*map(report.describe, shown), "\n".join(report.totals(findings))]))
+    found = {finding.outcome for finding in findings}
+    sys.exit(Status.NO if Outcome.REFUTED in found else Status.UNDECIDED if Outcome.UNDECIDED in found else Status.DONE)
