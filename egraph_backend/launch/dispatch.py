@@ -22,6 +22,7 @@ WAVE_SCRATCH_SIZE = 1 << 25
 _BUFFERS, _BUFFER_SPACING = 0x7200_0000_0000, 0x2_0001_0000
 # What 32-bit pointers reach.
 _PUSH_CONSTANTS, _GROUP_COUNTS, _SETS, _SET_SPACING = 0x1001_0000, 0x1003_0000, 0x2000_0000, 0x0400_0000
+_SET_POINTERS = 0x1004_0000  # RADV passes a table of them when the sets are too many for SGPRs
 
 _DESCRIPTOR_FLAGS = {7: 0x27FAC, 8: 0x27FAC, 9: 0x27FAC, 10: 0x31016FAC, 11: 0x30016FAC}
 _SWIZZLE_ENABLE = 1 << 63  # of a descriptor's first two words
@@ -137,6 +138,9 @@ class Dispatch:
                 table.extend(bytes(max(0, start + 16 - len(table))))
                 size = buffer.size + -buffer.size % 4
                 struct.pack_into("<QII", table, start, self.address_of(buffer), size, _DESCRIPTOR_FLAGS[abi.gfx])
+        if abi.argument("descriptor_sets_ptr"):
+            pointers = (_SETS + number * _SET_SPACING for number in range(32))
+            self.memory.put(self.pointer(_SET_POINTERS), struct.pack("<32I", *pointers))
         for number, table in sets.items():
             self.memory.put(self.pointer(_SETS + number * _SET_SPACING), bytes(table))
 
@@ -149,6 +153,7 @@ class Dispatch:
             "ring_offsets": SCRATCH.start | _SWIZZLE_ENABLE * (abi.gfx < 9),
             "scratch_offset": index * WAVE_SCRATCH_SIZE,
             "push_constants_ptr": _PUSH_CONSTANTS,
+            "descriptor_sets_ptr": _SET_POINTERS,
             "num_workgroups_ptr": self.pointer(_GROUP_COUNTS),
             "num_workgroups": sum(count << 32 * axis for axis, count in enumerate(self.launch.groups)),
             "tg_size": waves | index << 6 | (index << 20) * (abi.gfx >= 10),  # Mesa reads the index from both places

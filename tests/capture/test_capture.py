@@ -98,6 +98,22 @@ def test_constant_data_is_captured(radv):
     assert capture_shader(source, target="gfx900").shader().abi.constant_data == struct.pack("<40I", *table)
 
 
+def test_sets_and_push_constants_that_are_too_many_for_sgprs(radv):
+    buffers = "".join(f"layout(set = {n}, binding = 1) buffer B{n} {{ uint d{n}[]; }};" for n in range(1, 20))
+    terms = " + ".join(f"d{n}[i]" for n in range(1, 20))
+    source = glsl(f"data[i] = a[a[0] & 31] + {terms};", f"{buffers} layout(push_constant) uniform P {{ uint a[32]; }};")
+    assert egb("capture", source, "--target", "gfx803").exit_code == 0
+    assert {"descriptor_sets_ptr", "push_constants_ptr"} <= set(Path("shader.json").read_text().split('"'))
+    files = [{"set": n, "binding": min(n, 1), "file": f"{n}.bin"} for n in range(20)]
+    for n in range(20):
+        Path(f"{n}.bin").write_bytes(struct.pack("<I", 1 << n) * 64)
+    pushed = struct.pack("<32I", 31, *[0] * 30, 1 << 31).hex()
+    Path("launch.json").write_text(json.dumps({"groups": [1, 1, 1], "push_constants": pushed, "buffers": files}))
+    for folder, code in (("ours", []), ("aco", ["--code", "shader.aco.bin"])):
+        assert egb("run", "shader.nir", "--launch", "launch.json", "--out-dir", folder, *code).exit_code == 0
+        assert Path(folder, "0.bin").read_bytes() == struct.pack("<I", 0x800FFFFE) * 64
+
+
 def test_debugging_variables_change_nothing(radv, monkeypatch):
     monkeypatch.setenv("ACO_DEBUG", "noopt")
     monkeypatch.setenv("RADV_PERFTEST", "cswave32")
