@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import accumulate, groupby
+from math import log2
 
 from ..machine.machine import Machine
 from ..machine.program import Instruction, Program
@@ -9,6 +10,7 @@ from ..machine.specs import Unit
 from .finish.clauses import clause_kind
 from .register_sets import register_counts
 from .timeline import Timeline
+from .timing import loop_trips
 
 # The name of each figure in ACO's statistics. Code size and spills come from the assembler and the allocator.
 ACO_NAMES = {
@@ -26,7 +28,6 @@ ACO_NAMES = {
     "inverse_throughput": "Inverse Throughput",
 }
 
-_LOOP_TRIPS = (8, 4, 2)  # by nesting depth; the last stands for all deeper ones
 # The chance that the code under a branch runs: some lane is likely to want it, while a uniform condition is a toss-up.
 _DIVERGENT_CHANCE, _UNIFORM_CHANCE = 0.75, 0.5
 _MOVES = ("v_mov_b32", "v_mov_b16", "v_swap_b32", "s_mov_b32", "s_mov_b64", "s_movk_i32")
@@ -93,15 +94,11 @@ def _frequencies(program: Program) -> list[float]:
     nesting = Counter(loops.keys())
     nesting.subtract(end + 1 for end in loops.values())
     depths = list(accumulate(nesting[block.index] for block in program.blocks))
-    factors = [1.0] * (len(depths) + 1)  # each applies from its block on
+    halvings = [0.0] * (len(depths) + 1)  # each applies from its block on
     for index, each in branches:
         target = each.fields["target"]
         if target > index and depths[target] == depths[index]:
-            chance = _DIVERGENT_CHANCE if "reads_exec" in each.spec.traits else _UNIFORM_CHANCE
-            factors[index + 1] *= chance
-            factors[target] /= chance
-    return [chance * _trips(depth) for chance, depth in zip(accumulate(factors, float.__mul__), depths, strict=False)]
-
-
-def _trips(depth: int) -> int:
-    return _LOOP_TRIPS[min(depth, len(_LOOP_TRIPS)) - 1] * _trips(depth - 1) if depth else 1
+            step = -log2(_DIVERGENT_CHANCE if "reads_exec" in each.spec.traits else _UNIFORM_CHANCE)
+            halvings[index + 1] += step
+            halvings[target] -= step
+    return [0.5**total * loop_trips(depth) for total, depth in zip(accumulate(halvings), depths, strict=False)]

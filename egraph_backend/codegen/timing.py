@@ -6,6 +6,8 @@ from ..machine.specs import COPY, Unit
 
 MEMORY_UNITS = (Unit.SMEM, Unit.VMEM, Unit.LDS)
 
+_LOOP_TRIPS = (1, 8, 32, 64)  # by nesting depth; the last stands for all deeper ones
+
 
 def issue_cycles(instruction: Instruction, machine: Machine) -> int:
     """Before GFX10 a wave issues every fourth cycle; from there on, wave64 issues vector ALU work twice."""
@@ -16,6 +18,11 @@ def issue_cycles(instruction: Instruction, machine: Machine) -> int:
     if machine.gfx < 10:
         return 4 * cycles
     return cycles * machine.wave_size // 32 if spec.unit is Unit.VALU else cycles
+
+
+def loop_trips(depth: int) -> int:
+    """A guess at how often code at this depth runs."""
+    return _LOOP_TRIPS[min(depth, len(_LOOP_TRIPS) - 1)]
 
 
 def is_access(instruction: Instruction) -> bool:

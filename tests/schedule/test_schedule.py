@@ -137,6 +137,17 @@ def test_loads_rise_only_as_far_as_the_registers_allow():
     assert 8 <= vgprs(max_vgprs=12) <= 12
 
 
+def test_waves_are_given_up_if_that_halves_the_stalls():
+    code = Code("gfx900")
+    held = [code.alu("h", Const(index, 4)) for index in range(20)]
+    code.builder.emit("s_mov_b64", [code.machine.exec], [Const(1, 8)])
+    total = code.x
+    for index in range(40):
+        total = code.alu("a", code.load("L", offset=4 * index), total)
+    code.scheduled(total, *held)
+    assert code.vgprs() > code.machine.vgpr_budget(code.machine.most_waves)
+
+
 def test_an_order_that_needs_fewer_registers_is_found():
     code = Code()
     total = code.x

@@ -42,7 +42,7 @@ class Node:
     instructions: list[Instruction]
     before: list["Node"] = field(factory=list)
     after: list["Node"] = field(factory=list)
-    awaits: list["Node"] = field(factory=list)  # those of `before` whose latency it sits out
+    awaits: set["Node"] = field(factory=set)  # those of `before` whose latency it sits out
     uses: list[Value] = field(factory=list)
     defines: list[Value] = field(factory=list)
     cycles: int = 0
@@ -194,7 +194,7 @@ class _GraphBuilder:
             for value in node.uses:
                 if value.producer:
                     value.producer.latency = max(value.producer.latency, _DPP_DELAY)
-        node.awaits = [each for each, awaited in before.items() if awaited and each.latency]
+        node.awaits = {each for each, awaited in before.items() if awaited and each.latency}
         for each in before:
             each.after.append(node)
 

@@ -1,12 +1,14 @@
 """Scheduling a program: first find how few VGPRs it can do with, then spend what that occupancy leaves on latency."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ...machine.locations import Temp
 from ...machine.machine import Machine
-from ...machine.program import Block, Program
+from ...machine.program import Block, Instruction, Program
 from ..liveness import Live, analyze_liveness, parts_read, parts_written
-from .graph import SGPRS, VGPRS, Node, Slot, build_graph, phi_predecessors, reads_scc, writes_scc
+from ..timing import loop_trips
+from .graph import SGPRS, VGPRS, Graph, Node, Slot, build_graph, phi_predecessors, reads_scc, writes_scc
 from .latency import hide_latency
 from .low_pressure import lowest_pressure_order
 from .pressure import Pressure
@@ -14,38 +16,62 @@ from .pressure import Pressure
 # Registers that are left to the allocator, which loses some to tuples and alignment.
 _SPARE_VGPRS = 2
 _SPARE_SGPRS = 16
+# Fewer waves are tried at these shares of the most, and taken if they get through the work this much faster.
+_FEWER_WAVES = (0.75, 0.5)
+_WORTHWHILE = 0.9
+_WIDEST_LOAD = 4  # registers
 
 
-def schedule(program: Program, machine: Machine, *, max_vgprs: int | None = None, thorough: bool = True) -> None:
-    """Reorders each block in place.
+class _Plan(NamedTuple):
+    code: list[list[Instruction]]  # by block
+    cycles: int  # for one wave
+    is_cramped: bool  # more VGPRs might let more loads rise
 
-    Loads are moved up only as far as `max_vgprs` allows, by default the most that cost no wave. Without `thorough`,
-    no order is looked for that needs fewer registers than the given one.
-    """
-    liveness = analyze_liveness(program)
+
+def schedule(program: Program, machine: Machine, *, max_vgprs: int | None = None) -> None:
+    """Reorders each block in place. It gives up waves only if the rest then stall so much less that it pays."""
+    graphs = _graphs(program, machine)
+    enough = 4 * (machine.vgpr_budget(machine.most_waves) - _SPARE_VGPRS)
+    orders = [lowest_pressure_order(graph, enough, 4 * (machine.sgprs - _SPARE_SGPRS)) for graph in graphs]
+    vgprs, sgprs = (-(-max(order.peak(file) for order in orders) // 4) for file in (VGPRS, SGPRS))
+    most = machine.waves(min(vgprs, machine.vgprs), min(sgprs, machine.sgprs))
+    lds_waves = machine.waves(1, 0, program.lds_size, program.workgroup_size)
+
+    def limits(waves: int) -> tuple[int, int]:
+        budget = min(max_vgprs or machine.vgprs, machine.vgpr_budget(waves))
+        return 4 * (budget - _SPARE_VGPRS), 4 * (machine.sgpr_budget(waves) - _SPARE_SGPRS)
+
+    best = latest = _plan(program, orders, limits(most))
+    best_waves = most
+    for waves in (max(round(most * share), 1) for share in _FEWER_WAVES):
+        if not latest.is_cramped or limits(waves)[VGPRS] == limits(most)[VGPRS]:
+            break
+        fresh = [Pressure(graph, order.order) for graph, order in zip(graphs, orders, strict=True)]
+        latest = _plan(program, fresh, limits(waves))
+        if latest.cycles * min(best_waves, lds_waves) < _WORTHWHILE * best.cycles * min(waves, lds_waves):
+            best, best_waves = latest, waves
+    for block, code in zip(program.blocks, best.code, strict=True):
+        block.instructions = code
+
+
+def _graphs(program: Program, machine: Machine) -> list[Graph]:
     old_values = phi_predecessors(program)
     scc_live_out = any(map(_inherits_scc, program.blocks))
-    graphs = [
+    return [
         build_graph(block, machine, _live_slots(live), old_values, scc_live_out=scc_live_out)
-        for block, live in zip(program.blocks, liveness.live_out, strict=True)
+        for block, live in zip(program.blocks, analyze_liveness(program).live_out, strict=True)
     ]
-    sgpr_limit = 4 * (machine.sgprs - _SPARE_SGPRS)
-    enough = 4 * (machine.vgpr_budget(machine.most_waves) - _SPARE_VGPRS)
-    orders = [
-        lowest_pressure_order(graph, enough, sgpr_limit) if thorough else Pressure(graph, graph.nodes)
-        for graph in graphs
-    ]
-    needed = -(-max(order.peak(VGPRS) for order in orders) // 4)
-    needed_sgprs = max(order.peak(SGPRS) for order in orders) // 4
-    waves = machine.waves(min(needed, machine.vgprs), min(needed_sgprs, machine.sgprs))
-    vgprs = min(max_vgprs or machine.vgprs, machine.vgpr_budget(waves))
-    sgprs = machine.sgpr_budget(waves)
-    limits = 4 * (vgprs - _SPARE_VGPRS), 4 * (sgprs - _SPARE_SGPRS)
-    clock = _Clock()
+
+
+def _plan(program: Program, orders: list[Pressure], limits: tuple[int, int]) -> _Plan:
+    clock, code, cycles, is_cramped = _Clock(), [], 0, False
     for block, order in zip(program.blocks, orders, strict=True):
         timeline = hide_latency(order, limits, clock.earliest(order.order))
         clock.advance(timeline)
-        block.instructions = [instruction for node, _ in timeline for instruction in node.instructions]
+        code.append([instruction for node, _ in timeline for instruction in node.instructions])
+        cycles += loop_trips(block.loop_depth) * timeline[-1][1]
+        is_cramped |= order.peak(VGPRS) + 4 * _WIDEST_LOAD > limits[VGPRS] and any(node.load for node in order.order)
+    return _Plan(code, cycles, is_cramped)
 
 
 class _Clock:

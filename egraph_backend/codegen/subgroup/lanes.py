@@ -198,7 +198,11 @@ class Lanes:
             if other.spec is instruction.spec and other.rule == _RULE and other.operands == instruction.operands:
                 found = other.results[0].target
                 assert isinstance(found, Part)
-                alike = (found.file, found.size, found.temp.whole_wave) == (result.file, result.size, result.temp.whole_wave)
+                alike = (found.file, found.size, found.temp.whole_wave) == (
+                    result.file,
+                    result.size,
+                    result.temp.whole_wave,
+                )
                 if alike and other.fields == instruction.fields:
                     return found
         return None
