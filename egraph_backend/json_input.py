@@ -51,7 +51,8 @@ class Json:
         return self._typed(str, "a string")
 
     def integer(self, limit: int, low: int = 0) -> int:
-        if not low <= self._typed(int, "an integer") < limit:
+        is_whole = isinstance(self.value, float) and self.value.is_integer()  # as some writers of JSON spell 2: 2.0
+        if not low <= (self.value if is_whole else self._typed(int, "an integer")) < limit:
             raise self.error(f"must be from {low} to {limit - 1}, not {self.value}")
         return int(self.value)
 
@@ -68,5 +69,5 @@ class Json:
 
     def _typed(self, kind: type[_T], described: str) -> _T:
         if type(self.value) is not kind:
-            raise self.error(f"must be {described}")
+            raise self.error(f"must be {described}, not {json.dumps(self.value)[:40]}")
         return self.value

@@ -1,4 +1,4 @@
-"""The opcodes and the intrinsics that a compute shader may use, with the shapes of the intrinsics' sources and results."""
+"""The opcodes and intrinsics that a compute shader may use, and the shapes that the intrinsics take and give."""
 
 import re
 from functools import cache

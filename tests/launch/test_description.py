@@ -28,6 +28,7 @@ def test_a_launch(tmp_path):
     [
         ({"groups": [1, 1]}, "three workgroup counts"),
         ({"groups": [1, -1, 1]}, r"`groups\[1\]` must be from 0"),
+        ({"groups": [2.0, "1", 1]}, r'`groups\[1\]` must be an integer, not "1"'),
         ({"push_constants": "2a"}, "has 1 bytes, but the shader has 4"),
         ({"buffers": []}, "no file for set 0, binding 0"),
         ({"buffers": [BUFFER, BUFFER]}, "repeats the binding"),
