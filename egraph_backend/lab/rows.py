@@ -25,7 +25,7 @@ COLUMNS = (
     *("code_hash", "input_hash", "settings_hash", "compiler", "libraries", "format"),
 )
 HEADER = ",".join(COLUMNS) + "\n"
-_NUMBERS = frozenset((*STATISTICS, *TIMES, "wave_size", "classes", "nodes", "format"))
+_NUMBERS = frozenset((*STATISTICS, *TIMES, "wave_size", "classes", "nodes", "level", "exact", "format"))
 _NEEDED = (*KEY, "status", "format")
 _FORMULA = re.compile(r"\s*[=+\-@']")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -44,11 +44,16 @@ def printable(text: str) -> str:
 
 
 def line_of(row: Row) -> str:
-    """Text is quoted, and gets an apostrophe in front where a spreadsheet would take it for a formula."""
-    cells = [row.get(column, "") for column in COLUMNS]
-    cells = [printable("'" * bool(_FORMULA.match(each)) + each) if isinstance(each, str) else each for each in cells]
+    cells = [_cell(row.get(column, ""), column) for column in COLUMNS]
     csv.writer(line := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerow(cells)
     return line.getvalue()
+
+
+def _cell(value: str | int | float, column: str) -> str | int | float:
+    """Text is quoted, and gets an apostrophe in front where a spreadsheet would take it for a formula."""
+    if column in _NUMBERS and not isinstance(value, str):
+        return int(value) if value == int(value) else value
+    return printable("'" * bool(_FORMULA.match(str(value))) + str(value))
 
 
 def read_rows(lines: Iterable[str], file: str) -> Iterator[tuple[Location, Row]]:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 @click.option("--max-lines", type=click.IntRange(1), metavar="N", help="Leave out longer shaders.")
 @click.option("--timeout", type=SECONDS, default=300, metavar="SECONDS", help="For each row [300].")
 @click.option("--retry", is_flag=True, help="Compile again what failed in an earlier run.")
+@click.option("--allow-failures", is_flag=True, help="Exit with 0 even if some rows failed.")
 @click.option("--fresh", is_flag=True, help="Discard the rows that the file has.")
 @click.option("-j", "--jobs", type=click.IntRange(1), help="Local processes [one for each core].")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
@@ -40,6 +41,7 @@ def command(
     max_lines: int | None,
     timeout: float,
     retry: bool,
+    allow_failures: bool,
     fresh: bool,
     jobs: int | None,
     scheduler: str | None,
@@ -80,7 +82,7 @@ def command(
         outcomes = ledger.outcomes()
     counts = ", ".join(f"{count} {status}" for status, count in outcomes.most_common())
     progress.say(f"{out}: {counts}" + f" ({progress.kept} from an earlier run)" * bool(progress.kept))
-    sys.exit(Status.DONE if set(outcomes) == {"ok"} else Status.BAD_INPUT)
+    sys.exit(Status.DONE if allow_failures or set(outcomes) == {"ok"} else Status.BAD_INPUT)
 
 
 class _Progress:
