@@ -39,6 +39,7 @@ class Prologue:
         self._constant_descriptors: dict[int, list[int]] = {}
         self._preloaded: dict[int, dict[int, int]] = defaultdict(dict)  # by pointer, then by word: its leaf
         self._readable: dict[int, int] = defaultdict(int)  # by pointer: the words that are known to be there
+        self._lines: dict[tuple[int, int], int] = {}  # by pointer and word: where it was first asked for
         values.step([], self._enter, at=0)
 
     def load_argument(self, intrinsic: Intrinsic) -> None:
@@ -93,6 +94,7 @@ class Prologue:
             return None
         for word in missing:  # `write` gives the leaf its register
             words[word] = values.leaf(values.temp(File.SGPR, 4), uniform=True, at=PROLOGUE)
+            self._lines[pointer, word] = values.line
         self._readable[pointer] = max(self._readable[pointer], wanted.start + readable)
         return [words[word] for word in wanted]
 
@@ -100,6 +102,7 @@ class Prologue:
         values, leaves = self._values, self._values.skeleton.leaves
         for pointer, words in self._preloaded.items():
             for run in _runs(sorted(words), self._readable[pointer]):
+                values.line = self._lines[pointer, run.start]
                 target = values.temp(File.SGPR, 4 * len(run))
                 address = Address("scalar", pointer, values.constant(0), reorderable=True)
                 scalar_load(values, address, 4 * run.start, target, at=PROLOGUE)

@@ -13,6 +13,7 @@ from ..codegen.builder import Builder
 from ..extract.places import Place, Use
 from ..machine.locations import Const, File, Part
 from ..machine.program import Program
+from ..nir.shader import Value
 from ..saturate.graph import ValueGraph
 
 
@@ -111,6 +112,7 @@ class Skeleton:
     leaves: dict[int, Leaf] = field(factory=dict)
     aliases: dict[int, int] = field(factory=dict)  # a leaf with no register of its own -> the term that it stands for
     origins: list[Origin] = field(factory=list)
+    terms: dict[Value, Sequence[int | None]] = field(factory=dict)  # by component; None where it is undefined
 
     def sites(self) -> Iterator[Site]:
         return _sites(self.body)

@@ -33,7 +33,7 @@ class Values:
         )
         self.skeleton = Skeleton(self.graph, self.program)
         self.entry = self.site = Site(0, None, None, 0)
-        self.terms: dict[Value, Sequence[int | None]] = {}  # by component; None where it is undefined
+        self.terms = self.skeleton.terms
         self.line = 0
         while self.position < PROLOGUE:
             self.advance()

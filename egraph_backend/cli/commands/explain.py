@@ -1,0 +1,102 @@
+"""egb explain"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ...errors import InputError, Location
+from ...files import read_text, write_atomically
+from ..capture_flags import capture_options
+from ..options import compile_options
+from ..outputs import refuse_overwriting
+
+if TYPE_CHECKING:
+    from ...capture.options import CaptureOptions
+    from ...options import Options
+    from ...workbench.explain.listing import Listing
+
+
+@click.command("explain")
+@click.argument("path", metavar="[SHADER]", required=False, type=click.Path(path_type=Path, dir_okay=False))
+@click.option("-e", "--expression", metavar="TEXT", help="Explain an expression of NIR opcodes.")
+@click.option("--uniform", default="", metavar="A,B", help="The expression's variables that arrive in SGPRs.")
+@click.option("--target", metavar="T", help="gfx704, gfx803, gfx900, gfx1030 or gfx1100, if no ABI file says.")
+@click.option("--index", type=click.IntRange(1), metavar="N", help="Which of the compute shaders in a log.")
+@click.option("--line", type=click.IntRange(1), metavar="N", help="Only the instructions from this line of the NIR.")
+@click.option("--rule", metavar="NAME", help="Only the instructions that rest on this rule.")
+@click.option("--lost", type=click.IntRange(0), default=3, metavar="N", help="Alternatives to show for each [3].")
+@click.option("--html", type=click.Path(path_type=Path), metavar="OUT.html", help="Write a page with the e-graph.")
+@click.option("--json", "as_json", is_flag=True, help="Print the explanation as JSON.")
+@compile_options
+@capture_options
+def command(
+    path: Path | None,
+    expression: str | None,
+    uniform: str,
+    target: str | None,
+    index: int | None,
+    line: int | None,
+    rule: str | None,
+    lost: int,
+    html: Path | None,
+    as_json: bool,
+    options: "Options",
+    capture: "CaptureOptions",
+) -> None:
+    """Show where each instruction came from.
+
+    That is its NIR lines, its rules, and the alternatives that lost, each with what the code would have cost more.
+
+    \b
+    egb explain examples/scale.nir --rule v-usub-sat
+    egb explain -e "iadd(imul(a, 5), b)" --target gfx1030 --html why.html
+    """
+    if (expression is None) == (path is None):
+        raise click.UsageError("give a shader, or an expression with -e")
+    if html and (line or rule):
+        raise click.UsageError("--html shows everything, and goes with neither --line nor --rule")
+    if html and html.suffix not in (".html", ".htm"):
+        raise InputError("a page's name must end in .html", Location(str(html)))
+    refuse_overwriting([path] if path else [], [html] if html else [])
+
+    from ...compiler import Compiler
+    from ...workbench.explain import page, report
+    from ...workbench.explain.explanation import Explanation
+
+    listing, compiler = _listing(path, expression, target, uniform, index, capture), Compiler(options)
+    explanation = Explanation(listing, compiler.stages(listing.shader))
+    shown = explanation.selection(line, rule, compiler.library)
+    if html:
+        write_atomically(html, page.as_html(explanation, expression or str(path), lost))
+    if as_json:
+        click.echo(json.dumps(report.as_json(explanation, shown, lost), indent=1))
+    elif not shown:
+        click.echo("No instruction comes from that.", err=True)
+    elif not html:
+        click.echo(report.as_text(explanation, shown, lost))
+
+
+def _listing(
+    path: Path | None,
+    expression: str | None,
+    target: str | None,
+    uniform: str,
+    index: int | None,
+    capture: "CaptureOptions",
+) -> "Listing":
+    from ...capture.options import SOURCE_SUFFIXES
+    from ...loading import required_target
+    from ...workbench.explain.listing import expression_listing, shader_listing
+    from ..inputs import load_input
+
+    if path and str(path) == "-":
+        raise click.UsageError("explain needs a file, not standard input")
+    if path and path.suffix in SOURCE_SUFFIXES and not uniform and index is None:  # `load_input` refuses those
+        from ...capture.captures import capture_shader
+
+        captured = capture_shader(path, target=required_target(target, Location(str(path))), options=capture)
+        return shader_listing(captured.shader(), captured.nir)
+    shader = load_input(path, expression, target, uniform, index, capture)
+    return shader_listing(shader, read_text(path)) if path else expression_listing(shader)

@@ -1,0 +1,1 @@
+"""Finds rules that would make our own output cheaper."""

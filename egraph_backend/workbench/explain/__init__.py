@@ -1,0 +1,1 @@
+"""Why each instruction of a compile is there."""
