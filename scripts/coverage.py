@@ -1,0 +1,92 @@
+"""Writes docs/coverage.md: which NIR opcodes the rules lead to instructions, at which sizes, on which targets.
+
+python scripts/coverage.py
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import product
+
+from egraph_backend.extract.choices import ChoiceGraph
+from egraph_backend.extract.flow import extract_tree
+from egraph_backend.extract.places import Place, Use
+from egraph_backend.extract.problem import UNCHOSEN, Option, Problem
+from egraph_backend.extract.recipes import Recipes
+from egraph_backend.extract.shapes import Shapes
+from egraph_backend.files import DATA
+from egraph_backend.lang.library import shipped_library
+from egraph_backend.lang.meanings import Meanings
+from egraph_backend.machine.loading import load_machine
+from egraph_backend.nir.abi import TARGETS, Abi
+from egraph_backend.saturate.freedoms import Freedoms
+from egraph_backend.saturate.graph import ValueGraph
+from egraph_backend.saturate.rulebook import RuleBook
+from egraph_backend.saturate.saturation import Budget, saturate
+
+PAGE = DATA / "docs/coverage.md"
+Instance = tuple[str, tuple[int, ...]]  # an opcode, and the sizes of its operands
+
+_HEAD = """# Opcode coverage
+
+`python scripts/coverage.py` writes this page from the rule files. It saturates every opcode of `verify/nir/` at every
+size, on operands that differ from lane to lane, under RADV's default float mode, and looks for a way to instructions
+that takes no float freedom. An opcode on vectors, such as `fdot3` or `pack_32_4x8`, is split into these first.
+
+What has no way is refused, by name and line. Division by a constant is covered at more sizes than division by a
+variable; see [`rules/division.rules`](../rules/division.rules).
+"""
+
+
+def instances() -> Iterator[Instance]:
+    for name, definition in shipped_library().definitions.items():
+        if definition.kind == "op" and definition.statement.at.file.startswith(str(DATA / "verify/nir")):
+            if definition.statement.at.file.endswith("pairs.defs"):  # not NIR's: the compiler's names for packed math
+                continue
+            for sizes in product(*definition.sizes.values()):
+                bound = dict(zip(definition.sizes, sizes, strict=True))
+                yield name, tuple(bound.get(str(each.size)) or int(each.size) for each in definition.parameters)
+
+
+def unsupported(target: str, float_mode: int = 192) -> set[Instance]:
+    library, machine = shipped_library(), load_machine(target, 64)
+    meanings = Meanings(library, Abi(target, 64, (), float_mode).settings())
+    book = RuleBook(library.rules, meanings, machine, Freedoms(exact=True))
+    graph, leaves, uses = ValueGraph(book.facts), {}, {}
+    for name, sizes in instances():
+        operands = tuple(graph.leaf(size, uniform=False, ready=0) for size in sizes)
+        leaves |= {leaf: _place(size) for leaf, size in zip(operands, sizes, strict=True)}
+        term = graph.apply(meanings.function(name, sizes), operands)
+        uses[name, sizes] = Use(term, _place(graph.sizes[term]))
+    recipes = Recipes(saturate(graph, book, Budget(rounds=0)), leaves, {})
+    choices = ChoiceGraph(recipes, Shapes(machine), list(uses.values()))
+    options = [[Option(1, children) for children in nodes] for nodes in choices.children]
+    selection = extract_tree(Problem(options, list(choices.roots.values())))
+    return {instance for instance, use in uses.items() if selection[choices.roots[use]] == UNCHOSEN}
+
+
+def page() -> str:
+    missing = {target: unsupported(target) for target in TARGETS}
+    gaps: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for name, sizes in instances():
+        if targets := [target for target in TARGETS if (name, sizes) in missing[target]]:
+            gaps["all" if len(targets) == len(TARGETS) else ", ".join(targets), str(sizes[0])].append(name)
+    partial = {name for names in gaps.values() for name in names}
+    whole = sorted({name for name, _ in instances()} - partial)
+    rows = [f"| {targets} | {size} | {_listed(names)} |" for (targets, size), names in sorted(gaps.items())]
+    return "\n".join([
+        _HEAD, "## Refused\n", "| On | Bits of the first operand | Opcodes |", "|---|---|---|", *rows,
+        "\nThese compile at their other sizes and on the other targets.\n",
+        "## Compiled at every size on every target\n", _listed(whole), "",
+    ])  # fmt: skip
+
+
+def _place(size: int) -> Place:
+    return Place.MASK if size == 1 else Place.VGPR
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(f"`{name}`" for name in sorted(names))
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
