@@ -261,7 +261,7 @@ class _Layout:
             return
         block = Block(len(blocks), loop_depth=context.loop_depth, divergent_region=context.region)
         self._send_lanes(label)
-        for source, branch in label.branches:
+        for _, branch in label.branches:
             branch.fields["target"] = block.index
         for source in dict.fromkeys([source for source, _ in label.branches] + blocks[-1:] * self.wave_falls):
             source.successors.append(block.index)

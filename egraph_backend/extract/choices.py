@@ -84,12 +84,10 @@ class ChoiceGraph:
                 yield from self._follow(recipe, place, None)
         elif place in (Place.INTO_VGPR, Place.INTO_SGPR):
             yield from self._copy_sources(recipe, File.VGPR if place is Place.INTO_VGPR else File.SGPR)
-        elif place is Place.REGISTER:
-            yield from (
-                Choice(Kind.VIEW, [each])
-                for each in self._readings.unmodified(recipe)
-                if each.place and not each.offset
-            )
+        elif place is Place.REGISTER:  # what the scalar unit can compute is left to it
+            held = [each for each in self._readings.unmodified(recipe) if each.place and not each.offset]
+            for reading in [each for each in held if not each.is_fallback] or held:
+                yield Choice(Kind.VIEW, [reading])
         elif place in (Place.TEST_SCC, Place.TEST_MASK):
             for index, value in enumerate((recipe, self._opposites[recipe])):
                 for reading in self._readings.for_type(value, "scc" if place is Place.TEST_SCC else "mask")[:1]:
@@ -182,16 +180,16 @@ class ChoiceGraph:
             return
         name, results = recipe.function.name, recipe.function.definition.results
         if recipe.op == "instruction":
-            if finish != Finish() and len(results) == 1 and result_place(recipe) is Place.VGPR:
-                wanted = self._wanted_type(way, recipe)
-                if not (finish.clamp or finish.omod) or results[0].type == wanted:
-                    yield from self._instructions(recipe, finish, way)
+            suits = not (finish.clamp or finish.omod) or results[0].type == self._wanted_type(way, recipe)
+            if suits and finish != Finish() and len(results) == 1 and result_place(recipe) is Place.VGPR:
+                yield from self._instructions(recipe, finish, way)
         elif name in ("clamp", "pk_clamp") and finish == Finish():
             yield from self._finished(recipe.args[0], Finish(clamp=True), way, offers)
         elif name in _OMOD and not (finish.omod or finish.insert) and self._wanted_type(way, recipe) != "pk_f16":
             yield from self._finished(recipe.args[0], finish._replace(omod=_OMOD[name]), way, offers)
-        elif name in _INSERT and finish == Finish() and isinstance(index := recipe.args[1], int):
-            if (at := self.recipes.graph.value_of(index)) is not None:
+        elif name in _INSERT and finish == Finish():
+            index = recipe.args[1]
+            if isinstance(index, int) and (at := self.recipes.graph.value_of(index)) is not None:
                 inserted = Finish(insert=(at * _INSERT[name], _INSERT[name]))
                 yield from self._finished(recipe.args[0], inserted, way, offers)
 
@@ -204,10 +202,10 @@ class ChoiceGraph:
     def _views(self, recipe: Recipe, place: Place, way: Way | None) -> Iterator[Choice]:
         whole = recipe.args[0] if recipe.args else None
         is_low_part = recipe.op == "slice" and recipe.data == 0 and recipe.size < 32
-        if is_low_part and isinstance(whole, Recipe) and whole.op == "instruction" and place is Place.VGPR:
-            if result_place(whole) is place and whole.size <= 32 and not whole.data:
-                yield from self._instructions(whole, Finish(narrow=recipe.size // 8), way)
-                return
+        is_word = isinstance(whole, Recipe) and whole.op == "instruction" and whole.size <= 32 and not whole.data
+        if is_low_part and is_word and isinstance(whole, Recipe) and result_place(whole) is place is Place.VGPR:
+            yield from self._instructions(whole, Finish(narrow=recipe.size // 8), way)
+            return
         for reading in self._readings.unmodified(recipe):
             if reading.place is place or (reading.place is Place.MASK and place is Place.SGPR):
                 if reading.offset % 4 == 0:

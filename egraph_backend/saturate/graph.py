@@ -55,7 +55,9 @@ class ValueGraph:
         no position has those."""
         positions = [self.ready[term] for term in terms]
         latest = max(positions, default=0)
-        if self.scope_ends and (latest == NEVER or any([self.scope_ends[each] < latest for each in positions])):
+        if self.scope_ends and (
+            latest == NEVER or min(map(self.scope_ends.__getitem__, positions), default=latest) < latest
+        ):
             return NEVER
         return latest
 
@@ -132,7 +134,7 @@ class ValueGraph:
 
     def _analyze(self, function: Function, args: tuple[int, ...]) -> tuple[Bounds, bool, int]:
         bounds = self.facts.transfer(function)([self.bounds[arg] for arg in args])
-        return bounds, all([self.uniform[arg] for arg in args]), self.ready_with(args)
+        return bounds, all(map(self.uniform.__getitem__, args)), self.ready_with(args)
 
     def _add(self, node: Node, size: int, bounds: Bounds, uniform: bool, ready: int, rule: str) -> int:
         term = len(self.nodes)

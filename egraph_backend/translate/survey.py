@@ -34,7 +34,7 @@ class Survey:
         self._in_vgprs = self._spread(made_in_vgprs)
 
     def belongs_in_vgprs(self, value: Value) -> bool:
-        """A uniform value does if only the vector unit can make it: it would have to be moved at each turn of a loop."""
+        """A uniform value does if only the vector unit can make it: it would have to move at each turn of a loop."""
         return value in self._in_vgprs or self.divergence.value(value)
 
     def is_only_sign_extended(self, value: Value) -> bool:
