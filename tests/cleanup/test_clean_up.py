@@ -72,7 +72,8 @@ def test_a_restore_that_is_only_narrowed_again():
 def test_a_constant_mask_needs_no_register_and_no_skip():
     check(f"""
         exec = s_mov_b64 -1@64
-        s[0:1] = s_mov_b64 0xffff@64
+        s0 = s_mov_b32 0xffff
+        s1 = s_mov_b32 0
         exec = s_mov_b64 s[0:1]
         s_cbranch_execz -> merge
         {STORE}
@@ -81,6 +82,17 @@ def test_a_constant_mask_needs_no_register_and_no_skip():
         exec = s_mov_b64 0xffff@64
         {STORE}
     """)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("s_cbranch_scc0 -> join \n s1 = v_readfirstlane_b32 v0 \n join:", ""),
+        ("top:", "s1 = v_readfirstlane_b32 v0 \n s_cbranch_scc0 -> top"),
+    ],
+)
+def test_a_mask_that_is_constant_on_one_path_only(before, after):
+    check(f"s[0:1] = s_mov_b64 1@64 \n {before} \n exec = s_mov_b64 s[0:1] \n {STORE} \n {after}")
 
 
 def test_a_mask_is_computed_into_exec_unless_it_is_needed_again():

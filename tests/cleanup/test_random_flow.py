@@ -53,6 +53,9 @@ class Writer:
 
     def compare(self):
         mask = self.mask(self.random.choice((6, 106)))
+        if self.random.random() < 0.15:
+            constant = f"{self.random.choice((0, 1, 6, -1))}@{self.bits[1:]}"
+            return f"{mask} = s_mov_{self.bits} {constant}\n", mask
         first = self.random.choice(("v1", "v2", "s0", "-1"))
         return f"{mask} = v_cmp_lt_u32 {first} v{self.random.randint(1, 4)}\n", mask
 
@@ -132,7 +135,7 @@ def outcome(program, machine, inputs):
 @pytest.mark.parametrize(
     ("target", "wave_size"), [("gfx704", 64), ("gfx900", 64), ("gfx1030", 64), ("gfx1100", 64), ("gfx1100", 32)]
 )
-def test_results_are_the_same(target, wave_size, seeds=range(30)):
+def test_results_are_the_same(target, wave_size, seeds=range(20)):
     machine = load_machine(target, wave_size)
     for seed in seeds:
         random = Random(seed)

@@ -3,10 +3,11 @@
 from ...machine.machine import Machine
 from ...machine.program import Program
 from . import conditions, exec_masks
+from .constants import fold_constant_masks
 from .dead_code import remove_dead_code
 from .flow import Node, read_flow, write_flow
 from .jumps import rotate_loops, simplify_jumps, sink_exits
-from .skips import decide_skip, drop_skips
+from .skips import drop_skips
 from .window import rewrite_scalar_steps
 
 _REWRITES = [
@@ -23,12 +24,13 @@ _REWRITES = [
 
 def clean_up(program: Program, machine: Machine) -> None:
     """Shortens the control flow of an allocated program, in place. Its blocks are numbered anew."""
-    nodes = _tidy(read_flow(program), machine)
+    nodes = simplify_jumps(read_flow(program))
+    fold_constant_masks(nodes, machine)
+    nodes = _tidy(nodes, machine)
     drop_skips(nodes, machine)
     nodes = _tidy(nodes, machine)
     for node in nodes:
         rewrite_scalar_steps(node, machine, _REWRITES)
-        decide_skip(node, machine)
     nodes = _tidy(nodes, machine)
     write_flow(rotate_loops(sink_exits(nodes)), program, machine)
 

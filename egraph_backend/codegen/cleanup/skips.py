@@ -29,16 +29,6 @@ def drop_skips(nodes: list[Node], machine: Machine) -> None:
             _select_moves(node, [each for each in node.successors if predecessors[each] == 1], machine)
 
 
-def decide_skip(node: Node, machine: Machine) -> None:
-    """Where exec has been set to a constant, it is known whether any lane is left."""
-    if not node.branch or node.branch.name != "s_cbranch_execz":
-        return
-    writer = next((step for step in reversed(node.steps) if step.written & EXEC_PAIR), None)
-    if writer and writer.name == machine.mask_spec("s_mov").name and isinstance(mask := writer.sources[0], Const):
-        node.next = node.next if mask.value else node.taken
-        node.drop_branch()
-
-
 def _arrives_idle(start: Node, position: dict[Node, int], machine: Machine) -> bool:
     """Whether a wave with no lanes that ignored the branch would soon get to its target, and be none the worse."""
     wave = _IdleWave(machine)
