@@ -1,7 +1,8 @@
 """The errors that bad or unsupported input raises."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
+from os.path import commonprefix
 
 from attrs import frozen
 
@@ -66,4 +67,9 @@ class InternalError(BackendError):
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name; empty if nothing is close to it."""
-    return "".join(f"; did you mean `{each}`?" for each in get_close_matches(name, list(known), n=1))
+    close = get_close_matches(name, list(known))
+
+    def likeness(each: str) -> tuple[float, int]:
+        return SequenceMatcher(None, each, name).ratio(), len(commonprefix([each, name]))
+
+    return f"; did you mean `{max(close, key=likeness)}`?" if close else ""

@@ -7,12 +7,16 @@ from pathlib import Path
 
 from attrs import field, frozen
 
-from ..errors import InputError, Location
+from ..errors import InputError, Location, suggestion
 from .expressions import Apply, Expr, Field, Name, Number, parse_expression, parse_expressions
 from .statements import CONSTANT_MARK, RULE_KINDS, Clause, Statement, read_statements
 
 # What an inexact rule may assume. docs/proofs.md says what each means in a proof, and when a shader grants it.
 FREEDOMS = ("no_nan", "no_inf", "no_signed_zero", "any_denormal", "real_arithmetic")
+# Guards on what kind of value a variable stands for, not on its bits.
+KINDS = ("const", "uniform", "divergent")
+# Guards on whether a rule is worth applying, with their number of operands. A proof does not rely on them.
+HINTS = {"variable": 1, "deeper": 2, "computed": 1}
 
 _SIGNATURE = re.compile(r"([\w.]+)\s*\(([^()]*)\)\s*(?:->\s*(?:(\w+)|\(([^()]*)\)))?\s*")
 _RULE_HEAD = re.compile(r"([\w.-]+)\s*:")
@@ -109,7 +113,8 @@ class Rule:
         items = [item for clause in _clauses(self.statement, "assuming") for item in _parse_list(clause)]
         for item in items:
             if _atom(item) not in FREEDOMS:
-                raise InputError(f"a rule may assume {', '.join(FREEDOMS)}, but not `{_atom(item)}`", item.at)
+                cause = f"a rule may assume {', '.join(FREEDOMS)}, but not `{_atom(item)}`"
+                raise InputError(cause + suggestion(str(_atom(item)), FREEDOMS), item.at)
         return frozenset(str(_atom(item)) for item in items)
 
 

@@ -60,6 +60,7 @@ _COMPARISONS: dict[type[ast.AST], tuple[str, bool, bool]] = {
     ast.Eq: ("==", False, False), ast.NotEq: ("==", False, True), ast.Lt: ("<", False, False),
     ast.Gt: ("<", True, False), ast.LtE: ("<", True, True), ast.GtE: ("<", False, True),
 }  # fmt: skip
+MAX_NESTING = 150
 _NAMED_NUMBERS = {"true": True, "false": False, "inf": math.inf, "nan": math.nan}
 
 
@@ -89,7 +90,7 @@ def _parse(text: str, start: Location) -> ast.expr:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(f"({text.rstrip()})", mode="eval").body
     except SyntaxError as error:
-        cause = error.msg.partition(" on line")[0]
+        cause = error.msg.partition(" on line")[0].partition("; use sys.")[0]
         raise InputError(cause, _locate(start, error.lineno or 1, (error.offset or 1) - 1)) from None
     except (ValueError, RecursionError, MemoryError):
         raise InputError("this expression is too long, or is not text", start) from None
@@ -145,9 +146,6 @@ class _Converter:
             case ast.Subscript(slice=bit) if not isinstance(bit, ast.Slice):
                 return Apply("slice", each(node.value, bit, bit), at)
         raise InputError("expected a name, a number, a call or an operator", at)
-
-
-MAX_NESTING = 150
 
 
 def _chain(operator: str, operands: tuple[Expr, ...], at: Location) -> Expr:

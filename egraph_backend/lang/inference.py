@@ -1,18 +1,21 @@
 """Finds the sizes that the variables of a rule or an expression can take."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import product
 
 from attrs import define, field
 
-from ..errors import Location
+from ..errors import InputError, Location
+from .declarations import HINTS, KINDS
 from .expressions import Apply, Expr, Field, Name, Number, Sized
 from .meanings import Meanings, SizeError
 from .primitives import FLOAT_SIZES, PLACEMENT, PRIMITIVES
 
 VALUE_SIZES = (1, 8, 16, 32, 64)
+_MAX_CHOICES = 1024
 _ANY = frozenset(range(1, 65))
-_SIZELESS = ("bits", "const", "uniform", "divergent", "variable", "deeper", "computed")
+_SIZELESS = ("bits", *KINDS, *HINTS)
 
 
 @define(eq=False)
@@ -44,8 +47,10 @@ class SizeInference:
     def same_size(self, left: Expr, right: Expr) -> None:
         self._merge(self.visit(left), self.visit(right), right.at)
 
-    def choices(self) -> Iterator[dict[str, int]]:
+    def choices(self, at: Location) -> Iterator[dict[str, int]]:
         roots = list(dict.fromkeys(size.root() for size in self.variables.values()))
+        if math.prod(len(root.possible) for root in roots) > _MAX_CHOICES:
+            raise InputError(f"a rule may have {_MAX_CHOICES} choices of sizes at most; fix some, as in `a@32`", at)
         for sizes in product(*(sorted(root.possible) for root in roots)):
             chosen = dict(zip(roots, sizes, strict=True))
             yield {name: chosen[size.root()] for name, size in self.variables.items()}

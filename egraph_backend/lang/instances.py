@@ -6,17 +6,13 @@ from functools import cached_property
 from attrs import field, frozen
 
 from ..errors import InputError
-from .declarations import Rule
+from .declarations import HINTS, KINDS, Rule
 from .expressions import Apply, Expr, Name, walk
 from .inference import SizeInference
 from .meanings import Meanings, Scope, Settings, SizeError, Value
 from .primitives import PLACEMENT
 from .terms import Function, Term, constant, subterms, variable
 
-# Guards on what kind of value a variable stands for, not on its bits.
-_KINDS = ("const", "uniform", "divergent")
-# Guards on whether a rule is worth applying, with their number of operands. A proof does not rely on them.
-HINTS = {"variable": 1, "deeper": 2, "computed": 1}
 # What a fact knows of a value x: low <= x <= high, x & zeros == 0, and x or ~x, whichever is positive, <= reach.
 # The top bit of reach is clear.
 BOUNDS = ("low", "high", "zeros", "reach")
@@ -78,7 +74,7 @@ def variables_of(expr: Expr) -> list[str]:
 def instances(rule: Rule, meanings: Meanings) -> list[Instance]:
     """Empty if guards on sizes or settings rule every instance out. A fact comes as the rule that it is sound."""
     if rule.kind == "fact":
-        choices = _infer(rule, meanings).choices()
+        choices = _infer(rule, meanings).choices(rule.at)
         return [_soundness(rule, transfer_at(rule, meanings, sizes.values())) for sizes in choices]
     inference = _infer(rule, meanings)
     for name, expr in rule.lets:
@@ -88,7 +84,7 @@ def instances(rule: Rule, meanings: Meanings) -> list[Instance]:
         inference.visit(guard)
 
     found, errors, overflows = [], [], []
-    for sizes in inference.choices():
+    for sizes in inference.choices(rule.at):
         before = len(meanings.truncated)
         try:
             instance = _instance(rule, meanings, sizes)
@@ -131,10 +127,10 @@ def _infer(rule: Rule, meanings: Meanings) -> SizeInference:
 
 def _instance(rule: Rule, meanings: Meanings, sizes: dict[str, int]) -> Instance | None:
     variables = {name: variable(name, size) for name, size in sizes.items()}
-    kinds: dict[str, set[str]] = {kind: set() for kind in _KINDS}
+    kinds: dict[str, set[str]] = {kind: set() for kind in KINDS}
     conditions, hints = [], []
     for guard in rule.guards:
-        if isinstance(guard, Apply) and guard.name in _KINDS:
+        if isinstance(guard, Apply) and guard.name in KINDS:
             kinds[guard.name].update(_pattern_variable(arg, variables) for arg in guard.args)
         elif isinstance(guard, Apply) and guard.name in HINTS:
             if len(guard.args) != HINTS[guard.name]:
@@ -154,7 +150,7 @@ def _instance(rule: Rule, meanings: Meanings, sizes: dict[str, int]) -> Instance
         return None
     right = meanings.term(rule.right, scope, left.size)
     open_guards = tuple(guard for guard in guards if guard.op != "const")
-    constants, uniform, divergent = (frozenset(kinds[kind]) for kind in _KINDS)
+    constants, uniform, divergent = (frozenset(kinds[kind]) for kind in KINDS)
     return Instance(
         rule,
         tuple(variables.values()),

@@ -3,17 +3,16 @@
 import operator
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 from attrs import define, field, frozen
 
-from ..errors import InputError, Location
-from .declarations import Definition
+from ..errors import InputError, Location, suggestion
+from .declarations import HINTS, KINDS, Definition
 from .expressions import Apply, Expr, Field, Name, Number, Sized
 from .library import Library
 from .primitives import FLOAT_SIZES, PLACEMENT, PRIMITIVES, Primitive, is_float
-from .terms import Function, Term, constant, variable
+from .terms import MAX_TERMS, Function, Term, constant, variable
 
 
 @frozen
@@ -51,6 +50,7 @@ _STATIC: dict[str, Callable[..., Any]] = {
 _LOGIC = {"and": "&", "or": "|", "not": "~"}
 _FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 _MAX_CALL_DEPTH = 24
+_MAX_INTEGER_BITS = 1024
 
 
 @define(eq=False)
@@ -62,6 +62,7 @@ class Meanings:
     settings_read: set[str] = field(factory=set)  # nothing made so far depends on the other settings
     truncated: list[Location] = field(factory=list)  # the integers that did not fit their size
     _functions: dict[tuple[str, tuple[int, ...]], Function] = field(factory=dict)
+    _expanded: int = 0  # helpers, under the call that is being worked out
 
     def function(self, name: str, sizes: Sequence[int] | None = None, at: Location | None = None) -> Function:
         """The definition `name` for operands of these sizes. They may be left out if the definition fixes them."""
@@ -78,8 +79,10 @@ class Meanings:
 
     def definition(self, name: str, at: Location | None) -> Definition:
         if name not in self.library.definitions:
-            close = get_close_matches(name, [*self.library.definitions, *PRIMITIVES], n=1)
-            raise InputError(f"unknown opcode `{name}`" + (f"; did you mean `{close[0]}`?" if close else ""), at)
+            known = [*self.library.definitions, *PRIMITIVES, *PLACEMENT, "bits", *KINDS, *HINTS]
+            if name in known:
+                raise InputError(f"`{name}` must be a whole guard, joined to others only by `and`", at)
+            raise InputError(f"unknown opcode `{name}`{suggestion(name, known)}", at)
         return self.library.definitions[name]
 
     def term(self, expr: Expr, scope: Scope, size: int | None = None) -> Term:
@@ -131,7 +134,8 @@ class Meanings:
             return self.setting(expr.name)
         if expr.name == "exec":
             return Term("exec", self.setting("wave"))
-        raise InputError(f"`{expr.name}` is not defined here", expr.at)
+        known = [*scope, *Settings.__match_args__]
+        raise InputError(f"`{expr.name}` is not defined here{suggestion(expr.name, known)}", expr.at)
 
     def setting(self, name: str) -> int:
         self.settings_read.add(name)
@@ -189,6 +193,9 @@ class Meanings:
             raise InputError(f"`{expr.name}` has no result", expr.at)
         if depth > _MAX_CALL_DEPTH:
             raise InputError(f"`{expr.name}` is defined in terms of itself", expr.at)
+        self._expanded = self._expanded + 1 if depth else 0
+        if self._expanded > MAX_TERMS:
+            raise InputError(f"a call may expand to {MAX_TERMS} others at most", expr.at)
 
         def build(operands: list[Term], sizes: Mapping[str, int]) -> Term:
             if definition.kind == "def":
@@ -289,6 +296,8 @@ def _fold(name: str, args: list[Value], at: Location) -> int:
         result: int = _STATIC[name](*args)
     except (ZeroDivisionError, ValueError) as error:
         raise SizeError(str(error), at) from None
+    if result.bit_length() > _MAX_INTEGER_BITS:
+        raise InputError(f"an integer may have {_MAX_INTEGER_BITS} bits at most", at)
     return result
 
 

@@ -9,6 +9,10 @@ from attrs import field, frozen
 from ..errors import InputError
 from .declarations import Definition
 
+# Limits on a rule once its helpers, lets and meanings are written out.
+MAX_DEPTH = 200
+MAX_TERMS = 5000
+
 
 @frozen(eq=False)
 class Term:
@@ -59,6 +63,28 @@ def subterms(roots: Iterable[Term]) -> Iterator[Term]:
 
     for root in roots:
         yield from visit(root)
+
+
+def is_within_limits(roots: Sequence[Term]) -> bool:
+    """Whether the terms are small enough for the recursive walks that everything else makes."""
+    extents: dict[Function, tuple[int, int]] = {}
+
+    def extent(roots: Iterable[Term]) -> tuple[int, int]:
+        depths: dict[Term, int] = {}
+        count = 0
+        for term in subterms(roots):
+            if (function := term.function) and function not in extents:
+                extents[function] = extent([*function.results, *filter(None, [function.undefined])])
+            inner_depth, inner_count = extents[function] if function else (0, 0)
+            depths[term] = 1 + max([inner_depth, *(depths[arg] for arg in term.args)])
+            count += 1 + inner_count
+        return max(depths.values(), default=0), count
+
+    depth, count = extent(roots)
+    as_trees: dict[Term, int] = {}  # the compiler builds a right side without sharing
+    for term in subterms(roots):
+        as_trees[term] = 1 + sum(as_trees[arg] for arg in term.args)
+    return max(depth, len(roots)) <= MAX_DEPTH and max(count, *as_trees.values()) <= MAX_TERMS
 
 
 class Step(NamedTuple):

@@ -1,15 +1,18 @@
 """Every distinct claim that a rule makes: at each size, on each generation that has its instructions, in each mode."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import product
 
 from attrs import frozen
 
+from ..errors import InputError
 from ..lang.declarations import Rule
 from ..lang.instances import Instance, instances
 from ..lang.library import Library
 from ..lang.meanings import Meanings, Settings
+from ..lang.terms import MAX_DEPTH, MAX_TERMS, is_within_limits
 from ..machine.loading import TARGETS, load_machine
 from ..machine.machine import Machine
 from .claims import Claim, claim_of
@@ -46,7 +49,7 @@ def coverage(library: Library, rule: Rule, settings: Sequence[Settings] = (), im
         reading = next((key for key in unplaced if all(getattr(each, name) == value for name, value in key)), None)
         if reading is None:
             meanings = Meanings(library, each)
-            made = [(instance, claim_of(instance, meanings)) for instance in instances(rule, meanings)]
+            made = [(instance, claim_of(instance, meanings)) for instance in _sized(rule, meanings)]
             reading = tuple((name, getattr(each, name)) for name in sorted(meanings.settings_read))
             unplaced[reading] = made
         for instance, claim in list(unplaced[reading]):
@@ -55,6 +58,16 @@ def coverage(library: Library, rule: Rule, settings: Sequence[Settings] = (), im
                 cases.setdefault(claim, Case(instance, each, reading, claim))
     ordered = sorted(cases.values(), key=lambda case: sum(size != 32 for size in case.sizes))
     return Coverage(tuple(ordered), _why_empty([instance for made in unplaced.values() for instance, _ in made]))
+
+
+def _sized(rule: Rule, meanings: Meanings) -> list[Instance]:
+    """No rule is used before it is proved, so the limits are checked here and cost the compiler nothing."""
+    with suppress(RecursionError):
+        made = instances(rule, meanings)
+        roots = ([each.left, each.right, *each.guards, *(step.condition for step in each.steps)] for each in made)
+        if all(map(is_within_limits, roots)):
+            return made
+    raise InputError(f"written out, a rule may nest {MAX_DEPTH} deep and have {MAX_TERMS} terms at most", rule.at)
 
 
 @cache

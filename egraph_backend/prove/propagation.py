@@ -3,13 +3,21 @@
 from .simplifier import Simplifier
 
 
-def conjuncts(graph: Simplifier, node: int) -> list[int]:
-    op, _, args, _ = graph.steps[node]
-    if op == "~" and graph.steps[args[0]].op == "|":
-        op, args = "&", tuple(map(graph.negation, graph.steps[args[0]].args))
-    if op == "&":
-        return list(dict.fromkeys(part for arg in args for part in conjuncts(graph, arg)))
-    return [] if graph.value(node) == 1 else [node]
+def conjuncts(graph: Simplifier, whole: int) -> list[int]:
+    found: dict[int, None] = {}
+    pending, seen = [whole], set()
+    while pending:
+        if (node := pending.pop()) in seen:
+            continue
+        seen.add(node)
+        op, _, args, _ = graph.steps[node]
+        if op == "&":
+            pending += reversed(args)
+        elif op == "~" and graph.steps[args[0]].op == "|":
+            pending += map(graph.negation, reversed(graph.steps[args[0]].args))
+        elif graph.value(node) != 1:
+            found[node] = None
+    return list(found)
 
 
 def propagated(graph: Simplifier, given: list[int], goal: int) -> tuple[list[int], int]:

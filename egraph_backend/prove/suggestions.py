@@ -107,11 +107,13 @@ def _on_value(name: str, size: int, bad: set[int], is_constant: bool, floats: bo
     if len(bad) == 1 and size > 1:
         yield f"{name} != {_number(least)}"
     for mask in (63, 31, 15, 7):
-        if not any(value & mask for value in bad):
+        if least < 256 and not floats and not any(value & mask for value in bad):
             yield f"{name} & {mask} != 0"
     if floats and not is_constant:  # the compiler knows little of the bits of a float, but for its sign
         yield from [f"{name} < {_number(1 << size - 1)}"] * (least > ones >> 1)
         return
+    if size > 1 and (always_set := reduce(and_, bad)):
+        yield f"{name} & {_number(always_set & -always_set)} == 0"
     if least >= 4:
         limits = [least] * (is_constant and least <= 256) + [1 << least.bit_length() - 1]
         yield from (f"{name} < {_number(limit)}" for limit in limits)
@@ -119,8 +121,6 @@ def _on_value(name: str, size: int, bad: set[int], is_constant: bool, floats: bo
         yield f"{name} > {_number(max(bad))}"
     if least and (low_bits := max((value & -value).bit_length() for value in bad)) <= size // 2:
         yield f"{name} & {_number((1 << low_bits) - 1)} == 0"
-    if size > 1 and (always_set := reduce(and_, bad)):
-        yield f"{name} & {_number(always_set & -always_set)} == 0"
     if is_constant and all(value.bit_count() != 1 for value in bad):
         yield f"popcount({name}) == 1"
 
