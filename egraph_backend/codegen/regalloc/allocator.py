@@ -9,14 +9,14 @@ from ...machine.machine import Machine
 from ...machine.program import Block, Instruction, Program
 from ...machine.specs import COPY, ENTRY
 from ..scratch import can_use_scratch, uses_scratch, with_scratch
-from .assign import Placement, Search
+from .assign import Search
+from .attempt import Placement
 from .checker import check_allocation
 from .constraints import gather_constraints
 from .demands import slots
 from .editing import with_code
 from .legalize import legalize
 from .moves import lower_copy
-from .narrowing import narrow_results
 from .ranges import build_ranges
 from .rewrite import rewrite
 from .scalar_packing import pack_scalars
@@ -47,7 +47,7 @@ def allocate(
         budget.limit = max(budget.limit, _end(argument.temp.fixed))
     if not can_use_scratch(program, machine):
         budgets[File.VGPR].can_spill = False
-    original = narrow_results(pack_scalars(program, machine), machine)
+    original = pack_scalars(program, machine)
     has_scratch = False
     while True:
         if not has_scratch and (budgets[File.VGPR].target is not None or uses_scratch(original)):

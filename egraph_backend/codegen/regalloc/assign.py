@@ -1,66 +1,29 @@
 """Gives the bundles of one file their registers.
 
-One attempt is first fit in some order. When the budget is tight, the search tries other orders, moves what failed to
-the front, packs narrow values, splits short ranges, and gives up coalescing, until everything fits or it runs out.
+The first attempt is a roomy one. When the budget is too tight for it, the search tries other orders, moves what failed
+to the front, and gives up coalescing, until everything fits or it runs out.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import accumulate
-from operator import xor
 
-from attrs import define, field
-
-from ...machine.locations import NULL, VCC, File, Reg, Temp
+from ...machine.locations import NULL, VCC, File, Temp
 from ..liveness import parts_read, whole_registers
+from .attempt import REGISTER_STARTS, Attempt, Item, Placement
 from .bundles import Bundle, by_benefit, coalesce
 from .constraints import Constraints
-from .occupancy import Occupancy, Shape, demand, lowest, multiples, shape_of
+from .occupancy import demand, shape_of
 from .ranges import Affinity, Ranges, Segment, block_weight
-from .splitting import Route, find_route
 
-_REGISTER_STARTS = multiples(4, 1024)
-_PAIR_STARTS = multiples(8, 1024)
-_RETRIES = 4  # for each order
+_RETRIES = 3  # for each order
+_MOVE_SHARE = 32  # a wave is worth one more move for so many instructions
 
 
-@define(eq=False)
-class _Item:
-    bundle: Bundle
-    shape: Shape
-    roomy: Shape  # with whole registers for narrow values, and for the unused part of a load until it has arrived
-    hints: list[tuple[Temp, int]] = field(factory=list)  # it would like to start this far from that, best first
-    aversions: list[tuple[Temp, int, int]] = field(factory=list)  # and not that far, give or take so many registers
-
-
-@define(slots=False)
-class Placement:
-    file: File
-    point_count: int
-    shapes: list[tuple[Shape, int]] = field(factory=list)  # each with the byte at which it starts
-    starts: dict[Temp, int] = field(factory=dict)  # in bytes
-    routes: dict[Temp, Route] = field(factory=dict)  # of those that change register; `starts` has their first
-    moves: dict[int, list[tuple[Reg, Reg]]] = field(factory=dict)  # target and source, by point
-    cost: int = 0  # of those moves
-    failed: list[_Item] = field(factory=list)
-
-    @cached_property
-    def live(self) -> list[int]:
-        """At each point, the bytes of the file that hold something."""
-        changes = [0] * (self.point_count + 1)
-        for shape, first_byte in self.shapes:
-            for mask, spans in shape.spans.items():
-                for start, end in spans:
-                    changes[start] ^= mask << first_byte
-                    changes[end] ^= mask << first_byte
-        return list(accumulate(changes, xor))
-
-
-def _wide_first(item: _Item) -> tuple[int, int]:
+def _wide_first(item: Item) -> tuple[int, int]:
     return -item.bundle.width + 3 & ~3 if item.bundle.width > 4 else 0, item.shape.start
 
 
-def _large_first(item: _Item) -> tuple[int, int]:
+def _large_first(item: Item) -> tuple[int, int]:
     return -item.shape.area, item.shape.start
 
 
@@ -79,7 +42,7 @@ class Search:
     def least(self) -> int:
         """No placement has fewer registers, short of coalescing in another way."""
         shapes = (
-            item.shape if item.bundle.allowed & ~_REGISTER_STARTS else item.shape.rounded() for item in self._eager
+            item.shape if item.bundle.allowed & ~REGISTER_STARTS else item.shape.rounded() for item in self._eager
         )
         return max(demand(shapes, self._ranges.point_count)) + 3 >> 2
 
@@ -96,16 +59,17 @@ class Search:
                 best = self._improve(items, order, budget, best)
                 if best and not best.cost:
                     return best
-        if best is None and at_any_cost:
-            best = self._improve(self._items([]), _wide_first, budget, None)
-        return best
+        if at_any_cost:
+            return best or self._improve(self._items([]), _wide_first, budget, None)
+        length = sum(block_weight(block) * len(block.instructions) for block in self._ranges.program.blocks)
+        return best if best and best.cost * _MOVE_SHARE <= length else None
 
     @cached_property
-    def _plain(self) -> list[_Item]:
+    def _plain(self) -> list[Item]:
         return self._items(self._copies) if self._accumulators else []
 
     def _improve(
-        self, items: list[_Item], order: Callable[[_Item], tuple[int, int]], budget: int, best: Placement | None
+        self, items: list[Item], order: Callable[[Item], tuple[int, int]], budget: int, best: Placement | None
     ) -> Placement | None:
         queue = sorted(items, key=order)
         for _ in range(_RETRIES if items else 0):
@@ -118,7 +82,7 @@ class Search:
     def _relevant(self, affinities: Iterable[Affinity]) -> list[Affinity]:
         return by_benefit(each for each in affinities if each.first.file is self._file)
 
-    def _items(self, affinities: Sequence[Affinity]) -> list[_Item]:
+    def _items(self, affinities: Sequence[Affinity]) -> list[Item]:
         items = [self._item(each) for each in coalesce(self._ranges, self._allowed, self._pins, affinities)]
         item_of = {temp: item for item in items for temp in item.bundle.members}
         for first, second, _ in self._copies + self._accumulators:
@@ -132,13 +96,13 @@ class Search:
                 item.aversions.append((other.temp, other.offset - own.offset - item.bundle.members[own.temp], banks))
         return items
 
-    def _item(self, bundle: Bundle) -> _Item:
+    def _item(self, bundle: Bundle) -> Item:
         shape = roomy = shape_of(bundle, self._ranges)
         if not self._in_flight.keys().isdisjoint(bundle.members.keys()):
             roomy = shape_of(bundle, self._ranges, self._in_flight)
-        if bundle.allowed & _REGISTER_STARTS and any(whole_registers(mask) != mask for mask in roomy.spans):
+        if bundle.allowed & REGISTER_STARTS and any(whole_registers(mask) != mask for mask in roomy.spans):
             roomy = roomy.rounded()
-        return _Item(bundle, shape, roomy)
+        return Item(bundle, shape, roomy)
 
     @cached_property
     def _in_flight(self) -> dict[Temp, Segment]:
@@ -150,8 +114,8 @@ class Search:
                 extra[temp] = later[0][0], later[0][1], written[2]
         return extra
 
-    def _attempt(self, queue: list[_Item], budget: int, *, roomy: bool) -> Placement:
-        attempt = _Attempt(self._ranges, self._file, budget, roomy)
+    def _attempt(self, queue: list[Item], budget: int, *, roomy: bool) -> Placement:
+        attempt = Attempt(self._ranges, self._file, budget, roomy)
         for item in queue:
             if item.bundle.pinned:
                 attempt.pin(item)
@@ -162,7 +126,7 @@ class Search:
             attempt.place(item)
         return attempt.placement
 
-    def _offer_special(self, items: list[_Item], attempt: "_Attempt") -> list[_Item]:
+    def _offer_special(self, items: list[Item], attempt: Attempt) -> list[Item]:
         """Gives VCC to those that gain most from it for the time they hold it, and null to unread carries."""
         gains, nullable = self._constraints.vcc_gains, self._constraints.nullable
         wishes = [(gain, item) for item in items if (gain := sum(gains.get(temp, 0) for temp in item.bundle.members))]
@@ -182,7 +146,7 @@ class Search:
                 rest.append(item)
         return rest
 
-    def _is_read(self, item: _Item) -> bool:
+    def _is_read(self, item: Item) -> bool:
         """For one that lives at a single point."""
         block = self._ranges.block_at(item.shape.start)
         index = item.shape.start - self._ranges.starts[block.index]
@@ -191,69 +155,3 @@ class Search:
             for each in block.instructions[index : index + 1]
             for part in parts_read(each)
         )
-
-
-class _Attempt:
-    def __init__(self, ranges: Ranges, file: File, budget: int, roomy: bool) -> None:
-        self._ranges = ranges
-        self._budget = budget
-        self._roomy = roomy
-        self._occupancy = Occupancy(ranges)
-        self.placement = Placement(file, ranges.point_count)
-
-    def pin(self, item: _Item) -> None:
-        if self.placement.file is File.VGPR and item.bundle.width > 4 * self._budget:
-            self.placement.failed.append(item)
-        self._settle(item, item.roomy if self._roomy else item.shape, 0)
-
-    def try_at(self, item: _Item, start: int) -> bool:
-        if not (item.bundle.allowed & ~self._occupancy.blocked_starts(item.shape)) >> start & 1:
-            return False
-        self._settle(item, item.shape, start)
-        return True
-
-    def place(self, item: _Item) -> None:
-        shape, allowed = item.shape, item.bundle.allowed
-        if self._roomy and allowed & _REGISTER_STARTS:
-            shape, allowed = item.roomy, allowed & _REGISTER_STARTS
-        if self.placement.file is File.VGPR:
-            allowed &= (1 << max(0, 4 * self._budget - item.bundle.width + 1)) - 1
-        if free := allowed & ~self._occupancy.blocked_starts(shape):
-            self._settle(item, shape, self._choose(item, free))
-        elif route := find_route(item.bundle, item.shape, allowed, self._occupancy, self._ranges):
-            self._follow(item, route)
-        else:
-            self.placement.failed.append(item)
-
-    def _choose(self, item: _Item, free: int) -> int:
-        starts = self.placement.starts
-        for other, distance in item.hints:
-            if other in starts and (start := starts[other] + distance) >= 0 and free >> start & 1:
-                return start
-        for other, distance, banks in item.aversions if self._roomy else ():
-            if other in starts:
-                free = free & ~(multiples(4 * banks, 1024) << (starts[other] + distance) % (4 * banks)) or free
-        if self.placement.file is File.SGPR and item.bundle.width >= 8:  # so that one move can copy two
-            free = free & _PAIR_STARTS or free
-        return lowest(free)
-
-    def _settle(self, item: _Item, shape: Shape, start: int) -> None:
-        self._occupancy.take(shape, start)
-        self.placement.shapes.append((item.shape, start))
-        for temp, offset in item.bundle.members.items():
-            self.placement.starts[temp] = start + offset
-
-    def _follow(self, item: _Item, route: Route) -> None:
-        placement, width = self.placement, item.bundle.width
-        since = item.shape.start
-        for index, start in enumerate(route.starts):
-            until = route.points[index] if index < len(route.points) else item.shape.end - 1
-            self._occupancy.take_span(since, until + 1, (1 << width) - 1 << start)
-            since = until
-        for point, old, new in zip(route.points, route.starts, route.starts[1:], strict=False):
-            move = Reg(placement.file, new, width), Reg(placement.file, old, width)
-            placement.moves.setdefault(point, []).append(move)
-            placement.cost += block_weight(self._ranges.block_at(point)) * width // 4
-        for temp, offset in item.bundle.members.items():
-            placement.starts[temp] = route.starts[0] + offset
-            placement.routes[temp] = Route(route.points, [start + offset for start in route.starts])

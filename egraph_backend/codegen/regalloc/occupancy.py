@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import reduce
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, product
 from operator import or_
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from .bundles import Bundle
 from .ranges import Ranges, Segment, byte_runs
 
 Span = tuple[int, int]  # the first point, and the one after the last
+_LOOK_AHEAD = 256  # points
 
 
 class Shape(NamedTuple):
@@ -33,6 +34,17 @@ class Shape(NamedTuple):
         for mask, found in self.spans.items():
             spans.setdefault(whole_registers(mask), []).extend(found)
         return self._replace(spans=spans)
+
+    def starts_meeting(self, other: "Shape", first_byte: int) -> int:
+        """Bit n: if it started at n, it would need a byte that `other` has when that starts at `first_byte`."""
+        starts = 0
+        for (mask, spans), (other_mask, other_spans) in product(self.spans.items(), other.spans.items()):
+            if any(
+                start < other_end and other_start < end
+                for (start, end), (other_start, other_end) in product(spans, other_spans)
+            ):
+                starts |= overlapping_starts(other_mask << first_byte, mask)
+        return starts
 
 
 def shape_of(bundle: Bundle, ranges: Ranges, extra: Mapping[Temp, Segment] | None = None) -> Shape:
@@ -128,12 +140,23 @@ class Occupancy:
             blocked |= overlapping_starts(at[avoid], mask)
         return blocked
 
+    def soonest_taken(self, starts: int, point: int) -> int:
+        """Those of the bytes in `starts` that are the first to be needed from `point` on; all, if none is soon."""
+        return next((starts & taken for taken in self.at[point : point + _LOOK_AHEAD] if starts & taken), starts)
+
     def take(self, shape: Shape, first_byte: int) -> None:
         for mask, spans in shape.spans.items():
             for start, end in spans:
                 self.take_span(start, end, mask << first_byte)
         for mask, point, _ in shape.regional:
             self.at[point] |= mask << first_byte
+
+    def release(self, shape: Shape, first_byte: int) -> None:
+        """What it took of the regions' points stays taken: others may have taken that too."""
+        for mask, spans in shape.spans.items():
+            kept = ~(mask << first_byte)
+            for start, end in spans:
+                self.at[start:end] = [taken & kept for taken in self.at[start:end]]
 
     def take_span(self, start: int, end: int, mask: int) -> None:
         self.at[start:end] = [taken | mask for taken in self.at[start:end]]

@@ -15,7 +15,7 @@ from ...machine.program import Block, Instruction, Program
 from ...machine.specs import COPY, UNDEFINE
 from ..liveness import Live, Liveness, analyze_liveness, byte_mask, parts_read, parts_written, whole_registers
 from .editing import Pair, pairs_of
-from .values import Values, constant_of
+from .values import Values
 
 Segment = tuple[int, int, int]  # the first point, the one after the last, and the bytes that are live
 
@@ -75,9 +75,6 @@ class Ranges:
 
     def block_at(self, point: int) -> Block:
         return self.program.blocks[bisect_right(self.starts, point) - 1]
-
-    def is_constant(self, temp: Temp) -> bool:
-        return temp not in self.rewritten and constant_of(self.values.of(temp, 0)) is not None
 
 
 @define

@@ -6,7 +6,7 @@ from ...machine.locations import File, Part, Reg, Source
 from ...machine.program import Block, Instruction, Operand, Program
 from ...machine.specs import COPY, UNDEFINE
 from ..liveness import whole_registers
-from .assign import Placement
+from .attempt import Placement
 from .demands import placed_result
 from .editing import Pair, copy_of, rebuilt, with_code
 from .pruning import prune_copies

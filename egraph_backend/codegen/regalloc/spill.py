@@ -32,17 +32,13 @@ class Spilled(NamedTuple):
     lane_holders: tuple[Temp, ...] = ()
 
 
-def spill(
-    program: Program, machine: Machine, file: File, target: int, pins: Set[Temp], *, constants_only: bool = False
-) -> Spilled:
+def spill(program: Program, machine: Machine, file: File, target: int, pins: Set[Temp]) -> Spilled:
     """Scratch must have been set up if VGPRs may go there."""
     program = evolve(program)
     program = with_code(program, lambda block: list(_one_copy_at_a_time(program, block, file)))
     ranges = build_ranges(program, Clobbers())
     temps = [temp for temp in ranges.segments if temp.file is file]
     staying = {temp for temp in temps if temp.whole_wave or temp in pins}
-    if constants_only:
-        staying |= {temp for temp in temps if not ranges.is_constant(temp)}
     spilled = plan_spills(ranges, _bundles(ranges, temps, staying, file), staying, file, target)
     homes, size = _assign_slots(ranges, spilled)
     memory = _Lanes(program, machine, size) if file is File.SGPR else _Scratch(program, machine, size)
