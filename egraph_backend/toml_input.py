@@ -28,8 +28,10 @@ class Toml:
         except (ValueError, RecursionError) as error:
             cause, *at = re.split(r" \(at line (\d+), column (\d+)\)", str(error))[:3]
             raise InputError(f"this is not TOML: {cause}", Location(file.name, *map(int, at))) from None
+        if not root.value:
+            raise InputError("this file is empty", Location(file.name))
         if (version := root.get("version", _FORMAT_VERSION)).value != _FORMAT_VERSION:
-            raise version.error(f"is {version.value!r}, and only version {_FORMAT_VERSION} can be read")
+            raise version.error(f"is {version.value!r}, and only `version = {_FORMAT_VERSION}` can be read")
         return root.with_keys(["version", *keys])
 
     @property

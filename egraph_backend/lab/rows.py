@@ -63,7 +63,8 @@ def read_rows(lines: Iterable[str], file: str) -> Iterator[tuple[Location, Row]]
     separator = max(",;\t", key=header.count)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        columns = [name.strip().lower() for name in next(csv.reader([header], delimiter=separator), [])]
+        names = next(csv.reader([header], delimiter=separator), [])
+        columns = ["_".join(re.findall(r"[^\W_]+", name.lower())) for name in names]
         _check_columns(columns, Location(file, 1))
         for cells in reader:
             if any(cell.strip() for cell in cells):
@@ -90,8 +91,9 @@ def _row(cells: Iterable[tuple[str, str]], at: Location) -> Row:
             row[column] = _number(cell, column, at) if column in _NUMBERS else cell.removeprefix("'")
     if row.get("format") != FORMAT:
         raise InputError(f"this row has format `{row.get('format', '')}`, and only {FORMAT} can be read", at)
-    if row.get("status") not in list(Outcome):
-        raise InputError(f"`status` must be one of {', '.join(Outcome)}, not `{row.get('status', '')}`", at)
+    row["status"] = status = str(row.get("status", "")).strip().lower()
+    if status not in list(Outcome):
+        raise InputError(f"`status` must be one of {', '.join(Outcome)}, not `{status}`", at)
     return row
 
 

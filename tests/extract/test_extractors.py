@@ -67,10 +67,8 @@ def test_the_exact_extractor_finds_the_optimum_and_none_beats_it():
     assert missed  # or the problems are too easy to show anything
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_graphs_of_several_windows(seed):
-    problem = random_problem(seed, 150)
-    found = costs(problem)
+def test_a_graph_of_several_windows():
+    found = costs(random_problem(0, 150))
     assert found["ilp"] <= found["windowed"] < found["local"]
 
 

@@ -77,7 +77,8 @@ def test_a_file_overrides_its_base(text, cost):
         ("[weights]\nloop = []", "needs a number"),
         ("base = 'speed'", "w.toml:1: `base` must be one of cycles, "),
         ("weights = 1", "must be a table"),
-        ("version = 2", "only version 1 can be read"),
+        ("version = 2", "only `version = 1` can be read"),
+        ("", "w.toml: this file is empty"),
         ("\n[weights", "this is not TOML"),
     ],
 )

@@ -189,7 +189,7 @@ def test_a_stopped_run_resumes_without_loss(tmp_path, stop, status):
         ("targets = ['gfx704']", "no .nir file there that is in the sample and for these targets"),
         ("[rule_sets.a]\nwithout = ['sdwaa']", "did you mean `sdwa`"),
         ("[rule_sets.a]\nrules = ['gone.rules']", "gone.rules: cannot read it"),
-        ("version = 2", "only version 1"),
+        ("version = 2", "only `version = 1`"),
     ],
 )
 def test_bad_sweeps(tmp_path, text, message):

@@ -73,6 +73,7 @@ def test_more_waves_are_a_gain(files):
     "resave",
     [
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace("spilled_vgprs", "Spilled VGPRs").replace('"ok"', "OK "),
         lambda text: text.replace(",", ";").replace('"', ""),
         lambda text: "".join(",".join(["x", *line.split(",")[::-1]]) + "\n,,\n" for line in text.splitlines()).replace(
             "\n,,\n", "\n", 1
