@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from .errors import ToolError
 
-_EXTRAS = {"highspy": "ilp", "distributed": "dask", "matplotlib": "plots"}
+_EXTRAS = {"highspy": "ilp", "distributed": "dask", "matplotlib": "plots", "hypothesis": "fuzz"}
 
 
 def require(module: str, purpose: str) -> None:

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from ..api import shared_compiler
+from ..api import load_shader, shared_compiler
 from ..batch import for_each_file
 from ..errors import BackendError
-from ..loading import load_shader
 from ..options import Options
 from .checker import CheckOptions, check_compiler
 from .results import CheckResult
@@ -18,8 +17,7 @@ def check_files(
 ) -> Iterator[CheckResult | BackendError]:
     """In the order of the files."""
     shared_compiler(options)  # options that are refused stop the whole batch
-    for _, outcome in for_each_file(partial(_check_file, target, options, checking), files, jobs):
-        yield outcome
+    return (outcome for _, outcome in for_each_file(partial(_check_file, target, options, checking), files, jobs))
 
 
 def _check_file(target: str | None, options: Options, checking: CheckOptions, path: Path) -> CheckResult:

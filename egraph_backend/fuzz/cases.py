@@ -1,14 +1,13 @@
 """What to compile and how, as Hypothesis strategies; and the verdict on it."""
 
 import shlex
-from functools import lru_cache
 
 from attrs import field, frozen
 from hypothesis import strategies as st
 
+from ..api import shared_compiler
 from ..check.checker import CheckOptions, check_compiler
 from ..check.results import CheckResult, Verdict
-from ..compiler import Compiler
 from ..errors import UnsupportedError
 from ..nir.abi import generation
 from ..nir.builder import ShaderBuilder
@@ -23,7 +22,6 @@ from .trees import calls, slots_in, value_sizes
 _FLOAT_CONTROLS = (0, 0, 0, 1 << 10, 1 << 18 | 1 << 20, 1 << 12 | 1 << 14)
 _REGISTER_LIMITS = ((None, None), (None, None), (12, None), (None, 16), (8, 14), (24, 24))
 _EFFORT = 0.1  # another case is worth more than another set of inputs
-_compiler = lru_cache(maxsize=32)(Compiler)
 
 
 @frozen
@@ -43,7 +41,9 @@ class Case:
         else:
             shader = parse_shader(self.text, "generated.nir", self.target)
         try:
-            return check_compiler(shader, _compiler(self.options), CheckOptions(self.options.exact, effort=_EFFORT))
+            return check_compiler(
+                shader, shared_compiler(self.options), CheckOptions(self.options.exact, effort=_EFFORT)
+            )
         except UnsupportedError as refusal:
             # Each opcode by itself is known to compile, but only in the default float mode.
             verdict = Verdict.UNDECIDED if shader.float_controls else Verdict.DIFFERS

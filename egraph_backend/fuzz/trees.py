@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
+from ..api import shared_compiler
 from ..check.edges import float_edges, integer_edges
 from ..check.latitude import float_operands
-from ..compiler import Compiler
 from ..errors import UnsupportedError
 from ..nir.expression import expression_shader
 from ..nir.signatures import nir_opcodes
@@ -123,9 +123,6 @@ def _signatures(target: str, size: int) -> st.SearchStrategy[_Signature]:
     return (st.sampled_from(common) | st.sampled_from(found)).filter(lambda each: _is_supported(target, each))
 
 
-_compiler = cache(Compiler)
-
-
 @cache
 def _is_supported(target: str, signature: _Signature) -> bool:
     """What the compiler refuses by itself is left out, so that any refusal of a whole program is a find."""
@@ -133,7 +130,9 @@ def _is_supported(target: str, signature: _Signature) -> bool:
     if signature.opcode in _INDEXED:
         operands[1] = Number(signature.sizes[1], 0)
     try:
-        _compiler(Options(exact=True)).compile(expression_shader(str(Call(signature.opcode, tuple(operands))), target))
+        shared_compiler(Options(exact=True, verify=True)).compile(
+            expression_shader(str(Call(signature.opcode, tuple(operands))), target)
+        )
     except Exception as failure:  # a crash is for the check to find
         return not isinstance(failure, UnsupportedError)
     return True

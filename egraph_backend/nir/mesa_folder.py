@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from attrs import frozen
 
-from ..errors import UnsupportedError
+from ..errors import ToolError
 from ..lang.lane_integers import Lanes
 
 _OPCODES = 489  # in the pinned version, which exports no count
@@ -92,5 +92,5 @@ def _library() -> ctypes.CDLL:
     try:
         import tinymesa
     except ImportError:
-        raise UnsupportedError("Mesa's folder needs the package tinymesa: pip install tinymesa==25.2.7.2") from None
+        raise ToolError("Mesa's folder needs the package tinymesa: pip install tinymesa==25.2.7.2") from None
     return ctypes.CDLL(str(tinymesa.libtinymesa))

@@ -1,13 +1,12 @@
 """egb fuzz"""
 
 import hashlib
-import importlib.util
 import sys
 from pathlib import Path
 
 import click
 
-from ...errors import UnsupportedError
+from ...extras import require
 from ...files import write_atomically
 from ..main import Status
 
@@ -30,8 +29,7 @@ def command(
     egb fuzz --minutes 20 --seed 7
     egb fuzz --target gfx803 --only expressions
     """
-    if not importlib.util.find_spec("hypothesis"):
-        raise UnsupportedError("`egb fuzz` needs the package hypothesis: pip install 'egraph-backend[fuzz]'")
+    require("hypothesis", "`egb fuzz`")
 
     from ...check.results import Verdict
     from ...fuzz.campaign import Campaign
