@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from difflib import SequenceMatcher, get_close_matches
-from os.path import commonprefix
 
 from attrs import frozen
 
@@ -69,7 +68,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name; empty if nothing is close to it."""
     close = get_close_matches(name, list(known))
 
-    def likeness(each: str) -> tuple[float, int]:
-        return SequenceMatcher(None, each, name).ratio(), len(commonprefix([each, name]))
+    def likeness(each: str) -> tuple[float, bool]:
+        return SequenceMatcher(None, each, name).ratio(), each.startswith(name)
 
     return f"; did you mean `{max(close, key=likeness)}`?" if close else ""

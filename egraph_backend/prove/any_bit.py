@@ -29,7 +29,7 @@ def at_any_bit(graph: Simplifier, goal: Goal) -> Goal | None:
         differs = reader.bit(sides[0], position) ^ reader.bit(sides[1], position)
     except _TooManyReads:
         return None
-    inside = position < graph.size(sides[0])
+    inside = position.below(graph.size(sides[0]))
     return Goal((*goal.facts[:-1], inside.node, *reader.congruences(), differs.node)) if reader.shifts else None
 
 
@@ -69,7 +69,7 @@ class _Reader:
             return self.bit(args[0], position + data)
         if op == "concat":
             lower = graph.size(args[1])
-            return (position < lower).choose(self.bit(args[1], position), self.bit(args[0], position - lower))
+            return position.below(lower).choose(self.bit(args[1], position), self.bit(args[0], position - lower))
         if op in SHIFTS:
             return self._shifted(op, args[0], Word(graph, args[1]), position)
         self._leaves.append((node, position))
@@ -79,8 +79,8 @@ class _Reader:
         self.shifts += 1
         size = self._graph.size(node)
         count = count.resized(max(count.size, _POSITION_SIZE))
-        count = count[:_POSITION_SIZE].unless(~(count < size), size)
+        count = count[:_POSITION_SIZE].unless(~count.below(size), size)
         if op == "<<":
-            return self.bit(node, position - count) & ~(position < count)
+            return self.bit(node, position - count) & ~position.below(count)
         fill = self.bit(node, position.const(size - 1)) if op == "signed_shr" else position.const(0, 1)
-        return (position + count < size).choose(self.bit(node, position + count), fill)
+        return (position + count).below(size).choose(self.bit(node, position + count), fill)

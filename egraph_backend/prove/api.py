@@ -64,7 +64,9 @@ def rules_in(files: Sequence[TextFile], only: Sequence[str] = ()) -> tuple[Libra
     `only` has patterns for the names of rules or of families.
     """
     library = shipped_library()
-    shipped = {each.statement.at.file for each in (*library.rules, *library.definitions.values())}
+    shipped = {rule.at.file for rule in library.rules} | {
+        each.statement.at.file for each in library.definitions.values()
+    }
     names = {Path(name).resolve(): name for name in (*shipped, *map(str, LEMMA_FILES))}
     chosen = set()
     for file in files:

@@ -4,6 +4,7 @@ z3's own floats hide their structure. In these, the product of two significands 
 between operations, uninterpreted until it matters, and simplified when a factor is constant.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 from attrs import evolve
@@ -59,7 +60,24 @@ def _before_rounding(op: str, words: list[Word]) -> Unpacked:
             scale = scale.unless(scale.signed_below(-limit), -limit).unless(limit.signed_below(scale), limit)
             return evolve(unpack(a), exponent=unpack(a).exponent + scale[:EXPONENT_SIZE])
     assert op == "ieee_convert", op
-    return unpack(a)
+    return _from_halves(a) or unpack(a)
+
+
+def _from_halves(word: Word) -> Unpacked | None:
+    """The value of a wider float that is a half, or a product of two. Neither is ever rounded, or a denormal."""
+    op, _, args, _ = word.graph.steps[_unflushed(word).node]
+    operands = [Word(word.graph, arg) for arg in args] if op == "ieee_mul" else [word]
+    steps = [word.graph.steps[_unflushed(each).node] for each in operands]
+    if word.size > 16 and all(step.op == "ieee_convert" and word.graph.size(step.args[0]) == 16 for step in steps):
+        halves = sorted((Word(word.graph, step.args[0]) for step in steps), key=lambda half: half.node)
+        return reduce(product, map(unpack, halves))
+    return None
+
+
+def _unflushed(word: Word) -> Word:
+    op, _, args, _ = word.graph.steps[word.node]
+    is_flush = op == "select" and word.graph.flushed(args[2]) == word.node
+    return _unflushed(Word(word.graph, args[2])) if is_flush else word
 
 
 def _in_order(*words: Word) -> list[Unpacked]:
@@ -69,7 +87,7 @@ def _in_order(*words: Word) -> list[Unpacked]:
 
 def _precedes(a: Word, b: Word) -> Word:
     """The order of the numbers, with -0 before +0."""
-    return a.top.choose(~b.top | (b[:-1] < a[:-1]), ~b.top & (a[:-1] < b[:-1]))
+    return a.top.choose(~b.top | b[:-1].below(a[:-1]), ~b.top & a[:-1].below(b[:-1]))
 
 
 def _compared(op: str, a: Word, b: Word) -> Word:
@@ -91,12 +109,12 @@ def _integral(op: str, a: Word) -> Word:
     if op == "ieee_round_even":
         is_odd = ~(magnitude & below_point + 1).equals(0)
         nudge = (below_point[1:].resized(magnitude.size) + is_odd.resized(magnitude.size)) & below_point
-        reaches_one = half < magnitude
+        reaches_one = half.below(magnitude)
     else:
         away = {"ieee_floor": a.top, "ieee_ceil": ~a.top, "ieee_trunc": a.const(0, 1)}[op]
         nudge, reaches_one = below_point.unless(~away, 0), away & ~magnitude.equals(0)
     whole = magnitude + nudge & ~below_point
-    return a.top.above(whole.unless(magnitude < one, one.unless(~reaches_one, 0)))
+    return a.top.above(whole.unless(magnitude.below(one), one.unless(~reaches_one, 0)))
 
 
 def _to_integer(value: Unpacked, size: int, signed: bool) -> Word:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from attrs import frozen
 
+from .graph import Graph
 from .simplifier import Simplifier
 from .solver import Solver
 from .testing import Tester, Witness
@@ -39,7 +40,7 @@ class Goal:
 
     facts: tuple[int, ...]
 
-    def compared(self, graph: Simplifier) -> tuple[int, ...] | None:
+    def compared(self, graph: Graph) -> tuple[int, ...] | None:
         """If what follows is that two words are equal, those words."""
         denial = graph.steps[self.facts[-1]]
         return graph.steps[denial.args[0]].args if denial.op == "~" and graph.steps[denial.args[0]].op == "==" else None

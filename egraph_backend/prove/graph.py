@@ -8,7 +8,7 @@ from ..lang.scalar import compile_scalar
 from ..lang.terms import Circuit, Step
 
 FRACTION_BITS = {16: 10, 32: 23, 64: 52}
-COMMUTATIVE = ("+", "*", "&", "|", "^", "==", "mul_high", "signed_mul_high")
+COMMUTATIVE: tuple[str, ...] = ("+", "*", "&", "|", "^", "==", "mul_high", "signed_mul_high")
 COMMUTATIVE += ("ieee_add", "ieee_mul", "ieee_fma", "ieee_min", "ieee_max", "ieee_eq")  # the first two operands
 PRODUCTS = ("*", "/", "%", "mul_high", "signed_mul_high")
 SHIFTS = ("<<", ">>", "signed_shr")

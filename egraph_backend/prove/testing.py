@@ -144,9 +144,9 @@ def _within_one_ulp(nearest: Word, operand: Word, choice: Word) -> Word:
     """The float below the exact reciprocal, or the one above it, where that is well within the normal range."""
     size = nearest.size
     one = nearest.const(bias(size) << FRACTION_BITS[size])
-    below = Word(one.graph, one.graph.node("ieee_div", size, one.node, operand.node, data=True))
-    is_extreme = (below[:-1] < 2 << FRACTION_BITS[size]) | ~(below[:-1] < infinity(size) - 1)
-    return (below + choice[0].resized(size)).unless(choice.equals(0) | is_extreme, nearest)
+    lower = Word(one.graph, one.graph.node("ieee_div", size, one.node, operand.node, data=True))
+    is_extreme = lower[:-1].below(2 << FRACTION_BITS[size]) | ~lower[:-1].below(infinity(size) - 1)
+    return (lower + choice[0].resized(size)).unless(choice.equals(0) | is_extreme, nearest)
 
 
 def _nan(graph: Graph, step: Step, choice: int) -> int:

@@ -11,7 +11,7 @@ def trait_rules(definition: Definition) -> Iterator[Rule]:
     traits, name = definition.traits, definition.name
     names = [f"x{at}" for at in range(len(definition.parameters))]
     swapped = [*names[1::-1], *names[2:]]
-    claims = {
+    claims: dict[str, list[tuple[str | int, list[str]]]] = {
         "commutative": [(name, swapped)],
         "symmetric": [(name, swapped), (name, [*names[1:], *names[:1]])],
         "mirror": [(other, swapped) for other in traits.get("mirror", ())],

@@ -174,7 +174,9 @@ class Translation:
         a, b = map(self._number, args)
         if size == 1:
             both = arithmetic.indicator(f"(and {self._truth(args[0])} {self._truth(args[1])})")
-        elif (both := self._conjunctions.get(args)) is None:
+        elif args in self._conjunctions:
+            both = self._conjunctions[args]
+        else:
             both = self._conjunctions[args] = arithmetic.unknown(0, min(a.high, b.high))
             upper = (f"(<= {text(both)} {text(each)})" for each in (a, b))
             arithmetic.define(both, *upper, f"(< {text(a + b - both)} {1 << size})")
@@ -211,7 +213,8 @@ class Translation:
         value, by, text = self._number(node), self._number(count), self._arithmetic.text
         result = self._arithmetic.unknown(0, value.high)
         cases = [
-            f"(=> ({'=' if each < size else '>='} {text(by)} {each}) (<= 0 {text(value - result * (1 << each))} {(1 << each) - 1}))"
+            f"(=> ({'=' if each < size else '>='} {text(by)} {each}) "
+            f"(<= 0 {text(value - result * (1 << each))} {(1 << each) - 1}))"
             for each in range(min(by.high, size) + 1)
         ]
         return self._arithmetic.define(result, *cases)

@@ -83,7 +83,7 @@ def total(a: Unpacked, b: Unpacked) -> Unpacked:
         a, b = (evolve(each, exponent=each.exponent.unless(each.is_zero, _EXPONENT_OF_ZERO)) for each in (a, b))
     size = max(a.significand.size, b.significand.size) + 3
     x, y = a.significand.padded(size), b.significand.padded(size)
-    swap = a.exponent.signed_below(b.exponent) | (a.exponent.equals(b.exponent) & (x < y))
+    swap = a.exponent.signed_below(b.exponent) | (a.exponent.equals(b.exponent) & x.below(y))
     exponent = swap.choose(b.exponent, a.exponent)
     larger = swap.choose(y, x).resized(size + 1)
     smaller = _shifted_sticky(swap.choose(x, y), exponent - swap.choose(a.exponent, b.exponent)).resized(size + 1)
@@ -112,6 +112,6 @@ def rounded(value: Unpacked, size: int, toward_zero: bool) -> Word:
 
 def _shifted_sticky(word: Word, count: Word) -> Word:
     """The lowest bit also says whether anything was shifted out."""
-    count = count[: word.size.bit_length()].unless(~(count < word.size), word.size)
+    count = count[: word.size.bit_length()].unless(~count.below(word.size), word.size)
     lost = word & ~(word.const(-1) << count)
     return (word >> count) | (~lost.equals(0)).resized(word.size)

@@ -52,7 +52,7 @@ class Word:
     def signed_below(self, other: "Word | int") -> "Word":
         return self.apply("signed_lt", other, size=1)
 
-    def __lt__(self, other: "Word | int") -> "Word":
+    def below(self, other: "Word | int") -> "Word":
         return self.apply("<", other, size=1)
 
     def __add__(self, other: "Word | int") -> "Word":

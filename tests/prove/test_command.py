@@ -11,7 +11,7 @@ from tests.support.commands import EGB
 
 RIGHT = "rule right: ihadd(a@32, a) => iand(a, ior(a, 5))\n"
 WRONG = "rule wrong: fadd(a@16, 0.0) => a if not flush16 and not rtz16\n"
-SLOW = "rule slow{}: fmul(a@16, b) => f2f16(fmul(f2f32(a), f2f32(b))) if not rtz32\n"
+SLOW = "rule slow{}: fmul(a@32, b) => f2f32(fmul(f2f64(a), f2f64(b))) if not rtz16\n"
 
 
 @pytest.fixture

@@ -184,3 +184,16 @@ def test_an_estimate_holds_the_float(toward_zero):
 def test_a_float_that_may_overflow_has_no_estimate():
     graph = Simplifier([32])
     assert estimate(graph, graph.node("ieee_from_unsigned", 16, graph.inputs[0])) is None
+
+
+@pytest.mark.parametrize("factors", [(16, 16), (16, 64)])
+@pytest.mark.parametrize("toward_zero", [False, True])
+def test_a_product_of_widened_floats_is_narrowed_as_the_evaluator_does(factors, toward_zero):
+    graph = Simplifier(factors)
+    a, b = (graph.flushed(graph.node("ieee_convert", 32, each)) for each in graph.inputs)
+    node = graph.node("ieee_convert", 16, graph.flushed(graph.node("ieee_mul", 32, a, b, data=True)), data=toward_zero)
+    is_nan, bits = float_circuit(graph, node)
+    circuit = graph.circuit([node, graph.select(is_nan, graph.const(QUIET_NAN[16], 16), bits)])
+    for values in samples(circuit, 300):
+        expected, ours = compile_scalar(circuit)(*values)
+        assert ours == expected, values

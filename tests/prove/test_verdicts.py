@@ -128,7 +128,7 @@ def test_guards_that_only_one_input_meets_are_satisfiable():
 
 
 def test_a_timeout_is_no_verdict():
-    result = decide("fmul(a@16, b) => f2f16(fmul(f2f32(a), f2f32(b))) if not rtz32", timeout=0.01)
+    result = decide("fmul(a@32, b) => f2f32(fmul(f2f64(a), f2f64(b))) if not rtz16", timeout=0.01)
     assert result.verdict is Verdict.UNDECIDED
     assert "no answer in 0.01 s" in result.reason
 
