@@ -107,6 +107,6 @@ def _with_rules(options: Options, texts: Iterable[str]) -> Options:
 def _name(draft: Draft, taken: set[str], options: Options) -> str:
     """The opcodes of the left side from the inside out, then the instruction that replaces them."""
     left, right = (re.findall(r"([\w.]+)\(", side) for side in (draft.left, draft.right))
-    stem = "-".join([*reversed(left), *(["by", right[0]] if right else ["is-known"])]).replace("_", "-")
+    stem = "-".join([*reversed(left), *(["by", right[0]] if right else ["is-known"])]).replace("_", "-").replace(".", "-")
     taken = taken | {rule.name for rule in shared_compiler(options).library.rules}
     return next(name for index in count(1) if (name := stem if index == 1 else f"{stem}-{index}") not in taken)

@@ -54,17 +54,23 @@ def generalized(problem: Problem) -> Draft | None:
     sides = [problem.evaluator.tree(each, anywhere) for each in (problem.snippet.tree, problem.replacement)]
     needs_facts = bool((sides[0] != sides[1]).any())
     timeouts = 0
-    for count in reversed(range(len(constants) + 1)):
-        for names in combinations(constants, count) if timeouts < _MOST_TIMEOUTS or not count else ():
-            attempt = _Attempt(problem, {name: constants[name] for name in names}, needs_facts)
-            for draft in islice(attempt.drafts(), _MOST_PROOFS):
-                if (result := problem.prove(draft)).proved:
-                    return draft
-                if not result.counterexample:
-                    timeouts += 1
-                    break
-                attempt.learn(result.counterexample)
-    return None
+
+    def proved(names: Sequence[str]) -> Draft | None:
+        nonlocal timeouts
+        attempt = _Attempt(problem, {name: constants[name] for name in names}, needs_facts)
+        for draft in islice(attempt.drafts(), _MOST_PROOFS):
+            if (result := problem.prove(draft)).proved:
+                return draft
+            if not result.counterexample:
+                timeouts += 1
+                break
+            attempt.learn(result.counterexample)
+        return None
+
+    if not (literal := proved(())):
+        return None
+    choices = (names for count in range(len(constants), 0, -1) for names in combinations(constants, count))
+    return next((draft for names in choices if timeouts < _MOST_TIMEOUTS and (draft := proved(names))), literal)
 
 
 class _Attempt:
