@@ -63,7 +63,10 @@ def _require_proofs(library: Library, rules: Sequence[Rule], timeout: float, ima
     from .prove.api import ProofOptions, prove_rules
     from .prove.report import describe
     from .prove.results import Verdict
+    from .prove.traits import trait_rules
 
+    own = [each for name, each in library.definitions.items() if name not in shipped_library().definitions]
+    rules = [*(rule for definition in own for rule in trait_rules(definition)), *rules]
     results = prove_rules(library, rules, ProofOptions(timeout, advise=False, imagined=imagined))
     for verdict, error in ((Verdict.REFUTED, RefutedRuleError), (Verdict.UNDECIDED, UndecidedRuleError)):
         if failed := [result for result in results if result.verdict is verdict]:

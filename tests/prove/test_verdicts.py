@@ -4,6 +4,7 @@ import time
 import pytest
 from attrs import evolve
 
+from egraph_backend import Compiler, Options, UnprovedRuleError
 from egraph_backend.files import DATA, TextFile
 from egraph_backend.lang.library import shipped_library
 from egraph_backend.prove.api import ProofOptions, prove, prove_rules, rules_in
@@ -161,6 +162,12 @@ def test_steps_do_not_hide_a_counterexample():
 def test_a_false_trait_is_refuted():
     results = prove(TextFile("my.rules", "op minus(a: 32, b: 32) -> 32 is commutative = a - b"))
     assert [(each.name, each.verdict) for each in results] == [("minus-commutative", Verdict.REFUTED)]
+
+
+def test_a_false_trait_stops_a_compiler():
+    text = "op minus(a: 32, b: 32) -> 32 is commutative = a - b\nrule r: isub(a@32, b) => minus(a, b)"
+    with pytest.raises(UnprovedRuleError, match="minus-commutative: refuted"):
+        Compiler(Options(rules=[TextFile("my.rules", text)]))
 
 
 def test_a_lemma_is_proved_without_lemmas(monkeypatch):
