@@ -1,5 +1,6 @@
 """The extractors that solve integer programs: for windows of the graph, or for all of it."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 
@@ -37,7 +38,7 @@ def _by_parts(problem: Problem, start: Selection, improve: Callable[[Problem, Se
 
 
 def extract_exact(problem: Problem, seconds: float) -> Selection:
-    """The optimum, if there is time to prove it; otherwise the best that was found, and a bound below it."""
+    """The optimum, if there is time to prove it; otherwise what windows make of the best so far, and a bound."""
     start, deadline = extract_local(problem), time.monotonic() + seconds
     if not problem.is_solved_by(start):
         return start
@@ -48,7 +49,8 @@ def extract_exact(problem: Problem, seconds: float) -> Selection:
         now = time.monotonic()
         share = (deadline - now) / min(len(parts) - done, 4)  # one hard part must leave the larger ones a bound
         solved = solve(part.problem, _start_for(part, start), _WHOLE_BRANCHES, now + share)
-        part.copy_back(solved, selection)
+        is_optimal = math.isclose(part.problem.cost(solved), solved.bound, rel_tol=1e-6)
+        part.copy_back(solved if is_optimal else _window_by_window(part.problem, solved), selection)
         bound += solved.bound
     best = min(start, selection, key=problem.cost)
     return Bounded(best, min(bound, problem.cost(best)))

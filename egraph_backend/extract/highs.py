@@ -11,6 +11,7 @@ from itertools import accumulate
 
 import highspy
 
+from .needs import shared_needs
 from .problem import UNCHOSEN, Bounded, Option, Problem, Selection
 
 _MOST_ROUNDS = 40
@@ -27,7 +28,7 @@ _SETTINGS: dict[str, bool | int | float] = {
 
 
 def solve(problem: Problem, start: Selection, most_branches: int, deadline: float = math.inf) -> Bounded:
-    """No worse than `start`. No node may have its own class as a child."""
+    """No worse than `start`. The problem must be a part of a reduced one."""
     program = _Program(problem, most_branches)
     for component in problem.components:
         if len(component) > 1:
@@ -88,6 +89,8 @@ class _Program:
             for child, variables in users.items():
                 if child not in roots:
                     self._imply(variables, self._variables(child))
+        for current, indices, needed in shared_needs(problem):
+            self._imply([self._first[current] + index for index in indices], self._variables(needed))
 
     def forbid_cycle(self, members: Collection[int]) -> None:
         """If any of these classes is used, the one that is computed first needs none of the others."""

@@ -7,6 +7,7 @@ import pytest
 from egraph_backend import InputError, Options, ToolError, compile_expression
 from egraph_backend.extract.extractors import EXTRACTORS, extractor
 from egraph_backend.extract.flow import extract_tree
+from egraph_backend.extract.needs import shared_needs
 from egraph_backend.extract.problem import Option, Problem
 from egraph_backend.extract.reduction import reduce
 
@@ -143,3 +144,8 @@ def test_a_missing_solver_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "highspy", None)
     with pytest.raises(ToolError, match=r"-O3 uses, needs `highspy`: pip install 'egraph-backend\[ilp\]'"):
         extractor(Options(level=3).chosen_extractor, 60)
+
+
+def test_nodes_that_need_one_class_by_different_ways():
+    problem = problem_of([(0, 1), (0, 2), (9,)], [(1, 3)], [(1, 3), (2, 1)], [(5, 4)], [(5,)])
+    assert [each for each in shared_needs(problem) if each[0] == 0] == [(0, [0, 1], 3)]
