@@ -67,11 +67,11 @@ def test_what_holds_on_the_test_vectors_only_is_not_offered():
 
 
 def test_the_command_writes_rules_that_prove_and_gain(tmp_path):
-    without = "--without", "v-usub-sat"
-    done = egb("discover", EXAMPLES, *without, "-o", tmp_path / "found.rules", "--json", "--size", 1)
+    without = "--without", "v-shift-add"
+    done = egb("discover", EXAMPLES, *without, "-o", tmp_path / "found.rules", "--json", "--size", 2)
     assert done.exit_code == 0, done.output
     found = json.loads(done.stdout)["rules"]
-    assert (found[0]["places"], found[0]["after"]) == (4, ["v_sub_u32.clamp"])
+    assert (found[0]["places"], found[0]["after"]) == (1, ["v_lshl_add_u32"])
     assert [each["saving"] for each in found] == sorted((each["saving"] for each in found), reverse=True)
     assert [each.proved for each in prove(tmp_path / "found.rules")] == [True] * len(found)
     tried = json.loads(egb("try", tmp_path / "found.rules", EXAMPLES, *without, "--json").stdout)

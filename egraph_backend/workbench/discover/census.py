@@ -45,6 +45,14 @@ class Family:
     def commonest(self, limit: int) -> list[Snippet]:
         return sorted(self.counts, key=lambda snippet: -_weight(self.counts[snippet]))[:limit]
 
+    def promising(self) -> list[Snippet]:
+        """The two commonest, and the one with the best mix of frequency and known bits, which open the most ways."""
+
+        def promise(snippet: Snippet) -> float:
+            return min(each.zeros.bit_count() for each in snippet.operands) * _weight(self.counts[snippet])
+
+        return list(dict.fromkeys([*self.commonest(2), max(self.counts, key=promise)]))
+
 
 @define(eq=False)
 class Census:

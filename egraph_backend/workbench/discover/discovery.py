@@ -20,8 +20,7 @@ from .pricing import Price, prices
 from .search import Task, search
 from .trees import Snippet, text
 
-_SEARCHED_SNIPPETS = 3  # of each family
-_PRICED_SNIPPETS = 200
+_PRICED_SNIPPETS = 200  # of each family
 _EPSILON = 1e-6
 
 
@@ -55,7 +54,7 @@ def discover(census: Census, options: Options, effort: Effort, progress: Callabl
     by_length = sorted(census.commonest(effort.families), key=lambda family: family.steps)
     for _, group in groupby(by_length, lambda family: family.steps):
         families, known = list(group), _with_rules(options, (each.text for each in found.values()))
-        searched = [(family, family.commonest(_SEARCHED_SNIPPETS)) for family in families]
+        searched = [(family, family.promising()) for family in families]
         tasks = [
             Task(family.setting, tuple(zip(snippets, (each.cost for each in priced), strict=True)))
             for (family, snippets), priced in zip(searched, _prices(searched, known), strict=True)
@@ -107,6 +106,8 @@ def _with_rules(options: Options, texts: Iterable[str]) -> Options:
 def _name(draft: Draft, taken: set[str], options: Options) -> str:
     """The opcodes of the left side from the inside out, then the instruction that replaces them."""
     left, right = (re.findall(r"([\w.]+)\(", side) for side in (draft.left, draft.right))
-    stem = "-".join([*reversed(left), *(["by", right[0]] if right else ["is-known"])]).replace("_", "-").replace(".", "-")
+    stem = (
+        "-".join([*reversed(left), *(["by", right[0]] if right else ["is-known"])]).replace("_", "-").replace(".", "-")
+    )
     taken = taken | {rule.name for rule in shared_compiler(options).library.rules}
     return next(name for index in count(1) if (name := stem if index == 1 else f"{stem}-{index}") not in taken)

@@ -15,7 +15,7 @@ from ...lang.primitives import is_float
 from .components import Component
 from .formulas import derivations
 from .trees import Call, Number, Snippet, Tree, named_constants, variables, walk
-from .vectors import Evaluator, sample
+from .vectors import Evaluator, needs_facts, sample
 
 _QUICK_VECTORS = 48
 _VECTORS = 4096
@@ -44,7 +44,11 @@ def cheaper(snippet: Snippet, limit: float, components: Sequence[Component], eva
     """Those that agree with it on every vector and cost at most `limit`, best first."""
     search = _Search(snippet, limit, components, evaluator)
     found = list(search.of_operands()) or list(search.of_one()) or list(search.of_two())
-    return sorted(found, key=lambda each: (round(each.cost, 6), search.oddity(each.tree)))
+
+    def rank(each: Candidate) -> tuple[float, bool, int]:
+        return round(each.cost, 6), needs_facts(snippet, each.tree, evaluator), search.oddity(each.tree)
+
+    return sorted(found, key=rank)
 
 
 class _Search:

@@ -16,7 +16,7 @@ from ...lang.lane_integers import Lanes
 from ...prove.results import Counterexample, ProofResult
 from .formulas import derivations, guards_on_constants, guards_on_variables
 from .trees import Number, Snippet, Tree, named_constants, number_text, numbers, text, variables, walk
-from .vectors import Evaluator, any_values, mixture, sample
+from .vectors import Evaluator, any_values, mixture, needs_facts, sample
 
 _SAMPLES = 8192
 _MOST_GUARDS = 3
@@ -50,14 +50,12 @@ class Problem(NamedTuple):
 def generalized(problem: Problem) -> Draft | None:
     """A proved rule that covers the snippet, if one is found."""
     constants = named_constants(problem.snippet.tree)
-    anywhere = sample(problem.snippet, _SAMPLES, within_facts=False)
-    sides = [problem.evaluator.tree(each, anywhere) for each in (problem.snippet.tree, problem.replacement)]
-    needs_facts = bool((sides[0] != sides[1]).any())
+    is_conditional = needs_facts(problem.snippet, problem.replacement, problem.evaluator)
     timeouts = 0
 
     def proved(names: Sequence[str]) -> Draft | None:
         nonlocal timeouts
-        attempt = _Attempt(problem, {name: constants[name] for name in names}, needs_facts)
+        attempt = _Attempt(problem, {name: constants[name] for name in names}, is_conditional)
         for draft in islice(attempt.drafts(), _MOST_PROOFS):
             if (result := problem.prove(draft)).proved:
                 return draft
@@ -74,14 +72,14 @@ def generalized(problem: Problem) -> Draft | None:
 
 
 class _Attempt:
-    def __init__(self, problem: Problem, constants: Mapping[str, Number], needs_facts: bool) -> None:
+    def __init__(self, problem: Problem, constants: Mapping[str, Number], is_conditional: bool) -> None:
         self.snippet, self.replacement, self.evaluator, _ = problem
         self.constants = constants
         self.scope = _samples(self.snippet, constants)
         self.on_settings: list[str] = []
         self.spellings = max(islice(self._spellings(), _MOST_SPELLINGS), key=lambda each: self._agreement(each).sum())
         known = zip(variables(self.snippet.tree), self.snippet.operands, strict=True)
-        zeros = {name: Number(operand.zeros, size) for (name, size), operand in known if size > 1 and needs_facts}
+        zeros = {name: Number(operand.zeros, size) for (name, size), operand in known if size > 1 and is_conditional}
         observed = sample(self.snippet, _SAMPLES // 8) | {
             name: (size, np.array([value], np.uint64)) for name, (value, size) in constants.items()
         }

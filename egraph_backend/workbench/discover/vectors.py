@@ -15,6 +15,8 @@ from ...lang.meanings import Meanings, SizeError
 from ...lang.terms import flatten, variable
 from .trees import Call, Number, Snippet, Tree, numbers, variables
 
+_SAMPLES = 2048
+
 Scope = Mapping[str, tuple[int, Lanes]]  # the size and the values of each name
 
 
@@ -51,9 +53,9 @@ class Evaluator:
         return function(*(scope[name][1] for name in names))[0] if function else None
 
 
-def sample(snippet: Snippet, count: int, *, within_facts: bool = True, seed: int = 0) -> dict[str, tuple[int, Lanes]]:
+def sample(snippet: Snippet, count: int, *, within_facts: bool = True) -> dict[str, tuple[int, Lanes]]:
     """Values for the variables. Comparisons turn on values next to a constant or to one another, so many are."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     near = [np.full(count, each.value, np.uint64) for each in numbers(snippet.tree)]
     scope = {}
     for (name, size), operand in zip(variables(snippet.tree), snippet.operands, strict=True):
@@ -61,6 +63,12 @@ def sample(snippet: Snippet, count: int, *, within_facts: bool = True, seed: int
         scope[name] = size, values & ~np.uint64(operand.zeros if within_facts else 0)
         near.append(scope[name][1])
     return scope
+
+
+def needs_facts(snippet: Snippet, replacement: Tree, evaluator: Evaluator) -> bool:
+    """Whether the two differ once the variables may have any bits."""
+    anywhere = sample(snippet, _SAMPLES, within_facts=False)
+    return bool((evaluator.tree(snippet.tree, anywhere) != evaluator.tree(replacement, anywhere)).any())
 
 
 def any_values(random: np.random.Generator, size: int, near: Sequence[Lanes], count: int) -> Lanes:
