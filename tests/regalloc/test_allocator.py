@@ -160,3 +160,28 @@ def test_pieces_of_sgprs_are_packed_without_losing_scc(target, pieces, expected)
     code.emit("s_endpgm")
     allocation = allocate(code.program, code.machine, verify=True)
     assert kept_values(allocation, code.machine, {sgpr(3): 0x44332211, sgpr(4): 0x88776655}) == [[expected]]
+
+
+def test_a_word_of_which_one_byte_is_needed_is_moved_as_a_byte():
+    code, (a, b) = start("gfx704", vgpr(0), sgpr(0))
+    word = code.temp(V)
+    code.copy([word], [b])
+    mixed = code.collect(V, [a.part(0, 1), word.part(1, 1), a.part(2, 2)])
+    assert allocated_text(code, mixed)[0] == "v_lshrrev_b32_e64 v3, 8, s0"
+
+
+@pytest.mark.parametrize(("second", "moves"), [(5, 1), (6, 2)])
+def test_a_constant_is_not_moved_to_where_it_is_already(second, moves):
+    code, _ = start("gfx900", vgpr(0))
+    for value in (5, second):
+        constant = code.temp(S)
+        code.copy([constant], [Const(value, 4)])
+        code.emit(KEEP, [], [constant])
+    assert len(allocated_text(code)) == moves
+
+
+@pytest.mark.parametrize(("wave_size", "second"), [(64, "v2"), (32, "v3")])
+def test_neighbours_get_the_registers_for_dual_issue(wave_size, second):
+    code, (a, b) = start_program(load_machine("gfx1100", wave_size), vgpr(0), vgpr(1))
+    squares = [compute(code, "v_mul_f32", each, each) for each in (a, b)]
+    assert allocated_text(code, *squares, b) == ["v_mul_f32_e32 v0, v0, v0", f"v_mul_f32_e32 {second}, v1, v1"]

@@ -24,7 +24,7 @@ def byte(number, which):
 
 def lowered(machine, pairs, scc_is_live=False):
     copy = copy_of(pairs)
-    copy.fields = {use: 20 + index for index, use in enumerate(spares_needed(copy, machine, scc_is_live))}
+    copy.fields = {use: 20 + index for index, use in enumerate(spares_needed(pairs, machine, scc_is_live))}
     return lower_copy(copy, machine)
 
 
@@ -111,9 +111,9 @@ def random_pairs(random):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_any_copy_moves_each_byte_and_touches_no_other_register(target, count=100):
+def test_any_copy_moves_each_byte_and_touches_no_other_register(target):
     machine, random = load_machine(target), Random(0)
-    for _ in range(count):
+    for _ in range(100):
         pairs = random_pairs(random)
         before = {register(number): random.getrandbits(32) for register in (vgpr, sgpr) for number in range(5)}
         code = [*lowered(machine, pairs, scc_is_live=True), Instruction(machine.specs["s_endpgm"], [], [])]

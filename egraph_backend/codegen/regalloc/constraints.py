@@ -7,7 +7,8 @@ from attrs import define, field
 from ...machine.locations import VCC, File, Part, Temp
 from ...machine.machine import Machine
 from ...machine.program import Instruction, Program
-from ...machine.specs import COPY, ENTRY, Spec, Unit
+from ...machine.specs import Spec, Unit
+from ..liveness import parts_written
 from .banks import Aversion, bank_aversions
 from .demands import LOW_VGPRS, NO_DEMANDS, Demands, demands_of, slots
 from .editing import scc_live_across
@@ -48,27 +49,17 @@ def _starts(phases: int, size: int, scalar: bool, limit: int) -> int:
 
 
 def gather_constraints(program: Program, machine: Machine) -> Constraints:
-    constraints = Constraints()
+    keeping_scc = {copy for block in program.blocks for copy in scc_live_across(block.instructions)}
+    constraints = Constraints(Clobbers(spares=lambda copy, moves: spares_needed(moves, machine, copy in keeping_scc)))
+    arguments = (part.temp for part in parts_written(program.blocks[0].instructions[0]))
+    constraints.pins = {temp: temp.fixed.start for temp in arguments if temp.fixed}
     for block in program.blocks:
         if machine.gfx >= 11 and machine.wave_size == 32:
             constraints.aversions += bank_aversions(block, machine)
-        keeping_scc = scc_live_across(block.instructions)
         for instruction in block.instructions:
-            spec = instruction.spec
-            if spec is COPY:
-                if spares := spares_needed(instruction, machine, instruction in keeping_scc):
-                    constraints.clobbers.spares[instruction] = _spares(instruction, spares, program)
-            elif spec is ENTRY:
-                temps = [each.temp for each in slots(instruction) if isinstance(each, Part)]
-                constraints.pins |= {temp: temp.fixed.start for temp in temps if temp.fixed}
-            elif spec not in UNENCODED:
+            if instruction.spec not in UNENCODED:
                 _note_instruction(constraints, instruction, machine, block_weight(block))
     return constraints
-
-
-def _spares(copy: Instruction, files: dict[str, File], program: Program) -> dict[str, Temp]:
-    whole_wave = any(isinstance(each, Part) and each.temp.whole_wave for each in slots(copy))
-    return {use: program.new_temp(file, 4, whole_wave=whole_wave and file is File.VGPR) for use, file in files.items()}
 
 
 def _note_instruction(constraints: Constraints, instruction: Instruction, machine: Machine, weight: int) -> None:

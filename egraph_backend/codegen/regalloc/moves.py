@@ -9,7 +9,7 @@ from collections import Counter
 from ...machine.locations import Const, File, Part, Reg, Source
 from ...machine.machine import Machine
 from ...machine.program import Instruction
-from .editing import pairs_of
+from .editing import Pair, pairs_of
 from .emitter import Emitter
 from .narrow_moves import VGPR_PARKING, VGPR_SHIFTING, move_bytes
 
@@ -18,10 +18,10 @@ SGPR_PARKING = "sgpr_parking"
 _Moves = dict[Reg, Source]  # by target
 
 
-def spares_needed(copy: Instruction, machine: Machine, scc_is_live: bool) -> dict[str, File]:
+def spares_needed(moves: list[Pair], machine: Machine, scc_is_live: bool) -> dict[str, File]:
     """For a copy between temporaries: the registers to set aside, whichever registers they get."""
     spares = {}
-    pairs = [(target, source) for target, source in pairs_of(copy) if not isinstance(source, Const)]
+    pairs = [(target, source) for target, source in moves if not isinstance(source, Const)]
     if scc_is_live and sum(target.size for target, _ in pairs if target.file is File.SGPR) > 4:
         spares[SGPR_PARKING] = File.SGPR
     narrow = [(to, source) for to, source in pairs if to.file is File.VGPR and _edges(to, source) % 4]

@@ -4,7 +4,7 @@ A block of n instructions has n + 1 points. An instruction reads at the point be
 """
 
 from bisect import bisect_right
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -60,6 +60,7 @@ class Ranges:
     segments: dict[Temp, list[Segment]] = field(factory=dict)
     # Of each copy, the pieces that move something defined to where it is needed.
     moves: dict[Instruction, list[Pair]] = field(factory=dict)
+    spares: dict[Instruction, dict[str, Temp]] = field(factory=dict)
     affinities: list[Affinity] = field(factory=list)
     # The divergent regions that write VGPRs in all lanes are numbered. These are, for each temporary, the regions that
     # write it so, and those in which it may hold a waiting lane's value, with the bytes.
@@ -83,7 +84,8 @@ class Clobbers:
 
     early: dict[Instruction, list[Part]] = field(factory=dict)  # operands that are read after a result is written
     wide: set[Instruction] = field(factory=set)  # they spoil the whole register of a narrow result
-    spares: dict[Instruction, dict[str, Temp]] = field(factory=dict)  # for the moves of a copy to work in, by purpose
+    # Given a copy and the pieces of it that are needed: the registers for its moves to work in, by purpose.
+    spares: Callable[[Instruction, list[Pair]], dict[str, File]] = lambda copy, moves: {}
 
 
 def build_ranges(program: Program, clobbers: Clobbers, everywhere: Collection[Temp] = ()) -> Ranges:
@@ -101,7 +103,7 @@ def build_ranges(program: Program, clobbers: Clobbers, everywhere: Collection[Te
     for temp in everywhere:
         ranges.segments[temp] = [(0, ranges.point_count, byte_mask(temp.whole))]
     ranges.values = Values(program, starts, liveness.live_in, ranges.rewritten, ranges.moves)
-    _note_regions(ranges, clobbers, liveness)
+    _note_regions(ranges, liveness)
     return ranges
 
 
@@ -152,7 +154,10 @@ class _BackwardWalk:
         """Returns what it reads."""
         moves = self._ranges.moves[copy] = list(self._needed(copy))
         self._kill(parts_written(copy), point + 1, False)
-        for spare in self._clobbers.spares.get(copy, {}).values():
+        for use, file in self._clobbers.spares(copy, moves).items():
+            whole_wave = file is File.VGPR and any(part.temp.whole_wave for part in parts_written(copy))
+            spare = self._ranges.program.new_temp(file, 4, whole_wave=whole_wave)
+            self._ranges.spares.setdefault(copy, {})[use] = spare
             self._ranges.segments[spare] = [(point, point + 2, 15)]
         for target, source in moves:
             if isinstance(target, Part) and isinstance(source, Part) and target.file is source.file:
@@ -227,14 +232,14 @@ def _continued_writes(block: Block) -> dict[Instruction, list[Part]]:
     return continued
 
 
-def _note_regions(ranges: Ranges, clobbers: Clobbers, liveness: Liveness) -> None:
+def _note_regions(ranges: Ranges, liveness: Liveness) -> None:
     if not any(temp.whole_wave for temp in ranges.segments):
         return
     inside = [(block, region) for block in ranges.program.blocks if (region := block.divergent_region) is not None]
     numbers: dict[int, int] = {}
     for block, region in inside:
         for instruction in block.instructions:
-            spares = clobbers.spares.get(instruction, {}).values()
+            spares = ranges.spares.get(instruction, {}).values()
             for temp in [*(part.temp for part in parts_written(instruction)), *spares]:
                 if temp.whole_wave:
                     number = numbers.setdefault(region, len(numbers))

@@ -78,7 +78,7 @@ class _Rewriter:
             kept = self._neighbours(narrow, point + 1)
             pairs += [(Reg(File.VGPR, *run), Reg(File.VGPR, *run)) for run in bit_runs(kept)]
         placed = copy_of(pairs, copy.lines)
-        placed.fields = {use: self._starts[temp] // 4 for use, temp in self._clobbers.spares.get(copy, {}).items()}
+        placed.fields = {use: self._starts[temp] // 4 for use, temp in self._ranges.spares.get(copy, {}).items()}
         yield placed
 
     def _neighbours(self, written: list[Reg], point: int) -> int:
