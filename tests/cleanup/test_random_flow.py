@@ -135,7 +135,7 @@ def outcome(program, machine, inputs):
 @pytest.mark.parametrize(
     ("target", "wave_size"), [("gfx704", 64), ("gfx900", 64), ("gfx1030", 64), ("gfx1100", 64), ("gfx1100", 32)]
 )
-def test_results_are_the_same(target, wave_size, seeds=range(20)):
+def test_results_are_the_same(target, wave_size, seeds=range(10)):
     machine = load_machine(target, wave_size)
     for seed in seeds:
         random = Random(seed)

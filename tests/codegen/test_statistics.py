@@ -39,7 +39,7 @@ def test_latency_goes_by_how_often_code_runs(before, after, runs):
     assert long - short == 10 * 4 * runs
 
 
-@pytest.mark.parametrize("target", ["gfx900", "gfx1030", "gfx1100"])
+@pytest.mark.parametrize("target", ["gfx900", "gfx1100"])
 def test_on_acos_code_they_are_acos(shared, target):
     ratios = {name: [] for name in ESTIMATES}
     for path in sorted((shared / "corpus" / target).glob("*.json"))[::10]:

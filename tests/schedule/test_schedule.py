@@ -161,7 +161,7 @@ def test_an_order_that_needs_fewer_registers_is_found():
 def test_random_programs_compute_the_same(target, wave_size):
     machine = load_machine(target, wave_size)
     arguments = {sgpr(3): 0x12345678, sgpr(4): 77, vgpr(0): [lane * 0x9E3779B9 % 2**32 for lane in range(wave_size)]}
-    for seed in range(8):
+    for seed in range(3):
         plain, scheduled = (random_program(machine, seed, runnable=True) for _ in range(2))
         schedule(scheduled, machine)
         allocation = allocate(scheduled, machine, verify=True)

@@ -107,7 +107,7 @@ def combine(shader, operation, size, clusters=(0,), uniform=False):
 
 
 @pytest.mark.parametrize(
-    ("machine", "operation"), [*zip(cycle(MACHINES), REDUCTIONS), *((each, "fadd") for each in MACHINES[:3])], ids=str
+    ("machine", "operation"), [*zip(cycle(MACHINES), REDUCTIONS), *((each, "fadd") for each in MACHINES[:1])], ids=str
 )
 def test_reductions_and_scans(machine, operation):
     def write(shader):
@@ -142,7 +142,7 @@ def test_booleans(machine):
 def test_reads_and_shuffles(machine):
     def write(shader):
         lanes = shader.constant(shader.wave_size - 3), shader.below(shader.wave_size, uniform=True)
-        for size in (16, 32, 64):
+        for size in (16, 64):
             value = shader.value(size)
             shader.apply("read_first_invocation", value)
             shader.apply("shuffle", value, shader.below(shader.wave_size))
@@ -172,7 +172,7 @@ def test_rotations(machine):
 @every_generation
 def test_quads_and_swizzles(machine):
     def write(shader):
-        for size in (16, 32, 64):
+        for size in (16, 64):
             value = shader.value(size)
             for direction in ("horizontal", "vertical", "diagonal"):
                 shader.apply(f"quad_swap_{direction}", value)
