@@ -10,15 +10,14 @@ from .extract.chosen import Chosen
 from .extract.costs import Pricing
 from .extract.flow import extract_tree
 from .extract.places import Place, Use
-from .extract.problem import UNCHOSEN, Extractor, Problem
+from .extract.pressure import with_pressure
+from .extract.problem import UNCHOSEN, Extractor
 from .extract.recipes import Recipes
 from .extract.shapes import Shapes
 from .saturate.rulebook import RuleBook
 from .saturate.saturation import Budget, Saturated, saturate
 from .translate.operation import Operation, translate_operation
 from .translate.skeleton import Skeleton
-
-_EXTRA_VGPR_FACTOR = 2.5
 
 
 @define(eq=False)
@@ -47,14 +46,8 @@ class Selector:
         return Chosen(choices, problem, selection, problem.needed(selection))
 
     def extract_sparingly(self, skeleton: Skeleton, chosen: Chosen) -> Chosen:
-        """Again, with a charge on the VGPRs that the shader as written would not hold."""
-        graph, own = skeleton.graph, {skeleton.graph.find(origin.term) for origin in skeleton.origins}
-        classes = []
-        for (value, place), options in zip(chosen.graph.keys, chosen.problem.classes, strict=True):
-            is_extra = place is Place.VGPR and (not isinstance(value, int) or value not in own or graph.uniform[value])
-            factor = _EXTRA_VGPR_FACTOR if is_extra else 1
-            classes.append([option._replace(cost=factor * option.cost) for option in options])
-        selection = list(self.extractor(Problem(classes, chosen.problem.roots)))
+        """Again, for fewer VGPRs."""
+        selection = list(self.extractor(with_pressure(skeleton, chosen)))
         return Chosen(chosen.graph, chosen.problem, selection, chosen.problem.needed(selection))
 
     def operation(self, operation: Operation) -> tuple[Chosen, Sequence[int], Use]:

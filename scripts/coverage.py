@@ -5,6 +5,7 @@ python scripts/coverage.py
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from itertools import product
 
 from egraph_backend.extract.choices import ChoiceGraph
@@ -47,6 +48,7 @@ def instances() -> Iterator[Instance]:
                 yield name, tuple(bound.get(str(each.size)) or int(each.size) for each in definition.parameters)
 
 
+@cache
 def unsupported(target: str, float_mode: int = 192) -> set[Instance]:
     library, machine = shipped_library(), load_machine(target, 64)
     meanings = Meanings(library, Abi(target, 64, (), float_mode).settings())

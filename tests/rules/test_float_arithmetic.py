@@ -1,0 +1,41 @@
+import pytest
+from attrs import evolve
+
+from egraph_backend import ShaderBuilder
+from egraph_backend.api import parse_expression
+from tests.support.compiled import checked, code_for, mnemonics
+
+KEEPS_DENORMALS = 0xF0
+
+
+def test_a_product_and_a_sum_contract_unless_that_is_forbidden():
+    assert code_for("fadd(fmul(a, b), c)", "gfx1030") == "v_fmac_f32 v, v, v"
+    assert code_for("fadd(fmul(a, b), c)", "gfx1030", exact=True) == "v_mul_f32 v, v, v; v_add_f32 v, v, v"
+
+
+def test_mad_is_exact_while_denormals_are_flushed():
+    assert code_for("fadd(fmul(a, b), c)", "gfx803", exact=True) == "v_mac_f32 v, v, v"
+    assert code_for("fadd(fmul(a@16, b), c)", "gfx803", exact=True) == "v_mul_f16 v, v, v; v_add_f16 v, v, v"
+
+
+@pytest.mark.parametrize(("marked", "fused"), [(None, True), ("fmul", False), ("fadd", False)])
+def test_an_operation_marked_exact_is_not_contracted(marked, fused):
+    b = ShaderBuilder("gfx1030")
+    offset = b.alu("ishl", b.local_index(), 2)
+    x, y = b.load(0, offset), b.load(1, offset)
+    b.store(2, offset, b.alu("fadd", b.alu("fmul", x, y, exact=marked == "fmul"), x, exact=marked == "fadd"))
+    assert any("fma" in name for name in mnemonics(checked(b.shader()))) == fused
+
+
+def test_a_minimum_is_flushed_by_hand_before_gfx9():
+    assert code_for("fmin(a, b)", "gfx803", exact=True) == "v_min_f32 v, v, v; v_mul_f32 v, 1.0, v"
+    assert code_for("fmin(a, b)", "gfx803") == "v_min_f32 v, v, v"
+    assert code_for("fmin(a, b)", "gfx900", exact=True) == "v_min_f32 v, v, v"
+
+
+@pytest.mark.parametrize("opcode", ["frcp", "frsq", "fsqrt", "flog2"])
+def test_a_denormal_is_scaled_for_an_approximate_function_only_where_it_is_kept(opcode):
+    shader = parse_expression(f"{opcode}(a)", "gfx900")
+    keeping = evolve(shader, abi=evolve(shader.abi, float_mode=KEEPS_DENORMALS))
+    assert len(mnemonics(checked(shader, exact=True))) == 1
+    assert "v_cmp_class_f32" in mnemonics(checked(keeping, exact=True))

@@ -1,0 +1,17 @@
+from tests.support.compiled import code_for
+
+
+def test_signs_go_onto_operands():
+    assert code_for("fmul(fneg(a), fabs(b))", "gfx900") == "v_mul_f32 v, -v, |v|"
+    assert code_for("iadd(fneg(a), b)", "gfx900") == "v_xor_b32 v, 0x80000000, v; v_add_u32 v, v, v"
+
+
+def test_a_clamp_goes_onto_the_result():
+    assert code_for("fsat(fadd(a, b))", "gfx704") == "v_add_f32 v, v, v clamp"
+    assert code_for("fsat(fadd(a, b))", "gfx1100") == "v_add_f32 v, v, v clamp"
+    assert code_for("fsat(iadd(a, b))", "gfx1100") == "v_add_nc_u32 v, v, v; v_max_f32 v, v, v clamp"
+
+
+def test_omod_needs_flushed_denormals():
+    assert code_for("fmul(fadd(a@32, b), 2.0)", "gfx900") == "v_add_f32 v, v, v mul:2"
+    assert code_for("fmul(fadd(a@16, b), 2.0)", "gfx900") == "v_add_f16 v, v, v; v_mul_f16 v, 2.0, v"
