@@ -124,6 +124,9 @@ class _Writer:
         for part in matched:
             if isinstance(part, Expression):
                 self._guards += self._guards_of(part)
+        for part in parts_of(self._right):
+            if isinstance(part, Expression) and isinstance(part.operands[-1], Constant):
+                self._guards += self._index_guard(part)
         text = f"{self._text(self._left, set())} => {self._text(self._right)}"
         text += "".join(f"\n    if {guard}" for guard in dict.fromkeys(self._guards))
         return Version(self._left, self._right, self._sizes, self._names, text, tuple(self._dropped))
@@ -131,9 +134,7 @@ class _Writer:
     def _guards_of(self, expression: Expression) -> Iterator[str]:
         if expression.name in _DIVISIONS:  # the folder gives zero, but shaders may not count on it
             yield f"{self._text(expression.operands[1])} != 0"
-        if found := re.fullmatch(r"(?:extract|insert)_[iu](\d+)", expression.name):  # past the end, C is undefined
-            index, count = expression.operands[1], self._sizes[expression] // int(found[1])
-            yield f"{self._text(index)} < {count}"
+        yield from self._index_guard(expression)
         for operand, use in zip(expression.operands, mesa_opcode(expression.name).inputs, strict=True):
             if isinstance(operand, Variable):
                 for condition in (each for each in operand.conditions if each not in HARMLESS):
@@ -141,6 +142,11 @@ class _Writer:
                         yield guard
                     else:
                         self._dropped.append(condition)
+
+    def _index_guard(self, expression: Expression) -> Iterator[str]:
+        """A byte or a half past the end of a value is undefined."""
+        if found := re.fullmatch(r"(?:extract|insert)_[iu](\d+)", expression.name):
+            yield f"{self._text(expression.operands[1])} < {self._sizes[expression] // int(found[1])}"
 
     def _has_size(self, part: Pattern) -> bool:
         return not isinstance(part, Constant) or part in self._names

@@ -32,7 +32,7 @@ def agreement(frame: Frame) -> int:
 def _agree(frame: Frame, left: int, right: int) -> int:
     graph, instance, freedoms = frame.graph, frame.instance, frame.instance.rule.freedoms
     arithmetic = _result_floats(instance.left)
-    size = arithmetic or _result_floats(instance.right) or _sign_floats(instance.left)
+    size = arithmetic or _result_floats(instance.right) or _sign_floats(instance.left) or _sign_floats(instance.right)
     if not size:
         return graph.equal(left, right)
 

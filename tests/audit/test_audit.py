@@ -32,6 +32,7 @@ def finding(*parts):
         (("iadd(only_lower_8_bits_used)", "a@32", 256), a),
         (("udiv", "a@8", a), 1),  # dividing by zero is undefined input
         (("extract_i8", ("extract_u8", "a@16", b), 0), ("extract_i8", a, b)),  # and so is an index past the end
+        (("u2u8", ("ushr", a, 8)), ("u2u8", ("extract_u8", a, 1))),
         (("iadd(an_unknown_condition)", a, 0), a),
     ],
 )
@@ -45,6 +46,7 @@ def test_proved(rule):
         ((("inot", ("flt", "a@32", b)), ("fge", a, b)), ("no_nan",), True),
         ((("fadd(nsz)", "a@32", 0.0), a), ("no_signed_zero",), False),
         ((("fadd", "a@32", -0.0), a), ("no_signed_zero",), True),  # the pattern matches +0 too
+        ((("bcsel@32", a, -1.0, -0.0), ("fneg", ("b2f", a))), ("no_signed_zero",), True),
         ((("~fadd", ("fmul", "a@32", b), c), ("ffma", a, b, c)), ("real_arithmetic",), False),
     ],
 )
