@@ -56,6 +56,7 @@ class Compiler:
         self._extractor = extractor(options.chosen_extractor, options.ilp_timeout)
         self._selectors: dict[object, Selector] = {}
 
+    @collector_paused()  # until the stages are dropped, so that it has only the result to look at
     def compile(self, shader: Shader) -> CompiledProgram:
         return self.stages(shader).compiled
 

@@ -81,5 +81,10 @@ class Options:
         return self.level, self.exact, self.rules, self.without, self.machine
 
 
-BUDGETS = (Budget(rounds=0), Budget(rounds=3, growth=2.0), Budget(), Budget(rounds=12, growth=8.0, spare_terms=4000))
+BUDGETS = (
+    Budget(rounds=0),
+    Budget(rounds=3, growth=2.0),
+    Budget(),
+    Budget(rounds=12, growth=8.0, spare_terms=4000, members=24),
+)
 _PRESET_EXTRACTORS = ("flow", "local", "local", "windowed")

@@ -29,6 +29,7 @@ class ValueGraph:
         self.sizes: list[int] = []
         self.bounds: list[Bounds] = []
         self.uniform: list[bool] = []
+        self.members: list[int] = []  # how many terms the class has
         self.ready: list[int] = []  # the earliest position in the shader at which the value can be computed
         self.loop_depths = [0]  # of each position
         self.scope_ends: list[int] = []  # of each position, the last one that it dominates; set once all are known
@@ -100,6 +101,7 @@ class ValueGraph:
         kept, merged = min(first, second), max(first, second)
         self._parents[merged] = kept
         self.unions.append((kept, merged))
+        self.members[kept] += self.members[merged]
         self._changed.add(merged)
         self.improve(kept, self.bounds[merged], self.uniform[merged], self.ready[merged])
         return True
@@ -145,5 +147,6 @@ class ValueGraph:
         self.bounds.append(bounds)
         self.uniform.append(uniform)
         self.ready.append(ready)
+        self.members.append(1)
         self._parents.append(term)
         return term

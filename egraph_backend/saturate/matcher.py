@@ -13,18 +13,19 @@ _PRELUDE = """
 (sort Class)
 (constructor Id (i64) Class)
 (constructor Const (i64 i64) Class)
-(ruleset load) (ruleset match) (ruleset forget)
+(ruleset load) (ruleset prune) (ruleset match) (ruleset forget)
 (relation NewConst (i64 i64 i64))
 (rule ((NewConst id size value)) ((union (Id id) (Const size value)) (delete (NewConst id size value))) :ruleset load)
 (relation NewUnion (i64 i64))
 (rule ((NewUnion a b)) ((union (Id a) (Id b)) (delete (NewUnion a b))) :ruleset load)
 """
-# For each number of operands.
+# For each number of operands. Operations that are constant are pruned: each use of 0 would match all that give 0.
 _OPERATION = """
 (constructor Op{count} (i64 {classes}) Class)
 (relation NewOp{count} (i64 i64 {integers}))
 (rule ((NewOp{count} id op {names}))
       ((union (Id id) (Op{count} op {ids})) (delete (NewOp{count} id op {names}))) :ruleset load)
+(rule ((= (Const size value) (Op{count} op {names}))) ((delete (Op{count} op {names}))) :ruleset prune)
 """
 # For each number of columns.
 _MATCH = """
@@ -68,7 +69,7 @@ class Matcher:
         for table, rows in self._new_rows().items():
             (self._folder / table).write_text("\n".join(rows))
             self._commands.append(f'(input {table} "{table}")')
-        self._commands.append("(run-schedule forget load match)")
+        self._commands.append("(run-schedule forget load prune match)")
         for command in self._commands:  # one long program takes far more memory than its parts
             self._egraph.run_program(*self._egraph.parse_program(command))
         self._commands.clear()

@@ -24,6 +24,7 @@ class Stop(Enum):
     SATURATED = "saturated"
     ROUNDS = "round limit"
     TERMS = "term limit"
+    MEMBERS = "class limit"
 
 
 @frozen
@@ -33,6 +34,8 @@ class Budget:
     rounds: int = 6
     growth: float = 3.0  # terms, as a multiple of the shader's own
     spare_terms: int = 400  # on top of that, for small shaders
+    # Terms in one class. Where x = (x + k) - k, sums regroup without end, and matches grow with the cube of this.
+    members: int = 12
 
 
 class Rewrite(NamedTuple):
@@ -66,6 +69,7 @@ class _Run:
         self.result, self.graph, self.matcher, self.budget = result, result.graph, matcher, budget
         self.term_limit = int(len(self.graph.nodes) * budget.growth) + budget.spare_terms
         self.optimizing = budget.rounds > 0
+        self.was_crowded = False
         self.functions: set[Function] = set()
         self.scanned = 0
         self.loaded: set[Action] = set()
@@ -89,6 +93,8 @@ class _Run:
             self._apply(sorted(set(self.matcher.new_matches()) - self.seen))
             self.graph.refresh()
             result.rounds += 1
+        if self.was_crowded and result.stop is Stop.SATURATED:
+            result.stop = Stop.MEMBERS
         find = self.graph.find
         for query, *binding in dict.fromkeys((match[0], *map(find, match[1:])) for match in self.matches):
             result.candidates[binding[0]].append((self.lazy[query], binding))
@@ -132,10 +138,17 @@ class _Run:
                 continue
             if self.optimizing and len(graph.nodes) > self.term_limit:
                 self.optimizing, self.result.stop = False, Stop.TERMS
+            binding = [find(column) for column in match[1:]]
             for action in actions:
-                binding = [find(column) for column in match[1:]]
-                if (self.optimizing or action.is_essential) and action.allows(graph, binding):
+                if (action.is_essential or self._may_optimize(action, binding[0])) and action.allows(graph, binding):
                     self._fire(action, binding)
+                    binding = [find(column) for column in binding]
+
+    def _may_optimize(self, action: Action, root: int) -> bool:
+        if self.optimizing and action.adds_terms and self.graph.members[root] >= self.budget.members:
+            self.was_crowded = True
+            return False
+        return self.optimizing
 
     def _fire(self, action: Action, binding: Binding) -> None:
         graph = self.graph
