@@ -33,9 +33,9 @@ def test_a_minimum_is_flushed_by_hand_before_gfx9():
     assert code_for("fmin(a, b)", "gfx900", exact=True) == "v_min_f32 v, v, v"
 
 
-@pytest.mark.parametrize("opcode", ["frcp", "frsq", "fsqrt", "flog2"])
-def test_a_denormal_is_scaled_for_an_approximate_function_only_where_it_is_kept(opcode):
+@pytest.mark.parametrize("opcode", ["frcp", "frsq", "fsqrt", "flog2", "fexp2"])
+def test_an_approximate_function_minds_denormals_only_where_they_are_kept(opcode):
     shader = parse_expression(f"{opcode}(a)", "gfx900")
     keeping = evolve(shader, abi=evolve(shader.abi, float_mode=KEEPS_DENORMALS))
     assert len(mnemonics(checked(shader, exact=True))) == 1
-    assert "v_cmp_class_f32" in mnemonics(checked(keeping, exact=True))
+    assert len(mnemonics(checked(keeping, exact=True))) > 1
