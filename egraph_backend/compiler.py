@@ -14,6 +14,7 @@ from .codegen.regalloc.allocator import Allocation
 from .codegen.statistics import statistics
 from .collector import collector_paused
 from .extract.chosen import Chosen
+from .extract.combinations import Combinations
 from .extract.costs import Pricing
 from .extract.extractors import extractor
 from .extract.models import cost_model
@@ -113,7 +114,7 @@ class Compiler:
         freedoms = Freedoms(shader.float_controls, options.exact)
         book = RuleBook(self.library.rules, Meanings(self.library, abi.settings()), machine, freedoms)
         pricing = Pricing(self._model, name_of(options.cost), machine)
-        return Selector(book, BUDGETS[options.level], pricing, self._extractor, Shapes(machine))
+        return Selector(book, BUDGETS[options.level], pricing, self._extractor, Combinations(Shapes(machine)))
 
 
 def _timed(function: Callable[..., Chosen], *arguments: object) -> tuple[Chosen, float]:

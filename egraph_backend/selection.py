@@ -7,13 +7,13 @@ from attrs import define, field
 from .errors import Location, UnsupportedError
 from .extract.choices import ChoiceGraph
 from .extract.chosen import Chosen
+from .extract.combinations import Combinations
 from .extract.costs import Pricing
 from .extract.flow import extract_tree
 from .extract.places import Place, Use
 from .extract.pressure import with_pressure
 from .extract.problem import UNCHOSEN, Extractor
 from .extract.recipes import Recipes
-from .extract.shapes import Shapes
 from .saturate.rulebook import RuleBook
 from .saturate.saturation import Budget, Saturated, saturate
 from .translate.operation import Operation, translate_operation
@@ -28,7 +28,7 @@ class Selector:
     budget: Budget
     pricing: Pricing
     extractor: Extractor
-    shapes: Shapes
+    combinations: Combinations
     _operations: dict[Operation, tuple[Chosen, list[int], Use]] = field(factory=dict)
 
     def saturate(self, skeleton: Skeleton) -> Saturated:
@@ -36,7 +36,7 @@ class Selector:
 
     def choices(self, skeleton: Skeleton, saturated: Saturated) -> ChoiceGraph:
         recipes = Recipes(saturated, {term: leaf.place for term, leaf in skeleton.leaves.items()}, skeleton.aliases)
-        return ChoiceGraph(recipes, self.shapes, [use for use, _, _ in skeleton.demands()])
+        return ChoiceGraph(recipes, self.combinations, [use for use, _, _ in skeleton.demands()])
 
     def extract(self, skeleton: Skeleton, choices: ChoiceGraph, file: str) -> Chosen:
         problem = self.pricing.problem(choices)
@@ -67,7 +67,7 @@ class Selector:
         lines = {origin.term: origin.line for origin in reversed(skeleton.origins)}
         own = [term for term, node in enumerate(graph.nodes) if node.function and not graph.made_by[term]]
         uses = [Use(term, Place.MASK if graph.sizes[term] == 1 else Place.VGPR) for term in own]
-        choices = ChoiceGraph(recipes, self.shapes, uses)
+        choices = ChoiceGraph(recipes, self.combinations, uses)
         selection = extract_tree(self.pricing.problem(choices))
         for use in uses:
             function, args = graph.nodes[use.value]

@@ -9,6 +9,7 @@ from functools import cache
 from itertools import product
 
 from egraph_backend.extract.choices import ChoiceGraph
+from egraph_backend.extract.combinations import Combinations
 from egraph_backend.extract.flow import extract_tree
 from egraph_backend.extract.places import Place, Use
 from egraph_backend.extract.problem import UNCHOSEN, Option, Problem
@@ -60,7 +61,7 @@ def unsupported(target: str, float_mode: int = 192) -> set[Instance]:
         term = graph.apply(meanings.function(name, sizes), operands)
         uses[name, sizes] = Use(term, _place(graph.sizes[term]))
     recipes = Recipes(saturate(graph, book, Budget(rounds=0)), leaves, {})
-    choices = ChoiceGraph(recipes, Shapes(machine), list(uses.values()))
+    choices = ChoiceGraph(recipes, Combinations(Shapes(machine)), list(uses.values()))
     options = [[Option(1, children) for children in nodes] for nodes in choices.children]
     selection = extract_tree(Problem(options, list(choices.roots.values())))
     return {instance for instance, use in uses.items() if selection[choices.roots[use]] == UNCHOSEN}

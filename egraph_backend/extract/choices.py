@@ -3,17 +3,20 @@
 It is built from the skeleton's uses downward, so it holds nothing that no use could lead to.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from enum import Enum
 from itertools import product
+from operator import getitem
 from typing import NamedTuple
 
-from ..machine.locations import Const, File
+from ..machine.locations import File
+from ..machine.specs import Unit
 from ..saturate.actions import Recipe
+from .combinations import Combinations, Menu
 from .places import Place, Use
-from .readings import PLAIN, Reading, Readings, is_widened_pair, result_place
+from .readings import Reading, Readings, is_widened_pair, result_place
 from .recipes import Recipes, Way, all_results
-from .shapes import Finish, Shape, Shapes
+from .shapes import Finish, Priced, is_move
 
 _OMOD = {"times2": 1, "times4": 2, "halved": 3}
 _INSERT = {"insert_byte": 1, "insert_word": 2}
@@ -36,7 +39,7 @@ class Kind(Enum):
 class Choice(NamedTuple):
     kind: Kind
     readings: Sequence[Reading]
-    priced: tuple[tuple[Shape, float], ...] = ()  # the instructions that it costs, and how many of each
+    priced: Priced = ()
     way: Way | None = None
     which: int = 0
 
@@ -45,29 +48,37 @@ Key = tuple[Recipe | int, Place | None]
 
 
 class ChoiceGraph:
-    def __init__(self, recipes: Recipes, shapes: Shapes, uses: Sequence[Use]) -> None:
+    def __init__(self, recipes: Recipes, combinations: Combinations, uses: Sequence[Use]) -> None:
         self.recipes = recipes
         self.keys: list[Key] = []
         self.numbers: dict[Key, int] = {}
         self.classes: list[list[Choice]] = []
         self.children: list[list[tuple[int, ...]]] = []
-        self._shapes = shapes
+        self._combinations = combinations
+        self._shapes = shapes = combinations.shapes
+        self._menus: dict[Hashable, Menu] = {}
         self._machine = shapes.machine
         self._readings = Readings(recipes, shapes.machine)
         find = recipes.graph.find
         self._opposites = {find(use.value): find(use.opposite) for use in uses if use.opposite is not None}
         self.roots = {use: self._number((find(use.value), use.place)) for use in uses}
-        for recipe, place in self.keys:  # the list grows as it is walked
-            assert place
-            choices = [each for each in self._choices(recipe, place) if all(r[:2] != (recipe, place) for r in each[1])]
-            self.classes.append(choices)
-            self.children.append([self._children(choice) for choice in choices])
+        for key in self.keys:  # the list grows as it is walked
+            self._add_class(key)
 
     def class_of(self, reading: Reading) -> int:
         return self.numbers[reading[0], reading[1]]  # type: ignore[index]
 
-    def _children(self, choice: Choice) -> tuple[int, ...]:
-        return tuple({self._number((each[0], each[1])): None for each in choice.readings if each[1]})  # type: ignore[arg-type]
+    def _add_class(self, key: Key) -> None:
+        recipe, place = key
+        assert place
+        choices, children = [], []
+        for choice in self._choices(recipe, place):
+            below = {each[:2]: None for each in choice.readings if each[1]}
+            if key not in below:
+                choices.append(choice)
+                children.append(tuple(map(self._number, below)))  # type: ignore[arg-type]
+        self.classes.append(choices)
+        self.children.append(children)
 
     def _number(self, key: Key) -> int:
         number = self.numbers.get(key)
@@ -144,30 +155,33 @@ class ChoiceGraph:
         else:
             yield from self._instructions(recipe, Finish(), way)
 
-    def _instructions(self, recipe: Recipe, finish: Finish, way: Way | None) -> Iterator[Choice]:
+    def _instructions(self, recipe: Recipe, finish: Finish, way: Way | None) -> list[Choice]:
         """One node for each way to read the operands that an encoding allows."""
         assert recipe.function
         definition = recipe.function.definition
         spec = self._machine.specs[definition.name]
         if "uniform_source" in definition.traits and not self._readings.is_uniform(recipe.args[0]):
-            return
-        kinds = [parameter.type for parameter in definition.parameters]
-        options = [self._readings.for_type(arg, kind) for arg, kind in zip(recipe.args, kinds, strict=True)]
-        if spec.unit.value == "salu":
-            options = [[each for each in found if each.place is not Place.VGPR] for found in options]
-        needs_half = "mix" in kinds and recipe.size == 32  # without one, the plain instruction is as good
-        fitting: list[Sequence[Reading]] = []
-        combinations = list(product(*options))
-        if len(combinations) > 1:
-            combinations.sort(key=lambda readings: sum([each.is_fallback for each in readings]))
-        for readings in combinations:
-            if needs_half and not any(each.modifiers.extend.value == "float" for each in readings):
-                continue
-            if any(_is_better(other, readings) for other in fitting):
-                continue
-            if shape := self._shapes.of(spec, kinds, finish, readings):
-                fitting.append(readings)
-                yield Choice(Kind.INSTRUCTION, readings, ((shape, 1),), way, recipe.data)
+            return []
+        is_scalar, moves = spec.unit is Unit.SALU, is_move(spec)
+        menus = [
+            self._menu(arg, parameter.type, is_scalar, moves)
+            for arg, parameter in zip(recipe.args, definition.parameters, strict=True)
+        ]
+        options = [menu.readings for menu in menus]
+        return [
+            Choice(Kind.INSTRUCTION, list(map(getitem, options, picks)), priced, way, recipe.data)
+            for picks, priced in self._combinations.fitting(spec, finish, menus)
+        ]
+
+    def _menu(self, operand: Recipe | int, kind: str, is_scalar: bool, moves: bool) -> Menu:
+        key = operand, kind, is_scalar, moves
+        menu = self._menus.get(key)
+        if menu is None:
+            readings = self._readings.for_type(operand, kind)
+            if is_scalar:
+                readings = [each for each in readings if each.place is not Place.VGPR]
+            menu = self._menus[key] = self._combinations.menu(readings, kind, moves)
+        return menu
 
     def _finished(self, recipe: Recipe | int, finish: Finish, way: Way | None, offers: int) -> Iterator[Choice]:
         """Result modifiers go onto any vector instruction that computes their operand."""
@@ -217,10 +231,10 @@ class ChoiceGraph:
         for reading, priced in self._pieces(value, file):
             yield Choice(Kind.VIEW, [reading], priced)
 
-    def _pieces(self, piece: Recipe | int, file: File) -> list[tuple[Reading, tuple[tuple[Shape, float], ...]]]:
+    def _pieces(self, piece: Recipe | int, file: File) -> list[tuple[Reading, Priced]]:
         """What a copy into `file` can read. One from the same file is expected to be coalesced away."""
         is_boolean = isinstance(piece, int) and self.recipes.graph.sizes[piece] == 1
-        found: list[tuple[Reading, tuple[tuple[Shape, float], ...]]] = []
+        found: list[tuple[Reading, Priced]] = []
         for reading in self._readings.for_type(piece, "mask") if is_boolean else self._readings.unmodified(piece):
             source = reading.place.file if reading.place else None
             if isinstance(reading.source, int) and self.recipes.graph.value_of(reading.source) is not None:
@@ -271,20 +285,6 @@ class ChoiceGraph:
             )
         for readings in product(*options):
             yield Choice(Kind.ADDRESS, readings, way=way)
-
-
-def _is_better(first: Sequence[Reading], second: Sequence[Reading]) -> bool:
-    """Whether `second` is `first` with some operands moved to the registers that they fall back on."""
-    for one, other in zip(first, second, strict=True):
-        if one != other and not (other.is_fallback and not one.is_fallback and _same_value(one, other)):
-            return False
-    return True
-
-
-def _same_value(first: Reading, second: Reading) -> bool:
-    if isinstance(first.source, Const):
-        return first.modifiers == second.modifiers == PLAIN
-    return (first.source, *first[2:5]) == (second.source, *second[2:5])
 
 
 def _flattened(recipe: Recipe | int) -> list[Recipe | int]:

@@ -1,12 +1,12 @@
 """The places that can hold a value. A value in each place is a class of its own to the extractor."""
 
-from enum import Enum
 from typing import NamedTuple
 
+from ..enums import KeyEnum
 from ..machine.locations import File
 
 
-class Place(Enum):
+class Place(KeyEnum):
     VGPR = "vgpr"
     SGPR = "sgpr"
     MASK = "mask"  # a boolean, as a bit for each lane
@@ -19,8 +19,6 @@ class Place(Enum):
     REGISTER = "register"  # of either file
     TEST_SCC = "test scc"  # a condition or its opposite
     TEST_MASK = "test mask"
-
-    __hash__ = object.__hash__  # Enum's own is written in Python, and places are in many keys
 
     @property
     def file(self) -> File:

@@ -1,8 +1,10 @@
 """The ways in which an instruction can read an operand: from which place, which bytes, through which modifiers."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
+from ..lang.terms import Function
 from ..machine.locations import Const, Reg
 from ..machine.machine import Machine
 from ..machine.program import Extend
@@ -152,8 +154,13 @@ class Readings:
 
 def result_place(recipe: Recipe) -> Place:
     assert recipe.function
-    definition = recipe.function.definition
-    kind = definition.results[recipe.data].type
+    return _result_place(recipe.function, recipe.data)
+
+
+@lru_cache(maxsize=4096)
+def _result_place(function: Function, index: int) -> Place:
+    definition = function.definition
+    kind = definition.results[index].type
     if kind in ("mask", "scc"):
         return Place(kind)
     return Place.SGPR if "salu" in definition.traits or "uniform_source" in definition.traits else Place.VGPR

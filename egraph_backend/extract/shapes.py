@@ -1,6 +1,7 @@
 """Whether an instruction can be encoded with given operands, and what a cost model gets to see of it."""
 
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from attrs import frozen
@@ -34,12 +35,20 @@ class Shape:
     operands: tuple[str, ...]  # "vgpr", "sgpr", "mask", "scc", "inline" or "literal"
 
 
-def result_files(spec: Spec, machine: Machine) -> list[tuple[File, int]]:
+Priced = tuple[tuple[Shape, float], ...]  # the instructions that something costs, and how many of each
+
+
+@lru_cache(maxsize=4096)
+def result_files(spec: Spec, machine: Machine) -> Sequence[tuple[File, int]]:
     """The register file and the size in bytes of each result."""
     assert spec.definition
     file = File.SGPR if "salu" in spec.traits or "uniform_source" in spec.traits else File.VGPR
     special = {"scc": (File.SCC, 1), "mask": (File.SGPR, machine.mask_size)}
     return [special.get(each.type) or (file, int(each.size) // 8) for each in spec.definition.results]
+
+
+def is_move(spec: Spec) -> bool:
+    return "_mov_" in spec.name
 
 
 def finished(spec: Spec, finish: Finish, results: Sequence[Part | Reg], operands: list[Operand]) -> Instruction:
@@ -53,14 +62,16 @@ class Shapes:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self._shapes: dict[Hashable, Shape | None] = {}
+        self._moves: dict[tuple[File, Const | int], Shape] = {}
         self._inline: dict[tuple[Const, str], bool] = {}
 
     def of(self, spec: Spec, kinds: Sequence[str], finish: Finish, readings: Sequence[Reading]) -> Shape | None:
         key: list[Hashable] = [spec, finish]
         seen: list[Hashable] = []
+        moves = is_move(spec)
         for kind, (source, place, offset, size, modifiers, _, _) in zip(kinds, readings, strict=True):
             identity = (source, place, offset >> 2)
-            key += [place or self._constant_key(source, kind, spec), offset & 3, size, modifiers]
+            key += [place or self.constant_key(source, kind, moves), offset & 3, size, modifiers]
             key.append(seen.index(identity) if identity in seen else -1)
             seen.append(identity)
         whole = tuple(key)
@@ -70,15 +81,17 @@ class Shapes:
 
     def move(self, file: File, source: Reading) -> Shape:
         """What a copy of one register is priced as."""
-        spec = self.machine.specs["v_mov_b32" if file is File.VGPR else "s_mov_b32"]
         word = Const(source.source.value & 0xFFFFFFFF, 4) if isinstance(source.source, Const) else 0
-        shape = self.of(spec, ["b32"], Finish(), [Reading(word, source.place and Place.SGPR, 0, 4)])
-        assert shape
-        return shape
+        if (file, word) not in self._moves:
+            spec = self.machine.specs["v_mov_b32" if file is File.VGPR else "s_mov_b32"]
+            shape = self.of(spec, ["b32"], Finish(), [Reading(word, None if word else Place.SGPR, 0, 4)])
+            assert shape
+            self._moves[file, word] = shape
+        return self._moves[file, word]
 
-    def _constant_key(self, source: object, kind: str, spec: Spec) -> Hashable:
+    def constant_key(self, source: object, kind: str, in_move: bool) -> Hashable:
         """All that a spelling can depend on; otherwise a price would depend on which shader came first."""
-        if isinstance(source, Const) and kind in ("b32", "f32", "b16", "f16") and "_mov_" not in spec.name:
+        if isinstance(source, Const) and kind in ("b32", "f32", "b16", "f16") and not in_move:
             fits_short_field = source.value <= 0xFFFF, source.value + 0x8000 & 0xFFFFFFFF <= 0xFFFF
             return self._is_inline(source, kind) or fits_short_field
         return source

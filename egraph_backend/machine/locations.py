@@ -3,13 +3,14 @@
 All sizes and offsets are in bytes.
 """
 
-from enum import Enum
 from typing import NamedTuple
 
 from attrs import frozen
 
+from ..enums import KeyEnum
 
-class File(Enum):
+
+class File(KeyEnum):
     VGPR = "v"
     SGPR = "s"
     SCC = "scc"

@@ -1,16 +1,16 @@
 """Machine code as values. The same classes serve before and after register allocation, and for decoded bytes."""
 
 from collections.abc import Iterator
-from enum import Enum
 from typing import NamedTuple
 
 from attrs import define, field
 
+from ..enums import KeyEnum
 from .locations import File, Source, Storage, Temp
 from .specs import Form, Rest, Spec
 
 
-class Extend(Enum):
+class Extend(KeyEnum):
     """How an operand that is narrower than its instruction takes is widened."""
 
     ANY = "any"  # the bits above do not matter; also for an operand that is not narrower

@@ -1,15 +1,15 @@
 """What a machine's instructions are, and what each of their encodings allows."""
 
 from collections.abc import Mapping
-from enum import Enum
 
 from attrs import field, frozen
 
+from ..enums import KeyEnum
 from ..lang.declarations import Definition
 from .locations import File
 
 
-class Unit(Enum):
+class Unit(KeyEnum):
     VALU = "valu"
     SALU = "salu"
     SMEM = "smem"
@@ -19,7 +19,7 @@ class Unit(Enum):
     PSEUDO = "pseudo"  # gone before encoding
 
 
-class Rest(Enum):
+class Rest(KeyEnum):
     """What writing part of a VGPR does to its other bytes."""
 
     KEEP = "keep"

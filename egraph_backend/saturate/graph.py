@@ -54,12 +54,14 @@ class ValueGraph:
     def ready_with(self, terms: Sequence[int]) -> int:
         """The position from which they are all there. Rules can bring together values of different branches, and
         no position has those."""
-        positions = [self.ready[term] for term in terms]
-        latest = max(positions, default=0)
-        if self.scope_ends and (
-            latest == NEVER or min(map(self.scope_ends.__getitem__, positions), default=latest) < latest
-        ):
-            return NEVER
+        ready, ends, latest = self.ready, self.scope_ends, 0
+        for term in terms:
+            if ready[term] > latest:
+                latest = ready[term]
+        if ends and latest != NEVER:
+            for term in terms:
+                if ends[ready[term]] < latest:
+                    return NEVER
         return latest
 
     def loop_depth(self, term: int) -> int:

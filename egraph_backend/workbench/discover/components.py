@@ -90,5 +90,5 @@ def _cost(spec: Spec, function: Function, selector: Selector) -> float | None:
     for index, (kind, parameter) in enumerate(zip(kinds, function.parameters, strict=True)):
         place, size = special.get(kind, (register, parameter.size // 8))
         readings.append(Reading(index, place, 0, size))
-    shape = None if "mix" in kinds else selector.shapes.of(spec, kinds, Finish(), readings)
+    shape = None if "mix" in kinds else selector.combinations.shapes.of(spec, kinds, Finish(), readings)
     return selector.pricing.cost(shape, 0) if shape else None
