@@ -1,5 +1,8 @@
 """From chosen nodes to a program on registers."""
 
+import math
+from typing import NamedTuple
+
 from ..extract.chosen import Chosen
 from ..machine.machine import Machine
 from ..options import Options
@@ -14,28 +17,36 @@ from .subgroup.folding import fold_lane_moves
 from .subgroup.halves import usable_vgprs
 
 
+class _Attempt(NamedTuple):
+    allocation: Allocation
+    chosen: Chosen
+    pressure: int  # in VGPRs, by the scheduler's estimate
+
+
 def generate(skeleton: Skeleton, chosen: Chosen, selector: Selector, options: Options) -> tuple[Allocation, Chosen]:
     """Spends registers on fewer instructions, unless holding back gains a wave or saves a spill."""
     machine, has_control_flow = selector.book.machine, len(skeleton.body) > 1
 
-    def attempt(nodes: Chosen, reach: Reach) -> tuple[Allocation, Chosen]:
-        return _attempt(skeleton, nodes, selector, options, reach), nodes
-
-    def loss(outcome: tuple[Allocation, Chosen]) -> tuple[int, ...]:
-        allocation = outcome[0]
+    def loss(attempt: _Attempt) -> tuple[int, ...]:
+        allocation = attempt.allocation
         return allocation.spilled_vgprs, -machine.waves(allocation.vgprs), allocation.spilled_sgprs
 
-    def lacks_vgprs() -> bool:
-        return best[0].spilled_vgprs > 0 or machine.waves(best[0].vgprs) < machine.waves(1)
+    def lacks_vgprs(attempt: _Attempt) -> bool:
+        return attempt.allocation.spilled_vgprs > 0 or machine.waves(attempt.allocation.vgprs) < machine.waves(1)
 
-    best = attempt(chosen, Reach.ALL if options.level else Reach.NONE)
-    if options.level and has_control_flow and lacks_vgprs():
-        best = min(best, attempt(chosen, Reach.SCALARS), key=loss)
-    if options.level > 1 and lacks_vgprs():
-        best = min(best, attempt(selector.extract_sparingly(skeleton, chosen), Reach.SCALARS), key=loss)
-    if options.level and has_control_flow and best[0].spilled_sgprs:
-        best = min(best, attempt(best[1], Reach.NONE), key=loss)
-    return best
+    def retried(attempt: _Attempt, nodes: Chosen, reach: Reach, ceiling: float = math.inf) -> _Attempt:
+        return min(attempt, _attempt(skeleton, nodes, selector, options, reach, ceiling) or attempt, key=loss)
+
+    best = _attempt(skeleton, chosen, selector, options, Reach.ALL if options.level else Reach.NONE)
+    assert best
+    if options.level and has_control_flow and lacks_vgprs(best):
+        best = retried(best, chosen, Reach.SCALARS, _promising_pressure(best, machine))
+    if options.level > 1 and lacks_vgprs(best):
+        sparing = selector.extract_sparingly(skeleton, chosen)
+        best = retried(best, sparing, Reach.SCALARS, _promising_pressure(best, machine))
+    if options.level and has_control_flow and best.allocation.spilled_sgprs:
+        best = retried(best, best.chosen, Reach.NONE)
+    return best.allocation, best.chosen
 
 
 def waves(allocation: Allocation, machine: Machine) -> int:
@@ -43,12 +54,26 @@ def waves(allocation: Allocation, machine: Machine) -> int:
     return machine.waves(allocation.vgprs, allocation.sgprs, program.lds_size, program.workgroup_size)
 
 
-def _attempt(skeleton: Skeleton, chosen: Chosen, selector: Selector, options: Options, reach: Reach) -> Allocation:
-    machine = selector.book.machine
+def _promising_pressure(rival: _Attempt, machine: Machine) -> float:
+    """The most with which another attempt is worth finishing. As it is an estimate, half the way will do."""
+    if rival.allocation.spilled_vgprs:
+        return math.inf
+    vgprs = rival.allocation.vgprs
+    excess = vgprs - machine.vgpr_budget(machine.waves(vgprs) + 1)
+    return rival.pressure - excess // 2
+
+
+def _attempt(
+    skeleton: Skeleton, chosen: Chosen, selector: Selector, options: Options, reach: Reach, ceiling: float = math.inf
+) -> _Attempt | None:
+    """None if the pressure is above `ceiling`."""
+    machine, pressure = selector.book.machine, 0
     program = lay_out(skeleton, chosen, place(skeleton, chosen, reach), selector)
     fold_lane_moves(program, machine)
     if options.level:
         narrow_results(program, machine)
-        schedule(program, machine, max_vgprs=options.max_vgprs)
+        pressure = schedule(program, machine, max_vgprs=options.max_vgprs, ceiling=ceiling)
+        if pressure > ceiling:
+            return None
     most_vgprs = min(usable_vgprs(program, machine), options.max_vgprs or machine.vgprs)
-    return allocate(program, machine, most_vgprs, options.max_sgprs, options.verify)
+    return _Attempt(allocate(program, machine, most_vgprs, options.max_sgprs, options.verify), chosen, pressure)

@@ -37,6 +37,8 @@ class NodeEmitter:
         self._position = 0
         self._scc: tuple[int, Block, int] | None = None  # the class that set it, and how long the block was then
         self._scc_users: dict[int, list[int]] = defaultdict(list)  # by the class that sets it
+        self._fleeting = {number for number in chosen.needed if chosen.graph.keys[number][1] in FLEETING}
+        self._is_fleeting = self._fleeting.__contains__
         for number in chosen.needed:
             if (choice := chosen.choice(number)).kind is Kind.LEAF:
                 self._held[number] = [leaves[choice.which]]
@@ -55,6 +57,9 @@ class NodeEmitter:
         if number not in self._pending:
             return
         self._position = position
+        if number not in self._scc_users and self._fleeting.isdisjoint(self._chosen.children(number)):
+            self._compute_now(number)
+            return
         setters = [self._setter(child) for child in self._chosen.children(number) if self._is_fleeting(child)]
         group = [number]
         for member in group:  # it grows along a chain of carries
@@ -76,9 +81,6 @@ class NodeEmitter:
 
     def is_opposite(self, test: int) -> bool:
         return bool(self._chosen.choice(test).which)
-
-    def _is_fleeting(self, number: int) -> bool:
-        return self._chosen.graph.keys[number][1] in FLEETING
 
     def _setter(self, number: int) -> int:
         while self._chosen.choice(number).kind is not Kind.INSTRUCTION:

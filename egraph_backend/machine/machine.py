@@ -1,6 +1,7 @@
 """One GPU generation, at one wave size."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 from attrs import field, frozen
 
@@ -15,7 +16,7 @@ _LDS_SIZE = 0x10000
 _VCC_SGPRS = 2
 
 
-@frozen(eq=False)
+@frozen(eq=False, slots=False)
 class Machine:
     name: str  # "gfx1030"
     gfx: int  # 7, 8, 9, 10 or 11
@@ -30,11 +31,11 @@ class Machine:
     def mask_size(self) -> int:
         return self.wave_size // 8
 
-    @property
+    @cached_property
     def exec(self) -> Reg:
         return sgpr(EXEC, self.wave_size // 32)
 
-    @property
+    @cached_property
     def vcc(self) -> Reg:
         return sgpr(VCC, self.wave_size // 32)
 

@@ -101,9 +101,10 @@ class Spec:
     cycles: int = 0  # to issue, relative to a plain instruction of its unit
     latency: int = 0  # cycles until its result can be used
     dual: Form | None = field(default=None, repr=False)  # as one half of a VOPD pair
+    traits: Mapping[str, tuple[str | int, ...]] = field(init=False, repr=False)
 
-    @property
-    def traits(self) -> Mapping[str, tuple[str | int, ...]]:
+    @traits.default
+    def _traits_of_definition(self) -> Mapping[str, tuple[str | int, ...]]:
         return self.definition.traits if self.definition else {}
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from attrs import frozen
 
+from ..collector import collector_paused
 from ..errors import InputError, Location, UnsupportedError
 from ..files import read_text
 from .abi import TARGETS, generation
@@ -62,6 +63,7 @@ def read_shader(path: Path, target: str | None = None, *, index: int | None = No
     return parse_shader(text, str(path), target, abi_json, index=index)
 
 
+@collector_paused()
 def parse_shader(
     text: str, file: str, target: str | None = None, abi_json: str | None = None, *, index: int | None = None
 ) -> Shader:

@@ -40,7 +40,7 @@ NO_DEMANDS = Demands()
 
 
 def slots(instruction: Instruction) -> list[Source | None]:
-    return [*[each.target for each in instruction.results], *[each.source for each in instruction.operands]]
+    return [each[0] for each in (*instruction.results, *instruction.operands)]
 
 
 def placed_result(result: Result, register: Reg, keep: bool) -> Result:
@@ -56,12 +56,8 @@ def demands_of(instruction: Instruction, machine: Machine) -> Demands:
     locations = slots(instruction)
     ties, masks = _options(spec, len(instruction.operands))
     has_carry = spec.unit is Unit.VALU and len(instruction.results) > 1
-    if not (
-        ties
-        or masks
-        or has_carry
-        or any(isinstance(each, Part) and (each.offset | each.size) & 3 for each in locations)
-    ):
+    narrow = [each for each in locations if isinstance(each, Part) and (each.offset | each.size) & 3]
+    if not (ties or masks or has_carry or narrow):
         return NO_DEMANDS
     known, key = _known(machine), _key(instruction, locations, machine)
     if key not in known:

@@ -1,5 +1,6 @@
 """Scheduling a program: first find how few VGPRs it can do with, then spend what that occupancy leaves on latency."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -28,12 +29,17 @@ class _Plan(NamedTuple):
     is_cramped: bool  # more VGPRs might let more loads rise
 
 
-def schedule(program: Program, machine: Machine, *, max_vgprs: int | None = None) -> None:
-    """Reorders each block in place. It gives up waves only if the rest then stall so much less that it pays."""
+def schedule(program: Program, machine: Machine, *, max_vgprs: int | None = None, ceiling: float = math.inf) -> int:
+    """Reorders each block in place. It gives up waves only if the rest then stall so much less that it pays.
+
+    Returns an estimate of the fewest VGPRs that will do. If that is above `ceiling`, nothing is reordered.
+    """
     graphs = _graphs(program, machine)
     enough = 4 * (machine.vgpr_budget(machine.most_waves) - _SPARE_VGPRS)
     orders = [lowest_pressure_order(graph, enough, 4 * (machine.sgprs - _SPARE_SGPRS)) for graph in graphs]
     vgprs, sgprs = (-(-max(order.peak(file) for order in orders) // 4) for file in (VGPRS, SGPRS))
+    if vgprs > ceiling:
+        return vgprs
     most = machine.waves(min(vgprs, machine.vgprs), min(sgprs, machine.sgprs))
     lds_waves = machine.waves(1, 0, program.lds_size, program.workgroup_size)
 
@@ -52,6 +58,7 @@ def schedule(program: Program, machine: Machine, *, max_vgprs: int | None = None
             best, best_waves = latest, waves
     for block, code in zip(program.blocks, best.code, strict=True):
         block.instructions = code
+    return vgprs
 
 
 def _graphs(program: Program, machine: Machine) -> list[Graph]:

@@ -83,7 +83,7 @@ def _fold_block(block: Block, machine: Machine, reads: Counter[_Word], writes: C
 
 
 def changes_exec(instruction: Instruction, machine: Machine) -> bool:
-    return "writes_exec" in instruction.spec.traits or any(each.target == machine.exec for each in instruction.results)
+    return "writes_exec" in instruction.spec.traits or machine.exec in [each.target for each in instruction.results]
 
 
 def _folded(user: Instruction, part: Part, move: Instruction, machine: Machine) -> Instruction | None:
