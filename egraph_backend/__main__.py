@@ -1,5 +1,5 @@
 """`python -m egraph_backend` is `egb`."""
 
-from .cli.main import main
+from .cli.main import run
 
-main(prog_name="egb")
+run()

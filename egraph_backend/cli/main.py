@@ -1,5 +1,7 @@
 """The entry point: finds the commands, and turns errors into messages and exit statuses."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -21,6 +23,7 @@ class Status(IntEnum):
     INTERRUPTED = 130
 
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _ERROR_STATUSES: dict[type, Status] = {RefutedRuleError: Status.NO, UndecidedRuleError: Status.UNDECIDED}
 
 
@@ -65,3 +68,10 @@ def main() -> None:
 
     Exit status: 0 done, 1 refuted or different, 2 bad or unsupported input, 3 undecided, 70 a bug in egb.
     """
+
+
+def run() -> None:
+    """As a process of its own. Most of what it makes lives until it exits, so looking for garbage seldom pays."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    main(prog_name="egb")

@@ -19,6 +19,7 @@ KINDS = ("const", "uniform", "divergent")
 HINTS = {"variable": 1, "deeper": 2, "computed": 1}
 
 _SIGNATURE = re.compile(r"([\w.]+)\s*\(([^()]*)\)\s*(?:->\s*(?:(\w+)|\(([^()]*)\)))?\s*")
+_CALL = re.compile(r"([\w.]+)\s*\(")
 _RULE_HEAD = re.compile(r"([\w.-]+)\s*:")
 _UNNUMBERED_TYPES = {"mask": 1, "scc": 1, "mix": 32, "pk_b16": 32, "pk_f16": 32}
 
@@ -85,6 +86,11 @@ class Rule:
         head = self.statement.clauses[0]
         label = head.text.index(":") + 1
         return _parse(Clause("", "", " " * label + head.text[label:], head.at))
+
+    @property
+    def called_on_left(self) -> list[str]:
+        """The names, from the text alone: parsing every rule would slow down start-up."""
+        return _CALL.findall(self.statement.clauses[0].text.partition(":")[2])
 
     @cached_property
     def right(self) -> Expr:

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from pathlib import Path
 
-from egglog import bindings
-
 from ..lang.terms import Function
+from .engine import bindings
 from .graph import ValueGraph
 from .queries import Query
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from attrs import define, field
 
 from ..lang.declarations import Rule
-from ..lang.expressions import Apply, Expr, walk
+from ..lang.expressions import Apply, walk
 from ..lang.instances import instances
 from ..lang.meanings import Meanings
 from ..machine.machine import Machine
@@ -37,7 +37,7 @@ class RuleBook:
         self._copy_actions: dict[int, list[Action]] | None = None
         for index, rule in enumerate(rules):
             if rule.kind != "fact":
-                entry = Entry(rule, index, frozenset(self._opcodes(rule.left)))
+                entry = Entry(rule, index, frozenset(self._opcodes(rule.called_on_left)))
                 for opcode in entry.opcodes:
                     self.by_opcode[opcode].append(entry)
                 if not entry.opcodes:
@@ -65,10 +65,10 @@ class RuleBook:
             if is_there and self._freedoms.allow(instance):
                 yield Action(instance, self.meanings, self.facts)
 
-    def _opcodes(self, pattern: Expr) -> Iterator[str]:
-        for expr in walk(pattern):
-            if isinstance(expr, Apply) and (definition := self.meanings.library.definitions.get(expr.name)):
+    def _opcodes(self, called: Iterable[str]) -> Iterator[str]:
+        for name in called:
+            if definition := self.meanings.library.definitions.get(name):
                 if definition.kind != "def":
-                    yield expr.name
+                    yield name
                 elif (body := definition.body.result) and isinstance(body, Apply) and body.name != "select":
-                    yield from self._opcodes(body)
+                    yield from self._opcodes(each.name for each in walk(body) if isinstance(each, Apply))

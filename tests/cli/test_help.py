@@ -39,4 +39,12 @@ def test_help_loads_nothing_heavy():
 
 
 def test_a_compile_loads_neither_the_prover_nor_the_emulator():
-    assert not modules_loaded_by("compile", "-e", "ineg(a)", "--target", "gfx900") & {"numpy", "z3"}
+    assert not modules_loaded_by("compile", "-e", "ineg(a)", "--target", "gfx900") & {"egglog", "numpy", "z3"}
+
+
+def test_a_program_can_use_all_of_egglog_after_a_compile():
+    script = (
+        "import egraph_backend; egraph_backend.compile_expression('ineg(a)', target='gfx900');"
+        "import egglog.bindings; egglog.bindings.EGraph(); print(egglog.EGraph().extract(egglog.i64(1) + 2))"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "i64(3)\n"
