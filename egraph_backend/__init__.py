@@ -53,7 +53,7 @@ __all__ = [
     "prove",
 ]
 
-# Each is imported when first used: egglog, numpy and z3 take longer to load than `egb --help` may.
+# Each is imported when first used: the compiler, numpy and z3 take longer to load than `egb --help` may.
 _HOMES = {
     ".api": ("compile_expression", "compile_shader", "parse_expression", "parse_nir"),
     ".batch": ("compile_batch",),

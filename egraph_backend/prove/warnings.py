@@ -19,6 +19,7 @@ from ..saturate.freedoms import Freedoms
 from ..saturate.graph import ValueGraph
 from ..saturate.queries import query_of, shape
 from ..saturate.rulebook import RuleBook
+from ..saturate.saturation import Budget, Stop, saturate
 from .coverage import Case, machine_for
 from .testing import Tester
 
@@ -117,8 +118,6 @@ def _grows(meanings: Meanings, case: Case, values: Mapping[str, int]) -> bool:
     )
     if not left or not left <= right:
         return False
-    from ..saturate.saturation import Budget, Stop, saturate  # egglog is slow to load
-
     book = RuleBook([evolve(instance.rule, kind="rule")], meanings, machine_for(case.settings), Freedoms())
     graph = ValueGraph(book.facts)
 

@@ -1,4 +1,4 @@
-"""egglog's native module by itself. The Python layer around it, which we do not use, takes a quarter of a cold start."""
+"""egglog's native module by itself. Its Python layer, which we do not use, would take a quarter of a cold start."""
 
 import sys
 from importlib.machinery import PathFinder

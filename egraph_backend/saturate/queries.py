@@ -11,7 +11,7 @@ from ..lang.terms import Function, Term, subterms
 MOST_COLUMNS = 16
 
 
-@frozen
+@frozen(cache_hash=True)
 class Query:
     """Columns are classes: the root, then the variables, then the inner float operations."""
 
