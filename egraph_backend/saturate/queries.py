@@ -1,6 +1,7 @@
 """The left side of a rule as an egglog query. Rules whose left sides have one shape share a query."""
 
 from collections.abc import Hashable, Mapping
+from functools import cached_property
 
 from attrs import frozen
 
@@ -10,24 +11,32 @@ from ..lang.terms import Function, Term, subterms
 
 MOST_COLUMNS = 16
 
+Operation = Function | tuple[int, int | None]  # or a constant's size and value; a value of None stands for any
+Link = tuple[Function, Operation]  # the second computes an operand of the first
 
-@frozen(cache_hash=True)
+
+@frozen(slots=False, cache_hash=True)
 class Query:
     """Columns are classes: the root, then the variables, then the inner float operations."""
 
-    atoms: tuple[tuple[int, Function | tuple[int, int | None], tuple[int, ...]], ...]  # (class, operation, operands)
+    atoms: tuple[tuple[int, Operation, tuple[int, ...]], ...]  # (class, operation, operands)
     ordered: tuple[tuple[int, int], ...]  # pairs of variables whose other order would only repeat the match
     columns: tuple[int, ...]
 
-    @property
+    @cached_property
     def functions(self) -> list[Function]:
         return [operation for _, operation, _ in self.atoms if isinstance(operation, Function)]
 
+    @cached_property
+    def links(self) -> list[Link]:
+        operations = {own: operation for own, operation, _ in self.atoms}
+        users = [(operation, args) for _, operation, args in self.atoms if isinstance(operation, Function)]
+        return [(user, operations[arg]) for user, args in users for arg in args if arg in operations]
+
 
 def query_of(instance: Instance) -> Query:
-    """An operation is a function, or (size, value) for a constant; a value of None stands for any constant."""
     numbers = {each.name: number for number, each in enumerate(instance.variables, start=1)}
-    atoms: list[tuple[int, Function | tuple[int, int | None], tuple[int, ...]]] = []
+    atoms: list[tuple[int, Operation, tuple[int, ...]]] = []
     floats, ordered = [], []
     count = len(numbers)
 

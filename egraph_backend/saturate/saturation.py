@@ -11,6 +11,7 @@ from attrs import define, field, frozen
 from ..lang.terms import Function
 from .actions import Action, Binding, Effect
 from .graph import ValueGraph
+from .links import Links
 from .matcher import Matcher
 from .queries import Query
 from .rulebook import RuleBook
@@ -31,7 +32,7 @@ class Stop(Enum):
 class Budget:
     """Counts, not clocks, so that the output is the same on any machine."""
 
-    rounds: int = 6
+    rounds: int = 5
     growth: float = 3.0  # terms, as a multiple of the shader's own
     spare_terms: int = 400  # on top of that, for small shaders
     # Terms in one class. Where x = (x + k) - k, sums regroup without end, and matches grow with the cube of this.
@@ -72,7 +73,9 @@ class _Run:
         self.was_crowded = False
         self.functions: set[Function] = set()
         self.scanned = 0
-        self.loaded: set[Action] = set()
+        self.links = Links(self.graph)
+        self.admitted: set[Action] = set()
+        self.waiting: list[tuple[Query, Action]] = []  # for their links
         self.groups: dict[Query, int] = {}
         self.eager: list[list[Action]] = []  # by query: the actions that change the graph
         self.lazy: list[list[Action]] = []
@@ -103,7 +106,18 @@ class _Run:
         return result
 
     def _load_rules(self) -> None:
-        """Gives egglog the queries whose opcodes the graph now holds: each costs it more to load than to run."""
+        """Gives egglog only the queries that could match by now: each costs it more to load than to run."""
+        self._admit_rules()
+        self.links.update()
+        waiting, self.waiting = self.waiting, []
+        for query, action in waiting:
+            if not all(link in self.links for link in query.links):
+                self.waiting.append((query, action))
+            elif self.optimizing or action.is_essential:
+                self._load(query, action)
+
+    def _admit_rules(self) -> None:
+        """Those whose opcodes the graph now holds."""
         book = self.result.book
         new = {node.function for node in self.graph.nodes[self.scanned :] if node.function} - self.functions
         self.scanned = len(self.graph.nodes)
@@ -113,12 +127,12 @@ class _Run:
         for _, entry in sorted(entries.items()):
             if entry.opcodes <= names:
                 for query, action in book.actions(entry):
-                    wanted = action not in self.loaded and (self.optimizing or action.is_essential)
+                    wanted = action not in self.admitted and (self.optimizing or action.is_essential)
                     if wanted and self.functions.issuperset(query.functions):
-                        self._load(query, action)
+                        self.admitted.add(action)
+                        self.waiting.append((query, action))
 
     def _load(self, query: Query, action: Action) -> None:
-        self.loaded.add(action)
         index = self.groups.setdefault(query, len(self.groups))
         if index == len(self.eager):
             self.matcher.add_query(query)

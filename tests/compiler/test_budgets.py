@@ -20,10 +20,16 @@ def test_a_small_graph_saturates():
 
 def test_a_long_sum_is_stopped_by_a_budget():
     found = stats(long_sum(16))
-    assert found["saturation_stop"] in ("round limit", "term limit")
+    assert found["saturation_stop"] in ("round limit", "term limit", "class limit")
     assert found["terms"] < 1000
 
 
 def test_level_0_applies_no_optional_rule():
     plain, optimized = (stats("imul(iadd(y, b), 8)", level=level) for level in (0, 2))
     assert (plain["valu"], optimized["valu"]) == (2, 1)
+
+
+def test_a_sum_that_cancels_does_not_regroup_without_end():
+    found = stats("iadd(isub(iadd(x, 5), 5), y)", level=3)
+    assert found["terms"] < 500
+    assert found["valu"] == 1

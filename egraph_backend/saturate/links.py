@@ -1,0 +1,43 @@
+"""Which operations feed which. A query that needs a link that the graph lacks cannot match, so it is not loaded."""
+
+from collections import defaultdict
+
+from ..lang.terms import Function
+from .graph import ValueGraph
+from .queries import Link, Operation
+
+_KINDS_OF_CONSTANT = 67  # constants share bits, or a large shader would need very long integers
+
+
+class Links:
+    """Errs toward yes. Sets of operations are the bits of an integer."""
+
+    def __init__(self, graph: ValueGraph) -> None:
+        self._graph = graph
+        self._bits: dict[Operation | None, int] = defaultdict(lambda: 1 << len(self._bits))
+        self._in_class: list[int] = []
+        self._feeding: dict[Function, int] = defaultdict(int)
+        self._unions_seen = 0
+
+    def __contains__(self, link: Link) -> bool:
+        user, operand = link
+        if isinstance(operand, tuple) and operand[1] is not None:
+            operand = operand[0], operand[1] % _KINDS_OF_CONSTANT
+        return bool(self._feeding[user] & self._bits[operand])
+
+    def update(self) -> None:
+        graph, bits, in_class, feeding = self._graph, self._bits, self._in_class, self._feeding
+        first_new = len(in_class)
+        for term, (function, _) in enumerate(graph.nodes[first_new:], first_new):
+            size, value = graph.sizes[term], None if function else graph.value_of(term)
+            in_class.append(
+                bits[function] if value is None else bits[size, None] | bits[size, value % _KINDS_OF_CONSTANT]
+            )
+        for kept, merged in graph.unions[self._unions_seen :]:
+            in_class[kept] |= in_class[merged]
+        self._unions_seen = len(graph.unions)
+        find = graph.find
+        for function, args in graph.nodes:
+            if function:
+                for arg in args:
+                    feeding[function] |= in_class[find(arg)]
