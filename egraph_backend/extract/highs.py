@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import accumulate
 
 import highspy
+import numpy as np
 
 from .needs import shared_needs
 from .problem import UNCHOSEN, Bounded, Option, Problem, Selection
@@ -77,8 +78,9 @@ class _Program:
         self._unit = max(self._unit, max(costs) * 1e-6)
         count = len(costs)
         highs.addVars(count, [0.0] * count, [1.0] * count)
-        highs.changeColsCost(count, range(count), [cost / self._unit for cost in costs])
-        highs.changeColsIntegrality(count, range(count), [highspy.HighsVarType.kInteger] * count)
+        columns = list(range(count))
+        highs.changeColsCost(count, columns, [cost / self._unit for cost in costs])
+        highs.changeColsIntegrality(count, columns, np.full(count, highspy.HighsVarType.kInteger.value, np.uint8))
         roots = set(problem.roots)
         for current, nodes in enumerate(problem.classes):
             self._add_row(dict.fromkeys(self._variables(current), 1), current in roots, 1)
@@ -117,7 +119,7 @@ class _Program:
         values = [0.0] * self._first[-1]
         for each in self._problem.needed(start):
             values[self._first[each] + start[each]] = 1.0
-        highs.setSolution(len(values), range(len(values)), values)
+        highs.setSolution(len(values), list(range(len(values))), values)
         self._solve(deadline, relaxed=False)
         info = highs.getInfo()
         if info.primal_solution_status != highspy.kSolutionStatusFeasible:

@@ -31,5 +31,5 @@ def test_level_0_applies_no_optional_rule():
 
 def test_a_sum_that_cancels_does_not_regroup_without_end():
     found = stats("iadd(isub(iadd(x, 5), 5), y)", level=3)
-    assert found["terms"] < 500
+    assert found["terms"] < 400
     assert found["valu"] == 1

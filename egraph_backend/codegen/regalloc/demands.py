@@ -40,7 +40,7 @@ NO_DEMANDS = Demands()
 
 
 def slots(instruction: Instruction) -> list[Source | None]:
-    return [each[0] for each in (*instruction.results, *instruction.operands)]
+    return [each.target for each in instruction.results] + [each.source for each in instruction.operands]
 
 
 def placed_result(result: Result, register: Reg, keep: bool) -> Result:
