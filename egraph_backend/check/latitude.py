@@ -1,8 +1,9 @@
 """Arithmetic in which every bit that a correct compiler may change is poison, and so is not compared.
 
 Any NaN may always stand for any other. Unless the check is exact, an operation that is not marked `!` may also be fused
-with the product that it adds, and may ignore what the shader's float controls waive. Each freedom poisons only the
-lanes in which it makes a difference, so there is no tolerance to choose, and all other bits must be equal.
+with the product that it adds, may divide by a reciprocal, may keep a fraction below 1, and may ignore what the shader's
+float controls waive. Each freedom poisons only the lanes in which it makes a difference, so there is no tolerance to
+choose, and all other bits must be equal.
 """
 
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from attrs import evolve, frozen
 
+from ..lang.lane_floats import to_bits
 from ..lang.lane_integers import Lanes
 from ..lang.library import shipped_meanings
 from ..lang.primitives import FLOAT_SIZES
@@ -83,7 +85,7 @@ def _operator(latitude: Latitude, opcode: str, sizes: tuple[int, ...], exact: bo
     if not latitude.exact:
         apply = _with_either_denormals(latitude, opcode, sizes, apply)
     if not exact:
-        apply = _with_fusion(latitude, opcode, sizes[0], apply)
+        apply = _with_steps(latitude, opcode, sizes[0], _with_fusion(latitude, opcode, sizes[0], apply))
     loose_zero = not exact and bool(floats) and not latitude.demands(sizes[0], _SIGNED_ZERO)
     loose_nan = not exact and bool(floats) and not latitude.demands(sizes[0], _NAN, _INFINITY)
 
@@ -153,6 +155,36 @@ def _with_fusion(latitude: Latitude, opcode: str, size: int, apply: _Apply) -> _
                 first, other = factors[0].value ^ signs[product], terms[addend].value ^ signs[addend]
                 result = result.poisoned(fused(Bits(first), factors[1], Bits(other)).value != result.value, ones(size))
         return result
+
+    return evaluate
+
+
+def _with_steps(latitude: Latitude, opcode: str, size: int, apply: _Apply) -> _Apply:
+    """For the opcodes that may be computed in other steps. The result is poison where those could give another."""
+
+    def step(name: str, *operands: Bits) -> Bits:
+        return latitude.operator(name, (size,) * len(operands), exact=False).apply(*operands)
+
+    def below_one(a: Bits) -> Bits:
+        fraction = apply(a)
+        return fraction.poisoned(fraction.value == to_bits(size, np.ones(1)), ones(size))
+
+    ways: dict[str, _Apply] = {
+        "ffract": below_one,
+        "fdiv": lambda a, b: step("fmul", a, step("frcp", b)),
+        "fmod": lambda a, b: step("fsub", a, step("fmul", b, step("ffloor", step("fdiv", a, b)))),
+        "frem": lambda a, b: step("fsub", a, step("fmul", b, step("ftrunc", step("fdiv", a, b)))),
+        "flrp": lambda a, b, t: step(
+            "fadd", step("fmul", a, step("fsub", Bits(to_bits(size, np.ones(len(t.value)))), t)), step("fmul", b, t)
+        ),
+    }
+    if opcode not in ways:
+        return apply
+
+    def evaluate(*operands: Bits) -> Bits:
+        result, other = apply(*operands), ways[opcode](*operands)
+        differs = (other.value != result.value) | (other.undefined != 0)
+        return result.poisoned(differs, ones(size))._replace(factors=other.factors)
 
     return evaluate
 

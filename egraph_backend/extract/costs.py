@@ -48,7 +48,7 @@ class Weights:
     cycle: float = 0.5
     byte: float = 0.02
     latency: float = 0.0
-    vgpr: float = 0.0
+    vgpr: float = 0.001  # so that a tie goes to the scalar unit
     sgpr: float = 0.0
     loop: tuple[float, ...] = (1, 4, 8, 12)  # what a cycle counts for, by loop depth
 
