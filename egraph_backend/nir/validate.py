@@ -179,5 +179,5 @@ class _Validator:
             raise self._error("the dump lacks the bytes of the constant data; they come from the ABI file", line)
         elif name.endswith("_scratch") and not shader.scratch_size:
             raise self._error("scratch memory needs its size in the header, as in `scratch: 256`", line)
-        elif name == "inverse_ballot" and intrinsic.sources[0].value.size != abi.wave_size:
+        elif name == "inverse_ballot" and intrinsic.sources[0].value.size < abi.wave_size:
             raise self._error(f"this mask is not that of a wave of {abi.wave_size} lanes; {_OTHER_ABI}", line)

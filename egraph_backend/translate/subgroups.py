@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from attrs import frozen
 
 from ..codegen.builder import Builder
-from ..codegen.subgroup.lowering import lower_subgroup
+from ..codegen.subgroup.lowering import keeps_uniform_values, lower_subgroup
 from ..errors import UnsupportedError
 from ..extract.places import Place, Use
 from ..machine.locations import Const, File, Part
@@ -18,6 +18,9 @@ from .values import Values
 def translate_subgroup(values: Values, intrinsic: Intrinsic) -> None:
     result = intrinsic.result
     assert result
+    if keeps_uniform_values(intrinsic) and all(map(values.is_uniform, given := values.read(intrinsic.sources[0]))):
+        values.terms[result] = given
+        return
     uniform = not values.survey.divergence.value(result)
     operands = [[_operand(values, term) for term in values.read(source)] for source in intrinsic.sources]
     if result.size == 1:

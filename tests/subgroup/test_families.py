@@ -1,5 +1,6 @@
 """Each family is compiled and run against the interpreter, with all lanes on and with some off."""
 
+import re
 from itertools import count, cycle
 
 import pytest
@@ -89,8 +90,10 @@ def check(machine, write):
     shader.lines.append("} else {\nblock b2:\n}\nblock b3:")
     parsed = shader.parsed()
     assert parsed.abi.wave_size == machine[1]
-    result = check_code(parsed, COMPILER.compile(parsed).code, CheckOptions(exact=True))
+    program = COMPILER.compile(parsed)
+    result = check_code(parsed, program.code, CheckOptions(exact=True))
     assert (result.verdict, result.causes) == (Verdict.AGREES, ())
+    return program
 
 
 def sizes(shader, operation):
@@ -116,6 +119,28 @@ def test_reductions_and_scans(machine, operation):
         combine(shader, operation, 64, (0, 4), uniform=True)
 
     check(machine, write)
+
+
+@every_generation
+def test_a_uniform_value_takes_no_trip_through_the_lanes(machine):
+    def write(shader):
+        in_vgpr = shader.alu(32, "u2f32", shader.seed)
+        for value in (in_vgpr, shader.constant(0x12345), shader.constant(0x500000077, 64)):
+            for operation in ("imin", "ior", "iadd"):
+                shader.apply("reduce", value, reduction_op=operation, cluster_size=0)
+                shader.apply("inclusive_scan", value, reduction_op=operation)
+                shader.apply("exclusive_scan", value, reduction_op=operation)
+            shader.apply("quad_swap_diagonal", value)
+            shader.apply("shuffle", value, shader.below(4))
+
+    assert not re.search("dpp|ds_|permlane|row_", check(machine, write).assembly)
+
+
+def test_a_wave_of_32_takes_the_low_half_of_a_wider_mask():
+    def write(shader):
+        shader.store(shader.call(1, "inverse_ballot", shader.value(64, uniform=True)))
+
+    check(("gfx1030", 32), write)
 
 
 @every_generation

@@ -121,6 +121,8 @@ class Lanes:
 
     def blend(self, mask: Source, clear: Value, chosen: Value) -> Part:
         """`chosen` in the lanes of the mask, `clear` in the others."""
+        if isinstance(mask, Const):
+            mask = self.in_sgprs(mask)
         pairs = zip(words(clear), words(chosen), strict=True)
         return self.join([self.vector("v_cndmask_b32", [*pair, mask]) for pair in pairs], chosen.size)
 

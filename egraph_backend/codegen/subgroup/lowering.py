@@ -28,6 +28,13 @@ def lower_subgroup(context: Lowering, intrinsic: Intrinsic) -> None:
             lanes.deliver(context.result(component), lower(lanes, intrinsic, value, component))
 
 
+def keeps_uniform_values(intrinsic: Intrinsic) -> bool:
+    """Whether its result is its first source, if that is uniform."""
+    if intrinsic.name in ("reduce", "inclusive_scan"):
+        return _operation(intrinsic) in reductions.IDEMPOTENT
+    return _COMPONENTWISE.get(intrinsic.name) in (_shuffle, _rotate, _quad_broadcast, _quad_swap, _swizzle)
+
+
 def _is_settled(lanes: Lanes, value: Value) -> bool:
     """Whether all active lanes have the same value, so that moving it between them changes nothing."""
     return not is_vector(value) or lanes.context.is_uniform(0)
@@ -42,11 +49,19 @@ def _operation(intrinsic: Intrinsic) -> str:
     return _OF_BOOLEANS.get(operation, operation) if intrinsic.sources[0].value.size == 1 else operation
 
 
+def _combined(lanes: Lanes, intrinsic: Intrinsic, value: Value) -> Value:
+    """A uniform value goes to SGPRs if that spares it the trip through all lanes."""
+    is_spared = lanes.context.is_uniform(0) and _operation(intrinsic) in reductions.WITH_SHORTCUT
+    return lanes.uniform(value) if is_spared else value
+
+
 def _reduce(lanes: Lanes, intrinsic: Intrinsic, value: Value, _component: int) -> Value:
+    value = _combined(lanes, intrinsic, value)
     return reductions.reduce(lanes, _operation(intrinsic), value, _cluster(lanes, intrinsic))
 
 
 def _scan(lanes: Lanes, intrinsic: Intrinsic, value: Value, _component: int) -> Value:
+    value = _combined(lanes, intrinsic, value)
     return reductions.scan(lanes, _operation(intrinsic), value, inclusive=intrinsic.name == "inclusive_scan")
 
 

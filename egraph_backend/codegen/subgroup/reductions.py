@@ -10,9 +10,11 @@ from .folding import with_dpp
 from .lanes import Lanes, Value, is_vector, number, words
 from .patterns import BROADCAST_15, BROADCAST_31, QUAD_IDENTITY, ROW_SHIFT_RIGHT, Pattern, pattern, row_shift
 from .permutations import dpp_move, must_permute
+from .votes import first_invocation, only_lane
 
-_IDEMPOTENT = ("iand", "ior", "imin", "imax", "umin", "umax")
+IDEMPOTENT = ("iand", "ior", "imin", "imax", "umin", "umax")
 _INVERSES = {"iadd": "isub", "ixor": "ixor"}
+WITH_SHORTCUT = (*IDEMPOTENT, *_INVERSES)  # for a uniform value
 _ONE = {2: 0x3C00, 4: 0x3F800000, 8: 0x3FF0000000000000}
 _INFINITY = {2: 0x7C00, 4: 0x7F800000, 8: 0x7FF0000000000000}
 _ODD_ROWS, _UPPER_ROWS = 0xA, 0xC
@@ -27,7 +29,7 @@ def identity(operation: str, size: int) -> Const:
 
 
 def reduce(lanes: Lanes, operation: str, value: Value, cluster: int) -> Value:
-    if cluster == 1 or (not is_vector(value) and operation in _IDEMPOTENT):
+    if cluster == 1 or (not is_vector(value) and operation in IDEMPOTENT):
         return value
     if not is_vector(value) and operation in _INVERSES and cluster == lanes.count:
         if isinstance(lanes.active, Const):
@@ -43,8 +45,10 @@ def reduce(lanes: Lanes, operation: str, value: Value, cluster: int) -> Value:
 def scan(lanes: Lanes, operation: str, value: Value, *, inclusive: bool) -> Value:
     if not is_vector(value) and operation in _INVERSES:
         return _repeated(lanes, operation, value, lanes.count_below(lanes.active, number(inclusive)))
-    if not is_vector(value) and operation in _IDEMPOTENT and inclusive:
-        return value
+    if not is_vector(value) and operation in IDEMPOTENT:
+        if inclusive:
+            return value
+        return lanes.blend(only_lane(lanes, first_invocation(lanes)), value, identity(operation, value.size))
     if not inclusive and operation in _INVERSES:
         return lanes.select(_INVERSES[operation], scan(lanes, operation, value, inclusive=True), value)
     with lanes.whole_wave() as active:
