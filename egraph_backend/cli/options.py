@@ -1,4 +1,4 @@
-"""The flags that every command that compiles has."""
+"""The flags that several commands share."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -14,6 +14,16 @@ class _Seconds(click.FloatRange):
 
 
 SECONDS = _Seconds(0, 1e6, min_open=True)
+uniform_option = click.option(
+    "--uniform", default="", metavar="A,B", help="The expression's variables that arrive in SGPRs."
+)
+target_option = click.option(
+    "--target", metavar="T", help="gfx704, gfx803, gfx900, gfx1030 or gfx1100, if no ABI file says."
+)
+index_option = click.option(
+    "--index", type=click.IntRange(1), metavar="N", help="Which of the compute shaders in a log."
+)
+
 _FLAGS = {
     "level": click.option(
         "-O", "level", type=click.IntRange(0, 3), default=2, metavar="0..3", help="How hard to try [2]."

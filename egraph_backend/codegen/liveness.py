@@ -77,43 +77,6 @@ def analyze_liveness(program: Program) -> Liveness:
     return Liveness(live_in, live_out)
 
 
-def pressure(live: Live, file: File) -> int:
-    """In registers, if no two temporaries share one."""
-    return sum(register_count(mask) for temp, mask in live.items() if temp.file is file)
-
-
-def block_pressure(block: Block, live_out: Live) -> dict[File, int]:
-    """The most registers that the block needs at once. A result that nobody reads needs one for a moment."""
-    live = dict(live_out)
-    vgprs = most_vgprs = pressure(live, File.VGPR)
-    sgprs = most_sgprs = pressure(live, File.SGPR)
-
-    def change(temp: Temp, mask: int) -> None:
-        nonlocal vgprs, sgprs
-        growth = register_count(mask) - register_count(live.get(temp, 0))
-        live[temp] = mask
-        if temp.file is File.VGPR:
-            vgprs += growth
-        else:
-            sgprs += growth
-
-    for instruction in reversed(block.instructions):
-        written = parts_written(instruction)
-        for part in written:
-            change(part.temp, live.get(part.temp, 0) | byte_mask(part))
-        most_vgprs, most_sgprs = max(most_vgprs, vgprs), max(most_sgprs, sgprs)
-        for part in written:
-            change(part.temp, live[part.temp] & ~byte_mask(part))
-        for part in parts_read(instruction):
-            change(part.temp, live.get(part.temp, 0) | byte_mask(part))
-    return {File.VGPR: max(most_vgprs, vgprs), File.SGPR: max(most_sgprs, sgprs)}
-
-
-def peak_pressure(program: Program, liveness: Liveness) -> dict[File, int]:
-    peaks = [block_pressure(block, liveness.live_out[block.index]) for block in program.blocks]
-    return {file: max(peak[file] for peak in peaks) for file in (File.VGPR, File.SGPR)}
-
-
 def _exposed_and_written(block: Block) -> tuple[Live, Live]:
     """The bytes that the block reads before it writes them, and those that it writes."""
     exposed: Live = {}

@@ -12,14 +12,13 @@ from ..errors import InputError
 from ..files import DATA, read_text
 from ..lang.declarations import Definition
 from ..lang.library import Library, shipped_meanings
+from ..nir.abi import TARGETS
 from .limits import Limits, matches
 from .machine import Machine
 from .opcodes import Encoding, Row, opcode_table
 from .plain_forms import memory_forms, scalar_form
 from .specs import Form, Spec, Unit
 from .vector_forms import vector_form
-
-TARGETS = ("gfx704", "gfx803", "gfx900", "gfx1030", "gfx1100")
 
 
 @frozen

@@ -13,8 +13,9 @@ from ..lang.instances import Instance, instances
 from ..lang.library import Library
 from ..lang.meanings import Meanings, Settings
 from ..lang.terms import MAX_DEPTH, MAX_TERMS, is_within_limits
-from ..machine.loading import TARGETS, load_machine
+from ..machine.loading import load_machine
 from ..machine.machine import Machine
+from ..nir.abi import TARGETS
 from .claims import Claim, claim_of
 
 Reading = tuple[tuple[str, int], ...]  # the settings that were looked at, with their values

@@ -1,10 +1,11 @@
 import pytest
 
+from egraph_backend import TARGETS
 from egraph_backend.asm.assemble import assemble
 from egraph_backend.asm.choose import EncodingError, choose_encoding
 from egraph_backend.asm.decode import decode
 from egraph_backend.asm.encode import text_of
-from egraph_backend.machine.loading import TARGETS, load_machine
+from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import SCC, sgpr
 from egraph_backend.machine.program import Block, Instruction, Program, Result
 from egraph_backend.machine.specs import CONSTANT_DATA

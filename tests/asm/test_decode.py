@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from egraph_backend import TARGETS
 from egraph_backend.asm.decode import decode, decode_at
 from egraph_backend.asm.encode import bytes_and_text, encode
 from egraph_backend.asm.layouts import layouts
 from egraph_backend.errors import InputError
-from egraph_backend.machine.loading import TARGETS, load_machine
+from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import Const
 from egraph_backend.machine.program import Extend
 from tests.support.instructions import plainest

@@ -4,9 +4,10 @@ import subprocess
 
 import pytest
 
+from egraph_backend import TARGETS
 from egraph_backend.asm.driver import driver_settings
 from egraph_backend.asm.elf import elf_object
-from egraph_backend.machine.loading import TARGETS, load_machine
+from egraph_backend.machine.loading import load_machine
 from egraph_backend.nir.abi import Abi, Argument
 from egraph_backend.nir.abi_file import parse_abi_file
 from egraph_backend.results import CompiledProgram

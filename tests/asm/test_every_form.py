@@ -5,10 +5,11 @@ from random import Random
 
 import pytest
 
+from egraph_backend import TARGETS
 from egraph_backend.asm.decode import decode_at
 from egraph_backend.asm.encode import bytes_and_text
 from egraph_backend.machine.legality import encoded_size, narrowed
-from egraph_backend.machine.loading import TARGETS, load_machine
+from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import Const, File
 from egraph_backend.machine.program import Extend
 from egraph_backend.machine.specs import Rest

@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from egraph_backend import TARGETS
 from egraph_backend.check.findings import Kind
 from egraph_backend.check.hazards import check_hazards
 from egraph_backend.emulate.listing import read_listing
-from egraph_backend.machine.loading import TARGETS, load_machine
+from egraph_backend.machine.loading import load_machine
 from tests.support.assembly import assemble, kinds_found
 
 VALU = "v_mov_b32 v9, 0;"

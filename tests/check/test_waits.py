@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from egraph_backend import TARGETS
 from egraph_backend.check.findings import Kind
 from egraph_backend.check.waits import check_waits
 from egraph_backend.emulate.listing import read_listing
-from egraph_backend.machine.loading import TARGETS, load_machine
+from egraph_backend.machine.loading import load_machine
 from tests.support.assembly import assemble, kinds_found
 
 LOAD, OTHER_LOAD = "buffer_load_dword v0, off, s[0:3], 0;", "buffer_load_dword v1, off, s[0:3], 0;"

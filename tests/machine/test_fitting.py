@@ -2,9 +2,10 @@
 
 import pytest
 
+from egraph_backend import TARGETS
 from egraph_backend.asm.encode import text_of
 from egraph_backend.machine.fitting import fits, shortest, shortest_size
-from egraph_backend.machine.loading import TARGETS, load_machine
+from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import File, Temp
 from egraph_backend.machine.program import Instruction, Operand, Result
 from tests.support.instructions import instruction

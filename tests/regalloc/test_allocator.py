@@ -2,8 +2,9 @@
 
 import pytest
 
+from egraph_backend import TARGETS
 from egraph_backend.codegen.regalloc.allocator import allocate
-from egraph_backend.machine.loading import TARGETS, load_machine
+from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import SCC, Const, File, sgpr, vgpr
 from egraph_backend.machine.program import Block, Extend, Operand
 from egraph_backend.machine.specs import KEEP

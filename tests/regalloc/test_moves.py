@@ -4,11 +4,12 @@ from random import Random
 
 import pytest
 
+from egraph_backend import TARGETS
 from egraph_backend.asm.assemble import assemble
 from egraph_backend.codegen.regalloc.editing import copy_of
 from egraph_backend.codegen.regalloc.moves import lower_copy, spares_needed
 from egraph_backend.emulate.run import run_wave
-from egraph_backend.machine.loading import TARGETS, load_machine
+from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import SCC, Const, File, Reg, sgpr, vgpr
 from egraph_backend.machine.program import Block, Instruction, Program
 from tests.support.allocated import text_of

@@ -4,9 +4,10 @@ from collections import Counter
 
 import pytest
 
+from egraph_backend import TARGETS
 from egraph_backend.codegen.regalloc.allocator import allocate
 from egraph_backend.errors import UnsupportedError
-from egraph_backend.machine.loading import TARGETS, load_machine
+from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import Const, File, sgpr, vgpr
 from egraph_backend.machine.specs import KEEP
 from tests.support.allocated import kept_values

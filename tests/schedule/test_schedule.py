@@ -1,7 +1,6 @@
 import pytest
 
 from egraph_backend.codegen.cleanup.passes import clean_up
-from egraph_backend.codegen.liveness import analyze_liveness, peak_pressure
 from egraph_backend.codegen.regalloc.allocator import allocate
 from egraph_backend.codegen.schedule.scheduler import schedule
 from egraph_backend.machine.loading import load_machine
@@ -9,6 +8,7 @@ from egraph_backend.machine.locations import M0, SCC, Const, File, sgpr, vgpr
 from egraph_backend.machine.specs import FENCE, KEEP
 from tests.support.allocated import kept_values
 from tests.support.machine_programs import random_program, start_program
+from tests.support.pressure import peak_vgprs
 
 
 class Code:
@@ -44,7 +44,7 @@ class Code:
 
     def vgprs(self):
         program = self.builder.program
-        return peak_pressure(program, analyze_liveness(program))[File.VGPR]
+        return peak_vgprs(program)
 
 
 def test_loads_go_first_with_their_addresses():

@@ -11,7 +11,7 @@ import click
 
 from ...errors import BackendError
 from ..main import Status
-from ..options import compile_options
+from ..options import compile_options, index_option, target_option, uniform_option
 
 if TYPE_CHECKING:
     from ...check.results import CheckResult
@@ -23,9 +23,9 @@ _NOT_FOR_REPRODUCTION = ("inputs", "jobs", "as_json", "quiet")
 @click.command("check")
 @click.argument("inputs", nargs=-1, type=click.Path(path_type=Path, allow_dash=True))
 @click.option("-e", "--expression", metavar="TEXT", help="Check an expression of NIR opcodes.")
-@click.option("--uniform", default="", metavar="A,B", help="The expression's variables that arrive in SGPRs.")
-@click.option("--target", metavar="T", help="gfx704, gfx803, gfx900, gfx1030 or gfx1100, if no ABI file says.")
-@click.option("--index", type=click.IntRange(1), metavar="N", help="Which of the compute shaders in a log.")
+@uniform_option
+@target_option
+@index_option
 @click.option("--code", type=click.Path(path_type=Path), metavar="FILE.bin", help="Judge this code, not ours.")
 @click.option("--result", metavar="REGISTER", help="Where that code leaves an expression's value [where ours does].")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Of the made-up inputs [0].")

@@ -12,7 +12,7 @@ from ...errors import InputError, Location
 from ...files import write_atomically
 from ..capture_flags import capture_options
 from ..main import Status
-from ..options import compile_options
+from ..options import compile_options, index_option, target_option, uniform_option
 from ..outputs import refuse_overwriting, refuse_same_names, save_each
 
 if TYPE_CHECKING:
@@ -27,9 +27,9 @@ _BATCH_SUFFIXES = (".s", ".bin", ".json")
 @click.command("compile")
 @click.argument("inputs", nargs=-1, type=click.Path(path_type=Path, allow_dash=True))
 @click.option("-e", "--expression", metavar="TEXT", help="Compile an expression of NIR opcodes.")
-@click.option("--uniform", default="", metavar="A,B", help="The expression's variables that arrive in SGPRs.")
-@click.option("--target", metavar="T", help="gfx704, gfx803, gfx900, gfx1030 or gfx1100, if no ABI file says.")
-@click.option("--index", type=click.IntRange(1), metavar="N", help="Which of the compute shaders in a log.")
+@uniform_option
+@target_option
+@index_option
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="OUT.s, OUT.bin or OUT.o.")
 @click.option(
     "--out-dir", type=click.Path(path_type=Path), help="Write NAME.s, NAME.bin and NAME.json for each shader."

@@ -12,7 +12,7 @@ from ...errors import InputError, Location
 from ...files import write_atomically
 from ..batches import Failures
 from ..capture_flags import capture_options
-from ..options import SECONDS, compile_options
+from ..options import SECONDS, compile_options, target_option
 from ..outputs import refuse_overwriting
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @click.command("discover")
 @click.argument("inputs", metavar="SHADERS...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--target", metavar="T", help="gfx704, gfx803, gfx900, gfx1030 or gfx1100, if no ABI file says.")
+@target_option
 @click.option("--trees", type=click.IntRange(1), default=500, metavar="N", help="Search the N commonest [500].")
 @click.option("--size", type=click.IntRange(1, 4), default=3, metavar="1..4", help="Instructions in a tree [3].")
 @click.option("--timeout", type=SECONDS, default=2, metavar="SECONDS", help="For the proof of each candidate [2].")

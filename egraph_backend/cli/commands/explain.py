@@ -9,7 +9,7 @@ import click
 from ...errors import InputError, Location
 from ...files import read_text, write_atomically
 from ..capture_flags import capture_options
-from ..options import compile_options
+from ..options import compile_options, index_option, target_option, uniform_option
 from ..outputs import refuse_overwriting
 
 if TYPE_CHECKING:
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 @click.command("explain")
 @click.argument("path", metavar="[SHADER]", required=False, type=click.Path(path_type=Path, dir_okay=False))
 @click.option("-e", "--expression", metavar="TEXT", help="Explain an expression of NIR opcodes.")
-@click.option("--uniform", default="", metavar="A,B", help="The expression's variables that arrive in SGPRs.")
-@click.option("--target", metavar="T", help="gfx704, gfx803, gfx900, gfx1030 or gfx1100, if no ABI file says.")
-@click.option("--index", type=click.IntRange(1), metavar="N", help="Which of the compute shaders in a log.")
+@uniform_option
+@target_option
+@index_option
 @click.option("--line", type=click.IntRange(1), metavar="N", help="Only the instructions from this line of the NIR.")
 @click.option("--rule", metavar="NAME", help="Only the instructions that rest on this rule.")
 @click.option("--lost", type=click.IntRange(0), default=3, metavar="N", help="Alternatives to show for each [3].")

@@ -9,7 +9,7 @@ import click
 
 from ...errors import InputError, Location
 from ...files import TextFile, write_atomically
-from ..options import compile_options
+from ..options import compile_options, target_option, uniform_option
 
 if TYPE_CHECKING:
     from ...extract.gym import NamedProblem
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 @click.command("extract")
 @click.argument("inputs", nargs=-1, type=click.Path(path_type=Path))
 @click.option("-e", "--expression", metavar="TEXT", help="Take the e-graph of an expression of NIR opcodes.")
-@click.option("--uniform", default="", metavar="A,B", help="The expression's variables that arrive in SGPRs.")
-@click.option("--target", metavar="T", help="For an expression, or a shader without an ABI file.")
+@uniform_option
+@target_option
 @click.option("--compare", metavar="A,B", help="Run these extractors side by side; `all` for every shipped one.")
 @click.option("--export", type=click.Path(path_type=Path), help="Write the e-graph here, as extraction-gym's JSON.")
 @click.option("--json", "as_json", is_flag=True, help="Print the results, with the chosen nodes, as JSON.")

@@ -10,7 +10,7 @@ import click
 from ...errors import InputError, Location
 from ...files import write_atomically
 from ..main import Status
-from ..options import compile_options
+from ..options import compile_options, index_option, target_option, uniform_option
 
 if TYPE_CHECKING:
     from ...launch.dispatch import Dispatch
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 @click.command("run")
 @click.argument("arguments", nargs=-1, metavar="SHADER.nir | NAME=VALUE...")
 @click.option("-e", "--expression", metavar="TEXT", help="Run an expression of NIR opcodes, and print its value.")
-@click.option("--uniform", default="", metavar="A,B", help="The expression's variables that arrive in SGPRs.")
-@click.option("--target", metavar="T", help="gfx704, gfx803, gfx900, gfx1030 or gfx1100, if no ABI file says.")
-@click.option("--index", type=click.IntRange(1), metavar="N", help="Which of the compute shaders in a log.")
+@uniform_option
+@target_option
+@index_option
 @click.option("--launch", type=click.Path(path_type=Path), help="Workgroup counts, push constants and buffers.")
 @click.option("--out-dir", type=click.Path(path_type=Path), help="Save every buffer here, under its file name.")
 @click.option("--code", type=click.Path(path_type=Path), metavar="FILE.bin", help="Execute this code, not ours.")

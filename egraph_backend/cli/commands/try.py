@@ -10,7 +10,7 @@ import click
 
 from ..batches import Failures
 from ..capture_flags import capture_options
-from ..options import compile_options
+from ..options import compile_options, target_option
 
 if TYPE_CHECKING:
     from ...capture.options import CaptureOptions
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.command("try")
 @click.argument("file", metavar="FILE.rules", type=click.Path(path_type=Path))
 @click.argument("inputs", metavar="SHADERS...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--target", metavar="T", help="gfx704, gfx803, gfx900, gfx1030 or gfx1100, if no ABI file says.")
+@target_option
 @click.option("--diffs", type=click.IntRange(0), default=3, metavar="N", help="Show the N that changed most [3].")
 @click.option("--diff-lines", type=click.IntRange(1), default=40, metavar="N", help="Cut each diff off here [40].")
 @click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Compile this many shaders at a time.")

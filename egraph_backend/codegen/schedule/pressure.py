@@ -35,9 +35,6 @@ class Pressure:
     def peak(self, file: int) -> int:
         return max(self._live[file])
 
-    def is_issued(self, node: Node) -> bool:
-        return self.issued[self.position[node.index]]
-
     def issue(self, node: Node) -> None:
         """It must be at the frontier, or have been accepted by `hoist`."""
         self.issued[self.position[node.index]] = True
