@@ -95,3 +95,21 @@ def test_without_scratch_a_limit_gives_way_until_the_machine_has_no_more():
     assert allocate(crowded(machine, File.VGPR, 20, scratch=False), machine, max_vgprs=16).vgprs == 21
     with pytest.raises(UnsupportedError, match="needs scratch memory"):
         allocate(crowded(machine, File.VGPR, 260, scratch=False), machine)
+
+
+def test_the_unwritten_half_of_a_spilled_register_takes_no_room():
+    machine = load_machine("gfx900")
+    code, (base, offset, total) = start_program(machine, sgpr(0, 2), sgpr(2), vgpr(0))
+    code.program.scratch_base, code.program.scratch_offset = base.temp, offset.temp
+    halves = [code.temp(File.VGPR, 2) for _ in range(40)]
+    total = total.part(0, 2)
+    for index, half in enumerate(halves):
+        code.emit("v_add_u16", [half], [Const(index, 2), total])
+    for half in halves:
+        before, total = total, code.temp(File.VGPR, 2)
+        code.emit("v_add_u16", [total], [before, half])
+    code.emit(KEEP, [], [total])
+    code.emit("s_endpgm")
+    allocation = allocate(code.program, machine, max_vgprs=4, verify=True)
+    assert allocation.vgprs <= 4
+    assert result(allocation, machine) == 41 * 7 + sum(range(40))

@@ -4,6 +4,7 @@ Constants are made again where they are needed. Other SGPRs go to the lanes of V
 The result is a program on temporaries like any other, so the rest of the allocator knows nothing of spilling.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Set
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from ...machine.machine import Machine
 from ...machine.program import Block, Instruction, Operand, Program, Result
 from ...machine.specs import COPY, UNDEFINE
 from .. import scratch
-from ..liveness import parts_read, parts_written, whole_registers
+from ..liveness import byte_mask, parts_read, parts_written, whole_registers
 from .bundles import Bundle, by_benefit, coalesce
 from .demands import slots
 from .editing import Pair, copy_of, pairs_of, rebuilt, renamed, with_code
@@ -173,6 +174,7 @@ class _Rewriter:
         self._transfer = transfer
         self._home = {temp: each for each in spilled for temp in each.bundle.members}
         self._traffic: dict[int, dict[Candidate, _Traffic]] = {}
+        self._stand_ins: set[Temp] = set()  # each holds a spilled bundle for one visit
         for candidate in spilled:
             for visit in _visits(candidate):
                 self._plan(candidate, visit)
@@ -187,13 +189,14 @@ class _Rewriter:
             code.append(self._renamed(instruction, point, traffic))
             for candidate, each in traffic.items():
                 code += self._transfers(candidate, each, each.stores, store=True)
-        return code
+        return list(_with_gaps_undefined(code, self._stand_ins))
 
     def _plan(self, candidate: Candidate, visit: _Visit) -> None:
         offsets = [offset for _, offset, _ in visit.uses]
         first = min(offsets)
         whole_wave = self._file is File.VGPR and any(self._in_all_lanes(point) for point, _, _ in visit.uses)
         temp = self._ranges.program.new_temp(self._file, max(offsets) + 4 - first, whole_wave=whole_wave)
+        self._stand_ins.add(temp)
         for point, offset, use in visit.uses:
             traffic = self._traffic.setdefault(point, {}).setdefault(candidate, _Traffic(temp, first))
             if use.stored:
@@ -232,6 +235,19 @@ class _Rewriter:
             needed = [each for each in moves if not is_internal(*each, home, self._ranges, point)]
             instruction = copy_of(needed, instruction.lines)
         return renamed(instruction, rename) if traffic else instruction
+
+
+def _with_gaps_undefined(code: list[Instruction], stand_ins: Set[Temp]) -> Iterator[Instruction]:
+    """A store reads a whole register. The bytes of it that nothing wrote would seem to be live from the entry on."""
+    written: dict[Temp, int] = defaultdict(int)
+    for instruction in code:
+        for part in parts_read(instruction) if instruction.rule == SPILL_RULE else ():
+            if part.temp in stand_ins and (gaps := byte_mask(part) & ~written[part.temp]):
+                yield Instruction(UNDEFINE, [Result(Part(part.temp, *run)) for run in bit_runs(gaps)], [])
+                written[part.temp] |= gaps
+        for part in parts_written(instruction):
+            written[part.temp] |= byte_mask(part)
+        yield instruction
 
 
 def _visits(candidate: Candidate) -> list[_Visit]:
