@@ -59,7 +59,9 @@ class Compiler:
 
     @collector_paused()  # until the stages are dropped, so that it has only the result to look at
     def compile(self, shader: Shader) -> CompiledProgram:
-        return self.stages(shader).compiled
+        stages = self.stages(shader)
+        stages.explored.skeleton.unlink()
+        return stages.compiled
 
     def explore(self, shader: Shader) -> Explored:
         with self._turn(shader) as selector:

@@ -1,6 +1,7 @@
 """The same extraction problem, with a charge on the VGPRs that the shader as written would not hold."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from ..translate.skeleton import Skeleton
 from .chosen import Chosen
@@ -9,6 +10,7 @@ from .problem import Option, Problem
 
 _FACTOR_FOR_NEW_VALUE = 2.5
 _CHARGE_FOR_LONGER_LIFE = 4.0
+_UNNAMED_DEPTH = 2
 
 
 def with_pressure(skeleton: Skeleton, chosen: Chosen) -> Problem:
@@ -18,22 +20,24 @@ def with_pressure(skeleton: Skeleton, chosen: Chosen) -> Problem:
     site_starts: dict[int, int] = {}
     last_uses: dict[int, int] = defaultdict(int)
 
-    def use(term: int, position: int, depth: int) -> None:
-        for each in graph.nodes[term].args:
-            value = graph.find(each)
-            last_uses[value] = max(last_uses[value], position)
-            if depth and value not in site_starts:
-                use(each, position, depth - 1)
+    def use_operands(term: int, position: int) -> None:
+        """And their own, where the shader does not name an operand itself."""
+        operands: Sequence[int] = graph.nodes[term].args
+        for _ in range(_UNNAMED_DEPTH + 1):
+            for value in map(graph.find, operands):
+                last_uses[value] = max(last_uses[value], position)
+            unnamed = [each for each in operands if graph.find(each) not in site_starts]
+            operands = [operand for each in unnamed for operand in graph.nodes[each].args]
 
     for origin in reversed(skeleton.origins):
         site_starts[graph.find(origin.term)] = origin.site.start
     for origin in skeleton.origins:
-        use(origin.term, origin.position, 2)
+        use_operands(origin.term, origin.position)
     for needed, site, position in skeleton.demands():
         last_uses[graph.find(needed.value)] = max(last_uses[graph.find(needed.value)], position)
         if needed.place is Place.ADDRESS:
             site_starts[graph.find(needed.value)] = site.start
-            use(needed.value, position, 2)
+            use_operands(needed.value, position)
 
     ends = [last_uses.get(value) if isinstance(value, int) and place is Place.VGPR else None for value, place in keys]
     classes = []

@@ -52,17 +52,15 @@ def constant(value: int, size: int) -> Term:
 
 def subterms(roots: Iterable[Term]) -> Iterator[Term]:
     """Each term once, operands before their users. It does not look into the meanings of calls."""
-    seen: set[Term] = set()
+    return _unseen_subterms(roots, set())
 
-    def visit(term: Term) -> Iterator[Term]:
+
+def _unseen_subterms(terms: Iterable[Term], seen: set[Term]) -> Iterator[Term]:
+    for term in terms:
         if term not in seen:
             seen.add(term)
-            for arg in term.args:
-                yield from visit(arg)
+            yield from _unseen_subterms(term.args, seen)
             yield term
-
-    for root in roots:
-        yield from visit(root)
 
 
 def is_within_limits(roots: Sequence[Term]) -> bool:

@@ -1,6 +1,7 @@
 """Which operations feed which. A query that needs a link that the graph lacks cannot match, so it is not loaded."""
 
 from collections import defaultdict
+from itertools import count
 
 from ..lang.terms import Function
 from .graph import ValueGraph
@@ -14,7 +15,7 @@ class Links:
 
     def __init__(self, graph: ValueGraph) -> None:
         self._graph = graph
-        self._bits: dict[Operation | None, int] = defaultdict(lambda: 1 << len(self._bits))
+        self._bits: dict[Operation | None, int] = defaultdict((1 << bit for bit in count()).__next__)
         self._in_class: list[int] = []
         self._feeding: dict[Function, int] = defaultdict(int)
         self._unions_seen = 0

@@ -126,6 +126,11 @@ class Skeleton:
             if site.test:
                 yield site.test, site, site.end
 
+    def unlink(self) -> None:
+        """When it has served: steps refer back to their translation, so it would wait for the cycle collector."""
+        for site in self.sites():
+            site.steps.clear()
+
 
 def _sites(body: Body) -> Iterator[Site]:
     for node in body:

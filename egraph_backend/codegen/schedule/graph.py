@@ -59,6 +59,14 @@ class Graph:
     values: list[Value]
     passing: list[int]  # for each file, the bytes that are live across the block and that it never names
 
+    def unlink(self) -> None:
+        """When it has served: with edges both ways it would wait for the cycle collector."""
+        for node in self.nodes:
+            node.after.clear()
+            for value in node.uses + node.defines:
+                value.producer = None
+                value.users.clear()
+
 
 def slots(storage: Storage) -> list[Slot]:
     if isinstance(storage, Part):
@@ -174,7 +182,7 @@ class _GraphBuilder:
         self._machine = machine
         self._old_values = old_values
         self._exec = slots(machine.exec)
-        self._memory = MemoryOrder(self._version)
+        self._memory = MemoryOrder()
         self._nodes: list[Node] = []
         self._values: list[Value] = []
         self._current: dict[Slot, Value] = {}
@@ -228,7 +236,7 @@ class _GraphBuilder:
             node.latency = max(node.latency, spec.latency)
 
     def _order_memory(self, node: Node, instruction: Instruction, before: dict[Node, bool]) -> None:
-        for index in self._memory.add(instruction, node.index):
+        for index in self._memory.add(instruction, node.index, self._version):
             earlier = self._nodes[index]
             awaited = instruction.spec is FENCE and any(
                 instruction.fields.get(each.spec.unit.value) for each in earlier.instructions

@@ -57,14 +57,15 @@ class _Space:
         return nodes if self.anchor is None else [self.anchor, *nodes]
 
 
-class MemoryOrder:
-    """`version` says what a register or temporary holds at the moment, so that equal names are not enough."""
+# What a register or temporary holds at the moment, so that equal names are not enough.
+_Version = Callable[[Source | None], Hashable]
 
-    def __init__(self, version: Callable[[Source | None], Hashable]) -> None:
-        self._version = version
+
+class MemoryOrder:
+    def __init__(self) -> None:
         self._lds, self._scratch, self._global = _Space(), _Space(), _Space()
 
-    def add(self, instruction: Instruction, node: int) -> list[int]:
+    def add(self, instruction: Instruction, node: int, version: _Version) -> list[int]:
         """Records the next instruction, and gives the nodes that it must follow."""
         spec = instruction.spec
         if spec is FENCE or spec.unit is Unit.CONTROL:
@@ -76,13 +77,13 @@ class MemoryOrder:
         space = self._lds if spec.unit is Unit.LDS else self._scratch if _is_scratch(instruction) else self._global
         if instruction.fields.get("glc") or "atomic" in spec.traits:
             return space.fence(node)
-        access = self._access(instruction, node)
+        access = self._access(instruction, node, version)
         return space.load(access) if "load" in spec.traits else space.store(access)
 
     def _fence(self, node: int) -> list[int]:
         return self._lds.fence(node) + self._scratch.fence(node) + self._global.fence(node)
 
-    def _access(self, instruction: Instruction, node: int) -> _Access:
+    def _access(self, instruction: Instruction, node: int, version: _Version) -> _Access:
         spec, fields = instruction.spec, instruction.fields
         assert spec.definition is not None
         count = 3 if spec.name.startswith("buffer") else 1 if spec.unit is Unit.LDS else 2
@@ -93,7 +94,7 @@ class MemoryOrder:
         data = (*spec.definition.results, *spec.definition.parameters[count:])
         size = max(int(each.size) for each in data) // 8
         offset = fields.get("offset", 0)
-        return _Access(node, tuple(map(self._version, sources)), offset, offset + size)
+        return _Access(node, tuple(map(version, sources)), offset, offset + size)
 
 
 def _is_scratch(instruction: Instruction) -> bool:

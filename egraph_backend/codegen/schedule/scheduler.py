@@ -35,6 +35,13 @@ def schedule(program: Program, machine: Machine, *, max_vgprs: int | None = None
     Returns an estimate of the fewest VGPRs that will do. If that is above `ceiling`, nothing is reordered.
     """
     graphs = _graphs(program, machine)
+    vgprs = _reorder(program, machine, graphs, max_vgprs, ceiling)
+    for graph in graphs:
+        graph.unlink()
+    return vgprs
+
+
+def _reorder(program: Program, machine: Machine, graphs: list[Graph], max_vgprs: int | None, ceiling: float) -> int:
     enough = 4 * (machine.vgpr_budget(machine.most_waves) - _SPARE_VGPRS)
     orders = [lowest_pressure_order(graph, enough, 4 * (machine.sgprs - _SPARE_SGPRS)) for graph in graphs]
     vgprs, sgprs = (-(-max(order.peak(file) for order in orders) // 4) for file in (VGPRS, SGPRS))
