@@ -1,5 +1,7 @@
 """Sets of registers as the bits of an integer: the SGPRs from bit 0, then SCC, then the VGPRs."""
 
+from functools import lru_cache
+
 from ..machine.locations import EXEC, VCC, File, Reg, Source
 from ..machine.machine import Machine
 from ..machine.program import Instruction, Program
@@ -14,6 +16,7 @@ VCC_PAIR = 3 << VCC
 EXEC_PAIR = 3 << EXEC
 
 
+@lru_cache(maxsize=4096, typed=True)
 def registers(source: Source | None) -> int:
     if not isinstance(source, Reg):
         return 0

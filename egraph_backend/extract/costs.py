@@ -84,9 +84,10 @@ class Pricing:
         return Problem(classes, list(dict.fromkeys(graph.roots.values())))
 
     def cost(self, shape: Shape, depth: int) -> float:
-        if (shape, depth) not in self._costs:
-            self._costs[shape, depth] = self._ask(self._candidate(shape, depth))
-        return self._costs[shape, depth]
+        cost = self._costs.get((shape, depth))
+        if cost is None:
+            cost = self._costs[shape, depth] = self._ask(self._candidate(shape, depth))
+        return cost
 
     def _candidate(self, shape: Shape, depth: int) -> Candidate:
         spec, unit, machine = shape.spec, shape.spec.unit.value, self._machine

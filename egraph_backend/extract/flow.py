@@ -29,7 +29,7 @@ def extract_shared(problem: Problem) -> Selection:
         for child in problem.classes[each][first[each]][1]:
             actual[child] += 1
     second = extract_by_flow(problem, [max(1.0, count) for count in actual])
-    return min(first, second, key=problem.cost)
+    return first if first == second else min(first, second, key=problem.cost)
 
 
 def extract_by_flow(problem: Problem, users: Sequence[float]) -> Selection:

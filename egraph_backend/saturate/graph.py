@@ -47,6 +47,13 @@ class ValueGraph:
             term = parents[term]
         return term
 
+    def classes(self) -> list[int]:
+        """`find` of every term. One pass will do, as a term's parent can only have been merged after it."""
+        parents = self._parents
+        for _, merged in reversed(self.unions):
+            parents[merged] = parents[parents[merged]]
+        return parents.copy()
+
     def value_of(self, term: int) -> int | None:
         bounds = self.bounds[self.find(term)]
         return bounds[0] if bounds[0] == bounds[1] else None

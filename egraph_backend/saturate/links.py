@@ -37,8 +37,8 @@ class Links:
         for kept, merged in graph.unions[self._unions_seen :]:
             in_class[kept] |= in_class[merged]
         self._unions_seen = len(graph.unions)
-        find = graph.find
+        of_term = [in_class[each] for each in graph.classes()]
         for function, args in graph.nodes:
             if function:
                 for arg in args:
-                    feeding[function] |= in_class[find(arg)]
+                    feeding[function] |= of_term[arg]

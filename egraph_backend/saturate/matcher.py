@@ -81,13 +81,14 @@ class Matcher:
             if (other := terms.setdefault(row.output, term)) != term:
                 self._graph.union(term, other)
         self._graph.refresh()
-        classes = {value: self._graph.find(term) for value, term in terms.items()}
+        of_term = self._graph.classes()
+        class_of = {value: of_term[term] for value, term in terms.items()}.__getitem__
         matches = []
         for name in self._declared:
             if name.startswith("Match"):
                 for row in tables[name].rows:
                     query, *columns = row.inputs
-                    matches.append((integer(query), *[classes[column] for column in columns]))
+                    matches.append((integer(query), *map(class_of, columns)))
         return matches
 
     @property

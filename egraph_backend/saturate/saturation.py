@@ -98,7 +98,7 @@ class _Run:
             result.rounds += 1
         if self.was_crowded and result.stop is Stop.SATURATED:
             result.stop = Stop.MEMBERS
-        find = self.graph.find
+        find = self.graph.classes().__getitem__
         for query, *binding in dict.fromkeys((match[0], *map(find, match[1:])) for match in self.matches):
             result.candidates[binding[0]].append((self.lazy[query], binding))
         result.precise = self._precise_classes()

@@ -100,7 +100,7 @@ def read_flow(program: Program) -> list[Node]:
 
 
 def write_flow(nodes: list[Node], program: Program, machine: Machine) -> None:
-    """The lanes' own edges have served their purpose, so the new blocks have only the wave's."""
+    """Uses up the nodes. The lanes' own edges have served their purpose, so the new blocks have only the wave's."""
     index = {node: position for position, node in enumerate(nodes)}
     program.blocks = []
     for position, node in enumerate(nodes):
@@ -115,3 +115,5 @@ def write_flow(nodes: list[Node], program: Program, machine: Machine) -> None:
             code.append(Instruction(machine.specs["s_branch"], [], [], {"target": index[node.next]}))
         successors = sorted({index[each] for each in node.successors})
         program.blocks.append(Block(position, code, successors, list(successors), node.loop_depth))
+    for node in nodes:  # or loops would wait for the cycle collector
+        node.next = node.taken = None

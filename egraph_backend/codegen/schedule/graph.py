@@ -71,6 +71,8 @@ class Graph:
 def slots(storage: Storage) -> list[Slot]:
     if isinstance(storage, Part):
         temp, offset, size = storage
+        if (offset & 3) + size <= 4:
+            return [(temp, offset >> 2)]
         return [(temp, index) for index in range(offset >> 2, (offset + size + 3) >> 2)]
     if storage.file is File.SCC:
         return []

@@ -16,6 +16,7 @@ class Pressure:
     """
 
     def __init__(self, graph: Graph, order: list[Node]) -> None:
+        self.graph = graph
         self.order = order
         self.position = [0] * len(order)
         for position, node in enumerate(order):

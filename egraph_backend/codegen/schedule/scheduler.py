@@ -32,21 +32,25 @@ class _Plan(NamedTuple):
 def schedule(program: Program, machine: Machine, *, max_vgprs: int | None = None, ceiling: float = math.inf) -> int:
     """Reorders each block in place. It gives up waves only if the rest then stall so much less that it pays.
 
-    Returns an estimate of the fewest VGPRs that will do. If that is above `ceiling`, nothing is reordered.
+    Returns an estimate of the fewest VGPRs that will do. Once that passes `ceiling`, it stops with nothing reordered.
     """
-    graphs = _graphs(program, machine)
-    vgprs = _reorder(program, machine, graphs, max_vgprs, ceiling)
-    for graph in graphs:
-        graph.unlink()
+    enough = 4 * (machine.vgpr_budget(machine.most_waves) - _SPARE_VGPRS)
+    orders: dict[int, Pressure] = {}
+    vgprs = 0
+    for block, graph in _graphs(program, machine):
+        order = orders[block.index] = lowest_pressure_order(graph, enough, 4 * (machine.sgprs - _SPARE_SGPRS))
+        vgprs = max(vgprs, order.peak(VGPRS) + 3 >> 2)
+        if vgprs > ceiling:
+            break
+    else:
+        _reorder(program, machine, [orders[block.index] for block in program.blocks], max_vgprs)
+    for order in orders.values():
+        order.graph.unlink()
     return vgprs
 
 
-def _reorder(program: Program, machine: Machine, graphs: list[Graph], max_vgprs: int | None, ceiling: float) -> int:
-    enough = 4 * (machine.vgpr_budget(machine.most_waves) - _SPARE_VGPRS)
-    orders = [lowest_pressure_order(graph, enough, 4 * (machine.sgprs - _SPARE_SGPRS)) for graph in graphs]
-    vgprs, sgprs = (-(-max(order.peak(file) for order in orders) // 4) for file in (VGPRS, SGPRS))
-    if vgprs > ceiling:
-        return vgprs
+def _reorder(program: Program, machine: Machine, orders: list[Pressure], max_vgprs: int | None) -> None:
+    vgprs, sgprs = (max(order.peak(file) for order in orders) + 3 >> 2 for file in (VGPRS, SGPRS))
     most = machine.waves(min(vgprs, machine.vgprs), min(sgprs, machine.sgprs))
     lds_waves = machine.waves(1, 0, program.lds_size, program.workgroup_size)
 
@@ -59,22 +63,22 @@ def _reorder(program: Program, machine: Machine, graphs: list[Graph], max_vgprs:
     for waves in (max(round(most * share), 1) for share in _FEWER_WAVES):
         if not latest.is_cramped or limits(waves)[VGPRS] == limits(most)[VGPRS]:
             break
-        fresh = [Pressure(graph, order.order) for graph, order in zip(graphs, orders, strict=True)]
+        fresh = [Pressure(order.graph, order.order) for order in orders]
         latest = _plan(program, fresh, limits(waves))
         if latest.cycles * min(best_waves, lds_waves) < _WORTHWHILE * best.cycles * min(waves, lds_waves):
             best, best_waves = latest, waves
     for block, code in zip(program.blocks, best.code, strict=True):
         block.instructions = code
-    return vgprs
 
 
-def _graphs(program: Program, machine: Machine) -> list[Graph]:
+def _graphs(program: Program, machine: Machine) -> Iterator[tuple[Block, Graph]]:
+    """The blocks with the most live values come first: they are the likeliest to pass a ceiling."""
     old_values = phi_predecessors(program)
     scc_live_out = any(map(_inherits_scc, program.blocks))
-    return [
-        build_graph(block, machine, _live_slots(live), old_values, scc_live_out=scc_live_out)
-        for block, live in zip(program.blocks, analyze_liveness(program).live_out, strict=True)
-    ]
+    live_out = analyze_liveness(program).live_out
+    for block in sorted(program.blocks, key=lambda block: -len(live_out[block.index])):
+        live = _live_slots(live_out[block.index])
+        yield block, build_graph(block, machine, live, old_values, scc_live_out=scc_live_out)
 
 
 def _plan(program: Program, orders: list[Pressure], limits: tuple[int, int]) -> _Plan:
@@ -113,7 +117,9 @@ class _Clock:
 
 def _live_slots(live: Live) -> Iterator[Slot]:
     for temp, mask in live.items():
-        yield from ((temp, index) for index in range(-(-temp.size // 4)) if mask >> 4 * index & 15)
+        for index in range(temp.size + 3 >> 2):
+            if mask >> 4 * index & 15:
+                yield temp, index
 
 
 def _inherits_scc(block: Block) -> bool:
