@@ -65,13 +65,16 @@ class Matcher:
 
     def new_matches(self) -> list[Match]:
         """Sends what the graph has gained, and brings back the unions that follow from it by congruence."""
-        for table, rows in self._new_rows().items():
+        new_rows = self._new_rows()
+        for table, rows in new_rows.items():
             (self._folder / table).write_text("\n".join(rows))
             self._commands.append(f'(input {table} "{table}")')
         self._commands.append("(run-schedule forget load prune match)")
         for command in self._commands:  # one long program takes far more memory than its parts
             self._egraph.run_program(*self._egraph.parse_program(command))
         self._commands.clear()
+        for table in new_rows:  # a file system may flush a file to disk when it is overwritten
+            (self._folder / table).unlink()
 
         tables = self._egraph.freeze().functions
         integer = self._egraph.value_to_i64
