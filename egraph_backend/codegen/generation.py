@@ -25,28 +25,17 @@ class _Attempt(NamedTuple):
 
 def generate(skeleton: Skeleton, chosen: Chosen, selector: Selector, options: Options) -> tuple[Allocation, Chosen]:
     """Spends registers on fewer instructions, unless holding back gains a wave or saves a spill."""
-    machine, has_control_flow = selector.book.machine, len(skeleton.body) > 1
-
-    def loss(attempt: _Attempt) -> tuple[int, ...]:
-        allocation = attempt.allocation
-        return allocation.spilled_vgprs, -machine.waves(allocation.vgprs), allocation.spilled_sgprs
-
-    def lacks_vgprs(attempt: _Attempt) -> bool:
-        return attempt.allocation.spilled_vgprs > 0 or machine.waves(attempt.allocation.vgprs) < machine.waves(1)
-
-    def retried(attempt: _Attempt, nodes: Chosen, reach: Reach, ceiling: float = math.inf) -> _Attempt:
-        return min(attempt, _attempt(skeleton, nodes, selector, options, reach, ceiling) or attempt, key=loss)
-
-    best = _attempt(skeleton, chosen, selector, options, Reach.ALL if options.level else Reach.NONE)
-    assert best
-    if options.level and has_control_flow and lacks_vgprs(best):
-        best = retried(best, chosen, Reach.SCALARS, _promising_pressure(best, machine))
-    if options.level > 1 and lacks_vgprs(best):
-        sparing = selector.extract_sparingly(skeleton, chosen)
-        best = retried(best, sparing, Reach.SCALARS, _promising_pressure(best, machine))
-    if options.level and has_control_flow and best.allocation.spilled_sgprs:
-        best = retried(best, best.chosen, Reach.NONE)
-    return best.allocation, best.chosen
+    attempts, reach = _Attempts(skeleton, selector, options), Reach.SCALARS
+    attempts.make(chosen, Reach.ALL if options.level else Reach.NONE)
+    if options.level and len(skeleton.body) > 1:  # in straight-line code, nothing has anywhere to move
+        if attempts.lack_vgprs and not attempts.best.allocation.spilled_sgprs:
+            attempts.make(chosen, reach, attempts.promising_pressure())
+        if attempts.best.allocation.spilled_sgprs:
+            reach = Reach.NONE
+            attempts.make(chosen, reach)
+    if options.level > 1 and attempts.lack_vgprs:
+        attempts.make(selector.extract_sparingly(skeleton, chosen), reach, attempts.promising_pressure())
+    return attempts.best.allocation, attempts.best.chosen
 
 
 def waves(allocation: Allocation, machine: Machine) -> int:
@@ -54,26 +43,46 @@ def waves(allocation: Allocation, machine: Machine) -> int:
     return machine.waves(allocation.vgprs, allocation.sgprs, program.lds_size, program.workgroup_size)
 
 
-def _promising_pressure(rival: _Attempt, machine: Machine) -> float:
-    """The most with which another attempt is worth finishing. As it is an estimate, half the way will do."""
-    if rival.allocation.spilled_vgprs:
-        return math.inf
-    vgprs = rival.allocation.vgprs
-    excess = vgprs - machine.vgpr_budget(machine.waves(vgprs) + 1)
-    return rival.pressure - excess // 2
+class _Attempts:
+    def __init__(self, skeleton: Skeleton, selector: Selector, options: Options) -> None:
+        self._skeleton, self._selector, self._options = skeleton, selector, options
+        self._machine = selector.book.machine
+        self._finished: list[_Attempt] = []
 
+    @property
+    def best(self) -> _Attempt:
+        """Of equals the first, which held back least."""
+        return min(self._finished, key=self._loss)
 
-def _attempt(
-    skeleton: Skeleton, chosen: Chosen, selector: Selector, options: Options, reach: Reach, ceiling: float = math.inf
-) -> _Attempt | None:
-    """None if the pressure is above `ceiling`."""
-    machine, pressure = selector.book.machine, 0
-    program = lay_out(skeleton, chosen, place(skeleton, chosen, reach), selector)
-    fold_lane_moves(program, machine)
-    if options.level:
-        narrow_results(program, machine)
-        pressure = schedule(program, machine, max_vgprs=options.max_vgprs, ceiling=ceiling)
-        if pressure > ceiling:
-            return None
-    most_vgprs = min(usable_vgprs(program, machine), options.max_vgprs or machine.vgprs)
-    return _Attempt(allocate(program, machine, most_vgprs, options.max_sgprs, options.verify), chosen, pressure)
+    @property
+    def lack_vgprs(self) -> bool:
+        allocation, machine = self.best.allocation, self._machine
+        return allocation.spilled_vgprs > 0 or machine.waves(allocation.vgprs) < machine.waves(1)
+
+    def make(self, chosen: Chosen, reach: Reach, ceiling: float = math.inf) -> None:
+        """Gives up if the pressure is above `ceiling`."""
+        skeleton, machine, options, pressure = self._skeleton, self._machine, self._options, 0
+        program = lay_out(skeleton, chosen, place(skeleton, chosen, reach), self._selector)
+        fold_lane_moves(program, machine)
+        if options.level:
+            narrow_results(program, machine)
+            pressure = schedule(program, machine, max_vgprs=options.max_vgprs, ceiling=ceiling)
+        if pressure <= ceiling:
+            most_vgprs = min(usable_vgprs(program, machine), options.max_vgprs or machine.vgprs)
+            allocation = allocate(program, machine, most_vgprs, options.max_sgprs, options.verify)
+            self._finished.append(_Attempt(allocation, chosen, pressure))
+
+    def promising_pressure(self) -> float:
+        """The most with which another attempt is worth finishing.
+
+        As it is an estimate, half the way to one more wave will do, unless an attempt has already failed with that.
+        """
+        best, machine = self.best, self._machine
+        if best.allocation.spilled_vgprs:
+            return math.inf
+        excess = best.allocation.vgprs - machine.vgpr_budget(machine.waves(best.allocation.vgprs) + 1)
+        return min([best.pressure - excess // 2, *(each.pressure - 1 for each in self._finished if each is not best)])
+
+    def _loss(self, attempt: _Attempt) -> tuple[int, ...]:
+        allocation = attempt.allocation
+        return allocation.spilled_vgprs, -self._machine.waves(allocation.vgprs), allocation.spilled_sgprs
