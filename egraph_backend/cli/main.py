@@ -23,7 +23,7 @@ class Status(IntEnum):
     INTERRUPTED = 130
 
 
-_OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _ERROR_STATUSES: dict[type, Status] = {RefutedRuleError: Status.NO, UndecidedRuleError: Status.UNDECIDED}
 
 
