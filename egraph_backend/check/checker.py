@@ -10,7 +10,6 @@ from ..emulate.run import emulate
 from ..errors import BackendError
 from ..launch.dispatch import Dispatch
 from ..launch.errors import Fault, OutOfSteps
-from ..machine.loading import load_machine
 from ..machine.locations import Reg
 from ..nir.expression import result_size
 from ..nir.interpret.run import Interpreter
@@ -18,11 +17,10 @@ from ..nir.interpret.state import Observer, ones
 from ..nir.shader import Block, Shader
 from .comparison import first_difference, mismatches, shown
 from .expressions import emulated_value, launches
-from .hazards import check_hazards
 from .latitude import Latitude
 from .results import CheckResult, Evidence, Verdict
 from .search import Search
-from .waits import check_waits
+from .static_checks import static_findings
 
 _MAX_FINDINGS = 5
 _STEP_RATIO = 20  # the code may take this many steps for each of the interpreter's, and for each of its own words
@@ -51,8 +49,7 @@ def check_compiler(shader: Shader, compiler: Compiler, options: CheckOptions) ->
 def check_code(shader: Shader, code: bytes, options: CheckOptions, result: Reg | None = None) -> CheckResult:
     """`result` is where an expression's code leaves its value."""
     abi = shader.abi
-    machine = load_machine(abi.target, abi.wave_size)
-    findings = [str(each) for each in (*check_waits(code, machine), *check_hazards(code, machine))][:_MAX_FINDINGS]
+    findings = [str(each) for each in static_findings(shader, code)][:_MAX_FINDINGS]
     interpreter = Interpreter(shader, Latitude(abi.settings(), shader.float_controls, options.exact))
     verdict, cause, evidence = (
         _compare_values(interpreter, code, result, options) if result else _compare_stores(interpreter, code, options)
