@@ -55,6 +55,12 @@ class _Dump:
     def number(self, key: str) -> int:
         return (self.numbers(key, 1) or (0,))[0]
 
+    def flag(self, key: str) -> bool:
+        text = self.header.get(key, ("false",))[0]
+        if text not in ("true", "false"):
+            raise InputError(f"expected true or false after `{key}:`", self.at(key))
+        return text == "true"
+
 
 def read_shader(path: Path, target: str | None = None, *, index: int | None = None) -> Shader:
     """The ABI comes from the file of the same name that ends in .json, if there is one."""
@@ -84,7 +90,7 @@ def parse_shader(
         workgroup, wave = dump.numbers("workgroup_size", 3), dump.number("subgroup_size")
         stated = AbiFile(default_abi(body, file, target, workgroup, float_controls, wave), None, None)
     sizes = _workgroup_size(dump, stated), _shared_size(dump, body, stated), _limited(dump, "scratch", MAX_SCRATCH_SIZE)
-    shader = Shader(Path(file).stem, file, body, stated.abi, *sizes, float_controls)
+    shader = Shader(Path(file).stem, file, body, stated.abi, *sizes, float_controls, dump.flag("internal"))
     validate(shader)
     return shader
 

@@ -105,6 +105,7 @@ class Shader:
     shared_size: int = 0
     scratch_size: int = 0  # bytes for each invocation
     float_controls: int = 0  # the header's float_controls_execution_mode
+    internal: bool = False  # one of the driver's own, which it may dispatch with partly filled workgroups
 
     def at(self, line: int) -> Location:
         return Location(self.file, line)
