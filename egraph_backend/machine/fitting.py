@@ -57,6 +57,7 @@ def _spelled(given: Instruction, plan: _Plan) -> Instruction:
         given.lines,
         given.rule,
         given.choice,
+        given.ordered,
     )
 
 

@@ -66,6 +66,7 @@ class Limits:
     vgpr_file: RegisterFile = field(converter=_register_file)  # in wave64
     sgpr_file: RegisterFile | None = field(default=None, converter=_optional_file)  # None: there are always enough
     lds_granule: int
+    lds_lanes: int  # of an access, that no other wave can come between
     scratch_granule: int
 
     waitcnt: Mapping[str, Sequence[Sequence[int]]]  # the (lowest bit, width) of each piece of a counter, low one first

@@ -65,6 +65,7 @@ class Instruction:
     lines: tuple[int, ...] = ()  # of the NIR that it comes from
     rule: str = ""  # that selected it
     choice: object = field(default=None, repr=False)  # of extraction, for `egb explain`
+    ordered: bool = False  # may race with another wave, so it keeps its place among the accesses to its memory
 
 
 @define(eq=False)

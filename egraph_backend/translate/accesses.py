@@ -21,6 +21,7 @@ class Address(NamedTuple):
     constant: int = 0  # what a global access adds to the two, without wrapping
     reorderable: bool = False
     flags: frozenset[str] = frozenset()  # NIR's `access`
+    races: bool = False  # another wave may access the same bytes at the same time
 
 
 class Pair(NamedTuple):
@@ -74,7 +75,7 @@ def access(
         sources += [builder.collect(File.VGPR, [emission.source(use) for use in uses]) for uses in operands]
         results = [target] * len(spec.definition.results if spec.definition else ())
         instruction = builder.emit(spec, results, sources, **_offset_fields(parts, pair), **policy)
-        instruction.reorderable = address.reorderable
+        instruction.reorderable, instruction.ordered = address.reorderable, address.races
 
     values.step([mode, *descriptor, *(use for uses in operands for use in uses)], emit, at)
 

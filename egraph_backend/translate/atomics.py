@@ -61,7 +61,7 @@ def translate_append(values: Values, intrinsic: Intrinsic) -> None:
     def emit(emission: Emission) -> None:
         builder = emission.builder
         builder.emit(name, [lanes := builder.temp(File.VGPR)], offset=intrinsic.number("base"))
-        if machine.gfx < 10 or machine.wave_size == 32 or values.program.workgroup_size <= machine.wave_size:
+        if machine.wave_size <= machine.limits.lds_lanes or values.program.workgroup_size <= machine.wave_size:
             builder.emit("v_readfirstlane_b32", [count], [lanes])
             return
         # Another wave can come between the two halves of a wave64, and only the second half updates the counter.

@@ -53,8 +53,9 @@ def _barrier(values: Values, barrier: Intrinsic) -> None:
     orders = bool(barrier.flags("mem_semantics") & {"ACQ", "REL"}) and (
         is_global or (scope == "WORKGROUP" and has_other_waves)
     )
-    # Before GFX10 the waves of a workgroup share one cache, which keeps their accesses in order.
-    waits_for_buffers = orders and bool(modes - {"shared"}) and (is_global or values.machine.gfx >= 10)
+    # Also where the waves share a cache that keeps their accesses in order. ACO waits there if they are FLAT, and
+    # in Mesa 26 if a store to LDS announces them.
+    waits_for_buffers = orders and bool(modes - {"shared"})
     lds = meets or (orders and "shared" in modes and has_other_waves)
 
     def emit(emission: Emission) -> None:

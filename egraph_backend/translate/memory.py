@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from ..codegen.scratch import widest_access
-from ..machine.locations import File
+from ..machine.locations import File, Part
 from ..nir.shader import Intrinsic, Value
 from ..saturate.bounds import Bounds, at_most, unknown
 from .accesses import SCALAR_LOAD_WORDS, Address, Pair, access, prefix, scalar_load
 from .byte_strings import ByteString
 from .prologue import Prologue
+from .skeleton import Emission
 from .values import Values
 
 _STORED = {1: "byte", 2: "short", 4: "dword", 8: "dwordx2", 12: "dwordx3", 16: "dwordx4"}
@@ -28,23 +29,25 @@ _LDS_WIDTHS = (
 def address_of(values: Values, prologue: Prologue, intrinsic: Intrinsic) -> Address:
     name, flags, base = intrinsic.name, intrinsic.flags("access"), intrinsic.number("base")
     sources = [values.read(source) for source in intrinsic.sources[name.startswith("store_") :]]
-    is_constant = "volatile" not in flags and ("reorderable" in flags or name in ("load_ubo", "load_smem_amd"))
+    is_coherent = not flags.isdisjoint(("coherent", "volatile"))
+    is_constant = not is_coherent and ("reorderable" in flags or name in ("load_ubo", "load_smem_amd"))
     if name == "load_smem_amd":
         pointer, offset = (values.first_lane(terms[0]) for terms in sources)
         if values.graph.sizes[pointer] == 32:
             pointer = values.from_words([pointer, values.constant(values.shader.abi.address32_hi)])
         return Address("scalar", pointer, offset, reorderable=True)
     if "global" in name:
-        return Address("global", sources[0][0], sources[-1][0], (), base % 2**32, is_constant, flags)
+        return Address("global", sources[0][0], sources[-1][0], (), base % 2**32, is_constant, flags, is_coherent)
     if "ssbo" in name or "ubo" in name:
         descriptor = [values.first_lane(word) for word in sources[0]]
-        return Address("buffer", None, sources[1][0], descriptor, 0, is_constant, flags)
+        return Address("buffer", None, sources[1][0], descriptor, 0, is_constant, flags, is_coherent)
     offset = values.plus(sources[0][0], base)
     if name == "load_constant":
         size = len(values.shader.abi.constant_data)
         descriptor = prologue.constant_descriptor(min(size, base + intrinsic.number("range", size)))
         return Address("buffer", None, offset, descriptor, 0, True, frozenset(["smem-amd"]))
-    return Address("scratch" if "scratch" in name else "lds", None, offset)
+    races = is_coherent or intrinsic in values.survey.racing_lds_loads
+    return Address("scratch" if "scratch" in name else "lds", None, offset, races=races)
 
 
 def translate_load(values: Values, prologue: Prologue, load: Intrinsic) -> None:
@@ -141,19 +144,39 @@ def _load(
 ) -> None:
     target = values.temp(File.VGPR, max(length, 4))
     access(values, name, address, start, target, pair=pair)
+    words = [target.part(at, 4) for at in range(0, target.size, 4)]
+    if uniform and _may_tear(values, address):
+        words = [_first_lane(values, word) for word in words]
     if length < 4:
         is_signed = "sign_extends" in values.machine.specs[name].traits
         most = (1 << 8 * length) - 1
         bounds: Bounds = unknown(32)._replace(reach=most >> 1) if is_signed else at_most(most, 32)
-        into.put(start, length, values.leaf(target, uniform=uniform, bounds=bounds))
+        into.put(start, length, values.leaf(words[0], uniform=uniform, bounds=bounds))
         return
-    for index, word in enumerate(values.word_leaves(target, uniform=uniform)):
-        into.put(start + 4 * index, 4, word)
+    for index, word in enumerate(words):
+        into.put(start + 4 * index, 4, values.leaf(word, uniform=uniform))
+
+
+def _first_lane(values: Values, word: Part) -> Part:
+    """No rule can see behind this copy, so all uses get the same value."""
+    scalar = values.temp(File.SGPR, 4)
+
+    def emit(emission: Emission) -> None:
+        emission.builder.emit("v_readfirstlane_b32", [scalar], [word])
+
+    values.step([], emit)
+    return scalar
+
+
+def _may_tear(values: Values, address: Address) -> bool:
+    """Whether a store can come between the lanes of one load, which then differ though their address is the same."""
+    if address.space == "lds":
+        return address.races and values.machine.wave_size > values.machine.limits.lds_lanes
+    return address.races or not (address.reorderable or "readonly" in address.flags)
 
 
 def _may_be_scalar(address: Address, load: Intrinsic, result: Value) -> bool:
-    is_cached = "smem-amd" in address.flags and address.flags.isdisjoint(("coherent", "volatile"))
-    return is_cached and _alignment(load, result, 0) >= 4
+    return "smem-amd" in address.flags and not address.races and _alignment(load, result, 0) >= 4
 
 
 def _load_scalars(

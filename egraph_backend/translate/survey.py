@@ -5,6 +5,7 @@ from collections import defaultdict
 from ..lang.library import Library
 from ..nir.divergence import analyze_divergence
 from ..nir.flow import first_block
+from ..nir.lds_races import racing_lds_loads
 from ..nir.shader import Alu, Body, If, Instruction, Intrinsic, Loop, Phi, Shader, Value, blocks
 
 _MOST_USERS = 8
@@ -15,6 +16,7 @@ _VECTOR_LOADS = ("load_shared", "load_shared2_amd", "load_scratch", "load_ssbo",
 class Survey:
     def __init__(self, shader: Shader, library: Library) -> None:
         self.divergence = analyze_divergence(shader)
+        self.racing_lds_loads = racing_lds_loads(shader)
         self.users: dict[Value, list[Alu | Intrinsic | Phi | If]] = defaultdict(list)
         self.definitions: dict[Value, Instruction | Phi] = {}
         self._after_ifs: set[Phi] = set()

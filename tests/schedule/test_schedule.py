@@ -28,10 +28,11 @@ class Code:
     def alu(self, letter, *operands):
         return self.emit(letter, "v_xor_b32", [*operands, self.x][:2])
 
-    def load(self, letter, address=None, *, buffer=None, reorderable=False, **fields):
+    def load(self, letter, address=None, *, buffer=None, reorderable=False, ordered=False, **fields):
         operands = [buffer or self.buffer, address, Const(0, 4)]
         result = self.emit(letter, "buffer_load_dword", operands, **fields)
         self.builder.block.instructions[-1].reorderable = reorderable
+        self.builder.block.instructions[-1].ordered = ordered
         return result
 
     def store(self, letter, data, address=None):
@@ -72,7 +73,7 @@ def test_loads_of_one_buffer_stay_together():
         ({}, "LSM"),
         ({"offset": 2}, "LSM"),
         ({"offset": 4}, "LMS"),  # other bytes at the same address
-        ({"offset": 4, "glc": 1}, "LSM"),
+        ({"offset": 4, "ordered": True}, "LSM"),
         ({"reorderable": True}, "LMS"),
     ],
 )

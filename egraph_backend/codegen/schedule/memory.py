@@ -75,7 +75,7 @@ class MemoryOrder:
         if not instruction.operands:  # cache control, or a counter in LDS
             return self._fence(node)
         space = self._lds if spec.unit is Unit.LDS else self._scratch if _is_scratch(instruction) else self._global
-        if instruction.fields.get("glc") or "atomic" in spec.traits:
+        if instruction.ordered or "atomic" in spec.traits:
             return space.fence(node)
         access = self._access(instruction, node, version)
         return space.load(access) if "load" in spec.traits else space.store(access)
