@@ -20,9 +20,7 @@ def lay_out(skeleton: Skeleton, chosen: Chosen, placement: Placement, selector: 
     program, machine = evolve(skeleton.program, blocks=[Block(0)]), selector.book.machine
     builder = Builder(machine, program, program.blocks[0])
     layout = _Layout(builder, SiteEmitter(builder, skeleton, chosen, placement, selector))
-    layout.body(
-        skeleton.body, _Context(), layout.all_lanes if program.workgroup_size % machine.wave_size == 0 else None
-    )
+    layout.body(skeleton.body, _Context(), layout.all_lanes if skeleton.has_full_waves else None)
     if layout.wave_falls:
         builder.emit("s_endpgm")
     return program

@@ -14,8 +14,7 @@ from .builder import Builder
 
 SETUP_RULE = "scratch"
 
-# Lanes interleaved four bytes at a time, 64 to a row, with the lane's index added. No bound.
-_DESCRIPTOR_WORDS = 0xFFFFFFFF, 0x00E87000
+_NO_BOUND = 0xFFFFFFFF
 # The base has the descriptor's swizzle flag in its top bit. Adding this leaves a sign-extended 48-bit address.
 _TO_ADDRESS = 0x7FFF0000
 _FLAT_SCRATCH_HWREGS = 20, 21
@@ -44,7 +43,8 @@ def with_scratch(program: Program, machine: Machine) -> Program:
     if machine.gfx <= 8:
         descriptor = builder.temp(File.SGPR, 16)
         _add(builder, descriptor, base, offset, 0)
-        builder.copy([descriptor.part(8, 4), descriptor.part(12, 4)], [Const(word, 4) for word in _DESCRIPTOR_WORDS])
+        rest = [Const(_NO_BOUND, 4), Const(machine.limits.scratch_descriptor, 4)]
+        builder.copy([descriptor.part(8, 4), descriptor.part(12, 4)], rest)
         program.scratch_base = descriptor.temp
         for block in program.blocks:
             block.instructions = [_completed(each, descriptor) for each in block.instructions]

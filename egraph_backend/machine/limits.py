@@ -60,6 +60,11 @@ class Limits:
     offsets: Mapping[str, range] = field(converter=_ranges)
     smem_adds_both: bool  # an SGPR and a constant offset
     scratch_addresses: Sequence[str]  # the sets of operands that an access can have
+    smem_overruns: bool  # a scalar load touches memory beyond its descriptor's bound, and may fault there
+    # The last word of a descriptor, as ac_descriptors.c builds it. Scratch has one before GFX9.
+    buffer_descriptor: int
+    scratch_descriptor: int = 0
+    wave_index: Sequence[int]  # its lowest bit and its width in `tg_size`
 
     simds: int  # that share the LDS
     most_waves: int

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from math import gcd
 
 from ..codegen.scratch import widest_access
 from ..machine.locations import File, Part
@@ -97,6 +98,8 @@ def translate_store(values: Values, prologue: Prologue, store: Intrinsic) -> Non
 
 def _alignment(intrinsic: Intrinsic, value: Value, skip: int) -> int:
     multiple = intrinsic.number("align_mul") or value.size // 8
+    if intrinsic.name == "load_constant":  # Mesa aligns the offset, wherever the table begins
+        multiple = gcd(multiple, intrinsic.number("base"))
     remainder = (intrinsic.number("align_offset") + skip) % multiple
     return remainder & -remainder or multiple
 
@@ -186,14 +189,16 @@ def _load_scalars(
     words: list[int] | None = None
     if address.space == "scalar" and (offset := values.graph.value_of(address.offset)) is not None:
         assert address.base is not None
-        block = min(_alignment(load, load.result, 0), 64) // 4 or 1
-        words = prologue.preload(address.base, offset, count, count + -count % block)
+        words = prologue.preload(address.base, offset, count)
     if words is None:
         words, address = [], address._replace(space="scalar_buffer" if address.descriptor else "scalar")
         while (left := count - len(words)) > 0:
-            # Reading more is harmless behind a descriptor, or within an aligned block.
             larger = next((each for each in SCALAR_LOAD_WORDS if each >= left), SCALAR_LOAD_WORDS[-1])
-            is_safe = address.descriptor or _alignment(load, load.result, 4 * len(words)) >= 4 * larger
+            if address.descriptor:
+                is_safe = not values.machine.limits.smem_overruns
+            else:  # an aligned block lies in one page; the driver's tables are sure to end with one only of 16 bytes
+                block = _alignment(load, load.result, 4 * len(words))
+                is_safe = 4 * larger <= (min(block, 16) if load.name == "load_smem_amd" else block)
             size = 4 * (larger if is_safe else max(each for each in SCALAR_LOAD_WORDS if each <= left))
             scalar_load(values, address, 4 * len(words), target := values.temp(File.SGPR, size))
             words += values.word_leaves(target, uniform=True)

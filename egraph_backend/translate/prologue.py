@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from ..errors import InputError
 from ..machine.locations import M0, SCC, Const, File, Part, Reg, Temp, sgpr
 from ..machine.specs import CONSTANT_DATA, ENTRY
-from ..nir.abi import Argument
+from ..nir.abi import Abi, Argument
 from ..nir.shader import Intrinsic
-from ..saturate.bounds import at_most
+from ..saturate.bounds import at_most, unknown
 from .accesses import SCALAR_LOAD_WORDS, Address, scalar_load
 from .skeleton import Emission
 from .values import PROLOGUE, Values
@@ -18,8 +18,7 @@ _MOST_PRELOADED_WORDS = 48
 _MOST_SKIPPED_WORDS = 4
 # Vulkan lets only the first dimension of a dispatch be larger.
 _MOST_WORKGROUPS = (0xFFFFFFFF, 0xFFFF, 0xFFFF)
-# The last word of the descriptor of a plain buffer, by generation.
-_BUFFER_FORMAT = {7: 0x27FAC, 8: 0x27FAC, 9: 0x27FAC, 10: 0x31016FAC, 11: 0x30016FAC}
+_ALIGNED = unknown(32)._replace(zeros=3)
 
 
 class Prologue:
@@ -39,6 +38,7 @@ class Prologue:
         self._constant_descriptors: dict[int, list[int]] = {}
         self._preloaded: dict[int, dict[int, int]] = defaultdict(dict)  # by pointer, then by word: its leaf
         self._readable: dict[int, int] = defaultdict(int)  # by pointer: the words that are known to be there
+        self._table_words: dict[int, int] = {}  # by the low half of a pointer to a table: those that the ABI promises
         self._lines: dict[tuple[int, int], int] = {}  # by pointer and word: where it was first asked for
         values.step([], self._enter, at=0)
 
@@ -53,7 +53,7 @@ class Prologue:
             terms = self._workgroup_counts(intrinsic)
         elif intrinsic.name == "load_subgroup_id":
             info = self._word(self._required("tg_size", intrinsic), 0)
-            terms = [values.op("ubfe", info, values.constant(6), values.constant(6))]
+            terms = [values.op("ubfe", info, *map(values.constant, values.machine.limits.wave_index))]
         else:
             argument, most = abi.arguments[intrinsic.number("base")], intrinsic.number("arg_upper_bound_u32_amd")
             if result.size < 32:
@@ -66,10 +66,11 @@ class Prologue:
         values.terms[result] = terms
 
     def constant_descriptor(self, size: int) -> list[int]:
-        """For the first `size` bytes of the constant data."""
-        values = self._values
+        """For the first `size` bytes of the constant data, and the rest of their last word: some chips take a word
+        that straddles the bound as outside it."""
+        values, size = self._values, size + -size % 4
         if size not in self._constant_descriptors:
-            descriptor, rest = values.temp(File.SGPR, 16), (size, _BUFFER_FORMAT[values.machine.gfx])
+            descriptor, rest = values.temp(File.SGPR, 16), (size, values.machine.limits.buffer_descriptor)
 
             def emit(emission: Emission) -> None:
                 emission.builder.emit(CONSTANT_DATA, [descriptor.part(0, 8), SCC])
@@ -79,23 +80,24 @@ class Prologue:
             self._constant_descriptors[size] = values.word_leaves(descriptor, uniform=True, at=PROLOGUE)
         return self._constant_descriptors[size]
 
-    def preload(
-        self, pointer: int, offset: int, count: int, readable: int, *, required: bool = False
-    ) -> list[int] | None:
-        """Words that nothing writes, at a fixed distance from an argument. Vulkan demands that they can be read
-        whichever way the shader goes. `readable` may exceed `count`. None if the load must stay where it is."""
+    def preload(self, pointer: int, offset: int, count: int, *, required: bool = False) -> list[int] | None:
+        """Words that nothing writes, at a fixed distance from an argument. None if the load must stay where it is."""
         values, graph = self._values, self._values.graph
         is_computed = any(graph.nodes[half].function for half in graph.nodes[pointer].args)
         if graph.ready[pointer] or is_computed or offset % 4:
             return None
         words, wanted = self._preloaded[pointer], range(offset // 4, offset // 4 + count)
+        promised = next((self._table_words.get(low) for low in graph.nodes[pointer].args), None)
+        readable = max(self._readable[pointer], promised or 0)
+        if values.site.outer and not required and (promised is None or wanted.stop > readable):
+            return None  # its branch may be what keeps it from memory that is not there
+        self._readable[pointer] = max(readable, wanted.stop)
         missing = [word for word in wanted if word not in words]
         if not required and sum(map(len, self._preloaded.values())) + len(missing) > _MOST_PRELOADED_WORDS:
             return None
         for word in missing:  # `write` gives the leaf its register
             words[word] = values.leaf(values.temp(File.SGPR, 4), uniform=True, at=PROLOGUE)
             self._lines[pointer, word] = values.line
-        self._readable[pointer] = max(self._readable[pointer], wanted.start + readable)
         return [words[word] for word in wanted]
 
     def write(self) -> None:
@@ -125,7 +127,7 @@ class Prologue:
             return [self._word(counts, axis, most) for axis, most in enumerate(_MOST_WORKGROUPS)]
         pointer = self._required("num_workgroups_ptr", intrinsic)
         address = values.from_words([self._word(pointer, 0), self._word(pointer, 1)])
-        return self.preload(address, 0, 3, 3, required=True) or []
+        return self.preload(address, 0, 3, required=True) or []
 
     def _required(self, name: str, intrinsic: Intrinsic) -> Argument:
         shader = self._values.shader
@@ -137,7 +139,11 @@ class Prologue:
         values = self._values
         if (argument, word) not in self._words:
             part, bounds = Part(self._temp(argument), 4 * word, 4), at_most(most, 32) if most else None
+            table_size = _table_size(values.shader.abi, argument.name) if word == 0 else None
+            bounds = bounds if table_size is None else _ALIGNED
             self._words[argument, word] = values.leaf(part, uniform=argument.file == "s", bounds=bounds, at=0)
+            if table_size is not None:
+                self._table_words[self._words[argument, word]] = table_size // 4
         return self._words[argument, word]
 
     def _temp(self, argument: Argument) -> Temp:
@@ -146,6 +152,22 @@ class Prologue:
             number = self._values.program.new_temp(register.file, register.size).number
             self._temps[argument] = Temp(number, register.file, register.size, fixed=register)
         return self._temps[argument]
+
+
+def _table_size(abi: Abi, pointer: str) -> int | None:
+    """How many bytes behind an argument can be read, whichever way the shader goes. None unless it points at one of
+    the driver's tables."""
+    if pointer == "push_constants_ptr":
+        return abi.push_constant_size + -abi.push_constant_size % 16  # radv_descriptor_set.c rounds it up
+    if pointer == "descriptor_sets_ptr":
+        return 4 * max((each.set + 1 for each in abi.bindings), default=0)
+    if not pointer.startswith("descriptor_set["):
+        return None
+    in_set = [each for each in abi.bindings if pointer == f"descriptor_set[{each.set}]" and "dynamic" not in each.type]
+    if not (last := max(in_set, key=lambda each: each.binding, default=None)):
+        return 0
+    # An array at the end of a set may have been allocated with any number of elements, even none.
+    return last.offset + 16 * (last.count == 1 and last.type in ("storage_buffer", "uniform_buffer"))
 
 
 def _runs(words: list[int], readable: int) -> Iterator[range]:

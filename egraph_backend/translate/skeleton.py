@@ -113,6 +113,7 @@ class Skeleton:
     aliases: dict[int, int] = field(factory=dict)  # a leaf with no register of its own -> the term that it stands for
     origins: list[Origin] = field(factory=list)
     terms: dict[Value, Sequence[int | None]] = field(factory=dict)  # by component; None where it is undefined
+    has_full_waves: bool = False  # every wave starts with all its lanes
 
     def sites(self) -> Iterator[Site]:
         return _sites(self.body)

@@ -31,7 +31,9 @@ class Values:
             scratch_size=shader.scratch_size,
             constant_data=shader.abi.constant_data,
         )
-        self.skeleton = Skeleton(self.graph, self.program)
+        # RADV may dispatch its own shaders with a partly filled last workgroup (radv_shader_info.c).
+        has_full_waves = x * y * z % self.machine.wave_size == 0 and not shader.internal
+        self.skeleton = Skeleton(self.graph, self.program, has_full_waves=has_full_waves)
         self.entry = self.site = Site(0, None, None, 0)
         self.terms = self.skeleton.terms
         self.line = 0
