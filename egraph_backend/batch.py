@@ -14,7 +14,7 @@ from .errors import BackendError, InputError, InternalError, Location
 from .nir.abi import generation
 from .options import Options
 from .results import CompiledProgram
-from .workers import WorkerDied, map_in_processes
+from .support.processes import WorkerDied, map_in_processes
 
 _Result = TypeVar("_Result")
 _Name = str | os.PathLike[str]
@@ -66,8 +66,11 @@ def _attempt(work: Callable[[Path], _Result], file: Path) -> _Result | BackendEr
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a panic in egglog is no Exception
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        what = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}: {error}".removesuffix(": ")
-        internal = InternalError(f"internal error, which is a bug in egb: {what}", Location(str(file)))
+        internal = InternalError(f"internal error, which is a bug in egb: {describe_bug(error)}", Location(str(file)))
         internal.add_note(traceback.format_exc())
         return internal
+
+
+def describe_bug(error: BaseException) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}: {error}".removesuffix(": ")

@@ -2,6 +2,8 @@
 
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from attrs import field, frozen
@@ -13,11 +15,17 @@ _PACKAGE = Path(__file__).parent
 DATA = _PACKAGE if (_PACKAGE / "rules").is_dir() else _PACKAGE.parent
 
 
-def read_bytes(path: Path) -> bytes:
+@contextmanager
+def file_errors(verb: str, path: Path) -> Iterator[None]:
     try:
-        return path.read_bytes()
+        yield
     except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}", Location(str(path))) from None
+        raise InputError(f"cannot {verb} it: {error.strerror}", Location(str(path))) from None
+
+
+def read_bytes(path: Path) -> bytes:
+    with file_errors("read", path):
+        return path.read_bytes()
 
 
 def decode_text(data: bytes, name: str) -> str:
@@ -47,12 +55,10 @@ class TextFile:
 def write_atomically(path: Path, content: bytes | str) -> None:
     """Readers of `path` see its old content or all of the new one, even after a kill."""
     draft = path.parent / f".{uuid.uuid4().hex}.tmp"
-    try:
+    with file_errors("write", path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.write_bytes(content.encode() if isinstance(content, str) else content)
             os.replace(draft, path)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write it: {error.strerror}", Location(str(path))) from None

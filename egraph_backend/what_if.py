@@ -1,12 +1,12 @@
 """A user's file that describes a machine which does not exist. See docs/experiments.md."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Literal, TypedDict
 
-from attrs import evolve, field, frozen
+from attrs import Factory, asdict, evolve, field, frozen
 
 from .asm.choose import EncodingError
 from .errors import InputError, Location, UnsupportedError, suggestion
@@ -17,32 +17,39 @@ from .machine.limits import matches
 from .machine.loading import WhatIf, imagine_machine, load_machine
 from .machine.machine import Machine
 from .machine.program import Program
-from .toml_input import Toml
-
-_OPTIONAL_ENCODINGS = ("sdwa", "dpp", "dpp8", "vopd")
+from .support.schema import Document, between
 
 
-def _register_file(entry: Toml) -> dict[str, int]:
-    entry.with_keys(("size", "granule"))
-    return {"size": entry.get("size", None).integer(256, 65536), "granule": entry.get("granule", None).integer(1, 256)}
+@frozen
+class _RegisterFile:
+    size: Annotated[int, between(256, 65536)]
+    granule: Annotated[int, between(1, 256)]
 
 
-# No proof depends on any of these. The generation and the wave sizes are not among them, as proofs do.
-_SETTINGS: dict[str, Callable[[Toml], Any]] = {
-    "without_encodings": lambda entry: [each.choice(_OPTIONAL_ENCODINGS) for each in entry.items()],
-    "constant_bus": lambda entry: entry.integer(1, 4),
-    "single_bus": Toml.strings,
-    "vop3_literal": Toml.boolean,
-    "inverse_two_pi": Toml.boolean,
-    "sdwa_scalars": Toml.boolean,
-    "keeps_other_half": Toml.strings,
-    "early_clobber": Toml.strings,
-    "vgprs": lambda entry: entry.integer(16, 256),
-    "sgprs": lambda entry: entry.integer(32, 106),
-    "most_waves": lambda entry: entry.integer(1, 64),
-    "vgpr_file": _register_file,
-    "sgpr_file": _register_file,
-}
+class _Settings(TypedDict, total=False):
+    """No proof depends on any of these. The generation and the wave sizes are not among them, as proofs do."""
+
+    without_encodings: list[Literal["sdwa", "dpp", "dpp8", "vopd"]]
+    constant_bus: Annotated[int, between(1, 4)]
+    single_bus: list[str]
+    vop3_literal: bool
+    inverse_two_pi: bool
+    sdwa_scalars: bool
+    keeps_other_half: list[str]
+    early_clobber: list[str]
+    vgprs: Annotated[int, between(16, 256)]
+    sgprs: Annotated[int, between(32, 106)]
+    most_waves: Annotated[int, between(1, 64)]
+    vgpr_file: Annotated[_RegisterFile, asdict]
+    sgpr_file: Annotated[_RegisterFile, asdict]
+
+
+@frozen
+class _Schema:
+    without: list[str] = Factory(list)
+    settings: _Settings = Factory(_Settings)
+    added: dict[str, str] = Factory(dict)
+    rules: str = ""
 
 
 @frozen(eq=False)
@@ -85,35 +92,36 @@ class Imagined:
 
 @lru_cache(maxsize=32)  # compilers that share an e-graph must share a machine too
 def read_what_if(file: TextFile) -> Imagined:
-    root = Toml.parse(file, ("without", "settings", "added", "rules"))
-    library = shipped_library()
-    if "rules" in root:
-        rules = root.get("rules", "")
+    document = Document.toml(file)
+    given, library = document.read(_Schema), shipped_library()
+    if given.rules:
         # Blank lines before them give the rules the line numbers that they have in the file.
-        first = (rules.at.line or 1) - 1 + bool(re.search(r"""(?m)^\s*rules\s*=\s*('''|\"\"\")\n""", file.text))
-        library = library.with_text("\n" * first + rules.string(), file.name)
+        starts_below = bool(re.search(r"""(?m)^\s*rules\s*=\s*('''|\"\"\")\n""", file.text))
+        blank = "\n" * ((document.at("rules").line or 1) - 1 + starts_below)
+        library = library.with_text(blank + given.rules, file.name)
     instructions = {name: each for name, each in library.definitions.items() if each.kind == "instruction"}
-    for entry in root.get("without", []).items():
-        if not any(matches(name, [entry.string()]) for name in instructions):
-            raise entry.error(f"has `{entry.value}`, which names no instruction{suggestion(entry.value, instructions)}")
-    added = {name: _model(name, entry, instructions) for name, entry in root.get("added", {}).entries()}
+    for pattern in given.without:
+        if not any(matches(name, [pattern]) for name in instructions):
+            hint = suggestion(pattern, instructions)
+            raise document.error(f"has `{pattern}`, which names no instruction{hint}", "without")
+    for name, like in given.added.items():
+        if cause := _fault_of_addition(name, like, instructions):
+            raise document.error(cause, "added", name)
     for name, each in instructions.items():
-        if each.statement.at.file == file.name and name not in added:
+        if each.statement.at.file == file.name and name not in given.added:
             raise InputError(f"`{name}` is not under [added], which says how it is encoded", each.statement.at)
-    settings = {name: _SETTINGS[name](entry) for name, entry in root.get("settings", {}).with_keys(_SETTINGS).entries()}
-    return Imagined(file, WhatIf(settings, root.get("without", []).strings(), added, library), library)
+    return Imagined(file, WhatIf(given.settings, tuple(given.without), given.added, library), library)
 
 
-def _model(name: str, entry: Toml, instructions: dict[str, Definition]) -> str:
-    like = entry.string()
+def _fault_of_addition(name: str, like: str, instructions: dict[str, Definition]) -> str:
     for each in (name, like):
         if each not in instructions:
-            raise entry.error(f"names `{each}`, which has no definition{suggestion(each, instructions)}")
+            return f"names `{each}`, which has no definition{suggestion(each, instructions)}"
     if not _unit(instructions[name]):
-        raise entry.error("must be `valu` or `salu`: rules select no other instructions")
+        return "must be `valu` or `salu`: rules select no other instructions"
     if _outline(instructions[name]) != _outline(instructions[like]):
-        raise entry.error(f"must have the unit of `{like}`, and as many operands and results, with the same masks")
-    return like
+        return f"must have the unit of `{like}`, and as many operands and results, with the same masks"
+    return ""
 
 
 def _unit(instruction: Definition) -> list[str]:

@@ -14,7 +14,7 @@ from ..lang.meanings import Settings
 from ..prove.prover import Prover
 from ..prove.results import ProofResult, Verdict
 from ..prove.suggestions import freedom_ladder
-from ..workers import WorkerDied, map_in_processes
+from ..support.processes import WorkerDied, map_in_processes
 from .findings import Finding, Outcome
 from .patterns import Unsupported
 from .replay import replay

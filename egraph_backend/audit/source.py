@@ -10,7 +10,7 @@ from attrs import frozen
 
 from ..errors import InputError, Location
 from ..files import read_bytes, read_text
-from ..workers import python_command
+from ..support.processes import python_command
 
 _SECONDS = 120
 

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any, Literal
 
-from attrs import evolve, field, frozen
+from attrs import Factory, evolve, field, frozen
 
-from ..files import read_text
-from ..json_input import Json
+from ..files import TextFile
+from ..support.schema import Document
 
 GLSL_SUFFIXES = (".comp", ".glsl")
 SOURCE_SUFFIXES = (*GLSL_SUFFIXES, ".spv")
@@ -23,29 +24,28 @@ class CaptureOptions:
     mesa: str | os.PathLike[str] | None = None
 
 
+@frozen
+class _Settings:
+    spec: dict[str, Any] = Factory(dict)
+    wave_size: Literal[32, 64] | None = None
+    entry: str | None = None
+
+
 def settings_file(source: Path) -> Path | None:
     """NAME.json beside a source, unless it is the ABI file or the statistics that an earlier run left there."""
     path = source.with_suffix(".json")
     if not path.is_file():
         return None
-    root = Json.parse(read_text(path), str(path))
-    return None if "abi" in root or "code_size" in root else path
+    return None if Document.json(TextFile.of(path)).data.keys() & {"abi", "code_size"} else path
 
 
 def with_settings(options: CaptureOptions, path: Path, declared: Sequence[int]) -> CaptureOptions:
     """The file fills in what `options` leave open. It may serve several modules, so it may have IDs to spare."""
-    root = Json.parse(read_text(path), str(path))
-    listed = root.get("spec", {})
-    spec = {each: _number(listed[str(each)]) for each in declared if str(each) in listed}
-    return evolve(
-        options,
-        spec={**spec, **options.spec},
-        wave_size=options.wave_size or (root["wave_size"].choice((32, 64)) if "wave_size" in root else None),
-        entry=options.entry or (root["entry"].string() if "entry" in root else None),
-    )
-
-
-def _number(item: Json) -> int | float:
-    if not isinstance(item.value, int | float):
-        raise item.error("must be a number")
-    return item.value
+    document = Document.json(TextFile.of(path))
+    given = document.read(_Settings)
+    spec = {each: value for each in declared if (value := given.spec.get(str(each))) is not None}
+    for each, value in spec.items():
+        if not isinstance(value, int | float):
+            raise document.error("must be a number", "spec", str(each))
+    wave_size, entry = options.wave_size or given.wave_size, options.entry or given.entry
+    return evolve(options, spec={**spec, **options.spec}, wave_size=wave_size, entry=entry)

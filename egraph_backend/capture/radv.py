@@ -14,7 +14,7 @@ from typing import Any
 from attrs import frozen
 
 from ..errors import InputError, Location, ToolError
-from ..workers import python_command
+from ..support.processes import python_command
 from .messages import DeviceFacts, Pipeline, Request
 
 FAMILIES = {"gfx704": "bonaire", "gfx803": "polaris10", "gfx900": "vega10", "gfx1030": "navi21", "gfx1100": "navi31"}

@@ -1,10 +1,14 @@
 """The flags that several commands share."""
 
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Sequence
+from functools import partial, wraps
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
+
+_Command = Callable[..., None]
 
 
 class _Seconds(click.FloatRange):
@@ -13,18 +17,49 @@ class _Seconds(click.FloatRange):
         return seconds if seconds > 0 else self.fail(f"{value} is not a number of seconds.", param, ctx)  # NaN
 
 
+def _known_targets(_context: click.Context, _parameter: click.Parameter, given: Any) -> Any:
+    from ..nir.abi import generation
+
+    for target in [given] if isinstance(given, str) else given or ():
+        generation(target)
+    return given
+
+
+def _spec(_context: click.Context, _parameter: click.Parameter, texts: Sequence[str]) -> dict[int, int | float]:
+    try:
+        pairs = (text.split("=") for text in texts)
+        return {int(identifier): _number(value) for identifier, value in pairs}
+    except ValueError:
+        raise click.BadParameter("expected ID=VALUE, as in 0=64, 1=0.5 or 2=true") from None
+
+
+def _number(text: str) -> int | float:
+    try:
+        return int({"true": "1", "false": "0"}.get(text, text), 0)
+    except ValueError:
+        return float(text)
+
+
+PATH = click.Path(path_type=Path)
 SECONDS = _Seconds(0, 1e6, min_open=True)
+TARGET_NAMES = "gfx704, gfx803, gfx900, gfx1030 or gfx1100"
+jobs_option = click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Use this many processes.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+mesa_option = click.option("--mesa", metavar="DIR", help="Where Mesa 25.0 is unpacked [EGB_MESA, or the system's].")
 uniform_option = click.option(
     "--uniform", default="", metavar="A,B", help="The expression's variables that arrive in SGPRs."
 )
 target_option = click.option(
-    "--target", metavar="T", help="gfx704, gfx803, gfx900, gfx1030 or gfx1100, if no ABI file says."
+    "--target", metavar="T", callback=_known_targets, help=f"{TARGET_NAMES}, if no ABI file says."
+)
+targets_option = click.option(
+    "--target", "targets", multiple=True, metavar="T", callback=_known_targets, help="Only this target; may repeat."
 )
 index_option = click.option(
     "--index", type=click.IntRange(1), metavar="N", help="Which of the compute shaders in a log."
 )
 
-_FLAGS = {
+_COMPILE_FLAGS = {
     "level": click.option(
         "-O", "level", type=click.IntRange(0, 3), default=2, metavar="0..3", help="How hard to try [2]."
     ),
@@ -50,19 +85,33 @@ _FLAGS = {
     ),
     "machine": click.option("--machine", metavar="FILE", help="Compile for the what-if machine in this file."),
 }
+_CAPTURE_FLAGS = {
+    "spec": click.option(
+        "--spec", multiple=True, callback=_spec, metavar="ID=VALUE", help="Set a specialization constant."
+    ),
+    "wave_size": click.option("--wave-size", type=int, metavar="32|64", help="Make RADV use this wave size."),
+    "entry": click.option("--entry", metavar="NAME", help="Which of the compute shaders in a SPIR-V module."),
+    "defines": click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="Define a GLSL macro."),
+    "include_folders": click.option(
+        "-I", "include_folders", multiple=True, metavar="DIR", help="Look here for GLSL includes."
+    ),
+    "mesa": mesa_option,
+}
 
 
-def compile_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the flags, and passes their values to the command as `options`."""
+def _grouped(flags: dict[str, Any], parameter: str, class_name: str, command: _Command) -> _Command:
+    """Adds the flags, and passes their values as one object. Its class is imported late, so that --help is quick."""
 
     @wraps(command)
-    def with_options(**given: Any) -> None:
-        from ..options import Options
+    def with_group(**given: Any) -> None:
+        group = getattr(import_module("egraph_backend"), class_name)(**{name: given.pop(name) for name in flags})
+        command(**{parameter: group}, **given)
 
-        options = Options(**{name: given.pop(name) for name in _FLAGS})
-        command(options=options, **given)
-
-    decorated: Callable[..., None] = with_options
-    for flag in reversed(_FLAGS.values()):
+    decorated: _Command = with_group
+    for flag in reversed(flags.values()):
         decorated = flag(decorated)
     return decorated
+
+
+compile_options = partial(_grouped, _COMPILE_FLAGS, "options", "Options")
+capture_options = partial(_grouped, _CAPTURE_FLAGS, "capture", "CaptureOptions")

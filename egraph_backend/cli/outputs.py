@@ -1,8 +1,8 @@
-"""Writes a set of files for each shader of a batch, never over an input and never in part."""
+"""What commands put out: JSON, the failures of a batch, and files, never over an input and never in part."""
 
+import json
 import os
 import signal
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,9 +12,38 @@ import click
 
 from ..errors import BackendError, InputError, InternalError, Location
 from ..files import write_atomically
+from ..support.progress import say, with_progress
 from .main import Status
 
 _Result = TypeVar("_Result")
+
+
+class Failures(list[BackendError]):
+    def skipped(
+        self, outcomes: Iterable[tuple[Path, _Result | BackendError]], count: int
+    ) -> Iterator[tuple[Path, _Result]]:
+        """The results of a batch. Failures are reported as they come, and do not stop it."""
+        for file, outcome in with_progress(outcomes, count):
+            if isinstance(outcome, BackendError):
+                say(outcome)
+                self.append(outcome)
+            else:
+                yield file, outcome
+
+    @property
+    def status(self) -> Status:
+        if any(isinstance(each, InternalError) for each in self):
+            return Status.INTERNAL_ERROR
+        return Status.BAD_INPUT if self else Status.DONE
+
+
+def json_text(data: object) -> str:
+    return json.dumps(data, indent=1)
+
+
+def require_suffix(output: Path | None, *suffixes: str) -> None:
+    if output and output.suffix not in suffixes:
+        raise InputError(f"an output's name must end in {' or '.join(suffixes)}", Location(str(output)))
 
 
 def refuse_same_names(files: Sequence[Path]) -> None:
@@ -26,11 +55,11 @@ def refuse_same_names(files: Sequence[Path]) -> None:
             raise InputError(f"its outputs would overwrite those of {other}", Location(str(file)))
 
 
-def refuse_overwriting(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
-    taken = set(map(os.path.realpath, inputs))
+def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
+    taken = {os.path.realpath(each) for each in inputs if each}
     for output in outputs:
-        if os.path.realpath(output) in taken:
-            raise InputError("this output would overwrite an input; choose another folder", Location(str(output)))
+        if output and os.path.realpath(output) in taken:
+            raise InputError("this output would overwrite an input; choose another place", Location(str(output)))
 
 
 def save_each(
@@ -40,24 +69,16 @@ def save_each(
     contents: Callable[[_Result], Mapping[str, bytes | str]],
     verb: str,
 ) -> Status:
-    """`contents` gives the files of a result, by suffix. Failures are reported as they come, and do not stop it."""
-    failures = []
-    hidden = count == 1 or not sys.stderr.isatty()
-    with click.progressbar(outcomes, count, show_pos=True, hidden=hidden, file=sys.stderr) as progress:
-        for file, outcome in progress:
-            if isinstance(outcome, BackendError):
-                click.echo(str(outcome) if hidden else f"\r\033[K{outcome}", err=True)
-                failures.append(outcome)
-                continue
-            files = contents(outcome)
-            with _interrupts_deferred():
-                for suffix, content in files.items():
-                    write_atomically(folder / f"{file.stem}{suffix}", content)
+    """`contents` gives the files of a result, by suffix."""
+    failures = Failures()
+    for file, result in failures.skipped(outcomes, count):
+        files = contents(result)
+        with _interrupts_deferred():
+            for suffix, content in files.items():
+                write_atomically(folder / f"{file.stem}{suffix}", content)
     if count > 1 or not failures:
-        click.echo(f"{count - len(failures)} of {count} shaders {verb}", err=True)
-    if any(isinstance(each, InternalError) for each in failures):
-        return Status.INTERNAL_ERROR
-    return Status.BAD_INPUT if failures else Status.DONE
+        say(f"{count - len(failures)} of {count} shaders {verb}")
+    return failures.status
 
 
 @contextmanager

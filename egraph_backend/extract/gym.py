@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Sequence
+from typing import Annotated, Literal
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from ..files import TextFile
-from ..json_input import Json
+from ..support.schema import Document, between
 from .choices import Choice, ChoiceGraph, Kind
 from .costs import MOST_COST
 from .flow import extract_tree
@@ -56,36 +57,44 @@ def _label(choice: Choice) -> str:
     return f"{shape.spec.name} {shape.encoding}({', '.join(shape.operands)})"
 
 
+@frozen
+class _Node:
+    eclass: str
+    children: list[str] = Factory(list)
+    cost: Annotated[float, between(0, MOST_COST)] = 1.0
+    subsumed: Literal[False, True] = False  # egglog's mark on a node that cannot be chosen
+
+
+@frozen
+class _Schema:
+    nodes: dict[str, _Node]
+    root_eclasses: list[str]
+
+
 def read_problem(file: TextFile) -> NamedProblem:
-    """A node costs 1 unless it says otherwise. One that egglog marks as subsumed cannot be chosen."""
-    root = Json.parse(file.text, file.name)
-    if not isinstance(root["nodes"].value, dict):
-        raise root["nodes"].error("must be an object")
-    nodes = {name: root["nodes"][name] for name in root["nodes"].value}
+    document = Document.json(file)
+    given = document.read(_Schema)
+
+    def look_up(listed: list[str], known: dict[str, int], kind: str, *path: str) -> tuple[int, ...]:
+        for index, name in enumerate(listed):
+            if name not in known:
+                raise document.error(f"is `{name}`, which is no {kind}", *path, index)
+        return tuple(dict.fromkeys(known[name] for name in listed))
+
     numbers: dict[str, int] = {}
-    class_of = {name: numbers.setdefault(node["eclass"].string(), len(numbers)) for name, node in nodes.items()}
+    class_of = {name: numbers.setdefault(node.eclass, len(numbers)) for name, node in given.nodes.items()}
     classes: list[list[Option]] = [[] for _ in numbers]
     names: list[list[str]] = [[] for _ in numbers]
-    for name, node in nodes.items():
-        children = {_look_up(child, class_of, "node"): None for child in node.get("children", []).items()}
-        cost = node.get("cost", 1.0)
-        if type(cost.value) not in (int, float) or not 0 <= cost.value <= MOST_COST:
-            raise cost.error(f"must be a number from 0 to {MOST_COST:g}, not {cost.value!r:.40}")
-        if not node.get("subsumed", False).choice((False, True)):
-            classes[class_of[name]].append(Option(float(cost.value), tuple(children)))
+    for name, node in given.nodes.items():
+        children = look_up(node.children, class_of, "node", "nodes", name, "children")
+        if not node.subsumed:
+            classes[class_of[name]].append(Option(node.cost, children))
             names[class_of[name]].append(name)
-    roots = {_look_up(each, numbers, "class"): each for each in root["root_eclasses"].items()}
-    if not roots:
-        raise root["root_eclasses"].error("is empty, so there is nothing to extract")
-    problem = Problem(classes, list(roots))
+    if not given.root_eclasses:
+        raise document.error("is empty, so there is nothing to extract", "root_eclasses")
+    problem = Problem(classes, list(look_up(given.root_eclasses, numbers, "class", "root_eclasses")))
     feasible = extract_tree(problem)
-    for number, entry in roots.items():
-        if feasible[number] == UNCHOSEN:
-            raise entry.error(f"is `{entry.value}`, which has no term without a cycle")
+    for index, name in enumerate(given.root_eclasses):
+        if feasible[numbers[name]] == UNCHOSEN:
+            raise document.error(f"is `{name}`, which has no term without a cycle", "root_eclasses", index)
     return NamedProblem(problem, list(numbers), names)
-
-
-def _look_up(name: Json, known: dict[str, int], kind: str) -> int:
-    if name.string() not in known:
-        raise name.error(f"is `{name.value}`, which is no {kind}")
-    return known[name.value]

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from fnmatch import fnmatchcase
+from typing import Annotated, Any, TypedDict
 
-from attrs import evolve, frozen
+from attrs import Factory, evolve, frozen
 
 from ..errors import InputError, suggestion
 from ..files import TextFile
 from ..lang.library import Library
 from ..machine.limits import matches
 from ..plugins import Plugin, name_of
-from ..toml_input import Toml
+from ..support.schema import Document, between, one_of, with_keys
 from .costs import MOST_COST, Candidate, CostModel, Weights
 
 ModelChoice = str | TextFile | Plugin | CostModel | Callable[[Candidate], float]
@@ -25,31 +26,48 @@ MODELS = {
     "registers": evolve(_NOTHING, vgpr=1, sgpr=0.125, instruction=0.05),
 }
 
-_FACTORS = ("instruction", "cycle", "byte", "latency", "vgpr", "sgpr")
 _ENCODINGS = ("vop1", "vop2", "vopc", "vop3", "vop3p", "sdwa", "sop1", "sop2", "sopc", "sopk")
 _PLACES = ("vgpr", "sgpr", "mask", "scc", "inline", "literal")
 _MOST_WEIGHT = MOST_COST ** (1 / 4)  # a cost is a sum of products of up to three
+_Weight = Annotated[float, between(0, _MOST_WEIGHT)]
+
+
+class _Factors(TypedDict, total=False):
+    instruction: _Weight
+    cycle: _Weight
+    byte: _Weight
+    latency: _Weight
+    vgpr: _Weight
+    sgpr: _Weight
+    loop: Annotated[list[_Weight], tuple]
+
+
+@frozen
+class _WeightsFile:
+    base: Annotated[str, one_of(MODELS)] = "cycles"
+    weights: _Factors = Factory(_Factors)
+    instructions: dict[str, _Weight] = Factory(dict)
+    cycles: dict[str, Annotated[int, between(0, int(_MOST_WEIGHT))]] = Factory(dict)
+    encodings: Annotated[dict[str, _Weight], with_keys(_ENCODINGS)] = Factory(dict)
+    operands: Annotated[dict[str, _Weight], with_keys(_PLACES)] = Factory(dict)
 
 
 @frozen
 class _Adjusted:
-    """What a file of weights says. Of several patterns that match an instruction, the last counts."""
+    """Of several patterns that match an instruction, the last counts."""
 
     weights: Weights
-    instructions: dict[str, float]
-    cycles: dict[str, int]
-    encodings: dict[str, float]
-    operands: dict[str, float]
+    file: _WeightsFile
 
     def cost(self, instruction: Candidate) -> float:
-        for pattern, cost in reversed(self.instructions.items()):
+        for pattern, cost in reversed(self.file.instructions.items()):
             if fnmatchcase(instruction.name, pattern):
                 return cost
-        for pattern, cycles in self.cycles.items():
+        for pattern, cycles in self.file.cycles.items():
             if fnmatchcase(instruction.name, pattern):
                 instruction = evolve(instruction, cycles=cycles * instruction.passes)
-        extra = self.encodings.get(instruction.encoding, 0) + sum(self.operands.get(p, 0) for p in instruction.operands)
-        return self.weights.cost(instruction) + extra
+        operands = sum(self.file.operands.get(place, 0) for place in instruction.operands)
+        return self.weights.cost(instruction) + (self.file.encodings.get(instruction.encoding, 0) + operands)
 
 
 @frozen
@@ -77,39 +95,24 @@ def cost_model(choice: ModelChoice, library: Library) -> CostModel:
 
 
 def _read_weights(file: TextFile, library: Library) -> _Adjusted:
-    root = Toml.parse(file, ("base", "weights", "instructions", "cycles", "encodings", "operands"))
-    weights = MODELS[root.get("base", "cycles").choice(MODELS)]
-    for name, entry in root.get("weights", {}).with_keys((*_FACTORS, "loop")).entries():
-        weights = evolve(weights, **{name: _loop_weights(entry) if name == "loop" else _weight(entry)})  # type: ignore[arg-type]
-    by_name = [root.get(key, {}) for key in ("instructions", "cycles")]
-    for table in by_name:
-        for pattern, entry in table.entries():
-            _require_instruction(pattern, entry, library)
-    return _Adjusted(
-        weights,
-        {pattern: _weight(entry) for pattern, entry in by_name[0].entries()},
-        {pattern: entry.integer(0, int(_MOST_WEIGHT)) for pattern, entry in by_name[1].entries()},
-        {name: _weight(entry) for name, entry in root.get("encodings", {}).with_keys(_ENCODINGS).entries()},
-        {name: _weight(entry) for name, entry in root.get("operands", {}).with_keys(_PLACES).entries()},
-    )
+    document = Document.toml(file)
+    for key in ("instructions", "cycles"):
+        for pattern, value in table.items() if isinstance(table := document.data.get(key), dict) else ():
+            if cause := _fault_of_pattern(pattern, value, library):
+                raise document.error(cause, key, pattern)
+    given = document.read(_WeightsFile)
+    changes: dict[str, Any] = dict(given.weights)
+    if changes.get("loop") == ():
+        raise document.error("needs a number for code outside loops, at least", "weights", "loop")
+    return _Adjusted(evolve(MODELS[given.base], **changes), given)
 
 
-def _weight(entry: Toml) -> float:
-    return entry.number(0, _MOST_WEIGHT)
-
-
-def _loop_weights(entry: Toml) -> tuple[float, ...]:
-    if not entry.items():
-        raise entry.error("needs a number for code outside loops, at least")
-    return tuple(map(_weight, entry.items()))
-
-
-def _require_instruction(pattern: str, entry: Toml, library: Library) -> None:
-    if isinstance(entry.value, dict):
-        raise entry.error('is a table; put a name with a dot in quotes, as in "v_add_u32.clamp"')
+def _fault_of_pattern(pattern: str, value: object, library: Library) -> str:
+    if isinstance(value, dict):
+        return 'is a table; put a name with a dot in quotes, as in "v_add_u32.clamp"'
     instructions = {name: each for name, each in library.definitions.items() if each.kind == "instruction"}
     named = [each for name, each in instructions.items() if matches(name, [pattern])]
     if not named:
-        raise entry.error(f"names no instruction{suggestion(pattern, instructions)}")
-    if not any("valu" in each.traits or "salu" in each.traits for each in named):
-        raise entry.error("names no ALU instruction, and extraction chooses no others")
+        return f"names no instruction{suggestion(pattern, instructions)}"
+    is_alu = any("valu" in each.traits or "salu" in each.traits for each in named)
+    return "" if is_alu else "names no ALU instruction, and extraction chooses no others"

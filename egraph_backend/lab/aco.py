@@ -1,17 +1,19 @@
 """ACO's statistics, from the ABI files beside the shaders, as results to compare with."""
 
 from pathlib import Path
+from typing import Annotated, Literal
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from ..codegen.statistics import ACO_NAMES
 from ..errors import InputError, Location
-from ..files import read_text
-from ..json_input import Json
+from ..files import TextFile
 from ..machine.loading import load_machine
 from ..nir.abi import TARGETS
+from ..support.schema import Document, between, one_of
+from ..support.tables import printable
 from .comparison import Results
-from .rows import Outcome, Row, printable
+from .rows import Outcome, Row
 from .shaders import abi_path, named_shaders
 
 _NAMES = {
@@ -32,19 +34,27 @@ CAVEATS = (
 )
 
 
+@frozen
+class _Stated:
+    target: Annotated[str, one_of(TARGETS)]
+    wave_size: Literal[32, 64]
+    stats: dict[str, Annotated[int, between(0, 2**64)]]
+
+
 def read_aco(folder: Path) -> Results:
     rows: dict[str, dict[str, Row]] = {}
     for name, path in named_shaders([folder]):
-        if abi_path(path).exists() and "stats" in (abi := Json.parse(read_text(abi_path(path)), str(abi_path(path)))):
-            rows.setdefault(abi["target"].choice(TARGETS), {})[printable(name)] = _row(abi)
+        if abi_path(path).exists() and (abi := Document.json(TextFile.of(abi_path(path)))).data.get("stats"):
+            stated = abi.read(_Stated)
+            rows.setdefault(stated.target, {})[printable(name)] = _row(stated)
     if not rows:
         raise InputError("no shader here has an ABI file with ACO's `stats`", Location(str(folder)))
     return Results("ACO", "ACO", rows, is_aco=True)
 
 
-def _row(abi: Json) -> Row:
-    stats, machine = abi["stats"], load_machine(abi["target"].string(), abi["wave_size"].choice((32, 64)))
-    row = {ours: stats[theirs].integer(1 << 63) for ours, theirs in _NAMES.items() if theirs in stats}
+def _row(stated: _Stated) -> Row:
+    machine = load_machine(stated.target, stated.wave_size)
+    row = {ours: stated.stats[theirs] for ours, theirs in _NAMES.items() if theirs in stated.stats}
     if "waves" in row and machine.gfx >= 10 and machine.wave_size == 64:
         row["waves"] = -(-row["waves"] // 2)  # RADV counts them as waves of 32
     if not machine.limits.sgpr_file:

@@ -1,7 +1,7 @@
 """Compiles each shader under each configuration, and records the results as they come."""
 
 import sqlite3
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, contextmanager
 from os import fsdecode, fsencode
@@ -12,10 +12,10 @@ from attrs import evolve, frozen
 from ..compiler import Compiler
 from ..errors import InputError, Location
 from ..files import read_bytes
+from .executors import Executor
 from .jobs import Job
-from .ledger import Ledger
-from .pools import Pool
 from .provenance import compiler_version, settings
+from .results_file import ResultsFile
 from .rows import Outcome, Row
 from .shaders import Sample, abi_path, named_shaders, targets_of
 from .sweep import Configuration, Sweep
@@ -62,43 +62,38 @@ def planned(inputs: Sequence[Path], sweep: Sweep, sample: Sample) -> Iterator[Pl
         yield plan
 
 
-def run(
-    plan: Plan, ledger: Ledger, pool: Pool, *, timeout: float, retry: bool, advance: Callable[[int, list[Row]], None]
-) -> None:
-    """`advance` gets a number of rows that were there already, or the new ones."""
+def run(plan: Plan, results: ResultsFile, executor: Executor, *, timeout: float, retry: bool) -> Iterator[Row | None]:
+    """Gives each new row once it is in the file, and None for each that was there already."""
     hashes = {each.name: str(settings(each.options)["settings_hash"]) for each in plan.configurations}
-    ledger.require_same(compiler_version(), hashes)
+    results.require_same(compiler_version(), hashes)
     running: dict[Future[list[Row]], Job] = {}
 
-    def record(rows: list[Row]) -> None:
-        ledger.add(rows)
-        advance(0, rows)
-
-    def drain(most: Callable[[], int]) -> None:
-        while running and len(running) >= most():
-            for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
-                job = running.pop(future)
-                try:
-                    rows = future.result()
-                except pool.job_errors as error:
-                    rows = _all(job, Outcome.CRASHED, str(error))
-                record(rows)
+    def finished() -> Iterator[Row]:
+        for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
+            job = running.pop(future)
+            try:
+                rows = future.result()
+            except executor.job_errors as error:
+                rows = _all(job, Outcome.CRASHED, str(error))
+            yield from results.add(rows)
 
     configurations = _sharing_saturations(plan.configurations)
     for name, target, path in plan.shaders():
         job, unreadable = _job(Job(name, target, str(path), b"", None, configurations, timeout, compiler_version()))
         input_hash = job.input_hash
-        statuses = [ledger.status((name, target, each.name), input_hash) for each in configurations]
+        statuses = [results.status((name, target, each.name), input_hash) for each in configurations]
         kept = [status is Outcome.OK or (status is not None and not retry) for status in statuses]
         job = evolve(job, configurations=[each for each, done in zip(configurations, kept, strict=True) if not done])
-        advance(sum(kept), [])
+        yield from [None] * sum(kept)
         if unreadable:
-            record(_all(job, Outcome.REFUSED, unreadable))
+            yield from results.add(_all(job, Outcome.REFUSED, unreadable))
         elif job.configurations:
-            running[pool.submit(job)] = job
-            drain(lambda: _JOBS_PER_SLOT * max(pool.slots(), 1))
-    drain(lambda: 0)
-    ledger.tidy([each.name for each in plan.configurations])
+            running[executor.submit(job)] = job
+            while len(running) >= _JOBS_PER_SLOT * max(executor.slots(), 1):
+                yield from finished()
+    while running:
+        yield from finished()
+    results.sort([each.name for each in plan.configurations])
 
 
 def _sharing_saturations(configurations: Sequence[Configuration]) -> list[Configuration]:

@@ -123,10 +123,10 @@ class Comparison:
         return geometric_mean(ratios) if ratios else None
 
     def helped(self, statistic: str) -> list[Pair]:
-        return sorted((pair for pair in self.affected if pair.gain(statistic) > 0), key=lambda p: -p.gain(statistic))
+        return sorted((pair for pair in self.pairs if pair.gain(statistic) > 0), key=lambda p: -p.gain(statistic))
 
     def hurt(self, statistic: str) -> list[Pair]:
-        return sorted((pair for pair in self.affected if pair.gain(statistic) < 0), key=lambda p: p.gain(statistic))
+        return sorted((pair for pair in self.pairs if pair.gain(statistic) < 0), key=lambda p: p.gain(statistic))
 
 
 def _differ(pair: Pair, column: str) -> bool:
@@ -159,14 +159,21 @@ def compare(before: Results, after: Results) -> Iterator[Comparison]:
             pairs: list[Pair] = []
             left_out: dict[str, list[str]] = {}
             for shader in sorted(new.keys() if before.is_aco else old.keys() | new.keys()):
-                if reason := _obstacle(shader, old.get(shader), new.get(shader)):
+                if reason := _why_left_out(shader, old.get(shader), new.get(shader)):
                     left_out.setdefault(reason, []).append(shader)
                 else:
                     pairs.append(Pair(shader, old[shader], new[shader]))
             yield Comparison(target, before, after, pairs, left_out)
 
 
-def _obstacle(shader: str, before: Row | None, after: Row | None) -> str:
+def compare_pairs(before: str, after: str, pairs: Sequence[Pair]) -> list[Comparison]:
+    """Of rows that come from no results file. Each has its `target`."""
+    targets = dict.fromkeys(str(pair.after["target"]) for pair in pairs)
+    sides = Results(before, before, {}), Results(after, after, {})
+    return [Comparison(each, *sides, [p for p in pairs if p.after["target"] == each], {}) for each in targets]
+
+
+def _why_left_out(shader: str, before: Row | None, after: Row | None) -> str:
     if not before or not after:
         return "with no row before" if after else "with no row after"
     if failed := [side for side, row in (("before", before), ("after", after)) if row["status"] != Outcome.OK]:

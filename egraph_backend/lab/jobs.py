@@ -1,24 +1,26 @@
 """One shader under several configurations. A job carries every file that it needs, so it can run anywhere."""
 
 import time
-import traceback
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
+from ..batch import describe_bug
 from ..compiler import Compiler
 from ..errors import BackendError, InputError, ToolError
 from ..files import decode_text
 from ..nir.reader import parse_shader
 from ..nir.shader import Shader
 from ..stages import Explored
+from ..support.processes import Pool, WorkerDied, time_limit
 from .provenance import compiler_version, digest, library_versions, settings
 from .rows import FORMAT, STATISTICS, Outcome, Row
 from .shaders import abi_path
 from .sweep import Configuration
 
 _MOST_COMPILERS = 256
+_JOBS_PER_WORKER = 250  # then a new one takes over, with empty caches
 
 
 @frozen
@@ -55,23 +57,49 @@ class Job:
         return parse_shader(decode_text(self.nir, self.file), self.file, self.target or None, abi)
 
 
+def worker_pool() -> Pool[Job, Row]:
+    return Pool(Runner(), _JOBS_PER_WORKER)
+
+
+def run_job(pool: Pool[Job, Row], job: Job) -> list[Row]:
+    """In a worker process, a configuration at a time, so that a hang or a crash costs one row."""
+
+    def row(configuration: Configuration, result: Row | WorkerDied) -> Row:
+        if not isinstance(result, WorkerDied):
+            return result
+        if result.timed_out:
+            return job.row(configuration, Outcome.TIMEOUT, f"no result in {job.timeout:g} s")
+        return job.row(configuration, Outcome.CRASHED, str(result))
+
+    results = pool.run([evolve(job, configurations=[each]) for each in job.configurations])
+    return list(map(row, job.configurations, results))
+
+
 class Runner:
-    """Keeps a compiler for each configuration."""
+    """Keeps a compiler for each configuration, and the last e-graph."""
 
     def __init__(self) -> None:
         self._compilers: dict[Configuration, Compiler] = {}
+        self._last: dict[Hashable, tuple[Shader, Explored, float]] = {}
 
-    def rows(self, job: Job, start_clock: Callable[[float], object]) -> Iterator[Row]:
-        """Raises what would stop every job. Loading rules and proving them is not on the clock."""
+    def __call__(self, job: Job) -> Row:
+        """For a job of one configuration. Raises what would stop every job. Proving rules is not on the clock."""
         if job.compiler != compiler_version():
             raise ToolError(f"a worker has egraph-backend {compiler_version()}, and this run needs {job.compiler}")
-        shared: dict[Hashable, tuple[Shader, Explored, float]] = {}
-        for configuration in job.configurations:
-            compiler = self._compiler(configuration)
-            start_clock(job.timeout)
-            row = _attempt(job, configuration, compiler, shared)
-            start_clock(0)
-            yield row
+        (configuration,) = job.configurations
+        compiler = self._compiler(configuration)
+        key = job.file, job.target, job.input_hash, configuration.options.saturation
+        try:
+            with time_limit(job.timeout):
+                if key not in self._last:
+                    self._last.clear()
+                    start, shader = time.process_time(), job.read()
+                    self._last[key] = shader, compiler.explore(shader), time.process_time() - start
+                return {**job.row(configuration, Outcome.OK), **_measure(compiler, *self._last[key])}
+        except BackendError as error:
+            return job.row(configuration, Outcome.REFUSED, str(error))
+        except BaseException as error:  # a panic in egglog is no Exception
+            return job.row(configuration, Outcome.CRASHED, describe_bug(error)[:1000])
 
     def _compiler(self, configuration: Configuration) -> Compiler:
         if configuration not in self._compilers:
@@ -82,23 +110,6 @@ class Runner:
             except InputError as error:
                 raise InputError(f"on a worker: {error.cause}", error.location) from None
         return self._compilers[configuration]
-
-
-def _attempt(
-    job: Job, configuration: Configuration, compiler: Compiler, shared: dict[Hashable, tuple[Shader, Explored, float]]
-) -> Row:
-    try:
-        if (key := configuration.options.saturation) not in shared:
-            shared.clear()
-            start, shader = time.process_time(), job.read()
-            shared[key] = shader, compiler.explore(shader), time.process_time() - start
-        return {**job.row(configuration, Outcome.OK), **_measure(compiler, *shared[key])}
-    except BackendError as error:
-        return job.row(configuration, Outcome.REFUSED, str(error))
-    except BaseException as error:  # a panic in egglog is no Exception
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        where = f"{Path(frame.filename).name}:{frame.lineno}"
-        return job.row(configuration, Outcome.CRASHED, f"{type(error).__name__} at {where}: {error}"[:1000])
 
 
 def _measure(compiler: Compiler, shader: Shader, explored: Explored, saturation_seconds: float) -> Row:

@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, PercentFormatter
 
+from ..support.tables import printable
 from .comparison import LABELS, Comparison, Results
-from .rows import Row, printable
+from .rows import Row
 
 # Names are text, never TeX; and the same results give the same bytes.
 matplotlib.rcParams.update({"text.parse_math": False, "svg.hashsalt": "egb", "svg.fonttype": "none", "font.size": 9})

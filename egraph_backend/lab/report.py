@@ -5,9 +5,9 @@ from typing import Any
 
 from attrs import asdict
 
+from ..support.tables import printable, table
 from .aco import CAVEATS
 from .comparison import LABELS, MORE_IS_BETTER, Comparison, Pair, relative
-from .rows import printable
 
 _MOST_NAMES = 5
 _OWN_CAVEAT = "Latency and InvThroughput are estimates from a static model, not timings."
@@ -61,8 +61,7 @@ def as_text(comparisons: Sequence[Comparison], by: str, top: int) -> str:
         paragraphs.append([title(comparison), *omissions(comparison), *totals(comparison)])
         for kind, pairs in extremes(comparison, by).items():
             if shown := pairs[:top]:
-                width = max(len(pair.shader) for pair in shown)
-                lines = (printable(f"  {pair.shader:{width}}  {change(pair, by)}") for pair in shown)
+                lines = table((("", pair.shader, change(pair, by)) for pair in shown), "< < <")
                 paragraphs.append([f"Most {kind} of {len(pairs)}, by {LABELS[by]}:", *lines])
     return "\n\n".join("\n".join(lines) for lines in (*paragraphs, caveats(comparisons)))
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 
 from ..errors import InputError, Location
+from ..support.tables import printable
 
 Row = Mapping[str, str | int | float]  # an absent cell is an empty one
 
@@ -28,7 +29,6 @@ HEADER = ",".join(COLUMNS) + "\n"
 _NUMBERS = frozenset((*STATISTICS, *TIMES, "wave_size", "classes", "nodes", "level", "exact", "format"))
 _NEEDED = (*KEY, "status", "format")
 _FORMULA = re.compile(r"\s*[=+\-@']")
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 class Outcome(StrEnum):
@@ -36,11 +36,6 @@ class Outcome(StrEnum):
     REFUSED = "refused"  # bad or unsupported input
     TIMEOUT = "timeout"
     CRASHED = "crashed"  # a bug, or the process was killed
-
-
-def printable(text: str) -> str:
-    """A file's name may have line breaks, or bytes that are not UTF-8."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def line_of(row: Row) -> str:

@@ -10,9 +10,9 @@ from pathlib import Path
 from attrs import frozen
 
 from ..errors import InputError, Location
-from ..files import read_bytes, read_text
-from ..json_input import Json
+from ..files import TextFile, file_errors, read_bytes
 from ..nir.abi import TARGETS
+from ..support.schema import Document
 
 
 @frozen
@@ -41,15 +41,12 @@ def named_shaders(inputs: Sequence[Path]) -> Iterator[tuple[str, Path]]:
 
 def _below(folder: Path) -> Iterator[Path]:
     """In no particular order."""
-    try:
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    yield from _below(Path(entry.path))
-                elif entry.name.endswith(".nir"):
-                    yield Path(entry.path)
-    except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}", Location(str(folder))) from None
+    with file_errors("read", folder), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _below(Path(entry.path))
+            elif entry.name.endswith(".nir"):
+                yield Path(entry.path)
 
 
 def abi_path(shader: Path) -> Path:
@@ -59,6 +56,6 @@ def abi_path(shader: Path) -> Path:
 def targets_of(shader: Path, wanted: Sequence[str]) -> Sequence[str]:
     """A shader with an ABI file is for that file's target alone. "" leaves it to the reader to say what is wrong."""
     with suppress(InputError):
-        stated = Json.parse(read_text(abi_path(shader)), "")["target"].choice(TARGETS)
-        return [stated] if stated in wanted or not wanted else []
+        if (stated := Document.json(TextFile.of(abi_path(shader))).data.get("target")) in TARGETS:
+            return [stated] if stated in wanted or not wanted else []
     return wanted or [""]

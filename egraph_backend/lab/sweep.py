@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from attrs import evolve, frozen
+from attrs import Factory, evolve, frozen
 
 from ..files import TextFile
 from ..nir.abi import TARGETS
 from ..options import Options
-from ..toml_input import Toml
+from ..support.schema import Document, between, one_of
 
 _Variant = tuple[str, dict[str, Any]]  # a name, and the options that it sets
 
@@ -31,23 +31,36 @@ class Sweep:
         return Sweep([Configuration("default", options)])
 
 
+@frozen
+class _RuleSet:
+    rules: list[str] = Factory(list)
+    without: list[str] = Factory(list)
+
+
+@frozen
+class _Schema:
+    targets: list[Annotated[str, one_of(TARGETS)]] = Factory(list)
+    levels: list[Annotated[int, between(0, 3)]] = Factory(list)
+    costs: list[str] = Factory(list)
+    extractors: list[str] = Factory(list)
+    machines: list[str] = Factory(list)
+    rule_sets: dict[str, _RuleSet] = Factory(dict)
+
+
 def read_sweep(path: Path, options: Options) -> Sweep:
     """`options` give what the file leaves open. A configuration is named by the lists that have a choice."""
-    root = Toml.parse(TextFile.of(path), ("targets", "levels", "costs", "extractors", "machines", "rule_sets"))
-    folder = path.parent
+    document, folder = Document.toml(TextFile.of(path)), path.parent
+    lists = document.read(_Schema)
     axes: dict[str, list[_Variant]] = {
-        "rule_sets": [(name, _rule_set(each, folder, options)) for name, each in root.get("rule_sets", {}).entries()],
-        "machines": [
-            (name, {"machine": None if name == "real" else folder / name})
-            for name in root.get("machines", []).strings()
-        ],
-        "levels": [(f"O{each.integer(0, 3)}", {"level": each.value}) for each in root.get("levels", []).items()],
-        "costs": [(name, {"cost": _beside(folder, name)}) for name in root.get("costs", []).strings()],
-        "extractors": [(name, {"extractor": _beside(folder, name)}) for name in root.get("extractors", []).strings()],
+        "rule_sets": [(name, _rule_set(each, folder, options)) for name, each in lists.rule_sets.items()],
+        "machines": [(name, {"machine": None if name == "real" else folder / name}) for name in lists.machines],
+        "levels": [(f"O{level}", {"level": level}) for level in lists.levels],
+        "costs": [(name, {"cost": _beside(folder, name)}) for name in lists.costs],
+        "extractors": [(name, {"extractor": _beside(folder, name)}) for name in lists.extractors],
     }
     for key, variants in axes.items():
-        if key in root and len({name for name, _ in variants}) < max(len(variants), 1):
-            raise root.get(key, None).error("must have at least one entry, and none twice")
+        if key in document.data and len({name for name, _ in variants}) < max(len(variants), 1):
+            raise document.error("must have at least one entry, and none twice", key)
     given = [variants for variants in axes.values() if variants]
     configurations = [
         Configuration(
@@ -56,15 +69,12 @@ def read_sweep(path: Path, options: Options) -> Sweep:
         )
         for variants in product(*given)
     ]
-    return Sweep(configurations, list(dict.fromkeys(each.choice(TARGETS) for each in root.get("targets", []).items())))
+    return Sweep(configurations, list(dict.fromkeys(lists.targets)))
 
 
-def _rule_set(table: Toml, folder: Path, options: Options) -> dict[str, Any]:
-    table.with_keys(("rules", "without"))
-    return {
-        "rules": [*options.rules, *(folder / name for name in table.get("rules", []).strings())],
-        "without": [*options.without, *table.get("without", []).strings()],
-    }
+def _rule_set(given: _RuleSet, folder: Path, options: Options) -> dict[str, Any]:
+    rules = [*options.rules, *(folder / name for name in given.rules)]
+    return {"rules": rules, "without": [*options.without, *given.without]}
 
 
 def _beside(folder: Path, name: str) -> str:

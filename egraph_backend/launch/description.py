@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
+from typing import Annotated
 
-from attrs import field, frozen
+from attrs import Factory, field, frozen
 
-from ..files import read_bytes, read_text
-from ..json_input import Json
+from ..files import TextFile, read_bytes
 from ..lang.lane_integers import Lanes
 from ..nir.abi import Abi
+from ..support.schema import Document, between
 from .memory import Page
 
 BUFFER_TYPES = ("storage_buffer", "uniform_buffer")
@@ -40,33 +41,48 @@ class Launch:
     variables: Mapping[str, tuple[Lanes, int]] = field(factory=dict)
 
 
+@frozen
+class _BufferEntry:
+    set: Annotated[int, between(0, 31)]
+    binding: Annotated[int, between(0, 2**32 - 1)]
+    file: str
+    element: int = 0
+
+
+@frozen
+class _Schema:
+    groups: list[Annotated[int, between(0, 2**32 - 1)]]
+    push_constants: bytes = b""
+    buffers: list[_BufferEntry] = Factory(list)
+
+
 def read_launch(path: Path, abi: Abi) -> Launch:
-    root = Json.parse(read_text(path), str(path))
-    groups = [each.integer(2**32) for each in root["groups"].items()]
+    document = Document.json(TextFile.of(path))
+    given = document.read(_Schema)
+    groups, pushed = given.groups, given.push_constants
     if len(groups) != 3:
-        raise root["groups"].error("must be three workgroup counts, for x, y and z")
-    pushed = root.get("push_constants", "")
-    if len(pushed.hex_bytes()) < abi.push_constant_size:
-        raise pushed.error(f"has {len(pushed.hex_bytes())} bytes, but the shader has {abi.push_constant_size}")
-    listed = root.get("buffers", [])
+        raise document.error("must be three workgroup counts, for x, y and z", "groups")
+    if len(pushed) < abi.push_constant_size:
+        raise document.error(f"has {len(pushed)} bytes, but the shader has {abi.push_constant_size}", "push_constants")
     buffers: list[Buffer] = []
-    for item in listed.items():
-        buffer = _buffer(item, path.parent, abi)
+    for index, item in enumerate(given.buffers):
+        buffer = _buffer(item, index, document, abi)
         if any(str(buffer) == str(other) or buffer.file == other.file for other in buffers):
-            raise item.error("repeats the binding or the file of an earlier buffer")
+            raise document.error("repeats the binding or the file of an earlier buffer", "buffers", index)
         buffers.append(buffer)
     bound = {(buffer.set, buffer.binding) for buffer in buffers}
     for each in abi.bindings:
         if each.type in BUFFER_TYPES and (each.set, each.binding) not in bound:
-            raise listed.error(f"has no file for set {each.set}, binding {each.binding}")
-    return Launch((groups[0], groups[1], groups[2]), pushed.hex_bytes(), tuple(buffers))
+            raise document.error(f"has no file for set {each.set}, binding {each.binding}", "buffers")
+    return Launch((groups[0], groups[1], groups[2]), pushed, tuple(buffers))
 
 
-def _buffer(item: Json, folder: Path, abi: Abi) -> Buffer:
-    name = PurePosixPath(item["file"].string())
+def _buffer(item: _BufferEntry, index: int, document: Document, abi: Abi) -> Buffer:
+    name = PurePosixPath(item.file)
     if name.is_absolute() or ".." in name.parts or "\0" in str(name):  # the result is saved under the same name
-        raise item["file"].error("must name a file in the launch's folder, or below it")
-    content = read_bytes(folder / name)
-    place = item["set"].integer(32), item["binding"].integer(2**32)
-    count = next((each.count for each in abi.bindings if (each.set, each.binding) == place), 1)
-    return Buffer(*place, len(content), content, item.get("element", 0).integer(count), str(name))
+        raise document.error("must name a file in the launch's folder, or below it", "buffers", index, "file")
+    content = read_bytes(Path(document.file.name).parent / name)
+    count = next((each.count for each in abi.bindings if (each.set, each.binding) == (item.set, item.binding)), 1)
+    if not 0 <= item.element < count:
+        raise document.error(f"must be from 0 to {count - 1}, not {item.element}", "buffers", index, "element")
+    return Buffer(item.set, item.binding, len(content), content, item.element, str(name))

@@ -1,12 +1,65 @@
 """Reads the JSON file that lies beside a NIR dump."""
 
-from attrs import frozen
+from typing import Annotated, Literal
+
+from attrs import Factory, astuple, frozen
 
 from ..errors import UnsupportedError
-from ..json_input import Json
+from ..files import TextFile
+from ..support.schema import Document, between
 from .abi import Abi, Argument, Binding, generation
 
 _REGISTERS = {"s": 100, "v": 256}
+_Word = Annotated[int, between(0, 2**32 - 1)]
+
+
+@frozen
+class _Argument:
+    file: Literal["s", "v"]
+    reg: int
+    size: Annotated[int, between(1, 16)]
+    base: int | None = None
+    name: str | None = None
+
+
+@frozen
+class _Entry:
+    args: list[_Argument]
+    address32_hi: _Word
+    user_sgprs: Annotated[int, between(0, _REGISTERS["s"] - 1)] = 0
+
+
+@frozen(kw_only=True)
+class _Descriptor:
+    set: Annotated[int, between(0, 31)]
+    binding: _Word
+    type: str
+    count: Annotated[int, between(0, 2**20 - 1)] = 1
+    offset: Annotated[int, between(0, 2**24 - 1)]
+
+
+@frozen
+class _Config:
+    float_mode: Annotated[int, between(0, 255)] = 192
+
+
+@frozen
+class _PushConstants:
+    size: Annotated[int, between(0, 2**16 - 1)] = 0
+
+
+@frozen
+class _Schema:
+    target: str
+    wave_size: Literal[32, 64]
+    abi: _Entry
+    config: _Config = _Config()
+    descriptors: list[_Descriptor] = Factory(list)
+    push_constants: _PushConstants = _PushConstants()
+    constant_data: bytes = b""
+    constant_data_offset: _Word = 0
+    workgroup_size: list[Annotated[int, between(1, 1024)]] = Factory(list)
+    shared_size: _Word | None = None
 
 
 @frozen
@@ -18,56 +71,44 @@ class AbiFile:
 
 
 def parse_abi_file(text: str, file: str) -> AbiFile:
-    root = Json.parse(text, file)
-    target, wave_size = root["target"].string(), root["wave_size"].choice((32, 64))
-    if generation(target, root.at) < 10 and wave_size == 32:
-        raise root["wave_size"].error(f"must be 64 on {target}")
-    entry = root["abi"]
+    document = Document.json(TextFile(file, text))
+    given = document.read(_Schema)
+    if generation(given.target, document.at("target")) < 10 and given.wave_size == 32:
+        raise document.error(f"must be 64 on {given.target}", "wave_size")
     abi = Abi(
-        target,
-        wave_size,
-        _arguments(entry["args"]),
-        _float_mode(root.get("config", {}).get("float_mode", 192)),
-        entry["address32_hi"].integer(2**32),
-        entry.get("user_sgprs", 0).integer(_REGISTERS["s"]),
-        tuple(map(_binding, root.get("descriptors", []).items())),
-        root.get("push_constants", {}).get("size", 0).integer(2**16),
-        root.get("constant_data", "").hex_bytes(),
-        root.get("constant_data_offset", 0).integer(2**32),
+        given.target,
+        given.wave_size,
+        _arguments(given.abi.args, document),
+        _float_mode(given.config.float_mode, document),
+        given.abi.address32_hi,
+        given.abi.user_sgprs,
+        tuple(Binding(*astuple(each)) for each in given.descriptors),
+        given.push_constants.size,
+        given.constant_data,
+        given.constant_data_offset,
     )
-    workgroup_size = tuple(each.integer(1025, low=1) for each in root.get("workgroup_size", []).items())
-    shared_size = root["shared_size"].integer(2**32) if "shared_size" in root else None
-    return AbiFile(abi, workgroup_size or None, shared_size)
+    return AbiFile(abi, tuple(given.workgroup_size) or None, given.shared_size)
 
 
-def _arguments(listed: Json) -> tuple[Argument, ...]:
+def _arguments(listed: list[_Argument], document: Document) -> tuple[Argument, ...]:
     arguments = []
     taken: set[tuple[str, int]] = set()
-    for base, item in enumerate(listed.items()):
-        item.get("base", base).choice((base,))
-        file, size = item["file"].choice(("s", "v")), item["size"].integer(17, low=1)
-        first = item["reg"].integer(_REGISTERS[file] - size + 1)
-        registers = {(file, number) for number in range(first, first + size)}
+    for base, item in enumerate(listed):
+        if item.base not in (None, base):
+            raise document.error(f"must be {base}, not {item.base}", "abi", "args", base, "base")
+        if not 0 <= item.reg <= (last := _REGISTERS[item.file] - item.size):
+            raise document.error(f"must be from 0 to {last}, not {item.reg}", "abi", "args", base, "reg")
+        registers = {(item.file, number) for number in range(item.reg, item.reg + item.size)}
         if registers & taken:
-            raise item.error("shares a register with an earlier argument")
+            raise document.error("shares a register with an earlier argument", "abi", "args", base)
         taken |= registers
-        arguments.append(Argument(item.get("name", f"argument[{base}]").string(), file, first, size))
+        arguments.append(Argument(item.name or f"argument[{base}]", item.file, item.reg, item.size))
     return tuple(arguments)
 
 
-def _float_mode(item: Json) -> int:
-    mode = item.integer(256)
+def _float_mode(mode: int, document: Document) -> int:
     if any(mode >> shift & 3 not in (0, 3) for shift in (0, 2, 4, 6)):
         supported = "round to nearest even or toward zero, and keep or flush all denormals of a size"
-        raise UnsupportedError(f"float mode {mode} is not supported; a mode must {supported}", item.at)
+        cause = f"float mode {mode} is not supported; a mode must {supported}"
+        raise UnsupportedError(cause, document.at("config", "float_mode"))
     return mode
-
-
-def _binding(item: Json) -> Binding:
-    return Binding(
-        item["set"].integer(32),
-        item["binding"].integer(2**32),
-        item["type"].string(),
-        item.get("count", 1).integer(2**20),
-        item["offset"].integer(2**24),
-    )

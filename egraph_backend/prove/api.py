@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..files import TextFile
 from ..lang.declarations import Rule
 from ..lang.library import Library, shipped_library
-from ..workers import WorkerDied, map_in_processes
+from ..support.processes import WorkerDied, map_in_processes
 from .cache import ProofCache
 from .lemmas import LEMMA_FILES, is_lemma, lemma_library
 from .prover import Prover

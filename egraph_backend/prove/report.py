@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from attrs import Attribute, AttrsInstance, asdict
 
+from ..support.tables import table
 from .results import Counterexample, ProofResult, Value, Verdict
 
 _FLOATS = {16: np.float16, 32: np.float32, 64: np.float64}
@@ -32,10 +33,7 @@ def counterexample_lines(example: Counterexample) -> Iterator[str]:
         yield "with " + ", ".join(f"{name} = {str(value).lower()}" for name, value in example.settings)
     named = [(each.name, each) for each in (*example.inputs, *example.steps)]
     named += [(f"left:  {example.left.name}", example.left), (f"right: {example.right.name}", example.right)]
-    rows = [(name, *_readings(value)) for name, value in named]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(text.ljust(width) for text, width in zip(row, widths, strict=True)).rstrip()
+    yield from table(((name, *_readings(value)) for name, value in named), "< < < <")
     if example.right_is_undefined:
         yield "The right side is undefined here."
 

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 from attrs import frozen
 
 from ..lab import report
-from ..lab.comparison import Comparison, Results, compare, relative
-from ..lab.rows import Outcome as RowStatus
-from ..lab.rows import printable
+from ..lab.comparison import Comparison, Pair, compare_pairs, relative
+from ..support.tables import printable, table
 from .diffs import assembly_diff
-from .trial import Outcome, Side, Trial
+from .trial import Outcome, Trial
 
 _BY = "instructions"
 _MOST_LISTED = 5
@@ -82,15 +81,11 @@ class TrialReport:
 
     @cached_property
     def _comparisons(self) -> list[Comparison]:
-        def row(side: Side) -> dict[str, int | float | str]:
-            return {**side.stats, "status": RowStatus.OK.value, "code_hash": side.assembly}
-
-        before: dict[str, dict[str, Any]] = {}
-        after: dict[str, dict[str, Any]] = {}
-        for name, each in self.outcomes.items():
-            before.setdefault(each.target, {})[name] = row(each.before)
-            after.setdefault(each.target, {})[name] = row(each.after)
-        return list(compare(Results("without", "without", before), Results(f"with {self.trial.file}", "with", after)))
+        pairs = []
+        for name, (target, before, after, _) in sorted(self.outcomes.items()):
+            rows = ({**side.stats, "target": target, "code_hash": side.assembly} for side in (before, after))
+            pairs.append(Pair(name, *rows))
+        return compare_pairs("without", f"with {self.trial.file}", pairs)
 
     @cached_property
     def _changed(self) -> list[str]:
@@ -102,11 +97,9 @@ class TrialReport:
 
         return sorted((name for name, each in self.outcomes.items() if each.after.assembly), key=change)
 
-    def _table(self) -> Iterator[str]:
-        width = max(len(name) for name in ("Proved rule", *(row.rule for row in self._rules)))
-        yield f"{'Proved rule':{width}}  Matched  Allowed   Chosen  Shaders"
-        for row in self._rules:
-            yield f"{row.rule:{width}}{''.join(f'{count:9}' for count in row[1:])}  {row.remark}".rstrip()
+    def _table(self) -> list[str]:
+        head = "Proved rule", "Matched", "Allowed", "Chosen", "Shaders", ""
+        return table([head, *((*row, row.remark) for row in self._rules)], "< >7 >7 >7 >7 <")
 
     @staticmethod
     def _totals(comparison: Comparison) -> Iterator[str]:

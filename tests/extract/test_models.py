@@ -69,7 +69,7 @@ def test_a_file_overrides_its_base(text, cost):
     [
         ("[weights]\nbyte = -1", "w.toml:2: `weights.byte` must be a number from 0 to 10000, not -1"),
         ("[instructions]\n\nv_add_f32 = nan", "w.toml:3: `instructions.v_add_f32` must be a number from 0"),
-        ("[instructions]\nv_add_f32 = '1'", "must be a number from 0 to 10000, not '1'"),
+        ("[instructions]\nv_add_f32 = '1'", 'must be a number, not "1"'),
         ("[instructions]\nv_ad_f32 = 1", "w.toml:2: `instructions.v_ad_f32` names no instruction; did you mean `v_"),
         ("[instructions]\nv_add_u32.clamp = 1", "put a name with a dot in quotes"),
         ("[cycles]\n'ds_*' = 1", "names no ALU instruction"),

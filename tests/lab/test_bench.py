@@ -5,12 +5,13 @@ import sys
 from concurrent.futures import Future
 
 import pytest
+from attrs import evolve
 
 from egraph_backend import Compiler, Options, ToolError, compile_shader
 from egraph_backend.lab.bench import planned, run
+from egraph_backend.lab.executors import Executor
 from egraph_backend.lab.jobs import Job, Runner
-from egraph_backend.lab.ledger import open_ledger
-from egraph_backend.lab.pools import Pool
+from egraph_backend.lab.results_file import open_results
 from egraph_backend.lab.rows import HEADER, Outcome
 from egraph_backend.lab.shaders import Sample
 from egraph_backend.lab.sweep import Sweep, read_sweep
@@ -29,12 +30,12 @@ def bench_here(tmp_path, sweep=None, sample=Sample(), retry=False):  # noqa: B00
 
     def submit(job):
         jobs.append(job)
-        (future := Future()).set_result(list(runner.rows(job, lambda _: None)))
+        (future := Future()).set_result([runner(evolve(job, configurations=[each])) for each in job.configurations])
         return future
 
     sweep = sweep or Sweep(Sweep.of_one(Options()).configurations, ["gfx900"])
-    with planned([tmp_path / "in"], sweep, sample) as plan, open_ledger(tmp_path / "out.csv", fresh=False) as ledger:
-        run(plan, ledger, Pool(submit, lambda: 1), timeout=60, retry=retry, advance=lambda *_: None)
+    with planned([tmp_path / "in"], sweep, sample) as plan, open_results(tmp_path / "out.csv", fresh=False) as file:
+        list(run(plan, file, Executor(submit, lambda: 1), timeout=60, retry=retry))
     return jobs
 
 
@@ -100,7 +101,7 @@ def test_other_results_are_never_mixed_in_or_overwritten(tmp_path):
     out, arguments = tmp_path / "out.csv", ("bench", "in", "--target", "gfx900", "--out", "out.csv")
     text = out.read_text()
     assert "other settings for `default`" in refusal(*arguments, "--cost", "size")
-    with open_ledger(out, fresh=False):
+    with open_results(out, fresh=False):
         assert "another run is writing" in refusal(*arguments, "--fresh")
     assert out.read_text() == text
     out.write_text(text.replace("+h", "+x"))
@@ -113,7 +114,7 @@ def test_other_results_are_never_mixed_in_or_overwritten(tmp_path):
 def test_a_worker_with_another_compiler_is_refused():
     job = Job("a", "gfx900", "a.nir", b"", None, Sweep.of_one(Options()).configurations, 60, "0.0.0")
     with pytest.raises(ToolError, match=r"this run needs 0\.0\.0"):
-        list(Runner().rows(job, lambda _: None))
+        Runner()(job)
 
 
 def test_names_stay_text(tmp_path):
@@ -136,8 +137,8 @@ def test_few_jobs_are_in_memory_at_once(tmp_path):
         return future
 
     sweep = Sweep.of_one(Options())
-    with planned([tmp_path / "in"], sweep, Sample()) as plan, open_ledger(tmp_path / "out.csv", fresh=False) as ledger:
-        run(plan, ledger, Pool(submit, lambda: 2), timeout=1, retry=False, advance=lambda _, new: recorded.extend(new))
+    with planned([tmp_path / "in"], sweep, Sample()) as plan, open_results(tmp_path / "out.csv", fresh=False) as file:
+        recorded.extend(run(plan, file, Executor(submit, lambda: 2), timeout=1, retry=False))
     assert (len(recorded), max(waiting)) == (30, 4)
 
 

@@ -21,7 +21,7 @@ def discovered(expression, *without, uniform=""):
     """Each rule without its name."""
     options, census = Options(without=without), Census()
     census.add("expression", mined(expression, options, uniform))
-    found = discover(census, options, Effort(timeout=20), lambda: None)
+    found = discover(census, options, Effort(timeout=20))
     return [" ".join(each.text.split()[2:]) for each in found]
 
 

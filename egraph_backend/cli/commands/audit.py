@@ -7,16 +7,18 @@ from pathlib import Path
 
 import click
 
+from ...support.progress import with_progress
 from ..main import Status
+from ..options import PATH, SECONDS, jobs_option, json_option
 
 
 @click.command("audit")
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file", type=PATH)
 @click.option("--all", "show_all", is_flag=True, help="Show every rule, not just the refuted ones.")
 @click.option("--only", metavar="TEXT", default="", help="Just the rules that have this text, such as an opcode.")
-@click.option("--json", "as_json", is_flag=True, help="Print every finding as JSON.")
-@click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Audit this many rules at a time.")
-@click.option("--timeout", type=click.FloatRange(0, 1e6, min_open=True), default=5, help="CPU seconds a rule [5].")
+@json_option
+@jobs_option
+@click.option("--timeout", type=SECONDS, default=5, help="CPU seconds a rule [5].")
 def command(file: Path, show_all: bool, only: str, as_json: bool, jobs: int, timeout: float) -> None:
     """Prove or refute the rules of Mesa's nir_opt_algebraic.py.
 
@@ -39,11 +41,8 @@ def command(file: Path, show_all: bool, only: str, as_json: bool, jobs: int, tim
         click.echo(f"{file} is a Python program: running it in a subprocess to get its rules", err=True)
     if not (rules := [rule for rule in read_mesa_rules(file) if only in str(rule)]):
         raise click.UsageError(f"no rule has the text `{only}`")
-    with (
-        closing(audit(rules, timeout, jobs)) as outcomes,
-        click.progressbar(outcomes, len(rules), show_pos=True, hidden=not sys.stderr.isatty(), file=sys.stderr) as each,
-    ):
-        findings = list(each)
+    with closing(audit(rules, timeout, jobs)) as outcomes:
+        findings = list(with_progress(outcomes, len(rules)))
     if as_json:
         click.echo(json.dumps(list(map(plain_data, findings)), indent=2))
     else:

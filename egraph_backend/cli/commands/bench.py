@@ -2,25 +2,25 @@
 
 import os
 import sys
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from ...support.progress import say, with_progress
+from ...support.tables import printable
 from ..main import Status
-from ..options import SECONDS, compile_options
+from ..options import PATH, SECONDS, compile_options, targets_option
 
 if TYPE_CHECKING:
-    from ...lab.rows import Row
     from ...options import Options
 
 
 @click.command("bench")
-@click.argument("inputs", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--out", required=True, type=click.Path(path_type=Path), help="The CSV file. Rows that it has are kept.")
-@click.option("--sweep", type=click.Path(path_type=Path), help="A TOML file that lists the configurations.")
-@click.option("--target", "targets", multiple=True, metavar="T", help="Only this target; shaders with no ABI need one.")
+@click.argument("inputs", nargs=-1, required=True, type=PATH)
+@click.option("--out", required=True, type=PATH, help="The CSV file. Rows that it has are kept.")
+@click.option("--sweep", type=PATH, help="A TOML file that lists the configurations.")
+@targets_option
 @click.option("--sample", type=click.IntRange(1), default=1, metavar="N", help="About one shader in N, by its name.")
 @click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave out the shaders with such a name.")
 @click.option("--max-lines", type=click.IntRange(1), metavar="N", help="Leave out longer shaders.")
@@ -60,50 +60,26 @@ def command(
     from attrs import evolve
 
     from ...lab.bench import planned, run
-    from ...lab.ledger import open_ledger
-    from ...lab.pools import dask_pool, local_pool
+    from ...lab.executors import dask_executor, local_executor
+    from ...lab.results_file import open_results
     from ...lab.shaders import Sample
     from ...lab.sweep import Sweep, read_sweep
-    from ...nir.abi import generation
 
     if jobs and scheduler:
         raise click.UsageError("-j is for local runs; a cluster uses every thread of its workers")
-    for target in targets:
-        generation(target)
     wanted = read_sweep(sweep, options) if sweep else Sweep.of_one(options)
     wanted = evolve(wanted, targets=list(dict.fromkeys(targets)) or wanted.targets)
     with (
         planned(inputs, wanted, Sample(sample, exclude, max_lines)) as plan,
-        dask_pool(scheduler) if scheduler else local_pool(jobs or os.cpu_count() or 1) as pool,
-        open_ledger(out, fresh=fresh) as ledger,
+        dask_executor(scheduler) if scheduler else local_executor(jobs or os.cpu_count() or 1) as executor,
+        open_results(out, fresh=fresh) as results,
     ):
-        progress = _Progress(plan.rows)
-        run(plan, ledger, pool, timeout=timeout, retry=retry, advance=progress.advance)
-        outcomes = ledger.outcomes()
+        kept = 0
+        for row in with_progress(run(plan, results, executor, timeout=timeout, retry=retry), plan.rows, logged=True):
+            kept += row is None
+            if row and row["status"] != "ok":
+                say(printable("{shader} ({target}, {configuration}): {status}: {message}".format_map(row)))
+        outcomes = results.outcomes()
     counts = ", ".join(f"{count} {status}" for status, count in outcomes.most_common())
-    progress.say(f"{out}: {counts}" + f" ({progress.kept} from an earlier run)" * bool(progress.kept))
+    say(f"{out}: {counts}" + f" ({kept} from an earlier run)" * bool(kept))
     sys.exit(Status.DONE if allow_failures or set(outcomes) == {"ok"} else Status.BAD_INPUT)
-
-
-class _Progress:
-    """A terminal gets one line that changes; a log gets a new one now and then."""
-
-    def __init__(self, total: int) -> None:
-        self.total, self.kept, self.new = total, 0, 0
-        self._start = self._shown = time.monotonic()
-        self._is_terminal = sys.stderr.isatty()
-
-    def advance(self, kept: int, rows: list["Row"]) -> None:
-        from ...lab.rows import printable
-
-        self.kept, self.new, now = self.kept + kept, self.new + len(rows), time.monotonic()
-        for row in rows:
-            if row["status"] != "ok":
-                self.say(printable("{shader} ({target}, {configuration}): {status}: {message}".format_map(row)))
-        if rows and now - self._shown >= (0.1 if self._is_terminal else 15):
-            self._shown, done = now, self.kept + self.new
-            minutes, seconds = divmod(round((now - self._start) / self.new * (self.total - done)), 60)
-            self.say(f"{done} of {self.total} rows, about {minutes}:{seconds:02} to go", keep=not self._is_terminal)
-
-    def say(self, text: str, *, keep: bool = True) -> None:
-        click.echo("\r\x1b[K" * self._is_terminal + text, nl=keep, err=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..capture_flags import capture_options
+from ..options import PATH, TARGET_NAMES, capture_options, jobs_option
 from ..outputs import refuse_overwriting, refuse_same_names, save_each
 
 if TYPE_CHECKING:
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 
 @click.command("capture")
-@click.argument("inputs", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--target", required=True, metavar="T", help="gfx704, gfx803, gfx900, gfx1030 or gfx1100.")
-@click.option("--out-dir", type=click.Path(path_type=Path), default=".", help="Where the files go [here].")
-@click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Capture this many shaders at a time.")
+@click.argument("inputs", nargs=-1, required=True, type=PATH)
+@click.option("--target", required=True, metavar="T", help=f"{TARGET_NAMES}.")
+@click.option("--out-dir", type=PATH, default=".", help="Where the files go [here].")
+@jobs_option
 @capture_options
 def command(inputs: tuple[Path, ...], target: str, out_dir: Path, jobs: int, capture: "CaptureOptions") -> None:
     """Get the NIR, the ABI and ACO's code for GLSL or SPIR-V.
@@ -40,7 +40,7 @@ def command(inputs: tuple[Path, ...], target: str, out_dir: Path, jobs: int, cap
     files = shader_files(inputs, (".spv", ".comp"))
     refuse_same_names(files)
     settings = (settings_file(file) for file in files if realpath(file.parent) == realpath(out_dir))
-    refuse_overwriting(filter(None, settings), [out_dir / f"{file.stem}.json" for file in files])
+    refuse_overwriting(settings, [out_dir / f"{file.stem}.json" for file in files])
     find_radv(capture.mesa).require_supported()
     outcomes = for_each_file(partial(capture_shader, target=target, options=capture), files, jobs)
     sys.exit(save_each(outcomes, len(files), out_dir, _contents, "captured"))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ...errors import BackendError
+from ...support.progress import say, with_progress
 from ..main import Status
 from ..options import compile_options, index_option, target_option, uniform_option
 
@@ -90,19 +91,17 @@ def _report(outcomes: "Iterable[CheckResult | BackendError]", count: int, quiet:
     from ...check.results import Verdict
 
     results, records, of_expression = [], [], click.get_current_context().params["expression"] is not None
-    hidden = not (quiet or as_json) or not sys.stderr.isatty()
-    with click.progressbar(outcomes, count, show_pos=True, hidden=hidden, file=sys.stderr) as progress:
-        for each in progress:
-            if isinstance(each, BackendError):
-                click.echo(str(each), err=True)
-                continue
-            results.append(each)
-            again = _command_line([] if of_expression else [each.name])
-            records.append(report.as_json(each) | {"reproduce": again})
-            if not as_json and not (quiet and each.verdict is Verdict.AGREES):
-                click.echo(report.describe(each, of_expression=of_expression))
-            if not as_json and each.verdict is Verdict.DIFFERS:
-                click.echo(f"    reproduce: {again}")
+    for each in with_progress(outcomes, count, hidden=not (quiet or as_json)):
+        if isinstance(each, BackendError):
+            say(each)
+            continue
+        results.append(each)
+        again = _command_line([] if of_expression else [each.name])
+        records.append(report.as_json(each) | {"reproduce": again})
+        if not as_json and not (quiet and each.verdict is Verdict.AGREES):
+            click.echo(report.describe(each, of_expression=of_expression))
+        if not as_json and each.verdict is Verdict.DIFFERS:
+            click.echo(f"    reproduce: {again}")
     if as_json:
         click.echo(json.dumps(records, indent=1))
     elif count > 1:

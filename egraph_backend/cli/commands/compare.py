@@ -1,77 +1,66 @@
 """egb compare"""
 
-import json
+import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from ...errors import InputError, Location
-from ...files import read_bytes, read_text
-from ..capture_flags import capture_options
-from ..options import compile_options
+from ..options import PATH, capture_options, compile_options, jobs_option, json_option, target_option
+from ..outputs import Failures, json_text
 
 if TYPE_CHECKING:
     from ...capture.options import CaptureOptions
-    from ...nir.shader import Shader
     from ...options import Options
 
 
 @click.command("compare")
-@click.argument("path", metavar="SHADER", type=click.Path(path_type=Path, dir_okay=False))
-@click.option("--target", metavar="T", help="gfx704, gfx803, gfx900, gfx1030 or gfx1100, for GLSL and SPIR-V.")
+@click.argument("inputs", metavar="SHADERS...", nargs=-1, required=True, type=PATH)
+@target_option
 @click.option("--stats", "only_stats", is_flag=True, help="Leave out the assembly.")
-@click.option("--json", "as_json", is_flag=True, help="Print both sides as JSON.")
+@jobs_option
+@json_option
 @compile_options
 @capture_options
 def command(
-    path: Path, target: str | None, only_stats: bool, as_json: bool, options: "Options", capture: "CaptureOptions"
+    inputs: tuple[Path, ...],
+    target: str | None,
+    only_stats: bool,
+    jobs: int,
+    as_json: bool,
+    options: "Options",
+    capture: "CaptureOptions",
 ) -> None:
-    """Show our assembly beside ACO's, with statistics.
+    """Compare our code with ACO's.
 
-    SHADER is GLSL, SPIR-V, or NIR with the other files of `egb capture` beside it.
+    One shader gives both listings and their statistics; a folder, or several shaders, the mean ratios. A shader is
+    GLSL, SPIR-V, or NIR with the other files of `egb capture` beside it.
 
     \b
     egb compare examples/scale.nir
     egb compare examples/scale.comp --target gfx803 --stats
+    egb compare shaders/ --target gfx1030 -j 2
     """
-    from ...capture.comparison import measure, side_by_side, table
-    from ...compiler import Compiler
+    from ...api import shared_compiler
+    from ...batch import for_each_file, shader_files
+    from ...lab.comparison import Pair
+    from ...lab.side_by_side import compile_both, listings, means_as_json, means_as_text, statistics_table
 
-    shader, aco_code, aco_rsrc3 = _with_aco_code(path, target, capture)
-    program = Compiler(options).compile(shader)
-    ours = measure(shader, program.code[: int(program.stats["code_size"])], int(program.stats["rsrc3"]))
-    try:
-        aco = measure(shader, aco_code, aco_rsrc3)
-    except InputError as error:
-        raise InputError(f"in ACO's code for it: {error.cause}", Location(str(path))) from None
+    work = partial(compile_both, target=target, options=options, capture=capture)
+    if len(inputs) > 1 or inputs[0].is_dir():
+        files, failures = shader_files(inputs), Failures()
+        shared_compiler(options)  # bad options are refused once, not for each shader
+        compared = failures.skipped(for_each_file(work, files, jobs), len(files))
+        if scores := [Pair(str(file), each.aco.score, each.ours.score) for file, each in compared]:
+            click.echo(json_text(means_as_json(scores)) if as_json else means_as_text(scores))
+        sys.exit(failures.status)
+    sides = work(inputs[0])
     if as_json:
-        sides = {
+        records = {
             name: {"stats": side.stats} | ({} if only_stats else {"assembly": side.assembly})
-            for name, side in (("egb", ours), ("aco", aco))
+            for name, side in (("egb", sides.ours), ("aco", sides.aco))
         }
-        click.echo(json.dumps({"name": program.name, "target": program.target, **sides}, indent=1))
-        return
-    listing = [] if only_stats else [*side_by_side(ours, aco), ""]
-    click.echo("\n".join([*listing, *table(ours, aco)]))
-
-
-def _with_aco_code(path: Path, target: str | None, options: "CaptureOptions") -> tuple["Shader", bytes, int]:
-    """The shader, ACO's code, and the COMPUTE_PGM_RSRC3 that goes with it."""
-    from ...capture.captures import capture_shader
-    from ...capture.options import SOURCE_SUFFIXES
-    from ...json_input import Json
-    from ...loading import load_shader, required_target
-
-    at = Location(str(path))
-    if path.suffix in SOURCE_SUFFIXES:
-        captured = capture_shader(path, target=required_target(target, at), options=options)
-        shader, code, abi = captured.shader(), captured.aco_code, captured.abi
+        click.echo(json_text({"name": sides.name, "target": sides.target, **records}))
     else:
-        shader = load_shader(path, target=target, capture=options)
-        code_file = path.with_suffix(".aco.bin")
-        if not code_file.exists() or not (code := read_bytes(code_file)):
-            raise InputError(f"ACO's code is not in {code_file.name} beside it; `egb capture` writes that", at)
-        abi = read_text(path.with_suffix(".json"))
-    config = Json.parse(abi, str(path.with_suffix(".json"))).get("config", {})
-    return shader, code, config.get("rsrc3", 0).integer(2**32)
+        click.echo("\n".join(([] if only_stats else [*listings(sides), ""]) + statistics_table(sides)))

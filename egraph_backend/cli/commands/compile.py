@@ -1,6 +1,5 @@
 """egb compile"""
 
-import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,12 +7,19 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...errors import InputError, Location
 from ...files import write_atomically
-from ..capture_flags import capture_options
 from ..main import Status
-from ..options import compile_options, index_option, target_option, uniform_option
-from ..outputs import refuse_overwriting, refuse_same_names, save_each
+from ..options import (
+    PATH,
+    capture_options,
+    compile_options,
+    index_option,
+    jobs_option,
+    json_option,
+    target_option,
+    uniform_option,
+)
+from ..outputs import json_text, refuse_overwriting, refuse_same_names, require_suffix, save_each
 
 if TYPE_CHECKING:
     from ...capture.options import CaptureOptions
@@ -30,12 +36,10 @@ _BATCH_SUFFIXES = (".s", ".bin", ".json")
 @uniform_option
 @target_option
 @index_option
-@click.option("-o", "--output", type=click.Path(path_type=Path), help="OUT.s, OUT.bin or OUT.o.")
-@click.option(
-    "--out-dir", type=click.Path(path_type=Path), help="Write NAME.s, NAME.bin and NAME.json for each shader."
-)
-@click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Compile this many shaders at a time.")
-@click.option("--json", "as_json", is_flag=True, help="Print statistics as JSON.")
+@click.option("-o", "--output", type=PATH, help="OUT.s, OUT.bin or OUT.o.")
+@click.option("--out-dir", type=PATH, help="Write NAME.s, NAME.bin and NAME.json for each shader.")
+@jobs_option
+@json_option
 @compile_options
 @capture_options
 def command(
@@ -63,8 +67,7 @@ def command(
     """
     if (expression is None) == (not inputs):
         raise click.UsageError("give shaders, or an expression with -e")
-    if output and output.suffix not in (".s", ".bin", ".o"):
-        raise InputError("an output's name must end in .s, .bin or .o", Location(str(output)))
+    require_suffix(output, ".s", ".bin", ".o")
     if out_dir:
         if output or expression is not None or uniform or index:
             raise click.UsageError("--out-dir goes with none of -o, -e, --uniform and --index")
@@ -75,13 +78,13 @@ def command(
     from ...compiler import Compiler
     from ..inputs import load_input
 
-    refuse_overwriting(inputs, [output] if output else [])
+    refuse_overwriting(inputs, [output])
     shader = load_input(inputs[0] if inputs else None, expression, target, uniform, index, capture)
     program = Compiler(options).compile(shader)
     if output:
         write_atomically(output, _content(program, output.suffix))
     if as_json:
-        click.echo(json.dumps(_record(program) | {"assembly": program.assembly}, indent=1))
+        click.echo(json_text(_record(program) | {"assembly": program.assembly}))
     elif not output:
         click.echo(program.assembly, nl=False)
 
@@ -114,7 +117,7 @@ def _compile_many(
     outcomes = compile_batch(files, target, options=options, capture=capture, jobs=jobs)
     status = save_each(outcomes, len(files), folder, contents, "compiled")
     if as_json:
-        click.echo(json.dumps(records, indent=1))
+        click.echo(json_text(records))
     return status
 
 
@@ -129,5 +132,5 @@ def _content(program: "CompiledProgram", suffix: str) -> bytes | str:
 
         return elf_object(program)
     if suffix == ".json":
-        return json.dumps(_record(program), indent=1) + "\n"
+        return json_text(_record(program)) + "\n"
     return program.assembly if suffix == ".s" else program.code

@@ -1,6 +1,5 @@
 """egb discover"""
 
-import json
 import sys
 from functools import partial
 from pathlib import Path
@@ -8,12 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...errors import InputError, Location
 from ...files import write_atomically
-from ..batches import Failures
-from ..capture_flags import capture_options
-from ..options import SECONDS, compile_options, target_option
-from ..outputs import refuse_overwriting
+from ..options import PATH, SECONDS, capture_options, compile_options, jobs_option, json_option, target_option
+from ..outputs import Failures, json_text, refuse_overwriting, require_suffix
 
 if TYPE_CHECKING:
     from ...capture.options import CaptureOptions
@@ -21,14 +17,14 @@ if TYPE_CHECKING:
 
 
 @click.command("discover")
-@click.argument("inputs", metavar="SHADERS...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("inputs", metavar="SHADERS...", nargs=-1, required=True, type=PATH)
 @target_option
 @click.option("--trees", type=click.IntRange(1), default=500, metavar="N", help="Search the N commonest [500].")
 @click.option("--size", type=click.IntRange(1, 4), default=3, metavar="1..4", help="Instructions in a tree [3].")
 @click.option("--timeout", type=SECONDS, default=2, metavar="SECONDS", help="For the proof of each candidate [2].")
-@click.option("-o", "--output", type=click.Path(path_type=Path), help="Write the rules to OUT.rules.")
-@click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Use this many processes.")
-@click.option("--json", "as_json", is_flag=True, help="Print the rules and their figures as JSON.")
+@click.option("-o", "--output", type=PATH, help="Write the rules to OUT.rules.")
+@jobs_option
+@json_option
 @compile_options
 @capture_options
 def command(
@@ -54,17 +50,13 @@ def command(
     """
     from ...api import shared_compiler
     from ...batch import for_each_file, shader_files
-    from ...nir.abi import generation
     from ...workbench.discover import report
     from ...workbench.discover.census import Census, survey
     from ...workbench.discover.discovery import Effort, discover
 
-    if output and output.suffix != ".rules":
-        raise InputError("an output's name must end in .rules", Location(str(output)))
+    require_suffix(output, ".rules")
     files = shader_files(inputs)
-    refuse_overwriting([Path(each.name) for each in options.rules], [output] if output else [])
-    if target is not None:
-        generation(target)
+    refuse_overwriting([Path(each.name) for each in options.rules], [output])
     shared_compiler(options)
 
     census, failures = Census(), Failures()
@@ -72,13 +64,11 @@ def command(
     for file, surveyed in failures.skipped(for_each_file(work, files, jobs), len(files)):
         census.add(str(file), surveyed)
     if census.shaders:
-        count, hidden = min(trees, len(census.families)), not sys.stderr.isatty()
-        with click.progressbar(length=count, show_pos=True, hidden=hidden, file=sys.stderr) as bar:
-            found = discover(census, options, Effort(trees, timeout, jobs), partial(bar.update, 1))
+        found = discover(census, options, Effort(trees, timeout, jobs))
         if output:
             write_atomically(output, report.as_rules(found, census.shaders))
         if as_json:
-            click.echo(json.dumps(report.as_json(found, census.shaders), indent=1))
+            click.echo(json_text(report.as_json(found, census.shaders)))
         elif not output:
             click.echo(report.as_rules(found, census.shaders), nl=False)
     sys.exit(failures.status)

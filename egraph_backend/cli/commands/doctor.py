@@ -1,15 +1,15 @@
 """egb doctor"""
 
-import json
-
 import click
 
-from ..capture_flags import mesa_flag
+from ...support.tables import table
+from ..options import json_option, mesa_option
+from ..outputs import json_text
 
 
 @click.command("doctor")
-@mesa_flag
-@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
+@mesa_option
+@json_option
 def command(mesa: str | None, as_json: bool) -> None:
     """Say which optional tools are here, and how to get the rest.
 
@@ -24,9 +24,9 @@ def command(mesa: str | None, as_json: bool) -> None:
 
     tools = find_tools(mesa)
     if as_json:
-        click.echo(json.dumps([asdict(tool) for tool in tools], indent=1))
+        click.echo(json_text([asdict(tool) for tool in tools]))
         return
-    width = max(len(tool.name) for tool in tools)
+    rows = []
     for tool in tools:
-        click.echo(f"{'found' if tool.usable else 'missing':8} {tool.name:{width}}  for {tool.purpose}")
-        click.echo(f"{'':8} {'':{width}}  {tool.detail}")
+        rows += [("found" if tool.usable else "missing", tool.name, f"for {tool.purpose}"), ("", "", tool.detail)]
+    click.echo("\n".join(table(rows, "<7 < <")))

@@ -1,16 +1,14 @@
 """egb explain"""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from ...errors import InputError, Location
+from ...errors import Location
 from ...files import read_text, write_atomically
-from ..capture_flags import capture_options
-from ..options import compile_options, index_option, target_option, uniform_option
-from ..outputs import refuse_overwriting
+from ..options import PATH, capture_options, compile_options, index_option, json_option, target_option, uniform_option
+from ..outputs import json_text, refuse_overwriting, require_suffix
 
 if TYPE_CHECKING:
     from ...capture.options import CaptureOptions
@@ -27,8 +25,8 @@ if TYPE_CHECKING:
 @click.option("--line", type=click.IntRange(1), metavar="N", help="Only the instructions from this line of the NIR.")
 @click.option("--rule", metavar="NAME", help="Only the instructions that rest on this rule.")
 @click.option("--lost", type=click.IntRange(0), default=3, metavar="N", help="Alternatives to show for each [3].")
-@click.option("--html", type=click.Path(path_type=Path), metavar="OUT.html", help="Write a page with the e-graph.")
-@click.option("--json", "as_json", is_flag=True, help="Print the explanation as JSON.")
+@click.option("--html", type=PATH, metavar="OUT.html", help="Write a page with the e-graph.")
+@json_option
 @compile_options
 @capture_options
 def command(
@@ -57,9 +55,8 @@ def command(
         raise click.UsageError("give a shader, or an expression with -e")
     if html and (line or rule):
         raise click.UsageError("--html shows everything, and goes with neither --line nor --rule")
-    if html and html.suffix not in (".html", ".htm"):
-        raise InputError("a page's name must end in .html", Location(str(html)))
-    refuse_overwriting([path] if path else [], [html] if html else [])
+    require_suffix(html, ".html", ".htm")
+    refuse_overwriting([path], [html])
 
     from ...compiler import Compiler
     from ...workbench.explain import page, report
@@ -71,7 +68,7 @@ def command(
     if html:
         write_atomically(html, page.as_html(explanation, expression or str(path), lost))
     if as_json:
-        click.echo(json.dumps(report.as_json(explanation, shown, lost), indent=1))
+        click.echo(json_text(report.as_json(explanation, shown, lost)))
     elif not shown:
         click.echo("No instruction comes from that.", err=True)
     elif not html:

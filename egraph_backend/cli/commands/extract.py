@@ -1,15 +1,15 @@
 """egb extract"""
 
-import json
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ...errors import InputError, Location
 from ...files import TextFile, write_atomically
-from ..options import compile_options, target_option, uniform_option
+from ...support.tables import table
+from ..options import PATH, compile_options, json_option, target_option, uniform_option
+from ..outputs import json_text, refuse_overwriting
 
 if TYPE_CHECKING:
     from ...extract.gym import NamedProblem
@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 
 
 @click.command("extract")
-@click.argument("inputs", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("inputs", nargs=-1, type=PATH)
 @click.option("-e", "--expression", metavar="TEXT", help="Take the e-graph of an expression of NIR opcodes.")
 @uniform_option
 @target_option
 @click.option("--compare", metavar="A,B", help="Run these extractors side by side; `all` for every shipped one.")
-@click.option("--export", type=click.Path(path_type=Path), help="Write the e-graph here, as extraction-gym's JSON.")
-@click.option("--json", "as_json", is_flag=True, help="Print the results, with the chosen nodes, as JSON.")
+@click.option("--export", type=PATH, help="Write the e-graph here, as extraction-gym's JSON.")
+@json_option
 @compile_options
 def command(
     inputs: tuple[Path, ...],
@@ -56,8 +56,7 @@ def command(
         raise click.UsageError("give --extractor or --compare, not both")
     if export and (len(inputs) > 1 or any(path.suffix == ".json" for path in inputs)):
         raise click.UsageError("--export needs one shader or expression")
-    if export and any(export.resolve() in (path.resolve(), path.with_suffix(".json").resolve()) for path in inputs):
-        raise InputError("this output would overwrite the shader or its ABI file", Location(str(export)))
+    refuse_overwriting([*inputs, *(path.parent / f"{path.stem}.json" for path in inputs)], [export])
     names = EXTRACTORS if compare == "all" else (compare or "").replace(",", " ").split()
     rivals = [evolve(options, extractor=name) for name in names] or [options]
     records = []
@@ -70,7 +69,7 @@ def command(
         if not as_json:
             click.echo(_table(record))
     if as_json:
-        click.echo(json.dumps(records, indent=1))
+        click.echo(json_text(records))
 
 
 def _graph_of(shader: "Shader", options: "Options", export: Path | None) -> "NamedProblem":
@@ -105,10 +104,10 @@ def _measured(name: str, graph: "NamedProblem", rivals: list["Options"]) -> dict
 
 
 def _table(record: dict[str, Any]) -> str:
-    bound, width = record["bound"], max(len(each["extractor"]) for each in record["results"])
-    lines = [f"{record['name']}: {record['classes']} classes, {record['nodes']} nodes"]
-    lines[0] += "" if bound is None else f"; no selection costs less than {bound:.3f}"
+    bound, rows = record["bound"], []
+    head = f"{record['name']}: {record['classes']} classes, {record['nodes']} nodes"
+    head += "" if bound is None else f"; no selection costs less than {bound:.3f}"
     for each in record["results"]:
         gap = f"  gap {max(each['cost'] / bound - 1, 0):7.2%}" if bound else ""
-        lines.append(f"  {each['extractor']:{width}}  cost {each['cost']:10.3f}{gap}  {each['seconds']:.3f} s")
-    return "\n".join(lines)
+        rows.append(("", each["extractor"], f"cost {each['cost']:10.3f}{gap}", f"{each['seconds']:.3f} s"))
+    return "\n".join([head, *table(rows, "< < < <")])

@@ -9,15 +9,16 @@ import click
 from ...extras import require
 from ...files import write_atomically
 from ..main import Status
+from ..options import PATH, targets_option
 
 
 @click.command("fuzz")
 @click.option("--minutes", type=click.FloatRange(0, min_open=True), default=1, help="How long to run [1].")
-@click.option("--target", "targets", multiple=True, metavar="T", help="Only this target; may be repeated.")
+@targets_option
 @click.option("--only", type=click.Choice(["expressions", "shaders"]), help="Generate only these.")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Give each parallel run its own [0].")
 @click.option("--inexact", is_flag=True, help="Compile and check without --exact.")
-@click.option("--out-dir", type=click.Path(path_type=Path), default="finds", help="Where finds are saved [finds].")
+@click.option("--out-dir", type=PATH, default="finds", help="Where finds are saved [finds].")
 def command(
     minutes: float, targets: tuple[str, ...], only: str | None, seed: int, inexact: bool, out_dir: Path
 ) -> None:
@@ -33,10 +34,8 @@ def command(
 
     from ...check.results import Verdict
     from ...fuzz.campaign import Campaign
-    from ...nir.abi import TARGETS, generation
+    from ...nir.abi import TARGETS
 
-    for target in targets:
-        generation(target)
     campaign, finds = Campaign(targets or TARGETS, [only] if only else ["expressions", "shaders"], seed, not inexact), 0
     for found in campaign.rounds(60 * minutes):
         if found:

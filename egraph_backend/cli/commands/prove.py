@@ -13,7 +13,9 @@ import click
 
 from ...errors import BackendError
 from ...files import TextFile, decode_text, read_bytes, write_atomically
+from ...support.progress import say, with_progress
 from ..main import Status
+from ..options import PATH, SECONDS, jobs_option, json_option
 
 if TYPE_CHECKING:
     from ...prove.api import ProofOptions
@@ -23,14 +25,14 @@ _WATCH_INTERVAL = 0.3
 
 
 @click.command("prove")
-@click.argument("files", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("files", nargs=-1, type=PATH)
 @click.option("--only", metavar="NAME", multiple=True, help="Just this rule or family; * matches any text.")
 @click.option("-q", "--quiet", is_flag=True, help="Leave out the rules that are proved.")
-@click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
-@click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Prove this many rules at a time.")
-@click.option("--timeout", type=click.FloatRange(0, 1e6, min_open=True), default=60, help="CPU seconds a rule [60].")
+@json_option
+@jobs_option
+@click.option("--timeout", type=SECONDS, default=60, help="CPU seconds a rule [60].")
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the proof cache.")
-@click.option("--smt", metavar="DIR", type=click.Path(path_type=Path), help="Write SMT-LIB queries to this folder.")
+@click.option("--smt", metavar="DIR", type=PATH, help="Write SMT-LIB queries to this folder.")
 @click.option("--watch", is_flag=True, help="Prove the files again whenever one is saved.")
 def command(
     files: tuple[Path, ...],
@@ -71,17 +73,13 @@ def _prove(
 
     library, rules = rules_in(list(map(_read, files)), only)
     results = []
-    hidden = not (quiet or as_json) or not sys.stderr.isatty()
-    with (
-        closing(prove_each(library, rules, options)) as outcomes,
-        click.progressbar(outcomes, len(rules), show_pos=True, hidden=hidden, file=sys.stderr) as progress,
-    ):
-        for result in progress:
+    with closing(prove_each(library, rules, options)) as outcomes:
+        for result in with_progress(outcomes, len(rules), hidden=not (quiet or as_json)):
             results.append(result)
             if not as_json and not (quiet and result.proved):
                 click.echo(report.describe(result))
             for warning in result.warnings:
-                click.echo(f"{result.at}: warning: {warning}", err=True)
+                say(f"{result.at}: warning: {warning}")
             if smt:
                 _export(result, smt)
     click.echo(json.dumps(list(map(report.as_json, results)), indent=2) if as_json else report.summary(results))
@@ -115,6 +113,6 @@ def _watch(files: Sequence[Path], run: Callable[[], Status]) -> None:
             try:
                 run()
             except BackendError as error:
-                click.echo(str(error), err=True)
-            click.echo("Watching for changes; Ctrl-C stops.", err=True)
+                say(error)
+            say("Watching for changes; Ctrl-C stops.")
         time.sleep(_WATCH_INTERVAL)

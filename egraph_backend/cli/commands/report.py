@@ -1,26 +1,27 @@
 """egb report"""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from ...errors import InputError, Location, suggestion
+from ...errors import InputError, suggestion
 from ...files import write_atomically
+from ..options import PATH, json_option
+from ..outputs import json_text, refuse_overwriting
 
 if TYPE_CHECKING:
     from ...lab.comparison import Comparison
 
 
 @click.command("report")
-@click.argument("before", type=click.Path(path_type=Path))
-@click.argument("after", required=False, type=click.Path(path_type=Path))
+@click.argument("before", type=PATH)
+@click.argument("after", required=False, type=PATH)
 @click.option("--baseline", metavar="NAME", help="The configuration in BEFORE to compare the others with [the first].")
 @click.option("--by", default="Instrs", metavar="STATISTIC", help="What ranks the shaders [Instrs].")
 @click.option("--top", type=click.IntRange(0), default=5, metavar="N", help="List N helped and N hurt shaders [5].")
-@click.option("--html", type=click.Path(path_type=Path), help="Also write a page with plots.")
-@click.option("--json", "as_json", is_flag=True, help="Print the comparison as JSON.")
+@click.option("--html", type=PATH, help="Also write a page with plots.")
+@json_option
 def command(
     before: Path, after: Path | None, baseline: str | None, by: str, top: int, html: Path | None, as_json: bool
 ) -> None:
@@ -41,8 +42,7 @@ def command(
     if not (ranked := statistics.get(by.lower())):
         known = f"; give one of {', '.join(LABELS.values())}"
         raise InputError(f"there is no statistic `{by}`{suggestion(by, LABELS.values()) or known}")
-    if html and any(path and html.resolve() == path.resolve() for path in (before, after)):
-        raise InputError("this output would overwrite an input", Location(str(html)))
+    refuse_overwriting([before, after], [html])
     comparisons = _comparisons(before, after, baseline)
     if html:
         require("matplotlib", "--html")
@@ -50,7 +50,7 @@ def command(
 
         write_atomically(html, as_html(comparisons, ranked, top))
     if as_json:
-        click.echo(json.dumps(report.as_json(comparisons, ranked, top), indent=1))
+        click.echo(json_text(report.as_json(comparisons, ranked, top)))
     else:
         click.echo(report.as_text(comparisons, ranked, top))
 

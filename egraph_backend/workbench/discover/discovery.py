@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import count, groupby, islice
@@ -13,7 +13,8 @@ from ...api import shared_compiler
 from ...collector import collector_paused
 from ...files import TextFile
 from ...options import Options
-from ...workers import WorkerDied, map_in_processes
+from ...support.processes import WorkerDied, map_in_processes
+from ...support.progress import with_progress
 from .census import Census, Family
 from .generalization import Draft
 from .pricing import Price, prices
@@ -48,7 +49,7 @@ class Discovery:
         return self.draft.named(self.name)
 
 
-def discover(census: Census, options: Options, effort: Effort, progress: Callable[[], None]) -> list[Discovery]:
+def discover(census: Census, options: Options, effort: Effort) -> list[Discovery]:
     """Best first. Short snippets have their turn first, so that no rule is a smaller one with something around it."""
     found: dict[str, Discovery] = {}
     by_length = sorted(census.commonest(effort.families), key=lambda family: family.steps)
@@ -62,8 +63,7 @@ def discover(census: Census, options: Options, effort: Effort, progress: Callabl
         names: dict[Draft, str] = {}
         fruitful = []
         with closing(map_in_processes(partial(search, options, effort.timeout), tasks, effort.jobs)) as outcomes:
-            for family, drafts in zip(families, outcomes, strict=True):
-                progress()
+            for family, drafts in zip(families, with_progress(outcomes, len(tasks)), strict=True):
                 if drafts and not isinstance(drafts, WorkerDied):  # the prover can run out of memory
                     fruitful.append(family)
                     for draft in drafts:

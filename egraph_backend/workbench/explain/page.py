@@ -13,7 +13,7 @@ from pathlib import Path
 from ...errors import Location, UnsupportedError
 from ...extract.choices import Kind
 from ...extract.places import Place
-from ...lab.rows import printable
+from ...support.tables import printable
 from .explanation import Alternative, Explained, Explanation, Reason
 
 MOST_TERMS = 10_000

@@ -5,7 +5,7 @@ from typing import Any
 
 from attrs import asdict
 
-from ...lab.rows import printable
+from ...support.tables import printable
 from .explanation import Explained, Explanation, Reason
 
 _MOST_LINES = 8  # of NIR, for one instruction

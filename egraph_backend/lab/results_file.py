@@ -14,11 +14,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ..errors import InputError, Location
-from ..files import decode_text
-from .rows import HEADER, KEY, Outcome, Row, line_of, printable, read_rows
+from ..files import decode_text, file_errors
+from ..support.tables import printable
+from .rows import HEADER, KEY, Outcome, Row, line_of, read_rows
 
 
-class Ledger:
+class ResultsFile:
     def __init__(self, path: Path, file: BinaryIO, index: sqlite3.Connection) -> None:
         self._path, self._file, self._index = path, file, index
         index.execute(
@@ -58,20 +59,21 @@ class Ledger:
         found = self._index.execute(query, (*map(printable, key), input_hash)).fetchone()
         return Outcome(found[0]) if found else None
 
-    def add(self, rows: list[Row]) -> None:
+    def add(self, rows: list[Row]) -> list[Row]:
         self._append("".join(map(line_of, rows)))
         for row in rows:
             self._remember(row)
+        return rows
 
     def outcomes(self) -> Counter[str]:
         return Counter(dict(self._index.execute("SELECT status, count(*) FROM rows GROUP BY status")))
 
-    def tidy(self, order: list[str]) -> None:
+    def sort(self, order: list[str]) -> None:
         """Sorts the file by shader, and keeps only the last row for each key. `order` has the configurations."""
         self._index.create_function("place", 1, lambda name: order.index(name) if name in order else -1)
         query = "SELECT line FROM rows ORDER BY target, shader, place(configuration), configuration"
         draft = self._path.with_name(f".{self._path.name}.tmp")
-        with _writing(self._path), draft.open("wb") as file:
+        with file_errors("write", self._path), draft.open("wb") as file:
             file.write(HEADER.encode())
             file.writelines(line.encode() for (line,) in self._index.execute(query))
             file.flush()
@@ -79,7 +81,7 @@ class Ledger:
             draft.replace(self._path)
 
     def _append(self, text: str) -> None:
-        with _writing(self._path):
+        with file_errors("write", self._path):
             self._file.write(text.encode())
             self._file.flush()
             os.fsync(self._file.fileno())
@@ -91,11 +93,11 @@ class Ledger:
 
 
 @contextmanager
-def open_ledger(path: Path, *, fresh: bool) -> Iterator[Ledger]:
+def open_results(path: Path, *, fresh: bool) -> Iterator[ResultsFile]:
     path = path.resolve() if path.is_symlink() else path
     if path.exists() and not path.is_file():
         raise InputError("the results need a plain file", Location(str(path)))
-    with _writing(path):
+    with file_errors("write", path):
         path.parent.mkdir(parents=True, exist_ok=True)
         file = path.open("a+b")
     with file, closing(sqlite3.connect("")) as index:
@@ -105,14 +107,6 @@ def open_ledger(path: Path, *, fresh: bool) -> Iterator[Ledger]:
             raise InputError("another run is writing to this file", Location(str(path))) from None
         if fresh:
             file.truncate(0)
-        ledger = Ledger(path, file, index)
-        ledger.load()
-        yield ledger
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"cannot write it: {error.strerror}", Location(str(path))) from None
+        results = ResultsFile(path, file, index)
+        results.load()
+        yield results

@@ -1,40 +1,36 @@
 """Where jobs run: on this machine, or on a Dask cluster."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 
 from attrs import frozen
 
 from ..errors import ToolError
 from ..extras import require
-from .isolation import Children
-from .jobs import Job
+from .jobs import Job, run_job, worker_pool
 from .rows import Row
 
 _CONNECT_SECONDS = 20
-_ON_WORKER = Children()
+_ON_WORKER = worker_pool()
 
 
 @frozen
-class Pool:
+class Executor:
     submit: Callable[[Job], Future[list[Row]]]
     slots: Callable[[], int]  # how many jobs it can run at once
     job_errors: tuple[type[Exception], ...] = ()  # those that are one job's doing
 
 
 @contextmanager
-def local_pool(jobs: int) -> Iterator[Pool]:
-    children = Children()
-    with ThreadPoolExecutor(jobs) as threads:
-        try:
-            yield Pool(lambda job: threads.submit(children.run, job), lambda: jobs)
-        finally:
-            children.abort()
+def local_executor(jobs: int) -> Iterator[Executor]:
+    pool = worker_pool()
+    with pool.threads(jobs) as threads:
+        yield Executor(lambda job: threads.submit(run_job, pool, job), lambda: jobs)
 
 
 @contextmanager
-def dask_pool(address: str) -> Iterator[Pool]:
+def dask_executor(address: str) -> Iterator[Executor]:
     """The scheduler gives a dead worker's jobs to others, and gives up on a job that several have died with."""
     require("distributed", "--scheduler")
     from distributed import Client, KilledWorker
@@ -43,14 +39,14 @@ def dask_pool(address: str) -> Iterator[Pool]:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise ToolError(f"cannot reach the scheduler at {address}: {error}") from None
-    executor = client.get_executor(pure=False)  # type: ignore[no-untyped-call]
+    cluster = client.get_executor(pure=False)  # type: ignore[no-untyped-call]
 
     def slots() -> int:
         return sum(client.nthreads().values())  # type: ignore[no-untyped-call]
 
     with client:
         try:
-            yield Pool(lambda job: executor.submit(_run_on_worker, job), slots, (KilledWorker,))
+            yield Executor(lambda job: cluster.submit(_run_on_worker, job), slots, (KilledWorker,))
         except (CancelledError, OSError):
             raise ToolError(f"lost the scheduler at {address}; the same command resumes the run") from None
         with suppress(OSError):
@@ -58,7 +54,7 @@ def dask_pool(address: str) -> Iterator[Pool]:
 
 
 def _run_on_worker(job: Job) -> list[Row]:
-    return _ON_WORKER.run(job)
+    return run_job(_ON_WORKER, job)
 
 
 def _end_idle_on_worker() -> None:

@@ -9,7 +9,7 @@ import pytest
 
 from egraph_backend import InputError, InternalError
 from egraph_backend.batch import for_each_file
-from egraph_backend.workers import WorkerDied, map_in_processes
+from egraph_backend.support.processes import WorkerDied, map_in_processes
 
 
 def test_results_come_in_order():
@@ -49,7 +49,9 @@ def test_closing_stops_busy_workers():
 
 def test_a_script_needs_no_main_guard(tmp_path):
     script = tmp_path / "script.py"
-    script.write_text("from egraph_backend.workers import *\nprint(list(map_in_processes(abs, [-1, -2], 2)))\n")
+    script.write_text(
+        "from egraph_backend.support.processes import *\nprint(list(map_in_processes(abs, [-1, -2], 2)))\n"
+    )
     assert subprocess.check_output([sys.executable, script], text=True) == "[1, 2]\n"
 
 
