@@ -57,7 +57,7 @@ class UndecidedRuleError(UnprovedRuleError):
 
 
 class ToolError(BackendError):
-    """An outside program that is needed, such as RADV or glslang, is missing or cannot be used."""
+    """Something outside that is needed, such as RADV, glslang or a temporary folder, is missing or cannot be used."""
 
 
 class InternalError(BackendError):

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from attrs import frozen
 from ..errors import InputError, Location
 from ..files import read_bytes, read_text
 from ..support.processes import python_command
+from ..support.temporary import temporary_folder
 
 _SECONDS = 120
 
@@ -28,7 +28,7 @@ class MesaRule:
 def read_mesa_rules(path: Path) -> list[MesaRule]:
     read_bytes(path)  # for the usual message if it cannot be read
     command, environment = python_command(f"{__package__}.collector")
-    with tempfile.TemporaryDirectory(prefix="egb-") as folder:
+    with temporary_folder() as folder:
         output, nowhere = Path(folder, "rules.json"), subprocess.DEVNULL
         try:
             arguments = [*command, str(path.resolve()), str(output)]

@@ -3,11 +3,11 @@
 import re
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 from ..errors import InputError, Location, ToolError
 from ..files import read_text
+from ..support.temporary import temporary_folder
 from .options import CaptureOptions
 
 GLSLANG = "glslangValidator"
@@ -24,8 +24,8 @@ def compile_glsl(path: Path, options: CaptureOptions) -> bytes:
         raise InputError(f"a macro is given as NAME or NAME=VALUE, not as {malformed[0]!r}", Location(str(path)))
     if not shutil.which(GLSLANG):
         raise ToolError(f"GLSL needs {GLSLANG}; {HOW_TO_INSTALL}", Location(str(path)))
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "shader.spv")
+    with temporary_folder() as folder:
+        output = folder / "shader.spv"
         command = [GLSLANG, "--stdin", "-S", "comp", "--target-env", "vulkan1.3", "-o", str(output)]
         command += [f"-D{each}" for each in options.defines]
         command += [f"-I{Path(each).absolute()}" for each in (*reversed(options.include_folders), path.parent)]

@@ -6,7 +6,6 @@ import re
 import signal
 import subprocess
 import sys
-import tempfile
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from attrs import frozen
 
 from ..errors import InputError, Location, ToolError
 from ..support.processes import python_command
+from ..support.temporary import temporary_folder
 from .messages import DeviceFacts, Pipeline, Request
 
 FAMILIES = {"gfx704": "bonaire", "gfx803": "polaris10", "gfx900": "vega10", "gfx1030": "navi21", "gfx1100": "navi31"}
@@ -62,8 +62,8 @@ class Radv:
         return pipeline
 
     def ask(self, request: Request | None, target: str) -> Any:
-        with tempfile.TemporaryDirectory() as folder:
-            answer = Path(folder, "answer")
+        with temporary_folder() as folder:
+            answer = folder / "answer"
             command, environment = python_command(f"{__package__}.device")
             try:
                 done = subprocess.run(

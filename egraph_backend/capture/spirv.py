@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from enum import IntEnum
 
 from ..errors import InputError, Location, UnsupportedError
+from ..nir.float_controls import INFINITY, NAN, SIGNED_ZERO
 from .messages import Descriptor
 
 _MAGIC = 0x07230203
@@ -17,6 +18,7 @@ _FEATURES = {9: "Float16", 22: "Int16", 39: "Int8"}  # the capabilities that som
 _UNSIZED_ARRAY_COUNT = 1024  # the descriptors given to a binding that is declared as `name[]`
 _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
 _MANTISSA_BITS = {2: 10, 4: 23, 8: 52}
+_WAIVERS = {NAN: 1, INFINITY: 2, SIGNED_ZERO: 4}  # FPFastMathMode's NotNaN, NotInf and NSZ
 # What OpSpecConstantOp may do to the length of an array, by opcode.
 _OPERATIONS: Mapping[int, Callable[..., int]] = {
     113: int,
@@ -66,6 +68,7 @@ class _Decoration(IntEnum):
     BINDING = 33
     DESCRIPTOR_SET = 34
     OFFSET = 35
+    FP_FAST_MATH_MODE = 40
 
 
 # What reading a module raises when its declarations are incomplete or circular.
@@ -109,6 +112,11 @@ class Module:
         if wanted not in names and (wanted or len(names) > 1):
             raise InputError(f"its compute shaders are: {', '.join(names)}; name one with --entry", self.at)
         return wanted or names[0]
+
+    def preserved(self) -> int:
+        """The float controls that the decoration of any one instruction demands, at every size (vtn_alu.c)."""
+        modes = {each.get(_Decoration.FP_FAST_MATH_MODE, -1) for each in self._decorations.values()}
+        return sum(0b111 << first for first, waiver in _WAIVERS.items() if any(~mode & waiver for mode in modes))
 
     def spec_types(self) -> dict[int, int]:
         """The type of each specialization constant, by its ID."""

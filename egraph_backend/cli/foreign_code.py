@@ -10,11 +10,13 @@ from ..machine.locations import VCC, File, Reg, sgpr
 from ..nir.expression import result_size
 from ..nir.shader import Shader
 from ..options import Options
+from .inputs import refuse_guesses
 
 _REGISTER = re.compile(r"([vs])\[?(\d{1,3})(?::\d{1,3}\])?")
 
 
-def read_code(path: Path) -> bytes:
+def read_code(path: Path, shader: Shader) -> bytes:
+    refuse_guesses(shader, foreign_code=True)
     code = read_bytes(path)
     if not code or code.startswith(b"\x7fELF") or path.suffix == ".s":
         raise InputError("expected raw machine code, as `egb compile -o OUT.bin` writes it", Location(str(path)))

@@ -154,7 +154,7 @@ class _Renderer:
             loaded: Source | None = b.load(_INPUT, offset, size, count, access=_READ_ONLY)
         else:
             loaded = self._access(space, offset, b.vector(*variables) if transfer.stores else (size, count))
-        for variable, component in zip(variables, b.components(loaded) if loaded else (), strict=False):
+        for variable, component in zip(variables, () if loaded is None else b.components(loaded), strict=False):
             b.assign(variable, component)
 
     def _atomic(self, atomic: Atomic) -> None:
@@ -176,7 +176,7 @@ class _Renderer:
         b.barrier()
         partner = b.alu("umin", b.alu("ixor", self._index, exchange.partner), b.workgroup_size - 1)
         loaded = self._access("shared", b.alu("iadd", b.alu("ishl", partner, 3), start), (exchange.slot.size, 1))
-        assert loaded
+        assert loaded is not None
         b.assign(variable, loaded)
         b.barrier()
 

@@ -28,6 +28,14 @@ class Binding:
 
 
 @frozen
+class Guess:
+    """Something that a shader's result depends on, and that neither its dump nor an ABI file says."""
+
+    what: str
+    line: int
+
+
+@frozen
 class Abi:
     target: str
     wave_size: int
@@ -39,6 +47,8 @@ class Abi:
     push_constant_size: int = 0
     constant_data: bytes = b""
     constant_data_offset: int = 0  # where ACO's code for the shader expects it; ours places its own
+    is_assumed: bool = False  # the default ABI, for a dump that may have been made for another
+    guesses: tuple[Guess, ...] = ()
 
     def argument(self, name: str) -> Argument | None:
         return next((each for each in self.arguments if each.name == name), None)

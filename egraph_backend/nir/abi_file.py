@@ -40,7 +40,7 @@ class _Descriptor:
 
 @frozen
 class _Config:
-    float_mode: Annotated[int, between(0, 255)] = 192
+    float_mode: Annotated[int, between(0, 255)] | None = None
 
 
 @frozen
@@ -70,7 +70,7 @@ class AbiFile:
     shared_size: int | None
 
 
-def parse_abi_file(text: str, file: str) -> AbiFile:
+def parse_abi_file(text: str, file: str, default_mode: int = 192) -> AbiFile:
     document = Document.json(TextFile(file, text))
     given = document.read(_Schema)
     if generation(given.target, document.at("target")) < 10 and given.wave_size == 32:
@@ -79,7 +79,7 @@ def parse_abi_file(text: str, file: str) -> AbiFile:
         given.target,
         given.wave_size,
         _arguments(given.abi.args, document),
-        _float_mode(given.config.float_mode, document),
+        _float_mode(default_mode if given.config.float_mode is None else given.config.float_mode, document),
         given.abi.address32_hi,
         given.abi.user_sgprs,
         tuple(Binding(*astuple(each)) for each in given.descriptors),

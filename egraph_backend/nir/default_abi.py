@@ -1,60 +1,157 @@
-"""The ABI of a shader that comes without an ABI file, derived from how it uses its arguments. See docs/inputs.md."""
+"""The ABI of a shader that comes without an ABI file, derived from how it uses its arguments. See docs/inputs.md.
+
+Whatever the dump does not determine is noted as a guess, so that no run rests on it.
+"""
+
+import re
+from collections import defaultdict
 
 from ..errors import InputError, Location
-from .abi import Abi, Argument, Binding, generation
+from .abi import Abi, Argument, Binding, Guess, generation
+from .base_types import BaseType, base_types
+from .float_controls import float_mode
+from .header import Header
 from .shader import Alu, Body, Constant, Instruction, Intrinsic, Value, instructions, intrinsics
 
 _MAX_BASE = 63
 _ADDRESS32_HI = 0xFFFF8000
+_BUFFER = re.compile(r"decl_var (?:ssbo|ubo) (.*)\(\S+, (\d{1,2}), (\d{1,9})\)")  # its type and name, set and binding
+_SAME_IN_ANY_WAVE = re.compile(r"(load|store)_(?!subgroup_id).*|.*atomic.*|barrier")
 
 
-def default_abi(
-    body: Body, file: str, target: str, workgroup: tuple[int, ...] | None, float_controls: int, wave: int
-) -> Abi:
-    loads = {each.number("base"): each for each in _argument_loads(body, file)}
-    gfx, uses = generation(target), _Uses(body)
-    names = _local_id_names(loads, gfx, workgroup)
-    sets: dict[int, int] = {}
-    shapes: list[tuple[str, str, int]] = []
-    pushed = 0
-    for base in range(max(loads, default=0) + 1):
-        load = loads.get(base)
-        size = load.result.components if load and load.result else 1
-        if base in names:
-            shapes.append((names[base], "v", size))
-        elif not load:
-            shapes.append((f"unused[{base}]", "s", 1) if base else ("ring_offsets", "s", 2))
-        elif base in uses.descriptors:
-            shapes.append((f"descriptor_set[{sets.setdefault(base, len(sets))}]", "s", size))
-        elif base in uses.pointers:
-            shapes.append(("push_constants_ptr", "s", size))
-        else:
-            shapes.append((f"push_constant[{pushed}]", "s", size))
-            pushed += 4 * size
-    used = {each.name for each in intrinsics(body)}
-    if "load_num_workgroups" in used:
-        shapes.append(("num_workgroups", "s", 3))
-    user_sgprs = sum(size for _, register_file, size in shapes if register_file == "s")
-    if user_sgprs > _MAX_BASE:
-        raise InputError(f"the arguments need {user_sgprs} SGPRs, which no driver passes", Location(file))
-    system = [f"workgroup_id.{axis}" for axis in "xyz" if "load_workgroup_id" in used]
-    system += ["tg_size"] * ("load_subgroup_id" in used) + ["scratch_offset"] * (gfx < 11)
-    bindings = tuple(
-        Binding(sets[base], offset // 16, "storage_buffer", 1, offset)
-        for base in sets
-        for offset in sorted(uses.descriptors[base])
-    )
-    masks = {each.sources[0].value.size for each in intrinsics(body) if each.name == "inverse_ballot"}
+def default_abi(header: Header, body: Body, target: str) -> Abi:
+    inference = _Inference(header, body, target)
+    arguments, user_sgprs = inference.arguments()
+    wave_size, is_assumed = inference.wave_size(), not header.is_for_default_abi
     return Abi(
         target,
-        32 if gfx >= 10 and (wave == 32 or masks == {32}) else 64,
-        _place([*shapes, *((name, "s", 1) for name in system)]),
-        _float_mode(float_controls),
-        uses.address32_hi,
+        wave_size,
+        arguments,
+        float_mode(header.float_controls),
+        inference.uses.address32_hi,
         user_sgprs,
-        bindings,
-        256 if uses.pointers - uses.descriptors.keys() else pushed,
+        tuple(inference.bindings),
+        inference.push_constant_size,
+        is_assumed=is_assumed,
+        guesses=tuple(inference.guesses) if is_assumed else (),
     )
+
+
+class _Inference:
+    def __init__(self, header: Header, body: Body, target: str) -> None:
+        self.loads = {each.number("base"): each for each in _argument_loads(body, header.file)}
+        self.header, self.target, self.uses = header, target, _Uses(body)
+        self.used = {each.name: each for each in reversed(list(intrinsics(body)))}  # the first of each
+        self.masks = {
+            name: {value.size for each in intrinsics(body) if each.name == name for value in _mask_of(each)}
+            for name in ("ballot", "inverse_ballot")
+        }
+        self.bindings: list[Binding] = []
+        self.push_constant_size = 0
+        self.guesses: list[Guess] = []
+        if "workgroup_size" not in header:
+            self.guesses.append(Guess("the workgroup's size", max(header.start, 1)))
+        # Mesa 26.2 prints no float controls for a shader whose f16 rounds toward zero.
+        if ("shader" not in header or "max_subgroup_size" in header) and (line := _first_float_line(body)):
+            self.guesses.append(Guess("the float mode", line))
+
+    def wave_size(self) -> int:
+        """RADV gives a ballot 32 bits only in wave32, and an inverse ballot the wave's size."""
+        if generation(self.target) < 10:
+            return 64
+        if stated := self.header.wave_size:
+            return stated
+        if self.masks["inverse_ballot"] == {32} or self.masks["ballot"] == {32}:
+            return 32
+        lines = [each.line for name, each in self.used.items() if not _SAME_IN_ANY_WAVE.fullmatch(name)]
+        if lines and not self.masks["inverse_ballot"]:
+            self.guesses.append(Guess("the wave size", min(lines)))
+        return 64
+
+    def arguments(self) -> tuple[tuple[Argument, ...], int]:
+        """Also how many SGPRs the driver fills."""
+        ids, sets = self._local_ids(), self._descriptor_sets()
+        names = sets | self._push_constants(len(sets))
+        shapes: list[tuple[str, str, int]] = []
+        for base in range(max(self.loads, default=0) + 1):
+            if base in ids:
+                shapes.append((ids[base], "v", self._size(base)))
+            elif base in names:
+                shapes.append((names[base], "s", self._size(base)))
+            else:
+                shapes.append((f"unused[{base}]", "s", 1) if base else ("ring_offsets", "s", 2))
+        if "load_num_workgroups" in self.used:
+            shapes.append(("num_workgroups", "s", 3))
+        user_sgprs = sum(size for _, file, size in shapes if file == "s")
+        if user_sgprs > _MAX_BASE:
+            cause = f"the arguments need {user_sgprs} SGPRs, which no driver passes"
+            raise InputError(cause, Location(self.header.file))
+        system = [f"workgroup_id.{axis}" for axis in "xyz" if "load_workgroup_id" in self.used]
+        system += ["tg_size"] * ("load_subgroup_id" in self.used) + ["scratch_offset"] * (generation(self.target) < 11)
+        return _place([*shapes, *((name, "s", 1) for name in system)]), user_sgprs
+
+    def _size(self, base: int) -> int:
+        result = self.loads[base].result if base in self.loads else None
+        return result.components if result else 1
+
+    def _local_ids(self) -> dict[int, str]:
+        """The IDs have consecutive bases. If x is not loaded, the upper bounds tell which axis comes first."""
+        loads = self.loads
+        bounds = {b: load.indices.get("arg_upper_bound_u32_amd") for b, load in loads.items() if "vector" in load.name}
+        if not bounds:
+            return {}
+        x, y, z = (size - 1 for size in self.header.numbers("workgroup_size", 3) or (0, 0, 0))
+        axes = {"packed": x | y << 10 | z << 20} if generation(self.target) >= 11 else {"x": x, "y": y, "z": z}
+        first, fitting = min(bounds), []
+        for start in range(first, first - len(axes), -1):
+            expected = dict(enumerate(axes.values(), start))
+            if bounds.items() <= expected.items() and all(base in bounds or base not in loads for base in expected):
+                fitting.append(start)
+        if len(fitting) != 1:
+            self.guesses.append(Guess(f"which local invocation ID argument {first} is", loads[first].line))
+        names = {base: f"argument[{base}]" for base in bounds}
+        for base, axis in enumerate(axes, start=fitting[0] if fitting else first):
+            if base in bounds or base not in loads:
+                names[base] = f"local_invocation_id.{axis}"
+        return names
+
+    def _descriptor_sets(self) -> dict[int, str]:
+        """RADV passes sets, and lays out bindings, by their numbers. If all that are declared are used, that tells."""
+        offsets = {base: sorted(self.uses.descriptors[base]) for base in sorted(self.uses.descriptors)}
+        declared = _declared_buffers(self.header)
+        is_known = (
+            list(offsets) == list(range(1, len(declared) + 1))
+            and list(map(len, offsets.values())) == list(map(len, declared.values()))
+            and self.uses.irregular.isdisjoint(offsets)
+        )
+        if not is_known:
+            declared = {number: [offset // 16 for offset in each] for number, each in enumerate(offsets.values())}
+            if offsets:
+                self.guesses.append(Guess("the set and binding of each descriptor", self.loads[min(offsets)].line))
+        for (number, bindings), listed in zip(declared.items(), offsets.values(), strict=True):
+            pairs = zip(bindings, listed, strict=True)
+            self.bindings += [Binding(number, binding, "storage_buffer", 1, offset) for binding, offset in pairs]
+        return {base: f"descriptor_set[{number}]" for base, number in zip(offsets, declared, strict=True)}
+
+    def _push_constants(self, sets: int) -> dict[int, str]:
+        """RADV passes just the words that are read, so only when that is all of them is it known which is which."""
+        scalars = sorted(
+            b for b, load in self.loads.items() if "scalar" in load.name and b not in self.uses.descriptors
+        )
+        names, pushed = {}, 0
+        for base in scalars:
+            names[base] = "push_constants_ptr" if base in self.uses.pointers else f"push_constant[{pushed}]"
+            pushed += 0 if base in self.uses.pointers else 4 * self._size(base)
+        self.push_constant_size = pushed if self.uses.pointers.isdisjoint(scalars) else 256
+        is_known = (
+            scalars == list(range(sets + 1, sets + 1 + len(scalars)))
+            and 4 * len(scalars) == pushed == self.header.number("uniforms")
+            and "load_workgroup_id" in self.used  # it comes next; without it, the last could be `tg_size`
+        )
+        if scalars and not is_known:
+            which = f"argument {scalars[0]} holds" if len(scalars) == 1 else f"arguments {str(scalars)[1:-1]} hold"
+            self.guesses.append(Guess(f"which push constant or system value {which}", self.loads[scalars[0]].line))
+        return names
 
 
 def _argument_loads(body: Body, file: str) -> list[Intrinsic]:
@@ -65,25 +162,29 @@ def _argument_loads(body: Body, file: str) -> list[Intrinsic]:
     return loads
 
 
-def _local_id_names(loads: dict[int, Intrinsic], gfx: int, workgroup: tuple[int, ...] | None) -> dict[int, str]:
-    """The three IDs have consecutive bases. If x is not loaded, the upper bounds tell which axis comes first."""
-    bounds = {
-        base: load.indices.get("arg_upper_bound_u32_amd") for base, load in loads.items() if "vector" in load.name
-    }
-    if not bounds:
-        return {}
-    first = min(bounds)
-    axes = ("packed",) if gfx >= 11 else ("x", "y", "z")
-    for start in range(first, first - len(axes), -1) if workgroup else ():
-        expected = {start + axis: size - 1 for axis, size in enumerate(workgroup or ())}
-        if bounds.items() <= expected.items() and all(base in bounds or base not in loads for base in expected):
-            first = start
-            break
-    names = {base: f"argument[{base}]" for base in bounds}
-    for base, axis in enumerate(axes, start=first):
-        if base in bounds or base not in loads:
-            names[base] = f"local_invocation_id.{axis}"
-    return names
+def _first_float_line(body: Body) -> int | None:
+    for each in instructions(body):
+        if isinstance(each, Alu):
+            (operand,), result = base_types(each.opcode, 1)
+            if not {operand, result}.isdisjoint((BaseType.FLOAT, BaseType.HALVES)):
+                return each.line
+        elif isinstance(each, Intrinsic) and each.operation.startswith("f"):
+            return each.line
+    return None
+
+
+def _mask_of(ballot: Intrinsic) -> list[Value]:
+    values = [ballot.result, *(source.value for source in ballot.sources)]
+    return [value for value in values if value and value.size > 1]
+
+
+def _declared_buffers(header: Header) -> dict[int, list[int]]:
+    """The bindings of each set, in order. Nothing if one is an array, whose elements cannot be told apart."""
+    found = [match for match in map(_BUFFER.fullmatch, header.declarations) if match]
+    sets = defaultdict(list)
+    for number, binding in sorted({(int(match[2]), int(match[3])) for match in found}):
+        sets[number].append(binding)
+    return {} if any("[" in match[1] for match in found) else sets
 
 
 def _place(shapes: list[tuple[str, str, int]]) -> tuple[Argument, ...]:
@@ -95,20 +196,13 @@ def _place(shapes: list[tuple[str, str, int]]) -> tuple[Argument, ...]:
     return tuple(arguments)
 
 
-def _float_mode(float_controls: int) -> int:
-    def demands(*bits: int) -> bool:
-        return any(float_controls >> bit & 1 for bit in bits)
-
-    keep16 = demands(9, 11) or not demands(12, 14)
-    return 0x03 * demands(19) | 0x0C * demands(18, 20) | 0x30 * demands(10) | 0xC0 * keep16
-
-
 class _Uses:
     """Which scalar arguments are the low halves of pointers, and at which offsets those hold descriptors."""
 
     def __init__(self, body: Body) -> None:
         self.pointers: set[int] = set()
         self.descriptors: dict[int, set[int]] = {}
+        self.irregular: set[int] = set()  # the pointers that are not only for descriptors at constant offsets
         self.address32_hi = _ADDRESS32_HI
         self._makers: dict[Value, Instruction] = {each.result: each for each in instructions(body) if each.result}
         buffers = {
@@ -118,7 +212,7 @@ class _Uses:
             for source in each.sources[each.name == "store_ssbo" :][:1]
         }
         for load in intrinsics(body):
-            if load.name == "load_smem_amd" and len(load.sources) == 2:
+            if len(load.sources) == 2 and load.name in ("load_smem_amd", "load_global_amd"):  # Mesa 26 has the second
                 self._note_load(load, is_descriptor=load.result in buffers)
 
     def _note_load(self, load: Intrinsic, *, is_descriptor: bool) -> None:
@@ -127,8 +221,11 @@ class _Uses:
             return
         low, high = (self._makers.get(source.value) for source in pointer.sources)
         if isinstance(low, Intrinsic) and low.name == "load_scalar_arg_amd" and isinstance(high, Constant):
-            self.pointers.add(low.number("base"))
+            self.pointers.add(base := low.number("base"))
             self.address32_hi = high.values[0]
             if is_descriptor:
-                offsets = self.descriptors.setdefault(low.number("base"), set())
-                offsets.update(offset.values[:1] if isinstance(offset, Constant) else ())
+                offsets = self.descriptors.setdefault(base, set())
+                if isinstance(offset, Constant) and isinstance(start := load.indices.get("base", 0), int):
+                    offsets.add((start + offset.values[0]) % 2**32)
+            if not (is_descriptor and isinstance(offset, Constant)):
+                self.irregular.add(base)

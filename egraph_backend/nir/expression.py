@@ -1,20 +1,23 @@
 """Wraps an expression of NIR opcodes in a shader, so that it is compiled and run like any other."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Hashable, Iterable, Mapping
 
 from attrs import define, field
 
 from ..errors import InputError, Location, UnsupportedError
-from ..lang.expressions import Apply, Expr, Name, parse_expression, walk
+from ..lang.expressions import Apply, Expr, Name, Number, Sized, parse_expression, walk
 from ..lang.inference import VALUE_SIZES, SizeInference
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings
 from ..lang.terms import Term, subterms, variable
 from .abi import Abi, Argument, generation
+from .base_types import BaseType, TypeFlow, base_types
 from .shader import Alu, Block, Constant, Instruction, Intrinsic, Shader, Value, intrinsics, whole
 
 _START = Location("<expression>", 1, 1)
 _MAX_VARIABLES = 48
+_BITS = re.compile(r"[-+(\s]*(0[xbo]|true|false)", re.IGNORECASE)
 
 
 def expression_shader(text: str, target: str, uniform: Collection[str] = ()) -> Shader:
@@ -28,6 +31,7 @@ def expression_shader(text: str, target: str, uniform: Collection[str] = ()) -> 
     root = meanings.term(expr, {name: variable(name, size) for name, size in sizes.items()})
     if too_wide := [at for at in meanings.truncated if at.file == _START.file]:
         raise InputError("this integer does not fit its bit size", too_wide[0])
+    _check_literals(expr, text)
 
     abi, builder = Abi(target, 64, _place(sizes, uniform)), _Builder()
     loaded = {each.name: builder.load(base, each, sizes[each.name]) for base, each in enumerate(abi.arguments)}
@@ -50,6 +54,58 @@ def variable_sizes(shader: Shader) -> dict[str, int]:
 def result_size(shader: Shader) -> int | None:
     """The bit size of an expression's value. None if the shader is not an expression."""
     return next((each.sources[0].value.size for each in intrinsics(shader.body) if each.name == "return_value"), None)
+
+
+def check_assignments(text: str, assignments: Iterable[str]) -> None:
+    """Refuses `a=3` if the expression reads `a` only as a float, and `a=1.5` if only as an integer."""
+    flow = _type_flow(parse_expression(text, _START))
+    for name, _, value in (map(str.strip, each.partition("=")) for each in assignments):
+        if not _BITS.match(value) and len(types := flow.types(name)) == 1:
+            _check_number(int(value) if value.lstrip("+-").isdecimal() else float(value), types, f"{name}=")
+
+
+def _check_literals(expr: Expr, text: str) -> None:
+    flow, lines = _type_flow(expr), text.encode().splitlines()  # columns count bytes
+    for each in walk(expr):
+        if isinstance(each, Number):
+            rest = b" ".join(lines[(each.at.line or 1) - 1 :])[(each.at.column or 1) - 1 :]
+            if not _BITS.match(rest.decode()):
+                _check_number(each.value, flow.types(_node(each)), at=each.at)
+
+
+def _check_number(number: int | float, types: set[BaseType], prefix: str = "", at: Location | None = None) -> None:
+    """For one that is written in decimal."""
+    written = f"`{prefix}{number}`"
+    if number and BaseType.HALVES in types:
+        raise InputError(f"{written} is read as a pair of floats; write its bits in hex", at)
+    if isinstance(number, int) and number and BaseType.FLOAT in types:
+        ways = f"write `{prefix}{number}.0` for the number, or `{prefix}{number:#x}` for those bits"
+        raise InputError(f"{written} is an integer, but is read as a float; {ways}", at)
+    if isinstance(number, float) and types == {BaseType.INTEGER}:
+        raise InputError(f"{written} is a float, but is read as an integer; write an integer, or its bits in hex", at)
+
+
+def _type_flow(expr: Expr) -> TypeFlow:
+    flow = TypeFlow()
+    for each in walk(expr):
+        if isinstance(each, Apply):
+            types, result = base_types(each.name, len(each.args))
+            flow.make(_node(each), result)
+            for operand, base_type in zip(each.args, types, strict=True):
+                flow.read(_node(operand), base_type, _node(each))
+                if base_type is BaseType.MOVED and _is_float(operand):
+                    flow.make(_node(operand), BaseType.FLOAT)
+    return flow
+
+
+def _is_float(expr: Expr) -> bool:
+    return (
+        _is_float(expr.operand) if isinstance(expr, Sized) else isinstance(expr, Number) and type(expr.value) is float
+    )
+
+
+def _node(expr: Expr) -> Hashable:
+    return _node(expr.operand) if isinstance(expr, Sized) else expr.name if isinstance(expr, Name) else id(expr)
 
 
 def _variable_sizes(expr: Expr, meanings: Meanings) -> dict[str, int]:

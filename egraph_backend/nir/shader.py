@@ -40,7 +40,13 @@ class Alu:
     opcode: str
     sources: tuple[Source, ...]
     line: int
-    exact: bool = False  # marked `!`
+    # Mesa 26's words: exact (once `!`), no-contract, no-reassoc, no-transform; and sz, inf and nan to preserve.
+    flags: frozenset[str] = frozenset()
+
+    @property
+    def exact(self) -> bool:
+        """One that withholds any float freedom is given none."""
+        return bool(self.flags)
 
 
 @frozen(eq=False)
@@ -57,6 +63,11 @@ class Intrinsic:
 
     def flags(self, index: str) -> frozenset[str]:
         return frozenset(str(self.indices.get(index, "")).split("|"))
+
+    @property
+    def operation(self) -> str:
+        """That of an atomic, a reduction or a scan."""
+        return str(self.indices.get("atomic_op") or self.indices.get("reduction_op", ""))
 
 
 @frozen(eq=False)
@@ -104,7 +115,7 @@ class Shader:
     workgroup_size: tuple[int, int, int] = (64, 1, 1)
     shared_size: int = 0
     scratch_size: int = 0  # bytes for each invocation
-    float_controls: int = 0  # the header's float_controls_execution_mode
+    float_controls: int = 0  # float_controls_execution_mode, in Mesa 25.0's bits
     internal: bool = False  # one of the driver's own, which it may dispatch with partly filled workgroups
 
     def at(self, line: int) -> Location:

@@ -1,15 +1,46 @@
 """Writes the body of a NIR function line by line, and makes the phis for variables that are assigned."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from numbers import Number
+from typing import NoReturn
 
 from attrs import define, field, frozen
 
 from ..errors import InputError
-from .shader import Source, Value, whole
+from .base_types import BaseType, TypeFlow
+from .shader import Source, Value
+
+
+class _Symbolic:
+    """Known only when the shader runs, so Python must not branch on it."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__
+
+    def __bool__(self) -> NoReturn:
+        raise InputError(
+            "a shader's value is not known to Python's `if`, `while`, `and`, `or` and `not`; branch with "
+            "`with builder.if_(condition):`, or combine with the opcodes bcsel, iand, ior and inot"
+        )
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Number | _Symbolic):
+            return False
+        raise InputError(
+            'Python cannot compare a shader\'s values; use an opcode, as in `builder.alu("ieq", a, b)`, and branch '
+            "with `with builder.if_(condition):`"
+        )
+
+    __lt__ = __le__ = __gt__ = __ge__ = __eq__
 
 
 @frozen(eq=False)
-class Variable:
+class BuiltValue(_Symbolic, Source):
+    """What the builder hands out."""
+
+
+@frozen(eq=False)
+class Variable(_Symbolic):
     """Stands for its latest value."""
 
 
@@ -34,6 +65,8 @@ class _Loop:
 @define(eq=False)
 class SsaText:
     values: set[Value] = field(factory=set)
+    flow: TypeFlow = field(factory=TypeFlow)  # its nodes are pairs of a value and a component
+    _line_of: dict[Value, int] = field(factory=dict)
     _lines: list[str] = field(factory=lambda: ["    block b0:"])
     _open: list[_If | _Loop] = field(factory=list)
     _variables: _Values = field(factory=dict)
@@ -52,7 +85,7 @@ class SsaText:
 
     @staticmethod
     def operands(sources: Sequence[Source]) -> str:
-        swizzles = ("" if each == whole(each.value) else f".{SsaText.letters(each)}" for each in sources)
+        swizzles = ("" if is_whole(each) else f".{SsaText.letters(each)}" for each in sources)
         return ", ".join(f"%{each.value.number}{swizzle}" for each, swizzle in zip(sources, swizzles, strict=True))
 
     def add(self, line: str) -> None:
@@ -60,10 +93,15 @@ class SsaText:
             raise InputError("nothing may follow a break or a continue on its side of the if")
         self._lines.append(self._indented(line))
 
-    def define(self, size: int, components: int, instruction: str) -> Source:
+    def define(self, size: int, components: int, instruction: str) -> BuiltValue:
         value = self._new_value(size, components)
         self.add(_definition(value, instruction))
-        return whole(value)
+        self._line_of[value] = len(self._lines) - 1
+        return built(value)
+
+    def redefine(self, value: Value, instruction: str) -> None:
+        line = self._lines[self._line_of[value]]
+        self._lines[self._line_of[value]] = f"{line.partition(' = ')[0]} = {instruction}"
 
     def declare(self, value: Value) -> Variable:
         self._variables[variable := Variable()] = value
@@ -115,7 +153,7 @@ class SsaText:
         loop = self._open[-1]
         assert isinstance(loop, _Loop)
         self._leave(loop.jumps["continue"])
-        phis = (_phi(value, variable, loop.jumps["continue"]) for variable, value in loop.phis.items())
+        phis = (self._phi(value, variable, loop.jumps["continue"]) for variable, value in loop.phis.items())
         self._lines[loop.line] = "\n".join(map(self._indented, phis))
         self._close(loop.phis, loop.jumps["break"])
 
@@ -151,8 +189,23 @@ class SsaText:
             value, *others = [values[variable] for values in arriving.values()] or [old]
             if any(other is not value for other in others):
                 value = self._new_value(old.size, old.components)
-                self.add(_phi(value, variable, arriving))
+                self.add(self._phi(value, variable, arriving))
             self._variables[variable] = value
+
+    def _phi(self, result: Value, variable: Variable, edges: _Edges) -> str:
+        for held in edges.values():
+            for index in range(result.components):
+                self.flow.read((held[variable], index), BaseType.MOVED, (result, index))
+        sources = ", ".join(f"{label}: %{held[variable].number}" for label, held in edges.items())
+        return _definition(result, f"phi {sources}")
+
+
+def built(value: Value) -> BuiltValue:
+    return BuiltValue(value, tuple(range(value.components)))
+
+
+def is_whole(source: Source) -> bool:
+    return source.swizzle == tuple(range(source.value.components))
 
 
 def _shape(value: Value) -> str:
@@ -161,9 +214,3 @@ def _shape(value: Value) -> str:
 
 def _definition(value: Value, instruction: str) -> str:
     return f"{_shape(value):<5} %{value.number} = {instruction}"
-
-
-def _phi(result: Value, variable: Variable, edges: Mapping[str, _Values]) -> str:
-    return _definition(
-        result, "phi " + ", ".join(f"{label}: %{held[variable].number}" for label, held in edges.items())
-    )

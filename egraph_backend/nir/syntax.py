@@ -16,7 +16,9 @@ _DEFINITION = re.compile(
     r"(?:(?:con|div)\s+)?(\d{1,2})(?:x(\d{1,2}))?\s+%(\d{1,9})\s*=\s*(@?\w+)([!.a-z]*)\s*(.*)", re.A
 )
 _STATEMENT = re.compile(r"(?:(?:con|div)\s+)?(?:block\s+(b\d+):|if\s+(%[^{]*)\{|(loop)\s*\{|(@\w+)\s*(.*))", re.A)
-_SOURCE = re.compile(r"(\d{1,9})\s*(?:\([^()]*\))?(?:\.([a-z]+))?\s*,?\s*", re.A)
+_SPELLINGS = r"(?:[-+\d\s.,=a-fA-Fx]|true|false|inf|nan)*"  # of a constant, which Mesa repeats where it is used
+_SOURCE = re.compile(rf"(\d{{1,9}})\s*(?:\({_SPELLINGS}\))?(?:\.([a-z]+))?\s*,?\s*", re.A)
+_CONSTANT = re.compile(rf"\({_SPELLINGS}\)(?:\s*=\s*\({_SPELLINGS}\))*", re.A)
 _PHI_SOURCE = re.compile(r"\s*(b\d+):\s*%([^%]*?)(?:,(?=\s*b\d+:)|$)", re.A)
 _INDICES = re.compile(r"\(\w+=")
 _SWIZZLE_MASK = re.compile(r"\(\(id & (\d\d?)\) \| (\d\d?)\) \^ (\d\d?)", re.A)
@@ -24,7 +26,16 @@ _INTEGER = re.compile(r"-?(?:0|[1-9]\d{0,19})|0x[0-9a-f]{1,16}", re.A)
 _HEXADECIMAL = re.compile(r"0x[0-9a-fA-F]{1,16}")
 _OLD_SYNTAX = re.compile(r"\bssa_\d|\bblock block_\d")
 _SHAPES = {(str(size), None if n == 1 else str(n)): (size, n) for size in (1, 8, 16, 32, 64) for n in range(1, 17)}
-_MARKS = {exact + wraps: bool(exact) for exact in ("", "!") for wraps in ("", ".nsw", ".nuw", ".nsw.nuw")}
+# That a sum does not wrap is a promise, which the code is right without.
+_MARKS = {
+    exact + wraps: frozenset(["exact"] if exact else [])
+    for exact in ("", "!")
+    for wraps in ("", ".nsw", ".nuw", ".nsw.nuw")
+}
+_FLOAT_FLAGS = re.compile(
+    r"(?:(exact|no-contract|no-reassoc|no-transform)(?:,|$))?(?:preserve:((?:sz|inf|nan)(?:,(?:sz|inf|nan))*))?"
+)
+_HINTS = {"if": ("flatten", "don't flatten", "divergent always taken"), "loop": ("unroll", "don't unroll")}
 _BOOLEANS = {"false": 0, "true": 1}
 
 
@@ -66,16 +77,16 @@ class _Parser:
         return InputError(cause, self.at)
 
     def read(self, text: str) -> None:
-        if "//" in text:
-            code, _, comment = text.partition("//")
-            text = code.rstrip()
-            if text.startswith("if") and comment.endswith("{") and not text.endswith("{"):
-                text += "{"  # Mesa prints `if %1  // flatten {`
-            if not text:
-                return
+        text, _, comment = text.partition("//")
+        text, comment = text.rstrip(), comment.strip()
+        if not text:
+            return
         if match := _DEFINITION.fullmatch(text):
-            self._define(*match.groups())
-        elif match := _STATEMENT.fullmatch(text):
+            self._define(match, comment)
+            return
+        if comment:
+            text = self._without_comment(text, comment)
+        if match := _STATEMENT.fullmatch(text):
             self._statement(*match.groups())
         elif text[0] == "}":
             self._close("".join(text.split()))
@@ -94,6 +105,19 @@ class _Parser:
                 sources[match[1]] = self._source(match[2])
                 position = match.end()
         return self._top
+
+    def _without_comment(self, text: str, comment: str) -> str:
+        """A block's comment repeats the control flow. That of an if or a loop is a hint: `if %1  // flatten {`."""
+        word = text.removeprefix("con").removeprefix("div").lstrip().partition(" ")[0]
+        if comment.removesuffix("{").rstrip() in _HINTS.get(word, ()):
+            return text + "{" * comment.endswith("{")
+        if word != "block" and text[0] != "}" and (_STATEMENT.match(text + "{") or text in ("break", "continue")):
+            raise self._unknown_comment(comment)
+        return text
+
+    def _unknown_comment(self, comment: str) -> UnsupportedError:
+        cause = f"the comment `{comment[:60]}` is not supported, and could change what this means"
+        return UnsupportedError(f"{cause}; a remark needs a line of its own", self.at)
 
     def _unreadable(self, text: str) -> BackendError:
         if _OLD_SYNTAX.search(text):
@@ -170,7 +194,8 @@ class _Parser:
 
     # Instructions
 
-    def _define(self, size: str, components: str | None, digits: str, name: str, marks: str, rest: str) -> None:
+    def _define(self, definition: re.Match[str], comment: str) -> None:
+        size, components, digits, name, marks, rest = definition.groups()
         block, number = self._current(), int(digits)
         shape = _SHAPES.get((size, components))
         if not shape:
@@ -178,6 +203,9 @@ class _Parser:
         if number in self._values:
             raise self.error(f"%{number} is defined twice")
         result = Value(number, *shape)
+        is_alu = name[0] != "@" and name not in ("load_const", "phi", "undefined")
+        if marks and not (is_alu and marks in _MARKS):
+            raise UnsupportedError(f"the mark `{marks[:40]}` on `{name}` is not supported", self.at)
         if name[0] == "@":
             block.instructions.append(self._intrinsic(result, name[1:], rest))
         elif name == "load_const":
@@ -190,17 +218,27 @@ class _Parser:
             self._phi_sources.append((sources, rest, self.line))
         elif name == "undefined" and not rest:
             block.instructions.append(Undefined(result, self.line))
-        elif rest[:1] == "%" and marks in _MARKS and not name.startswith("deref"):
-            block.instructions.append(Alu(result, name, self._source_list(rest), self.line, _MARKS[marks]))
+        elif rest[:1] == "%" and not name.startswith("deref"):
+            flags = _MARKS[marks] | self._float_flags(comment) if comment else _MARKS[marks]
+            block.instructions.append(Alu(result, name, self._source_list(rest), self.line, flags))
         else:
             raise refusal(name, self.at) or self.error(f"expected operands such as `%1, %2.x` after `{name}`")
+        if comment and not is_alu:
+            raise self._unknown_comment(comment)
         self._values[number] = result
+
+    def _float_flags(self, comment: str) -> frozenset[str]:
+        """As in `// exact, preserve:sz,inf,nan`."""
+        match = _FLOAT_FLAGS.fullmatch("".join(comment.split()))
+        if not match:
+            raise self._unknown_comment(comment)
+        return frozenset(filter(None, [match[1], *(match[2] or "").split(",")]))
 
     def _constants(self, result: Value, text: str) -> tuple[int, ...]:
         """Only the first spelling, in hex, is exact: `(0x3f800000 = 1.000000)`, `(0x01, 0x0a) = (1, 10)`."""
         words = text[1:].partition(")")[0].partition("=")[0].replace(",", " ").split()
         values = [int(word, 16) if _HEXADECIMAL.fullmatch(word) else _BOOLEANS.get(word, -1) for word in words]
-        if len(values) != result.components or min(values) < 0 or text[:1] != "(" or text[-1] != ")":
+        if len(values) != result.components or min(values) < 0 or not _CONSTANT.fullmatch(text):
             raise self.error("expected one value for each component, in hex or as true or false: `(0x0000002a)`")
         if max(values) >> result.size:
             raise self.error(f"{max(values):#x} does not fit in {result.size} bits")
@@ -245,10 +283,12 @@ class _Parser:
 
     def _index_list(self, intrinsic: str, text: str, components: int) -> dict[str, int | str]:
         items = [item.strip().partition("=") for item in text[1:-1].split(",")]
-        if text[-1] != ")" or not all(value for _, _, value in items):
+        if text[-1] != ")":
             raise self.error("expected `(NAME=VALUE, ...)`")
         indices: dict[str, int | str] = {}
         for name, _, value in items:
+            if not value or name in indices:
+                raise self.error(f"expected `(NAME=VALUE, ...)` with each name once, not `{name[:40]}`")
             if name == "wrmask":
                 indices[name] = sum(1 << index for index in set(self._letters(value, components)))
             elif name == "swizzle_mask":

@@ -9,25 +9,11 @@ from ..errors import InputError, UnsupportedError
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings
 from .flow import ControlFlow, control_flow
+from .indices import check_indices
 from .scalarize import VECTOR_OPCODES, Component, Literal, Scalar, scalarize
 from .shader import Alu, Block, Intrinsic, Phi, Shader, Source, Value
-from .signatures import ATOMICS, LOWERING_HINT, REDUCTIONS, SIGNATURES, SWAPS, nir_opcodes, refusal
+from .signatures import LOWERING_HINT, SIGNATURES, nir_opcodes, refusal
 
-_UNSIGNED = range(2**32)
-_NUMERIC_INDICES = {
-    "base": range(-(2**31), 2**32),
-    **dict.fromkeys(("range", "align_mul", "align_offset", "arg_upper_bound_u32_amd"), _UNSIGNED),
-    **dict.fromkeys(("offset0", "offset1"), range(256)),
-    **dict.fromkeys(("st64", "fetch_inactive"), range(2)),
-    "cluster_size": (0, 1, 2, 4, 8, 16, 32, 64, 128),
-}
-_REQUIRED_INDICES = {
-    **dict.fromkeys(("load_scalar_arg_amd", "load_vector_arg_amd", "dpp16_shift_amd"), "base"),
-    **dict.fromkeys(("store_ssbo", "store_global_amd", "store_shared", "store_scratch"), "wrmask"),
-    **dict.fromkeys(("quad_swizzle_amd", "masked_swizzle_amd"), "swizzle_mask"),
-    "load_constant": "range",
-    "barrier": "execution_scope",
-}
 _OTHER_ABI = "is the ABI file that of another shader?"
 
 
@@ -139,27 +125,10 @@ class _Validator:
             raise self._error(cause, intrinsic.line)
 
     def _check_indices(self, intrinsic: Intrinsic) -> None:
-        name, indices, line = intrinsic.name, intrinsic.indices, intrinsic.line
-        if name in _REQUIRED_INDICES and _REQUIRED_INDICES[name] not in indices:
-            raise self._error(f"`{name}` needs `{_REQUIRED_INDICES[name]}=`", line)
-        for index, value in indices.items():
-            if index in _NUMERIC_INDICES and (isinstance(value, str) or value not in _NUMERIC_INDICES[index]):
-                raise self._error(f"`{index}` cannot be {value}", line)
-        if "atomic" in name:
-            self._check_choice(intrinsic, "atomic_op", SWAPS if "swap" in name else ATOMICS)
-        elif name in ("reduce", "inclusive_scan", "exclusive_scan"):
-            self._check_choice(intrinsic, "reduction_op", REDUCTIONS)
-            size = intrinsic.sources[0].value.size
-            self.meanings.function(str(indices["reduction_op"]), (size, size), self.shader.at(line))
-        elif name == "dpp16_shift_amd" and not 0 < abs(intrinsic.number("base")) < 16:
-            raise self._error(f"`{name}` shifts by 1 to 15 lanes", line)
-        if "non-uniform" in intrinsic.flags("access"):
-            raise self._error(f"`{name}` with a descriptor that is not uniform: {LOWERING_HINT}", line)
-
-    def _check_choice(self, intrinsic: Intrinsic, index: str, choices: tuple[str, ...]) -> None:
-        if intrinsic.indices.get(index) not in choices:
-            cause = f"`{intrinsic.name}` with `{index}={intrinsic.indices.get(index, '')}` is not supported"
-            raise UnsupportedError(f"{cause}; it takes {', '.join(choices)}", self.shader.at(intrinsic.line))
+        at = self.shader.at(intrinsic.line)
+        check_indices(intrinsic, at)
+        if operation := intrinsic.indices.get("reduction_op"):
+            self.meanings.function(str(operation), (intrinsic.sources[0].value.size,) * 2, at)
 
     def _check_against_abi(self, intrinsic: Intrinsic) -> None:
         shader, abi, name, line = self.shader, self.shader.abi, intrinsic.name, intrinsic.line

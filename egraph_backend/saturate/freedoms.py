@@ -5,9 +5,16 @@ from attrs import frozen
 from ..lang.instances import Instance
 from ..lang.primitives import FLOAT_SIZES, is_float
 from ..lang.terms import flatten
+from ..nir.float_controls import FLUSH_DENORMALS, INFINITY, KEEP_DENORMALS, NAN, SIGNED_ZERO
 
-# In float_controls_execution_mode, each of these starts a triple of bits: for 16, 32 and 64.
-_WITHHELD_BY = {"no_signed_zero": (0,), "no_inf": (3,), "no_nan": (6,), "any_denormal": (9, 12), "real_arithmetic": ()}
+_WITHHELD_BY = {
+    "no_signed_zero": (SIGNED_ZERO,),
+    "no_inf": (INFINITY,),
+    "no_nan": (NAN,),
+    "any_denormal": (KEEP_DENORMALS, FLUSH_DENORMALS),
+    "real_arithmetic": (),
+}
+_PRESERVED_IN_F16 = 1 << SIGNED_ZERO | 1 << INFINITY | 1 << NAN
 
 
 @frozen
@@ -24,6 +31,6 @@ class Freedoms:
         floats = {steps[at].size for step in steps if is_float(step.op) for at in step.args}
         sizes = (floats | {instance.left.size}).intersection(FLOAT_SIZES) if floats else FLOAT_SIZES
         triples = (first for freedom in instance.rule.freedoms for first in _WITHHELD_BY[freedom])
-        return not any(
-            self.float_controls >> first + FLOAT_SIZES.index(size) & 1 for first in triples for size in sizes
-        )
+        # Mesa computes some f16 functions in f32 and keeps their controls, unprinted (vtn_glsl450.c).
+        controls = self.float_controls | (self.float_controls & _PRESERVED_IN_F16) << 1
+        return not any(controls >> first + FLOAT_SIZES.index(size) & 1 for first in triples for size in sizes)

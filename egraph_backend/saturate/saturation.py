@@ -1,14 +1,13 @@
 """Applies the rules to a value graph, a round at a time, until nothing changes or a budget is spent."""
 
-import tempfile
 from collections import defaultdict
 from enum import Enum
-from pathlib import Path
 from typing import NamedTuple
 
 from attrs import define, field, frozen
 
 from ..lang.terms import Function
+from ..support.temporary import temporary_folder
 from .actions import Action, Binding, Effect
 from .graph import ValueGraph
 from .links import Links
@@ -61,8 +60,8 @@ class Saturated:
 
 
 def saturate(graph: ValueGraph, book: RuleBook, budget: Budget) -> Saturated:
-    with tempfile.TemporaryDirectory(prefix="egb-") as folder:
-        return _Run(Saturated(graph, book), Matcher(graph, Path(folder)), budget).finish()
+    with temporary_folder() as folder:
+        return _Run(Saturated(graph, book), Matcher(graph, folder), budget).finish()
 
 
 class _Run:

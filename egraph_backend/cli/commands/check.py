@@ -80,7 +80,7 @@ def command(
         sys.exit(_report(check_files(files, target, options, checking, jobs), len(files), quiet, as_json))
     shader = load_input(files[0] if files else None, expression, target, uniform, index)
     if code:
-        outcome = check_code(shader, read_code(code), checking, result_register(shader, result, options))
+        outcome = check_code(shader, read_code(code, shader), checking, result_register(shader, result, options))
     else:
         outcome = check_compiler(shader, Compiler(options), checking)
     sys.exit(_report([evolve(outcome, name=expression or outcome.name)], 1, quiet, as_json))

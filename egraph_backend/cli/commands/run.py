@@ -59,8 +59,8 @@ def command(
     from ...launch.dispatch import Dispatch
     from ...launch.errors import Fault, OutOfSteps
     from ...launch.variables import launch_of_assignments
-    from ...nir.expression import variable_sizes
-    from ..inputs import load_input
+    from ...nir.expression import check_assignments, variable_sizes
+    from ..inputs import load_input, refuse_guesses
 
     if code and interpret:
         raise click.UsageError("--code and --interpret exclude each other")
@@ -69,8 +69,10 @@ def command(
     if expression is not None and not (launch or out_dir):
         shader = load_input(None, expression, target, uniform)
         dispatch = Dispatch(shader, launch_of_assignments(arguments, variable_sizes(shader)), max_steps)
+        check_assignments(expression, arguments)
     elif expression is None and len(arguments) == 1 and launch and out_dir:
         shader = load_input(Path(arguments[0]), None, target, uniform, index)
+        refuse_guesses(shader, foreign_code=code is not None)
         dispatch = Dispatch(shader, read_launch(launch, shader.abi), max_steps)
         _refuse_overwriting(dispatch, launch, out_dir)
     else:
@@ -97,7 +99,7 @@ def _program(
     from ..foreign_code import read_code, result_register
 
     if code:
-        return read_code(code), result_register(dispatch.shader, result, options)
+        return read_code(code, dispatch.shader), result_register(dispatch.shader, result, options)
     program = Compiler(options).compile(dispatch.shader)
     return program.code, program._result
 
