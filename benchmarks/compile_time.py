@@ -20,7 +20,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from generated import Writer, chain, mixed, nested
+from generated import Writer, chain, crowded, mixed, nested
 
 from egraph_backend import BackendError, capture_shader, load_shader
 from egraph_backend.nir.shader import blocks
@@ -95,6 +95,8 @@ def scaling(small: int, large: int, depth: int, work: Path) -> None:
         "float sum": (partial(chain, "fadd"), small, large),
         "integer product": (partial(chain, "imul"), small, large),
         "float product": (partial(chain, "fmul"), small, large),
+        "VGPR spills, 260 and 1,040 values": (crowded, 260, 1040),
+        "SGPR spills, 120 and 480 values": (partial(crowded, uniform=True), 120, 480),
         f"nesting, {depth // 4} and {depth} deep": (nested, depth // 4, depth),
     }
     shader = work / "generated.nir"

@@ -33,6 +33,10 @@ class Writer:
     def load(self) -> str:
         return self.emit(f"@load_ssbo ({self._source}, {self._address()}) (access=readonly|reorderable, align_mul=4)")
 
+    def load_uniform(self) -> str:
+        indices = "access=readonly|reorderable|smem-amd, align_mul=4"
+        return self.emit(f"@load_ssbo ({self._source}, {self.constant(256 * self.count)}) ({indices})")
+
     def store(self, value: str) -> None:
         self.lines.append(f"@store_ssbo ({value}, {self._result}, {self._address()}) (wrmask=x, align_mul=4)")
         self.count += 1
@@ -46,17 +50,20 @@ class Writer:
         return self.emit(f"phi b{first}: {value}, b{second}: {otherwise}")
 
     def repeat(self, start: str, step: Callable[[str], str]) -> str:
-        """Applies `step` until the value is below a uniform one."""
+        return self.repeat_all([start], lambda values: [step(*values)])[0]
+
+    def repeat_all(self, starts: list[str], step: Callable[[list[str]], list[str]]) -> list[str]:
+        """Applies `step` until the first value is below a uniform one."""
         before = self.block
         with self._region("loop {"):
-            value, phi_line = self.emit("phi"), len(self.lines) - 1
-            with self._region(f"if {self.emit('ult', value, self.uniform, size='1')} {{"):
+            phi_line, values = len(self.lines), [self.emit("phi") for _ in starts]
+            with self._region(f"if {self.emit('ult', values[0], self.uniform, size='1')} {{"):
                 self.lines.append("break")
                 exit_block = self.block
                 self._start_block("} else {")
-            following = step(value)
-            self.lines[phi_line] += f"b{before}: {start}, b{self.block}: {following}"
-        return self.emit(f"phi b{exit_block}: {value}")
+            for line, (start, following) in enumerate(zip(starts, step(values), strict=True), phi_line):
+                self.lines[line] += f"b{before}: {start}, b{self.block}: {following}"
+        return [self.emit(f"phi b{exit_block}: {value}") for value in values]
 
     def text(self) -> str:
         return "\n".join([*self.lines, "}", ""])
@@ -119,6 +126,22 @@ def chain(opcode: str, size: int) -> Writer:
         for term in (loaded, constant, writer.uniform, loaded):
             value = writer.emit(opcode, value, term)
     writer.store(value)
+    return writer
+
+
+def crowded(count: int, *, uniform: bool = False) -> Writer:
+    """More values than registers, live round a loop. Each meets a multiply-add, which wants it in a register pair."""
+    writer = Writer()
+
+    def step(values: list[str]) -> list[str]:
+        pairs = zip(values, [*values[1:], values[0]], strict=True)
+        return [writer.emit("iadd", writer.emit("imul", value, writer.uniform), other) for value, other in pairs]
+
+    values = writer.repeat_all([writer.load_uniform() if uniform else writer.load() for _ in range(count)], step)
+    total = writer.load()
+    for value in values:
+        total = writer.emit("iadd", writer.emit("imul", total, writer.uniform), value)
+    writer.store(total)
     return writer
 
 

@@ -9,8 +9,9 @@ from .asm.assemble import Assembled, assemble
 from .asm.driver import driver_settings
 from .codegen.cleanup.passes import clean_up
 from .codegen.finish.passes import finish
-from .codegen.generation import generate, waves
+from .codegen.generation import generate
 from .codegen.regalloc.allocator import Allocation
+from .codegen.register_sets import register_counts
 from .codegen.statistics import statistics
 from .collector import collector_paused
 from .extract.chosen import Chosen
@@ -142,9 +143,10 @@ def _kept_register(allocation: Allocation) -> Reg | None:
 
 def _resources(shader: Shader, allocation: Allocation, machine: Machine) -> dict[str, int]:
     program = allocation.program
+    vgprs, sgprs = register_counts(program, machine)
     sizes = {
-        "vgprs": allocation.vgprs,
-        "sgprs": allocation.sgprs,
+        "vgprs": vgprs,
+        "sgprs": sgprs,
         "lds_size": program.lds_size,
         "scratch_size": program.scratch_size,
         "shared_vgprs": program.shared_vgprs,
@@ -153,6 +155,5 @@ def _resources(shader: Shader, allocation: Allocation, machine: Machine) -> dict
         **sizes,
         "spilled_vgprs": allocation.spilled_vgprs,
         "spilled_sgprs": allocation.spilled_sgprs,
-        "waves": waves(allocation, machine),
         **driver_settings(machine, shader.abi, **sizes),
     }

@@ -5,6 +5,7 @@ from ..nir.abi import Abi
 
 _DX10_CLAMP, _WGP_MODE, _MEM_ORDERED = 1 << 21, 1 << 29, 1 << 30
 _LDS_UNIT = 512
+_MOST_VGPRS = 256
 # The bits of COMPUTE_PGM_RSRC2 that put arguments into registers. A local ID brings those before it along.
 _ENABLES = {"workgroup_id.x": 1 << 7, "workgroup_id.y": 1 << 8, "workgroup_id.z": 1 << 9, "tg_size": 1 << 10}
 _LOCAL_IDS = {"local_invocation_id.y": 1, "local_invocation_id.z": 2, "local_invocation_id.packed": 2}
@@ -16,13 +17,14 @@ def driver_settings(
     """COMPUTE_PGM_RSRC1 to 3, and the scratch memory of a wave. `sgprs` is without VCC, `scratch_size` for one lane."""
     limits = machine.limits
     on_entry = {file: [each.register + each.size for each in abi.arguments if each.file == file] for file in "sv"}
-    rsrc1 = (max(vgprs, 1, *on_entry["v"]) - 1) // (256 // machine.wave_size) | abi.float_mode << 12 | _DX10_CLAMP
+    # Shared VGPRs start where the wave's own end, so this asks for whole granules, as ACO does.
+    vgprs = min(machine.vgpr_file.allocated(max([vgprs, *on_entry["v"]])), _MOST_VGPRS)
+    rsrc1 = (vgprs - 1) // (256 // machine.wave_size) | abi.float_mode << 12 | _DX10_CLAMP | _WGP_MODE * limits.wgp_mode
     if limits.sgpr_file:
-        # VCC comes on top, and on GFX9 FLAT_SCRATCH with the pair in between.
-        hidden = 6 if scratch_size and machine.gfx == 9 else 2
-        rsrc1 |= (limits.sgpr_file.allocated(max([sgprs, *on_entry["s"]]) + hidden) - 1) // 8 << 6
+        sgprs = max([sgprs, *on_entry["s"]]) + machine.extra_sgprs(scratch_size > 0)
+        rsrc1 |= (limits.sgpr_file.allocated(sgprs) - 1) // 8 << 6
     else:
-        rsrc1 |= _WGP_MODE | _MEM_ORDERED
+        rsrc1 |= _MEM_ORDERED
     names = [each.name for each in abi.arguments]
     rsrc2 = bool(scratch_size) | abi.user_sgprs << 1 | sum(_ENABLES.get(name, 0) for name in names)
     rsrc2 |= max((_LOCAL_IDS.get(name, 0) for name in names), default=0) << 11 | -(-lds_size // _LDS_UNIT) << 15

@@ -1,10 +1,10 @@
 """From chosen nodes to a program on registers."""
 
 import math
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from ..extract.chosen import Chosen
-from ..machine.machine import Machine
 from ..options import Options
 from ..selection import Selector
 from ..translate.skeleton import Skeleton
@@ -14,7 +14,6 @@ from .placement import Reach, place
 from .regalloc.allocator import Allocation, allocate
 from .schedule.scheduler import schedule
 from .subgroup.folding import fold_lane_moves
-from .subgroup.halves import usable_vgprs
 
 
 class _Attempt(NamedTuple):
@@ -38,16 +37,12 @@ def generate(skeleton: Skeleton, chosen: Chosen, selector: Selector, options: Op
     return attempts.best.allocation, attempts.best.chosen
 
 
-def waves(allocation: Allocation, machine: Machine) -> int:
-    program = allocation.program
-    return machine.waves(allocation.vgprs, allocation.sgprs, program.lds_size, program.workgroup_size)
-
-
 class _Attempts:
     def __init__(self, skeleton: Skeleton, selector: Selector, options: Options) -> None:
         self._skeleton, self._selector, self._options = skeleton, selector, options
         self._machine = selector.book.machine
         self._finished: list[_Attempt] = []
+        self._spilling: set[Hashable] = set()  # spilling is slow, and holding back often changes nothing
 
     @property
     def best(self) -> _Attempt:
@@ -66,11 +61,13 @@ class _Attempts:
         fold_lane_moves(program, machine)
         if options.level:
             narrow_results(program, machine)
-            pressure = schedule(program, machine, max_vgprs=options.max_vgprs, ceiling=ceiling)
-        if pressure <= ceiling:
-            most_vgprs = min(usable_vgprs(program, machine), options.max_vgprs or machine.vgprs)
-            allocation = allocate(program, machine, most_vgprs, options.max_sgprs, options.verify)
+            pressure = schedule(program, machine, options.max_vgprs, options.max_sgprs, ceiling)
+        outline = pressure, *(tuple(each.spec for each in block.instructions) for block in program.blocks)
+        if pressure <= ceiling and outline not in self._spilling:
+            allocation = allocate(program, machine, options.max_vgprs, options.max_sgprs, options.verify)
             self._finished.append(_Attempt(allocation, chosen, pressure))
+            if allocation.spilled_vgprs:
+                self._spilling.add(outline)
 
     def promising_pressure(self) -> float:
         """The most with which another attempt is worth finishing.

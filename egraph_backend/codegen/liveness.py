@@ -3,12 +3,13 @@
 SGPRs are live along the wave's edges and VGPRs along the lanes'. A set of bytes is a mask: bit n for byte n.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from attrs import frozen
 
-from ..machine.locations import File, Part, Temp
+from ..machine.locations import File, Part, Reg, Temp
 from ..machine.program import Block, Instruction, Program
+from ..machine.specs import Spec
 
 Live = dict[Temp, int]  # no mask is zero
 
@@ -42,6 +43,17 @@ def parts_read(instruction: Instruction) -> list[Part]:
 
 def parts_written(instruction: Instruction) -> list[Part]:
     return [result.target for result in instruction.results if isinstance(result.target, Part)]
+
+
+def read_late(instruction: Instruction) -> list[Reg | Part]:
+    """The operands that no result may overlap, as the hardware reads them after it has begun to write."""
+    sources = ((instruction.operands[index].source, file) for index, file in _kept_apart(instruction.spec))
+    return [source for source, file in sources if isinstance(source, Reg | Part) and source.file is file]
+
+
+@cache
+def _kept_apart(spec: Spec) -> list[tuple[int, File]]:
+    return sorted({(index, slot.file) for form in spec.forms for slot in form.results for index in slot.apart}, key=str)
 
 
 def predecessors(program: Program) -> tuple[list[list[int]], list[list[int]]]:

@@ -3,8 +3,9 @@
 from functools import lru_cache
 
 from ..machine.locations import EXEC, VCC, File, Reg, Source
-from ..machine.machine import Machine
+from ..machine.machine import Machine, RegisterCounts
 from ..machine.program import Instruction, Program
+from .subgroup.halves import shared_vgprs
 
 _SCC, _FIRST_VGPR = 128, 129
 REGISTER_BITS = _FIRST_VGPR + 256
@@ -40,6 +41,11 @@ def written_by(instruction: Instruction) -> int:
     return found | EXEC_PAIR if "writes_exec" in instruction.spec.traits else found
 
 
+def register_limits(program: Program, machine: Machine) -> RegisterCounts:
+    """Of a program on temporaries. With more, its workgroup could not start."""
+    return machine.register_limits(program.workgroup_size, shared_vgprs(program, machine))
+
+
 def register_counts(program: Program, machine: Machine) -> tuple[int, int]:
     """The VGPRs and the SGPRs that a wave must be given: not the shared ones, nor VCC and the other special ones."""
     used = 0
@@ -47,5 +53,5 @@ def register_counts(program: Program, machine: Machine) -> tuple[int, int]:
         used |= read_by(instruction) | written_by(instruction)
     vgprs = (used >> _FIRST_VGPR).bit_length()
     if program.shared_vgprs:
-        vgprs = (vgprs - 1) // program.shared_vgprs * program.shared_vgprs
+        vgprs = (vgprs - 1) // machine.vgpr_file.granule * machine.vgpr_file.granule
     return vgprs, (used & (1 << machine.sgprs) - 1).bit_length()

@@ -45,7 +45,8 @@ def statistics(program: Program, machine: Machine) -> dict[str, int]:
         if kind is not None
     )
     vgprs, sgprs = register_counts(program, machine)
-    waves = machine.waves(vgprs + program.shared_vgprs // 2, sgprs, program.lds_size, program.workgroup_size)
+    use = vgprs, sgprs, program.lds_size, program.workgroup_size
+    waves = machine.waves(*use, shared_vgprs=program.shared_vgprs, scratch=program.scratch_size > 0)
     latency, inverse_throughput = _cycles(program, machine, waves)
     return {
         "instructions": len(code),

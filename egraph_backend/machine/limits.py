@@ -44,6 +44,7 @@ class Limits:
     sgprs: int
     vgprs: int
     flat_scratch: int = 0  # the first of its two SGPRs, before GFX10
+    flat_scratch_sgprs: int = 0  # that a wave with scratch memory must be given for it
 
     constant_bus: int
     vop3_literal: bool
@@ -66,7 +67,8 @@ class Limits:
     scratch_descriptor: int = 0
     wave_index: Sequence[int]  # its lowest bit and its width in `tg_size`
 
-    simds: int  # that share the LDS
+    simds: int  # of one CU
+    wgp_mode: bool  # a workgroup may spread over two CUs, and the LDS of both
     most_waves: int
     vgpr_file: RegisterFile = field(converter=_register_file)  # in wave64
     sgpr_file: RegisterFile | None = field(default=None, converter=_optional_file)  # None: there are always enough

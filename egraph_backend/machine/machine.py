@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 from attrs import field, frozen
 
@@ -12,8 +13,17 @@ from .opcodes import Row
 from .program import Extend
 from .specs import SourceSlot, Spec
 
-_LDS_SIZE = 0x10000
+_LDS_SIZE = 0x10000  # of one CU
+_MOST_WORKGROUPS = 16  # on one CU, if each has several waves
 _VCC_SGPRS = 2
+
+
+class RegisterCounts(NamedTuple):
+    vgprs: int  # without the shared ones
+    sgprs: int  # without VCC and FLAT_SCRATCH
+
+    def at_most(self, vgprs: int | None, sgprs: int | None) -> "RegisterCounts":
+        return RegisterCounts(min(self.vgprs, vgprs or self.vgprs), min(self.sgprs, sgprs or self.sgprs))
 
 
 @frozen(eq=False, slots=False)
@@ -64,21 +74,48 @@ class Machine:
         size, granule = self.limits.vgpr_file
         return RegisterFile(size * 64 // self.wave_size, granule * 64 // self.wave_size)
 
-    def waves(self, vgprs: int, sgprs: int = 0, lds_size: int = 0, workgroup_size: int = 64) -> int:
-        """How many fit on one SIMD. `sgprs` is without VCC."""
-        limits = self.limits
-        waves = min(limits.most_waves, self.vgpr_file.waves(vgprs))
+    def waves(
+        self,
+        vgprs: int,
+        sgprs: int = 0,
+        lds_size: int = 0,
+        workgroup_size: int = 64,
+        *,
+        shared_vgprs: int = 0,
+        scratch: bool = False,
+    ) -> int:
+        """How many run on one SIMD, in whole workgroups: 0 if none fits. As ACO's max_suitable_waves."""
+        limits, vgpr_file = self.limits, self.vgpr_file
+        waves = min(limits.most_waves, vgpr_file.waves(vgpr_file.allocated(vgprs) + shared_vgprs // 2))
         if limits.sgpr_file:
-            waves = min(waves, limits.sgpr_file.waves(sgprs + _VCC_SGPRS))
+            waves = min(waves, limits.sgpr_file.waves(sgprs + self.extra_sgprs(scratch)))
+        simds, in_workgroup = self._cus * limits.simds, -(-workgroup_size // self.wave_size)
+        workgroups = waves * simds // in_workgroup
         if lds_size:
-            workgroups = RegisterFile(_LDS_SIZE, limits.lds_granule).waves(lds_size)
-            waves = min(waves, -(-workgroups * -(-workgroup_size // self.wave_size) // limits.simds))
-        return waves
+            workgroups = min(workgroups, RegisterFile(self._cus * _LDS_SIZE, limits.lds_granule).waves(lds_size))
+        if workgroup_size > 64:
+            workgroups = min(workgroups, self._cus * _MOST_WORKGROUPS)
+        return -(-workgroups * in_workgroup // simds)
 
-    def vgpr_budget(self, waves: int) -> int:
-        """The most that a wave can use if this many are to fit."""
-        return min(self.vgprs, self.vgpr_file.share(waves))
+    def register_limits(self, workgroup_size: int, shared_vgprs: int = 0) -> RegisterCounts:
+        """The most with which a workgroup can start, as all its waves must be resident at once."""
+        waves = -(-workgroup_size // (self.wave_size * self._cus * self.limits.simds))
+        return RegisterCounts(self.vgpr_budget(waves, shared_vgprs), self.sgpr_budget(waves, scratch=True))
 
-    def sgpr_budget(self, waves: int) -> int:
+    def vgpr_budget(self, waves: int, shared_vgprs: int = 0) -> int:
+        """The most that a wave can use if this many are to fit. A shared VGPR has half the lanes."""
+        file = self.vgpr_file
+        taken = file.allocated(shared_vgprs // 2) if shared_vgprs else 0
+        return min(self.vgprs - shared_vgprs, file.share(waves) - taken)
+
+    def sgpr_budget(self, waves: int, *, scratch: bool = False) -> int:
         file = self.limits.sgpr_file
-        return min(self.sgprs, file.share(waves) - _VCC_SGPRS) if file else self.sgprs
+        return min(self.sgprs, file.share(waves) - self.extra_sgprs(scratch)) if file else self.sgprs
+
+    def extra_sgprs(self, scratch: bool) -> int:
+        """Before GFX10, the special registers are the last of those that a wave is given."""
+        return _VCC_SGPRS + self.limits.flat_scratch_sgprs * scratch
+
+    @property
+    def _cus(self) -> int:
+        return 2 if self.limits.wgp_mode else 1

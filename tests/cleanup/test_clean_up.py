@@ -207,6 +207,10 @@ def test_no_branch_on_vcc_on_gfx7_or_when_vcc_is_taken():
     check(f"{UNIFORM_COMPARISON} v1 = v_cndmask_b32 0 1 vcc")
 
 
+def test_a_comparison_in_two_passes_is_not_made_to_overwrite_its_operand():
+    check(UNIFORM_COMPARISON.replace("v_cmp_lt_f32 s0", "v_cmp_lt_f32 s106"))
+
+
 def skip_over(code, after=""):
     return f"""
         s[0:1] = s_and_saveexec_b64 s[2:3]

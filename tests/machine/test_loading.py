@@ -54,6 +54,12 @@ def test_costs():
         ("gfx900", 64, {"vgprs": 8, "sgprs": 78}, 10),
         ("gfx900", 64, {"vgprs": 8, "sgprs": 79}, 8),
         ("gfx900", 64, {"vgprs": 8, "lds_size": 0x8000, "workgroup_size": 256}, 2),
+        ("gfx900", 64, {"vgprs": 8, "sgprs": 78, "scratch": True}, 8),
+        ("gfx900", 64, {"vgprs": 8, "workgroup_size": 128}, 8),  # a CU holds 16 workgroups
+        ("gfx900", 64, {"vgprs": 36, "workgroup_size": 1024}, 4),  # the registers would do for 7
+        ("gfx900", 64, {"vgprs": 65, "workgroup_size": 1024}, 0),
+        ("gfx1030", 64, {"vgprs": 32, "shared_vgprs": 16}, 12),
+        ("gfx1030", 64, {"vgprs": 8, "lds_size": 40000, "workgroup_size": 256}, 3),  # in the LDS of two CUs
         ("gfx803", 64, {"vgprs": 0}, 8),
         ("gfx1030", 64, {"vgprs": 33, "sgprs": 106}, 12),
         ("gfx1030", 32, {"vgprs": 64}, 16),
@@ -62,6 +68,30 @@ def test_costs():
 )
 def test_occupancy(target, wave_size, use, waves):
     assert load_machine(target, wave_size).waves(**use) == waves
+
+
+@pytest.mark.parametrize(
+    ("target", "wave_size", "workgroup_size", "shared_vgprs", "limits"),
+    [
+        ("gfx704", 64, 1024, 0, (64, 104)),
+        ("gfx803", 64, 256, 0, (256, 102)),
+        ("gfx803", 64, 257, 0, (128, 102)),
+        ("gfx900", 64, 513, 0, (84, 102)),
+        ("gfx900", 64, 769, 0, (64, 102)),
+        ("gfx1030", 64, 64, 16, (240, 106)),
+        ("gfx1030", 64, 768, 0, (168, 106)),
+        ("gfx1030", 64, 1024, 0, (128, 106)),
+        ("gfx1030", 64, 1024, 16, (120, 106)),
+        ("gfx1030", 32, 640, 0, (192, 106)),
+        ("gfx1030", 32, 1024, 0, (128, 106)),
+        ("gfx1100", 64, 1024, 0, (192, 106)),
+        ("gfx1100", 32, 1000, 0, (192, 106)),
+    ],
+)
+def test_the_register_limit_is_the_most_that_starts(target, wave_size, workgroup_size, shared_vgprs, limits):
+    machine = load_machine(target, wave_size)
+    assert machine.register_limits(workgroup_size, shared_vgprs) == limits
+    assert machine.waves(*limits, 0, workgroup_size, shared_vgprs=shared_vgprs, scratch=True)
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -97,6 +97,33 @@ def test_without_scratch_a_limit_gives_way_until_the_machine_has_no_more():
         allocate(crowded(machine, File.VGPR, 260, scratch=False), machine)
 
 
+def test_no_limit_gives_way_beyond_what_the_workgroup_leaves():
+    machine = load_machine("gfx900")
+    program = crowded(machine, File.VGPR, 70, scratch=False)
+    program.workgroup_size = 1024
+    with pytest.raises(UnsupportedError, match=r"1024 invocations leaves each wave 64 VGPRs.*needs scratch memory"):
+        allocate(program, machine, max_vgprs=16)
+
+
+def test_scratch_is_not_set_up_if_nothing_goes_there():
+    """FLAT_SCRATCH is among the last SGPRs of a wave, and only one with scratch is given room for it."""
+    machine = load_machine("gfx900")
+    allocation = allocate(crowded(machine, File.VGPR, 20, constants=True), machine, 8, verify=True)
+    assert not allocation.program.scratch_size and not names(allocation)["s_addc_u32"]
+    assert result(allocation, machine) == combined(20)
+
+
+def test_a_result_leaves_a_late_operand_in_its_own_temporary():
+    machine = load_machine("gfx1100")
+    code, (x,) = start_program(machine, vgpr(0))
+    total = code.temp(File.VGPR, 8)
+    code.copy([total.part(0, 4), total.part(4, 4)], [x, Const(0, 4)])
+    code.emit("v_mad_u64_u32", [total, code.mask()], [x, x, total])
+    code.emit(KEEP, [], [total])
+    code.emit("s_endpgm")
+    assert result(allocate(code.program, machine, verify=True), machine) == 7 * 7 + 7
+
+
 def test_the_unwritten_half_of_a_spilled_register_takes_no_room():
     machine = load_machine("gfx900")
     code, (base, offset, total) = start_program(machine, sgpr(0, 2), sgpr(2), vgpr(0))

@@ -5,12 +5,11 @@ from functools import cache
 from attrs import evolve
 
 from ...lang.expressions import Apply, Name, Number
-from ...machine.fitting import shortest_size
 from ...machine.locations import Const, Reg
 from ...machine.program import Result
 from ...machine.specs import Spec
 from ..register_sets import EXEC_PAIR, SCC_BIT, VCC_PAIR, registers
-from .flow import Step, step
+from .flow import Step, is_legal, step
 from .window import Window
 
 # Whether SCC gets set for a value that is not zero.
@@ -52,11 +51,7 @@ def branch_on_vcc(window: Window) -> bool:
     if mask != machine.vcc:
         read, written = window.between(index)
         compare = evolve(window.steps[index].instruction, results=[Result(machine.vcc)])
-        if (
-            (read | window.live) & (registers(mask) | VCC_PAIR)
-            or written & VCC_PAIR
-            or not shortest_size(compare, machine)
-        ):
+        if (read | window.live) & (registers(mask) | VCC_PAIR) or written & VCC_PAIR or not is_legal(compare, machine):
             return False
         window.steps[index] = step(compare)
     assert node.branch

@@ -2,12 +2,11 @@
 
 from attrs import evolve
 
-from ...machine.fitting import shortest_size
 from ...machine.locations import SCC, Const, Reg, Source
 from ...machine.program import Result
 from ...machine.specs import Unit
 from ..register_sets import EXEC_PAIR, SCC_BIT, registers
-from .flow import Step, step
+from .flow import Step, is_legal, step
 from .window import Window
 
 
@@ -66,7 +65,7 @@ def compute_into_exec(window: Window) -> bool:
     if producer.read & written or producer.written & (read | window.live):
         return False
     direct = evolve(producer.instruction, results=[Result(machine.exec), *producer.instruction.results[1:]])
-    if not shortest_size(direct, machine):
+    if not is_legal(direct, machine):
         return False
     window.steps[index:] = [*window.steps[index + 1 : -1], step(direct)]
     return True
@@ -96,7 +95,7 @@ def compare_into_exec(window: Window) -> bool:
         return False
     spec = machine.specs[str(traits["writes_exec_as"][0])]
     fused = evolve(compare.instruction, spec=spec, results=[Result(machine.exec if machine.gfx >= 10 else mask)])
-    if not shortest_size(fused, machine):
+    if not is_legal(fused, machine):
         return False
     save = [last.replaced(machine.mask_spec("s_mov"), [last.target], [machine.exec])] if saves and last.target else []
     window.steps[index:] = [*window.steps[index + 1 : -1], *save, step(fused)]

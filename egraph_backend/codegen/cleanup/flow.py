@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from attrs import define, evolve, field
 
+from ...machine.fitting import shortest_size
 from ...machine.locations import Source, Storage
 from ...machine.machine import Machine
 from ...machine.program import Block, Instruction, Operand, Program, Result
 from ...machine.specs import KEEP, Spec, Unit
-from ..register_sets import EXEC_PAIR, read_by, written_by
+from ..liveness import read_late
+from ..register_sets import EXEC_PAIR, read_by, registers, written_by
 
 _OPPOSITES = {"scc0": "scc1", "scc1": "scc0", "vccz": "vccnz", "vccnz": "vccz", "execz": "execnz", "execnz": "execz"}
 
@@ -64,6 +66,12 @@ class Node:
         opposite = machine.specs["s_cbranch_" + _OPPOSITES[self.branch.name.removeprefix("s_cbranch_")]]
         self.branch = self.branch.replaced(opposite, [], self.branch.sources)
         self.next, self.taken = self.taken, self.next
+
+
+def is_legal(instruction: Instruction, machine: Machine) -> bool:
+    """Whether an instruction that was given other registers keeps to what the allocator had seen to."""
+    overlaps = any(registers(each) & written_by(instruction) for each in read_late(instruction))
+    return not overlaps and shortest_size(instruction, machine) is not None
 
 
 def step(instruction: Instruction) -> Step:

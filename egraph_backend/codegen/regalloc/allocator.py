@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from attrs import define, frozen
 
+from ...errors import UnsupportedError
 from ...machine.locations import VCC, File, Part, Reg
 from ...machine.machine import Machine
 from ...machine.program import Block, Instruction, Program
 from ...machine.specs import COPY, ENTRY
-from ..scratch import can_use_scratch, uses_scratch, with_scratch
+from ..register_sets import register_limits
+from ..scratch import SETUP_RULE, can_use_scratch, uses_scratch, with_scratch
 from .assign import Search
 from .attempt import Placement
 from .checker import check_allocation
@@ -21,6 +23,7 @@ from .ranges import build_ranges
 from .rewrite import rewrite
 from .scalar_packing import pack_scalars
 from .spill import Spilled, spill
+from .vectors import split_vectors
 
 
 @frozen
@@ -36,27 +39,36 @@ class Allocation:
 def allocate(
     program: Program, machine: Machine, max_vgprs: int | None = None, max_sgprs: int | None = None, verify: bool = False
 ) -> Allocation:
-    """Leaves `program` as it is. A limit is exceeded only if the arguments, or single instructions, need more."""
+    """Leaves `program` as it is. It never takes more registers than let the workgroup start.
+
+    A lower limit is exceeded only if the arguments or single instructions need more, or if there is no scratch memory.
+    """
+    most = register_limits(program, machine)
+    wanted = most.at_most(max_vgprs, max_sgprs)
     budgets = {
-        File.VGPR: _Budget(min(max_vgprs or machine.vgprs, machine.vgprs), machine.vgprs),
-        File.SGPR: _Budget(min(max_sgprs or machine.sgprs, machine.sgprs), machine.sgprs),
+        File.VGPR: _Budget(wanted.vgprs, most.vgprs, can_use_scratch(program, machine)),
+        File.SGPR: _Budget(wanted.sgprs, most.sgprs),
     }
     for argument in slots(program.blocks[0].instructions[0]):
         assert isinstance(argument, Part) and argument.temp.fixed
         budget = budgets[argument.file]
         budget.limit = max(budget.limit, _end(argument.temp.fixed))
-    if not can_use_scratch(program, machine):
-        budgets[File.VGPR].can_spill = False
     original = pack_scalars(program, machine)
     has_scratch = False
     while True:
+        for file, budget in budgets.items():
+            if budget.limit > budget.most:
+                raise _refusal(program, file, budget)
         if not has_scratch and (budgets[File.VGPR].target is not None or uses_scratch(original)):
             original, has_scratch = with_scratch(original, machine), True
-        if outcome := _attempt(legalize(original, machine), machine, budgets):
+        if outcome := _attempt(original, machine, budgets):
             break
     placed, spilled_vgprs, spilled_sgprs = outcome
     if verify:
         check_allocation(original, placed, machine, budgets[File.VGPR].limit, budgets[File.SGPR].limit)
+    if has_scratch and not placed.scratch_size and not uses_scratch(program):
+        # Remaking constants was enough. The driver will not enable scratch, so there may be no FLAT_SCRATCH to set.
+        placed = with_code(placed, lambda block: [each for each in block.instructions if each.rule != SETUP_RULE])
     final = with_code(placed, lambda block: list(_lowered(block, machine)))
     arguments = placed.blocks[0].instructions[0]
     vgprs, sgprs = _register_counts([arguments, *final.instructions()])
@@ -69,35 +81,46 @@ class _Budget:
     """Of one register file."""
 
     limit: int
-    most: int  # that the machine has
+    most: int  # with which the workgroup can start
     can_spill: bool = True
     target: int | None = None  # the pressure to spill down to
     step: int = 1
+    compact: bool = False  # long ranges are kept narrow, at the price of moves
 
     def tighten(self, excess: int) -> None:
         """After an attempt that failed. `excess` is how far the pressure itself was above the limit."""
+        if excess <= 0 and not self.compact:
+            self.compact = True
+            if self.target is None:
+                return
         if self.target is None and self.can_spill:
             self.target = self.limit - (excess <= 0)
         elif self.target:
             self.target = max(0, self.target - max(self.step, excess))
             self.step *= 2
-        elif self.limit < self.most:
-            self.limit = min(self.most, self.limit + max(1, excess))
-        elif not self.can_spill:
-            self.can_spill, self.target = True, self.limit  # setting up scratch will say what is missing
         else:
-            raise AssertionError("even with everything spilled, the registers are too few")
+            self.limit = max(self.limit + 1, min(self.most, self.limit + excess))
+
+
+def _refusal(program: Program, file: File, budget: _Budget) -> UnsupportedError:
+    why = (
+        "spilling cannot get the shader down to that"
+        if budget.can_spill
+        else "spilling needs scratch memory, but the ABI has no `ring_offsets` and `scratch_offset`"
+    )
+    room = f"{max(budget.most, 0)} {file.name}s"
+    return UnsupportedError(f"a workgroup of {program.workgroup_size} invocations leaves each wave {room}; {why}")
 
 
 def _attempt(program: Program, machine: Machine, budgets: dict[File, _Budget]) -> tuple[Program, int, int] | None:
     """The program on registers and how much it spills of each file, or None after tightening a budget."""
+    program = legalize(split_vectors(program, [file for file in budgets if budgets[file].compact]), machine)
     spills = {}
     for file, budget in budgets.items():  # VGPRs first: their slots may need SGPRs for an address
         spills[file] = Spilled(program)
         if budget.target is not None:
-            spills[file] = spill(
-                program, machine, file, budget.target, gather_constraints(program, machine).pins.keys()
-            )
+            pins = gather_constraints(program, machine).pins.keys()
+            spills[file] = spill(program, machine, file, budget.target, pins, compact=budget.compact)
             program = spills[file].program
     constraints = gather_constraints(program, machine)
     ranges = build_ranges(program, constraints.clobbers, spills[File.SGPR].lane_holders)
@@ -105,7 +128,8 @@ def _attempt(program: Program, machine: Machine, budgets: dict[File, _Budget]) -
     for file in (File.SGPR, File.VGPR):
         budget = budgets[file]
         search = Search(constraints, ranges, file, budget.limit)
-        placement = _place(search, _steps(machine, file, budget.limit))
+        has_no_room = budget.compact or budget.target is not None
+        placement = _place(search, [budget.limit] if has_no_room else _steps(machine, file, budget.limit))
         if placement is None:
             budget.tighten(search.least - budget.limit)
             return None

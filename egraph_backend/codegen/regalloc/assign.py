@@ -16,6 +16,7 @@ from .occupancy import demand, shape_of
 from .ranges import Affinity, Ranges, Segment, block_weight
 
 _RETRIES = 3  # for each order
+_HOPELESS = 16  # so many items without a register end an attempt, and the retries of its order
 _MOVE_SHARE = 32  # a wave is worth one more move for so many instructions
 
 
@@ -60,13 +61,16 @@ class Search:
                 if best and not best.cost:
                     return best
         if at_any_cost:
+            best = best or self._improve(self._items(self._copies, compact=True), _wide_first, budget, None)
             return best or self._improve(self._items([]), _wide_first, budget, None)
         length = sum(block_weight(block) * len(block.instructions) for block in self._ranges.program.blocks)
         return best if best and best.cost * _MOVE_SHARE <= length else None
 
     @cached_property
     def _plain(self) -> list[Item]:
-        return self._items(self._copies) if self._accumulators else []
+        """Empty if that is no different."""
+        items = self._items(self._copies) if self._accumulators else []
+        return items if len(items) > len(self._eager) else []
 
     def _improve(
         self, items: list[Item], order: Callable[[Item], tuple[int, int]], budget: int, best: Placement | None
@@ -76,14 +80,17 @@ class Search:
             placement = self._attempt(queue, budget, roomy=False)
             if not placement.failed:
                 return placement if best is None or placement.cost < best.cost else best
+            if len(placement.failed) >= _HOPELESS:
+                break
             queue = list(dict.fromkeys(placement.failed + queue))
         return best
 
     def _relevant(self, affinities: Iterable[Affinity]) -> list[Affinity]:
         return by_benefit(each for each in affinities if each.first.file is self._file)
 
-    def _items(self, affinities: Sequence[Affinity]) -> list[Item]:
-        items = [self._item(each) for each in coalesce(self._ranges, self._allowed, self._pins, affinities)]
+    def _items(self, affinities: Sequence[Affinity], *, compact: bool = False) -> list[Item]:
+        bundles = coalesce(self._ranges, self._allowed, self._pins, affinities, compact=compact)
+        items = [self._item(each) for each in bundles]
         item_of = {temp: item for item in items for temp in item.bundle.members}
         for first, second, _ in self._copies + self._accumulators:
             if item_of[first.temp] is not item_of[second.temp]:
@@ -124,6 +131,8 @@ class Search:
             rest = self._offer_special(rest, attempt)
         for item in rest:
             attempt.place(item)
+            if len(attempt.placement.failed) >= (1 if roomy else _HOPELESS):
+                break
         return attempt.placement
 
     def _offer_special(self, items: list[Item], attempt: Attempt) -> list[Item]:

@@ -13,6 +13,7 @@ from .ranges import Affinity, Ranges, byte_runs
 # Chains of overlapping vectors would otherwise grow without end. In bytes; a wider temporary is no obstacle.
 _WIDEST = 24
 _BUCKET = 32  # points
+SHORT_RANGE = 12  # points
 
 
 @define(eq=False)
@@ -24,10 +25,21 @@ class Bundle:
 
 
 def coalesce(
-    ranges: Ranges, allowed: Mapping[Temp, int], pins: Mapping[Temp, int], affinities: Iterable[Affinity]
+    ranges: Ranges,
+    allowed: Mapping[Temp, int],
+    pins: Mapping[Temp, int],
+    affinities: Iterable[Affinity],
+    *,
+    compact: bool = False,
 ) -> list[Bundle]:
-    """Bundles for all the temporaries in `allowed`. Those in `pins` start out in one, at the bytes given."""
-    coalescer = _Coalescer(ranges, allowed, pins)
+    """Bundles for all the temporaries in `allowed`. Those in `pins` start out in one, at the bytes given.
+
+    If `compact`, no long range gets wider. One that is part of a pair for a moment needs its neighbour free just then,
+    and many such ranges leave half of the registers unusable.
+    """
+    coalescer = _Coalescer(ranges, allowed, pins, compact)
+    if compact:  # a phi joins its sources before any of them joins a vector
+        affinities = sorted(affinities, key=lambda each: each.first.temp.size != each.second.temp.size)
     for affinity in affinities:
         coalescer.join(affinity)
     return coalescer.bundles()
@@ -49,13 +61,15 @@ class _Group:
 
     bundle: Bundle
     low: int = 0
+    length: int = 0  # in points, over all its members
     index: dict[int, list[tuple[int, int, int, Temp]]] = field(factory=dict)  # its segments, by bucket of points
     floods: int = 0  # a bit for each region in which it is written in all lanes
     waits: int = 0  # and for each in which it may hold a waiting lane's value
 
 
 class _Coalescer:
-    def __init__(self, ranges: Ranges, allowed: Mapping[Temp, int], pins: Mapping[Temp, int]) -> None:
+    def __init__(self, ranges: Ranges, allowed: Mapping[Temp, int], pins: Mapping[Temp, int], compact: bool) -> None:
+        self._compact = compact
         self._ranges = ranges
         self._allowed = allowed
         self._groups: dict[Temp, _Group] = {}
@@ -82,9 +96,12 @@ class _Coalescer:
         width = max(host.low + ours.width, guest.low + shift + theirs.width) - low
         allowed = ours.allowed >> host.low - low & theirs.allowed >> guest.low + shift - low
         too_wide = not ours.pinned and width > max(ours.width, theirs.width, _WIDEST)
+        if self._compact and not ours.pinned:
+            too_wide |= any(each.length > SHORT_RANGE and width > each.bundle.width + 3 & ~3 for each in (host, guest))
         if not allowed or too_wide or self._interfere(host, guest, shift):
             return
         host.low, ours.width, ours.allowed = low, width, allowed
+        host.length += guest.length
         host.floods |= guest.floods
         host.waits |= guest.waits
         for bucket, segments in guest.index.items():
@@ -120,6 +137,7 @@ class _Coalescer:
         group, ranges = _Group(bundle), self._ranges
         for temp in bundle.members:
             for start, end, mask in ranges.segments[temp]:
+                group.length += end - start
                 for bucket in range(start // _BUCKET, (end - 1) // _BUCKET + 1):
                     group.index.setdefault(bucket, []).append((start, end, mask, temp))
             group.floods |= sum(1 << region for region in ranges.flooding.get(temp, ()))

@@ -7,7 +7,7 @@ from attrs import define, field
 from ...machine.locations import VCC, File, Part, Temp
 from ...machine.machine import Machine
 from ...machine.program import Instruction, Program
-from ...machine.specs import Spec, Unit
+from ...machine.specs import Unit
 from ..liveness import parts_written
 from .banks import Aversion, bank_aversions
 from .demands import LOW_VGPRS, NO_DEMANDS, Demands, demands_of, slots
@@ -67,12 +67,8 @@ def _note_instruction(constraints: Constraints, instruction: Instruction, machin
     for part in parts.values():
         if part.size > 4 and part.temp.file is File.SGPR:
             _restrict(constraints, part, multiples(alignment(part), _PERIOD))
-    if instruction.results and 0 in parts:
-        if parts[0].size > 4 and instruction.spec.unit in _MEMORY_UNITS:
-            constraints.loaded.append(parts[0].temp)
-        sources = ((parts.get(len(instruction.results) + index), file) for index, file in _read_late(instruction.spec))
-        if late := [part for part, file in sources if part and part.file is file]:
-            constraints.clobbers.early[instruction] = late
+    if instruction.results and 0 in parts and parts[0].size > 4 and instruction.spec.unit in _MEMORY_UNITS:
+        constraints.loaded.append(parts[0].temp)
     if (demands := demands_of(instruction, machine)) is not NO_DEMANDS:
         _note_demands(constraints, demands, parts, weight)
         if demands.wide:
@@ -99,9 +95,3 @@ def _restrict(constraints: Constraints, part: Part, phases: int) -> None:
     """`phases` are those of the part."""
     of_temp = (phases | phases << _PERIOD) >> part.offset % _PERIOD
     constraints.phases[part.temp] = constraints.phases.get(part.temp, -1) & of_temp
-
-
-@cache
-def _read_late(spec: Spec) -> list[tuple[int, File]]:
-    """The operands that must not overlap a result, if they are in that result's file."""
-    return sorted({(index, slot.file) for form in spec.forms for slot in form.results for index in slot.apart}, key=str)

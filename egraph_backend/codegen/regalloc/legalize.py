@@ -8,11 +8,11 @@ from itertools import takewhile
 
 from attrs import evolve
 
-from ...machine.locations import File, Part
+from ...machine.locations import File, Part, Source
 from ...machine.machine import Machine
 from ...machine.program import Block, Instruction, Program, Result
 from ...machine.specs import COPY, ENTRY, KEEP, UNDEFINE
-from ..liveness import parts_written
+from ..liveness import byte_mask, parts_written, read_late
 from ..scratch import SETUP_RULE
 from .demands import NO_DEMANDS, Demands, demands_of, slots
 from .editing import copy_of, rebuilt, with_code
@@ -43,14 +43,22 @@ def _legal(instruction: Instruction, program: Program, machine: Machine) -> Iter
         yield instruction
         return
     locations = slots(instruction)
-    misaligned = [
+    misplaced = [
         slot for slot, each in enumerate(locations) if isinstance(each, Part) and each.offset % alignment(each)
     ]
+    for late in read_late(instruction):
+        misplaced += [slot for slot, result in enumerate(instruction.results) if _overlap(result.target, late)]
     demands = demands_of(instruction, machine)
-    if misaligned or demands is not NO_DEMANDS:
-        yield from _isolated(instruction, demands, misaligned, program)
+    if misplaced or demands is not NO_DEMANDS:
+        yield from _isolated(instruction, demands, misplaced, program)
     else:
         yield instruction
+
+
+def _overlap(first: Source | None, second: Source) -> bool:
+    if not (isinstance(first, Part) and isinstance(second, Part)):
+        return False
+    return first.temp is second.temp and bool(byte_mask(first) & byte_mask(second))
 
 
 def _with_free_arguments(code: list[Instruction], program: Program) -> list[Instruction]:
@@ -66,9 +74,9 @@ def _with_free_arguments(code: list[Instruction], program: Program) -> list[Inst
     return [entry, scalars, *set_up, vectors, *rest[len(set_up) :]]
 
 
-def _isolated(instruction: Instruction, demands: Demands, misaligned: list[int], program: Program) -> list[Instruction]:
+def _isolated(instruction: Instruction, demands: Demands, misplaced: list[int], program: Program) -> list[Instruction]:
     """The instruction on fresh temporaries where it needs them, between the copies to and from those."""
-    fresh = _fresh_parts(instruction, demands, misaligned, program)
+    fresh = _fresh_parts(instruction, demands, misplaced, program)
     if not fresh:
         return [instruction]
     old, first_operand = slots(instruction), len(instruction.results)
@@ -84,9 +92,7 @@ def _isolated(instruction: Instruction, demands: Demands, misaligned: list[int],
     return [each for each in code if each is new or each.results]
 
 
-def _fresh_parts(
-    instruction: Instruction, demands: Demands, misaligned: list[int], program: Program
-) -> dict[int, Part]:
+def _fresh_parts(instruction: Instruction, demands: Demands, misplaced: list[int], program: Program) -> dict[int, Part]:
     """By slot. An operand that is read twice stays one register, which the constant bus may need."""
     locations = dict(enumerate(slots(instruction)))
     first_operand = len(instruction.results)
@@ -111,7 +117,7 @@ def _fresh_parts(
         isolate(0, demands.tied)
     result = locations[0]
     spoils_its_temp = demands.wide and isinstance(result, Part) and result.size < result.temp.size
-    for slot in (*demands.vcc, *demands.misplaced, *misaligned, *[0] * spoils_its_temp):
+    for slot in (*demands.vcc, *demands.misplaced, *misplaced, *[0] * spoils_its_temp):
         if slot not in fresh:
             isolate(slot)
     return fresh

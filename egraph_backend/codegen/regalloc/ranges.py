@@ -1,6 +1,7 @@
 """Live ranges over numbered program points.
 
 A block of n instructions has n + 1 points. An instruction reads at the point before it and writes at the one after.
+An operand that a result must not overlap is live at both.
 """
 
 from bisect import bisect_right
@@ -13,7 +14,16 @@ from attrs import define, field
 from ...machine.locations import EXEC, File, Part, Reg, Temp
 from ...machine.program import Block, Instruction, Program
 from ...machine.specs import COPY, UNDEFINE
-from ..liveness import Live, Liveness, analyze_liveness, byte_mask, parts_read, parts_written, whole_registers
+from ..liveness import (
+    Live,
+    Liveness,
+    analyze_liveness,
+    byte_mask,
+    parts_read,
+    parts_written,
+    read_late,
+    whole_registers,
+)
 from .editing import Pair, pairs_of
 from .values import Values
 
@@ -82,7 +92,6 @@ class Ranges:
 class Clobbers:
     """The room that instructions need beyond their operands and results."""
 
-    early: dict[Instruction, list[Part]] = field(factory=dict)  # operands that are read after a result is written
     wide: set[Instruction] = field(factory=set)  # they spoil the whole register of a narrow result
     # Given a copy and the pieces of it that are needed: the registers for its moves to work in, by purpose.
     spares: Callable[[Instruction, list[Pair]], dict[str, File]] = lambda copy, moves: {}
@@ -143,12 +152,13 @@ class _BackwardWalk:
             if instruction.spec is COPY:
                 read = self._copy(instruction, point, block_weight(block))
             else:
-                for part in clobbers.early.get(instruction, ()):
-                    self._read(part, point + 1)
+                for late in read_late(instruction):
+                    if isinstance(late, Part):  # with its undefined bytes: the hardware does not know of those
+                        self._read(late.temp, byte_mask(late), point + 1)
                 self._write(parts_written(instruction), point + 1, instruction in clobbers.wide)
                 read = parts_read(instruction)
             for part in read + continued[instruction] if instruction in continued else read:
-                self._read(part, point)
+                self._read(part.temp, self._occupied(part.temp, byte_mask(part)), point)
 
     def _copy(self, copy: Instruction, point: int, weight: int) -> list[Part]:
         """Returns what it reads."""
@@ -184,9 +194,7 @@ class _BackwardWalk:
             segments.append((start, end, mask))
         return mask
 
-    def _read(self, part: Part, point: int) -> None:
-        temp = part.temp
-        mask = self._occupied(temp, byte_mask(part))
+    def _read(self, temp: Temp, mask: int, point: int) -> None:
         live = self._open.get(temp)
         if live is None:
             self._open[temp] = mask, point + 1

@@ -33,14 +33,14 @@ class Spilled(NamedTuple):
     lane_holders: tuple[Temp, ...] = ()
 
 
-def spill(program: Program, machine: Machine, file: File, target: int, pins: Set[Temp]) -> Spilled:
+def spill(program: Program, machine: Machine, file: File, target: int, pins: Set[Temp], *, compact: bool) -> Spilled:
     """Scratch must have been set up if VGPRs may go there."""
     program = evolve(program)
     program = with_code(program, lambda block: list(_one_copy_at_a_time(program, block, file)))
     ranges = build_ranges(program, Clobbers())
     temps = [temp for temp in ranges.segments if temp.file is file]
     staying = {temp for temp in temps if temp.whole_wave or temp in pins}
-    spilled = plan_spills(ranges, _bundles(ranges, temps, staying, file), staying, file, target)
+    spilled = plan_spills(ranges, _bundles(ranges, temps, staying, file, compact), staying, file, target)
     homes, size = _assign_slots(ranges, spilled)
     memory = _Lanes(program, machine, size) if file is File.SGPR else _Scratch(program, machine, size)
     rewriter = _Rewriter(ranges, file, spilled, homes, memory.transfer)
@@ -73,14 +73,14 @@ def _one_copy_at_a_time(program: Program, block: Block, file: File) -> Iterator[
                 yield copy_of([(target.part(offset, size), source.part(offset, size))], instruction.lines)
 
 
-def _bundles(ranges: Ranges, temps: list[Temp], staying: Set[Temp], file: File) -> list[Bundle]:
+def _bundles(ranges: Ranges, temps: list[Temp], staying: Set[Temp], file: File, compact: bool) -> list[Bundle]:
     """A phi and its sources share a slot, which makes their copies free. Narrow values have slots of their own."""
     whole = {temp for temp in temps if all(whole_registers(mask) == mask for _, _, mask in ranges.segments[temp])}
     joinable = whole - staying
     affinities = [each for each in ranges.affinities if each.first.temp in joinable and each.second.temp in joinable]
     alignments = {temp: min(16, 1 << temp.size.bit_length() - 1) if file is File.SGPR else 4 for temp in temps}
     allowed = {temp: multiples(alignment, 256) for temp, alignment in alignments.items()}
-    return coalesce(ranges, allowed, {}, by_benefit(affinities))
+    return coalesce(ranges, allowed, {}, by_benefit(affinities), compact=compact)
 
 
 def _assign_slots(ranges: Ranges, spilled: list[Candidate]) -> tuple[dict[Candidate, int], int]:

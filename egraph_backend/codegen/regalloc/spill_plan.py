@@ -13,7 +13,7 @@ from attrs import define, field
 from ...machine.locations import File, Part, Source, Storage, Temp
 from ...machine.program import Instruction
 from ...machine.specs import COPY, UNDEFINE
-from ..liveness import byte_mask, parts_read, parts_written
+from ..liveness import byte_mask, parts_read, parts_written, read_late
 from .bundles import Bundle
 from .occupancy import Shape, demand, shape_of
 from .ranges import Ranges, bit_runs, block_weight, writes_exec
@@ -29,6 +29,7 @@ class Use:
     point: int
     writes: bool
     constant: int | None  # what is read or written, if that is known
+    late: bool = False  # a read whose register is not free for the results
     held: bool = False  # it is still in a register from the use before
     stored: bool = False  # a write that must reach memory
 
@@ -90,12 +91,11 @@ def _find_uses(ranges: Ranges, home: Mapping[Temp, Candidate]) -> None:
     for block in ranges.program.blocks:
         for point, instruction in enumerate(block.instructions, ranges.starts[block.index]):
             read, written = touched(instruction, home, ranges, point)
+            late = read_late(instruction)
             for part in read:
-                if part.temp in home:
-                    for offset in _registers(part):
-                        _add_use(
-                            home, part.temp, offset, Use(point, False, _constant(ranges, part.temp, offset, point))
-                        )
+                for offset in _registers(part) if part.temp in home else ():
+                    constant = _constant(ranges, part.temp, offset, point)
+                    _add_use(home, part.temp, offset, Use(point, False, constant, part in late))
             written = [part for part in written if part.temp in home]
             for part in written:
                 for offset in _registers(part):
@@ -153,7 +153,8 @@ def _idle(candidate: Candidate) -> Iterator[int]:
             if mask >> offset & 1:
                 live[offset] = live.get(offset, 0) | points
     for offset, points in live.items():
-        yield points & ~sum({1 << use.point for use in candidate.uses.get(offset, ())})
+        uses = candidate.uses.get(offset, ())
+        yield points & ~sum({1 << point for use in uses for point in (use.point, use.point + use.late)})
 
 
 def _choose(ranges: Ranges, candidates: list[Candidate], excess: list[int]) -> list[Candidate]:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...machine.locations import Temp
-from ...machine.machine import Machine
+from ...machine.machine import Machine, RegisterCounts
 from ...machine.program import Block, Instruction, Program
 from ..liveness import Live, analyze_liveness, parts_read, parts_written
+from ..register_sets import register_limits
 from ..timing import loop_trips
 from .graph import SGPRS, VGPRS, Graph, Node, Slot, build_graph, phi_predecessors, reads_scc, writes_scc
 from .latency import hide_latency
@@ -29,34 +30,41 @@ class _Plan(NamedTuple):
     is_cramped: bool  # more VGPRs might let more loads rise
 
 
-def schedule(program: Program, machine: Machine, *, max_vgprs: int | None = None, ceiling: float = math.inf) -> int:
+def schedule(
+    program: Program,
+    machine: Machine,
+    max_vgprs: int | None = None,
+    max_sgprs: int | None = None,
+    ceiling: float = math.inf,
+) -> int:
     """Reorders each block in place. It gives up waves only if the rest then stall so much less that it pays.
 
     Returns an estimate of the fewest VGPRs that will do. Once that passes `ceiling`, it stops with nothing reordered.
     """
-    enough = 4 * (machine.vgpr_budget(machine.most_waves) - _SPARE_VGPRS)
+    limit = register_limits(program, machine).at_most(max_vgprs, max_sgprs)
+    enough = 4 * (min(limit.vgprs, machine.vgpr_budget(machine.most_waves)) - _SPARE_VGPRS)
     orders: dict[int, Pressure] = {}
     vgprs = 0
     for block, graph in _graphs(program, machine):
-        order = orders[block.index] = lowest_pressure_order(graph, enough, 4 * (machine.sgprs - _SPARE_SGPRS))
+        order = orders[block.index] = lowest_pressure_order(graph, enough, 4 * (limit.sgprs - _SPARE_SGPRS))
         vgprs = max(vgprs, order.peak(VGPRS) + 3 >> 2)
         if vgprs > ceiling:
             break
     else:
-        _reorder(program, machine, [orders[block.index] for block in program.blocks], max_vgprs)
+        _reorder(program, machine, [orders[block.index] for block in program.blocks], limit)
     for order in orders.values():
         order.graph.unlink()
     return vgprs
 
 
-def _reorder(program: Program, machine: Machine, orders: list[Pressure], max_vgprs: int | None) -> None:
+def _reorder(program: Program, machine: Machine, orders: list[Pressure], limit: RegisterCounts) -> None:
     vgprs, sgprs = (max(order.peak(file) for order in orders) + 3 >> 2 for file in (VGPRS, SGPRS))
-    most = machine.waves(min(vgprs, machine.vgprs), min(sgprs, machine.sgprs))
+    most = machine.waves(min(vgprs, limit.vgprs), min(sgprs, limit.sgprs))
     lds_waves = machine.waves(1, 0, program.lds_size, program.workgroup_size)
 
     def limits(waves: int) -> tuple[int, int]:
-        budget = min(max_vgprs or machine.vgprs, machine.vgpr_budget(waves))
-        return 4 * (budget - _SPARE_VGPRS), 4 * (machine.sgpr_budget(waves) - _SPARE_SGPRS)
+        budget = limit.at_most(machine.vgpr_budget(waves), machine.sgpr_budget(waves))
+        return 4 * (budget.vgprs - _SPARE_VGPRS), 4 * (budget.sgprs - _SPARE_SGPRS)
 
     best = latest = _plan(program, orders, limits(most))
     best_waves = most

@@ -15,7 +15,6 @@ from ...machine.specs import SourceSlot, Spec
 from .patterns import QUAD_IDENTITY
 
 _NAME = "p_swap_halves"
-_GRANULE = 8  # of both kinds of VGPR
 _LOW_ROWS, _HIGH_ROWS = 0x3, 0xC
 
 
@@ -29,14 +28,15 @@ def swap_halves_spec(machine: Machine) -> Spec:
     return evolve(move, name=_NAME, mnemonic=_NAME, forms=(form,), cycles=4)
 
 
-def usable_vgprs(program: Program, machine: Machine) -> int:
-    """How many the allocator may hand out."""
-    return machine.vgprs - _GRANULE if _swaps_halves(program) else machine.vgprs
+def shared_vgprs(program: Program, machine: Machine) -> int:
+    """Two would do, but they come at twice the granule of the others (ACO's emit_bpermute)."""
+    return 2 * machine.vgpr_file.granule if any(each.spec.name == _NAME for each in program.instructions()) else 0
 
 
 def expand_half_swaps(program: Program, machine: Machine) -> None:
     """On an allocated program."""
-    if not _swaps_halves(program):
+    program.shared_vgprs = shared_vgprs(program, machine)
+    if not program.shared_vgprs:
         return
     registers = (
         each
@@ -44,18 +44,13 @@ def expand_half_swaps(program: Program, machine: Machine) -> None:
         for each, *_ in (*instruction.results, *instruction.operands)
         if isinstance(each, Reg) and each.file is File.VGPR
     )
-    first_shared = -(-max(each.start + each.size for each in registers) // (4 * _GRANULE)) * _GRANULE
-    program.shared_vgprs = _GRANULE
+    first_shared = machine.vgpr_file.allocated(max(each.start + each.size for each in registers) + 3 >> 2)
     for block in program.blocks:
         block.instructions = [
             each
             for instruction in block.instructions
             for each in (_swap(instruction, first_shared, machine) if instruction.spec.name == _NAME else [instruction])
         ]
-
-
-def _swaps_halves(program: Program) -> bool:
-    return any(instruction.spec.name == _NAME for instruction in program.instructions())
 
 
 def _swap(swap: Instruction, first_shared: int, machine: Machine) -> list[Instruction]:
