@@ -4,6 +4,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import count, cycle
 from random import Random
 
@@ -12,10 +13,10 @@ from hypothesis import HealthCheck, Phase, find, settings
 from hypothesis.errors import NoSuchExample
 
 from ..check.results import CheckResult, Verdict
-from .cases import Case, expression_cases, shader_cases
+from .cases import Case, expression_cases, shader_cases, spill_cases
 
-_STRATEGIES = {"expressions": expression_cases, "shaders": shader_cases}
-_ROUND_SIZES = {"expressions": 150, "shaders": 25}
+# The rounds of each kind: a strategy, and how many cases to draw from it.
+_ROUNDS = {"expressions": [(expression_cases, 150)], "shaders": [(shader_cases, 25), (spill_cases, 10)]}
 _SETTINGS = settings(
     database=None,
     deadline=None,
@@ -49,25 +50,20 @@ class Campaign:
 
     def rounds(self, seconds: float) -> Iterator[Find | None]:
         """Each round's find, if it has a new one. Shrinking the last may take some more time."""
-        end, settings_in_turn = (
-            time.monotonic() + seconds,
-            cycle([(t, kind) for t in self.targets for kind in self.kinds]),
-        )
+        end = time.monotonic() + seconds
+        turns = cycle([(target, *each) for target in self.targets for kind in self.kinds for each in _ROUNDS[kind]])
         for number in count():
             if time.monotonic() >= end:
                 return
-            target, kind = next(settings_in_turn)
+            target, cases, size = next(turns)
             self._smallest, self._deadline = None, end
-            try:
-                strategy = _STRATEGIES[kind](target, exact=self.exact)
+            with suppress(NoSuchExample, _TimeIsUp):
                 find(
-                    strategy,
+                    cases(target, exact=self.exact),
                     self._fails,
-                    settings=settings(_SETTINGS, max_examples=_ROUND_SIZES[kind]),
+                    settings=settings(_SETTINGS, max_examples=size),
                     random=Random(f"{self.seed}.{number}"),
                 )
-            except (NoSuchExample, _TimeIsUp):
-                pass
             yield self._new_find()
 
     def _new_find(self) -> Find | None:

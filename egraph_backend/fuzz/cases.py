@@ -1,6 +1,7 @@
 """What to compile and how, as Hypothesis strategies; and the verdict on it."""
 
 import shlex
+from functools import partial
 
 from attrs import field, frozen
 from hypothesis import strategies as st
@@ -9,18 +10,24 @@ from ..api import shared_compiler
 from ..check.checker import CheckOptions, check_compiler
 from ..check.results import CheckResult, Verdict
 from ..errors import UnsupportedError
-from ..nir.abi import generation
+from ..machine.loading import load_machine
 from ..nir.builder import ShaderBuilder
 from ..nir.expression import expression_shader
 from ..nir.reader import parse_shader
 from ..options import Options
-from .plans import plans
+from .plans import Statement, crowded_plans, plans
 from .rendering import PUSH_CONSTANTS, render
 from .trees import calls, slots_in, value_sizes
 
 # None; keep f32 denormals; round f16 and f64 toward zero; flush them.
 _FLOAT_CONTROLS = (0, 0, 0, 1 << 10, 1 << 18 | 1 << 20, 1 << 12 | 1 << 14)
 _REGISTER_LIMITS = ((None, None), (None, None), (12, None), (None, 16), (8, 14), (24, 24))
+_WORKGROUP_SIZES = (64, 64, 64, 32, 128, 75, 520, 1024)  # 75, 520 and 1,000 leave the last wave partly filled
+# A workgroup's size, and the user's limits. One or the other leaves few registers.
+_CRAMPED = (
+    (64, 12, 24), (1024, None, None), (75, 8, 16), (1000, None, None), (128, 16, 20), (1000, 24, 40), (64, 40, None),
+)  # fmt: skip
+_LEVELS = (2, 2, 2, 1, 0)
 _EFFORT = 0.1  # another case is worth more than another set of inputs
 
 
@@ -55,7 +62,7 @@ class Case:
         given = {"--target": self.target, "--uniform": ",".join(self.uniform)}
         for flag, value in (given | {"--max-vgprs": options.max_vgprs, "--max-sgprs": options.max_sgprs}).items():
             words += [flag, str(value)] if value else []
-        return shlex.join([*words, "--effort", str(_EFFORT)] + ["--exact"] * options.exact)
+        return shlex.join([*words, f"-O{options.level}", "--effort", str(_EFFORT)] + ["--exact"] * options.exact)
 
 
 @st.composite
@@ -69,13 +76,32 @@ def expression_cases(draw: st.DrawFn, target: str, *, exact: bool = True) -> Cas
 
 @st.composite
 def shader_cases(draw: st.DrawFn, target: str, *, exact: bool = True, size: int = 3) -> Case:
-    builder = ShaderBuilder(
-        target,
-        draw(st.sampled_from((64, 64, 32, 128, 75))),
-        wave_size=draw(st.sampled_from((64, 32) if generation(target) >= 10 else (64,))),
-        float_controls=draw(st.sampled_from(_FLOAT_CONTROLS)),
-        push_constants=PUSH_CONSTANTS,
-    )
+    builder = draw(_builders(target, draw(st.sampled_from(_WORKGROUP_SIZES))))
     vgprs, sgprs = draw(st.sampled_from(_REGISTER_LIMITS))
-    render(draw(plans(target, size)), builder)
-    return Case(target, builder.text(), Options(exact=exact, verify=True, max_vgprs=vgprs, max_sgprs=sgprs))
+    level = draw(st.sampled_from(_LEVELS))
+    options = Options(level=level, exact=exact, verify=True, max_vgprs=vgprs, max_sgprs=sgprs)
+    return _rendered(draw(plans(target, size)), builder, options)
+
+
+@st.composite
+def spill_cases(draw: st.DrawFn, target: str, *, exact: bool = True) -> Case:
+    """Shaders with about as many live values as they may have registers."""
+    workgroup_size, vgprs, sgprs = draw(st.sampled_from(_CRAMPED))
+    builder, level = draw(_builders(target, workgroup_size)), draw(st.sampled_from(_LEVELS))
+    limit = load_machine(target, builder.wave_size).register_limits(workgroup_size).at_most(vgprs, sgprs)
+    uniform = draw(st.sampled_from((False, False, False, True)))
+    plan = draw(crowded_plans(target, limit.sgprs if uniform else limit.vgprs, uniform=uniform))
+    return _rendered(plan, builder, Options(level=level, exact=exact, verify=True, max_vgprs=vgprs, max_sgprs=sgprs))
+
+
+def _builders(target: str, workgroup_size: int) -> st.SearchStrategy[ShaderBuilder]:
+    return st.builds(
+        partial(ShaderBuilder, target, workgroup_size, push_constants=PUSH_CONSTANTS),
+        wave_size=st.sampled_from(sorted(load_machine(target).limits.wave_sizes, reverse=True)),
+        float_controls=st.sampled_from(_FLOAT_CONTROLS),
+    )
+
+
+def _rendered(plan: tuple[Statement, ...], builder: ShaderBuilder, options: Options) -> Case:
+    render(plan, builder)
+    return Case(builder.target, builder.text(), options)

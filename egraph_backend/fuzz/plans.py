@@ -22,6 +22,8 @@ _OF_LANES = (
     "inverse_ballot mbcnt_amd first_invocation last_invocation write_invocation_amd dpp16_shift_amd lane_permute_16_amd"
 )
 _SPACES = ("ssbo", "global", "shared", "scratch")
+# 64-bit values multiply as they are, or by their low halves, extended with zeros or with the sign.
+_PRODUCTS = {16: ("imul", "ffma"), 32: ("imul", "imul", "umul_high", "ffma"), 64: ("imul", "u2u64", "i2i64")}
 
 
 class Assign(NamedTuple):
@@ -73,7 +75,17 @@ class Repeat(NamedTuple):
     body: tuple["Statement", ...]
 
 
-Statement = Assign | Transfer | Atomic | Subgroup | Exchange | Branch | Repeat
+class Crowd(NamedTuple):
+    """More values than there may be registers, live round a loop that multiplies and adds them."""
+
+    slot: Slot  # they have its size, and are summed into it
+    count: int
+    uniform: bool
+    product: str  # one of _PRODUCTS
+    loop: Repeat
+
+
+Statement = Assign | Transfer | Atomic | Subgroup | Exchange | Branch | Repeat | Crowd
 
 
 def reductions_of(size: int) -> tuple[str, ...]:
@@ -86,6 +98,18 @@ def reductions_of(size: int) -> tuple[str, ...]:
 def plans(draw: st.DrawFn, target: str, size: int) -> tuple[Statement, ...]:
     runs = draw(st.lists(_body(target, 0, in_loop=False, least=1, most=4), min_size=1, max_size=size))
     return tuple(statement for run in runs for statement in run)
+
+
+@st.composite
+def crowded_plans(draw: st.DrawFn, target: str, registers: int, *, uniform: bool) -> tuple[Statement, ...]:
+    """A crowd that takes about so many registers, with some statements before it and in its loop."""
+    size = draw(st.sampled_from([each for each in value_sizes(target) if each in _PRODUCTS]))
+    count = max(2, (registers + draw(st.sampled_from((2, 8, 0, -3, -8)))) // -(-size // 32))
+    times, place = (draw(trees(target, 32, 0, _VARIABLES)) for _ in range(2))
+    in_scratch = [Transfer("scratch", stores, (Slot(32, 0),), place) for stores in (True, False)]
+    body = (*in_scratch * draw(st.booleans()), *draw(_body(target, 2, in_loop=True)))
+    total, product = draw(slots(size, _VARIABLES)), draw(st.sampled_from(_PRODUCTS[size]))
+    return *draw(_body(target, 0, in_loop=False, most=2)), Crowd(total, count, uniform, product, Repeat(times, body))
 
 
 def _body(

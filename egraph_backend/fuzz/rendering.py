@@ -1,25 +1,21 @@
 """From a plan to NIR. Variables start from memory, even ones for each lane and odd ones uniform, and end up stored."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from attrs import define, field
 
 from ..nir.builder import Operand, ShaderBuilder
 from ..nir.shader import Source
 from ..nir.ssa_text import Variable
-from .plans import Assign, Atomic, Branch, Exchange, Repeat, Statement, Subgroup, Transfer, reductions_of
+from .plans import Assign, Atomic, Branch, Crowd, Exchange, Repeat, Statement, Subgroup, Transfer, reductions_of
 from .trees import Call, Number, Slot, Tree
 
 _INPUT, _OUTPUT, _OWN, _COUNTERS = range(4)  # bindings
-_OWN_BYTES = 64  # of each kind of memory, for each invocation
 _COUNTER_BYTES = 32
 _READ_ONLY = "readonly|reorderable"
 _ALIGNED = {"align_mul": 8, "align_offset": 0}
 PUSH_CONSTANTS = 2  # a pointer
-
-
-def shared_size(workgroup_size: int) -> int:
-    return _COUNTER_BYTES + workgroup_size * (_OWN_BYTES + 8)
 
 
 def render(plan: Iterable[Statement], builder: ShaderBuilder) -> None:
@@ -41,6 +37,11 @@ class _Renderer:
     _offset: Source = field(init=False)  # eight bytes for each invocation
     _input: Source = field(init=False)  # its descriptor
 
+    @property
+    def _own_bytes(self) -> int:
+        """Of each kind of memory, for each invocation. The LDS must hold those of all."""
+        return 64 if self.b.workgroup_size <= 512 else 32
+
     def run(self, plan: tuple[Statement, ...]) -> None:
         b, parts = self.b, list(_parts(plan))
         self._index, self._input = b.local_index(), b.descriptor(_INPUT)
@@ -49,14 +50,14 @@ class _Renderer:
         for position, slot in enumerate(used):
             self._variables[slot] = b.variable(self._initial(slot, position))
         if any(isinstance(each, Transfer) and each.space == "scratch" for each in parts):
-            b.scratch_size = _OWN_BYTES
-            for offset in range(0, _OWN_BYTES, 16):
+            b.scratch_size = self._own_bytes
+            for offset in range(0, b.scratch_size, 16):
                 self._access("scratch", b.constant(offset), b.vector(self._index, offset, 1, 2))
         if any(isinstance(each, Exchange) or each == "shared" for each in parts):
-            b.shared_size = shared_size(b.workgroup_size)
+            b.shared_size = _COUNTER_BYTES + b.workgroup_size * (self._own_bytes + 8)
         self._body(plan)
         # What no statement changes is left out, but for one, so that something is stored.
-        changed = [each.slot for each in parts if isinstance(each, Assign | Atomic | Subgroup | Exchange)]
+        changed = [each.slot for each in parts if isinstance(each, Assign | Atomic | Subgroup | Exchange | Crowd)]
         changed += [slot for each in parts if isinstance(each, Transfer) for slot in each.slots]
         descriptor = b.descriptor(_OUTPUT)
         for position, slot in enumerate(dict.fromkeys([*changed, *list(used)[:1]])):
@@ -104,7 +105,10 @@ class _Renderer:
                 case Branch():
                     self._branch(statement)
                 case Repeat():
-                    self._repeat(statement)
+                    with self._repeating(statement.times):
+                        self._body(statement.body)
+                case Crowd():
+                    self._crowd(statement)
 
     def _branch(self, branch: Branch) -> None:
         b, (first, second) = self.b, branch.jumps
@@ -116,14 +120,34 @@ class _Renderer:
             self._body(branch.otherwise)
             jumps[None if first else second]()  # with two jumps, what follows could not be reached
 
-    def _repeat(self, repeat: Repeat) -> None:
+    @contextmanager
+    def _repeating(self, times: Tree) -> Iterator[None]:
         b = self.b
-        left = b.variable(b.alu("iand", self._tree(repeat.times), 3))
+        left = b.variable(b.alu("iand", self._tree(times), 3))
         with b.loop():
             with b.if_(b.alu("ieq", left, 0)):
                 b.break_()
             b.assign(left, b.alu("iadd", left, -1))
-            self._body(repeat.body)
+            yield
+
+    def _crowd(self, crowd: Crowd) -> None:
+        b, total, kind = self.b, self._variables[crowd.slot], Slot(crowd.slot.size, crowd.uniform)
+        factor, *values = (b.variable(self._initial(kind, position)) for position in range(crowd.count + 1))
+        with self._repeating(Number(32, 2) if crowd.uniform else crowd.loop.times):
+            for value, neighbour in zip(values, [*values[1:], values[0]], strict=True):
+                b.assign(value, self._multiply_add(crowd.product, value, factor, neighbour))
+            self._body(crowd.loop.body)
+        for value in values:
+            b.assign(total, b.alu("iadd", b.alu("ishl", total, 1), value))
+
+    def _multiply_add(self, product: str, first: Operand, second: Operand, addend: Operand) -> Source:
+        b = self.b
+        if product == "ffma":
+            return b.alu(product, first, second, addend)
+        if product in ("u2u64", "i2i64"):
+            first, second = (b.alu(product, b.alu("u2u32", each)) for each in (first, second))
+            product = "imul"
+        return b.alu("iadd", b.alu(product, first, second), addend)
 
     # Memory
 
@@ -147,9 +171,10 @@ class _Renderer:
         b, space, variables = self.b, transfer.space, [self._variables[each] for each in transfer.slots]
         size, count = transfer.slots[0].size, len(variables)
         step = 4 if (size, count) == (16, 2) else size // 8
-        offset = b.alu("iand", self._tree(transfer.place), (0xFFF if space == "input" else _OWN_BYTES // 2 - 1) & -step)
+        reach = 0x1000 if space == "input" else self._own_bytes // 2
+        offset = b.alu("iand", self._tree(transfer.place), reach - 1 & -step)
         if space not in ("input", "scratch"):
-            offset = b.alu("iadd", b.alu("iadd", b.alu("imul", self._index, _OWN_BYTES), offset), _COUNTER_BYTES)
+            offset = b.alu("iadd", b.alu("iadd", b.alu("imul", self._index, self._own_bytes), offset), _COUNTER_BYTES)
         if space == "input":
             loaded: Source | None = b.load(_INPUT, offset, size, count, access=_READ_ONLY)
         else:
@@ -171,7 +196,7 @@ class _Renderer:
 
     def _exchange(self, exchange: Exchange) -> None:
         b, variable = self.b, self._variables[exchange.slot]
-        start = shared_size(b.workgroup_size) - 8 * b.workgroup_size
+        start = b.shared_size - 8 * b.workgroup_size
         self._access("shared", b.alu("iadd", self._offset, start), b.vector(variable))
         b.barrier()
         partner = b.alu("umin", b.alu("ixor", self._index, exchange.partner), b.workgroup_size - 1)

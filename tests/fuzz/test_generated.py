@@ -1,15 +1,18 @@
 """A quick, seeded share of what `egb fuzz` does."""
 
-from functools import partial
+from functools import cache, partial
+from random import Random
 
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, find, given, settings
 
+from egraph_backend.api import shared_compiler
 from egraph_backend.check.results import CheckResult, Verdict
 from egraph_backend.fuzz import trees
 from egraph_backend.fuzz.campaign import Campaign, is_failure
-from egraph_backend.fuzz.cases import Case, expression_cases, shader_cases
+from egraph_backend.fuzz.cases import Case, expression_cases, shader_cases, spill_cases
 from egraph_backend.nir.abi import TARGETS
+from egraph_backend.nir.reader import parse_shader
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -28,6 +31,41 @@ def test_generated_programs_agree(target, cases, count):
 
     check()
     assert verdicts.count(Verdict.AGREES) > count / 2
+
+
+def compiled(case):
+    return shared_compiler(case.options).compile(parse_shader(case.text, "generated.nir", case.target))
+
+
+def spills_round_wide_multiplies(case):
+    if not (case.options.max_vgprs and "u2u64" in case.text):
+        return False
+    program = compiled(case)
+    return program.stats["spilled_vgprs"] > 0 and "v_mad_u64_u32" in program.assembly
+
+
+def spills_to_fit_the_workgroup(case):
+    return not case.options.max_vgprs and compiled(case).stats["spilled_vgprs"] > 0
+
+
+def uses_scratch_in_a_partly_filled_wave(case):
+    return "workgroup_size: 1000" in case.text and "@load_scratch" in case.text
+
+
+@pytest.mark.parametrize(
+    ("target", "wanted"),
+    [
+        ("gfx1100", spills_round_wide_multiplies),
+        ("gfx900", spills_to_fit_the_workgroup),
+        ("gfx704", uses_scratch_in_a_partly_filled_wave),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Generating overly large repr")
+def test_generated_shaders_reach(target, wanted, monkeypatch):
+    monkeypatch.setattr(trees, "_is_supported", lambda _, signature: signature.opcode in trees._COMMON.split())
+    search = settings(max_examples=100, phases=[Phase.generate], database=None)
+    wanted = cache(wanted)
+    assert wanted(find(spill_cases(target), wanted, settings=search, random=Random(0)))
 
 
 def test_a_find_is_shrunk(monkeypatch):
