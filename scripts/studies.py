@@ -14,7 +14,7 @@ from pathlib import Path
 
 from egraph_backend.files import read_text, write_atomically
 from egraph_backend.lab.comparison import LABELS, Results, compare, read_results, relative
-from egraph_backend.lab.report import percent
+from egraph_backend.lab.comparison_text import percent
 from egraph_backend.lab.rows import Outcome, Row
 from egraph_backend.nir.abi import TARGETS
 

@@ -1,7 +1,7 @@
 """The flags that several commands share."""
 
 from collections.abc import Callable, Sequence
-from functools import partial, wraps
+from functools import partial, reduce, wraps
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,7 @@ TARGET_NAMES = "gfx704, gfx803, gfx900, gfx1030 or gfx1100"
 jobs_option = click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Use this many processes.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 mesa_option = click.option("--mesa", metavar="DIR", help="Where Mesa 25.0 is unpacked [EGB_MESA, or the system's].")
+expression_option = click.option("-e", "--expression", metavar="TEXT", help="Take an expression of NIR opcodes.")
 uniform_option = click.option(
     "--uniform", default="", metavar="A,B", help="The expression's variables that arrive in SGPRs."
 )
@@ -107,11 +108,13 @@ def _grouped(flags: dict[str, Any], parameter: str, class_name: str, command: _C
         group = getattr(import_module("egraph_backend"), class_name)(**{name: given.pop(name) for name in flags})
         command(**{parameter: group}, **given)
 
-    decorated: _Command = with_group
-    for flag in reversed(flags.values()):
-        decorated = flag(decorated)
-    return decorated
+    return _stacked(list(flags.values()), with_group)
 
 
+def _stacked(flags: Sequence[Any], command: _Command) -> _Command:
+    return reduce(lambda decorated, flag: flag(decorated), reversed(flags), command)
+
+
+input_options = partial(_stacked, [expression_option, uniform_option, target_option, index_option])
 compile_options = partial(_grouped, _COMPILE_FLAGS, "options", "Options")
 capture_options = partial(_grouped, _CAPTURE_FLAGS, "capture", "CaptureOptions")

@@ -51,7 +51,7 @@ class Results:
 def read_results(path: Path) -> list[Results]:
     """Of two rows with one key the later counts, as in a run that was cut off while it retried."""
     found: dict[str, dict[str, dict[str, Row]]] = {}
-    for _, row in read_rows(read_text(path).split("\n"), str(path)):
+    for row in read_rows(read_text(path).split("\n"), str(path)):
         found.setdefault(str(row["configuration"]), {}).setdefault(str(row["target"]), {})[str(row["shader"])] = row
     if not found:
         raise InputError("it has no rows", Location(str(path)))
@@ -66,9 +66,12 @@ class Pair(NamedTuple):
     def values(self, statistic: str) -> tuple[float, float]:
         return float(self.before[statistic]), float(self.after[statistic])
 
+    def change(self, statistic: str) -> float:
+        return relative(*self.values(statistic))
+
     def gain(self, statistic: str) -> float:
         """Positive if the shader was helped."""
-        return relative(*self.values(statistic)) * (1 if statistic in MORE_IS_BETTER else -1)
+        return self.change(statistic) * (1 if statistic in MORE_IS_BETTER else -1)
 
 
 def relative(before: float, after: float) -> float:

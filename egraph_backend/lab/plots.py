@@ -1,7 +1,8 @@
-"""The plots of the HTML report, each as an SVG document. Each function gives None if it has nothing to show."""
+"""The plots of the HTML report, each an SVG document in base64. Each function gives None if it has nothing to show."""
 
 import io
 import math
+from base64 import b64encode
 from collections.abc import Sequence
 from statistics import correlation, geometric_mean
 
@@ -23,7 +24,7 @@ _MOST_VECTOR_POINTS = 2000  # more are drawn as a bitmap
 _MARKERS = "osD^v"
 
 
-def ratio_distribution(comparison: Comparison, by: str) -> bytes | None:
+def ratio_distribution(comparison: Comparison, by: str) -> str | None:
     """Each statistic's changes, sorted."""
     if not comparison.affected:
         return None
@@ -40,7 +41,7 @@ def ratio_distribution(comparison: Comparison, by: str) -> bytes | None:
     return _svg(figure)
 
 
-def cost_against_time(comparisons: Sequence[Comparison], by: str) -> bytes | None:
+def cost_against_time(comparisons: Sequence[Comparison], by: str) -> str | None:
     """For one target: a point for each configuration, over the shaders that all of them compiled."""
     target = comparisons[0].target
     sides = {side.name: side for each in comparisons for side in (each.before, each.after) if not side.is_aco}
@@ -64,7 +65,7 @@ def cost_against_time(comparisons: Sequence[Comparison], by: str) -> bytes | Non
     return _svg(figure)
 
 
-def predicted_against_final(results: Results, target: str) -> bytes | None:
+def predicted_against_final(results: Results, target: str) -> str | None:
     """What extraction thought that each shader would cost, against what came out after allocation and scheduling."""
     rows = [row for row in results.rows[target].values() if _has(row, "predicted_cost", *_PREDICTED)]
     if not rows:
@@ -98,6 +99,6 @@ def _figure(panels: int) -> tuple[Figure, list[Axes]]:
     return figure, every
 
 
-def _svg(figure: Figure) -> bytes:
+def _svg(figure: Figure) -> str:
     figure.savefig(buffer := io.BytesIO(), format="svg", dpi=150, metadata={"Date": None})
-    return buffer.getvalue()
+    return b64encode(buffer.getvalue()).decode()

@@ -39,7 +39,7 @@ class ResultsFile:
         if not whole:
             self._append(HEADER)
         self._file.seek(0)
-        for _, row in read_rows((decode_text(line, str(self._path)) for line in self._file), str(self._path)):
+        for row in read_rows((decode_text(line, str(self._path)) for line in self._file), str(self._path)):
             self._remember(row)
 
     def require_same(self, compiler: str, settings_hashes: dict[str, str]) -> None:

@@ -51,7 +51,7 @@ def _cell(value: str | int | float, column: str) -> str | int | float:
     return printable("'" * bool(_FORMULA.match(str(value))) + str(value))
 
 
-def read_rows(lines: Iterable[str], file: str) -> Iterator[tuple[Location, Row]]:
+def read_rows(lines: Iterable[str], file: str) -> Iterator[Row]:
     """Also as a spreadsheet saves them: with other separators, empty rows, or columns moved, added or taken out."""
     lines = iter(lines)
     header = next(lines, "")
@@ -66,7 +66,7 @@ def read_rows(lines: Iterable[str], file: str) -> Iterator[tuple[Location, Row]]
                 at = Location(file, reader.line_num + 1)
                 if len(cells) < len(columns) or any(cells[len(columns) :]):
                     raise InputError(f"this row has {len(cells)} cells, and the header {len(columns)}", at)
-                yield at, _row(zip(columns, cells, strict=False), at)
+                yield _row(zip(columns, cells, strict=False), at)
     except csv.Error as error:
         raise InputError(f"this is not CSV: {error}", Location(file, reader.line_num + 1)) from None
 

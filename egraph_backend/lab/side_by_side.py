@@ -35,7 +35,7 @@ _CAVEAT = "Ratios are geometric means; below 1 is better. Cycles and latency are
 class Side:
     assembly: str
     stats: Mapping[str, int]
-    score: Row  # with the target
+    score: Row  # with the target, and the waves that its VGPRs allow
 
 
 @frozen
@@ -82,8 +82,8 @@ def _measure(shader: Shader, code: bytes, rsrc3: int) -> Side:
     program.workgroup_size, program.lds_size = math.prod(shader.workgroup_size), shader.shared_size
     program.shared_vgprs = 8 * (rsrc3 & 15)
     assembled, stats = assemble(program, machine), {"code_size": len(code), **statistics(program, machine)}
-    measures = score(program, assembled, machine, stats["vgprs"] + program.shared_vgprs)
-    return Side(assembled.text, stats, {"target": shader.abi.target, **measures})
+    row: Row = {"target": shader.abi.target, "waves": machine.waves(stats["vgprs"] + program.shared_vgprs // 2)}
+    return Side(assembled.text, stats, {**row, **score(program, assembled, machine, len(code))})
 
 
 def listings(sides: Sides) -> list[str]:
@@ -124,7 +124,7 @@ def means_as_text(scores: Sequence[Pair]) -> str:
         rows: list[tuple[object, ...]] = [(title, "egb/ACO", "Better", "Worse", "Worst")]
         for name, label in MEASURES.items():
             hurt = each.hurt(name)
-            worst = f"{1 - hurt[0].gain(name):.2f} in {hurt[0].shader}" if hurt else ""
+            worst = f"{1 + hurt[0].change(name):.2f} in {hurt[0].shader}" if hurt else ""
             rows.append((label, f"{each.mean_ratio(name):.3f}", len(each.helped(name)), len(hurt), worst))
         rows.append(("Waves that VGPRs allow", "", len(each.helped("waves")), len(each.hurt("waves")), ""))
         lines += [*table(rows, "< > > > <"), ""]

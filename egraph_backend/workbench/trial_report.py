@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from attrs import frozen
 
-from ..lab import report
+from ..lab import comparison_text as text
 from ..lab.comparison import Comparison, Pair, compare_pairs, relative
 from ..support.tables import printable, table
 from .diffs import assembly_diff
@@ -60,7 +60,7 @@ class TrialReport:
             "version": 1,
             "file": self.trial.file,
             "rules": [row._asdict() for row in self._rules],
-            "comparisons": report.as_json(self._comparisons, _BY, _MOST_LISTED)["comparisons"],
+            "comparisons": text.as_json(self._comparisons, _BY, _MOST_LISTED)["comparisons"],
             "shaders": shaders,
             "diffs": {name: self._diff_lines(name) for name in self._changed[:diffs]},
         }
@@ -103,14 +103,14 @@ class TrialReport:
 
     @staticmethod
     def _totals(comparison: Comparison) -> Iterator[str]:
-        yield report.title(comparison)
+        yield text.title(comparison)
         if not comparison.affected:
             yield "No code changed."
             return
-        yield from report.totals(comparison)
-        for kind, pairs in report.extremes(comparison, _BY).items():
+        yield from text.totals(comparison)
+        for kind, pairs in text.extremes(comparison, _BY).items():
             yield from [f"Instrs {kind} in {len(pairs)}:"] * bool(pairs)
-            yield from (f"  {pair.shader}: {report.change(pair, _BY)}" for pair in pairs[:_MOST_LISTED])
+            yield from (f"  {pair.shader}: {text.change(pair, _BY)}" for pair in pairs[:_MOST_LISTED])
 
     def _effort(self) -> Iterator[str]:
         sides = [[each.before for each in self.outcomes.values()], [each.after for each in self.outcomes.values()]]
@@ -120,8 +120,8 @@ class TrialReport:
         seconds = [sum(each.seconds for each in side) for side in sides]
         stops = [sum(each.stats["saturation_stop"] != "saturated" for each in side) for side in sides]
         yield "Over all shaders:"
-        yield f"Predicted cost: {costs[0]:.1f} -> {costs[1]:.1f} ({report.percent(relative(*costs))})"
-        yield f"Terms in the e-graph: {terms[0]:.0f} -> {terms[1]:.0f} ({report.percent(relative(*terms))})"
+        yield f"Predicted cost: {costs[0]:.1f} -> {costs[1]:.1f} ({text.percent(relative(*costs))})"
+        yield f"Terms in the e-graph: {terms[0]:.0f} -> {terms[1]:.0f} ({text.percent(relative(*terms))})"
         if stops[0] != stops[1]:
             yield f"Shaders that ran out of budget: {stops[0]} -> {stops[1]}"
         yield f"Compile time: {seconds[0]:.1f} s -> {seconds[1]:.1f} s"

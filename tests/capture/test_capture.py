@@ -214,6 +214,21 @@ def test_compare_takes_glsl_as_it_takes_its_capture(radv):
     assert shown.count("s_endpgm") == 2
 
 
+def test_compare_gives_the_means_of_a_folder_and_goes_on_after_a_failure():
+    for name in ("a", "b", "lonely"):
+        copy_example(Path("in"), name)
+    Path("in/a.aco.bin").write_bytes((EXAMPLES / "scale.aco.bin").read_bytes())
+    Path("in/b.aco.bin").write_bytes(compile_shader("in/b.nir").code)
+    done = egb("compare", "in", "--json", "-j", "2")
+    assert (done.exit_code, done.stderr.count("\n")) == (2, 1) and "in/lonely.nir: ACO's code is not in" in done.stderr
+    (means,), (first, second) = (json.loads(done.stdout)[key] for key in ("targets", "shaders"))
+    assert (first["aco"]["alu"], first["aco"]["valu"], second["aco"]) == (35, 33, second["egb"])
+    assert means["mean_ratios"]["alu"] == pytest.approx((first["egb"]["alu"] / 35) ** 0.5)
+    assert (means["shaders"], means["more_alu"]) == (2, 0)
+    row = egb("compare", "in").stdout.splitlines()[1].split()
+    assert row == ["ALU", "instructions", f"{means['mean_ratios']['alu']:.3f}", "1", "0"]
+
+
 def test_compare_needs_acos_code():
     shader = copy_example(Path(), "a")
     assert "ACO's code is not in a.aco.bin" in refusal("compare", shader)

@@ -4,8 +4,8 @@ import pytest
 
 from egraph_backend import Options, prove
 from egraph_backend.api import parse_expression, shared_compiler
-from egraph_backend.workbench.discover.census import Census, Survey
 from egraph_backend.workbench.discover.discovery import Effort, discover
+from egraph_backend.workbench.discover.frequencies import Frequencies, Mined
 from egraph_backend.workbench.discover.mining import snippets
 from egraph_backend.workbench.discover.trees import text
 from tests.support.commands import EXAMPLES, egb, refusal
@@ -14,14 +14,14 @@ from tests.support.commands import EXAMPLES, egb, refusal
 def mined(expression, options, uniform=""):
     shader = parse_expression(expression, "gfx1030", uniform=uniform)
     stages = shared_compiler(options).stages(shader)
-    return Survey(shader, snippets(stages.explored.saturated, stages.chosen, 3))
+    return Mined(shader, snippets(stages.explored.saturated, stages.chosen, 3))
 
 
 def discovered(expression, *without, uniform=""):
     """Each rule without its name."""
-    options, census = Options(without=without), Census()
-    census.add("expression", mined(expression, options, uniform))
-    found = discover(census, options, Effort(timeout=20))
+    options, counts = Options(without=without), Frequencies()
+    counts.add("expression", mined(expression, options, uniform))
+    found = discover(counts, options, Effort(timeout=20))
     return [" ".join(each.text.split()[2:]) for each in found]
 
 

@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from egraph_backend.workbench.explain import page
+from egraph_backend.workbench.explain import explanation_html
 from tests.support.commands import EXAMPLES, copy_example, egb, refusal
 
 SCALE = EXAMPLES / "scale.nir"
@@ -92,7 +92,7 @@ def test_bad_input_is_refused(tmp_path, monkeypatch):
     assert "did you mean `v-umin`" in refusal("explain", SCALE, "--rule", "v-umim")
     assert "not on 999" in refusal("explain", SCALE, "--line", 999)
     assert "must end in .html" in refusal("explain", SCALE, "--html", tmp_path / "page.nir")
-    monkeypatch.setattr(page, "MOST_TERMS", 10)
+    monkeypatch.setattr(explanation_html, "MOST_TERMS", 10)
     assert "a page can show 10" in refusal("explain", SCALE, "--html", tmp_path / "page.html")
     assert not list(tmp_path.iterdir())
 

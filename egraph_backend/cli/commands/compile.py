@@ -9,16 +9,7 @@ import click
 
 from ...files import write_atomically
 from ..main import Status
-from ..options import (
-    PATH,
-    capture_options,
-    compile_options,
-    index_option,
-    jobs_option,
-    json_option,
-    target_option,
-    uniform_option,
-)
+from ..options import PATH, capture_options, compile_options, input_options, jobs_option, json_option
 from ..outputs import json_text, refuse_overwriting, refuse_same_names, require_suffix, save_each
 
 if TYPE_CHECKING:
@@ -32,10 +23,7 @@ _BATCH_SUFFIXES = (".s", ".bin", ".json")
 
 @click.command("compile")
 @click.argument("inputs", nargs=-1, type=click.Path(path_type=Path, allow_dash=True))
-@click.option("-e", "--expression", metavar="TEXT", help="Compile an expression of NIR opcodes.")
-@uniform_option
-@target_option
-@index_option
+@input_options
 @click.option("-o", "--output", type=PATH, help="OUT.s, OUT.bin or OUT.o.")
 @click.option("--out-dir", type=PATH, help="Write NAME.s, NAME.bin and NAME.json for each shader.")
 @jobs_option

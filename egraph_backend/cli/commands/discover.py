@@ -50,25 +50,25 @@ def command(
     """
     from ...api import shared_compiler
     from ...batch import for_each_file, shader_files
-    from ...workbench.discover import report
-    from ...workbench.discover.census import Census, survey
+    from ...workbench.discover import rule_file
     from ...workbench.discover.discovery import Effort, discover
+    from ...workbench.discover.frequencies import Frequencies, mine_shader
 
     require_suffix(output, ".rules")
     files = shader_files(inputs)
     refuse_overwriting([Path(each.name) for each in options.rules], [output])
     shared_compiler(options)
 
-    census, failures = Census(), Failures()
-    work = partial(survey, target=target, options=options, capture=capture, most_steps=size)
-    for file, surveyed in failures.skipped(for_each_file(work, files, jobs), len(files)):
-        census.add(str(file), surveyed)
-    if census.shaders:
-        found = discover(census, options, Effort(trees, timeout, jobs))
+    counts, failures = Frequencies(), Failures()
+    work = partial(mine_shader, target=target, options=options, capture=capture, most_steps=size)
+    for file, mined in failures.skipped(for_each_file(work, files, jobs), len(files)):
+        counts.add(str(file), mined)
+    if counts.shaders:
+        found = discover(counts, options, Effort(trees, timeout, jobs))
         if output:
-            write_atomically(output, report.as_rules(found, census.shaders))
+            write_atomically(output, rule_file.as_rules(found, counts.shaders))
         if as_json:
-            click.echo(json_text(report.as_json(found, census.shaders)))
+            click.echo(json_text(rule_file.as_json(found, counts.shaders)))
         elif not output:
-            click.echo(report.as_rules(found, census.shaders), nl=False)
+            click.echo(rule_file.as_rules(found, counts.shaders), nl=False)
     sys.exit(failures.status)

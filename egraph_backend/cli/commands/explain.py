@@ -7,7 +7,7 @@ import click
 
 from ...errors import Location
 from ...files import read_text, write_atomically
-from ..options import PATH, capture_options, compile_options, index_option, json_option, target_option, uniform_option
+from ..options import PATH, capture_options, compile_options, input_options, json_option
 from ..outputs import json_text, refuse_overwriting, require_suffix
 
 if TYPE_CHECKING:
@@ -18,10 +18,7 @@ if TYPE_CHECKING:
 
 @click.command("explain")
 @click.argument("path", metavar="[SHADER]", required=False, type=click.Path(path_type=Path, dir_okay=False))
-@click.option("-e", "--expression", metavar="TEXT", help="Explain an expression of NIR opcodes.")
-@uniform_option
-@target_option
-@index_option
+@input_options
 @click.option("--line", type=click.IntRange(1), metavar="N", help="Only the instructions from this line of the NIR.")
 @click.option("--rule", metavar="NAME", help="Only the instructions that rest on this rule.")
 @click.option("--lost", type=click.IntRange(0), default=3, metavar="N", help="Alternatives to show for each [3].")
@@ -59,20 +56,22 @@ def command(
     refuse_overwriting([path], [html])
 
     from ...compiler import Compiler
-    from ...workbench.explain import page, report
+    from ...workbench.explain import explanation_text
     from ...workbench.explain.explanation import Explanation
 
     listing, compiler = _listing(path, expression, target, uniform, index, capture), Compiler(options)
     explanation = Explanation(listing, compiler.stages(listing.shader))
     shown = explanation.selection(line, rule, compiler.library)
     if html:
-        write_atomically(html, page.as_html(explanation, expression or str(path), lost))
+        from ...workbench.explain.explanation_html import as_html
+
+        write_atomically(html, as_html(explanation, expression or str(path), lost))
     if as_json:
-        click.echo(json_text(report.as_json(explanation, shown, lost)))
+        click.echo(json_text(explanation_text.as_json(explanation, shown, lost)))
     elif not shown:
         click.echo("No instruction comes from that.", err=True)
     elif not html:
-        click.echo(report.as_text(explanation, shown, lost))
+        click.echo(explanation_text.as_text(explanation, shown, lost))
 
 
 def _listing(

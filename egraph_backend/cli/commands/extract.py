@@ -8,7 +8,7 @@ import click
 
 from ...files import TextFile, write_atomically
 from ...support.tables import table
-from ..options import PATH, compile_options, json_option, target_option, uniform_option
+from ..options import PATH, compile_options, expression_option, json_option, target_option, uniform_option
 from ..outputs import json_text, refuse_overwriting
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @click.command("extract")
 @click.argument("inputs", nargs=-1, type=PATH)
-@click.option("-e", "--expression", metavar="TEXT", help="Take the e-graph of an expression of NIR opcodes.")
+@expression_option
 @uniform_option
 @target_option
 @click.option("--compare", metavar="A,B", help="Run these extractors side by side; `all` for every shipped one.")

@@ -35,7 +35,7 @@ def command(
     egb report models.csv --baseline cycles
     """
     from ...extras import require
-    from ...lab import report
+    from ...lab import comparison_text
     from ...lab.comparison import LABELS
 
     statistics = {each.lower(): name for name, label in LABELS.items() for each in (name, label)}
@@ -46,13 +46,13 @@ def command(
     comparisons = _comparisons(before, after, baseline)
     if html:
         require("matplotlib", "--html")
-        from ...lab.page import as_html
+        from ...lab.comparison_html import as_html
 
         write_atomically(html, as_html(comparisons, ranked, top))
     if as_json:
-        click.echo(json_text(report.as_json(comparisons, ranked, top)))
+        click.echo(json_text(comparison_text.as_json(comparisons, ranked, top)))
     else:
-        click.echo(report.as_text(comparisons, ranked, top))
+        click.echo(comparison_text.as_text(comparisons, ranked, top))
 
 
 def _comparisons(before: Path, after: Path | None, baseline: str | None) -> list["Comparison"]:

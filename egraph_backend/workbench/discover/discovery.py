@@ -15,10 +15,10 @@ from ...files import TextFile
 from ...options import Options
 from ...support.processes import WorkerDied, map_in_processes
 from ...support.progress import with_progress
-from .census import Census, Family
+from .frequencies import Family, Frequencies
 from .generalization import Draft
 from .pricing import Price, prices
-from .search import Task, search
+from .synthesis import Task, synthesize
 from .trees import Snippet, text
 
 _PRICED_SNIPPETS = 200  # of each family
@@ -49,10 +49,10 @@ class Discovery:
         return self.draft.named(self.name)
 
 
-def discover(census: Census, options: Options, effort: Effort) -> list[Discovery]:
+def discover(counts: Frequencies, options: Options, effort: Effort) -> list[Discovery]:
     """Best first. Short snippets have their turn first, so that no rule is a smaller one with something around it."""
     found: dict[str, Discovery] = {}
-    by_length = sorted(census.commonest(effort.families), key=lambda family: family.steps)
+    by_length = sorted(counts.commonest(effort.families), key=lambda family: family.steps)
     for _, group in groupby(by_length, lambda family: family.steps):
         families, known = list(group), _with_rules(options, (each.text for each in found.values()))
         searched = [(family, family.promising()) for family in families]
@@ -62,7 +62,7 @@ def discover(census: Census, options: Options, effort: Effort) -> list[Discovery
         ]
         names: dict[Draft, str] = {}
         fruitful = []
-        with closing(map_in_processes(partial(search, options, effort.timeout), tasks, effort.jobs)) as outcomes:
+        with closing(map_in_processes(partial(synthesize, options, effort.timeout), tasks, effort.jobs)) as outcomes:
             for family, drafts in zip(families, with_progress(outcomes, len(tasks)), strict=True):
                 if drafts and not isinstance(drafts, WorkerDied):  # the prover can run out of memory
                     fruitful.append(family)

@@ -60,14 +60,14 @@ def _details(explanation: Explanation, reason: Reason, alternatives: int) -> Ite
     if reason.rules:
         yield "rules", ", ".join(rule.name for rule in reason.rules)
     if reason.cost is not None:
-        yield "chosen", f"{reason.cost:6.2f}  {_assignment(reason.value, reason.text)}"
+        yield "chosen", f"{reason.cost:6.2f}  {assignment(reason.value, reason.text)}"
     for index, each in enumerate(reason.alternatives[:alternatives]):
         text = each.text if len(each.text) <= _LONGEST_ALTERNATIVE else f"{each.text[:_LONGEST_ALTERNATIVE]}..."
         yield (
             "lost" * (not index),
-            f"{each.extra:+6.2f}  {_assignment(each.value, text)}" + f"  [{each.rule}]" * bool(each.rule),
+            f"{each.extra:+6.2f}  {assignment(each.value, text)}" + f"  [{each.rule}]" * bool(each.rule),
         )
 
 
-def _assignment(value: str, text: str) -> str:
+def assignment(value: str, text: str) -> str:
     return f"{value} = {text}" if value else text

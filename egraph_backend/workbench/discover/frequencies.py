@@ -17,17 +17,17 @@ from .mining import snippets
 from .trees import Snippet, outline
 
 
-class Survey(NamedTuple):
+class Mined(NamedTuple):
     setting: Shader  # without its body: it stands for the machine and the float mode
     snippets: Counter[tuple[int, Snippet]]
 
 
-def survey(path: Path, target: str | None, options: Options, capture: CaptureOptions, most_steps: int) -> Survey:
+def mine_shader(path: Path, target: str | None, options: Options, capture: CaptureOptions, most_steps: int) -> Mined:
     shader, compiler = load_shader(path, target=target, capture=capture), shared_compiler(options)
     with collector_paused():
         explored = compiler.explore(shader)
         chosen = compiler.selector(shader).extract(explored.skeleton, explored.choices, shader.file)
-        return Survey(evolve(shader, body=[]), snippets(explored.saturated, chosen, most_steps))
+        return Mined(evolve(shader, body=[]), snippets(explored.saturated, chosen, most_steps))
 
 
 @define(eq=False)
@@ -55,11 +55,11 @@ class Family:
 
 
 @define(eq=False)
-class Census:
+class Frequencies:
     shaders: int = 0
     families: dict[tuple[str, int, bool, str], Family] = field(factory=dict)
 
-    def add(self, name: str, found: Survey) -> None:
+    def add(self, name: str, found: Mined) -> None:
         self.shaders += 1
         for (steps, snippet), count in found.snippets.items():
             key = found.setting.abi.target, steps, snippet.is_scalar, outline(snippet.tree)

@@ -9,7 +9,7 @@ import pytest
 
 from egraph_backend import InputError, InternalError
 from egraph_backend.batch import for_each_file
-from egraph_backend.support.processes import WorkerDied, map_in_processes
+from egraph_backend.support.processes import Pool, WorkerDied, map_in_processes
 
 
 def test_results_come_in_order():
@@ -65,3 +65,10 @@ def test_what_a_worker_cannot_import_is_refused(monkeypatch):
     monkeypatch.setattr(sys.modules["__main__"], "in_a_script", in_a_script, raising=False)
     with pytest.raises(InputError, match="module that can be imported"):
         list(map_in_processes(in_a_script, [1, 2], 2))
+
+
+def test_the_items_of_a_run_share_a_worker_until_it_has_had_its_runs():
+    pool = Pool(operator.call, most_runs=2)
+    with pool.threads(1):
+        workers = [worker for _ in range(3) for worker in pool.run([os.getpid, os.getpid])]
+    assert workers == [workers[0]] * 4 + [workers[-1]] * 2 and workers[0] != workers[-1]

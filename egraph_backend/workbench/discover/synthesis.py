@@ -41,7 +41,7 @@ def _tools(selector: Selector) -> _Tools:
     return _Tools(components(selector), Evaluator(selector.book.meanings))
 
 
-def search(options: Options, timeout: float, task: Task) -> list[Draft]:
+def synthesize(options: Options, timeout: float, task: Task) -> list[Draft]:
     compiler = shared_compiler(options)
     parts, evaluator = _tools(compiler.selector(task.setting))
 
