@@ -15,7 +15,7 @@ from .shader import Alu, Body, Constant, Instruction, Intrinsic, Value, instruct
 
 _MAX_BASE = 63
 _ADDRESS32_HI = 0xFFFF8000
-_BUFFER = re.compile(r"decl_var (?:ssbo|ubo) (.*)\(\S+, (\d{1,2}), (\d{1,9})\)")  # its type and name, set and binding
+_PLACE = re.compile(r"[^[]*\(\S+, (\d{1,2}), (\d{1,9})\)")  # the set and binding that a declaration ends with
 _SAME_IN_ANY_WAVE = re.compile(r"(load|store)_(?!subgroup_id).*|.*atomic.*|barrier")
 
 
@@ -180,11 +180,16 @@ def _mask_of(ballot: Intrinsic) -> list[Value]:
 
 def _declared_buffers(header: Header) -> dict[int, list[int]]:
     """The bindings of each set, in order. Nothing if one is an array, whose elements cannot be told apart."""
-    found = [match for match in map(_BUFFER.fullmatch, header.declarations) if match]
+    places = set()
+    for line in header.declarations:
+        if line.startswith(("decl_var ssbo", "decl_var ubo")):
+            if not (match := _PLACE.fullmatch(line)):
+                return {}
+            places.add((int(match[1]), int(match[2])))
     sets = defaultdict(list)
-    for number, binding in sorted({(int(match[2]), int(match[3])) for match in found}):
+    for number, binding in sorted(places):
         sets[number].append(binding)
-    return {} if any("[" in match[1] for match in found) else sets
+    return sets
 
 
 def _place(shapes: list[tuple[str, str, int]]) -> tuple[Argument, ...]:

@@ -1,6 +1,7 @@
 """From a NIR dump, or a log that holds one, to a checked shader. docs/inputs.md says what is accepted."""
 
 import math
+import re
 from pathlib import Path
 
 from ..collector import collector_paused
@@ -18,6 +19,7 @@ from .validate import validate
 MAX_INVOCATIONS = 1024
 MAX_SHARED_SIZE = 65536
 MAX_SCRATCH_SIZE = 128 * 1024  # bytes for each invocation
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # in a log that was saved from a terminal
 
 
 def read_shader(path: Path, target: str | None = None, *, index: int | None = None) -> Shader:
@@ -34,7 +36,8 @@ def parse_shader(
     """`index` picks one of several compute shaders in a log, counting from 1."""
     if target is not None:
         generation(target)
-    lines = text.removeprefix("\ufeff").replace("\xa0", " ").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    text = _COLOUR.sub("", text).removeprefix("\ufeff").replace("\xa0", " ")
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     header = _choose(find_headers(lines, file), index, file)
     header.require_understood()
     body = parse_body(lines, header.start, file, braced=header.braced)
@@ -58,7 +61,9 @@ def parse_shader(
         _shared_size(header, body, stated),
         _limited(header, "scratch", MAX_SCRATCH_SIZE),
     )
-    shader = Shader(Path(file).stem, file, body, stated.abi, *sizes, float_controls, header.flag("internal"))
+    # Where the size is a guess, the last wave may be partly filled too.
+    internal = header.flag("internal") or not ("workgroup_size" in header or stated.workgroup_size)
+    shader = Shader(Path(file).stem, file, body, stated.abi, *sizes, float_controls, internal)
     validate(shader)
     return shader
 

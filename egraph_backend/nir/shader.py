@@ -116,7 +116,7 @@ class Shader:
     shared_size: int = 0
     scratch_size: int = 0  # bytes for each invocation
     float_controls: int = 0  # float_controls_execution_mode, in Mesa 25.0's bits
-    internal: bool = False  # one of the driver's own, which it may dispatch with partly filled workgroups
+    internal: bool = False  # may be one of the driver's own, which it dispatches with partly filled workgroups
 
     def at(self, line: int) -> Location:
         return Location(self.file, line)

@@ -23,6 +23,7 @@ LOADED = """
 32x4 %8 = @load_ssbo (%4, %7) (access=none, align_mul=16, align_offset=0, offset_shift=0)
 32   %9 = load_const (0x3f000000)
 """
+STORE = "@store_ssbo (%5, %4, %7) (wrmask=x, access=coherent, align_mul=16, align_offset=0)"
 BARRIER = "@barrier (execution_scope=WORKGROUP, memory_scope=WORKGROUP, mem_semantics=ACQ|REL, mem_modes=shared)\n"
 
 
@@ -139,6 +140,13 @@ def test_a_mode_that_keeps_denormals_was_demanded():
 
 def test_an_abi_file_without_a_mode_follows_the_header():
     assert with_header("float_controls_execution_mode: 0x400\n", {"wave_size": 64}).abi.float_mode == 240
+
+
+def test_a_guessed_workgroup_need_not_fill_its_waves():
+    branch = f"1 %10 = ult %5, %6\nif %10 {{\nblock b1:\n{STORE}\n}} else {{\nblock b2:\n}}\nblock b3:\n"
+    text = function(LOADED + branch + STORE)
+    stated, guessed = (compile_shader(parse_nir(each, "gfx900")).assembly for each in (text, text.removeprefix(HEADER)))
+    assert "exec, -1" in stated and "exec, -1" not in guessed
 
 
 def test_the_header_gives_the_wave_size():

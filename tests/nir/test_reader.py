@@ -76,11 +76,12 @@ def test_what_a_line_says():
         TEXT.replace("\n", "  \n\n"),
         TEXT.replace(" ", "\xa0"),
         TEXT.replace("succs", "größe → 次"),
+        TEXT.replace("\n", "\x1b[0m\n\x1b[32m"),
         TEXT.removeprefix(HEADER),
         TEXT.partition("{\n")[2].removesuffix("}\n"),
         f"WARNING: radv is not a conformant Vulkan implementation\n{VERTEX}{ACO}{TEXT}{ACO}",
     ],
-    ids=["crlf", "bom", "tabs", "blank", "nbsp", "comments", "no header", "only the body", "log"],
+    ids=["crlf", "bom", "tabs", "blank", "nbsp", "comments", "colours", "no header", "only the body", "log"],
 )
 def test_files_as_people_have_them(text):
     assert outline(parse_shader(text, "x.nir", "gfx900")) == outline(shader_of(BODY))
