@@ -1,4 +1,4 @@
-"""Where the active lanes of a vector memory instruction go, and how much of that is within bounds."""
+"""Where a memory instruction goes, and how much of that is within bounds."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..lang.lane_integers import Lanes
-from ..launch.dispatch import WAVE_SCRATCH_SIZE
+from ..launch.dispatch import SCRATCH, WAVE_SCRATCH_SIZE
 from ..launch.errors import Fault
-from ..launch.memory import Indices, Memory
+from ..launch.memory import ADDRESS_MASK, Indices, Memory, require_canonical
+from ..machine.limits import Limits
 from ..machine.locations import M0, sgpr
 from ..machine.program import Instruction
 from .operands import defined_lanes, defined_scalar
@@ -16,6 +17,7 @@ from .wave import Wave
 
 _WORD = 0xFFFFFFFF
 _ADDRESS = (1 << 64) - 1
+_ADD_TID = 1 << 23
 _RAW_BOUNDS = 3  # OOB_SELECT, from GFX10: compare byte offsets with the size
 
 
@@ -25,6 +27,7 @@ class Access(NamedTuple):
     room: Indices | None = None  # how many bytes from each address are within bounds, unless all that are needed
     stride: int = 4  # from a lane's word to its next
     is_private: bool = False  # only the shader sees this memory
+    overflow: str = ""  # why a store would land in the memory of another wave
 
     def elements(self, size: int, count: int) -> Iterator[tuple[Indices, Lanes]]:
         """For each of `count` elements: which of the active lanes have it within bounds, and where."""
@@ -49,73 +52,124 @@ class Descriptor(NamedTuple):
         )
 
 
+def scalar_access(instruction: Instruction, count: int, wave: Wave) -> tuple[int, int]:
+    """Where a scalar load of `count` words starts, and how many of them are within bounds."""
+    base, register = (each.source for each in instruction.operands)
+    field = instruction.fields.get("offset", 0)
+    offset = (defined_scalar(wave, register, "the offset") & ~3) + (field & ~3)
+    if instruction.spec.name.startswith("s_buffer"):
+        if field < 0 or offset > _WORD:
+            raise Fault("its offset field is negative, or its offsets add up to more than 32 bits")
+        descriptor = Descriptor.read(wave, instruction)
+        room = descriptor.size * max(descriptor.stride, 1) - offset  # a word is within bounds if its first byte is
+        return (descriptor.base & ~3) + offset, min(max(-(-room // 4), 0), count)
+    if offset < 0:
+        raise Fault("its offsets add up to less than zero")
+    address = (defined_scalar(wave, base, "the address") & ~3) + offset & _ADDRESS
+    require_canonical(np.array([address], np.uint64))
+    if dispatch := wave.surroundings.dispatch:
+        dispatch.driver_tables.require(address, 4 * count)
+    return address, count
+
+
 # From the instruction, the length in bytes, a constant to add to the address, and the wave.
 Addressing = Callable[[Instruction, int, int, Wave], Access]
 
 
 def _buffer(instruction: Instruction, length: int, offset: int, wave: Wave) -> Access:
-    gfx, memory, descriptor = wave.machine.gfx, wave.surroundings.memory, Descriptor.read(wave, instruction)
+    limits, memory, descriptor = wave.machine.limits, wave.surroundings.memory, Descriptor.read(wave, instruction)
     offsets = defined_lanes(wave, instruction.operands[1].source, "the offset") + offset
     scalar_offset = defined_scalar(wave, instruction.operands[2].source, "the scalar offset")
-    base = descriptor.base + scalar_offset
+    base, unit = descriptor.base + scalar_offset, _unit(instruction, length)
+    if not _is_bound(descriptor, limits):
+        return Access(memory, offsets, np.zeros(len(offsets), np.intp))
     if instruction.fields.get("addr64"):
-        return Access(memory, offsets + base)
-    offsets &= _WORD
-    if _is_scratch(descriptor, wave):
+        return Access(memory, _aligned(offsets + base, unit))
+    if _is_scratch(descriptor, limits):
         if length > 4:
             raise Fault("it is wider than an element of the swizzled buffer")
         return _interleaved(wave, base, offsets, length)
-    if descriptor.size and not _is_raw(descriptor, gfx):
+    if descriptor.size and not _is_raw(descriptor, limits.gfx):
         raise Fault(f"the descriptor is not that of a raw buffer: its last word is {descriptor.flags:#x}")
-    limit = descriptor.size - (scalar_offset if gfx >= 8 else 0)
-    return Access(memory, offsets + base, _room(offsets, length, limit))
+    offsets &= _WORD
+    limit = descriptor.size - (scalar_offset if limits.gfx >= 8 else 0)
+    if not limits.bounds_cover_payload:  # an element is within bounds if its first byte is
+        limit += min(length, 4) - 1
+    room = _room(offsets, length, limit)
+    _aligned((offsets if room is None else offsets[room >= unit]) + base, unit)
+    return Access(memory, offsets + base, room)
+
+
+def _is_bound(descriptor: Descriptor, limits: Limits) -> bool:
+    """Without a format it is not: loads give zero, and stores are dropped."""
+    low, width = limits.buffer_format
+    return bool(descriptor.flags >> low & (1 << width) - 1 or (descriptor.flags & _ADD_TID and limits.tid_hides_format))
 
 
 def _is_raw(descriptor: Descriptor, gfx: int) -> bool:
     flags = descriptor.flags
-    usable = flags >> 28 == _RAW_BOUNDS and flags >> 12 & 0x3F if gfx >= 10 else flags >> 30 == 0 and flags >> 15 & 15
-    return bool(usable) and not (descriptor.stride or descriptor.swizzle or flags >> 23 & 1)
+    is_buffer = flags >> 28 == _RAW_BOUNDS if gfx >= 10 else flags >> 30 == 0
+    return is_buffer and not (descriptor.stride or descriptor.swizzle or flags & _ADD_TID)
 
 
-def _is_scratch(descriptor: Descriptor, wave: Wave) -> bool:
+def _is_scratch(descriptor: Descriptor, limits: Limits) -> bool:
     """Swizzled in elements of 4 bytes and rows of 64, with the lane's index added, and no bound."""
-    layout = descriptor.swizzle, descriptor.flags >> 19 & 31, descriptor.size
-    return wave.machine.gfx <= 8 and layout == (2, 0b1_11_01, _WORD)
+    layout = descriptor.swizzle, descriptor.flags >> 19, descriptor.size
+    return limits.gfx <= 8 and layout == (2, 0b1_11_01, _WORD)
 
 
 def _flat(instruction: Instruction, length: int, offset: int, wave: Wave) -> Access:
     vector, base = (operand.source for operand in instruction.operands[:2])
     start = defined_scalar(wave, base, "the base") + offset & _ADDRESS
-    return Access(wave.surroundings.memory, defined_lanes(wave, vector, "the address") + start)
+    addresses = defined_lanes(wave, vector, "the address") + start
+    require_canonical(addresses)
+    return Access(wave.surroundings.memory, _aligned(addresses, _unit(instruction, length)))
 
 
 def _scratch(instruction: Instruction, length: int, offset: int, wave: Wave) -> Access:
-    vector, base = (operand.source for operand in instruction.operands[:2])
-    start = defined_scalar(wave, base, "the scalar offset") + offset & _ADDRESS
-    offsets = defined_lanes(wave, vector, "the offset") + start
-    return _interleaved(wave, defined_scalar(wave, wave.flat_scratch, "FLAT_SCRATCH"), offsets, length)
+    vector, scalar = (operand.source for operand in instruction.operands[:2])
+    start = defined_scalar(wave, scalar, "the scalar offset") + offset & _ADDRESS
+    offsets, base = defined_lanes(wave, vector, "the offset"), defined_scalar(wave, wave.flat_scratch, "FLAT_SCRATCH")
+    if scalar and offset < 0 and wave.machine.limits.negative_scratch_offset_bug:
+        raise Fault("a negative offset goes wrong beside an SGPR")
+    if scalar and vector and (offsets % 4 + start % 4 > 3).any():
+        raise Fault("the swizzle goes wrong when the two low bits of its offsets carry")
+    if base >> 48 not in (0, 0xFFFF):
+        raise Fault(f"FLAT_SCRATCH is {base:#x}, which is no address")
+    return _interleaved(wave, base, offsets + start, length)
 
 
 def _interleaved(wave: Wave, base: int, offsets: Lanes, length: int) -> Access:
     """Scratch memory has the first word of every lane, then the second of every lane, and so on."""
-    size = wave.machine.wave_size
+    size, around = wave.machine.wave_size, wave.surroundings
     if offsets.max() >= WAVE_SCRATCH_SIZE // size:
         raise Fault(f"offset {offsets.max():#x} is outside scratch memory")
-    if (offsets % 4 + min(length, 4) > 4).any():
-        raise Fault("an element straddles two words of scratch memory")
-    words = offsets // 4 * size + wave.active.indices.astype(np.uint64)
-    return Access(wave.surroundings.memory, words * 4 + offsets % 4 + base, stride=4 * size, is_private=True)
+    words = _aligned(offsets, min(length, 4)) // 4 * size + wave.active.indices.astype(np.uint64)
+    addresses, overflow = words * 4 + offsets % 4 + base, ""
+    if around.dispatch and (allowed := around.dispatch.scratch_size) is not None:
+        start = SCRATCH.start + around.index * WAVE_SCRATCH_SIZE
+        last_row = ((int(addresses.max()) & ADDRESS_MASK) - start) // (4 * size) + (length - 1) // 4
+        overflow = "" if 0 <= 4 * last_row < allowed else f"it stores past the {allowed} bytes of a lane's scratch"
+    return Access(around.memory, addresses, stride=4 * size, is_private=True, overflow=overflow)
 
 
 def _lds(instruction: Instruction, length: int, offset: int, wave: Wave) -> Access:
     address = instruction.operands[0].source if instruction.operands else None
     addresses, room = defined_lanes(wave, address, "the address") + offset & np.uint64(_WORD), None
     if wave.machine.gfx <= 8:
-        alignment = 16 if length == 12 else length
-        if (addresses % alignment).any():
-            raise Fault(f"the address is not a multiple of {alignment}")
         room = _room(addresses, length, defined_scalar(wave, sgpr(M0), "M0, which bounds the LDS,"))
-    return Access(wave.surroundings.lds, addresses, room, is_private=True)
+    return Access(wave.surroundings.lds, _aligned(addresses, 16 if length == 12 else length), room, is_private=True)
+
+
+def _unit(instruction: Instruction, length: int) -> int:
+    return length if "atomic" in instruction.spec.traits else min(length, 4)
+
+
+def _aligned(addresses: Lanes, alignment: int) -> Lanes:
+    """Whether the hardware would drop the low bits or honour them depends on a mode that the kernel sets."""
+    if np.count_nonzero(addresses & np.uint64(alignment - 1)):
+        raise Fault(f"the address is not a multiple of {alignment}")
+    return addresses
 
 
 def _room(offsets: Lanes, length: int, limit: int) -> Indices | None:

@@ -11,13 +11,10 @@ from ..nir.abi import Abi
 from . import alu, memory
 from .control import control_step
 from .cross_lane import CROSS_LANE
-from .footprint import VGPRS, highest_vgpr
-from .listing import BasicBlock, Decoded, Listing, read_listing
+from .listing import BasicBlock, Decoded, read_listing
+from .occupancy import first_shared_vgpr
 from .swaps import keep_swaps_exact
-from .vgprs import VGPR_COUNT
 from .wave import State, Step, Wave
-
-_QUAD_IDENTITY, _LOW_ROWS, _HIGH_ROWS = 0xE4, 0x3, 0xC
 
 
 class _Ready(NamedTuple):
@@ -29,15 +26,15 @@ class _Ready(NamedTuple):
 class Executable:
     def __init__(self, code: bytes, machine: Machine) -> None:
         self._machine = machine
-        self._listing = read_listing(code, machine)
+        self.listing = read_listing(code, machine)
         self._prepared: dict[tuple[int, int], list[_Ready]] = {}  # by offset and float mode
-        self.first_shared_vgpr = _first_shared_vgpr(self._listing)
+        self.first_shared_vgpr = first_shared_vgpr(self.listing)
 
     def run(self, wave: Wave, spend: Callable[[int], None]) -> None:
         """Until its next barrier, or its end. `spend` is told how many instructions are about to run."""
         loads, wave.state = wave.loads, State.RUNNING
         while wave.state is State.RUNNING:
-            block, key = self._listing.blocks[wave.pc], (wave.pc, wave.float_mode)
+            block, key = self.listing.blocks[wave.pc], (wave.pc, wave.float_mode)
             if key not in self._prepared:
                 self._prepared[key] = self._prepare(block, wave.float_mode)
             spend(len(block.code))
@@ -100,21 +97,3 @@ def _counted(step: Step | None, decoded: Decoded) -> Step:
         wave.loads.issue(decoded.offset, decoded.footprint, wave.active.mask)
 
     return counted
-
-
-def _first_shared_vgpr(listing: Listing) -> int:
-    """A wave64 on GFX10 may have shared VGPRs after its own. The driver says where; the code only shows it.
-
-    The two highest VGPRs are taken as shared if the upper half moves a value into the last and the lower takes it out.
-    """
-    if (listing.machine.gfx, listing.machine.wave_size) != (10, 64):
-        return VGPR_COUNT
-    written = moved_in = moved_out = 0
-    for each in listing:
-        fields = each.instruction.fields
-        written |= each.footprint.writes & VGPRS
-        if each.name == "v_mov_b32" and fields.get("dpp_ctrl") == _QUAD_IDENTITY:
-            moved_in |= each.footprint.writes * (fields.get("row_mask") == _HIGH_ROWS)
-            moved_out |= (each.footprint.reads & ~each.footprint.writes) * (fields.get("row_mask") == _LOW_ROWS)
-    crossing = moved_in & moved_out
-    return highest_vgpr(written) - 1 if crossing and highest_vgpr(crossing) == highest_vgpr(written) else VGPR_COUNT

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
+from attrs import evolve
 
 from ..lang.lane_integers import Lanes
 from ..lang.meanings import Settings
@@ -11,9 +12,9 @@ from ..launch.errors import Fault
 from ..launch.memory import Indices, Origin, in_lane_order
 from ..machine.locations import Reg
 from ..machine.program import Instruction
-from .addressing import ADDRESSING, Access, Descriptor
+from .addressing import ADDRESSING, Access, scalar_access
 from .meanings import named_vector_meaning
-from .operands import defined_scalar, register
+from .operands import register
 from .vgprs import Bits, sign_extended
 from .wave import Step, Wave
 
@@ -21,21 +22,13 @@ _ADDRESS_OPERANDS = {"buffer": 3, "flat": 2, "global": 2, "scratch": 2, "ds": 1}
 
 
 def scalar_load_step(instruction: Instruction) -> Step:
-    target, (base, scalar_offset) = (
-        register(instruction.results[0].target),
-        (each.source for each in instruction.operands),
-    )
+    target = register(instruction.results[0].target)
 
     def step(wave: Wave) -> None:
-        offset = defined_scalar(wave, scalar_offset, "the offset") + instruction.fields.get("offset", 0)
-        if instruction.spec.name.startswith("s_buffer"):
-            descriptor, offset = Descriptor.read(wave, instruction), offset & ~3
-            start, room = descriptor.base, descriptor.size * max(descriptor.stride, 1) - offset
-        else:
-            start, room = defined_scalar(wave, base, "the address"), target.size
+        address, count = scalar_access(instruction, target.size // 4, wave)
         value = poison = 0
-        if (count := min(room, target.size) // 4) > 0:
-            words = wave.surroundings.memory.load(np.array([(start + offset) % 2**64 & ~3], np.uint64), 4, count)
+        if count:
+            words = wave.surroundings.memory.load(np.array([address], np.uint64), 4, count)
             value, poison = (int.from_bytes(each.astype("<u4").tobytes(), "little") for each in words)
         wave.write_scalar(target, value, poison)
 
@@ -137,9 +130,11 @@ def _of_active_lanes(wave: Wave, regs: Sequence[Reg]) -> Bits:
 def _write(wave: Wave, site: int, access: Access, lanes: Indices, addresses: Lanes, size: int, bits: Bits) -> None:
     (values, poison), around = bits, wave.surroundings
     if access.is_private:
+        if access.overflow:
+            raise Fault(access.overflow)
         access.memory.store(addresses, size, values, poison)
         return
-    if poison is not None and poison.any() and not around.may_store_poison:
+    if poison is not None and poison.any() and not (around.dispatch and around.dispatch.seeded):
         raise Fault(f"lane {lanes[np.nonzero(poison)[-1].min()]} stores undefined bits")
     access.memory.store(addresses, size, values, poison, Origin(site, around.workgroup, around.index, lanes))
 
@@ -148,6 +143,8 @@ def _atomic(instruction: Instruction, site: int, settings: Settings) -> Step:
     traits, operands = instruction.spec.traits, _atomic_operands(instruction)
     target = register(instruction.results[0].target) if any(each.target for each in instruction.results) else None
     size = operands[0].size if operands else 4
+    if traits["atomic"][0] == "fadd" and _family(instruction) != "ds":  # the adder in the cache has no denormals
+        settings = evolve(settings, flush32=True)
     update = named_vector_meaning(
         f"hw_atomic_{traits['atomic'][0]}", [8 * size] * (1 + max(len(operands), 1)), settings
     )

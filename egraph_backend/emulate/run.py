@@ -1,5 +1,6 @@
 """Runs machine code: over a whole dispatch, or on one wave with given registers."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..machine.loading import load_machine
 from ..machine.locations import File, Reg, sgpr, vgpr
 from ..machine.machine import Machine
 from .executable import Executable
+from .occupancy import require_room
 from .wave import State, Surroundings, Wave
 
 _LDS_SIZE = 65536
@@ -21,11 +23,12 @@ def emulate(dispatch: layout.Dispatch, code: bytes) -> Wave | None:
     abi, last = dispatch.shader.abi, None
     machine = load_machine(abi.target, abi.wave_size)
     executable = Executable(code, machine)
+    require_room(executable.listing, math.prod(dispatch.shader.workgroup_size))
     dispatch.load_code(code)
     for group in dispatch.workgroups():
         waves = []
         for start in group.waves:
-            surroundings = Surroundings(dispatch.memory, group.shared, group.id, start.index, dispatch.seeded)
+            surroundings = Surroundings(dispatch.memory, group.shared, group.id, start.index, dispatch)
             last = Wave(machine, abi.float_mode, surroundings, executable.first_shared_vgpr)
             _enter(last, start)
             waves.append(last)

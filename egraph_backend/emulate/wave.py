@@ -7,6 +7,7 @@ import numpy as np
 from attrs import frozen
 
 from ..lang.lane_integers import Lanes
+from ..launch.dispatch import Dispatch
 from ..launch.errors import Fault
 from ..launch.memory import GlobalMemory, LocalMemory
 from ..machine.locations import EXEC, NULL, File, Reg, sgpr
@@ -33,7 +34,7 @@ class Surroundings:
     lds: LocalMemory
     workgroup: tuple[int, int, int] = (0, 0, 0)
     index: int = 0  # of the wave in its workgroup
-    may_store_poison: bool = False
+    dispatch: Dispatch | None = None
 
 
 class Wave:

@@ -39,6 +39,9 @@ class Launch:
     shared_content: bytes | None = None  # repeated to fill the LDS; without it the LDS starts undefined
     # An expression's variables: a value for each lane, or one for all, and its bit size.
     variables: Mapping[str, tuple[Lanes, int]] = field(factory=dict)
+    # In an unaligned dispatch, the size of the last workgroup on each axis.
+    last_group: tuple[int, ...] = field(default=(), kw_only=True)
+    set_sizes: dict[int, int] = field(factory=dict, kw_only=True)  # with a background: as far as the NIR has read
 
 
 @frozen
@@ -54,6 +57,7 @@ class _Schema:
     groups: list[Annotated[int, between(0, 2**32 - 1)]]
     push_constants: bytes = b""
     buffers: list[_BufferEntry] = Factory(list)
+    last_group: list[Annotated[int, between(1, 1024)]] = Factory(list)
 
 
 def read_launch(path: Path, abi: Abi) -> Launch:
@@ -74,7 +78,9 @@ def read_launch(path: Path, abi: Abi) -> Launch:
     for each in abi.bindings:
         if each.type in BUFFER_TYPES and (each.set, each.binding) not in bound:
             raise document.error(f"has no file for set {each.set}, binding {each.binding}", "buffers")
-    return Launch((groups[0], groups[1], groups[2]), pushed, tuple(buffers))
+    if len(given.last_group) not in (0, 3):
+        raise document.error("must be three sizes, for x, y and z", "last_group")
+    return Launch((groups[0], groups[1], groups[2]), pushed, tuple(buffers), last_group=tuple(given.last_group))
 
 
 def _buffer(item: _BufferEntry, index: int, document: Document, abi: Abi) -> Buffer:

@@ -1,31 +1,30 @@
 """A launch laid out in memory as a driver would do it, and the registers with which each wave starts."""
 
 import math
+import operator
 import re
-import struct
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 from attrs import define, field, frozen
 
+from ..errors import InputError, Location
 from ..lang.lane_integers import Lanes
 from ..nir.abi import Argument
 from ..nir.shader import Shader
 from .description import Buffer, Launch
 from .errors import OutOfSteps
-from .memory import ADDRESS_MASK, GlobalMemory, LocalMemory, Page
+from .memory import UNDEFINED, GlobalMemory, LocalMemory, Page
+from .tables import GROUP_COUNTS, PUSH_CONSTANTS, SET_POINTERS, Tables, set_pointer, table_region
 
 CODE_ADDRESS = 0x7000_0000_0000
 SCRATCH = range(0x7100_0000_0000, 0x7100_4000_0000)
 WAVE_SCRATCH_SIZE = 1 << 25
 _BUFFERS, _BUFFER_SPACING = 0x7200_0000_0000, 0x2_0001_0000
-# What 32-bit pointers reach.
-_PUSH_CONSTANTS, _GROUP_COUNTS, _SETS, _SET_SPACING = 0x1001_0000, 0x1003_0000, 0x2000_0000, 0x0400_0000
-_SET_POINTERS = 0x1004_0000  # RADV passes a table of them when the sets are too many for SGPRs
-
-_DESCRIPTOR_FLAGS = {7: 0x27FAC, 8: 0x27FAC, 9: 0x27FAC, 10: 0x31016FAC, 11: 0x30016FAC}
-_SWIZZLE_ENABLE = 1 << 63  # of a descriptor's first two words
+_LDS_GRANULE = 1024  # the largest of any chip
+_SWIZZLE_ENABLE = 1 << 63  # of a descriptor's first two words, which RADV passes for the scratch base (radv_queue.c)
+_OTHER_GROUP_FIELDS = 0xFE0FF000  # of `tg_size`: all but the count of waves, and the two places of the index
 _GARBAGE = 0xDEADBEEF
 _WORD = np.uint64(0xFFFFFFFF)
 _INDEXED = re.compile(r"(descriptor_set|push_constant)\[(\d{1,5})\]")
@@ -59,20 +58,29 @@ class Dispatch:
     """The state of one run. Afterwards `memory` has the results."""
 
     shader: Shader
-    launch: Launch
+    launch: Launch = field()
     max_steps: int | None = None  # instructions, over all waves
+    scratch_size: int | None = None  # the bytes for each lane that the code's compiler asked for, if known
     steps: int = field(default=0, init=False)
     memory: GlobalMemory = field(init=False)
+    driver_tables: Tables = field(init=False)
 
     def __attrs_post_init__(self) -> None:
         self.memory = GlobalMemory(self._background)
-        if self.launch.push_constants:
-            self.memory.put(self.pointer(_PUSH_CONSTANTS), self.launch.push_constants)
-        self.memory.put(self.pointer(_GROUP_COUNTS), struct.pack("<3I", *self.launch.groups))
+        self.driver_tables = Tables(self.shader, self.launch, self.memory, self.address_of)
         for buffer in self.launch.buffers:
             if buffer.content is not None:
-                self.memory.put(self.address_of(buffer), buffer.content)
-        self._write_descriptor_sets()
+                self.memory.put(self.address_of(buffer), buffer.content + bytes(-buffer.size % 4))
+
+    @launch.validator
+    def _check_last_group(self, _: object, launch: Launch) -> None:
+        shader, at = self.shader, Location(self.shader.file)
+        if launch.last_group in ((), shader.workgroup_size):
+            return
+        if not shader.internal:
+            raise InputError("the launch has a `last_group`, which needs a shader marked `internal: true`", at)
+        if any(map(operator.gt, launch.last_group, shader.workgroup_size)):
+            raise InputError("the launch's `last_group` is larger than the workgroup", at)
 
     @property
     def seeded(self) -> bool:
@@ -98,8 +106,7 @@ class Dispatch:
     @property
     def tables(self) -> range:
         """Where the push constants and the descriptor sets lie."""
-        start = self.pointer(0) & ADDRESS_MASK
-        return range(start + _PUSH_CONSTANTS, start + _SETS + 32 * _SET_SPACING)
+        return table_region(self.shader.abi)
 
     def address_of(self, buffer: Buffer) -> int:
         return _BUFFERS + self.launch.buffers.index(buffer) * _BUFFER_SPACING
@@ -117,44 +124,36 @@ class Dispatch:
         """x counts fastest. Each is to be run to its end before the next is asked for, as they share scratch."""
         count_x, count_y, count_z = self.launch.groups
         every = ((x, y, z) for z in range(count_z) for y in range(count_y) for x in range(count_x))
-        waves = -(-math.prod(self.shader.workgroup_size) // self.shader.abi.wave_size)
         for group in self.launch.only or every:
             self.memory.reset(SCRATCH)
-            shared = LocalMemory(self.shader.shared_size, self.launch.shared_content)
-            yield Workgroup(group, tuple(self._wave(group, index, waves) for index in range(waves)), shared)
+            size, shared_size = self._size_of(group), self.shader.shared_size
+            shared = LocalMemory(shared_size, self.launch.shared_content, -shared_size % _LDS_GRANULE)
+            waves = -(-math.prod(size) // self.shader.abi.wave_size)
+            yield Workgroup(group, tuple(self._wave(group, size, index, waves) for index in range(waves)), shared)
+
+    def _size_of(self, group: tuple[int, int, int]) -> list[int]:
+        full = self.shader.workgroup_size
+        axes = zip(group, self.launch.groups, self.launch.last_group or full, full, strict=True)
+        return [last if position == count - 1 else size for position, count, last, size in axes]
 
     def _background(self, address: int) -> Page | None:
         if address in SCRATCH:
-            return Page(0, 0xFF)
+            return UNDEFINED
+        if address in self.tables:  # on made-up inputs, a descriptor that was not written is a null one
+            return Page(0) if self.seeded else UNDEFINED
         return self.launch.background(address) if self.launch.background else None
 
-    def _write_descriptor_sets(self) -> None:
-        abi = self.shader.abi
-        offsets = {(each.set, each.binding): each.offset for each in abi.bindings}
-        sets = {each.set: bytearray() for each in abi.bindings}
-        for buffer in self.launch.buffers:
-            if (buffer.set, buffer.binding) in offsets:
-                table, start = sets[buffer.set], offsets[buffer.set, buffer.binding] + 16 * buffer.element
-                table.extend(bytes(max(0, start + 16 - len(table))))
-                size = buffer.size + -buffer.size % 4
-                struct.pack_into("<QII", table, start, self.address_of(buffer), size, _DESCRIPTOR_FLAGS[abi.gfx])
-        if abi.argument("descriptor_sets_ptr"):
-            pointers = (_SETS + number * _SET_SPACING for number in range(32))
-            self.memory.put(self.pointer(_SET_POINTERS), struct.pack("<32I", *pointers))
-        for number, table in sets.items():
-            self.memory.put(self.pointer(_SETS + number * _SET_SPACING), bytes(table))
-
-    def _wave(self, group: tuple[int, int, int], index: int, waves: int) -> Wave:
-        abi, (size_x, size_y, size_z) = self.shader.abi, self.shader.workgroup_size
+    def _wave(self, group: tuple[int, int, int], size: list[int], index: int, waves: int) -> Wave:
+        abi, (size_x, size_y, size_z) = self.shader.abi, size
         first = index * abi.wave_size
         flat = np.arange(first, first + abi.wave_size, dtype=np.uint64)
         x, y, z = flat % size_x, flat // size_x % size_y, flat // (size_x * size_y) % size_z
         known: dict[str, int | Lanes] = {
-            "ring_offsets": SCRATCH.start | _SWIZZLE_ENABLE * (abi.gfx < 9),
+            "ring_offsets": SCRATCH.start | _SWIZZLE_ENABLE,
             "scratch_offset": index * WAVE_SCRATCH_SIZE,
-            "push_constants_ptr": _PUSH_CONSTANTS,
-            "descriptor_sets_ptr": _SET_POINTERS,
-            "num_workgroups_ptr": self.pointer(_GROUP_COUNTS),
+            "push_constants_ptr": PUSH_CONSTANTS,
+            "descriptor_sets_ptr": SET_POINTERS,
+            "num_workgroups_ptr": self.pointer(GROUP_COUNTS),
             "num_workgroups": sum(count << 32 * axis for axis, count in enumerate(self.launch.groups)),
             "tg_size": waves | index << 6 | (index << 20) * (abi.gfx >= 10),  # Mesa reads the index from both places
             **{f"workgroup_id.{axis}": value for axis, value in zip("xyz", group, strict=True)},
@@ -175,10 +174,12 @@ class Dispatch:
         elif indexed := _INDEXED.fullmatch(argument.name):
             number = int(indexed[2])
             pushed = int.from_bytes(self.launch.push_constants[number : number + 4 * argument.size], "little")
-            value = pushed if indexed[1] == "push_constant" else _SETS + number * _SET_SPACING
+            value = pushed if indexed[1] == "push_constant" else set_pointer(number)
         if value is None:
             poison[:] = _WORD
         else:
             for word in range(argument.size):
                 values[word] = value >> 32 * word & 0xFFFFFFFF
+        if argument.name == "tg_size":
+            poison[:] = _OTHER_GROUP_FIELDS
         return Words(values | poison & np.uint64(_GARBAGE), poison)

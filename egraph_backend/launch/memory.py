@@ -17,7 +17,7 @@ Bytes = NDArray[np.uint8]
 Indices = NDArray[np.intp]
 
 PAGE_SIZE = 1024
-ADDRESS_MASK = (1 << 48) - 1  # the hardware ignores the bits above
+ADDRESS_MASK = (1 << 48) - 1  # the bits above repeat the highest of these
 _STEPS = np.arange(PAGE_SIZE)
 _FORMATS = {1: "u1", 2: "<u2", 4: "<u4", 8: "<u8"}
 
@@ -40,6 +40,9 @@ class Store(NamedTuple):
 class Page(NamedTuple):
     data: Bytes | int
     poison: Bytes | int = 0
+
+
+UNDEFINED = Page(0, 0xFF)
 
 
 class Memory(ABC):
@@ -84,10 +87,15 @@ class GlobalMemory(Memory):
             self.stores.append(Store(origin, addresses & np.uint64(ADDRESS_MASK), length))
 
     def put(self, address: int, content: bytes) -> None:
-        """Maps the pages that `content` needs, at the start of a page, and one more: a wide load may run over."""
-        padded = np.frombuffer(content + bytes(-len(content) % PAGE_SIZE + PAGE_SIZE), np.uint8)
-        for page, data in enumerate(padded.reshape(-1, PAGE_SIZE), start=(address & ADDRESS_MASK) // PAGE_SIZE):
-            self._fill(page, Page(data))
+        """What else is in its pages stays as it was, or is undefined."""
+        address &= ADDRESS_MASK
+        for page in range(address // PAGE_SIZE, -(-(address + len(content)) // PAGE_SIZE)):
+            if page not in self._starts:
+                self._fill(page, self._background(page * PAGE_SIZE) or UNDEFINED)
+            skipped = max(address - page * PAGE_SIZE, 0)
+            part = content[page * PAGE_SIZE + skipped - address : (page + 1) * PAGE_SIZE - address]
+            place = slice(self._starts[page] + skipped, self._starts[page] + skipped + len(part))
+            self._data[place], self._poison[place] = np.frombuffer(part, np.uint8), 0
 
     def get(self, address: int, length: int) -> bytes:
         first = (address & ADDRESS_MASK) // PAGE_SIZE
@@ -130,21 +138,29 @@ class GlobalMemory(Memory):
 
 
 class LocalMemory(Memory):
-    """The LDS of a workgroup. Beyond its size, loads give zero and stores are dropped."""
+    """The LDS of a workgroup. Beyond its size, loads give zero and stores are dropped.
 
-    def __init__(self, size: int, content: bytes | None = None) -> None:
-        self.size = size
+    `spare` undefined bytes come first: those that it gets by rounding up.
+    """
+
+    def __init__(self, size: int, content: bytes | None = None, spare: int = 0) -> None:
+        self.size = size + spare
         # Two more bytes: the zero that loads out of range read, and where stores out of range land.
-        self._data = np.zeros(size + 2, np.uint8)
+        self._data = np.zeros(self.size + 2, np.uint8)
         self._poison = np.zeros_like(self._data)
-        if content is None:
-            self._poison[:size] = 0xFF
-        else:
+        self._poison[0 if content is None else size : self.size] = 0xFF
+        if content is not None:
             self._data[:size] = np.resize(np.frombuffer(content, np.uint8), size)
 
     def _locate(self, addresses: Lanes, length: int, *, writing: bool) -> Indices:
         at = addresses.astype(np.intp)[:, None] + _STEPS[:length] & 0xFFFFFFFF
         return np.where(at < self.size, at, self.size + writing)
+
+
+def require_canonical(addresses: Lanes) -> None:
+    """Pointers have 48 bits, sign-extended. No memory is mapped in the hole between the two halves."""
+    if len(stray := addresses[addresses + np.uint64(1 << 47) > ADDRESS_MASK]):
+        raise Fault(f"there is no memory near {stray[0]:#x}")
 
 
 def in_lane_order(addresses: Lanes) -> Iterator[Indices]:

@@ -65,6 +65,10 @@ class Limits:
     # The last word of a descriptor, as ac_descriptors.c builds it. Scratch has one before GFX9.
     buffer_descriptor: int
     scratch_descriptor: int = 0
+    buffer_format: Sequence[int]  # its lowest bit and its width in that word
+    tid_hides_format: bool  # a descriptor that adds the lane's index needs no format
+    bounds_cover_payload: bool  # a vector access is within bounds if its last byte is, not its first
+    negative_scratch_offset_bug: bool
     wave_index: Sequence[int]  # its lowest bit and its width in `tg_size`
 
     simds: int  # of one CU

@@ -9,7 +9,7 @@ from egraph_backend.emulate.run import emulate
 from egraph_backend.errors import InputError
 from egraph_backend.launch.description import Buffer, Launch, read_launch
 from egraph_backend.launch.dispatch import Dispatch
-from egraph_backend.launch.errors import OutOfSteps
+from egraph_backend.launch.errors import Fault, OutOfSteps
 from egraph_backend.nir.abi import TARGETS, Abi, Argument, Binding
 from egraph_backend.nir.reader import read_shader
 from egraph_backend.nir.shader import Shader
@@ -54,6 +54,54 @@ def test_the_steps_of_all_waves_count():
 def test_code_must_end():
     with pytest.raises(InputError, match="leaves the code"):
         emulate(mirror_dispatch(64), assemble("s_nop 0", "gfx1030")[:-4])
+
+
+def start(text, target, wave_size, invocations):
+    shader = Shader("empty", "empty.nir", [], Abi(target, wave_size, ()), workgroup_size=(invocations, 1, 1))
+    emulate(Dispatch(shader, Launch()), assemble(text, target, wave_size))
+
+
+@pytest.mark.parametrize(
+    ("target", "wave_size", "invocations", "most"),
+    [
+        ("gfx704", 64, 1024, 64),
+        ("gfx803", 64, 257, 128),
+        ("gfx900", 64, 768, 84),
+        ("gfx1030", 64, 1024, 128),
+        ("gfx1030", 32, 640, 192),
+        ("gfx1100", 64, 1024, 192),
+        ("gfx1100", 32, 896, 216),
+    ],
+)
+def test_a_workgroup_must_have_room_for_its_vgprs(target, wave_size, invocations, most):
+    start(f"v_mov_b32 v{most - 1}, 0", target, wave_size, invocations)
+    with pytest.raises(Fault, match=f"could not start: the code has {most + 1} VGPRs, .* room for {most} "):
+        start(f"s_cmp_eq_u32 0, 0; s_cbranch_scc1 end; v_mov_b32 v0, v{most}; end:", target, wave_size, invocations)
+
+
+def test_shared_vgprs_take_room_too():
+    def crossing(last):
+        move = "quad_perm:[0,1,2,3] row_mask"
+        return f"v_mov_b32_dpp v{last}, v0 {move}:0xc; v_mov_b32_dpp v0, v{last} {move}:0x3"
+
+    start(crossing(121), "gfx1030", 64, 1024)
+    with pytest.raises(Fault, match=r"128 VGPRs beside its shared ones, .* room for 120"):
+        start(crossing(129), "gfx1030", 64, 1024)
+
+
+@pytest.mark.parametrize(
+    ("name", "load", "message"),
+    [
+        ("descriptor_set[0]", "s_load_dwordx8 s[8:15], s[0:1], 0", "0 to 31 of descriptor set 0, past the end at 16"),
+        ("descriptor_set[1]", "s_load_dword s8, s[0:1], 0", "descriptor set 1, past the end at 0"),
+        ("push_constants_ptr", "s_load_dwordx2 s[8:9], s[0:1], 28", "push constants, past the end at 32"),
+    ],
+)
+def test_a_load_past_a_table_of_the_driver(name, load, message):
+    abi = Abi("gfx900", 64, (Argument(name, "s", 0, 1),), bindings=(Binding(0, 0, "storage_buffer", 1, 0),))
+    dispatch = Dispatch(Shader("empty", "empty.nir", [], abi), Launch(push_constants=bytes(20), buffers=(OUTPUT,)))
+    with pytest.raises(Fault, match=message):
+        emulate(dispatch, assemble(f"s_mov_b32 s1, 0xffff8000; {load}", "gfx900"))
 
 
 @pytest.mark.parametrize("target", TARGETS)

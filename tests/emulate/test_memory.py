@@ -71,6 +71,13 @@ def test_scalar_load(target, text, expected):
 @pytest.mark.parametrize(
     ("text", "registers", "message"),
     [
+        ("buffer_load_dword v0, off, s[0:3], 0 offset:2", {}, "not a multiple of 4"),
+        ("buffer_atomic_add_x2 v[0:1], off, s[0:3], 4", {vgpr(0, 2): 0}, "not a multiple of 8"),
+        ("global_load_ushort v0, v1, s[0:1]", {vgpr(1): 1}, "not a multiple of 2"),
+        ("global_load_dword v0, v[2:3], off", {vgpr(2, 2): BASE | 1 << 48}, "no memory near 0x1000500000000"),
+        ("s_load_dword s4, s[0:1], -4", {}, "less than zero"),
+        ("s_buffer_load_dword s4, s[0:3], s5 offset:8", {sgpr(5): 0xFFFFFFFC}, "more than 32 bits"),
+        ("ds_read_b128 v[0:3], v4", {vgpr(4): 8}, "not a multiple of 16"),
         ("buffer_load_dword v0, off, s[0:3], 0", {sgpr(3): 0x27FAC}, "not that of a raw buffer"),
         ("global_load_dword v0, v1, s[0:1]", {vgpr(1): 0x100000}, "global_load_dword at 0x0.*no memory near"),
         ("scratch_load_dword v0, v1, off offset:-8", {vgpr(1): 4}, "outside scratch memory"),
@@ -79,6 +86,50 @@ def test_scalar_load(target, text, expected):
 def test_bad_address(text, registers, message):
     with pytest.raises(Fault, match=message):
         run_on_buffer(text, registers)
+
+
+@pytest.mark.parametrize("name", ["s_load_dword s4, s[0:1]", "s_buffer_load_dword s4, s[0:3]"])
+def test_each_part_of_a_scalar_address_loses_its_low_bits(name):
+    wave, _ = run_on_buffer(f"{name}, s5 offset:3", {sgpr(0, 2): BASE + 3, sgpr(5): 7})
+    assert wave.values(sgpr(4)) == [0x87868584]
+
+
+@pytest.mark.parametrize(("target", "vector"), [("gfx900", 0x8F8E8D8C), ("gfx1030", 0x8F8E8D8C), ("gfx1100", 0)])
+def test_a_word_that_straddles_the_bound(target, vector):
+    text = "s_buffer_load_dwordx2 s[4:5], s[0:3], 12; buffer_load_dword v0, off, s[0:3], 12"
+    wave, _ = run_on_buffer(text, {sgpr(2): 14}, target)
+    assert (wave.values(sgpr(4, 2))[0], wave.values(vgpr(0))[0]) == (0x8F8E8D8C, vector)
+
+
+@pytest.mark.parametrize("target", FLAGS)
+def test_a_descriptor_without_a_format_is_unbound(target):
+    text = "buffer_load_dword v0, off, s[0:3], 0; buffer_store_dword v1, off, s[0:3], 0"
+    wave, content = run_on_buffer(text, {sgpr(3): FLAGS[target] & ~0x7F000, vgpr(1): 1}, target)
+    assert (wave.values(vgpr(0))[0], content) == (0, CONTENT)
+
+
+@pytest.mark.parametrize(("flags", "loaded"), [(0xEA7000, 5), (0xE87000, 0)])
+def test_scratch_needs_a_format_on_gfx7(flags, loaded):
+    descriptor = {sgpr(0, 2): SCRATCH.start | 1 << 63, sgpr(2): 0xFFFFFFFF, sgpr(3): flags, vgpr(1): 5}
+    text = "buffer_store_dword v1, off, s[0:3], 0; buffer_load_dword v0, off, s[0:3], 0" + WAIT
+    assert run(text, descriptor, "gfx704").values(vgpr(0))[0] == loaded
+
+
+@pytest.mark.parametrize(
+    ("target", "text", "message"),
+    [
+        ("gfx900", "scratch_load_dword v0, off, s0 offset:-2", "negative offset"),
+        ("gfx1100", "scratch_load_b32 v0, v1, s0", "carry"),
+        ("gfx900", "s_bitset1_b32 flat_scratch_hi, 31; scratch_load_dword v0, v1, off offset:2", "no address"),
+    ],
+)
+def test_bad_scratch_address(target, text, message):
+    with pytest.raises(Fault, match=message):
+        run(text, {sgpr(0): 6, vgpr(1): 2}, target)
+
+
+def test_memory_behind_a_buffer_is_undefined():
+    assert run_on_buffer("s_load_dword s4, s[0:1], 32", {})[0].values(sgpr(4)) == [None]
 
 
 def test_atomics_go_in_lane_order_and_return_only_with_glc():
@@ -124,7 +175,7 @@ def test_m0_bounds_the_lds_up_to_gfx8():
         run(text, registers, "gfx803")
 
 
-def test_the_lds_must_be_aligned_up_to_gfx8():
+def test_the_lds_must_be_aligned():
     with pytest.raises(Fault, match="not a multiple of 8"):
         run("ds_read_b64 v[2:3], v0", {vgpr(0): 4, sgpr(M0): 0xFFFFFFFF}, "gfx803")
 

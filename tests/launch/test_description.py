@@ -18,6 +18,10 @@ def read(folder, text):
     return read_launch(folder / "launch.json", ABI)
 
 
+def test_an_unaligned_dispatch(tmp_path):
+    assert read(tmp_path, json.dumps(LAUNCH | {"last_group": [3, 1, 1]})).last_group == (3, 1, 1)
+
+
 def test_a_launch(tmp_path):
     launch = read(tmp_path, json.dumps(LAUNCH))
     assert (launch.groups, launch.push_constants, launch.buffers[0].content) == ((2, 1, 1), b"*\0\0\0", b"abcde")
@@ -29,6 +33,8 @@ def test_a_launch(tmp_path):
         ({"groups": [1, 1]}, "three workgroup counts"),
         ({"groups": [1, -1, 1]}, r"`groups\[1\]` must be from 0"),
         ({"groups": [2.0, "1", 1]}, r'`groups\[1\]` must be an integer, not "1"'),
+        ({"last_group": [3, 1]}, "three sizes"),
+        ({"last_group": [0, 1, 1]}, "must be from 1"),
         ({"push_constants": "2a"}, "has 1 bytes, but the shader has 4"),
         ({"buffers": []}, "no file for set 0, binding 0"),
         ({"buffers": [BUFFER, BUFFER]}, "repeats the binding"),

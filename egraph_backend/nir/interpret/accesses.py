@@ -16,7 +16,8 @@ from .subgroups import Handler
 
 
 def _pieces(state: WaveState, intrinsic: Intrinsic, target: Target, size: int, components: range) -> Iterator[Access]:
-    """The parts of the access that are in range. As in the hardware, each word is in or out by itself."""
+    """The parts of the access that are in range. Each word of a buffer is in or out by itself, as in the hardware;
+    other memory may end within a word."""
     first, length = components.start * size, len(components) * size
     offsets = target.offsets + np.uint64(_offset_of(intrinsic, size, components.start))
     addresses, end = target.start + offsets, int(offsets.max()) + length
@@ -25,7 +26,7 @@ def _pieces(state: WaveState, intrinsic: Intrinsic, target: Target, size: int, c
         return
     if end > 2**32 and target.robust:
         raise state.fault(f"the offsets of `{intrinsic.name}` wrap around", intrinsic.line)
-    unit = min(size, 4)
+    unit = min(size, 4) if target.robust else 1
     for at in range(0, length, unit):
         inside = (offsets + np.uint64(at + unit) <= target.limit).nonzero()[0]
         if len(inside) < len(offsets) and not target.robust and not intrinsic.name.startswith("load_"):
@@ -127,9 +128,19 @@ def _update(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic, oper
         (loaded,), (undefined,) = _read(state, access)
         values[access.lanes], poison[access.lanes] = loaded, undefined
         old = Bits(loaded, undefined if np.count_nonzero(undefined) else None)
-        new = _updated(arithmetic, operation, 8 * size, old, *(each.gather(access.lanes) for each in data))
+        operands = [old, *(each.gather(access.lanes) for each in data)]
+        if operation == "fadd" and size == 4 and target.memory is state.dispatch.memory:
+            new = _flushed(_updated(arithmetic, operation, 32, *map(_flushed, operands)))
+        else:
+            new = _updated(arithmetic, operation, 8 * size, *operands)
         _write(state, access, new.value[None], new.undefined[None])
     return Bits(values, poison if (poison != ZERO).any() else None)
+
+
+def _flushed(bits: Bits) -> Bits:
+    """The adder in the cache has no denormals, whatever the float mode."""
+    is_tiny = bits.value & np.uint64(0x7F800000) == 0
+    return Bits(np.where(is_tiny, bits.value & np.uint64(0x80000000), bits.value), bits.poison)
 
 
 def _updated(arithmetic: Arithmetic, operation: str, size: int, old: Bits, *data: Bits) -> Bits:

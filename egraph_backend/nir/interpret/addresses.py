@@ -1,11 +1,13 @@
 """Where the lanes of a memory intrinsic point."""
 
+from math import gcd
 from typing import NamedTuple
 
 import numpy as np
 
 from ...lang.lane_integers import Lanes
-from ...launch.memory import ADDRESS_MASK, LocalMemory, Memory
+from ...launch.errors import Fault
+from ...launch.memory import ADDRESS_MASK, LocalMemory, Memory, require_canonical
 from ..shader import Intrinsic, Source
 from .state import WaveState
 
@@ -45,11 +47,24 @@ def address_sources(intrinsic: Intrinsic) -> tuple[Source, ...]:
 
 def locate(state: WaveState, intrinsic: Intrinsic) -> Target:
     target = _locate(state, intrinsic)
+    if target.limit is None:
+        _require_memory(state, intrinsic, target.start + target.offsets)
     alignment = min(intrinsic.number("align_mul") or _natural_alignment(intrinsic), _MAX_ALIGNMENT)
+    if intrinsic.name == "load_constant":  # Mesa aligns the offset, wherever the table begins
+        alignment = gcd(alignment, intrinsic.number("base"))
     where = target.offsets if isinstance(target.memory, LocalMemory) else target.start + target.offsets
     if np.count_nonzero(where & np.uint64(alignment - 1) != intrinsic.number("align_offset") % alignment):
         raise state.fault(f"the address of `{intrinsic.name}` lacks the alignment that it claims", intrinsic.line)
     return target
+
+
+def _require_memory(state: WaveState, intrinsic: Intrinsic, addresses: Lanes) -> None:
+    try:
+        require_canonical(addresses)
+        if intrinsic.name == "load_smem_amd" and (result := intrinsic.result):
+            state.dispatch.driver_tables.require(int(addresses[0]), result.size // 8 * result.components, by_nir=True)
+    except Fault as fault:
+        raise state.fault(str(fault), intrinsic.line) from None
 
 
 def _natural_alignment(intrinsic: Intrinsic) -> int:

@@ -1,0 +1,100 @@
+"""The memory that the driver fills for a dispatch: push constants, descriptor sets and the workgroup counts.
+
+Each table ends where the driver may let it end, and a load past that is a fault.
+"""
+
+import struct
+from collections.abc import Callable
+
+from ..nir.abi import Abi, Binding
+from ..nir.shader import Constant, Shader, instructions, intrinsics
+from .description import Buffer, Launch
+from .errors import Fault
+from .memory import ADDRESS_MASK, GlobalMemory
+
+# What 32-bit pointers reach. RADV passes a table of pointers when the sets are too many for SGPRs.
+PUSH_CONSTANTS, GROUP_COUNTS, SET_POINTERS = 0x1001_0000, 0x1003_0000, 0x1004_0000
+_SETS, _SET_SPACING, _MOST_SETS = 0x2000_0000, 0x0400_0000, 32
+
+_DESCRIPTOR = struct.Struct("<QII")
+_DESCRIPTOR_FLAGS = {7: 0x27FAC, 8: 0x27FAC, 9: 0x27FAC, 10: 0x31016FAC, 11: 0x30016FAC}
+
+
+def set_pointer(number: int) -> int:
+    return _SETS + number * _SET_SPACING
+
+
+def table_region(abi: Abi) -> range:
+    base = abi.address32_hi << 32 & ADDRESS_MASK
+    return range(base + PUSH_CONSTANTS, base + set_pointer(_MOST_SETS))
+
+
+class Tables:
+    def __init__(
+        self, shader: Shader, launch: Launch, memory: GlobalMemory, address_of: Callable[[Buffer], int]
+    ) -> None:
+        self._shader, self._launch, self._memory = shader, launch, memory
+        self._base = shader.abi.address32_hi << 32 & ADDRESS_MASK
+        self._region = table_region(shader.abi)
+        # By pointer, with the table's name.
+        self._sizes = {set_pointer(number): (0, f"descriptor set {number}") for number in range(_MOST_SETS)}
+        self._last: dict[int, Binding] = {}  # by the pointer of its set
+
+        pushed = launch.push_constants
+        self._put(PUSH_CONSTANTS, "the push constants", pushed, len(pushed) + -len(pushed) % 16)
+        self._put(GROUP_COUNTS, "the workgroup counts", struct.pack("<3I", *launch.groups))
+        if shader.abi.argument("descriptor_sets_ptr"):
+            pointers = struct.pack(f"<{_MOST_SETS}I", *map(set_pointer, range(_MOST_SETS)))
+            self._put(SET_POINTERS, "the pointers to the descriptor sets", pointers)
+        for number in {each.set for each in shader.abi.bindings}:
+            self._put_set(number, address_of)
+
+    def require(self, address: int, length: int, *, by_nir: bool = False) -> None:
+        """Before a scalar load. On made-up inputs, an array that ends a set has only what the NIR has loaded."""
+        if address & ADDRESS_MASK not in self._region:
+            return
+        low = address & 0xFFFFFFFF
+        pointer = max(each for each in self._sizes if each <= low)
+        (size, name), end = self._sizes[pointer], low - pointer + length
+        if end <= size:
+            return
+        if by_nir and self._launch.background and (last := self._last.get(pointer)) and end <= _end(last):
+            self._sizes[pointer] = end, name
+            self._launch.set_sizes[last.set] = end
+        elif pointer != PUSH_CONSTANTS or end > _widened_by_mesa(self._shader, size):
+            raise Fault(f"it reads bytes {end - length} to {end - 1} of {name}, past the end at {size}")
+
+    def _put(self, pointer: int, name: str, content: bytes, size: int | None = None) -> None:
+        self._memory.put(self._base + pointer, content)
+        self._sizes[pointer] = len(content) if size is None else size, name
+
+    def _put_set(self, number: int, address_of: Callable[[Buffer], int]) -> None:
+        abi, launch, pointer = self._shader.abi, self._launch, set_pointer(number)
+        bindings = {each.binding: each for each in abi.bindings if each.set == number}
+        last = self._last[pointer] = max(bindings.values(), key=lambda each: each.offset)
+        # If it is an array, it may have been allocated with fewer elements than its count (radv_descriptor_set.c).
+        size = max(_end(last) if last.count == 1 else last.offset, launch.set_sizes.get(number, 0))
+        for buffer in launch.buffers:
+            if buffer.set == number and buffer.binding in bindings:
+                start = bindings[buffer.binding].offset + _DESCRIPTOR.size * buffer.element
+                words = address_of(buffer), buffer.size + -buffer.size % 4, _DESCRIPTOR_FLAGS[abi.gfx]
+                self._memory.put(self._base + pointer + start, _DESCRIPTOR.pack(*words))
+                size = size if launch.background else max(size, start + _DESCRIPTOR.size)
+        self._sizes[pointer] = size, self._sizes[pointer][1]
+
+
+def _end(binding: Binding) -> int:
+    return binding.offset + _DESCRIPTOR.size * binding.count
+
+
+def _widened_by_mesa(shader: Shader, size: int) -> int:
+    """Mesa itself rounds a load of push constants up to a power of two, which may take it past their `size`
+    (radv_nir_apply_pipeline_layout.c). Returns how far. Its loads of descriptors claim more alignment."""
+    constants = {each.result: each.values for each in instructions(shader.body) if isinstance(each, Constant)}
+    ends = [size]
+    for load in intrinsics(shader.body):
+        if load.name == "load_smem_amd" and load.result and load.number("align_mul") <= 4:
+            offset = load.sources[1]
+            if offset.value in constants and (start := constants[offset.value][offset.swizzle[0]]) < size:
+                ends.append(start + load.result.size // 8 * load.result.components)
+    return max(ends)
