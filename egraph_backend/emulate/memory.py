@@ -143,8 +143,8 @@ def _atomic(instruction: Instruction, site: int, settings: Settings) -> Step:
     traits, operands = instruction.spec.traits, _atomic_operands(instruction)
     target = register(instruction.results[0].target) if any(each.target for each in instruction.results) else None
     size = operands[0].size if operands else 4
-    if traits["atomic"][0] == "fadd" and _family(instruction) != "ds":  # the adder in the cache has no denormals
-        settings = evolve(settings, flush32=True)
+    if traits["atomic"][0] == "fadd":  # it rounds to nearest whatever the mode, and outside the LDS it has no denormals
+        settings = evolve(settings, flush32=settings.flush32 or _family(instruction) != "ds", rtz32=False, rtz16=False)
     update = named_vector_meaning(
         f"hw_atomic_{traits['atomic'][0]}", [8 * size] * (1 + max(len(operands), 1)), settings
     )

@@ -168,11 +168,13 @@ def test_the_drivers_own_shaders_may_start_with_part_of_a_wave(target):
         output(internal, last_group=(70, 2, 1))
 
 
-def test_a_float_atomic_in_memory_flushes_whatever_the_mode():
-    b = ShaderBuilder("gfx1100", 1, push_constants=1)
-    b.intrinsic("ssbo_atomic", b.descriptor(0), 0, b.push_constant(0), access="none", atomic_op="fadd")
-    shader = with_abi(b.shader(), float_mode=0xF0)
-    assert [output(shader, bits)[0] for bits in (0x7FFFFF, 0x800000)] == [0, 0x800000]
+def test_an_atomic_sum_in_memory_flushes_and_rounds_to_nearest_whatever_the_mode():
+    b = ShaderBuilder("gfx1100", 1, push_constants=2)
+    for word in range(2):
+        b.intrinsic("ssbo_atomic", b.descriptor(0), 0, b.push_constant(word), access="none", atomic_op="fadd")
+    shader = with_abi(b.shader(), float_mode=0xF3)
+    assert output(shader, 0x800000, 0x7FFFFF)[0] == 0x800000
+    assert output(shader, 0x3F800000, 0x33C00000)[0] == 0x3F800001
 
 
 @pytest.mark.parametrize("name", ["table_tail", "variable_descriptors"])

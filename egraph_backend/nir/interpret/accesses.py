@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 import numpy as np
+from attrs import evolve
 
 from ...lang.lane_integers import Lanes
 from ...launch.errors import Fault
@@ -120,6 +121,9 @@ def _update(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic, oper
     inside = np.full(len(state.lanes), True) if target.limit is None else target.offsets + size <= target.limit
     if not target.robust and not inside.all():
         raise state.fault(f"`{intrinsic.name}` writes beyond the {target.limit} bytes there are", intrinsic.line)
+    if operation == "fadd":  # it rounds to nearest whatever the float mode, and outside the LDS it has no denormals
+        flushes = arithmetic.settings.flush32 or target.memory is state.dispatch.memory
+        arithmetic = evolve(arithmetic, settings=evolve(arithmetic.settings, flush32=flushes, rtz32=False, rtz16=False))
     lanes, addresses = state.lanes[inside], (target.start + target.offsets)[inside]
     values = np.zeros(len(state.active), np.uint64)
     poison = np.zeros_like(values)
@@ -128,19 +132,9 @@ def _update(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic, oper
         (loaded,), (undefined,) = _read(state, access)
         values[access.lanes], poison[access.lanes] = loaded, undefined
         old = Bits(loaded, undefined if np.count_nonzero(undefined) else None)
-        operands = [old, *(each.gather(access.lanes) for each in data)]
-        if operation == "fadd" and size == 4 and target.memory is state.dispatch.memory:
-            new = _flushed(_updated(arithmetic, operation, 32, *map(_flushed, operands)))
-        else:
-            new = _updated(arithmetic, operation, 8 * size, *operands)
+        new = _updated(arithmetic, operation, 8 * size, old, *(each.gather(access.lanes) for each in data))
         _write(state, access, new.value[None], new.undefined[None])
     return Bits(values, poison if (poison != ZERO).any() else None)
-
-
-def _flushed(bits: Bits) -> Bits:
-    """The adder in the cache has no denormals, whatever the float mode."""
-    is_tiny = bits.value & np.uint64(0x7F800000) == 0
-    return Bits(np.where(is_tiny, bits.value & np.uint64(0x80000000), bits.value), bits.poison)
 
 
 def _updated(arithmetic: Arithmetic, operation: str, size: int, old: Bits, *data: Bits) -> Bits:
