@@ -60,9 +60,7 @@ class Compiler:
 
     @collector_paused()  # until the stages are dropped, so that it has only the result to look at
     def compile(self, shader: Shader) -> CompiledProgram:
-        stages = self.stages(shader)
-        stages.explored.skeleton.unlink()
-        return stages.compiled
+        return self.stages(shader).compiled
 
     def explore(self, shader: Shader) -> Explored:
         with self._turn(shader) as selector:

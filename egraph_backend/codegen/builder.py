@@ -1,11 +1,10 @@
 """Appends instructions to a machine program."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 from attrs import define
 
-from ..machine.locations import SCC, Const, File, Part, Source, Storage
+from ..machine.locations import SCC, File, Part, Source, Storage
 from ..machine.machine import Machine
 from ..machine.program import Block, Instruction, Operand, Program, Result
 from ..machine.specs import COPY, UNDEFINE, Spec
@@ -77,32 +76,3 @@ def _adjacent(file: File, pieces: Sequence[Source]) -> Part | None:
         size += piece.size
     alignment = 4 if file is File.VGPR or size <= 4 else 8 if size == 8 else 16
     return first.part(0, size) if first.offset % alignment == 0 else None
-
-
-class Lowering(Protocol):
-    """What lowering a subgroup intrinsic has at hand. Exec is not empty, and SCC is free."""
-
-    @property
-    def builder(self) -> Builder: ...
-
-    @property
-    def exec_is_full(self) -> bool:
-        """All lanes of the wave are known to be active."""
-
-    def operand(self, index: int, component: int = 0) -> Part | Const:
-        """A source of the intrinsic: a constant; in SGPRs, which only a uniform one can be; or in VGPRs.
-
-        It starts on a register boundary, with garbage above 8 or 16 bits. A boolean is a lane mask with garbage for
-        inactive lanes, or the constant with no or all bits.
-        """
-
-    def is_uniform(self, index: int) -> bool: ...
-
-    def result(self, component: int = 0) -> Part:
-        """Where the result must be written: a lane mask for a boolean, else SGPRs if it is uniform, else VGPRs."""
-
-    def select(self, opcode: str, operands: Sequence[Part | Const], file: File = File.VGPR) -> Part:
-        """Emits what the rules choose for a NIR opcode on these operands (8 bits and up), to give a value in `file`.
-
-        Each instruction defines fresh temporaries, and the last one writes the result unless it is in pieces.
-        """

@@ -4,23 +4,40 @@ Exec is never empty where code runs: when the last lane leaves, the wave skips t
 construct. The code is plain here; cleanup/ shortens it once the registers are known.
 """
 
+from math import prod
+
 from attrs import define, evolve, field
 
 from ..extract.chosen import Chosen
 from ..machine.locations import Const, Part, Source
 from ..machine.program import Block, Instruction, Program
+from ..nir.shader import Shader
 from ..selection import Selector
-from ..translate.skeleton import Body, Branch, Cycle, Jump, Site, Skeleton
+from ..translate.skeleton import Body, Branch, Jump, Loop, Region, Skeleton
 from .builder import Builder
-from .emission import SiteEmitter
+from .emission import Emitter
+from .lower.steps import lower_region
 from .placement import Placement
 
 
 def lay_out(skeleton: Skeleton, chosen: Chosen, placement: Placement, selector: Selector) -> Program:
-    program, machine = evolve(skeleton.program, blocks=[Block(0)]), selector.book.machine
+    shader, machine = skeleton.shader, selector.book.machine
+    assert shader
+    program = Program(
+        [Block(0)],
+        prod(shader.workgroup_size),
+        shader.shared_size,
+        shader.scratch_size,
+        skeleton.scratch_base,
+        skeleton.scratch_offset,
+        constant_data=shader.abi.constant_data,
+        temp_count=skeleton.temp_count,
+    )
     builder = Builder(machine, program, program.blocks[0])
-    layout = _Layout(builder, SiteEmitter(builder, skeleton, chosen, placement, selector))
-    layout.body(skeleton.body, _Context(), layout.all_lanes if skeleton.has_full_waves else None)
+    layout = _Layout(shader, Emitter(builder, skeleton, chosen, placement, selector))
+    # RADV may dispatch its own shaders with a partly filled last workgroup (radv_shader_info.c).
+    has_full_waves = program.workgroup_size % machine.wave_size == 0 and not shader.internal
+    layout.body(skeleton.body, _Context(), layout.all_lanes if has_full_waves else None)
     if layout.wave_falls:
         builder.emit("s_endpgm")
     return program
@@ -35,7 +52,7 @@ class _Label:
 
 
 @define(eq=False)
-class _Loop:
+class _LoopTargets:
     header: Block
     exit: _Label
     continued: Part | None  # the lanes that wait for the next iteration
@@ -43,16 +60,17 @@ class _Loop:
 
 @define(eq=False)
 class _Context:
-    loop: _Loop | None = None
+    loop: _LoopTargets | None = None
     loop_depth: int = 0
     skip: _Label | None = None  # where the wave goes when no lane is left
     is_partial: bool = False  # some lanes of this iteration are waiting elsewhere
-    region: int | None = None
+    divergent_region: int | None = None
 
 
 class _Layout:
-    def __init__(self, builder: Builder, sites: SiteEmitter) -> None:
-        self.builder, self.sites, self.machine = builder, sites, builder.machine
+    def __init__(self, shader: Shader, emitter: Emitter) -> None:
+        builder = emitter.builder
+        self.shader, self.emitter, self.builder, self.machine = shader, emitter, builder, builder.machine
         self.exec = builder.machine.exec
         self.all_lanes = Const((1 << self.machine.wave_size) - 1, self.machine.mask_size)
         self.wave_falls = True
@@ -62,11 +80,11 @@ class _Layout:
         """`active` holds the same as exec, if anything does. Returns what does so at the end."""
         test: tuple[Source, bool] = self.exec, False
         for node in body:
-            if isinstance(node, Site):
-                self.sites.exec_is_full = active == self.all_lanes
-                self.sites.emit(node)
-                test = self.sites.test(node.test) if node.test else test
-            elif isinstance(node, Cycle):
+            if isinstance(node, Region):
+                self.emitter.exec_is_full = active == self.all_lanes
+                lower_region(self.emitter, node, self.shader)
+                test = self.emitter.test(node.test) if node.test else test
+            elif isinstance(node, Loop):
                 active = self._loop(node, context, active)
             elif isinstance(node, Jump):
                 self._jump(node, test, context)
@@ -142,8 +160,8 @@ class _Layout:
         context.is_partial |= _continues(branch.then) or _continues(branch.otherwise)
 
     def _enter_side(self, side: Body, outer: _Context, skip: _Label, others: _Label) -> _Context:
-        region = self.builder.block.index if outer.region is None else outer.region
-        inner = evolve(outer, skip=skip, is_partial=True, region=region)
+        divergent_region = self.builder.block.index if outer.divergent_region is None else outer.divergent_region
+        inner = evolve(outer, skip=skip, is_partial=True, divergent_region=divergent_region)
         others.lanes.append(self.builder.block)
         self._skip_if_empty(inner)
         self.body(side, inner, None)
@@ -154,25 +172,31 @@ class _Layout:
         self._begin(inner, others)
         self.body(side, evolve(inner, skip=merge), None)
 
-    def _loop(self, cycle: Cycle, outer: _Context, active: Source | None) -> Source | None:
-        is_divergent = cycle.divergent_break or cycle.divergent_continue
-        if cycle.divergent_break:
+    def _loop(self, node: Loop, outer: _Context, active: Source | None) -> Source | None:
+        is_divergent = node.divergent_break or node.divergent_continue
+        if node.divergent_break:
             active = active or self._save_exec()
-        region = self.builder.block.index if outer.region is None and is_divergent else outer.region
+        divergent_region = (
+            self.builder.block.index if outer.divergent_region is None and is_divergent else outer.divergent_region
+        )
         after, latch = _Label(), _Label()
-        inner = _Context(None, outer.loop_depth + 1, latch if cycle.divergent_continue else after, False, region)
+        inner = _Context(
+            None, outer.loop_depth + 1, latch if node.divergent_continue else after, False, divergent_region
+        )
         self._begin(inner)
-        inner.loop = loop = _Loop(self.builder.block, after, self.builder.mask() if cycle.divergent_continue else None)
+        inner.loop = loop = _LoopTargets(
+            self.builder.block, after, self.builder.mask() if node.divergent_continue else None
+        )
         if loop.continued:
             self.builder.copy([loop.continued], [Const(0, self.machine.mask_size)])
-        self.body(cycle.body, inner, None if cycle.divergent_break else active)
+        self.body(node.body, inner, None if node.divergent_break else active)
         if loop.continued and latch.branches:
             self._begin(inner, latch)
             self._mask("s_or", self.exec, self.exec, loop.continued)
-            self._branch_back("s_cbranch_execnz" if cycle.divergent_break else "s_branch", loop)
+            self._branch_back("s_cbranch_execnz" if node.divergent_break else "s_branch", loop)
         if after.branches or self.wave_falls:
             self._begin(outer, after)
-            if cycle.divergent_break and active:
+            if node.divergent_break and active:
                 self._mask("s_mov", self.exec, active)
         return active
 
@@ -238,7 +262,7 @@ class _Layout:
         label.branches.append((self.builder.block, self.builder.emit(name, [], operands)))
         self.wave_falls = name != "s_branch"
 
-    def _branch_back(self, name: str, loop: _Loop) -> None:
+    def _branch_back(self, name: str, loop: _LoopTargets) -> None:
         self.builder.emit(name, target=loop.header.index)
         self.builder.block.successors.append(loop.header.index)
         self.wave_falls = name != "s_branch"
@@ -257,7 +281,7 @@ class _Layout:
         label, blocks = label or _Label(), self.builder.program.blocks
         if not (self.wave_falls or label.branches):
             return
-        block = Block(len(blocks), loop_depth=context.loop_depth, divergent_region=context.region)
+        block = Block(len(blocks), loop_depth=context.loop_depth, divergent_region=context.divergent_region)
         self._send_lanes(label)
         for _, branch in label.branches:
             branch.fields["target"] = block.index

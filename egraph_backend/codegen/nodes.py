@@ -11,14 +11,14 @@ from ..extract.shapes import Finish, finished, result_files
 from ..machine.locations import SCC, Const, File, Part, Reg, Source
 from ..machine.program import Block, Operand
 from .builder import Builder
-from .placement import FLEETING
+from .placement import IN_SCC
 
 _MOVES = ("v_mov_b32", "s_mov_b32", "s_mov_b64")
 _MOST_NODES_BROUGHT_FORWARD = 24
 
 
 class NodeEmitter:
-    """Remembers where each class is. A class that is computed in several sites is wherever it was put last."""
+    """Remembers where each class is. A class that is computed in several regions is wherever it was put last."""
 
     def __init__(
         self,
@@ -33,34 +33,34 @@ class NodeEmitter:
         self._ready = ready
         self._lines = lines
         self._held: dict[int, Sequence[Source]] = {}
-        self._pending: set[int] = set()  # the classes that the site has yet to compute
+        self._pending: set[int] = set()  # the classes that the region has yet to compute
         self._position = 0
         self._scc: tuple[int, Block, int] | None = None  # the class that set it, and how long the block was then
         self._scc_users: dict[int, list[int]] = defaultdict(list)  # by the class that sets it
-        self._fleeting = {number for number in chosen.needed if chosen.graph.keys[number][1] in FLEETING}
-        self._is_fleeting = self._fleeting.__contains__
+        self._in_scc = {number for number in chosen.needed if chosen.graph.keys[number][1] in IN_SCC}
+        self._is_in_scc = self._in_scc.__contains__
         for number in chosen.needed:
             if (choice := chosen.choice(number)).kind is Kind.LEAF:
                 self._held[number] = [leaves[choice.which]]
-            elif not self._is_fleeting(number):
-                for child in filter(self._is_fleeting, chosen.children(number)):
+            elif not self._is_in_scc(number):
+                for child in filter(self._is_in_scc, chosen.children(number)):
                     self._scc_users[self._setter(child)].append(number)
 
     def expect(self, classes: Collection[int]) -> None:
         self._pending = set(classes)
 
     def takes_a_turn(self, number: int) -> bool:
-        return self._chosen.choice(number).kind is not Kind.LEAF and not self._is_fleeting(number)
+        return self._chosen.choice(number).kind is not Kind.LEAF and not self._is_in_scc(number)
 
     def compute(self, number: int, position: int) -> None:
         """A class whose operands are there already. If it sets SCC, its users come with it where they can."""
         if number not in self._pending:
             return
         self._position = position
-        if number not in self._scc_users and self._fleeting.isdisjoint(self._chosen.children(number)):
+        if number not in self._scc_users and self._in_scc.isdisjoint(self._chosen.children(number)):
             self._compute_now(number)
             return
-        setters = [self._setter(child) for child in self._chosen.children(number) if self._is_fleeting(child)]
+        setters = [self._setter(child) for child in self._chosen.children(number) if self._is_in_scc(child)]
         group = [number]
         for member in group:  # it grows along a chain of carries
             for setter in (member, *(setters if member == number else ())):
@@ -72,7 +72,7 @@ class NodeEmitter:
 
     def sources(self, number: int) -> Sequence[Source]:
         """Where a class is. For one in SCC, this sets SCC unless that is done."""
-        if not self._is_fleeting(number):
+        if not self._is_in_scc(number):
             return self._held[number]
         setter = self._setter(number)
         if not self._scc_is_from(setter):
@@ -103,11 +103,11 @@ class NodeEmitter:
         """Whether its other operands can be computed now, without the group."""
         if user not in self._pending or user in group or self._ready[user] >= self._position:
             return False
-        missing = [child for child in self._chosen.children(user) if not self._is_fleeting(child)]
+        missing = [child for child in self._chosen.children(user) if not self._is_in_scc(child)]
         for count, each in enumerate(missing):
             if count > _MOST_NODES_BROUGHT_FORWARD:
                 return False
-            if each not in group and (each in self._pending or self._is_fleeting(each)):
+            if each not in group and (each in self._pending or self._is_in_scc(each)):
                 below = self._chosen.children(each)
                 if self._chosen.choice(each).priced and not set(below).isdisjoint(group):
                     return False
@@ -117,13 +117,13 @@ class NodeEmitter:
     def _compute_operands(self, number: int, group: Collection[int]) -> None:
         """All that needs nothing of the group."""
         for child in self._chosen.children(number):
-            if child not in group and (child in self._pending or self._is_fleeting(child)):
+            if child not in group and (child in self._pending or self._is_in_scc(child)):
                 self._compute_operands(child, group)
                 if self._pending.isdisjoint(self._chosen.children(child)):
                     self._compute_now(child)
 
     def _compute_now(self, number: int) -> None:
-        if number in self._pending or self._is_fleeting(number):
+        if number in self._pending or self._is_in_scc(number):
             for child in self._chosen.children(number):
                 self._compute_now(child)
         if number in self._pending:

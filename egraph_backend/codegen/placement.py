@@ -1,4 +1,4 @@
-"""Decides where each chosen node is computed: in which sites, and at which position there.
+"""Decides where each chosen node is computed: in which regions, and at which position there.
 
 A node starts where the shader computes its value, or else at its first user. From there it may leave loops, and join
 its copies in sibling branches. Both save instructions and cost registers.
@@ -10,13 +10,13 @@ from enum import Enum
 from ..extract.choices import Kind
 from ..extract.chosen import Chosen
 from ..extract.places import Place
-from ..translate.skeleton import Origin, Site, Skeleton
+from ..translate.skeleton import Origin, Region, Skeleton
 
-Home = tuple[Site, int]
-Placement = dict[Site, list[tuple[int, int]]]  # (position, class), operands first
+Home = tuple[Region, int]
+Placement = dict[Region, list[tuple[int, int]]]  # (position, class), operands first
 
 # SCC holds one value at a time, so these are computed right before each user.
-FLEETING = (Place.SCC, Place.TEST_SCC)
+IN_SCC = (Place.SCC, Place.TEST_SCC)
 _IN_SGPRS = (Place.SGPR, Place.MASK)
 
 
@@ -30,8 +30,8 @@ class Reach(Enum):
 
 def place(skeleton: Skeleton, chosen: Chosen, reach: Reach) -> Placement:
     demands: dict[int, list[Home]] = defaultdict(list)
-    for use, site, position in skeleton.demands():
-        demands[chosen.graph.roots[use]].append((site, position))
+    for use, region, position in skeleton.demands():
+        demands[chosen.graph.roots[use]].append((region, position))
     origins: dict[int, list[Origin]] = defaultdict(list)
     for origin in skeleton.origins:
         origins[skeleton.graph.find(origin.term)].append(origin)
@@ -43,9 +43,9 @@ def place(skeleton: Skeleton, chosen: Chosen, reach: Reach) -> Placement:
         choice, homes = chosen.choice(number), demands.pop(number)
         if choice.kind is Kind.LEAF:
             leaf = skeleton.leaves[choice.which]
-            assert all(leaf.site.dominates(site) for site, _ in homes), "a value is used where it is not defined"
+            assert all(leaf.region.dominates(region) for region, _ in homes), "a value is used where it is not defined"
             continue
-        if held not in FLEETING:
+        if held not in IN_SCC:
             is_copy = any(reading.source == value for reading in choice.readings)
             if isinstance(value, int) and not is_copy:
                 homes = _at_origins(homes, origins.get(value, []), ready[number])
@@ -53,8 +53,8 @@ def place(skeleton: Skeleton, chosen: Chosen, reach: Reach) -> Placement:
                 is_cheap = all(shape.spec.cycles <= 1 for shape, _ in choice.priced)
                 homes = [_out_of_loops(home, ready[number]) for home in ([_above(homes)] if is_cheap else homes)]
             homes = _outermost(homes)
-            for site, position in homes:
-                placement[site].append((position, number))
+            for region, position in homes:
+                placement[region].append((position, number))
         for child in chosen.children(number):
             demands[child] += homes
     for nodes in placement.values():
@@ -77,28 +77,28 @@ def ready_positions(skeleton: Skeleton, chosen: Chosen) -> dict[int, int]:
 
 def _at_origins(homes: list[Home], origins: list[Origin], ready: int) -> list[Home]:
     moved = []
-    for site, position in homes:
-        earlier = (each for each in origins if ready < each.position <= position and each.site.dominates(site))
+    for region, position in homes:
+        earlier = (each for each in origins if ready < each.position <= position and each.region.dominates(region))
         origin = next(earlier, None)
-        moved.append((origin.site, origin.position) if origin else (site, position))
+        moved.append((origin.region, origin.position) if origin else (region, position))
     return moved
 
 
 def _above(homes: list[Home]) -> Home:
     """The last place that dominates them all."""
-    site, position = min(homes, key=lambda home: home[1])
+    region, position = min(homes, key=lambda home: home[1])
     last = max(homes, key=lambda home: home[1])[0]
-    while not site.dominates(last):
-        assert site.outer
-        position, site = site.outer.end, site.outer
-    return site, position
+    while not region.dominates(last):
+        assert region.outer
+        position, region = region.outer.end, region.outer
+    return region, position
 
 
 def _out_of_loops(home: Home, ready: int) -> Home:
-    site, position = home
-    while site.preheader and ready < site.preheader.end:
-        position, site = site.preheader.end, site.preheader
-    return site, position
+    region, position = home
+    while region.preheader and ready < region.preheader.end:
+        position, region = region.preheader.end, region.preheader
+    return region, position
 
 
 def _outermost(homes: list[Home]) -> list[Home]:

@@ -9,8 +9,10 @@ from attrs import evolve
 from ..errors import UnsupportedError
 from ..machine.locations import SCC, Const, File, Part, Source, Storage, sgpr
 from ..machine.machine import Machine
+from ..machine.memory_model import Access, Space
 from ..machine.program import Block, Instruction, Operand, Program, Result
 from .builder import Builder
+from .lower.memory import vector_stem, width_suffix
 
 SETUP_RULE = "scratch"
 
@@ -19,11 +21,10 @@ _NO_BOUND = 0xFFFFFFFF
 _TO_ADDRESS = 0x7FFF0000
 _FLAT_SCRATCH_HWREGS = 20, 21
 _WHOLE_HWREG = 31 << 11
-_DWORD_SUFFIXES = {4: "dword", 8: "dwordx2", 12: "dwordx3", 16: "dwordx4"}
 
 
 def uses_scratch(program: Program) -> bool:
-    return any(each.spec.name.startswith("scratch_") or _lacks_descriptor(each) for each in program.instructions())
+    return any(map(_is_scratch, program.instructions()))
 
 
 def can_use_scratch(program: Program, machine: Machine) -> bool:
@@ -63,10 +64,6 @@ def with_scratch(program: Program, machine: Machine) -> Program:
     return program
 
 
-def widest_access(machine: Machine) -> int:
-    return 16 if machine.gfx >= 9 else 4
-
-
 def split_address(address: int, machine: Machine) -> tuple[int | None, int]:
     """The constant for an access's scalar operand, if it needs an SGPR, and its offset field."""
     reach = machine.limits.offsets["scratch" if machine.gfx >= 9 else "mubuf"].stop
@@ -82,18 +79,18 @@ def access(program: Program, machine: Machine, data: Part, base: Part | None, of
     if machine.gfx <= 8:
         assert program.scratch_base
         sources = [program.scratch_base.whole, None, base or Const(0, 4)]
-    name = f"{'scratch' if machine.gfx >= 9 else 'buffer'}_{'store' if store else 'load'}_{_DWORD_SUFFIXES[data.size]}"
+    name = f"{vector_stem(machine, Space.SCRATCH)}_{'store' if store else 'load'}_{width_suffix(data.size)}"
     operands = [Operand(source) for source in ([*sources, data] if store else sources)]
-    return Instruction(machine.specs[name], [] if store else [Result(data)], operands, {"offset": offset})
+    results = [] if store else [Result(data)]
+    return Instruction(machine.specs[name], results, operands, {"offset": offset}, access=Access(Space.SCRATCH))
 
 
-def _lacks_descriptor(instruction: Instruction) -> bool:
-    operands = instruction.operands
-    return instruction.spec.name.startswith("buffer_") and bool(operands) and operands[0].source is None
+def _is_scratch(instruction: Instruction) -> bool:
+    return instruction.access is not None and instruction.access.space is Space.SCRATCH
 
 
 def _completed(instruction: Instruction, descriptor: Part) -> Instruction:
-    if not _lacks_descriptor(instruction):
+    if not _is_scratch(instruction):
         return instruction
     _, voffset, soffset, *data = instruction.operands
     return evolve(instruction, operands=[Operand(descriptor), voffset, Operand(soffset.source or Const(0, 4)), *data])

@@ -1,6 +1,6 @@
 """An estimate of when each instruction of finished code issues, for one wave that has its SIMD to itself."""
 
-from collections import deque
+from collections import defaultdict, deque
 
 from ..machine.machine import Machine
 from ..machine.program import Instruction
@@ -13,7 +13,7 @@ class Timeline:
     def __init__(self, machine: Machine) -> None:
         self.now = 0
         self._machine = machine
-        self._accesses: dict[str, deque[int]] = {name: deque() for name in ("vm", "lgkm", "vs")}  # when they finish
+        self._accesses: dict[str, deque[int]] = defaultdict(deque)  # by counter: when they finish
         self._results: list[tuple[int, int]] = []  # of the ALUs: the registers, and when they are ready
 
     def issue(self, instruction: Instruction) -> int:
@@ -22,9 +22,7 @@ class Timeline:
         self._stall(instruction)
         cycles = issue_cycles(instruction, machine)
         if is_access(instruction):
-            counter = (
-                "lgkm" if spec.unit is not Unit.VMEM else "vm" if is_load(instruction) or machine.gfx < 10 else "vs"
-            )
+            counter, *_ = machine.limits.memory.counters_of(spec, returns=is_load(instruction))
             self._accesses[counter].append(self.now + cycles + spec.latency)
         elif spec.latency > cycles and spec.unit in (Unit.VALU, Unit.SALU):
             self._results.append((written_by(instruction), self.now + spec.latency))

@@ -15,9 +15,9 @@ _UNNAMED_DEPTH = 2
 
 def with_pressure(skeleton: Skeleton, chosen: Chosen) -> Problem:
     """A value costs more if the rules made it up or an SGPR could hold it. So does an operand that the shader had
-    finished with in an earlier site: fusing its user keeps it alive in between."""
+    finished with in an earlier region: fusing its user keeps it alive in between."""
     graph, keys = skeleton.graph, chosen.graph.keys
-    site_starts: dict[int, int] = {}
+    region_starts: dict[int, int] = {}
     last_uses: dict[int, int] = defaultdict(int)
 
     def use_operands(term: int, position: int) -> None:
@@ -26,24 +26,24 @@ def with_pressure(skeleton: Skeleton, chosen: Chosen) -> Problem:
         for _ in range(_UNNAMED_DEPTH + 1):
             for value in map(graph.find, operands):
                 last_uses[value] = max(last_uses[value], position)
-            unnamed = [each for each in operands if graph.find(each) not in site_starts]
+            unnamed = [each for each in operands if graph.find(each) not in region_starts]
             operands = [operand for each in unnamed for operand in graph.nodes[each].args]
 
     for origin in reversed(skeleton.origins):
-        site_starts[graph.find(origin.term)] = origin.site.start
+        region_starts[graph.find(origin.term)] = origin.region.start
     for origin in skeleton.origins:
         use_operands(origin.term, origin.position)
-    for needed, site, position in skeleton.demands():
+    for needed, region, position in skeleton.demands():
         last_uses[graph.find(needed.value)] = max(last_uses[graph.find(needed.value)], position)
         if needed.place is Place.ADDRESS:
-            site_starts[graph.find(needed.value)] = site.start
+            region_starts[graph.find(needed.value)] = region.start
             use_operands(needed.value, position)
 
     ends = [last_uses.get(value) if isinstance(value, int) and place is Place.VGPR else None for value, place in keys]
     classes = []
     for (value, place), options in zip(keys, chosen.problem.classes, strict=True):
-        start = site_starts.get(value, 0) if isinstance(value, int) else 0
-        is_own = isinstance(value, int) and value in site_starts and not graph.uniform[value]
+        start = region_starts.get(value, 0) if isinstance(value, int) else 0
+        is_own = isinstance(value, int) and value in region_starts and not graph.uniform[value]
         factor = _FACTOR_FOR_NEW_VALUE if place is Place.VGPR and not is_own else 1
         charged = []
         for cost, children in options:

@@ -53,11 +53,10 @@ def _spelled(given: Instruction, plan: _Plan) -> Instruction:
         {**given.fields},
         plan.form,
         None,
-        given.reorderable,
+        given.access,
         given.lines,
         given.rule,
         given.choice,
-        given.ordered,
     )
 
 

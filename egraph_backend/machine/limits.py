@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from attrs import field, frozen
 
+from .memory_model import MemoryModel
+
 
 class RegisterFile(NamedTuple):
     """The registers of one SIMD, and the number that are allocated at a time."""
@@ -29,6 +31,10 @@ def _register_file(table: Mapping[str, int]) -> RegisterFile:
 
 def _optional_file(table: Mapping[str, int] | None) -> RegisterFile | None:
     return RegisterFile(**table) if table else None
+
+
+def _memory_model(table: Mapping[str, Mapping[str, Sequence[str]]]) -> MemoryModel:
+    return MemoryModel(**table)
 
 
 def _ranges(table: Mapping[str, Sequence[int]]) -> Mapping[str, range]:
@@ -69,6 +75,8 @@ class Limits:
     tid_hides_format: bool  # a descriptor that adds the lane's index needs no format
     bounds_cover_payload: bool  # a vector access is within bounds if its last byte is, not its first
     negative_scratch_offset_bug: bool
+    widest_scratch_access: int  # in bytes
+    memory: MemoryModel = field(converter=_memory_model)
     wave_index: Sequence[int]  # its lowest bit and its width in `tg_size`
 
     simds: int  # of one CU

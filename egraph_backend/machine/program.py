@@ -7,6 +7,7 @@ from attrs import define, field
 
 from ..enums import KeyEnum
 from .locations import File, Source, Storage, Temp
+from .memory_model import Access
 from .specs import Form, Rest, Spec
 
 
@@ -61,11 +62,14 @@ class Instruction:
     fields: dict[str, int] = field(factory=dict)
     form: Form | None = None  # set when the encoding is chosen, and by the decoder
     partner: "Instruction | None" = None  # the second half of a VOPD pair
-    reorderable: bool = False  # a load from memory that nothing writes
+    access: Access | None = None  # what a load, store or atomic means; decoded code does not say
     lines: tuple[int, ...] = ()  # of the NIR that it comes from
     rule: str = ""  # that selected it
     choice: object = field(default=None, repr=False)  # of extraction, for `egb explain`
-    ordered: bool = False  # may race with another wave, so it keeps its place among the accesses to its memory
+
+    @property
+    def reorderable(self) -> bool:
+        return bool(self.access and self.access.reorderable)
 
 
 @define(eq=False)

@@ -9,6 +9,7 @@ from attrs import frozen
 from ..errors import BackendError, InputError, Location, UnsupportedError
 from ..lang.declarations import Definition
 from ..lang.library import shipped_meanings
+from .shader import Intrinsic
 
 # A shape is a size, with `xN` for a vector. `T` is any shape, the same throughout one intrinsic; `D` is too, but
 # not boolean; so is `A`, a scalar of 32 or 64 bits. `P` is a pair of those, and `W` a word or a vector of words.
@@ -47,6 +48,8 @@ _SIGNATURES = {
 _SHAPE_VARIABLES = {"T": r".*", "D": r"(8|16|32|64)(x\d+)?", "A": r"32|64", "W": r"32(x\d+)?", "P": r"(32|64)x2"}
 
 REDUCTIONS = ("iadd", "imul", "imin", "imax", "umin", "umax", "iand", "ior", "ixor", "fadd", "fmul", "fmin", "fmax")
+IDEMPOTENT = ("imin", "imax", "umin", "umax", "iand", "ior")  # not fmin or fmax, which flush and drop NaNs
+_OF_BOOLEANS = {"iadd": "ixor", "imul": "iand", "umin": "iand", "imax": "iand", "umax": "ior", "imin": "ior"}
 SWAPS = ("cmpxchg", "fcmpxchg")
 ATOMICS = (*(each for each in REDUCTIONS if "mul" not in each), "xchg", "inc_wrap", "dec_wrap")
 
@@ -101,6 +104,11 @@ def nir_opcodes() -> dict[str, Definition]:
         for name, each in definitions
         if each.kind == "op" and Path(each.statement.at.file).parent.name == "nir"
     }
+
+
+def reduction_of(intrinsic: Intrinsic) -> str:
+    operation = str(intrinsic.indices["reduction_op"])
+    return _OF_BOOLEANS.get(operation, operation) if intrinsic.sources[0].value.size == 1 else operation
 
 
 def refusal(name: str, at: Location) -> BackendError | None:

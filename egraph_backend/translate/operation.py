@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 from ..extract.places import Place, Use
 from ..machine.locations import Const, File, Part
-from ..machine.program import Program
 from ..saturate.graph import ValueGraph
 from ..saturate.rulebook import RuleBook
-from .skeleton import Leaf, Site, Skeleton
+from .skeleton import Leaf, Region, Skeleton
 
 
 class Operation(NamedTuple):
@@ -18,19 +17,19 @@ class Operation(NamedTuple):
 
 def translate_operation(operation: Operation, book: RuleBook) -> tuple[Skeleton, list[int], Use]:
     """Also gives the term of each operand, and the use of the result."""
-    graph, site = ValueGraph(book.facts), Site(0, None, None, 0)
-    skeleton, terms = Skeleton(graph, Program(), [site]), []
+    graph, region = ValueGraph(book.facts), Region(0, None, None, 0)
+    skeleton, terms = Skeleton(graph, [region]), []
     for operand in operation.operands:
         if isinstance(operand, Const):
             terms.append(graph.constant(operand.value, 8 * operand.size))
             continue
         file, size = operand
         terms.append(graph.leaf(8 * size, uniform=File.SGPR in (file, operation.file), ready=0))
-        part = Part(skeleton.program.new_temp(file, size), 0, size)
-        skeleton.leaves[terms[-1]] = Leaf(part, _place(file), site, 0)
+        part = Part(skeleton.new_temp(file, size), 0, size)
+        skeleton.leaves[terms[-1]] = Leaf(part, _place(file), region, 0)
     function = book.meanings.function(operation.opcode, [graph.sizes[term] for term in terms])
-    site.test = Use(graph.apply(function, tuple(terms)), _place(operation.file))
-    return skeleton, terms, site.test
+    region.test = Use(graph.apply(function, tuple(terms)), _place(operation.file))
+    return skeleton, terms, region.test
 
 
 def _place(file: File) -> Place:

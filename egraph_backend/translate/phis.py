@@ -8,12 +8,13 @@ from ..extract.places import Place, Use
 from ..machine.locations import File, Part
 from ..nir.shader import Phi
 from ..saturate.bounds import Bounds, at_most
-from .skeleton import Emission, Site, Step
+from .nodes import Copy, Undefine
+from .skeleton import Region
 from .values import Values
 
 
 class Arrival(NamedTuple):
-    site: Site  # at whose end the copies go
+    region: Region  # at whose end the copies go
     label: str  # of the predecessor in NIR
 
 
@@ -57,7 +58,7 @@ def arrive(values: Values, carriers: Sequence[Carrier], arrival: Arrival) -> Non
         else:
             place = Place.INTO_VGPR if carrier.parts[0].file is File.VGPR else Place.INTO_SGPR
             copies += [(part, Use(word, place)) for part, word in zip(carrier.parts, words, strict=True)]
-    _at_end(values, arrival.site, copies, undefined)
+    _at_end(values, arrival.region, copies, undefined)
 
 
 def merge(values: Values, carriers: Sequence[Carrier], arrivals: Sequence[Arrival]) -> None:
@@ -79,10 +80,11 @@ def open_header(values: Values, carriers: Sequence[Carrier], bounds: Callable[[P
         parts = [values.temp(part.file, part.size) for part in carrier.parts]
         _define(values, carrier, parts, known)
         targets += parts
-    values.step([], lambda emission: emission.builder.copy(targets, sources))
+    if targets:
+        values.step(Copy(targets, sources))
 
 
-def select_booleans(values: Values, phis: Sequence[Phi], test: int, before: Site, sides: Sequence[Arrival]) -> None:
+def select_booleans(values: Values, phis: Sequence[Phi], test: int, before: Region, sides: Sequence[Arrival]) -> None:
     """After a divergent if, a boolean is a select on the test between the masks that the two sides leave."""
     for phi in phis:
         selected = []
@@ -94,7 +96,7 @@ def select_booleans(values: Values, phis: Sequence[Phi], test: int, before: Site
                 if term is not None and values.graph.ready[values.graph.find(term)] > before.end:
                     mask = values.temp(File.SGPR, values.machine.mask_size)
                     _at_end(values, before, [], [mask])
-                    _at_end(values, side.site, [(mask, Use(term, Place.INTO_SGPR))], [])
+                    _at_end(values, side.region, [(mask, Use(term, Place.INTO_SGPR))], [])
                     term = values.mask_leaf(mask, uniform=False)
                 chosen.append(values.constant(0, 1) if term is None else term)
             selected.append(values.op("bcsel", test, *chosen))
@@ -123,10 +125,8 @@ def _define(values: Values, carrier: Carrier, parts: Sequence[Part], bounds: Seq
     values.terms[result] = [*values.terms.get(result, ()), term]
 
 
-def _at_end(values: Values, site: Site, copies: Sequence[tuple[Part, Use]], undefined: Sequence[Part]) -> None:
-    def emit(emission: Emission) -> None:
-        emission.builder.copy([part for part, _ in copies], [emission.source(use) for _, use in copies])
-        emission.builder.undefine(undefined)
-
-    if copies or undefined:
-        site.steps.append(Step(site.end, values.line, [use for _, use in copies], emit))
+def _at_end(values: Values, region: Region, copies: Sequence[tuple[Part, Use]], undefined: Sequence[Part]) -> None:
+    if copies:
+        region.add(Copy([part for part, _ in copies], [use for _, use in copies]), region.end, values.line)
+    if undefined:
+        region.add(Undefine(undefined), region.end, values.line)

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ..errors import InputError
-from ..machine.locations import M0, SCC, Const, File, Part, Reg, Temp, sgpr
-from ..machine.specs import CONSTANT_DATA, ENTRY
+from ..machine.locations import File, Part, Reg, Temp
+from ..machine.memory_model import Access, Space
 from ..nir.abi import Abi, Argument
-from ..nir.shader import Intrinsic
+from ..nir.shader import Intrinsic, intrinsics
 from ..saturate.bounds import at_most, unknown
-from .accesses import SCALAR_LOAD_WORDS, Address, scalar_load
-from .skeleton import Emission
+from .addresses import SCALAR_LOAD_WORDS, Pointer
+from .nodes import ConstantDescriptor, Entry, Load
 from .values import PROLOGUE, Values
 
 # Descriptors and push constants stay in SGPRs up to this many, which leaves most of the file to everything else.
@@ -18,6 +18,7 @@ _MOST_PRELOADED_WORDS = 48
 _MOST_SKIPPED_WORDS = 4
 # Vulkan lets only the first dimension of a dispatch be larger.
 _MOST_WORKGROUPS = (0xFFFFFFFF, 0xFFFF, 0xFFFF)
+_TABLE = Access(Space.GLOBAL, reorderable=True)
 _ALIGNED = unknown(32)._replace(zeros=3)
 
 
@@ -31,7 +32,6 @@ class Prologue:
     )
 
     def __init__(self, values: Values) -> None:
-        self.uses_lds = False
         self._values = values
         self._temps: dict[Argument, Temp] = {}
         self._words: dict[tuple[Argument, int], int] = {}
@@ -40,7 +40,6 @@ class Prologue:
         self._readable: dict[int, int] = defaultdict(int)  # by pointer: the words that are known to be there
         self._table_words: dict[int, int] = {}  # by the low half of a pointer to a table: those that the ABI promises
         self._lines: dict[tuple[int, int], int] = {}  # by pointer and word: where it was first asked for
-        values.step([], self._enter, at=0)
 
     def load_argument(self, intrinsic: Intrinsic) -> None:
         values, abi, result = self._values, self._values.shader.abi, intrinsic.result
@@ -70,13 +69,7 @@ class Prologue:
         that straddles the bound as outside it."""
         values, size = self._values, size + -size % 4
         if size not in self._constant_descriptors:
-            descriptor, rest = values.temp(File.SGPR, 16), (size, values.machine.limits.buffer_descriptor)
-
-            def emit(emission: Emission) -> None:
-                emission.builder.emit(CONSTANT_DATA, [descriptor.part(0, 8), SCC])
-                emission.builder.copy([descriptor.part(8, 4), descriptor.part(12, 4)], [Const(w, 4) for w in rest])
-
-            values.step([], emit, at=PROLOGUE)
+            values.step(ConstantDescriptor(descriptor := values.temp(File.SGPR, 16), size), at=PROLOGUE)
             self._constant_descriptors[size] = values.word_leaves(descriptor, uniform=True, at=PROLOGUE)
         return self._constant_descriptors[size]
 
@@ -89,7 +82,7 @@ class Prologue:
         words, wanted = self._preloaded[pointer], range(offset // 4, offset // 4 + count)
         promised = next((self._table_words.get(low) for low in graph.nodes[pointer].args), None)
         readable = max(self._readable[pointer], promised or 0)
-        if values.site.outer and not required and (promised is None or wanted.stop > readable):
+        if values.region.outer and not required and (promised is None or wanted.stop > readable):
             return None  # its branch may be what keeps it from memory that is not there
         self._readable[pointer] = max(readable, wanted.stop)
         missing = [word for word in wanted if word not in words]
@@ -106,20 +99,17 @@ class Prologue:
             for run in _runs(sorted(words), self._readable[pointer]):
                 values.line = self._lines[pointer, run.start]
                 target = values.temp(File.SGPR, 4 * len(run))
-                address = Address("scalar", pointer, values.constant(0), reorderable=True)
-                scalar_load(values, address, 4 * run.start, target, at=PROLOGUE)
+                address = Pointer(_TABLE, values.constant(0), pointer).scalar_address(values, 4 * run.start)
+                values.step(Load(target, _TABLE, address, target.size), at=PROLOGUE)
                 for word in run:
                     if word in words:
                         leaves[words[word]] = leaves[words[word]]._replace(part=target.part(4 * (word - run.start), 4))
         ring, offset = (values.shader.abi.argument(name) for name in ("ring_offsets", "scratch_offset"))
-        if ring and offset:  # register allocation may yet need scratch memory
-            values.program.scratch_base, values.program.scratch_offset = self._temp(ring), self._temp(offset)
+        if ring and offset:
+            values.skeleton.scratch_base, values.skeleton.scratch_offset = self._temp(ring), self._temp(offset)
+        uses_lds = any("shared" in each.name for each in intrinsics(values.shader.body))
+        values.entry.add(Entry([*self._temps.values()], uses_lds), 0)
         values.entry.steps.sort(key=lambda step: step.position)
-
-    def _enter(self, emission: Emission) -> None:
-        emission.builder.emit(ENTRY, [temp.whole for temp in self._temps.values()])
-        if self.uses_lds and self._values.machine.gfx <= 8:  # M0 bounds their LDS accesses
-            emission.builder.emit("s_mov_b32", [sgpr(M0)], [Const(0xFFFFFFFF, 4)])
 
     def _workgroup_counts(self, intrinsic: Intrinsic) -> list[int]:
         values, abi = self._values, self._values.shader.abi
@@ -149,8 +139,7 @@ class Prologue:
     def _temp(self, argument: Argument) -> Temp:
         if argument not in self._temps:
             register = Reg(File(argument.file), 4 * argument.register, 4 * argument.size)
-            number = self._values.program.new_temp(register.file, register.size).number
-            self._temps[argument] = Temp(number, register.file, register.size, fixed=register)
+            self._temps[argument] = self._values.skeleton.new_temp(register.file, register.size, register)
         return self._temps[argument]
 
 

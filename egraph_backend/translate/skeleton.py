@@ -4,63 +4,48 @@ Positions number the shader from top to bottom. The leaves that a step makes are
 is computed at a position comes before the step there.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from attrs import define, field
 
-from ..codegen.builder import Builder
 from ..extract.places import Place, Use
-from ..machine.locations import Const, File, Part
-from ..machine.program import Program
-from ..nir.shader import Value
+from ..machine.locations import File, Part, Reg, Temp
+from ..nir.shader import Shader, Value
 from ..saturate.graph import ValueGraph
-
-
-class Emission(Protocol):
-    """What a step has at hand when its turn comes."""
-
-    @property
-    def builder(self) -> Builder: ...
-
-    @property
-    def exec_is_full(self) -> bool: ...
-
-    def source(self, use: Use) -> Part | Const: ...
-
-    def address(self, use: Use) -> Mapping[str, Part | Const]:
-        """By the names in target/addresses.defs."""
-
-    def select(self, opcode: str, operands: Sequence[Part | Const], file: File) -> Part: ...
+from .nodes import Node, uses_of
 
 
 class Step(NamedTuple):
     position: int
     line: int
+    node: Node
     uses: Sequence[Use]
-    emit: Callable[[Emission], None]
 
 
 @define(eq=False)
-class Site:
-    """Straight-line code. It dominates the sites that start after it in its own body, nested ones included."""
+class Region:
+    """Straight-line code. It dominates the regions that start after it in its own body, nested ones included."""
 
     start: int
-    outer: "Site | None"  # the site before the if or loop that it is in
-    preheader: "Site | None"  # the site before the innermost loop that it is in
+    outer: "Region | None"  # the region before the if or loop that it is in
+    preheader: "Region | None"  # the region before the innermost loop that it is in
     loop_depth: int
     end: int = 0
     scope_end: int = 0  # the last position of its body
     steps: list[Step] = field(factory=list)
     test: Use | None = None  # of the branch or jump that follows
 
-    def dominates(self, other: "Site") -> bool:
+    def dominates(self, other: "Region") -> bool:
         return self.start <= other.start <= self.scope_end
+
+    def add(self, node: Node, position: int, line: int = 0) -> None:
+        self.steps.append(Step(position, line, node, uses_of(node)))
 
 
 @define(eq=False)
 class Branch:
-    """`then` runs if the test of the site before holds. With an `otherwise`, both sides reach their end."""
+    """`then` runs if the test of the region before holds. With an `otherwise`, both sides reach their end."""
 
     divergent: bool
     then: "Body"
@@ -70,7 +55,7 @@ class Branch:
 
 
 @define(eq=False)
-class Cycle:
+class Loop:
     body: "Body"
     divergent_break: bool
     divergent_continue: bool
@@ -78,20 +63,20 @@ class Cycle:
 
 @define(eq=False)
 class Jump:
-    """A conditional jump is taken unless the test of the site before holds."""
+    """A conditional jump is taken unless the test of the region before holds."""
 
     kind: str  # "break" or "continue"
     conditional: bool = False
     divergent: bool = False
 
 
-Body = list[Site | Branch | Cycle | Jump]
+Body = list[Region | Branch | Loop | Jump]
 
 
 class Leaf(NamedTuple):
     part: Part
     place: Place
-    site: Site
+    region: Region
     position: int
 
 
@@ -99,7 +84,7 @@ class Origin(NamedTuple):
     """Where the shader computes a value."""
 
     term: int
-    site: Site
+    region: Region
     position: int
     line: int
 
@@ -107,38 +92,40 @@ class Origin(NamedTuple):
 @define(eq=False)
 class Skeleton:
     graph: ValueGraph
-    program: Program  # with no code yet; it has numbered the temporaries of the leaves
     body: Body = field(factory=list)
+    shader: Shader | None = None  # None if it is made by hand, only to be extracted
     leaves: dict[int, Leaf] = field(factory=dict)
     aliases: dict[int, int] = field(factory=dict)  # a leaf with no register of its own -> the term that it stands for
     origins: list[Origin] = field(factory=list)
     terms: dict[Value, Sequence[int | None]] = field(factory=dict)  # by component; None where it is undefined
-    has_full_waves: bool = False  # every wave starts with all its lanes
+    temp_count: int = 0
+    # Where the ABI has them, the temporaries of `ring_offsets` and `scratch_offset`: spilling may yet need them.
+    scratch_base: Temp | None = None
+    scratch_offset: Temp | None = None
 
-    def sites(self) -> Iterator[Site]:
-        return _sites(self.body)
+    def new_temp(self, file: File, size: int, fixed: Reg | None = None) -> Temp:
+        self.temp_count += 1
+        return Temp(self.temp_count, file, size, fixed)
 
-    def demands(self) -> Iterator[tuple[Use, Site, int]]:
-        """Each use, with the site and position that need it."""
-        for site in self.sites():
-            for step in site.steps:
+    def regions(self) -> Iterator[Region]:
+        return _regions(self.body)
+
+    def demands(self) -> Iterator[tuple[Use, Region, int]]:
+        """Each use, with the region and position that need it."""
+        for region in self.regions():
+            for step in region.steps:
                 for use in step.uses:
-                    yield use, site, step.position
-            if site.test:
-                yield site.test, site, site.end
-
-    def unlink(self) -> None:
-        """When it has served: steps refer back to their translation, so it would wait for the cycle collector."""
-        for site in self.sites():
-            site.steps.clear()
+                    yield use, region, step.position
+            if region.test:
+                yield region.test, region, region.end
 
 
-def _sites(body: Body) -> Iterator[Site]:
+def _regions(body: Body) -> Iterator[Region]:
     for node in body:
-        if isinstance(node, Site):
+        if isinstance(node, Region):
             yield node
         elif isinstance(node, Branch):
-            yield from _sites(node.then)
-            yield from _sites(node.otherwise)
-        elif isinstance(node, Cycle):
-            yield from _sites(node.body)
+            yield from _regions(node.then)
+            yield from _regions(node.otherwise)
+        elif isinstance(node, Loop):
+            yield from _regions(node.body)

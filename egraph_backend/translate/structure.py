@@ -1,7 +1,7 @@
 """Walks a shader's control flow and builds its skeleton.
 
 A side of an if that never reaches its end becomes the `then` of a branch with no other side, and what was on the
-other side follows the branch. After that, nesting and order alone say which site dominates which.
+other side follows the branch. After that, nesting and order alone say which region dominates which.
 """
 
 from attrs import define, field
@@ -15,9 +15,10 @@ from . import phis
 from .alu import translate_alu
 from .assumptions import Shadowed, assume, forget
 from .induction import Induction
-from .intrinsics import Intrinsics
+from .intrinsics import translate_intrinsic
 from .phis import Arrival
-from .skeleton import Body, Branch, Cycle, Jump, Site, Skeleton
+from .prologue import Prologue
+from .skeleton import Body, Branch, Jump, Loop, Region, Skeleton
 from .values import Values
 
 # What only the lanes that leave need is computed for all of them, if that is cheaper than masking exec twice.
@@ -26,25 +27,25 @@ _MOST_BEFORE_DIVERGENT_JUMP = 3
 
 def translate(shader: nir.Shader, book: RuleBook) -> Skeleton:
     values = Values(close_loops(shader), book)
-    walk = _Walk(values, Intrinsics(values))
+    walk = _Walk(values, Prologue(values))
     values.skeleton.body.append(values.entry)
     walk.body(values.shader.body, values.skeleton.body, None)
     walk.close(values.skeleton.body)
-    walk.intrinsics.write_prologue()
-    for site in values.skeleton.sites():
-        values.graph.scope_ends += [site.scope_end] * (site.end + 1 - site.start)
+    walk.prologue.write()
+    for region in values.skeleton.regions():
+        values.graph.scope_ends += [region.scope_end] * (region.end + 1 - region.start)
     return values.skeleton
 
 
 @define
 class _Walk:
     values: Values
-    intrinsics: Intrinsics
+    prologue: Prologue
     jumps: dict[str, list[Arrival]] = field(factory=lambda: {"break": [], "continue": []})  # of the innermost loop
     shadowed: Shadowed = field(factory=list)  # by what is assumed in the innermost body
 
     def body(self, source: nir.Body, out: Body, reached_from: str | None) -> str | None:
-        """Appends to `out`, whose last site is open. Returns the label of the last block, if its end is reached.
+        """Appends to `out`, whose last region is open. Returns the label of the last block, if its end is reached.
 
         `reached_from` is the one predecessor of a block whose phis are not yet defined."""
         label = ""
@@ -55,7 +56,7 @@ class _Walk:
                     phis.alias_phis(self.values, node.phis, reached_from)
                 self._instructions(node)
                 if node.jump:
-                    self.jumps[node.jump].append(Arrival(self.values.site, label))
+                    self.jumps[node.jump].append(Arrival(self.values.region, label))
                     out.append(Jump(node.jump))
                     return None
                 continue
@@ -70,9 +71,9 @@ class _Walk:
         return label
 
     def close(self, body: Body) -> None:
-        self._end_site()
+        self._end_region()
         for node in body:
-            if isinstance(node, Site):
+            if isinstance(node, Region):
                 node.scope_end = self.values.position
 
     def _instructions(self, block: nir.Block) -> None:
@@ -88,7 +89,7 @@ class _Walk:
                 if isinstance(each, nir.Alu):
                     translate_alu(values, each)
                 else:
-                    self.intrinsics.translate(each)
+                    translate_intrinsic(values, self.prologue, each)
 
     def _if(self, node: nir.If, out: Body, label: str, after: nir.Block) -> str | None:
         """Returns None if nothing follows; else the one predecessor of `after`, or "" if its phis are defined."""
@@ -105,7 +106,7 @@ class _Walk:
             return self.body(otherwise, out, label)
 
         is_one_sided = not falls(then) or _is_empty(otherwise)
-        before, jumps_before = self._end_site(), sum(map(len, self.jumps.values()))
+        before, jumps_before = self._end_region(), sum(map(len, self.jumps.values()))
         before.test = self._test(test, divergent)
         sides: list[Body] = [[], []]
         arrivals = [self._side(then, sides[0], before, label, node, outcome)]
@@ -113,7 +114,7 @@ class _Walk:
             arrivals.append(self._side(otherwise, sides[1], before, label, node, not outcome))
         has_jumps = sum(map(len, self.jumps.values())) > jumps_before
         out.append(Branch(divergent, sides[0], sides[1], bool(arrivals[0]), has_jumps))
-        self._start_site(out, before.outer, before.preheader)
+        self._start_region(out, before.outer, before.preheader)
         if not falls(then):
             self.shadowed += assume(values, node.condition.value, not outcome)
             return self.body(otherwise, out, label)
@@ -121,7 +122,9 @@ class _Walk:
             arrivals.append(Arrival(before, self.body(otherwise, out, label) or ""))
         return self._merge(after, [each for each in arrivals if each], test if divergent else None, before)
 
-    def _merge(self, after: nir.Block, arrivals: list[Arrival], divergent_test: int | None, before: Site) -> str | None:
+    def _merge(
+        self, after: nir.Block, arrivals: list[Arrival], divergent_test: int | None, before: Region
+    ) -> str | None:
         values, others = self.values, after.phis
         if divergent_test is not None and len(arrivals) == 2:
             booleans = [phi for phi in after.phis if phi.result.size == 1]
@@ -131,11 +134,11 @@ class _Walk:
         return "" if arrivals else None
 
     def _side(
-        self, source: nir.Body, out: Body, before: Site, label: str, node: nir.If, outcome: bool
+        self, source: nir.Body, out: Body, before: Region, label: str, node: nir.If, outcome: bool
     ) -> Arrival | None:
-        self._start_site(out, before, before.preheader)
+        self._start_region(out, before, before.preheader)
         last = self._nested(source, out, label, assume(self.values, node.condition.value, outcome))
-        return Arrival(self.values.site, last) if last else None
+        return Arrival(self.values.region, last) if last else None
 
     def _nested(self, source: nir.Body, out: Body, reached_from: str | None, shadowed: Shadowed) -> str | None:
         outer, self.shadowed = self.shadowed, shadowed
@@ -149,48 +152,48 @@ class _Walk:
         assert block.jump
         phis.alias_phis(self.values, block.phis, label)
         self._instructions(block)
-        before = self._end_site()
+        before = self._end_region()
         before.test = self._test(self.values.op("inot", test), divergent)
         self.jumps[block.jump].append(Arrival(before, block.label))
         out.append(Jump(block.jump, conditional=True, divergent=divergent))
-        self._start_site(out, before.outer, before.preheader)
+        self._start_region(out, before.outer, before.preheader)
 
     def _loop(self, node: nir.Loop, out: Body, label: str, after: nir.Block) -> str | None:
         values, divergence = self.values, self.values.survey.divergence
-        cycle = Cycle([], divergence.divergent_break(node), divergence.divergent_continue(node))
-        before, outer_jumps = self._end_site(), self.jumps
+        loop = Loop([], divergence.divergent_break(node), divergence.divergent_continue(node))
+        before, outer_jumps = self._end_region(), self.jumps
         self.jumps = jumps = {"break": [], "continue": [Arrival(before, label)]}
-        carriers = phis.carriers_for(values, first_block(node.body).phis, lanes_part=cycle.divergent_continue)
-        self._start_site(cycle.body, before, before)
+        carriers = phis.carriers_for(values, first_block(node.body).phis, lanes_part=loop.divergent_continue)
+        self._start_region(loop.body, before, before)
         phis.open_header(values, carriers, Induction(values, node, label).bounds)
-        if last := self._nested(node.body, cycle.body, None, []):
-            jumps["continue"].append(Arrival(values.site, last))
-            cycle.body.append(Jump("continue"))
+        if last := self._nested(node.body, loop.body, None, []):
+            jumps["continue"].append(Arrival(values.region, last))
+            loop.body.append(Jump("continue"))
         for arrival in jumps["continue"]:
             phis.arrive(values, carriers, arrival)
         self.jumps = outer_jumps
-        out.append(cycle)
+        out.append(loop)
         if not jumps["break"]:
             return None
-        self._start_site(out, before.outer, before.preheader)
-        phis.merge(values, phis.carriers_for(values, after.phis, lanes_part=cycle.divergent_break), jumps["break"])
+        self._start_region(out, before.outer, before.preheader)
+        phis.merge(values, phis.carriers_for(values, after.phis, lanes_part=loop.divergent_break), jumps["break"])
         return ""
 
     def _test(self, test: int, divergent: bool) -> Use:
         return Use(test, Place.TEST_MASK if divergent else Place.TEST_SCC, self.values.op("inot", test))
 
-    def _start_site(self, out: Body, outer: Site | None, preheader: Site | None) -> None:
+    def _start_region(self, out: Body, outer: Region | None, preheader: Region | None) -> None:
         depth = preheader.loop_depth + 1 if preheader else 0
-        self.values.site = Site(self.values.position + 1, outer, preheader, depth)
+        self.values.region = Region(self.values.position + 1, outer, preheader, depth)
         self.values.advance()
-        out.append(self.values.site)
+        out.append(self.values.region)
 
-    def _end_site(self) -> Site:
-        site = self.values.site
-        if not site.end:
+    def _end_region(self) -> Region:
+        region = self.values.region
+        if not region.end:
             self.values.advance()
-            site.end = self.values.position
-        return site
+            region.end = self.values.position
+        return region
 
 
 def _work(block: nir.Block) -> list[nir.Instruction]:

@@ -1,24 +1,30 @@
-"""Subgroup operations as steps. codegen/subgroup/ has their instructions."""
+"""Subgroup operations as steps."""
 
-from collections.abc import Sequence
-
-from attrs import frozen
-
-from ..codegen.builder import Builder
-from ..codegen.subgroup.lowering import keeps_uniform_values, lower_subgroup
-from ..errors import UnsupportedError
 from ..extract.places import Place, Use
-from ..machine.locations import Const, File, Part
+from ..machine.locations import Const, File
 from ..nir.shader import Intrinsic
+from ..nir.signatures import IDEMPOTENT, reduction_of
 from ..saturate.bounds import Bounds, at_most
-from .skeleton import Emission
+from .nodes import Copy, Subgroup
 from .values import Values
+
+_PERMUTATIONS = [
+    "read_invocation",
+    "shuffle",
+    "rotate",
+    "quad_broadcast",
+    "quad_swap_horizontal",
+    "quad_swap_vertical",
+    "quad_swap_diagonal",
+    "quad_swizzle_amd",
+    "masked_swizzle_amd",
+]
 
 
 def translate_subgroup(values: Values, intrinsic: Intrinsic) -> None:
     result = intrinsic.result
     assert result
-    if keeps_uniform_values(intrinsic) and all(map(values.is_uniform, given := values.read(intrinsic.sources[0]))):
+    if _keeps_uniform_values(intrinsic) and all(map(values.is_uniform, given := values.read(intrinsic.sources[0]))):
         values.terms[result] = given
         return
     uniform = not values.survey.divergence.value(result)
@@ -33,11 +39,7 @@ def translate_subgroup(values: Values, intrinsic: Intrinsic) -> None:
         else:
             terms = [values.from_words(values.word_leaves(part, uniform=uniform)) for part in results]
     values.terms[result] = terms
-
-    def emit(emission: Emission) -> None:
-        lower_subgroup(_Lowering(values, emission, intrinsic, operands, results), intrinsic)
-
-    values.step([each for source in operands for each in source if isinstance(each, Use)], emit)
+    values.step(Subgroup(results, intrinsic, operands))
 
 
 def translate_inverse_ballot(values: Values, intrinsic: Intrinsic) -> None:
@@ -45,11 +47,7 @@ def translate_inverse_ballot(values: Values, intrinsic: Intrinsic) -> None:
     mask = values.temp(File.SGPR, values.machine.mask_size)
     words = [*values.words(values.first_lane(values.read(intrinsic.sources[0])[0])), values.constant(0)]
     uses = [Use(word, Place.INTO_SGPR) for word in words[: mask.size // 4]]
-
-    def emit(emission: Emission) -> None:
-        emission.builder.copy([mask.part(at, 4) for at in range(0, mask.size, 4)], [*map(emission.source, uses)])
-
-    values.step(uses, emit)
+    values.step(Copy([mask.part(at, 4) for at in range(0, mask.size, 4)], uses))
     values.terms[intrinsic.result] = [values.mask_leaf(mask, uniform=False)]
 
 
@@ -70,37 +68,8 @@ def _bounds(values: Values, intrinsic: Intrinsic) -> Bounds | None:
     return None
 
 
-@frozen
-class _Lowering:
-    _values: Values
-    _emission: Emission
-    _intrinsic: Intrinsic
-    _operands: Sequence[Sequence[Use | Const]]
-    _results: Sequence[Part]
-
-    @property
-    def builder(self) -> Builder:
-        return self._emission.builder
-
-    @property
-    def exec_is_full(self) -> bool:
-        return self._emission.exec_is_full
-
-    def operand(self, index: int, component: int = 0) -> Part | Const:
-        operand = self._operands[index][component]
-        return self._emission.source(operand) if isinstance(operand, Use) else operand
-
-    def is_uniform(self, index: int) -> bool:
-        return all(isinstance(each, Const) or self._values.is_uniform(each.value) for each in self._operands[index])
-
-    def result(self, component: int = 0) -> Part:
-        return self._results[component]
-
-    def select(self, opcode: str, operands: Sequence[Part | Const], file: File = File.VGPR) -> Part:
-        try:
-            return self._emission.select(opcode, operands, file)
-        except UnsupportedError as error:
-            raise self.unsupported(self._intrinsic, error.cause) from None
-
-    def unsupported(self, intrinsic: Intrinsic, cause: str) -> UnsupportedError:
-        return self._values.unsupported(intrinsic, cause)
+def _keeps_uniform_values(intrinsic: Intrinsic) -> bool:
+    """Whether its result is its first source, if that is uniform."""
+    if intrinsic.name in ("reduce", "inclusive_scan"):
+        return reduction_of(intrinsic) in IDEMPOTENT
+    return intrinsic.name in _PERMUTATIONS

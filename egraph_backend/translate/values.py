@@ -1,16 +1,15 @@
 """The state of a translation: the term of each NIR value, and the place that it has got to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from ..errors import UnsupportedError
 from ..extract.places import Place, Use
 from ..machine.locations import File, Part
-from ..machine.program import Program
-from ..nir.shader import Intrinsic, Shader, Source, Value
+from ..nir.shader import Shader, Source, Value
 from ..saturate.bounds import Bounds
 from ..saturate.graph import ValueGraph
 from ..saturate.rulebook import RuleBook
-from .skeleton import Emission, Leaf, Origin, Site, Skeleton, Step
+from .nodes import Node, ReadFirstLane
+from .skeleton import Leaf, Origin, Region, Skeleton
 from .survey import Survey
 
 # Arguments are ready at position 0. What is loaded once for the whole shader comes next.
@@ -24,17 +23,8 @@ class Values:
         self.meanings = book.meanings
         self.survey = Survey(shader, book.meanings.library)
         self.graph = ValueGraph(book.facts)
-        x, y, z = shader.workgroup_size
-        self.program = Program(
-            workgroup_size=x * y * z,
-            lds_size=shader.shared_size,
-            scratch_size=shader.scratch_size,
-            constant_data=shader.abi.constant_data,
-        )
-        # RADV may dispatch its own shaders with a partly filled last workgroup (radv_shader_info.c).
-        has_full_waves = x * y * z % self.machine.wave_size == 0 and not shader.internal
-        self.skeleton = Skeleton(self.graph, self.program, has_full_waves=has_full_waves)
-        self.entry = self.site = Site(0, None, None, 0)
+        self.skeleton = Skeleton(self.graph, shader=shader)
+        self.entry = self.region = Region(0, None, None, 0)
         self.terms = self.skeleton.terms
         self.line = 0
         while self.position < PROLOGUE:
@@ -45,7 +35,7 @@ class Values:
         return len(self.graph.loop_depths) - 1
 
     def advance(self) -> None:
-        self.graph.loop_depths.append(self.site.loop_depth)
+        self.graph.loop_depths.append(self.region.loop_depth)
 
     def read(self, source: Source) -> list[int]:
         terms, size = self.terms[source.value], source.value.size
@@ -53,7 +43,7 @@ class Values:
 
     def define(self, value: Value, terms: Sequence[int]) -> None:
         self.terms[value] = terms
-        self.skeleton.origins += [Origin(term, self.site, self.position, self.line) for term in terms]
+        self.skeleton.origins += [Origin(term, self.region, self.position, self.line) for term in terms]
 
     def constant(self, value: int, size: int = 32) -> int:
         return self.graph.constant(value % (1 << size), size)
@@ -77,7 +67,7 @@ class Values:
         return self.graph.uniform[self.graph.find(term)]
 
     def temp(self, file: File, size: int) -> Part:
-        return Part(self.program.new_temp(file, size + -size % 4 if file is File.SGPR else size), 0, size)
+        return Part(self.skeleton.new_temp(file, size + -size % 4 if file is File.SGPR else size), 0, size)
 
     def leaf(self, part: Part, *, uniform: bool, bounds: Bounds | None = None, at: int | None = None) -> int:
         """The value that a step leaves in `part`: the step at this position, or else the one at `at`, on entry."""
@@ -91,9 +81,9 @@ class Values:
         words = (part.part(offset, min(4, part.size)) for offset in range(0, part.size, 4))
         return [self.leaf(word, uniform=uniform, at=at) for word in words]
 
-    def step(self, uses: Sequence[Use], emit: Callable[[Emission], None], at: int | None = None) -> None:
-        site, position = self._where(at)
-        site.steps.append(Step(position, self.line, uses, emit))
+    def step(self, node: Node, at: int | None = None) -> None:
+        region, position = self._where(at)
+        region.add(node, position, self.line)
 
     def first_lane(self, term: int) -> int:
         """For an operand that NIR promises to be uniform, where the analysis cannot tell."""
@@ -101,27 +91,16 @@ class Values:
             return term
         words = []
         for word in self.words(term):
-            use, part = Use(word, Place.VGPR), self.temp(File.SGPR, 4)
-            self.step([use], _read_first_lane(use, part))
+            self.step(ReadFirstLane(part := self.temp(File.SGPR, 4), Use(word, Place.VGPR)))
             words.append(self.leaf(part, uniform=True))
         self.advance()
         return self.from_words(words)
 
-    def unsupported(self, intrinsic: Intrinsic, cause: str) -> UnsupportedError:
-        return UnsupportedError(f"`{intrinsic.name}`: {cause}", self.shader.at(intrinsic.line))
-
-    def _where(self, at: int | None) -> tuple[Site, int]:
-        return (self.site, self.position) if at is None else (self.entry, at)
+    def _where(self, at: int | None) -> tuple[Region, int]:
+        return (self.region, self.position) if at is None else (self.entry, at)
 
     def _leaf(self, leaf: Leaf, size: int, uniform: bool, bounds: Bounds | None) -> int:
         term = self.graph.leaf(size, uniform=uniform, ready=leaf.position, bounds=bounds)
         if self.graph.value_of(term) is None:
             self.skeleton.leaves[term] = leaf
         return term
-
-
-def _read_first_lane(use: Use, target: Part) -> Callable[[Emission], None]:
-    def emit(emission: Emission) -> None:
-        emission.builder.emit("v_readfirstlane_b32", [target], [emission.source(use)])
-
-    return emit

@@ -5,6 +5,7 @@ from egraph_backend.codegen.regalloc.allocator import allocate
 from egraph_backend.codegen.schedule.scheduler import schedule
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import M0, SCC, Const, File, sgpr, vgpr
+from egraph_backend.machine.memory_model import Access, Scope, Space
 from egraph_backend.machine.specs import FENCE, KEEP
 from tests.support.allocated import kept_values
 from tests.support.machine_programs import random_program, start_program
@@ -28,15 +29,15 @@ class Code:
     def alu(self, letter, *operands):
         return self.emit(letter, "v_xor_b32", [*operands, self.x][:2])
 
-    def load(self, letter, address=None, *, buffer=None, reorderable=False, ordered=False, **fields):
+    def load(self, letter, address=None, *, buffer=None, reorderable=False, scope=Scope.WAVE, **fields):
         operands = [buffer or self.buffer, address, Const(0, 4)]
         result = self.emit(letter, "buffer_load_dword", operands, **fields)
-        self.builder.block.instructions[-1].reorderable = reorderable
-        self.builder.block.instructions[-1].ordered = ordered
+        self.builder.block.instructions[-1].access = Access(Space.BUFFER, scope, reorderable)
         return result
 
     def store(self, letter, data, address=None):
         self.emit(letter, "buffer_store_dword", [self.buffer, address, Const(0, 4), data], None)
+        self.builder.block.instructions[-1].access = Access(Space.BUFFER)
 
     def scheduled(self, *kept, **options):
         self.builder.emit(KEEP, [], kept)
@@ -73,7 +74,7 @@ def test_loads_of_one_buffer_stay_together():
         ({}, "LSM"),
         ({"offset": 2}, "LSM"),
         ({"offset": 4}, "LMS"),  # other bytes at the same address
-        ({"offset": 4, "ordered": True}, "LSM"),
+        ({"offset": 4, "scope": Scope.DEVICE}, "LSM"),
         ({"reorderable": True}, "LMS"),
     ],
 )

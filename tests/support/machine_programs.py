@@ -7,6 +7,7 @@ from attrs import evolve
 from egraph_backend.codegen.builder import Builder
 from egraph_backend.machine.fitting import fits
 from egraph_backend.machine.locations import SCC, Const, File, sgpr, vgpr
+from egraph_backend.machine.memory_model import Access, Scope, Space
 from egraph_backend.machine.program import Block, Extend, Operand, Program
 from egraph_backend.machine.specs import ENTRY, KEEP
 
@@ -122,7 +123,10 @@ class _Generator:
         elif kinds[:2] == [4, 4] and self.random.random() < 0.3:
             operands[1] = Operand(self.value(V, self.random.choice((1, 2))), Extend.ZERO)
         targets = [self.result(kind) for kind in results]
-        if not fits(self.code.emit(name, targets, operands), self.machine):
+        emitted = self.code.emit(name, targets, operands)
+        if name.startswith("buffer"):
+            emitted.access = Access(Space.BUFFER, Scope.DEVICE if "atomic" in name else Scope.WAVE)
+        if not fits(emitted, self.machine):
             self.code.block.instructions.pop()
             return
         for kind, target in zip(results, targets, strict=True):

@@ -37,7 +37,7 @@ class _Outstanding:
 
 def insert_waits(program: Program, machine: Machine) -> None:
     """FENCE and KEEP turn into the waits that they need."""
-    names = ("vm", "lgkm", "vs") if machine.gfx >= 10 else ("vm", "lgkm")
+    names = machine.limits.memory.counter_names
     idle = _Outstanding({name: Counter(machine.limits.counters[name]) for name in names})
     rewrite_forward(program, idle, partial(_rewrite, machine, _loops_entered(program)))
 
@@ -117,9 +117,7 @@ class _Writer:
     def _add_access(self, instruction: Instruction) -> None:
         spec = instruction.spec
         written = written_by(instruction)
-        names = ["lgkm" if spec.unit is not Unit.VMEM else "vm" if written or "vs" not in self._counters else "vs"]
-        if spec.name.startswith("flat"):  # it may turn out to be an LDS access
-            names.append("lgkm")
+        names = self._machine.limits.memory.counters_of(spec, returns=bool(written))
         in_order = len(names) == 1 and spec.unit is not Unit.SMEM
         self.wait_for(read_by(instruction), written, names[0] if in_order else None)
         self._append(instruction)

@@ -28,7 +28,7 @@ def rebuilt(instruction: Instruction, results: list[Result], operands: list[Oper
     """As attrs.evolve, which is too slow to call for each instruction."""
     old, fields = instruction, dict(instruction.fields)
     origin = old.lines, old.rule, old.choice
-    return Instruction(old.spec, results, operands, fields, old.form, None, old.reorderable, *origin)
+    return Instruction(old.spec, results, operands, fields, old.form, None, old.access, *origin)
 
 
 def renamed(instruction: Instruction, rename: Callable[[Part], Part]) -> Instruction:

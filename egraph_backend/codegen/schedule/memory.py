@@ -10,6 +10,7 @@ from typing import NamedTuple
 from attrs import define, field
 
 from ...machine.locations import File, Part, Reg, Source
+from ...machine.memory_model import Access, Scope, Space
 from ...machine.program import Instruction
 from ...machine.specs import FENCE, Unit
 from ..timing import MEMORY_UNITS
@@ -18,13 +19,13 @@ from ..timing import MEMORY_UNITS
 _MOST_LOOSE_STORES = 16
 
 
-class _Access(NamedTuple):
+class _Footprint(NamedTuple):
     node: int
     base: Hashable  # equal bases are the same address, offsets apart; None is equal to nothing
     start: int
     end: int
 
-    def may_overlap(self, other: "_Access") -> bool:
+    def may_overlap(self, other: "_Footprint") -> bool:
         return self.base is None or self.base != other.base or (self.start < other.end and other.start < self.end)
 
 
@@ -33,14 +34,14 @@ class _Space:
     """The accesses since `anchor`, the last node that nothing in this address space may cross."""
 
     anchor: int | None = None
-    loads: list[_Access] = field(factory=list)
-    stores: list[_Access] = field(factory=list)
+    loads: list[_Footprint] = field(factory=list)
+    stores: list[_Footprint] = field(factory=list)
 
-    def load(self, access: _Access) -> list[int]:
+    def load(self, access: _Footprint) -> list[int]:
         self.loads.append(access)
         return self._conflicts(access, self.stores)
 
-    def store(self, access: _Access) -> list[int]:
+    def store(self, access: _Footprint) -> list[int]:
         if access.base is None or len(self.stores) == _MOST_LOOSE_STORES:
             return self.fence(access.node)
         earlier = self._conflicts(access, self.stores + self.loads)
@@ -48,11 +49,11 @@ class _Space:
         return earlier
 
     def fence(self, node: int) -> list[int]:
-        earlier = self._conflicts(_Access(node, None, 0, 0), self.stores + self.loads)
+        earlier = self._conflicts(_Footprint(node, None, 0, 0), self.stores + self.loads)
         self.anchor, self.loads, self.stores = node, [], []
         return earlier
 
-    def _conflicts(self, access: _Access, others: list[_Access]) -> list[int]:
+    def _conflicts(self, access: _Footprint, others: list[_Footprint]) -> list[int]:
         nodes = [other.node for other in others if access.may_overlap(other)]
         return nodes if self.anchor is None else [self.anchor, *nodes]
 
@@ -63,41 +64,32 @@ _Version = Callable[[Source | None], Hashable]
 
 class MemoryOrder:
     def __init__(self) -> None:
-        self._lds, self._scratch, self._global = _Space(), _Space(), _Space()
+        self._spaces = {space: _Space() for space in (Space.LDS, Space.SCRATCH, Space.GLOBAL)}
 
     def add(self, instruction: Instruction, node: int, version: _Version) -> list[int]:
         """Records the next instruction, and gives the nodes that it must follow."""
-        spec = instruction.spec
-        if spec is FENCE or spec.unit is Unit.CONTROL:
-            return self._fence(node)
-        if spec.unit not in MEMORY_UNITS or instruction.reorderable or "cross_lane" in spec.traits:
+        spec, access = instruction.spec, instruction.access
+        if access is None:  # a barrier, cache control or a counter in LDS holds back everything
+            touches_memory = spec.unit in MEMORY_UNITS and "cross_lane" not in spec.traits
+            is_fence = spec is FENCE or spec.unit is Unit.CONTROL or touches_memory
+            return [each for space in self._spaces.values() for each in space.fence(node)] if is_fence else []
+        if access.reorderable:
             return []
-        if not instruction.operands:  # cache control, or a counter in LDS
-            return self._fence(node)
-        space = self._lds if spec.unit is Unit.LDS else self._scratch if _is_scratch(instruction) else self._global
-        if instruction.ordered or "atomic" in spec.traits:
+        space = self._spaces[Space.GLOBAL if access.space is Space.BUFFER else access.space]
+        if access.scope > Scope.WAVE:
             return space.fence(node)
-        access = self._access(instruction, node, version)
-        return space.load(access) if "load" in spec.traits else space.store(access)
-
-    def _fence(self, node: int) -> list[int]:
-        return self._lds.fence(node) + self._scratch.fence(node) + self._global.fence(node)
-
-    def _access(self, instruction: Instruction, node: int, version: _Version) -> _Access:
-        spec, fields = instruction.spec, instruction.fields
-        assert spec.definition is not None
-        count = 3 if spec.name.startswith("buffer") else 1 if spec.unit is Unit.LDS else 2
-        sources = [operand.source for operand in instruction.operands[:count]]
-        by_lane = any(isinstance(each, Part | Reg) and each.file is File.VGPR for each in sources)
-        if by_lane and not _is_scratch(instruction):
-            return _Access(node, None, 0, 0)
-        data = (*spec.definition.results, *spec.definition.parameters[count:])
-        size = max(int(each.size) for each in data) // 8
-        offset = fields.get("offset", 0)
-        return _Access(node, tuple(map(version, sources)), offset, offset + size)
+        footprint = _footprint(instruction, access, node, version)
+        return space.load(footprint) if "load" in spec.traits else space.store(footprint)
 
 
-def _is_scratch(instruction: Instruction) -> bool:
-    """Before GFX9 that is a buffer access whose descriptor is yet to be filled in."""
-    name = instruction.spec.name
-    return name.startswith("scratch") or (name.startswith("buffer") and instruction.operands[0].source is None)
+def _footprint(instruction: Instruction, access: Access, node: int, version: _Version) -> _Footprint:
+    definition = instruction.spec.definition
+    assert definition
+    data = [each for each in definition.parameters if each.name.startswith("data")]
+    address = [operand.source for operand in instruction.operands[: len(definition.parameters) - len(data)]]
+    by_lane = any(isinstance(each, Part | Reg) and each.file is File.VGPR for each in address)
+    if by_lane and access.space is not Space.SCRATCH:
+        return _Footprint(node, None, 0, 0)
+    size = max(int(each.size) for each in (*definition.results, *data)) // 8
+    offset = instruction.fields.get("offset", 0)
+    return _Footprint(node, tuple(map(version, address)), offset, offset + size)

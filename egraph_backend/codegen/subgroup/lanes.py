@@ -8,7 +8,8 @@ from typing import TypeVar
 from ...machine.locations import Const, File, Part, Source, Temp
 from ...machine.program import Instruction, Operand
 from ...machine.specs import COPY, Spec, Unit
-from ..builder import Lowering
+from ...translate.nodes import Subgroup
+from ..emission import Emitter
 from .folding import changes_exec
 
 Value = Part | Const
@@ -31,18 +32,35 @@ def is_vector(value: Source) -> bool:
 
 
 class Lanes:
-    """Emits into fresh temporaries, and reuses what an earlier subgroup operation of the block has computed."""
+    """Emits into fresh temporaries, and reuses what an earlier subgroup operation of the block has computed.
 
-    def __init__(self, context: Lowering) -> None:
-        self.context = context
-        self.builder = context.builder
+    Exec is not empty, and SCC is free.
+    """
+
+    def __init__(self, emitter: Emitter, node: Subgroup) -> None:
+        self._emitter = emitter
+        self._sources = node.sources
+        self.targets = node.targets
+        self.exec_is_full = emitter.exec_is_full
+        self.builder = emitter.builder
         self.machine = self.builder.machine
         self.count = self.machine.wave_size
         self._widened = False  # exec has been set to all lanes, so lanes that are busy elsewhere get written too
 
+    def operand(self, index: int, component: int = 0) -> Value:
+        """A source of the intrinsic: a constant; in SGPRs, which only a uniform one can be; or in VGPRs.
+
+        It starts on a register boundary, with garbage above 8 or 16 bits. A boolean is a lane mask with garbage for
+        inactive lanes, or the constant with no or all bits.
+        """
+        return self._emitter.source(self._sources[index][component])
+
+    def is_uniform(self, index: int) -> bool:
+        return all(map(self._emitter.is_uniform, self._sources[index]))
+
     @property
     def active(self) -> Source:
-        return self.everyone if self.context.exec_is_full else self.machine.exec
+        return self.everyone if self.exec_is_full else self.machine.exec
 
     @property
     def everyone(self) -> Const:
@@ -51,7 +69,7 @@ class Lanes:
     @contextmanager
     def whole_wave(self) -> Iterator[Part | None]:
         """Turns on all lanes. Gives the lanes that were active, or None if they all were."""
-        if self.context.exec_is_full or self._widened:
+        if self.exec_is_full or self._widened:
             yield None
             return
         saved = self.builder.mask()
@@ -81,7 +99,7 @@ class Lanes:
         """A NIR opcode, by the proved rules."""
         code = self.builder.block.instructions
         start = len(code)
-        result = self.context.select(opcode, operands, file)
+        result = self._emitter.select(opcode, operands, file)
         if not self._widened:
             return result
         renamed: dict[Temp, Temp] = {}
@@ -146,14 +164,14 @@ class Lanes:
         """It writes the lane even if that is not active, so it works on a copy that owns all lanes."""
 
         def write(word: Value, new: Value) -> Part:
-            if not (isinstance(word, Part) and word.temp.whole_wave) and not self.context.exec_is_full:
+            if not (isinstance(word, Part) and word.temp.whole_wave) and not self.exec_is_full:
                 own = self.builder.temp(File.VGPR, word.size, whole_wave=True)
                 self.builder.copy([own], [word])
                 word = own
             new = _widen(new)
             if self._is_literal(new) and self.machine.gfx < 10:
                 new = self.in_sgprs(new)
-            result = self.builder.temp(File.VGPR, whole_wave=not self.context.exec_is_full)
+            result = self.builder.temp(File.VGPR, whole_wave=not self.exec_is_full)
             self.builder.emit("v_writelane_b32", [result], [new, number(lane), word]).rule = _RULE
             return result
 

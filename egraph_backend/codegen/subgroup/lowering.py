@@ -4,65 +4,54 @@ from collections.abc import Callable
 
 from ...machine.locations import Const, File, Part
 from ...nir.shader import Intrinsic
-from ..builder import Lowering
+from ...nir.signatures import reduction_of
+from ...translate.nodes import Subgroup
+from ..emission import Emitter
 from . import patterns, permutations, reductions, votes
 from .lanes import Lanes, Value, is_vector, number
 
-_OF_BOOLEANS = {"iadd": "ixor", "imul": "iand", "umin": "iand", "imax": "iand", "umax": "ior", "imin": "ior"}
 _QUAD_SWAPS = {"quad_swap_horizontal": 1, "quad_swap_vertical": 2, "quad_swap_diagonal": 3}
 
 
-def lower_subgroup(context: Lowering, intrinsic: Intrinsic) -> None:
-    lanes = Lanes(context)
+def lower_subgroup(emitter: Emitter, node: Subgroup) -> None:
+    lanes, intrinsic = Lanes(emitter, node), node.intrinsic
     assert intrinsic.result is not None
     if intrinsic.name in _WHOLE:
-        lanes.deliver(context.result(), _WHOLE[intrinsic.name](lanes, intrinsic))
+        lanes.deliver(node.targets[0], _WHOLE[intrinsic.name](lanes, intrinsic))
         return
     lower = _COMPONENTWISE[intrinsic.name]
     for component in range(intrinsic.result.components):
-        value = context.operand(0, component)
+        value = lanes.operand(0, component)
         if intrinsic.result.size == 1:
             integer = lower(lanes, intrinsic, lanes.as_integer(value), component)
-            lanes.deliver(context.result(component), lanes.as_boolean(integer))
+            lanes.deliver(node.targets[component], lanes.as_boolean(integer))
         else:
-            lanes.deliver(context.result(component), lower(lanes, intrinsic, value, component))
-
-
-def keeps_uniform_values(intrinsic: Intrinsic) -> bool:
-    """Whether its result is its first source, if that is uniform."""
-    if intrinsic.name in ("reduce", "inclusive_scan"):
-        return _operation(intrinsic) in reductions.IDEMPOTENT
-    return _COMPONENTWISE.get(intrinsic.name) in (_shuffle, _rotate, _quad_broadcast, _quad_swap, _swizzle)
+            lanes.deliver(node.targets[component], lower(lanes, intrinsic, value, component))
 
 
 def _is_settled(lanes: Lanes, value: Value) -> bool:
     """Whether all active lanes have the same value, so that moving it between them changes nothing."""
-    return not is_vector(value) or lanes.context.is_uniform(0)
+    return not is_vector(value) or lanes.is_uniform(0)
 
 
 def _cluster(lanes: Lanes, intrinsic: Intrinsic) -> int:
     return min(intrinsic.number("cluster_size") or lanes.count, lanes.count)
 
 
-def _operation(intrinsic: Intrinsic) -> str:
-    operation = str(intrinsic.indices["reduction_op"])
-    return _OF_BOOLEANS.get(operation, operation) if intrinsic.sources[0].value.size == 1 else operation
-
-
 def _combined(lanes: Lanes, intrinsic: Intrinsic, value: Value) -> Value:
     """A uniform value goes to SGPRs if that spares it the trip through all lanes."""
-    is_spared = lanes.context.is_uniform(0) and _operation(intrinsic) in reductions.WITH_SHORTCUT
+    is_spared = lanes.is_uniform(0) and reduction_of(intrinsic) in reductions.WITH_SHORTCUT
     return lanes.uniform(value) if is_spared else value
 
 
 def _reduce(lanes: Lanes, intrinsic: Intrinsic, value: Value, _component: int) -> Value:
     value = _combined(lanes, intrinsic, value)
-    return reductions.reduce(lanes, _operation(intrinsic), value, _cluster(lanes, intrinsic))
+    return reductions.reduce(lanes, reduction_of(intrinsic), value, _cluster(lanes, intrinsic))
 
 
 def _scan(lanes: Lanes, intrinsic: Intrinsic, value: Value, _component: int) -> Value:
     value = _combined(lanes, intrinsic, value)
-    return reductions.scan(lanes, _operation(intrinsic), value, inclusive=intrinsic.name == "inclusive_scan")
+    return reductions.scan(lanes, reduction_of(intrinsic), value, inclusive=intrinsic.name == "inclusive_scan")
 
 
 def _read_first(lanes: Lanes, _intrinsic: Intrinsic, value: Value, _component: int) -> Value:
@@ -72,14 +61,14 @@ def _read_first(lanes: Lanes, _intrinsic: Intrinsic, value: Value, _component: i
 def _shuffle(lanes: Lanes, intrinsic: Intrinsic, value: Value, _component: int) -> Value:
     if _is_settled(lanes, value):
         return value
-    index = lanes.context.operand(1)
-    if intrinsic.name == "read_invocation" or not is_vector(index) or lanes.context.is_uniform(1):
+    index = lanes.operand(1)
+    if intrinsic.name == "read_invocation" or not is_vector(index) or lanes.is_uniform(1):
         return permutations.broadcast(lanes, lanes.in_vgprs(value), index)
     return permutations.shuffle(lanes, lanes.in_vgprs(value), lanes.in_vgprs(index))
 
 
 def _rotate(lanes: Lanes, intrinsic: Intrinsic, value: Value, _component: int) -> Value:
-    distance, cluster = lanes.context.operand(1), _cluster(lanes, intrinsic)
+    distance, cluster = lanes.operand(1), _cluster(lanes, intrinsic)
     if _is_settled(lanes, value) or cluster == 1:
         return value
     if isinstance(distance, Const):
@@ -90,7 +79,7 @@ def _rotate(lanes: Lanes, intrinsic: Intrinsic, value: Value, _component: int) -
 
 
 def _quad_broadcast(lanes: Lanes, _intrinsic: Intrinsic, value: Value, _component: int) -> Value:
-    lane = lanes.context.operand(1)
+    lane = lanes.operand(1)
     if _is_settled(lanes, value):
         return value
     if isinstance(lane, Const):
@@ -122,7 +111,7 @@ def _row_shift(lanes: Lanes, intrinsic: Intrinsic, value: Value, _component: int
 
 
 def _permute_row(lanes: Lanes, _intrinsic: Intrinsic, value: Value, _component: int) -> Value:
-    low, high = (lanes.uniform(lanes.context.operand(index)) for index in (1, 2))
+    low, high = (lanes.uniform(lanes.operand(index)) for index in (1, 2))
     if lanes.machine.gfx >= 10:
         return permutations.permute_rows(lanes, "v_permlane16_b32", lanes.in_vgprs(value), low, high)
     own = lanes.index()
@@ -132,22 +121,22 @@ def _permute_row(lanes: Lanes, _intrinsic: Intrinsic, value: Value, _component: 
 
 
 def _write_invocation(lanes: Lanes, _intrinsic: Intrinsic, value: Value, component: int) -> Value:
-    written, lane = lanes.context.operand(1, component), lanes.uniform(lanes.context.operand(2))
+    written, lane = lanes.operand(1, component), lanes.uniform(lanes.operand(2))
     if isinstance(lane, Const):
         return lanes.write_lane(lanes.in_vgprs(value), lane.value % lanes.count, lanes.uniform(written))
     return lanes.blend(votes.only_lane(lanes, lane), value, written)
 
 
 def _ballot(lanes: Lanes, intrinsic: Intrinsic) -> Value:
-    boolean = lanes.context.operand(0)
+    boolean = lanes.operand(0)
     mask = boolean if intrinsic.name == "ballot_relaxed" else votes.ballot(lanes, boolean)
-    if lanes.context.result().size <= mask.size:
+    if lanes.targets[0].size <= mask.size:
         return mask
     return lanes.builder.collect(File.SGPR, [mask, number(0)])
 
 
 def _of_boolean(vote: Callable[[Lanes, Value], Part]) -> Callable[[Lanes, Intrinsic], Value]:
-    return lambda lanes, _: vote(lanes, lanes.context.operand(0))
+    return lambda lanes, _: vote(lanes, lanes.operand(0))
 
 
 _COMPONENTWISE: dict[str, Callable[[Lanes, Intrinsic, Value, int], Value]] = {
@@ -177,7 +166,5 @@ _WHOLE: dict[str, Callable[[Lanes, Intrinsic], Value]] = {
     "elect": lambda lanes, _: votes.only_lane(lanes, votes.first_invocation(lanes)),
     "first_invocation": lambda lanes, _: votes.first_invocation(lanes),
     "last_invocation": lambda lanes, _: votes.last_invocation(lanes),
-    "mbcnt_amd": lambda lanes, _: lanes.count_below(lanes.context.operand(0), lanes.context.operand(1)),
+    "mbcnt_amd": lambda lanes, _: lanes.count_below(lanes.operand(0), lanes.operand(1)),
 }
-
-SUBGROUP_INTRINSICS = frozenset((*_COMPONENTWISE, *_WHOLE))

@@ -6,13 +6,13 @@ scan shifts by one lane first. Inactive lanes hold the identity.
 """
 
 from ...machine.locations import Const, Part
+from ...nir.signatures import IDEMPOTENT
 from .folding import with_dpp
 from .lanes import Lanes, Value, is_vector, number, words
 from .patterns import BROADCAST_15, BROADCAST_31, QUAD_IDENTITY, ROW_SHIFT_RIGHT, Pattern, pattern, row_shift
 from .permutations import dpp_move, must_permute
 from .votes import first_invocation, only_lane
 
-IDEMPOTENT = ("iand", "ior", "imin", "imax", "umin", "umax")
 _INVERSES = {"iadd": "isub", "ixor": "ixor"}
 WITH_SHORTCUT = (*IDEMPOTENT, *_INVERSES)  # for a uniform value
 _ONE = {2: 0x3C00, 4: 0x3F800000, 8: 0x3FF0000000000000}

@@ -7,8 +7,8 @@ from .lanes import Lanes, Value, number
 
 def ballot(lanes: Lanes, boolean: Value) -> Value:
     if isinstance(boolean, Const):
-        return lanes.mask("s_mov", lanes.active) if boolean.value and not lanes.context.exec_is_full else boolean
-    if lanes.context.exec_is_full or _was_compared_here(lanes, boolean):
+        return lanes.mask("s_mov", lanes.active) if boolean.value and not lanes.exec_is_full else boolean
+    if lanes.exec_is_full or _was_compared_here(lanes, boolean):
         return boolean
     return lanes.mask("s_and", boolean, lanes.active)
 
@@ -46,11 +46,11 @@ def quad_vote_all(lanes: Lanes, boolean: Value) -> Part:
 
 
 def first_invocation(lanes: Lanes) -> Value:
-    return number(0) if lanes.context.exec_is_full else lanes.scalar(f"s_ff1_i32_b{lanes.count}", [lanes.active])
+    return number(0) if lanes.exec_is_full else lanes.scalar(f"s_ff1_i32_b{lanes.count}", [lanes.active])
 
 
 def last_invocation(lanes: Lanes) -> Value:
-    if lanes.context.exec_is_full:
+    if lanes.exec_is_full:
         return number(lanes.count - 1)
     leading_zeros = lanes.scalar(f"s_flbit_i32_b{lanes.count}", [lanes.active])
     return lanes.select("isub", number(lanes.count - 1), leading_zeros, file=File.SGPR)

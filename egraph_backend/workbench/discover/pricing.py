@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from ...extract.chosen import Chosen
 from ...extract.places import Place, Use
-from ...machine.program import Program
 from ...saturate.bounds import at_most
 from ...saturate.graph import ValueGraph
 from ...selection import Selector
-from ...translate.skeleton import Leaf, Site, Skeleton, Step
+from ...translate.nodes import Keep
+from ...translate.skeleton import Leaf, Region, Skeleton
 from ..lineage import Lineage
 from .trees import Call, Number, Snippet, Tree, variables
 
@@ -22,10 +22,10 @@ class Price(NamedTuple):
 
 def prices(snippets: Sequence[Snippet], selector: Selector) -> list[Price]:
     """They share one graph, to start egglog only once, but no variable."""
-    site = Site(0, None, None, 0)
-    skeleton = Skeleton(ValueGraph(selector.book.facts), Program(), [site])
-    uses = [_add(snippet, skeleton, site, selector) for snippet in snippets]
-    site.steps.append(Step(0, 0, [use for each in uses for use in each], lambda _: None))
+    region = Region(0, None, None, 0)
+    skeleton = Skeleton(ValueGraph(selector.book.facts), [region])
+    uses = [_add(snippet, skeleton, region, selector) for snippet in snippets]
+    region.add(Keep([use for each in uses for use in each]), 0)
     saturated = selector.saturate(skeleton)
     chosen = selector.extract(skeleton, selector.choices(skeleton, saturated), "<snippets>")
     lineage = Lineage(saturated, chosen)
@@ -40,14 +40,14 @@ def prices(snippets: Sequence[Snippet], selector: Selector) -> list[Price]:
     return found
 
 
-def _add(snippet: Snippet, skeleton: Skeleton, site: Site, selector: Selector) -> list[Use]:
+def _add(snippet: Snippet, skeleton: Skeleton, region: Region, selector: Selector) -> list[Use]:
     """The use of the result, then those of the shared parts."""
     graph, leaves = skeleton.graph, dict[Tree, int]()
     for variable, (place, zeros) in zip(variables(snippet.tree), snippet.operands, strict=True):
         bounds = at_most(zeros ^ (1 << variable.size) - 1, variable.size)._replace(zeros=zeros)
         uniform = snippet.is_scalar or place in (Place.SGPR, Place.SCC)
         term = leaves[variable] = graph.leaf(variable.size, uniform=uniform, ready=0, bounds=bounds)
-        skeleton.leaves[term] = Leaf(skeleton.program.new_temp(place.file, 4).whole, place, site, 0)
+        skeleton.leaves[term] = Leaf(skeleton.new_temp(place.file, 4).whole, place, region, 0)
 
     def build(tree: Tree) -> int:
         if isinstance(tree, Call):

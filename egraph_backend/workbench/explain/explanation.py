@@ -74,7 +74,7 @@ class Explanation:
             if self.graph.nodes[origin.term].function:
                 self._lines[self.lineage.oldest[origin.term]].append(origin.line)
         self._addresses: dict[int, list[int]] = defaultdict(list)  # by line
-        for step in (step for site in stages.explored.skeleton.sites() for step in site.steps):
+        for step in (step for region in stages.explored.skeleton.regions() for step in region.steps):
             self._addresses[step.line] += [chosen.graph.roots[use] for use in step.uses if use.place is Place.ADDRESS]
         self.instructions = [
             Explained(offset, text, tuple(self._reason(each) for each in (instruction, instruction.partner) if each))

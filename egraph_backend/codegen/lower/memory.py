@@ -1,0 +1,148 @@
+"""The instructions for loads, stores, atomics and barriers."""
+
+from collections.abc import Sequence
+
+from ...errors import UnsupportedError
+from ...extract.places import Use
+from ...machine.locations import Const, File, Part, Source
+from ...machine.machine import Machine
+from ...machine.memory_model import Access, Scope, Space
+from ...machine.specs import FENCE
+from ...translate.nodes import Address, Append, Atomic, Barrier, Load, Store
+from ..builder import Builder
+from ..emission import Emitter
+
+_WIDTHS = {1: "byte", 2: "short", 4: "dword"}
+# NIR's operation -> (its name in vector memory, in LDS, and its type there)
+_ATOMICS = {
+    "iadd": ("add", "add", "u"),
+    "imin": ("smin", "min", "i"),
+    "umin": ("umin", "min", "u"),
+    "imax": ("smax", "max", "i"),
+    "umax": ("umax", "max", "u"),
+    "iand": ("and", "and", "b"),
+    "ior": ("or", "or", "b"),
+    "ixor": ("xor", "xor", "b"),
+    "xchg": ("swap", "wrxchg", "b"),
+    "cmpxchg": ("cmpswap", "cmpst", "b"),
+    "fcmpxchg": ("fcmpswap", "cmpst", "f"),
+    "inc_wrap": ("inc", "inc", "u"),
+    "dec_wrap": ("dec", "dec", "u"),
+    "fadd": ("add_f32", "add", "f"),
+    "fmin": ("fmin", "min", "f"),
+    "fmax": ("fmax", "max", "f"),
+}
+
+
+def vector_stem(machine: Machine, space: Space) -> str:
+    """A target without instructions of its own for a space reaches it through FLAT or a descriptor."""
+    return (
+        space.value if f"{space.value}_load_dword" in machine.opcodes else "flat" if space is Space.GLOBAL else "buffer"
+    )
+
+
+def width_suffix(size: int) -> str:
+    return _WIDTHS.get(size) or f"dwordx{size // 4}"
+
+
+def lower_load(emitter: Emitter, load: Load) -> None:
+    target, access, address, size, is_signed = load
+    if target.file is File.SGPR:
+        name = f"s_{'buffer_' * bool(address.descriptor)}load_{width_suffix(size)}"
+    elif access.space is Space.LDS:
+        name = _lds_name("read", address, size, "b" if size >= 4 else "i" if is_signed else "u")
+    else:
+        sign = "" if size >= 4 else "s" if is_signed else "u"
+        name = f"{vector_stem(emitter.builder.machine, access.space)}_load_{sign}{width_suffix(size)}"
+    _emit(emitter, name, access, address, target)
+
+
+def lower_store(emitter: Emitter, store: Store) -> None:
+    access, address, size, data = store
+    if access.space is Space.LDS:
+        name = _lds_name("write", address, size, "b")
+    else:
+        name = f"{vector_stem(emitter.builder.machine, access.space)}_store_{width_suffix(size)}"
+    _emit(emitter, name, access, address, None, data)
+
+
+def lower_atomic(emitter: Emitter, atomic: Atomic) -> None:
+    target, access, address, operation, data, compare = atomic
+    machine, bits = emitter.builder.machine, 32 * len(data)
+    in_memory, in_lds, kind = _ATOMICS[operation]
+    operands = [[*data, *compare]]
+    if access.space is Space.LDS:
+        if compare:
+            in_lds, operands = (
+                (in_lds, [[*compare], [*data]])
+                if "ds_cmpst_b32" in machine.specs
+                else ("cmpstore", [[*data], [*compare]])
+            )
+        name = f"ds_{in_lds}{'_rtn' * bool(target)}_{kind}{bits}"
+    else:
+        name = f"{vector_stem(machine, access.space)}_atomic_{in_memory}{'_x2' * (bits == 64)}"
+    if name not in machine.specs:
+        raise UnsupportedError(f"{machine.name} has no {bits}-bit `{operation}` on this memory")
+    _emit(emitter, name, access, address, target, operands)
+
+
+def lower_append(builder: Builder, append: Append) -> None:
+    machine, lanes = builder.machine, builder.temp(File.VGPR)
+    builder.emit("ds_consume" if append.consumes else "ds_append", [lanes], offset=append.offset)
+    if machine.wave_size <= machine.limits.lds_lanes or builder.program.workgroup_size <= machine.wave_size:
+        builder.emit("v_readfirstlane_b32", [append.target], [lanes])
+        return
+    # Another wave can come between the two halves of a wave64, and only the second half updates the counter.
+    last = builder.temp(File.SGPR)
+    builder.emit("s_flbit_i32_b64", [above := builder.temp(File.SGPR)], [machine.exec])
+    builder.emit("s_sub_u32", [last], [Const(machine.wave_size - 1, 4), above])
+    builder.emit("v_readlane_b32", [append.target], [lanes, last])
+
+
+def lower_barrier(builder: Builder, barrier: Barrier) -> None:
+    """A wave sees its own accesses in order, so there is something to wait for only if other waves are meant."""
+    has_other_waves = builder.program.workgroup_size > builder.machine.wave_size
+    meets = barrier.execution is Scope.WORKGROUP and has_other_waves
+    spaces = barrier.spaces if barrier.memory >= (Scope.WORKGROUP if has_other_waves else Scope.DEVICE) else ()
+    # Also where the waves share a cache that keeps their accesses in order. ACO waits there if they are FLAT, and
+    # in Mesa 26 if a store to LDS announces them.
+    buffers = Space.GLOBAL in spaces
+    builder.emit(FENCE, lds=meets or (Space.LDS in spaces and has_other_waves), vmem=buffers, smem=buffers)
+    if meets:
+        builder.emit("s_barrier")
+
+
+def _lds_name(verb: str, address: Address, size: int, kind: str) -> str:
+    if not address.pair:
+        return f"ds_{verb}_{kind}{8 * size}"
+    return f"ds_{verb}2{'st64' * (address.pair.unit > size)}_b{4 * size}"
+
+
+def _emit(
+    emitter: Emitter,
+    name: str,
+    access: Access,
+    address: Address,
+    target: Part | None,
+    data: Sequence[Sequence[Use]] = (),
+) -> None:
+    """Each item of `data` is an operand, given as the words that lie side by side."""
+    builder, parts = emitter.builder, emitter.address(address.mode)
+    spec, field = builder.machine.specs[name], parts["offset"]
+    assert spec.definition and isinstance(field, Const)
+    given: dict[str, Source] = {"soffset": Const(0, 4)} if spec.forms[0].encoding == "mubuf" else {}
+    given |= parts
+    if address.descriptor:
+        given["descriptor"] = builder.collect(File.SGPR, [*map(emitter.source, address.descriptor)])
+    if access.space is Space.SCRATCH and "vaddr" in parts:
+        given["voffset"] = parts["vaddr"]
+    roles = spec.definition.parameters[: len(spec.definition.parameters) - len(data)]
+    sources = [given.get(role.name) for role in roles]
+    sources += [builder.collect(File.VGPR, [*map(emitter.source, words)]) for words in data]
+    offset = field.value - (field.value >> 31 << 32)
+    fields = builder.machine.limits.memory.bits(spec, access)
+    if pair := address.pair:
+        fields |= {"offset0": pair.first + offset // pair.unit, "offset1": pair.second + offset // pair.unit}
+    else:
+        fields["offset"] = offset
+    builder.emit(spec, [target] * len(spec.definition.results), sources, **fields).access = access

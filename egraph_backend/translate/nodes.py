@@ -1,0 +1,133 @@
+"""What a step of the skeleton can do. codegen/lower/ has the instructions for each.
+
+A node reads values of the e-graph through its uses, and writes temporaries, which are the e-graph's leaves.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..extract.places import Use
+from ..machine.locations import Const, Part, Temp
+from ..machine.memory_model import Access, Scope, Space
+from ..nir.shader import Intrinsic
+
+
+class Entry(NamedTuple):
+    arguments: Sequence[Temp]  # each is fixed to its register
+    uses_lds: bool
+
+
+class ConstantDescriptor(NamedTuple):
+    """For the first `size` bytes of the shader's constant data."""
+
+    target: Part
+    size: int
+
+
+class Pair(NamedTuple):
+    """The two elements of an LDS pair, in steps of `unit` bytes."""
+
+    unit: int
+    first: int
+    second: int
+
+
+class Address(NamedTuple):
+    mode: Use  # rules select the addressing mode
+    descriptor: Sequence[Use] = ()
+    pair: Pair | None = None
+
+
+class Load(NamedTuple):
+    """Into SGPRs, it goes through the scalar cache."""
+
+    target: Part
+    access: Access
+    address: Address
+    size: int  # in bytes; fewer than four are extended
+    is_signed: bool = False
+
+
+class Store(NamedTuple):
+    access: Access
+    address: Address
+    size: int
+    data: Sequence[Sequence[Use]]  # the words of the value, or of each element of a pair
+
+
+class Atomic(NamedTuple):
+    target: Part | None
+    access: Access
+    address: Address
+    operation: str  # by NIR's name
+    data: Sequence[Use]  # by word
+    compare: Sequence[Use]
+
+
+class Append(NamedTuple):
+    """Adds the number of active lanes to a counter in LDS, or takes it away, in one update."""
+
+    target: Part
+    offset: int
+    consumes: bool
+
+
+class Barrier(NamedTuple):
+    execution: Scope  # who meets here
+    memory: Scope  # for whom the accesses to `spaces` are ordered
+    spaces: frozenset[Space]
+
+
+class Subgroup(NamedTuple):
+    targets: Sequence[Part]  # by component: a lane mask for a boolean, else SGPRs if it is uniform, else VGPRs
+    intrinsic: Intrinsic
+    sources: Sequence[Sequence[Use | Const]]  # by source, then by component
+
+
+class ReadFirstLane(NamedTuple):
+    """No rule can see behind it, so all uses get the same value."""
+
+    target: Part
+    source: Use | Part
+
+
+class Copy(NamedTuple):
+    """All at once."""
+
+    targets: Sequence[Part]
+    sources: Sequence[Use | Part]
+
+
+class Undefine(NamedTuple):
+    targets: Sequence[Part]
+
+
+class Keep(NamedTuple):
+    """Values that must be in registers at the end: the result of an expression."""
+
+    sources: Sequence[Use]
+
+
+Node = (
+    Entry
+    | ConstantDescriptor
+    | Load
+    | Store
+    | Atomic
+    | Append
+    | Barrier
+    | Subgroup
+    | ReadFirstLane
+    | Copy
+    | Undefine
+    | Keep
+)
+
+
+def uses_of(item: object) -> list[Use]:
+    """Those of a node, in the order of its fields."""
+    if isinstance(item, Use):
+        return [item]
+    if isinstance(item, tuple | list) and not isinstance(item, Part | Const | Access):
+        return [use for each in item for use in uses_of(each)]
+    return []
