@@ -1,7 +1,6 @@
 """Reading users' files, writing outputs whole or not at all, and finding the shipped data."""
 
 import os
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,7 +53,7 @@ class TextFile:
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     """Readers of `path` see its old content or all of the new one, even after a kill."""
-    draft = path.parent / f".{uuid.uuid4().hex}.tmp"
+    draft = path.parent / f".{os.urandom(16).hex()}.tmp"
     with file_errors("write", path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
