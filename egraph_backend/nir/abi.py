@@ -63,6 +63,14 @@ class Abi:
         return Settings(self.gfx, self.wave_size, not denormals32, not denormals16, round32 == 3, round16 == 3)
 
 
+@frozen
+class AbiFile:
+    abi: Abi
+    # What it repeats from the dump's header, where it does.
+    workgroup_size: tuple[int, ...] | None
+    shared_size: int | None
+
+
 def generation(target: str, at: Location | None = None) -> int:
     if target not in TARGETS:
         raise InputError(f"{target!r} is not a supported target; the targets are {', '.join(TARGETS)}", at)

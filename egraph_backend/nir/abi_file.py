@@ -7,7 +7,7 @@ from attrs import Factory, astuple, frozen
 from ..errors import UnsupportedError
 from ..files import TextFile
 from ..support.schema import Document, between
-from .abi import Abi, Argument, Binding, generation
+from .abi import Abi, AbiFile, Argument, Binding, generation
 
 _REGISTERS = {"s": 100, "v": 256}
 _Word = Annotated[int, between(0, 2**32 - 1)]
@@ -60,14 +60,6 @@ class _Schema:
     constant_data_offset: _Word = 0
     workgroup_size: list[Annotated[int, between(1, 1024)]] = Factory(list)
     shared_size: _Word | None = None
-
-
-@frozen
-class AbiFile:
-    abi: Abi
-    # What it repeats from the dump's header, where it does.
-    workgroup_size: tuple[int, ...] | None
-    shared_size: int | None
 
 
 def parse_abi_file(text: str, file: str, default_mode: int = 192) -> AbiFile:

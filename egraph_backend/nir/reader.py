@@ -7,8 +7,7 @@ from pathlib import Path
 from ..collector import collector_paused
 from ..errors import InputError, Location, UnsupportedError
 from ..files import read_text
-from .abi import TARGETS, generation
-from .abi_file import AbiFile, parse_abi_file
+from .abi import TARGETS, AbiFile, generation
 from .default_abi import default_abi
 from .float_controls import float_mode, implied_controls, satisfies
 from .header import COMPUTE, Header, find_headers
@@ -42,6 +41,8 @@ def parse_shader(
     header.require_understood()
     body = parse_body(lines, header.start, file, braced=header.braced)
     if abi_json is not None:
+        from .abi_file import parse_abi_file  # here, so that an expression does not wait for its schema
+
         stated = parse_abi_file(abi_json, str(_abi_path(file)), float_mode(header.float_controls))
         _check_same_shader(header, body, stated, target)
     elif target is None:
