@@ -17,9 +17,9 @@ from ..lang.meanings import Settings, SizeError
 from ..nir.interpret.arithmetic import Arithmetic
 from ..nir.interpret.state import Bits, Mask
 from ..nir.mesa_folder import MesaOpcode, mesa_opcodes
+from ..nir.opcodes import nir_opcodes
 from ..nir.scalarize import VECTOR_OPCODES, Component, Literal, Scalar, scalarize
 from ..nir.shader import Alu, Value, whole
-from ..nir.signatures import nir_opcodes
 from .edges import edge_values
 
 _NEAREST = Settings(flush32=False)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
-from ..nir.signatures import ATOMICS, REDUCTIONS
+from ..nir.intrinsics import ATOMICS, REDUCTIONS
 from .trees import Slot, Tree, calls, slots, trees, value_sizes
 
 _VARIABLES = 4  # of each size

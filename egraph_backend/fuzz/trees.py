@@ -12,7 +12,7 @@ from ..check.edges import float_edges, integer_edges
 from ..check.latitude import float_operands
 from ..errors import UnsupportedError
 from ..nir.expression import expression_shader
-from ..nir.signatures import nir_opcodes
+from ..nir.opcodes import nir_opcodes
 from ..options import Options
 
 # Rules are mostly about these, so they come up far more often than the rest.

@@ -13,9 +13,9 @@ from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings
 from .abi import generation
 from .base_types import BaseType, base_types
+from .intrinsics import INTRINSICS
 from .reader import parse_shader
 from .shader import Shader, Source, Value
-from .signatures import SIGNATURES
 from .ssa_text import BuiltValue, SsaText, Variable, built, is_whole
 
 Operand = Source | Variable | int | float
@@ -232,9 +232,9 @@ class ShaderBuilder:
         return source if is_whole(source) else self.alu("mov", source)
 
     def _arguments(self, name: str, operands: Sequence[Operand], types: list[BaseType], size: int = 32) -> list[Source]:
-        signature = SIGNATURES.get(name)
-        shapes = dict(enumerate(signature.sources if signature else ()))
-        sizes = {str(each): each for each in VALUE_SIZES} | {signature and signature.result: size}
+        info = INTRINSICS.get(name)
+        shapes = dict(enumerate(info.sources.values() if info else ()))
+        sizes = {str(each): each for each in VALUE_SIZES} | {info and info.result: size}
         return [
             self._whole(operand, sizes.get(shapes.get(position, "32"), 32), base_type)
             for position, (operand, base_type) in enumerate(zip(operands, types, strict=True))
@@ -294,19 +294,16 @@ def _load_const(number: int | float, size: int) -> str:
 
 
 def _intrinsic_types(name: str, count: int, indices: dict[str, object]) -> tuple[list[BaseType], BaseType]:
-    """An operand of a fixed shape is an address or a lane. The others are data, as is what a permutation moves."""
-    signature, operation = SIGNATURES.get(name), indices.get("atomic_op") or indices.get("reduction_op")
-    if not signature or len(signature.sources) != count:  # `shader()` says what is wrong
+    """An operand that is not data is an address, a lane or a mask."""
+    info, operation = INTRINSICS.get(name), indices.get("atomic_op") or indices.get("reduction_op")
+    if not info or len(info.sources) != count:  # `shader()` says what is wrong
         return [BaseType.BITS] * count, BaseType.BITS
     data = BaseType.MOVED
     if operation and operation not in ("xchg", "cmpxchg"):
         data = base_types(str(operation), 2)[1]
     elif name in ("load_smem_amd", "inverse_ballot", "mbcnt_amd"):
         data = BaseType.INTEGER
-    types = [BaseType.INTEGER if shape[0].isdigit() else data for shape in signature.sources]
-    if name == "lane_permute_16_amd":
-        types[0] = data
-    return types, data
+    return [data if role in ("data", "compare", "written") else BaseType.INTEGER for role in info.sources], data
 
 
 def _call(name: str, sources: Sequence[Source], indices: dict[str, object]) -> str:

@@ -11,6 +11,7 @@ from .abi import Abi, Argument, Binding, Guess, generation
 from .base_types import BaseType, base_types
 from .float_controls import float_mode
 from .header import Header
+from .intrinsics import Effect
 from .shader import Alu, Body, Constant, Instruction, Intrinsic, Value, instructions, intrinsics
 
 _MAX_BASE = 63
@@ -136,7 +137,7 @@ class _Inference:
     def _push_constants(self, sets: int) -> dict[int, str]:
         """RADV passes just the words that are read, so only when that is all of them is it known which is which."""
         scalars = sorted(
-            b for b, load in self.loads.items() if "scalar" in load.name and b not in self.uses.descriptors
+            b for b, load in self.loads.items() if load.name == "load_scalar_arg_amd" and b not in self.uses.descriptors
         )
         names, pushed = {}, 0
         for base in scalars:
@@ -155,7 +156,7 @@ class _Inference:
 
 
 def _argument_loads(body: Body, file: str) -> list[Intrinsic]:
-    loads = [each for each in intrinsics(body) if each.name.endswith("_arg_amd")]
+    loads = [each for each in intrinsics(body) if each.info.effect is Effect.ARGUMENT]
     for load in loads:
         if load.indices.get("base") not in range(_MAX_BASE + 1):
             raise InputError(f"`{load.name}` needs a `base` from 0 to {_MAX_BASE}", Location(file, load.line))
@@ -210,12 +211,7 @@ class _Uses:
         self.irregular: set[int] = set()  # the pointers that are not only for descriptors at constant offsets
         self.address32_hi = _ADDRESS32_HI
         self._makers: dict[Value, Instruction] = {each.result: each for each in instructions(body) if each.result}
-        buffers = {
-            source.value
-            for each in intrinsics(body)
-            if "ssbo" in each.name or "ubo" in each.name
-            for source in each.sources[each.name == "store_ssbo" :][:1]
-        }
+        buffers = {each.roles["descriptor"].value for each in intrinsics(body) if "descriptor" in each.info.sources}
         for load in intrinsics(body):
             if len(load.sources) == 2 and load.name in ("load_smem_amd", "load_global_amd"):  # Mesa 26 has the second
                 self._note_load(load, is_descriptor=load.result in buffers)

@@ -10,16 +10,9 @@ from collections.abc import Hashable, Iterable
 from attrs import define, field, frozen
 
 from .flow import ControlFlow, control_flow
+from .intrinsics import IDEMPOTENT, Divergent
 from .shader import Alu, Block, Body, If, Intrinsic, Loop, Phi, Shader, Value
 
-_ALWAYS_DIVERGENT = frozenset(
-    ("load_vector_arg_amd", "load_scratch", "inverse_ballot", "elect", "exclusive_scan", "mbcnt_amd",
-     "write_invocation_amd", "lane_permute_16_amd", "dpp16_shift_amd")
-)  # fmt: skip
-_ALWAYS_UNIFORM = frozenset(
-    ("ballot", "ballot_relaxed", "vote_all", "vote_any", "read_invocation", "read_first_invocation", "as_uniform")
-)
-_IDEMPOTENT = ("imin", "imax", "umin", "umax", "iand", "ior")  # not fmin or fmax, which flush and drop NaNs
 _ROOT = "differs by nature"
 
 
@@ -119,15 +112,15 @@ class _Graph:
         return [(self.flow.loop_of[block], "continue")] if len(carried) > 1 else []
 
     def _causes(self, intrinsic: Intrinsic) -> list[Hashable]:
-        name = intrinsic.name
-        if name in _ALWAYS_DIVERGENT or "atomic" in name:
-            return [_ROOT]
-        if name in _ALWAYS_UNIFORM:
+        rule = intrinsic.info.divergent
+        if rule is Divergent.IF_CLUSTERED:
+            rule = Divergent.AS_A_SCAN if 0 < intrinsic.number("cluster_size") < self.wave_size else Divergent.NEVER
+        if rule is Divergent.NEVER:
             return []
-        if name == "reduce" and not 0 < intrinsic.number("cluster_size") < self.wave_size:
-            return []
-        if name in ("reduce", "inclusive_scan") and intrinsic.indices["reduction_op"] not in _IDEMPOTENT:
+        if rule is Divergent.ALWAYS or (
+            rule is Divergent.AS_A_SCAN and intrinsic.indices["reduction_op"] not in IDEMPOTENT
+        ):
             return [_ROOT]
-        if name == "shuffle":
+        if rule is Divergent.IF_BOTH:
             self._needs_both.add(intrinsic.result)
         return [source.value for source in intrinsic.sources]

@@ -1,37 +1,12 @@
-"""The indices that each intrinsic may have (Mesa's nir_intrinsics.py), and the values that they may take."""
+"""The values that the indices of an intrinsic may take."""
 
 from collections.abc import Container
 
 from ..errors import InputError, Location, UnsupportedError
+from ..machine.memory_model import Space
+from .intrinsics import ATOMICS, REDUCTIONS, SWAPS
+from .opcodes import LOWERING_HINT
 from .shader import Intrinsic
-from .signatures import ATOMICS, LOWERING_HINT, REDUCTIONS, SWAPS
-
-_ALIGNED = "access align_mul align_offset"
-_INDICES = {  # those that end in `!` are required
-    "load_scalar_arg_amd load_vector_arg_amd": "base! arg_upper_bound_u32_amd arg_num_lsb_zero",
-    "shared_append_amd shared_consume_amd": "base",
-    "barrier": "execution_scope! memory_scope mem_semantics mem_modes",
-    "load_smem_amd load_scratch": _ALIGNED,
-    "store_scratch": f"{_ALIGNED} wrmask!",
-    "load_ubo": f"{_ALIGNED} range_base range",
-    "load_constant": f"{_ALIGNED} base range!",
-    "load_ssbo": f"{_ALIGNED} offset_shift",
-    "store_ssbo": f"{_ALIGNED} offset_shift wrmask!",
-    "ssbo_atomic ssbo_atomic_swap": "access offset_shift atomic_op!",
-    "load_global_amd load_shared": f"{_ALIGNED} base",
-    "store_global_amd store_shared": f"{_ALIGNED} base wrmask!",
-    "global_atomic_amd global_atomic_swap_amd shared_atomic shared_atomic_swap": "access base atomic_op!",
-    "load_shared2_amd store_shared2_amd": "access offset0 offset1 st64",
-    "rotate": "cluster_size",
-    "reduce inclusive_scan exclusive_scan": "reduction_op! cluster_size",
-    "quad_swizzle_amd masked_swizzle_amd": "swizzle_mask! fetch_inactive",
-    "dpp16_shift_amd": "base!",
-}
-_IS_REQUIRED = {
-    name: {index.rstrip("!"): index.endswith("!") for index in indices.split()}
-    for names, indices in _INDICES.items()
-    for name in names.split()
-}
 
 _UNSIGNED = range(2**32)
 _NUMBERS: dict[str, Container[int]] = {
@@ -69,12 +44,12 @@ _FLAGS = {
 
 
 def check_indices(intrinsic: Intrinsic, at: Location) -> None:
-    name, known = intrinsic.name, _IS_REQUIRED.get(intrinsic.name, {})
+    name, known = intrinsic.name, intrinsic.info.indices
     if missing := [index for index, is_required in known.items() if is_required and index not in intrinsic.indices]:
         raise InputError(f"`{name}` needs `{missing[0]}=`", at)
     if "non-uniform" in intrinsic.flags("access"):
         raise InputError(f"`{name}` with a descriptor that is not uniform: {LOWERING_HINT}", at)
-    if "volatile" in intrinsic.flags("access") and ("shared" in name or "scratch" in name):
+    if "volatile" in intrinsic.flags("access") and intrinsic.info.space in (Space.LDS, Space.SCRATCH):
         raise UnsupportedError(f"`{name}` with `access=volatile` is not supported", at)
     for index, value in intrinsic.indices.items():
         if index not in known:
@@ -83,12 +58,13 @@ def check_indices(intrinsic: Intrinsic, at: Location) -> None:
             if isinstance(value, str) or value not in _NUMBERS[index]:
                 raise InputError(f"`{index}` cannot be {value}", at)
             continue
-        choices = SWAPS if index == "atomic_op" and "swap" in name else _CHOICES.get(index) or _FLAGS[index]
+        is_swap = index == "atomic_op" and "compare" in intrinsic.info.sources
+        choices = SWAPS if is_swap else _CHOICES.get(index) or _FLAGS[index]
         for word in sorted(intrinsic.flags(index)) if index in _FLAGS else [str(value)]:
             if word not in choices:
                 cause = f"`{name}` with `{index}={word[:40]}` is not supported; it takes {', '.join(choices)}"
                 raise UnsupportedError(cause, at)
-    if name.endswith("_scan") and intrinsic.number("cluster_size"):
+    if name in ("inclusive_scan", "exclusive_scan") and intrinsic.number("cluster_size"):
         raise UnsupportedError(f"`{name}` with a `cluster_size` is not supported", at)
     if name == "dpp16_shift_amd" and not 0 < abs(intrinsic.number("base")) < 16:
         raise InputError(f"`{name}` shifts by 1 to 15 lanes", at)

@@ -7,6 +7,7 @@ value that carries that difference.
 from attrs import define, evolve, field
 
 from .flow import ControlFlow, control_flow
+from .intrinsics import Effect
 from .shader import Alu, Block, Body, If, Instruction, Intrinsic, Loop, Phi, Shader, Source, Value, whole
 
 
@@ -70,7 +71,7 @@ class _Closer:
         if isinstance(each, Alu):
             self._varies[each.result] = max([self._varies[source.value] for source in sources], key=len)
         elif each.result:
-            self._varies[each.result] = () if each.name.endswith("_arg_amd") else nest
+            self._varies[each.result] = () if each.info.effect is Effect.ARGUMENT else nest
         return each if sources == each.sources else evolve(each, sources=sources)
 
     def _source(self, source: Source, nest: tuple[Loop, ...]) -> Source:

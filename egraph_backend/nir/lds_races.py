@@ -5,7 +5,9 @@ Mesa 25.0 prints an atomic load from LDS as a plain one, so any of these may be 
 
 from math import prod
 
+from ..machine.memory_model import Space
 from .flow import control_flow
+from .intrinsics import Effect
 from .shader import Block, Intrinsic, Shader
 
 
@@ -26,9 +28,9 @@ def racing_lds_loads(shader: Shader) -> set[Intrinsic]:
             for each in (each for each in block.instructions if isinstance(each, Intrinsic)):
                 if each.indices.get("execution_scope") == "WORKGROUP":
                     last = frozenset([each])
-                elif "shared" in each.name:
+                elif each.info.space is Space.LDS:
                     before[each] = last
             at_end[block] = last
-    loads = {each for each in before if each.name.startswith("load_")}
+    loads = {each for each in before if each.info.effect is Effect.LOAD}
     before_writes = {barrier for each in before.keys() - loads for barrier in before[each]}
     return {each for each in loads if before[each] & before_writes}

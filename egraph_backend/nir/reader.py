@@ -7,6 +7,7 @@ from pathlib import Path
 from ..collector import collector_paused
 from ..errors import InputError, Location, UnsupportedError
 from ..files import read_text
+from ..machine.memory_model import Space
 from .abi import TARGETS, AbiFile, generation
 from .default_abi import default_abi
 from .float_controls import float_mode, implied_controls, satisfies
@@ -110,7 +111,9 @@ def _check_pointers(header: Header, body: Body, stated: AbiFile) -> None:
     abi = stated.abi
     pointers = {base for base, each in enumerate(abi.arguments) if each.name.startswith("descriptor_set[")}
     lows = {
-        each.result for each in intrinsics(body) if "scalar_arg" in each.name and each.indices.get("base") in pointers
+        each.result
+        for each in intrinsics(body)
+        if each.name == "load_scalar_arg_amd" and each.indices.get("base") in pointers
     }
     constants = {each.result: each.values[0] for each in instructions(body) if isinstance(each, Constant)}
     for each in instructions(body):
@@ -139,7 +142,7 @@ def _workgroup_size(header: Header, stated: AbiFile) -> tuple[int, int, int]:
 
 def _shared_size(header: Header, body: Body, stated: AbiFile) -> int:
     size = _limited(header, "shared_size", MAX_SHARED_SIZE) or min(stated.shared_size or 0, MAX_SHARED_SIZE)
-    return size or MAX_SHARED_SIZE * any("shared" in each.name for each in intrinsics(body))
+    return size or MAX_SHARED_SIZE * any(each.info.space is Space.LDS for each in intrinsics(body))
 
 
 def _limited(header: Header, key: str, limit: int) -> int:

@@ -6,6 +6,9 @@ from attrs import define, field, frozen
 
 from ..errors import Location
 from .abi import Abi
+from .intrinsics import INTRINSICS, RETURN_VALUE, IntrinsicInfo
+
+_OF_BOOLEANS = {"iadd": "ixor", "imul": "iand", "umin": "iand", "imax": "iand", "umax": "ior", "imin": "ior"}
 
 
 @frozen(eq=False)
@@ -57,6 +60,24 @@ class Intrinsic:
     # Numbers are ints, and so are `wrmask` and `swizzle_mask` (in the hardware's layout). Others stay as written.
     indices: Mapping[str, int | str]
     line: int
+
+    @property
+    def info(self) -> IntrinsicInfo:
+        return INTRINSICS.get(self.name) or RETURN_VALUE[self.name]
+
+    @property
+    def roles(self) -> dict[str, Source]:
+        return dict(zip(self.info.sources, self.sources, strict=True))
+
+    @property
+    def reduction(self) -> str:
+        """On booleans, each operation is a logical one."""
+        operation = str(self.indices["reduction_op"])
+        return _OF_BOOLEANS.get(operation, operation) if self.sources[0].value.size == 1 else operation
+
+    @property
+    def may_use_scalar_cache(self) -> bool:
+        return "smem-amd" in self.flags("access") or self.name in ("load_smem_amd", "load_constant")
 
     def number(self, index: str, default: int = 0) -> int:
         return int(self.indices.get(index, default))

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from attrs import define, field
 
 from ..errors import BackendError, InputError, Location, UnsupportedError
+from .intrinsics import INTRINSICS
+from .opcodes import LOWERING_HINT, refusal
 from .shader import Alu, Block, Body, Constant, If, Intrinsic, Loop, Phi, Source, Undefined, Value, whole
-from .signatures import LOWERING_HINT, SIGNATURES, refusal
 
 MAX_NESTING = 100  # passes recurse over ifs and loops
 MAX_LINES = 1_000_000
@@ -266,7 +267,7 @@ class _Parser:
         return tuple(map(alphabet.index, letters))
 
     def _intrinsic(self, result: Value | None, name: str, text: str) -> Intrinsic:
-        if name not in SIGNATURES:
+        if name not in INTRINSICS:
             raise refusal(name, self.at) or UnsupportedError(f"the intrinsic `{name}` is not supported", self.at)
         found = _INDICES.search(text)
         operands, indices = (text[: found.start()].rstrip(), text[found.start() :]) if found else (text, "")

@@ -8,11 +8,13 @@ from attrs import define, field
 from ..errors import InputError, UnsupportedError
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings
+from ..machine.memory_model import Space
 from .flow import ControlFlow, control_flow
 from .indices import check_indices
+from .intrinsics import Divergent, Effect
+from .opcodes import LOWERING_HINT, nir_opcodes, refusal
 from .scalarize import VECTOR_OPCODES, Component, Literal, Scalar, scalarize
 from .shader import Alu, Block, Intrinsic, Phi, Shader, Source, Value
-from .signatures import LOWERING_HINT, SIGNATURES, nir_opcodes, refusal
 
 _OTHER_ABI = "is the ABI file that of another shader?"
 
@@ -115,12 +117,13 @@ class _Validator:
         return self.meanings.function(scalar.opcode, sizes, self.shader.at(line)).result_sizes[0]
 
     def _check_shapes(self, intrinsic: Intrinsic) -> None:
-        signature = SIGNATURES[intrinsic.name]
+        info = intrinsic.info
         sources = tuple(_shape(source.value.size, len(source.swizzle)) for source in intrinsic.sources)
         result = _shape(intrinsic.result.size, intrinsic.result.components) if intrinsic.result else None
-        if not signature.accepts(sources, result):
-            cause = f"`{intrinsic.name}` has the sizes {signature}, not ({', '.join(sources)}) -> {result or 'nothing'}"
-            if "32x4" in signature.sources and "32x4" not in sources:
+        if not info.accepts(sources, result):
+            given = f"({', '.join(sources)}) -> {result or 'nothing'}"
+            cause = f"`{intrinsic.name}` has the sizes {info.signature}, not {given}"
+            if "descriptor" in info.sources and "32x4" not in sources:
                 cause += f". If its buffer is still an index, {LOWERING_HINT}"
             raise self._error(cause, intrinsic.line)
 
@@ -132,8 +135,8 @@ class _Validator:
 
     def _check_against_abi(self, intrinsic: Intrinsic) -> None:
         shader, abi, name, line = self.shader, self.shader.abi, intrinsic.name, intrinsic.line
-        if name.endswith("_arg_amd") and intrinsic.result:
-            base, file = intrinsic.number("base"), "s" if "scalar" in name else "v"
+        if intrinsic.info.effect is Effect.ARGUMENT and intrinsic.result:
+            base, file = intrinsic.number("base"), "s" if intrinsic.info.divergent is Divergent.NEVER else "v"
             argument = abi.arguments[base] if 0 <= base < len(abi.arguments) else None
             if not argument or (argument.file, argument.size) != (file, intrinsic.result.components):
                 wanted = f"{intrinsic.result.components} {file.upper()}GPR"
@@ -146,7 +149,7 @@ class _Validator:
             raise self._error(f"the ABI does not pass `tg_size`; {_OTHER_ABI}", line)
         elif name == "load_constant" and not abi.constant_data:
             raise self._error("the dump lacks the bytes of the constant data; they come from the ABI file", line)
-        elif name.endswith("_scratch") and not shader.scratch_size:
+        elif intrinsic.info.space is Space.SCRATCH and not shader.scratch_size:
             raise self._error("scratch memory needs its size in the header, as in `scratch: 256`", line)
         elif name == "inverse_ballot" and intrinsic.sources[0].value.size < abi.wave_size:
             raise self._error(f"this mask is not that of a wave of {abi.wave_size} lanes; {_OTHER_ABI}", line)

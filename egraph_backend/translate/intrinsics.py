@@ -1,8 +1,11 @@
 """Sends each intrinsic to its translation."""
 
+from typing import assert_never
+
 from ..extract.places import Place, Use
 from ..machine.locations import File
 from ..machine.memory_model import Scope, Space
+from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic
 from . import memory, subgroups
 from .nodes import Append, Barrier, Keep
@@ -13,26 +16,26 @@ _SCOPES = {"WORKGROUP": Scope.WORKGROUP, "QUEUE_FAMILY": Scope.DEVICE, "DEVICE":
 
 
 def translate_intrinsic(values: Values, prologue: Prologue, intrinsic: Intrinsic) -> None:
-    name = intrinsic.name
-    if name in Prologue.INTRINSICS:
-        prologue.load_argument(intrinsic)
-    elif name == "inverse_ballot":
-        subgroups.translate_inverse_ballot(values, intrinsic)
-    elif name in ("shared_append_amd", "shared_consume_amd"):
-        _append(values, intrinsic)
-    elif "atomic" in name:
-        memory.translate_atomic(values, prologue, intrinsic)
-    elif name.startswith("load_"):
-        memory.translate_load(values, prologue, intrinsic)
-    elif name.startswith("store_"):
-        memory.translate_store(values, prologue, intrinsic)
-    elif name == "barrier":
-        values.step(_barrier(intrinsic))
-    elif name == "return_value":
-        (source,) = intrinsic.sources
-        values.step(Keep([Use(values.read(source)[0], Place.MASK if source.value.size == 1 else Place.REGISTER)]))
-    else:
-        subgroups.translate_subgroup(values, intrinsic)
+    match intrinsic.info.effect:
+        case Effect.ARGUMENT | Effect.SYSTEM_VALUE:
+            prologue.load_argument(intrinsic)
+        case Effect.LOAD:
+            memory.translate_load(values, prologue, intrinsic)
+        case Effect.STORE:
+            memory.translate_store(values, prologue, intrinsic)
+        case Effect.ATOMIC:
+            memory.translate_atomic(values, prologue, intrinsic)
+        case Effect.APPEND:
+            _append(values, intrinsic)
+        case Effect.BARRIER:
+            values.step(_barrier(intrinsic))
+        case Effect.PERMUTATION | Effect.SUBGROUP:
+            subgroups.translate_subgroup(values, intrinsic)
+        case Effect.RETURN:
+            (source,) = intrinsic.sources
+            values.step(Keep([Use(values.read(source)[0], Place.MASK if source.value.size == 1 else Place.REGISTER)]))
+        case unknown:
+            assert_never(unknown)
 
 
 def _append(values: Values, intrinsic: Intrinsic) -> None:

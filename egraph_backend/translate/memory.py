@@ -6,6 +6,7 @@ from math import gcd
 
 from ..machine.locations import File, Part
 from ..machine.memory_model import Access, Scope, Space
+from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic, Value
 from ..saturate.bounds import at_most, unknown
 from .addresses import SCALAR_LOAD_WORDS, Pointer, data_uses
@@ -32,7 +33,7 @@ def translate_load(values: Values, prologue: Prologue, load: Intrinsic) -> None:
     assert result
     pointer, element = _pointer(values, prologue, load), result.size // 8
     size, uniform = element * result.components, not values.survey.divergence.value(result)
-    if load.name == "load_smem_amd" or (uniform and _may_be_scalar(pointer.access, load, result)):
+    if "table" in load.info.sources or (uniform and _may_be_scalar(pointer.access, load, result)):
         for index, word in enumerate(_load_scalars(values, prologue, load, pointer, -(-size // 4))):
             loaded.put(4 * index, 4, word)
     else:
@@ -54,7 +55,7 @@ def translate_load(values: Values, prologue: Prologue, load: Intrinsic) -> None:
 
 
 def translate_store(values: Values, prologue: Prologue, store: Intrinsic) -> None:
-    data, stored = store.sources[0], ByteString(values)
+    data, stored = store.roles["data"], ByteString(values)
     pointer, element, terms = _pointer(values, prologue, store), data.value.size // 8, values.read(data)
     for index, term in enumerate(terms):
         stored.put(element * index, element, term)
@@ -72,46 +73,46 @@ def translate_atomic(values: Values, prologue: Prologue, atomic: Intrinsic) -> N
     result, operation = atomic.result, str(atomic.indices["atomic_op"])
     assert result
     pointer = _pointer(values, prologue, atomic)
-    first, is_lds = 2 if pointer.descriptor else 1, pointer.access.space is Space.LDS
-    # For a swap, NIR has the value to compare with, and then the new one.
-    *compare, new = [
-        values.words(values.read(each)[0]) for each in atomic.sources[first : first + 1 + ("swap" in atomic.name)]
-    ]
-    compared = compare[0] if compare else []
+    is_lds, roles = pointer.access.space is Space.LDS, atomic.roles
+    compared = values.words(values.read(roles["compare"])[0]) if "compare" in roles else []
+    new = values.words(values.read(roles["data"])[0])
     # Outside LDS the two are one operand, and in LDS an exchange always returns.
     uses = data_uses(values, new) + data_uses(values, compared) if is_lds else data_uses(values, new + compared)
     returns = values.survey.users[result] or (is_lds and operation == "xchg")
     target = values.temp(File.VGPR, result.size // 8) if returns else None
-    access = pointer.access._replace(scope=Scope.WORKGROUP if is_lds else Scope.DEVICE, reorderable=False)
-    values.step(
-        Atomic(target, access, pointer.vector_address(values, 0), operation, uses[: len(new)], uses[len(new) :])
-    )
+    address = pointer.vector_address(values, 0)
+    values.step(Atomic(target, pointer.access, address, operation, uses[: len(new)], uses[len(new) :]))
     values.terms[result] = [values.from_words(values.word_leaves(target, uniform=False))] if target else [None]
 
 
 def _pointer(values: Values, prologue: Prologue, intrinsic: Intrinsic) -> Pointer:
-    name, flags, base = intrinsic.name, intrinsic.flags("access"), intrinsic.number("base")
-    sources = [values.read(source) for source in intrinsic.sources[name.startswith("store_") :]]
-    is_coherent = not flags.isdisjoint(("coherent", "volatile"))
-    is_constant = not is_coherent and ("reorderable" in flags or name in ("load_ubo", "load_smem_amd"))
-    access = Access(Space.GLOBAL, Scope.DEVICE if is_coherent else Scope.WAVE, is_constant, "non-temporal" in flags)
-    if name == "load_smem_amd":
-        pointer, offset = (values.first_lane(terms[0]) for terms in sources)
-        if values.graph.sizes[pointer] == 32:
-            pointer = values.from_words([pointer, values.constant(values.shader.abi.address32_hi)])
-        return Pointer(access, offset, pointer)
-    if "global" in name:
-        return Pointer(access, sources[-1][0], sources[0][0], base % 2**32)
-    if "ssbo" in name or "ubo" in name:
-        descriptor = [values.first_lane(word) for word in sources[0]]
-        return Pointer(access._replace(space=Space.BUFFER), sources[1][0], descriptor=descriptor)
-    offset = values.plus(sources[0][0], base)
-    if name == "load_constant":
-        size = len(values.shader.abi.constant_data)
-        descriptor = prologue.constant_descriptor(min(size, base + intrinsic.number("range", size)))
-        return Pointer(Access(Space.BUFFER, reorderable=True), offset, descriptor=descriptor)
-    scope = Scope.WORKGROUP if is_coherent or intrinsic in values.survey.racing_lds_loads else Scope.WAVE
-    return Pointer(Access(Space.SCRATCH if "scratch" in name else Space.LDS, scope), offset)
+    terms = {role: values.read(source) for role, source in intrinsic.roles.items()}
+    access, base, (offset,) = _access(values, intrinsic), intrinsic.number("base"), terms["offset"]
+    if "table" in terms:
+        table, offset = values.first_lane(terms["table"][0]), values.first_lane(offset)
+        if values.graph.sizes[table] == 32:
+            table = values.from_words([table, values.constant(values.shader.abi.address32_hi)])
+        return Pointer(access, offset, table)
+    if "pointer" in terms:
+        return Pointer(access, offset, terms["pointer"][0], base % 2**32)
+    if "descriptor" in terms:
+        return Pointer(access, offset, descriptor=[values.first_lane(word) for word in terms["descriptor"]])
+    offset = values.plus(offset, base)
+    if access.space is not Space.BUFFER:
+        return Pointer(access, offset)
+    size = min(len(values.shader.abi.constant_data), base + intrinsic.number("range"))
+    return Pointer(access, offset, descriptor=prologue.constant_descriptor(size))
+
+
+def _access(values: Values, intrinsic: Intrinsic) -> Access:
+    info, flags = intrinsic.info, intrinsic.flags("access")
+    assert info.space
+    is_shared = info.effect is Effect.ATOMIC or not flags.isdisjoint(("coherent", "volatile"))
+    if info.space in (Space.LDS, Space.SCRATCH):
+        races = is_shared or intrinsic in values.survey.racing_lds_loads
+        return Access(info.space, Scope.WORKGROUP if races else Scope.WAVE)
+    reorderable = not is_shared and (info.read_only or "reorderable" in flags)
+    return Access(info.space, Scope.DEVICE if is_shared else Scope.WAVE, reorderable, "non-temporal" in flags)
 
 
 def _alignment(intrinsic: Intrinsic, value: Value, skip: int) -> int:
@@ -123,7 +124,7 @@ def _alignment(intrinsic: Intrinsic, value: Value, skip: int) -> int:
 
 
 def _pieces(values: Values, space: Space, intrinsic: Intrinsic, value: Value, span: range) -> Iterator[_Piece]:
-    if "shared2" in intrinsic.name:
+    if "st64" in intrinsic.info.indices:
         unit = value.size // 8 * (64 if intrinsic.number("st64") else 1)
         yield 0, len(span), Pair(unit, intrinsic.number("offset0"), intrinsic.number("offset1"))
         return
@@ -152,14 +153,13 @@ def _may_tear(values: Values, access: Access, load: Intrinsic) -> bool:
 
 
 def _may_be_scalar(access: Access, load: Intrinsic, result: Value) -> bool:
-    is_marked = "smem-amd" in load.flags("access") or load.name == "load_constant"
     is_reached = access.space in (Space.BUFFER, Space.GLOBAL) and access.scope is Scope.WAVE
-    return is_marked and is_reached and _alignment(load, result, 0) >= 4
+    return load.may_use_scalar_cache and is_reached and _alignment(load, result, 0) >= 4
 
 
 def _load_scalars(values: Values, prologue: Prologue, load: Intrinsic, pointer: Pointer, count: int) -> list[int]:
     assert load.result
-    is_table, offset = load.name == "load_smem_amd", values.graph.value_of(pointer.offset)
+    is_table, offset = "table" in load.info.sources, values.graph.value_of(pointer.offset)
     if (
         is_table
         and pointer.base is not None

@@ -23,14 +23,6 @@ _ALIGNED = unknown(32)._replace(zeros=3)
 
 
 class Prologue:
-    INTRINSICS = (
-        "load_scalar_arg_amd",
-        "load_vector_arg_amd",
-        "load_workgroup_id",
-        "load_num_workgroups",
-        "load_subgroup_id",
-    )
-
     def __init__(self, values: Values) -> None:
         self._values = values
         self._temps: dict[Argument, Temp] = {}
@@ -107,7 +99,7 @@ class Prologue:
         ring, offset = (values.shader.abi.argument(name) for name in ("ring_offsets", "scratch_offset"))
         if ring and offset:
             values.skeleton.scratch_base, values.skeleton.scratch_offset = self._temp(ring), self._temp(offset)
-        uses_lds = any("shared" in each.name for each in intrinsics(values.shader.body))
+        uses_lds = any(each.info.space is Space.LDS for each in intrinsics(values.shader.body))
         values.entry.add(Entry([*self._temps.values()], uses_lds), 0)
         values.entry.steps.sort(key=lambda step: step.position)
 

@@ -2,28 +2,19 @@
 
 from ..extract.places import Place, Use
 from ..machine.locations import Const, File
+from ..nir.intrinsics import IDEMPOTENT, Effect
 from ..nir.shader import Intrinsic
-from ..nir.signatures import IDEMPOTENT, reduction_of
 from ..saturate.bounds import Bounds, at_most
 from .nodes import Copy, Subgroup
 from .values import Values
-
-_PERMUTATIONS = [
-    "read_invocation",
-    "shuffle",
-    "rotate",
-    "quad_broadcast",
-    "quad_swap_horizontal",
-    "quad_swap_vertical",
-    "quad_swap_diagonal",
-    "quad_swizzle_amd",
-    "masked_swizzle_amd",
-]
 
 
 def translate_subgroup(values: Values, intrinsic: Intrinsic) -> None:
     result = intrinsic.result
     assert result
+    if intrinsic.name == "inverse_ballot":
+        _inverse_ballot(values, intrinsic)
+        return
     if _keeps_uniform_values(intrinsic) and all(map(values.is_uniform, given := values.read(intrinsic.sources[0]))):
         values.terms[result] = given
         return
@@ -42,7 +33,7 @@ def translate_subgroup(values: Values, intrinsic: Intrinsic) -> None:
     values.step(Subgroup(results, intrinsic, operands))
 
 
-def translate_inverse_ballot(values: Values, intrinsic: Intrinsic) -> None:
+def _inverse_ballot(values: Values, intrinsic: Intrinsic) -> None:
     assert intrinsic.result
     mask = values.temp(File.SGPR, values.machine.mask_size)
     words = [*values.words(values.first_lane(values.read(intrinsic.sources[0])[0])), values.constant(0)]
@@ -71,5 +62,5 @@ def _bounds(values: Values, intrinsic: Intrinsic) -> Bounds | None:
 def _keeps_uniform_values(intrinsic: Intrinsic) -> bool:
     """Whether its result is its first source, if that is uniform."""
     if intrinsic.name in ("reduce", "inclusive_scan"):
-        return reduction_of(intrinsic) in IDEMPOTENT
-    return intrinsic.name in _PERMUTATIONS
+        return intrinsic.reduction in IDEMPOTENT
+    return intrinsic.info.effect is Effect.PERMUTATION

@@ -5,12 +5,12 @@ from collections import defaultdict
 from ..lang.library import Library
 from ..nir.divergence import analyze_divergence
 from ..nir.flow import first_block
+from ..nir.intrinsics import Effect
 from ..nir.lds_races import racing_lds_loads
 from ..nir.shader import Alu, Body, If, Instruction, Intrinsic, Loop, Phi, Shader, Value, blocks
 
 _MOST_USERS = 8
 _MOVES = ("mov", "bcsel", "fneg", "fabs", "vec2", "vec3", "vec4")
-_VECTOR_LOADS = ("load_shared", "load_shared2_amd", "load_scratch", "load_ssbo", "load_ubo", "load_global_amd")
 
 
 class Survey:
@@ -73,6 +73,6 @@ class Survey:
 
 def _needs_vector_unit(instruction: Alu | Intrinsic, library: Library) -> bool:
     if isinstance(instruction, Intrinsic):
-        return instruction.name in _VECTOR_LOADS and "smem-amd" not in instruction.flags("access")
+        return instruction.info.effect is Effect.LOAD and not instruction.may_use_scalar_cache
     definition = library.definitions.get(instruction.opcode)
     return bool(definition and "float" in definition.traits)

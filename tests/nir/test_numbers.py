@@ -8,7 +8,7 @@ import pytest
 from egraph_backend import InputError, ShaderBuilder, compile_expression
 from egraph_backend.nir.base_types import BaseType, base_types
 from egraph_backend.nir.mesa_folder import mesa_opcodes
-from egraph_backend.nir.signatures import nir_opcodes
+from egraph_backend.nir.opcodes import nir_opcodes
 from tests.support.commands import egb, refusal
 from tests.support.shaders import by_lane
 

@@ -11,7 +11,7 @@ from egraph_backend.lang.lane_floats import to_bits, to_doubles
 from egraph_backend.lang.meanings import Settings
 from egraph_backend.nir.interpret.arithmetic import Arithmetic
 from egraph_backend.nir.interpret.state import Bits
-from egraph_backend.nir.signatures import nir_opcodes
+from egraph_backend.nir.opcodes import nir_opcodes
 
 OPCODES = nir_opcodes()
 PAIRS = [name for name in OPCODES if name.endswith("_2x16")]

@@ -8,8 +8,8 @@ import pytest
 from egraph_backend.check.checker import CheckOptions, check_code
 from egraph_backend.check.results import Verdict
 from egraph_backend.compiler import Compiler, Options
+from egraph_backend.nir.intrinsics import REDUCTIONS
 from egraph_backend.nir.reader import parse_shader
-from egraph_backend.nir.signatures import REDUCTIONS
 
 MACHINES = [("gfx704", 64), ("gfx803", 64), ("gfx900", 64), ("gfx1030", 64), ("gfx1030", 32), ("gfx1100", 64)]
 COMPILER = Compiler(Options(exact=True, verify=True))

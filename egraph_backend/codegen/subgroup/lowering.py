@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from ...machine.locations import Const, File, Part
 from ...nir.shader import Intrinsic
-from ...nir.signatures import reduction_of
 from ...translate.nodes import Subgroup
 from ..emission import Emitter
 from . import patterns, permutations, reductions, votes
@@ -40,18 +39,18 @@ def _cluster(lanes: Lanes, intrinsic: Intrinsic) -> int:
 
 def _combined(lanes: Lanes, intrinsic: Intrinsic, value: Value) -> Value:
     """A uniform value goes to SGPRs if that spares it the trip through all lanes."""
-    is_spared = lanes.is_uniform(0) and reduction_of(intrinsic) in reductions.WITH_SHORTCUT
+    is_spared = lanes.is_uniform(0) and intrinsic.reduction in reductions.WITH_SHORTCUT
     return lanes.uniform(value) if is_spared else value
 
 
 def _reduce(lanes: Lanes, intrinsic: Intrinsic, value: Value, _component: int) -> Value:
     value = _combined(lanes, intrinsic, value)
-    return reductions.reduce(lanes, reduction_of(intrinsic), value, _cluster(lanes, intrinsic))
+    return reductions.reduce(lanes, intrinsic.reduction, value, _cluster(lanes, intrinsic))
 
 
 def _scan(lanes: Lanes, intrinsic: Intrinsic, value: Value, _component: int) -> Value:
     value = _combined(lanes, intrinsic, value)
-    return reductions.scan(lanes, reduction_of(intrinsic), value, inclusive=intrinsic.name == "inclusive_scan")
+    return reductions.scan(lanes, intrinsic.reduction, value, inclusive=intrinsic.name == "inclusive_scan")
 
 
 def _read_first(lanes: Lanes, _intrinsic: Intrinsic, value: Value, _component: int) -> Value:

@@ -6,7 +6,7 @@ scan shifts by one lane first. Inactive lanes hold the identity.
 """
 
 from ...machine.locations import Const, Part
-from ...nir.signatures import IDEMPOTENT
+from ...nir.intrinsics import IDEMPOTENT
 from .folding import with_dpp
 from .lanes import Lanes, Value, is_vector, number, words
 from .patterns import BROADCAST_15, BROADCAST_31, QUAD_IDENTITY, ROW_SHIFT_RIGHT, Pattern, pattern, row_shift

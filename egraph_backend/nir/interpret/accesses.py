@@ -9,6 +9,7 @@ from attrs import evolve
 from ...lang.lane_integers import Lanes
 from ...launch.errors import Fault
 from ...launch.memory import Origin, in_lane_order
+from ..intrinsics import INTRINSICS, Effect
 from ..shader import Intrinsic
 from .addresses import Target, data_sources, locate
 from .arithmetic import Arithmetic
@@ -30,7 +31,7 @@ def _pieces(state: WaveState, intrinsic: Intrinsic, target: Target, size: int, c
     unit = min(size, 4) if target.robust else 1
     for at in range(0, length, unit):
         inside = (offsets + np.uint64(at + unit) <= target.limit).nonzero()[0]
-        if len(inside) < len(offsets) and not target.robust and not intrinsic.name.startswith("load_"):
+        if len(inside) < len(offsets) and not target.robust and intrinsic.info.effect is not Effect.LOAD:
             raise state.fault(f"`{intrinsic.name}` writes beyond the {target.limit} bytes there are", intrinsic.line)
         if len(inside):
             moved = addresses[inside] + np.uint64(at)
@@ -38,14 +39,14 @@ def _pieces(state: WaveState, intrinsic: Intrinsic, target: Target, size: int, c
 
 
 def _offset_of(intrinsic: Intrinsic, size: int, component: int) -> int:
-    if "shared2" in intrinsic.name:
+    if "st64" in intrinsic.info.indices:
         return intrinsic.number(f"offset{component}") * size * (64 if intrinsic.number("st64") else 1)
     return component * size
 
 
 def _runs(intrinsic: Intrinsic, components: int) -> list[range]:
     """The components that lie side by side in memory."""
-    if "shared2" in intrinsic.name:
+    if "st64" in intrinsic.info.indices:
         return [range(1), range(1, 2)]
     mask = intrinsic.number("wrmask", -1)
     runs = [list(run) for chosen, run in groupby(range(components), lambda index: mask >> index & 1) if chosen]
@@ -109,7 +110,7 @@ def _atomic(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic) -> V
 
 def _append(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic) -> Vector:
     """Counts the active lanes, up or down, and gives all of them the count before."""
-    step = splat(1 if "append" in intrinsic.name else ones(32), len(state.active))
+    step = splat(1 if intrinsic.name == "shared_append_amd" else ones(32), len(state.active))
     before = _update(state, intrinsic, arithmetic, "iadd", [step])
     return [before.gather(np.full(len(state.active), state.lanes[0]))]
 
@@ -155,11 +156,10 @@ def _updated(arithmetic: Arithmetic, operation: str, size: int, old: Bits, *data
     return alu(operation, old, data[0])
 
 
-_LOADS = ("smem_amd", "ubo", "ssbo", "global_amd", "shared", "shared2_amd", "scratch", "constant")
-MEMORY_HANDLERS: dict[str, Handler] = {
-    **{f"load_{space}": _load for space in _LOADS},
-    **{f"store_{space}": _store for space in ("ssbo", "global_amd", "shared", "shared2_amd", "scratch")},
-    **dict.fromkeys(("ssbo_atomic", "ssbo_atomic_swap", "shared_atomic", "shared_atomic_swap"), _atomic),
-    **dict.fromkeys(("global_atomic_amd", "global_atomic_swap_amd"), _atomic),
-    **dict.fromkeys(("shared_append_amd", "shared_consume_amd"), _append),
+_BY_EFFECT: dict[Effect, Handler] = {
+    Effect.LOAD: _load,
+    Effect.STORE: _store,
+    Effect.ATOMIC: _atomic,
+    Effect.APPEND: _append,
 }
+MEMORY_HANDLERS = {name: _BY_EFFECT[info.effect] for name, info in INTRINSICS.items() if info.space}

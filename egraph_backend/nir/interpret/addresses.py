@@ -8,6 +8,7 @@ import numpy as np
 from ...lang.lane_integers import Lanes
 from ...launch.errors import Fault
 from ...launch.memory import ADDRESS_MASK, LocalMemory, Memory, require_canonical
+from ...machine.memory_model import Space
 from ..shader import Intrinsic, Source
 from .state import WaveState
 
@@ -27,22 +28,12 @@ class Target(NamedTuple):
 
 def data_sources(intrinsic: Intrinsic) -> tuple[Source, ...]:
     """What a store or an atomic writes."""
-    name, sources = intrinsic.name, intrinsic.sources
-    if name.startswith("store_"):
-        return sources[:1]
-    if "atomic" not in name:
-        return ()
-    return sources[1:-1] if "global" in name else sources[2:] if "ssbo" in name else sources[1:]
+    return tuple(source for role, source in intrinsic.roles.items() if role in ("compare", "data"))
 
 
 def address_sources(intrinsic: Intrinsic) -> tuple[Source, ...]:
     """The descriptor or the pointer, if it has one, and then the offset."""
-    name, sources = intrinsic.name, intrinsic.sources
-    if name.startswith("store_"):
-        return sources[1:]
-    if "atomic" not in name:
-        return sources
-    return (sources[0], sources[-1]) if "global" in name else sources[:2] if "ssbo" in name else sources[:1]
+    return tuple(source for role, source in intrinsic.roles.items() if role not in ("compare", "data"))
 
 
 def locate(state: WaveState, intrinsic: Intrinsic) -> Target:
@@ -72,29 +63,29 @@ def _natural_alignment(intrinsic: Intrinsic) -> int:
 
 
 def _locate(state: WaveState, intrinsic: Intrinsic) -> Target:
-    name, line, shader = intrinsic.name, intrinsic.line, state.dispatch.shader
+    name, info, line, shader = intrinsic.name, intrinsic.info, intrinsic.line, state.dispatch.shader
     sources, base = address_sources(intrinsic), np.uint64(intrinsic.number("base") % 2**32)
 
     def address(position: int) -> Lanes:
         return state.defined(state.read(sources[position])[0], f"the address of `{name}`", line)[state.lanes]
 
     offsets = address(-1) if sources else np.zeros(len(state.lanes), np.uint64)
-    if "ssbo" in name or "ubo" in name:
+    if "descriptor" in info.sources:
         low, high, size = (state.uniform(word, "the descriptor", line) for word in state.read(sources[0])[:3])
         if high << 32 > ADDRESS_MASK:
             raise state.fault("the descriptor is not that of a plain buffer", line)
         return Target(state.dispatch.memory, np.uint64(high << 32 | low), offsets, size, robust=True)
-    if "global" in name:
+    if "pointer" in info.sources:
         return Target(state.dispatch.memory, address(0) + base, offsets, None)
-    if "smem" in name:
+    if "table" in info.sources:
         pointer = state.uniform(state.read(sources[0])[0], "the pointer", line)
         state.uniform(state.read(sources[1])[0], "the offset", line)
         start = pointer if sources[0].value.size == 64 else state.dispatch.pointer(pointer)
         return Target(state.dispatch.memory, np.uint64(start), offsets, None)
     offsets = offsets + base & _WORD
-    if "shared" in name:
+    if info.space is Space.LDS:
         return Target(state.shared, np.uint64(0), offsets, shader.shared_size)
-    if "scratch" in name:
+    if info.space is Space.SCRATCH:
         starts = state.lanes.astype(np.uint64) * np.uint64(shader.scratch_size)
         return Target(state.scratch, starts, offsets, shader.scratch_size)
     data = shader.abi.constant_data
