@@ -98,6 +98,7 @@ def test_a_fence_waits_for_what_it_names():
         ("s0 = v_readfirstlane_b32 v1 \n s1 = v_readlane_b32 v2 s0", ". s_nop 3 ."),
         ("v1 = v_not_b32 v1 \n" + DPP, ". s_nop 1 ."),
         ("vcc = v_cmpx_lt_u32 v3 v4 \n" + DPP, ". s_nop 4 ."),
+        ("vcc = v_cmpx_lt_u32 v3 v4 \n" + load(1), ". s_nop 4 ."),
         ("buffer_store_dwordx4 s[0:3] v0 0 v[4:7] \n v5 = v_mov_b32 0", ". s_nop 0 ."),
         ("buffer_store_dwordx4 s[0:3] v0 s4 v[4:7] \n v5 = v_mov_b32 0", ". ."),
     ],
@@ -121,12 +122,19 @@ SELECT = "v1 = v_cndmask_b32 v2 v3 s[0:1] \n"
         ),
         (SELECT + "s[0:1] = s_mov_b64 exec \n" + SELECT, "s_waitcnt_depctr 0xfffe ."),
         (SELECT + "s[0:1] = v_cmp_lt_u32 v0 v1 \n" + SELECT, "s_waitcnt_depctr 0xf1ff ."),
-        (SELECT + use("s7") + "s[0:1] = s_mov_b64 exec \n" + SELECT, "."),
-        ("exec = v_cmpx_lt_u32 v0 v1 \n v1 = v_permlane64_b32 v2", "v_nop ."),
+        (SELECT + use("s7") + "s[0:1] = s_mov_b64 exec \n" + SELECT, "s_waitcnt_depctr 0xfffe ."),
+        (SELECT + "s[2:3] = s_mov_b64 exec \n v1 = v_cndmask_b32 v2 v3 s[2:3]", "."),
+        ("exec = v_cmpx_lt_u32 v0 v1 \n v1 = v_permlane64_b32 v2", ". ."),
     ],
 )
 def test_forwarding_on_gfx11(code, wait):
     assert finished(code, "gfx1100") == ". " * (len(code.strip().splitlines()) - 1) + wait
+
+
+def test_operands_written_around_an_exec_write_in_earlier_iterations():
+    code = "top: \n v1 = v_add_u32 v1 v2 \n s_cbranch_scc1 -> top \n"
+    code += "exec = s_mov_b64 s[0:1] \n v2 = v_not_b32 v0 \n s_cbranch_scc0 -> top"
+    assert finished(code, "gfx1100") == "s_waitcnt_depctr 0xfff . . . . ."
 
 
 def test_clauses_hold_like_accesses():

@@ -11,6 +11,7 @@ from ...machine.machine import Machine
 from ...machine.program import Block, Instruction, Operand, Program, Result
 from ...machine.specs import CONSTANT_DATA, Unit
 from ..register_sets import EXEC_PAIR, SGPRS, VCC_PAIR, VGPRS, read_by, registers, written_by
+from ..timing import MEMORY_UNITS
 from .control import control
 from .dataflow import rewrite_forward
 
@@ -30,10 +31,18 @@ class _Recent:
     earlier_transcendental: tuple[int, ...] = _NO_TRANSCENDENTALS  # with one more after it
     valu_writes: tuple[int, ...] = _NO_WRITES
     exec_writes: int = 0  # bit n: SALU wrote exec, and n VALU instructions have followed
-    masks: int = 0  # read by VALU as a lane mask
+    # Read by VALU as a lane mask. For ACO that matters until VALU reads any SGPR; for LLVM 22, until it is written.
+    masks: int = 0
+    unwritten_masks: int = 0
     masks_from_salu: int = 0  # and written since
     masks_from_valu: int = 0
     compared_into_exec: int = 0  # the last VALU instruction did
+
+    def rewritten_masks(self, written: int) -> int:
+        """Notes a write, and gives the registers that may not be read until it is awaited."""
+        exposed = self.masks | self.unwritten_masks | self.masks_from_salu | self.masks_from_valu
+        self.unwritten_masks &= ~written
+        return written & SGPRS if written & exposed else 0
 
     def waited(self, fields: int) -> None:
         if fields & _VALU_VGPR:
@@ -56,6 +65,7 @@ class _Recent:
         self.valu_writes = _union(self.valu_writes, other.valu_writes)
         self.exec_writes |= other.exec_writes
         self.masks |= other.masks
+        self.unwritten_masks |= other.unwritten_masks
         self.masks_from_salu |= other.masks_from_salu
         self.masks_from_valu |= other.masks_from_valu
         self.compared_into_exec |= other.compared_into_exec
@@ -75,7 +85,7 @@ def _rewrite(machine: Machine, block: Block, recent: _Recent) -> list[Instructio
     for original in block.instructions:
         for instruction in (*_separators(original, recent, machine), original):
             read, written = read_by(instruction), written_by(instruction)
-            if fields := _needed_waits(instruction, read, recent):
+            if fields := _needed_waits(instruction, written if instruction.spec is CONSTANT_DATA else read, recent):
                 code.append(control(machine, "s_waitcnt_depctr", 0xFFFF & ~fields))
             code.append(instruction)
             recent.waited(fields | _implied_waits(instruction, read | written))
@@ -83,26 +93,30 @@ def _rewrite(machine: Machine, block: Block, recent: _Recent) -> list[Instructio
                 _record_valu(instruction, read, written, recent, machine)
             elif machine.wave_size == 64 and instruction.spec.unit in (Unit.SALU, Unit.PSEUDO):
                 recent.exec_writes |= bool(written & EXEC_PAIR)
-                recent.masks_from_salu |= written if written & recent.masks else 0
+                recent.masks_from_salu |= recent.rewritten_masks(written)
     return code
 
 
 def _separators(instruction: Instruction, recent: _Recent, machine: Machine) -> list[Instruction]:
     if recent.compared_into_exec and instruction.spec.name.startswith("v_permlane"):
-        return [control(machine, "v_nop")]
-    if instruction.spec is CONSTANT_DATA and written_by(instruction) & recent.masks:
-        # It writes its pair and reads it back, with no room for a wait. A VALU read of any SGPR ends the hazard.
+        # ACO takes v_nop to be enough, and LLVM does not.
+        source = instruction.operands[0].source
+        assert isinstance(source, Reg)
+        separator = Instruction(machine.specs["v_mov_b32"], [Result(source)], [Operand(source)])
+    elif instruction.spec is CONSTANT_DATA and written_by(instruction) & (recent.masks | recent.unwritten_masks):
+        # It writes its pair and reads it back, with no room for a wait. This reads an SGPR and writes the pair first.
         pair = instruction.results[0].target
         assert isinstance(pair, Reg)
-        compare = Instruction(machine.specs["v_cmp_eq_u32"], [Result(pair)], [Operand(pair.part(0, 4))] * 2)
-        choose_encodings(Program([Block(0, [compare])]), machine)
-        return [compare]
-    return []
+        separator = Instruction(machine.specs["v_cmp_eq_u32"], [Result(pair)], [Operand(pair.part(0, 4))] * 2)
+    else:
+        return []
+    choose_encodings(Program([Block(0, [separator])]), machine)
+    return [separator]
 
 
 def _needed_waits(instruction: Instruction, read: int, recent: _Recent) -> int:
     unit = instruction.spec.unit
-    if unit not in (Unit.VALU, Unit.SALU, Unit.CONTROL):
+    if unit in MEMORY_UNITS:
         return 0
     fields = _SALU_SGPR if read & recent.masks_from_salu else 0
     if rewritten := read & recent.masks_from_valu:
@@ -158,8 +172,8 @@ def _record_valu(instruction: Instruction, read: int, written: int, recent: _Rec
     recent.exec_writes = recent.exec_writes << 1 & 0xFF
     if read & SGPRS & ~EXEC_PAIR:
         recent.masks = 0
-    if written & recent.masks:
-        recent.masks_from_valu |= written & SGPRS
+    recent.masks_from_valu |= recent.rewritten_masks(written)
     if spec.definition and spec.definition.parameters and spec.definition.parameters[-1].type == "mask":
-        mask = instruction.operands[len(spec.definition.parameters) - 1].source
-        recent.masks |= registers(mask) & ~EXEC_PAIR
+        mask = registers(instruction.operands[len(spec.definition.parameters) - 1].source) & ~EXEC_PAIR
+        recent.masks |= mask
+        recent.unwritten_masks |= mask

@@ -9,7 +9,7 @@ from ...machine.locations import Reg
 from ...machine.machine import Machine
 from ...machine.program import Block, Instruction, Program
 from ...machine.specs import Unit
-from ..register_sets import EXEC_PAIR, SGPRS, VCC_PAIR, read_by, registers, written_by
+from ..register_sets import EXEC_PAIR, SGPRS, VCC_PAIR, VGPRS, read_by, registers, written_by
 from .control import control
 from .dataflow import rewrite_forward
 
@@ -61,17 +61,17 @@ def _rewrite(machine: Machine, block: Block, recent: _Recent) -> list[Instructio
 
 
 def _missing_wait_states(instruction: Instruction, written: int, recent: _Recent) -> int:
+    """As many as LLVM asks for. ACO leaves out exec before VMEM, and the VGPRs that DPP does not permute."""
     spec = instruction.spec
     if spec.unit is Unit.VMEM:
-        return recent.missing(read_by(instruction) & SGPRS, 5)
+        return recent.missing(read_by(instruction) & SGPRS | EXEC_PAIR, 5)
     if spec.unit is not Unit.VALU:
         if recent.mode_writes and spec.name.startswith(("s_setreg", "s_getreg")):
             return 2 if recent.mode_writes & 1 else 1
         return 0
     missing = int(bool(written & recent.wide_store))
     if "dpp_ctrl" in instruction.fields:
-        permuted = registers(instruction.operands[0].source)
-        return max(missing, recent.missing(EXEC_PAIR, 5), recent.missing(permuted, 2))
+        return max(missing, recent.missing(EXEC_PAIR, 5), recent.missing(read_by(instruction) & VGPRS, 2))
     if spec.name in ("v_readlane_b32", "v_writelane_b32"):
         return max(missing, recent.missing(registers(instruction.operands[1].source), 4))
     if spec.name.startswith("v_div_fmas"):
