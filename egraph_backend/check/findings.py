@@ -1,4 +1,4 @@
-"""What the wait checker and the hazard checker report."""
+"""What the static checkers report."""
 
 from enum import Enum
 
@@ -10,6 +10,9 @@ class Kind(Enum):
     LOAD_IN_FLIGHT = "load in flight"
     LDS_AT_BARRIER = "LDS access in flight"
     STORE_AT_DEALLOCATION = "scratch store in flight"
+    # Memory order.
+    NOT_COHERENT = "a coherent access stays in a cache"
+    UNFINISHED_AT_FENCE = "access in flight across a fence"
     # Hazards of GFX7 to GFX9.
     SGPR_THEN_VMEM = "VALU writes an SGPR, VMEM reads it"
     SGPR_THEN_LANE_INDEX = "VALU writes an SGPR, it selects a lane"
@@ -23,6 +26,7 @@ class Kind(Enum):
     BROKEN_CLAUSE = "a clause mixes kinds of instruction"
     # GFX11.
     CMPX_THEN_PERMLANE = "v_cmpx, then a permlane"
+    RESULT_OVERLAPS = "a result overlaps an operand"
     TRANSCENDENTAL_USE = "a transcendental's result is read early"
     PARTIAL_FORWARDING = "operands are written on either side of an exec write"
     MASK_REWRITTEN = "a lane mask is rewritten, then read"

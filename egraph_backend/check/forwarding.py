@@ -1,7 +1,6 @@
 """The hazards of GFX11, where a result can miss its reader on the way through the forwarding paths."""
 
 from collections.abc import Iterator
-from functools import partial
 from operator import or_
 from typing import Literal, NamedTuple
 
@@ -38,7 +37,7 @@ def _early_reads(listing: Listing, reader: Decoded) -> Iterator[Finding]:
     if vgprs and (cause := search_back(listing, reader, _Since(vgprs), _is_recent_transcendental)):
         yield Finding(Kind.TRANSCENDENTAL_USE, reader.offset, f"{needs} {cause}")
     is_exposed = listing.machine.wave_size == 64 and vgprs.bit_count() > 1
-    if is_exposed and (cause := search_back(listing, reader, _Writes(vgprs), partial(_is_first_write, reader))):
+    if is_exposed and (cause := search_back(listing, reader, _Writes(vgprs), _is_first_write)):
         yield Finding(Kind.PARTIAL_FORWARDING, reader.offset, f"{needs} {cause}")
 
 
@@ -105,9 +104,7 @@ class _Writes(NamedTuple):
     to_second_past_exec: int | None = None  # and to the earliest that has an exec write before it
 
 
-def _is_first_write(reader: Decoded, each: Decoded, trail: _Writes) -> _Writes | Literal[True] | None:
-    if each is reader:  # one trip round a loop is as far as ACO looks, and its code is taken to be safe
-        return None
+def _is_first_write(each: Decoded, trail: _Writes) -> _Writes | Literal[True] | None:
     if not _is_valu(each):
         if each.instruction.spec.unit is Unit.SALU and each.footprint.writes & _EXEC:
             return trail._replace(to_second_past_exec=trail.to_second)
@@ -134,7 +131,7 @@ def _rewritten_masks(listing: Listing) -> Iterator[Finding]:
     def leave(block: BasicBlock, masks: _Masks) -> Iterator[tuple[int, _Masks]]:
         for each in block.code:
             masks = _masks_after(each, masks)
-        return ((successor, masks) for successor in (block.taken, block.falls_to) if successor is not None)
+        return ((successor, masks) for successor in block.successors)
 
     states = entry_states(listing, _Masks(), leave, lambda first, second: _Masks(*map(or_, first, second)))
     for offset, masks in states.items():

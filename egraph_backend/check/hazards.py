@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..emulate.footprint import VGPRS, first_name
 from ..emulate.listing import Listing, read_listing
 from ..machine.machine import Machine
 from ..machine.specs import Unit
@@ -15,7 +16,16 @@ def check_hazards(code: bytes, machine: Machine) -> list[Finding]:
     findings = list(missing_wait_states(listing) if machine.gfx <= 9 else _broken_clauses(listing))
     if machine.gfx >= 11:
         findings += forwarding_hazards(listing)
+    findings += _overlaps(listing)
     return sorted(findings, key=lambda finding: finding.offset)
+
+
+def _overlaps(listing: Listing) -> Iterator[Finding]:
+    for each in listing:
+        shared = each.footprint.reads & each.footprint.writes & VGPRS
+        if shared and each.instruction.spec.mnemonic in listing.machine.limits.checked.forwards_to_itself:
+            cause = f"{each.instruction.spec.mnemonic} must not both read and write {first_name(shared)}"
+            yield Finding(Kind.RESULT_OVERLAPS, each.offset, cause)
 
 
 def _broken_clauses(listing: Listing) -> Iterator[Finding]:

@@ -38,6 +38,10 @@ class BasicBlock:
     taken: int | None  # where its last instruction may branch to
     falls_to: int | None
 
+    @property
+    def successors(self) -> list[int]:
+        return [each for each in (self.taken, self.falls_to) if each is not None]
+
 
 @frozen(eq=False, slots=False)
 class Listing:
@@ -55,9 +59,8 @@ class Listing:
         for block in self.blocks.values():
             for each in block.code[:-1]:
                 before[each.following].append(each)
-            for successor in (block.taken, block.falls_to):
-                if successor is not None:
-                    before[successor].append(block.code[-1])
+            for successor in block.successors:
+                before[successor].append(block.code[-1])
         return before
 
 

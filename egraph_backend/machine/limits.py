@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from attrs import field, frozen
 
@@ -39,6 +39,19 @@ def _memory_model(table: Mapping[str, Mapping[str, Sequence[str]]]) -> MemoryMod
 
 def _ranges(table: Mapping[str, Sequence[int]]) -> Mapping[str, range]:
     return {name: range(*bounds) for name, bounds in table.items()}
+
+
+class Checked(NamedTuple):
+    """What the static checkers hold code to. The compiler must not read it, or one mistake would mislead both."""
+
+    device_scope: Mapping[str, Sequence[str]]  # the bits of a coherent "load" and "store"
+    invalidates: Mapping[str, str]  # instruction -> cache
+    workgroup_shares_cache: bool  # which keeps its accesses in order
+    forwards_to_itself: Sequence[str] = ()  # instructions that may read their own result as an operand
+
+
+def _checked(table: Mapping[str, Any]) -> Checked:
+    return Checked(**table)
 
 
 @frozen(eq=False, kw_only=True)
@@ -90,6 +103,8 @@ class Limits:
 
     waitcnt: Mapping[str, Sequence[Sequence[int]]]  # the (lowest bit, width) of each piece of a counter, low one first
     store_counter: int = 0
+
+    checked: Checked = field(converter=_checked)
 
     @property
     def counters(self) -> Mapping[str, int]:

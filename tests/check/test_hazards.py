@@ -95,6 +95,15 @@ HAZARDS = [
         "s_waitcnt_depctr 0xfffd",
         "s_waitcnt_depctr 0xf1fe",
     ),
+    (
+        "gfx1100",
+        Kind.PARTIAL_FORWARDING,
+        "again: v_add_f32 v0, v0, v1; {}; s_mov_b64 exec, -1; v_mov_b32 v1, 0; s_cbranch_scc0 again",
+        VALU * 3,
+        VALU * 2,
+    ),
+    ("gfx1100", Kind.RESULT_OVERLAPS, "v_mad_u64_u32 v[10:11], null, s4, {}, 0", "v9", "v10"),
+    ("gfx1100", Kind.RESULT_OVERLAPS, "v_mad_i64_i32 v[10:11], null, s4, v0, {}", "v[12:13]", "v[11:12]"),
     ("gfx1100", Kind.DEALLOCATION_WITHOUT_NOP, VALU + "{}; s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)", "s_nop 0", VALU),
 ]
 
@@ -107,6 +116,17 @@ def test_hazard(target, kind, text, enough, not_enough):
 
 def test_gfx1030_interlocks_all_of_them():
     assert kinds_found(check_hazards, ";".join([READ_THEN_LOAD, TRANSCENDENTAL, DPP]).format("", ""), "gfx1030") == []
+
+
+def test_before_gfx11_a_product_may_overwrite_its_factor():
+    assert kinds_found(check_hazards, "v_mad_u64_u32 v[10:11], null, s4, v10, 0", "gfx1030") == []
+
+
+def test_aco_misses_a_hazard_on_the_second_trip_round_a_loop(shared):
+    """Its search backwards passes a loop's header only once."""
+    code = (shared / "corpus/gfx1100/ggml__mul_mat_vec_q4_k_f32_f32_subgroup.aco.bin").read_bytes()
+    findings = check_hazards(code, load_machine("gfx1100", 64))
+    assert [(each.kind, each.offset) for each in findings] == [(Kind.PARTIAL_FORWARDING, 0x1ED8)]
 
 
 def test_wave32_forwards_across_an_exec_write():
