@@ -76,7 +76,7 @@ def nir_accesses(shader: Shader) -> Iterator[NirAccess]:
 def _nir_size(access: Intrinsic) -> int:
     """An aligned load of more than two bytes takes whole words."""
     value = access.result or access.sources[0].value
-    size = value.size // 8 * (access.number("wrmask", -1) % 2**value.components).bit_count()
+    size = value.size // 8 * (access.number("wrmask", -1) & (1 << value.components) - 1).bit_count()
     is_aligned = access.number("align_mul") >= 4 and not access.number("align_offset") % 4
     return size + -size % 4 if access.result and size > 2 and is_aligned else size
 
@@ -106,8 +106,8 @@ def _machine_size(each: Decoded) -> int:
         return 1 if narrow[1] else 2
     instruction = each.instruction
     stored = instruction.operands[1:] if instruction.spec.unit is Unit.LDS else instruction.operands[-1:]
-    data = [result.target for result in instruction.results] or [operand.source for operand in stored]
-    return sum(part.size for part in data if part)
+    loaded = sum(result.target.size for result in instruction.results if result.target)
+    return loaded or sum(operand.source.size for operand in stored if operand.source)
 
 
 def _last_descriptor_word(each: Decoded) -> int:
