@@ -104,7 +104,7 @@ class Compiler:
     @contextmanager
     def _turn(self, shader: Shader) -> Iterator[Selector]:
         with _LOCK, collector_paused(), self._imagined.blamed() if self._imagined else nullcontext():
-            key = shader.abi.target, shader.abi.settings(), shader.float_controls
+            key = shader.abi.target, shader.abi.settings(), shader.float_controls | shader.unknown_controls
             if key not in self._selectors:
                 self._selectors[key] = self._selector(shader)
             yield self._selectors[key]
@@ -112,7 +112,7 @@ class Compiler:
     def _selector(self, shader: Shader) -> Selector:
         abi, options = shader.abi, self.options
         machine = (self._imagined.machine if self._imagined else load_machine)(abi.target, abi.wave_size)
-        freedoms = Freedoms(shader.float_controls, options.exact)
+        freedoms = Freedoms(shader.float_controls | shader.unknown_controls, options.exact)
         book = RuleBook(self.library.rules, Meanings(self.library, abi.settings()), machine, freedoms)
         pricing = Pricing(self._model, name_of(options.cost), machine)
         return Selector(book, BUDGETS[options.level], pricing, self._extractor, Combinations(Shapes(machine)))

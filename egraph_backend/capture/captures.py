@@ -23,7 +23,6 @@ from .radv import FAMILIES, find_radv
 from .spirv import MALFORMED, Module, extent
 
 _TEXTS = ("NIR Shader(s)", "ACO IR", "Assembly")
-_FLOAT_CONTROLS = re.compile(r"^float_controls_execution_mode: (\w+)\n", re.MULTILINE)
 # Past these, RADV's behaviour is undefined.
 _MAX_SETS, _MAX_BINDING, _MAX_DESCRIPTORS, _MAX_PUSH_CONSTANTS = 32, 2**16, 2**20, 256
 
@@ -77,23 +76,14 @@ def capture_shader(
         "target": target,
         "family": FAMILIES[target],
         "driver": facts.driver,
+        "instruction_float_controls": module.preserved(),
         "spec_constants": dict(options.spec),
         "push_constants": {
             "size": request.push_constant_size,
             "members": [{"offset": offset, "size": size} for offset, size in members],
         },
     }
-    capture = _interpret(pipeline, head, at.file, generation(target))
-    return evolve(capture, nir=_with_float_controls(capture.nir, module.preserved()))
-
-
-def _with_float_controls(nir: str, controls: int) -> str:
-    """Mesa 25.0 does not print those of single instructions, so the header is made to demand them of all."""
-    if not controls:
-        return nir
-    stated = _FLOAT_CONTROLS.search(nir)
-    line = f"float_controls_execution_mode: {controls | (int(stated[1], 16) if stated else 0):#010x}\n"
-    return nir.replace(stated[0], line, 1) if stated else nir.replace("\nsubgroup_size:", f"\n{line}subgroup_size:", 1)
+    return _interpret(pipeline, head, at.file, generation(target))
 
 
 def _check_limits(request: Request, target: str, at: Location) -> None:

@@ -69,6 +69,7 @@ class AbiFile:
     # What it repeats from the dump's header, where it does.
     workgroup_size: tuple[int, ...] | None
     shared_size: int | None
+    instruction_float_controls: int | None = None  # all that single instructions preserve, if it is known
 
 
 def generation(target: str, at: Location | None = None) -> int:

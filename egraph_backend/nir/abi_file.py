@@ -8,6 +8,7 @@ from ..errors import UnsupportedError
 from ..files import TextFile
 from ..support.schema import Document, between
 from .abi import Abi, AbiFile, Argument, Binding, generation
+from .float_controls import PRESERVE_ALL
 
 _REGISTERS = {"s": 100, "v": 256}
 _Word = Annotated[int, between(0, 2**32 - 1)]
@@ -60,6 +61,7 @@ class _Schema:
     constant_data_offset: _Word = 0
     workgroup_size: list[Annotated[int, between(1, 1024)]] = Factory(list)
     shared_size: _Word | None = None
+    instruction_float_controls: Annotated[int, between(0, PRESERVE_ALL)] | None = None
 
 
 def parse_abi_file(text: str, file: str, default_mode: int = 192) -> AbiFile:
@@ -79,7 +81,7 @@ def parse_abi_file(text: str, file: str, default_mode: int = 192) -> AbiFile:
         given.constant_data,
         given.constant_data_offset,
     )
-    return AbiFile(abi, tuple(given.workgroup_size) or None, given.shared_size)
+    return AbiFile(abi, tuple(given.workgroup_size) or None, given.shared_size, given.instruction_float_controls)
 
 
 def _arguments(listed: list[_Argument], document: Document) -> tuple[Argument, ...]:

@@ -2,6 +2,7 @@
 
 # Each of these starts a triple of bits: for 16, 32 and 64.
 SIGNED_ZERO, INFINITY, NAN, KEEP_DENORMALS, FLUSH_DENORMALS, ROUND_TO_EVEN, ROUND_TO_ZERO = range(0, 21, 3)
+PRESERVE_ALL = (1 << KEEP_DENORMALS) - 1
 _F32, _F16_AND_F64 = 0b010, 0b101  # MODE has one setting for both
 
 # The fields of MODE: the bits, the controls that need them set, and those that need them clear.

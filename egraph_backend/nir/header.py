@@ -57,6 +57,11 @@ class Header:
         is_plain = self.properties.keys() <= _PLAIN_KEYS and not self.declarations
         return is_plain and "workgroup_size" in self and self.wave_size is not None
 
+    @property
+    def hides_instruction_controls(self) -> bool:
+        """Mesa 25.0 does not print what SPIR-V's FPFastMathMode demands of an instruction."""
+        return not self.is_for_default_abi and "max_subgroup_size" not in self
+
     def at(self, key: str) -> Location:
         return Location(self.file, self.properties[key][1] if key in self else max(self.start, 1))
 

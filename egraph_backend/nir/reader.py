@@ -10,7 +10,7 @@ from ..files import read_text
 from ..machine.memory_model import Space
 from .abi import TARGETS, AbiFile, generation
 from .default_abi import default_abi
-from .float_controls import float_mode, implied_controls, satisfies
+from .float_controls import PRESERVE_ALL, float_mode, implied_controls, satisfies
 from .header import COMPUTE, Header, find_headers
 from .shader import Alu, Body, Constant, Shader, instructions, intrinsics
 from .syntax import parse_body
@@ -57,7 +57,8 @@ def parse_shader(
             f"`{header.wave_size_key}` is {header.wave_size}, but a wave of {source} has {stated.abi.wave_size} lanes"
         )
         raise InputError(cause, header.at(header.wave_size_key))
-    float_controls = _float_controls(header, stated.abi.float_mode)
+    float_controls = _float_controls(header, stated.abi.float_mode) | (stated.instruction_float_controls or 0)
+    is_known = stated.instruction_float_controls is not None or not header.hides_instruction_controls
     sizes = (
         _workgroup_size(header, stated),
         _shared_size(header, body, stated),
@@ -65,7 +66,9 @@ def parse_shader(
     )
     # Where the size is a guess, the last wave may be partly filled too.
     internal = header.flag("internal") or not ("workgroup_size" in header or stated.workgroup_size)
-    shader = Shader(Path(file).stem, file, body, stated.abi, *sizes, float_controls, internal)
+    shader = Shader(
+        Path(file).stem, file, body, stated.abi, *sizes, float_controls, internal, 0 if is_known else PRESERVE_ALL
+    )
     validate(shader)
     return shader
 

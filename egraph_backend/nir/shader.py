@@ -138,6 +138,7 @@ class Shader:
     scratch_size: int = 0  # bytes for each invocation
     float_controls: int = 0  # float_controls_execution_mode, in Mesa 25.0's bits
     internal: bool = False  # may be one of the driver's own, which it dispatches with partly filled workgroups
+    unknown_controls: int = 0  # float controls that some instruction may have, though the dump does not say so
 
     def at(self, line: int) -> Location:
         return Location(self.file, line)

@@ -58,7 +58,7 @@ def test_captures_equal_the_corpus(radv, shared, target):
         captured = capture_shader(shared / "corpus" / "spirv" / f"{file.stem}.spv", target=target)
         assert (captured.nir, captured.aco_code) == (file.read_text(), file.with_suffix(".aco.bin").read_bytes())
         ours, theirs = json.loads(captured.abi), json.loads(file.with_suffix(".json").read_text())
-        for key in ours.keys() - {"driver", "spec_constants"}:
+        for key in ours.keys() - {"driver", "spec_constants", "instruction_float_controls"}:
             assert ours[key] == theirs[key]
 
 

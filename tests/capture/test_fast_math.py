@@ -29,3 +29,11 @@ def test_the_sign_of_zero_survives_a_capture(radv, tmp_path, monkeypatch):
     for shader in (SOURCE, "fast_math.nir"):
         assert egb("run", shader, "--target", "gfx1030", "--launch", "launch.json", "--out-dir", "out").exit_code == 0
         assert Path("out/o.bin").read_bytes() == zeros
+
+    # Another tool's capture does not say what the instructions preserve.
+    abi = json.loads(Path("fast_math.json").read_text())
+    for stated, expected in (({}, zeros), ({"instruction_float_controls": 0}, struct.pack("<2f", 0.0, -0.0))):
+        abi.pop("instruction_float_controls", None)
+        Path("fast_math.json").write_text(json.dumps(abi | stated))
+        assert egb("run", "fast_math.nir", "--launch", "launch.json", "--out-dir", "out").exit_code == 0
+        assert Path("out/o.bin").read_bytes() == expected
