@@ -22,11 +22,9 @@ from .trees import calls, slots_in, value_sizes
 # None; keep f32 denormals; round f16 and f64 toward zero; flush them.
 _FLOAT_CONTROLS = (0, 0, 0, 1 << 10, 1 << 18 | 1 << 20, 1 << 12 | 1 << 14)
 _REGISTER_LIMITS = ((None, None), (None, None), (12, None), (None, 16), (8, 14), (24, 24))
-_WORKGROUP_SIZES = (64, 64, 64, 32, 128, 75, 520, 1024)  # 75, 520 and 1,000 leave the last wave partly filled
-# A workgroup's size, and the user's limits. One or the other leaves few registers.
-_CRAMPED = (
-    (64, 12, 24), (1024, None, None), (75, 8, 16), (1000, None, None), (128, 16, 20), (1000, 24, 40), (64, 40, None),
-)  # fmt: skip
+_WORKGROUP_SIZES = (*[64, 64, 32, 128, 75] * 3, 520, 1024)  # 75, 520 and 1,000 leave the last wave partly filled
+# A workgroup's size, and the user's limits. One or the other leaves few registers. Large ones are slow to emulate.
+_CRAMPED = (*[(64, 12, 24), (75, 8, 16), (32, 16, 20), (64, 28, 40)] * 3, (1024, None, None), (1000, None, None))
 _LEVELS = (2, 2, 2, 1, 0)
 _EFFORT = 0.1  # another case is worth more than another set of inputs
 

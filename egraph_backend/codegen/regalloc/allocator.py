@@ -127,7 +127,7 @@ def _attempt(program: Program, machine: Machine, budgets: dict[File, _Budget]) -
     placements = {}
     for file in (File.SGPR, File.VGPR):
         budget = budgets[file]
-        search = Search(constraints, ranges, file, budget.limit)
+        search = Search(constraints, ranges, file, budget.limit, hasty=budget.target is not None)
         has_no_room = budget.compact or budget.target is not None
         placement = _place(search, [budget.limit] if has_no_room else _steps(machine, file, budget.limit))
         if placement is None:

@@ -16,7 +16,6 @@ REGISTER_STARTS = multiples(4, 1024)
 _PAIR_STARTS = multiples(8, 1024)
 _MOST_EVICTED = 4  # for one item
 _EVICTION_DEPTH = 2
-_EVICTION_TRIALS = 300  # in one attempt
 
 
 @define(eq=False)
@@ -54,12 +53,12 @@ class Placement:
 class Attempt:
     """A roomy one grants wishes that cost registers. The others pack tightly."""
 
-    def __init__(self, ranges: Ranges, file: File, budget: int, roomy: bool) -> None:
+    def __init__(self, ranges: Ranges, file: File, budget: int, roomy: bool, trials: int) -> None:
         self._ranges = ranges
         self._budget = budget
         self._roomy = roomy
         self._occupancy = Occupancy(ranges)
-        self._trials = 0 if roomy else _EVICTION_TRIALS
+        self._trials = 0 if roomy else trials  # of evictions
         self.placement = Placement(file, ranges.point_count)
 
     def pin(self, item: Item) -> None:

@@ -6,6 +6,7 @@ The result is a program on temporaries like any other, so the rest of the alloca
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Set
+from itertools import count
 from typing import NamedTuple
 
 from attrs import define, evolve, field
@@ -19,7 +20,7 @@ from ..liveness import byte_mask, parts_read, parts_written, whole_registers
 from .bundles import Bundle, by_benefit, coalesce
 from .demands import slots
 from .editing import Pair, copy_of, pairs_of, rebuilt, renamed, with_code
-from .occupancy import Occupancy, lowest, multiples
+from .occupancy import multiples
 from .ranges import Clobbers, Ranges, bit_runs, build_ranges
 from .spill_plan import Candidate, Use, is_internal, plan_spills
 
@@ -41,7 +42,7 @@ def spill(program: Program, machine: Machine, file: File, target: int, pins: Set
     temps = [temp for temp in ranges.segments if temp.file is file]
     staying = {temp for temp in temps if temp.whole_wave or temp in pins}
     spilled = plan_spills(ranges, _bundles(ranges, temps, staying, file, compact), staying, file, target)
-    homes, size = _assign_slots(ranges, spilled)
+    homes, size = _assign_slots(spilled)
     memory = _Lanes(program, machine, size) if file is File.SGPR else _Scratch(program, machine, size)
     rewriter = _Rewriter(ranges, file, spilled, homes, memory.transfer)
     holders = tuple(memory.holders) if isinstance(memory, _Lanes) else ()
@@ -83,16 +84,20 @@ def _bundles(ranges: Ranges, temps: list[Temp], staying: Set[Temp], file: File, 
     return coalesce(ranges, allowed, {}, by_benefit(affinities), compact=compact)
 
 
-def _assign_slots(ranges: Ranges, spilled: list[Candidate]) -> tuple[dict[Candidate, int], int]:
+def _assign_slots(spilled: list[Candidate]) -> tuple[dict[Candidate, int], int]:
     """The first byte of each, and the size of them all."""
-    occupancy = Occupancy(ranges)
+    taken: dict[int, int] = defaultdict(int)  # the points, by slot
     homes: dict[Candidate, int] = {}
     size = 0
     for each in sorted(spilled, key=lambda each: each.shape.start):
         uses = [(offset, use) for offset, uses in each.uses.items() for use in uses]
         if used := [offset for offset, use in uses if use.stored or (_is_reloaded(use) and use.constant is None)]:
-            homes[each] = lowest(multiples(4, size + 256) & ~occupancy.blocked_starts(each.shape))
-            occupancy.take(each.shape, homes[each])
+            live = each.live.items()
+            homes[each] = next(
+                at for at in count(0, 4) if not any(taken[at + offset] & points for offset, points in live)
+            )
+            for offset, points in live:
+                taken[homes[each] + offset] |= points
             size = max(size, homes[each] + max(used) + 4)
     return homes, size
 

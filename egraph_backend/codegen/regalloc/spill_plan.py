@@ -5,8 +5,10 @@ wherever there is room, nearest uses first.
 """
 
 import heapq
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Mapping, Set
+from functools import cached_property, reduce
 from itertools import pairwise
+from operator import or_
 
 from attrs import define, field
 
@@ -16,10 +18,11 @@ from ...machine.specs import COPY, UNDEFINE
 from ..liveness import byte_mask, parts_read, parts_written, read_late
 from .bundles import Bundle
 from .occupancy import Shape, demand, shape_of
-from .ranges import Ranges, bit_runs, block_weight, writes_exec
+from .ranges import Ranges, block_weight, writes_exec
 from .values import constant_of
 
 _NEARBY = 24  # uses that are closer than this many points will probably share a reload
+_DIGITS = 20  # of a signed count of registers
 
 
 @define(eq=False)
@@ -34,26 +37,72 @@ class Use:
     stored: bool = False  # a write that must reach memory
 
 
-@define(eq=False)
+@define(eq=False, slots=False)
 class Candidate:
     bundle: Bundle
     shape: Shape  # in whole registers
     uses: dict[int, list[Use]] = field(factory=dict)  # by the offset of the register in the bundle
 
+    @cached_property
+    def live(self) -> dict[int, int]:
+        """By the offset of each register, the set of the points at which it is live."""
+        live: dict[int, int] = {}
+        for mask, spans in self.shape.spans.items():
+            points = reduce(or_, ((1 << end - start) - 1 << start for start, end in spans))
+            for offset in range(0, mask.bit_length(), 4):
+                if mask >> offset & 1:
+                    live[offset] = live.get(offset, 0) | points
+        return live
+
+    @cached_property
+    def idle(self) -> list[int]:
+        """For each register, those of them at which it is not in use."""
+        busy = {
+            offset: sum({1 << point for use in uses for point in (use.point, use.point + use.late)})
+            for offset, uses in self.uses.items()
+        }
+        return [points & ~busy.get(offset, 0) for offset, points in self.live.items()]
+
     def live_at(self, point: int, offset: int) -> bool:
-        spans = (span for mask, spans in self.shape.spans.items() if mask >> offset & 1 for span in spans)
-        return any(start <= point < end for start, end in spans)
+        return bool(self.live.get(offset, 0) >> point & 1)
+
+
+class _Room:
+    """The number of free registers at each point, which may be negative.
+
+    It is kept bit-sliced, as one set of points for each binary digit, so that a long range is as quick as a short one.
+    """
+
+    def __init__(self, free: list[int]) -> None:
+        self._count = len(free)
+        self._digits = [int("".join("01"[each >> at & 1] for each in reversed(free)), 2) for at in range(_DIGITS)]
+
+    @property
+    def crowded(self) -> int:
+        return self._digits[-1]
+
+    def change(self, candidate: Candidate, step: int) -> None:
+        """Adds 1 or -1 wherever the candidate is idle."""
+        for carry in candidate.idle:
+            for at, digit in enumerate(self._digits):
+                self._digits[at] ^= carry
+                carry &= digit if step > 0 else ~digit
+
+    def free(self) -> list[int]:
+        """0 where it is crowded."""
+        rows = (f"{digit & ~self.crowded:0{self._count}b}" for digit in reversed(self._digits))
+        return [int("".join(column), 2) for column in zip(*rows, strict=True)][::-1]
 
 
 def plan_spills(ranges: Ranges, bundles: list[Bundle], staying: Set[Temp], file: File, target: int) -> list[Candidate]:
     """The bundles to spill so that `target` registers are enough at each point, as far as spilling can do that."""
     candidates = [Candidate(bundle, shape_of(bundle, ranges).rounded()) for bundle in bundles]
-    excess = [size // 4 - target for size in demand((each.shape for each in candidates), ranges.point_count)]
+    room = _Room([target - size // 4 for size in demand((each.shape for each in candidates), ranges.point_count)])
     movable = [each for each in candidates if staying.isdisjoint(each.bundle.members)]
     _find_uses(ranges, {temp: each for each in movable for temp in each.bundle.members})
-    chosen = _choose(ranges, movable, excess)
-    spilled = [each for each in reversed(chosen) if not _restore(each, excess)]
-    _hold_between_uses(ranges, spilled, file, excess)
+    chosen = _choose(ranges, movable, room)
+    spilled = [each for each in reversed(chosen) if not _restore(each, room)]
+    _hold_between_uses(ranges, spilled, file, room.free())
     for each in spilled:
         _decide_stores(ranges, each)
     return spilled
@@ -144,31 +193,17 @@ def _cost(ranges: Ranges, candidate: Candidate) -> float:
     return cost
 
 
-def _idle(candidate: Candidate) -> Iterator[int]:
-    """For each of its registers, the set of the points at which it is live and not in use."""
-    live: dict[int, int] = {}
-    for mask, spans in candidate.shape.spans.items():
-        points = sum((1 << end - start) - 1 << start for start, end in spans)
-        for offset in range(0, mask.bit_length(), 4):
-            if mask >> offset & 1:
-                live[offset] = live.get(offset, 0) | points
-    for offset, points in live.items():
-        uses = candidate.uses.get(offset, ())
-        yield points & ~sum({1 << point for use in uses for point in (use.point, use.point + use.late)})
-
-
-def _choose(ranges: Ranges, candidates: list[Candidate], excess: list[int]) -> list[Candidate]:
+def _choose(ranges: Ranges, candidates: list[Candidate], room: _Room) -> list[Candidate]:
     """Takes the one that frees the most crowded points for its cost, again and again."""
-    crowded = int("0" + "".join("1" if each > 0 else "0" for each in reversed(excess)), 2)
 
     def relief(candidate: Candidate) -> int:
-        return sum((points & crowded).bit_count() for points in _idle(candidate))
+        return sum((points & room.crowded).bit_count() for points in candidate.idle)
 
     useful = [(each, gain, _cost(ranges, each)) for each in candidates if (gain := relief(each))]
     heap = [(-gain / cost, index) for index, (_, gain, cost) in enumerate(useful)]
     heapq.heapify(heap)
     chosen = []
-    while heap and crowded:
+    while heap and room.crowded:
         index = heapq.heappop(heap)[1]
         candidate, _, cost = useful[index]
         score = -relief(candidate) / cost
@@ -176,34 +211,20 @@ def _choose(ranges: Ranges, candidates: list[Candidate], excess: list[int]) -> l
             heapq.heappush(heap, (score, index))
         elif score:
             chosen.append(candidate)
-            for point in _change(candidate, excess, -1):
-                crowded &= ~(1 << point)
+            room.change(candidate, 1)
     return chosen
 
 
-def _change(candidate: Candidate, excess: list[int], step: int) -> list[int]:
-    """Adds `step` wherever the candidate is idle. Returns the points whose excess thereby crosses zero."""
-    crossed = []
-    for points in _idle(candidate):
-        for start, length in bit_runs(points):
-            for point in range(start, start + length):
-                excess[point] += step
-                if excess[point] == (step > 0):
-                    crossed.append(point)
-    return crossed
-
-
-def _restore(candidate: Candidate, excess: list[int]) -> bool:
+def _restore(candidate: Candidate, room: _Room) -> bool:
     """Later choices may have made an earlier one needless."""
-    _change(candidate, excess, 1)
-    spans = (span for spans in candidate.shape.spans.values() for span in spans)
-    if all(max(excess[start:end]) <= 0 for start, end in spans):
+    room.change(candidate, -1)
+    if not any(points & room.crowded for points in candidate.live.values()):
         return True
-    _change(candidate, excess, -1)
+    room.change(candidate, 1)
     return False
 
 
-def _hold_between_uses(ranges: Ranges, spilled: list[Candidate], file: File, excess: list[int]) -> None:
+def _hold_between_uses(ranges: Ranges, spilled: list[Candidate], file: File, free: list[int]) -> None:
     # A VGPR is reloaded in the active lanes only, so what is held must not outlast them.
     stretch: list[int] = []
     for block in ranges.program.blocks:
@@ -219,9 +240,9 @@ def _hold_between_uses(ranges: Ranges, spilled: list[Candidate], file: File, exc
     ]
     gaps.sort(key=lambda gap: (gap[1].point - gap[0]) * (1 if gap[1].constant is None else 2))
     for start, use in gaps:
-        between = excess[start + 1 : use.point]
-        if max(between, default=-1) < 0:
-            excess[start + 1 : use.point] = [each + 1 for each in between]
+        between = free[start + 1 : use.point]
+        if all(between):
+            free[start + 1 : use.point] = [each - 1 for each in between]
             use.held = True
 
 
