@@ -79,7 +79,7 @@ class Crowd(NamedTuple):
     """More values than there may be registers, live round a loop that multiplies and adds them."""
 
     slot: Slot  # they have its size, and are summed into it
-    count: int
+    values: int
     uniform: bool
     product: str  # one of _PRODUCTS
     loop: Repeat

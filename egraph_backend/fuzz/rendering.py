@@ -132,7 +132,7 @@ class _Renderer:
 
     def _crowd(self, crowd: Crowd) -> None:
         b, total, kind = self.b, self._variables[crowd.slot], Slot(crowd.slot.size, crowd.uniform)
-        factor, *values = (b.variable(self._initial(kind, position)) for position in range(crowd.count + 1))
+        factor, *values = (b.variable(self._initial(kind, position)) for position in range(crowd.values + 1))
         with self._repeating(Number(32, 2) if crowd.uniform else crowd.loop.times):
             for value, neighbour in zip(values, [*values[1:], values[0]], strict=True):
                 b.assign(value, self._multiply_add(crowd.product, value, factor, neighbour))

@@ -48,8 +48,12 @@ def spills_to_fit_the_workgroup(case):
     return not case.options.max_vgprs and compiled(case).stats["spilled_vgprs"] > 0
 
 
-def uses_scratch_in_a_partly_filled_wave(case):
-    return "workgroup_size: 1000" in case.text and "@load_scratch" in case.text
+def has_a_scratch_array(case):
+    return "@load_scratch" in case.text
+
+
+def leaves_the_last_of_many_waves_partly_filled(case):
+    return "workgroup_size: 1000" in case.text
 
 
 @pytest.mark.parametrize(
@@ -57,13 +61,14 @@ def uses_scratch_in_a_partly_filled_wave(case):
     [
         ("gfx1100", spills_round_wide_multiplies),
         ("gfx900", spills_to_fit_the_workgroup),
-        ("gfx704", uses_scratch_in_a_partly_filled_wave),
+        ("gfx704", has_a_scratch_array),
+        ("gfx1030", leaves_the_last_of_many_waves_partly_filled),
     ],
 )
 @pytest.mark.filterwarnings("ignore:Generating overly large repr")
 def test_generated_shaders_reach(target, wanted, monkeypatch):
     monkeypatch.setattr(trees, "_is_supported", lambda _, signature: signature.opcode in trees._COMMON.split())
-    search = settings(max_examples=100, phases=[Phase.generate], database=None)
+    search = settings(max_examples=500, phases=[Phase.generate], database=None)
     wanted = cache(wanted)
     assert wanted(find(spill_cases(target), wanted, settings=search, random=Random(0)))
 

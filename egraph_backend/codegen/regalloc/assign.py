@@ -18,7 +18,7 @@ from .ranges import Affinity, Ranges, Segment, block_weight
 _RETRIES = 3  # for each order
 _HOPELESS = 16  # so many items without a register end an attempt, and the retries of its order
 _EVICTION_TRIALS = 300  # in one attempt
-_HASTY_POINTS = 150_000  # the trials times the points of the program, as a trial may touch them all
+_HASTY_POINTS = 20_000  # the trials times the points of the program, as a trial may touch them all
 _MOVE_SHARE = 32  # a wave is worth one more move for so many instructions
 
 
@@ -33,7 +33,7 @@ def _large_first(item: Item) -> tuple[int, int]:
 class Search:
     def __init__(self, constraints: Constraints, ranges: Ranges, file: File, limit: int, *, hasty: bool) -> None:
         """`hasty` is for a program that spills anyway, where one more spill is a cheap way out."""
-        self._trials = min(_EVICTION_TRIALS, 1 + _HASTY_POINTS // ranges.point_count) if hasty else _EVICTION_TRIALS
+        self._trials = min(_EVICTION_TRIALS, 4 + _HASTY_POINTS // ranges.point_count) if hasty else _EVICTION_TRIALS
         self._constraints = constraints
         self._ranges = ranges
         self._file = file
