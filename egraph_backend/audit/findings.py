@@ -28,7 +28,3 @@ class Finding:
     counterexample: Counterexample | None = None  # Mesa's folder gives the same two results
     reason: str = ""
     seconds: float = field(default=0.0, eq=False)
-
-    @property
-    def needs_more_than_marked(self) -> bool:
-        return "real_arithmetic" not in self.marks and not set(self.freedoms) <= set(self.marks)

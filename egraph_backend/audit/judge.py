@@ -17,14 +17,13 @@ from ..prove.suggestions import freedom_ladder
 from ..support.processes import WorkerDied, map_in_processes
 from .findings import Finding, Outcome
 from .patterns import Unsupported
-from .replay import replay
+from .replay import confirms, replay
 from .source import MesaRule
 from .translation import Translation, Version, translate
 
 _AS_THE_FOLDER = Settings(flush32=False)  # denormals are kept, and results round to nearest
 _REAL = ("real_arithmetic",)
 _LESSER = [each for each in freedom_ladder() if each != _REAL and "any_denormal" not in each]
-_APPROXIMATE = ("frcp", "frsq", "fsqrt", "fexp2", "flog2", "fpow", "fsin", "fcos")
 
 Freedoms = tuple[str, ...]
 
@@ -77,26 +76,24 @@ class _Trial:
         return evolve(self._blank, outcome=outcome, rule=_text(proved[0], needed), freedoms=needed)
 
     def _with_least_freedom(self, version: Version, least: Freedoms) -> ProofResult:
-        marks = self._translation.marks
+        """It gets no freedom that its marks do not give. `~` gives all."""
+        marks = self._translation.marks if version.has_floats else ()
         result = self._decide(version, least, share=0.3 if marks and not least else 1)
-        if result.proved or result.verdict is Verdict.NEVER_FIRES or least == _REAL:
+        if result.proved or result.verdict is Verdict.NEVER_FIRES or least == _REAL or not marks:
             return result
-        if version.has_floats and (result.verdict is Verdict.REFUTED or (marks and _REAL[0] not in marks)):
-            loosest = self._decide(version, _LESSER[-1])
+        may_be_inexact = _REAL[0] in marks
+        allowed = [each for each in _LESSER if may_be_inexact or set(each) <= set(marks)]
+        if result.verdict is Verdict.REFUTED or not may_be_inexact:
+            loosest = self._decide(version, allowed[-1])
             if loosest.proved:
-                attempts = (self._decide(version, each) for each in _LESSER[:-1] if set(least) < set(each))
+                attempts = (self._decide(version, each) for each in allowed[:-1] if set(least) < set(each))
                 return next((each for each in attempts if each.proved), loosest)
             if loosest.verdict is not Verdict.NEVER_FIRES:
                 result = loosest
-        may_be_inexact = _REAL[0] in marks
-        if not version.has_floats or not (may_be_inexact or result.verdict is Verdict.REFUTED):
+        if not may_be_inexact:
             return result
-        real = self._decide(version, _REAL)
-        decides = real.verdict in (Verdict.PROVED, Verdict.REFUTED)
-        # A rounding error does not refute a rule that is marked as inexact, or that approximates.
-        if not decides and (may_be_inexact or any(name in version.text for name in _APPROXIMATE)):
-            return evolve(real, verdict=Verdict.UNDECIDED)
-        return real if decides else result
+        real = self._decide(version, _REAL)  # a rounding error does not refute such a rule
+        return real if real.verdict in (Verdict.PROVED, Verdict.REFUTED) else evolve(real, verdict=Verdict.UNDECIDED)
 
     def _decide(self, version: Version, freedoms: Freedoms, share: float = 1) -> ProofResult:
         """It may take this share of the time that is left."""
@@ -117,7 +114,7 @@ class _Trial:
             return evolve(finding, outcome=Outcome.UNSUPPORTED, reason=f"it may rest on {', '.join(dropped)}")
         if example.right_is_undefined:
             return evolve(finding, reason="the replacement is undefined for an input")
-        if replay(version, example) != (example.left.bits, example.right.bits):
+        if not confirms(replay(version, example), example):
             return evolve(finding, reason="Mesa's folder does not confirm the counterexample")
         return evolve(finding, outcome=Outcome.REFUTED, freedoms=result.freedoms, counterexample=example)
 

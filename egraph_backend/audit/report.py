@@ -13,8 +13,7 @@ _MOST_REASONS = 8
 def describe(finding: Finding) -> str:
     outcome: str = finding.outcome
     if finding.outcome is Outcome.INEXACT:
-        unmarked = " (Mesa does not mark it so)" if finding.needs_more_than_marked else ""
-        outcome = f"proved assuming {', '.join(finding.freedoms)}{unmarked}"
+        outcome = f"proved assuming {', '.join(finding.freedoms)}"
     details = [finding.source, finding.rule]
     if finding.counterexample:
         details += [*counterexample_lines(finding.counterexample), "Mesa's folder gives the same two results."]

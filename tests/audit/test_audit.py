@@ -41,18 +41,18 @@ def test_proved(rule):
 
 
 @pytest.mark.parametrize(
-    ("rule", "freedoms", "unmarked"),
+    ("rule", "freedoms"),
     [
-        ((("inot", ("flt", "a@32", b)), ("fge", a, b)), ("no_nan",), True),
-        ((("fadd(nsz)", "a@32", 0.0), a), ("no_signed_zero",), False),
-        ((("fadd", "a@32", -0.0), a), ("no_signed_zero",), True),  # the pattern matches +0 too
-        ((("bcsel@32", a, -1.0, -0.0), ("fneg", ("b2f", a))), ("no_signed_zero",), True),
-        ((("~fadd", ("fmul", "a@32", b), c), ("ffma", a, b, c)), ("real_arithmetic",), False),
+        ((("inot", ("flt(nnan)", "a@32", b)), ("fge", a, b)), ("no_nan",)),
+        ((("fadd(nsz)", "a@32", 0.0), a), ("no_signed_zero",)),
+        ((("fmul(nsz,nnan)", "a@32", 0.0), 0.0), ("no_nan", "no_signed_zero")),
+        ((("~fadd", "a@32", 0.0), a), ("no_signed_zero",)),
+        ((("~fadd", ("fmul", "a@32", b), c), ("ffma", a, b, c)), ("real_arithmetic",)),
     ],
 )
-def test_proved_under_a_freedom(rule, freedoms, unmarked):
+def test_proved_under_a_freedom(rule, freedoms):
     found = finding(*rule)
-    assert (found.outcome, found.freedoms, found.needs_more_than_marked) == (Outcome.INEXACT, freedoms, unmarked)
+    assert (found.outcome, found.freedoms) == (Outcome.INEXACT, freedoms)
 
 
 @pytest.mark.parametrize(
@@ -62,6 +62,14 @@ def test_proved_under_a_freedom(rule, freedoms, unmarked):
         ((("ifind_msb", ("f2i32", "a@32")), ("ufind_msb", ("f2i32", ("fabs", a)))), [0xBF800000]),
         ((("iand", a, 0xFFFFFFFF), a), [1 << 32]),
         ((("~fadd", "a@32", 1.0), a), [0]),
+        # Each needs a freedom that it does not mark.
+        ((("fadd", ("fadd", a, b), ("fneg", b)), a), [0, 0]),
+        ((("fmul", a, 0.0), 0.0), [0, 0]),
+        ((("fmul(nnan)", a, 0.0), 0.0), [0, 0]),
+        ((("fmul(nsz)", a, 0.0), 0.0), [0, 0]),
+        ((("inot", ("flt", "a@32", b)), ("fge", a, b)), [0, 0]),
+        ((("fadd", "a@32", -0.0), a), [0, 0]),  # the pattern matches +0 too
+        ((("fadd(nsz,nnan,ninf)", ("fmul", "a@32", b), c), ("ffma", a, b, c)), [0, 0, 0]),
         ((("unpack_32_2x16", ("pack_32_2x16", a)), ("vec2", "a.x", ("iand", "a.y", 1))), [0, 2]),
     ],
 )
