@@ -204,6 +204,11 @@ def table(target: str, renamed: dict[str, str]) -> str:
         ]
         column = f"{encoding}:{answer.opcode}:{','.join(dict.fromkeys(features))}".rstrip(":")
         rows.setdefault(name, [name, answer.mnemonic]).append(column)
+        if encoding == "vopc+sdwa":  # the hardware has DPP on these too, and ACO uses it, but LLVM cannot write it
+            signs = [feature for feature in features if feature.startswith("neg")]
+            for extension in [each for each in ("dpp", "dpp8") if each in layouts(gfx)]:
+                listed = ",".join([*(signs if extension == "dpp" else ()), "unwritten"])
+                rows[name].append(f"vopc+{extension}:{answer.opcode}:{listed}")
     return HEADER + "".join(" ".join(row) + "\n" for row in rows.values())
 
 

@@ -57,6 +57,8 @@ def _instruction(reader: _Reader, machine: Machine) -> Instruction:
     first = reader.word()
     if not (layout := layout_of(first, machine.gfx)):
         raise Undecodable("its format is not supported")
+    if not layout.pieces:
+        raise Undecodable(f"{layout.name.replace('_', ' ')} instructions are not supported")
     words = Words(reader.fields(layout, first))
     if layout.name == "vopd":
         return _pair(reader, words, machine)

@@ -47,7 +47,7 @@ class Layout:
 def layouts(gfx: int) -> Mapping[str, Layout]:
     table = tomllib.loads(read_text(DATA / "target/encodings.toml"))
     return {
-        name: _layout(name, each.get("prefix", ""), each["fields"])
+        name: _layout(name, each.get("prefix", ""), each.get("fields", ""))
         for name, versions in table.items()
         for each in versions
         if gfx in each.get("gfx", [gfx])
@@ -65,7 +65,7 @@ def _by_leading_bits(leading: int, gfx: int) -> Layout | None:
 
 
 def _layout(name: str, prefix: str, fields: str) -> Layout:
-    pieces = {field: tuple(map(_piece, spans)) for field, *spans in map(str.split, fields.split(","))}
+    pieces = {field: tuple(map(_piece, spans)) for field, *spans in map(str.split, filter(None, fields.split(",")))}
     is_long = any(low >= 32 for spans in pieces.values() for low, _ in spans)
     return Layout(name, prefix, 8 if is_long else 4, pieces)
 

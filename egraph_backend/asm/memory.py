@@ -36,7 +36,7 @@ def encode(instruction: Instruction, form: Form, machine: Machine) -> Words:
     given, spec, format = instruction.fields, instruction.spec, form.encoding
     words = Words({name: given.get(name, 0) for name in _CACHE_FLAGS} | dict(form.preset))
     fields = words.fields
-    for index, (name, operand) in enumerate(zip(_SOURCE_FIELDS[format], instruction.operands, strict=False)):
+    for index, (name, operand) in enumerate(zip(_source_fields(spec, format), instruction.operands, strict=False)):
         if format == "mubuf" and name == "soffset" and operand.source is None:
             operand = Operand(Const(0, 4))
         if operand.source is not None:
@@ -58,6 +58,10 @@ def encode(instruction: Instruction, form: Form, machine: Machine) -> Words:
         fields.setdefault("saddr", _absent_saddr(spec, machine, has_vaddr="vaddr" in fields))
         fields["has_vaddr"] = int(is_scratch and "vaddr" in fields)
     return words
+
+
+def _source_fields(spec: Spec, format: str) -> tuple[str, ...]:
+    return _SOURCE_FIELDS[format]["lane_address" in spec.traits :]
 
 
 def _encode_scalar_offset(words: Words, offset: int, form: Form, machine: Machine) -> None:
@@ -91,7 +95,7 @@ def decode(spec: Spec, words: Words, machine: Machine) -> Instruction:
     if not (form.sources or form.results):
         return Instruction(spec, [], [], form=form)
     offset = _take_address(spec, fields, words.literal, format, machine)
-    names = _SOURCE_FIELDS[format][: len(form.sources)]
+    names = _source_fields(spec, format)[: len(form.sources)]
     matching = [
         each
         for each in spec.forms

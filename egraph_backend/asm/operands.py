@@ -60,7 +60,8 @@ def read_register(code: int, size: int, machine: Machine) -> Reg:
             raise Undecodable("its registers run past v255")
         return Reg(File.VGPR, 4 * (code - FIRST_VGPR), size)
     number = _renumbered(code, machine)
-    is_plain = number + count <= machine.sgprs and number % min(count, 4) == 0
+    end = VCC + 2 if machine.sgprs == VCC else machine.sgprs  # ACO lets a range run on into VCC
+    is_plain = number + count <= end and number % min(count, 4) == 0
     if not (is_plain or (number, count) in _special_names(machine)):
         raise Undecodable(f"operand {code} is not a register of {size} bytes")
     return Reg(File.SGPR, 4 * number, size)
@@ -72,8 +73,8 @@ def read_source(code: int, literal: int, slot: SourceSlot, machine: Machine, ext
     if (code in inline and (slot.inline or slot.literal)) or (code == LITERAL and slot.literal):
         value = inline[code] if code in inline else literal_value(literal, slot)
         return Operand(Const(value, slot.size).part(0, size), extend)
-    if code == _SCC and slot.inline and slot.kind in ("b32", "b64"):
-        return Operand(SCC, Extend.ZERO)
+    if code == _SCC and slot.sgpr and (slot.inline or slot.literal):
+        return Operand(SCC, Extend.ZERO if extend is Extend.ANY else extend)
     register = read_register(code, size, machine)
     if not (slot.vgpr if register.file is File.VGPR else slot.sgpr):
         raise Undecodable(f"{register_text(register, machine)} cannot be that operand")
@@ -86,7 +87,7 @@ def register_text(register: Source | None, machine: Machine, size: int = 0, *, h
     if register.file is File.SCC:
         return "src_scc"
     prefix, number, count = register.file.value, register.number, -(-max(size, register.size) // 4)
-    if register.file is File.SGPR and number >= machine.sgprs:
+    if register.file is File.SGPR and (number, count) in _special_names(machine):
         return _special_names(machine)[number, count]
     if half and register.file is File.VGPR:
         return f"v{number}.{'h' if register.byte else 'l'}"

@@ -2,7 +2,7 @@
 
 from ..machine.constants import INLINE_INTEGERS, LITERAL
 from ..machine.legality import constant_of
-from ..machine.locations import Const, File, Reg, sgpr
+from ..machine.locations import SCC, Const, File, Reg, sgpr
 from ..machine.machine import Machine
 from ..machine.program import Extend, Instruction, Operand, Result
 from ..machine.specs import Form, Rest, ResultSlot, SourceSlot, Spec
@@ -130,6 +130,10 @@ def _operand(slot: SourceSlot, position: int, form: Form, fields: Fields, litera
             raise Undecodable("its operand has no halves to select")
         is_splat = bit("op_sel") == bit("op_sel_hi")
         operand = Operand(whole.part(2 * bit("op_sel"), 2), Extend.SPLAT) if is_splat else Operand(whole, swap=True)
+    if isinstance(operand.source, Reg) and operand.source.file is File.SCC:
+        if operand.source.start != SCC.start:
+            raise Undecodable("this part of SCC is not supported")
+        operand = operand._replace(source=SCC)
     if isinstance(operand.source, Const) and not constant_of(operand, slot, machine):
         raise Undecodable("this part of an inline constant is not supported")
     if not (bit("neg") or bit("abs")):

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..lang.meanings import Settings
 from ..launch.memory import Indices
+from ..machine.locations import M0, sgpr
 from ..machine.program import Instruction
 from .lane_sets import lane_set, pack
 from .meanings import named_vector_meaning
@@ -122,6 +123,21 @@ def _permute_forward(instruction: Instruction, settings: Settings) -> Step:
     return step
 
 
+def _access_by_lane(instruction: Instruction, settings: Settings) -> Step:
+    def step(wave: Wave) -> None:
+        start = (defined_scalar(wave, sgpr(M0), "M0") & 0xFFFF) + instruction.fields.get("offset", 0)
+        lds = wave.surroundings.lds if start < wave.surroundings.lds.size else wave.spill_lds
+        lanes, addresses = wave.active.indices, start + 4 * np.arange(settings.wave, dtype=np.uint64)
+        if instruction.results:
+            (values,), (poison,) = lds.load(addresses, 4)
+            wave.vgprs.write(register(instruction.results[0].target), wave.active, (values, poison))
+        elif len(lanes):
+            values, marks = wave.vgprs.read(register(instruction.operands[0].source), wave.active)
+            lds.store(addresses[lanes], 4, values[lanes], None if marks is None else marks[lanes])
+
+    return step
+
+
 CROSS_LANE: dict[str, Callable[[Instruction, Settings], Step]] = {
     "v_readfirstlane_b32": _read_lane,
     "v_readlane_b32": _read_lane,
@@ -134,4 +150,6 @@ CROSS_LANE: dict[str, Callable[[Instruction, Settings], Step]] = {
     "ds_swizzle_b32": _swizzle,
     "ds_bpermute_b32": _permute_backward,
     "ds_permute_b32": _permute_forward,
+    "ds_write_addtid_b32": _access_by_lane,
+    "ds_read_addtid_b32": _access_by_lane,
 }

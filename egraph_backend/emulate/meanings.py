@@ -7,29 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from attrs import evolve
 
-from ..lang.declarations import Parameter
 from ..lang.lanes import compile_lanes
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings, Settings
 from ..lang.poison import compile_poison
 from ..lang.scalar import compile_scalar
 from ..lang.terms import Circuit, Term, flatten, variable
-from ..machine.program import Extend, Instruction, Operand
+from ..machine.modifiers import operand_modifiers, result_modifiers
+from ..machine.program import Instruction
 from .operands import as_bits
 from .vgprs import Bits
 
 VectorMeaning = Callable[[Sequence[Bits]], list[Bits]]
 ScalarMeaning = Callable[[Sequence[tuple[int, int]]], list[tuple[int, int]]]  # on pairs of a value and its poison
-
-_OMOD = {1: "times2", 2: "times4", 3: "halved"}
-# In decoded code, the one operand that is narrow without saying how it widens is SCC.
-_WIDENING = {
-    Extend.ANY: "zext{}",
-    Extend.ZERO: "zext{}",
-    Extend.SIGN: "sext{}",
-    Extend.FLOAT: "half",
-    Extend.SPLAT: "splat",
-}
 
 
 class _Shape(NamedTuple):
@@ -58,28 +48,11 @@ def named_vector_meaning(name: str, sizes: Sequence[int], settings: Settings) ->
 
 
 def _shape(instruction: Instruction, settings: Settings) -> _Shape:
-    spec, fields = instruction.spec, instruction.fields
+    spec = instruction.spec
     assert spec.definition
-    modifiers = [_OMOD[fields["omod"]]] if fields.get("omod") else []
-    if fields.get("clamp"):
-        modifiers.append("pk_clamp" if "float_pair" in spec.traits else "clamp")
     # A DPP instruction has one operand more than its definition: the old value of its result.
-    operands = map(_operand_shape, instruction.operands, spec.definition.parameters)
-    return _Shape(spec.name, tuple(operands), tuple(modifiers), settings)
-
-
-def _operand_shape(operand: Operand, parameter: Parameter) -> tuple[int, tuple[str, ...]]:
-    assert operand.source is not None
-    size = 1 if parameter.size == 1 else 8 * operand.source.size
-    widening = _WIDENING[operand.extend].format(parameter.size)
-    modifiers = {
-        widening: size < int(parameter.size),
-        "swap_halves": operand.swap,
-        "abs": operand.abs,
-        "neg_lo" if parameter.type.startswith("pk_") else "neg": operand.neg,
-        "neg_hi": operand.neg_hi,
-    }
-    return size, tuple(name for name, applies in modifiers.items() if applies)
+    operands = map(operand_modifiers, instruction.operands, spec.definition.parameters)
+    return _Shape(spec.name, tuple(operands), result_modifiers(instruction), settings)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import Enum, auto
+from functools import cached_property
 
 import numpy as np
 from attrs import frozen
@@ -18,6 +19,7 @@ from .vgprs import GARBAGE, Vgprs
 
 _WORD = 0xFFFFFFFF
 _SGPR_COUNT = 128
+_LDS_SIZE = 65536
 # From GFX10 this is a hardware register, kept here behind the SGPRs.
 _FLAT_SCRATCH = _SGPR_COUNT
 
@@ -54,6 +56,11 @@ class Wave:
         self._sgprs = [(GARBAGE, _WORD)] * (_SGPR_COUNT + 2)  # value and poison
         self._scc = (1, 1)
         self.write_scalar(sgpr(EXEC, 2), self.everyone.mask)
+
+    @cached_property
+    def spill_lds(self) -> LocalMemory:
+        """What ACO spills to behind the shader's own LDS. Only the driver is told its size."""
+        return LocalMemory(_LDS_SIZE)
 
     def read_scalar(self, reg: Reg) -> tuple[int, int]:
         """The value and the poison of SCC, of part of an SGPR, or of any number of them."""

@@ -67,7 +67,7 @@ class _Builder:
             base=format if extension else "",
             flags=("fi", "bound_ctrl") if self.has("opsel") and "cross_lane" in traits else (),
             preset=tuple(preset.items()),
-            avoided=(is_dpp and matches(name, limits.avoids_dpp)) or is_needless,
+            avoided=(is_dpp and matches(name, limits.avoids_dpp)) or is_needless or self.has("unwritten"),
         )
 
     def source(self, index: int, parameter: Parameter) -> SourceSlot:

@@ -80,7 +80,10 @@ def test_acos_code_decodes_encodes_and_assembles(target, shared, llvm_mc):
     [
         ("000080bf 0105", r"byte 0x4 .*the code ends here"),
         ("ff02007e", r"byte 0x0 \(7e0002ff\).*the code ends here"),
-        ("000080bf 000000f0 00000000", r"byte 0x4 .*its format is not supported"),
+        ("000080bf 000000fc 00000000", r"byte 0x4 .*its format is not supported"),
+        ("000f80f0 08008200", "image instructions are not supported"),
+        ("0f0000c4 0b050d0c", "export instructions are not supported"),
+        ("00031cd4", "interpolation instructions are not supported"),
         ("00007fd3 00000000", r"opcode 895 of vop3 is not supported"),
         ("00006dd8 01000000", r"bits of ds that are not supported"),
         ("010180be", r"operand 1 is not a register of 8 bytes"),
