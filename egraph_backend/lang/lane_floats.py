@@ -1,6 +1,6 @@
 """The float primitives on lanes, exactly.
 
-numpy has neither fma nor rounding toward zero. A result of 16 or 32 bits is computed as a double that is rounded to
+numpy has neither fma nor directed rounding. A result of 16 or 32 bits is computed as a double that is rounded to
 odd, which leaves a second rounding harmless. A double that numpy cannot give is computed from integers, lane by lane.
 """
 
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .lane_integers import Lanes, bit_length, magnitude, signed, wrapped
+from .primitives import Rounding
 from .terms import Step
 
 Floats = NDArray[np.floating[Any]]
@@ -22,16 +23,23 @@ _Ratio = tuple[int, int]
 QUIET_NAN = {16: 0x7E00, 32: 0x7FC00000, 64: 0x7FF8000000000000}
 _FLOAT = {16: np.float16, 32: np.float32, 64: np.float64}
 _BITS = {16: np.uint16, 32: np.uint32, 64: np.uint64}
+_MIRRORED = {Rounding.UP: Rounding.DOWN, Rounding.DOWN: Rounding.UP}
 
 
 def float_primitive(step: Step, operand_size: int) -> Callable[..., Lanes]:
     """The caller silences numpy's warnings."""
     if step.op in _CONVERSIONS:
-        return partial(_CONVERSIONS[step.op], operand_size, step.size, bool(step.data))
+        return partial(_CONVERSIONS[step.op], operand_size, step.size, Rounding(step.data))
+    if step.op in ("ieee_add", "ieee_fma") and step.data == Rounding.DOWN:
+        return partial(_sum_downward, _ROUNDED[step.op], step.size)
     if step.op in _ROUNDED:
-        return partial(_ROUNDED[step.op], step.size, bool(step.data))
+        return partial(_ROUNDED[step.op], step.size, Rounding(step.data))
     if step.op in _OF_DOUBLES:
         return lambda a: to_bits(step.size, _OF_DOUBLES[step.op](to_doubles(step.size, a)))
+    if step.op in _OF_FRACTIONS:
+        return lambda a: wrapped(
+            32, np.floor(_OF_FRACTIONS[step.op](a / 2**32) * 2**32).astype(np.int64).view(np.uint64)
+        )
     return partial(_COMPARING[step.op], operand_size)
 
 
@@ -39,11 +47,13 @@ def to_doubles(size: int, bits: Lanes) -> Floats:
     return _to_floats(size, bits).astype(np.float64)
 
 
-def to_bits(size: int, exact: Floats, toward_zero: bool = False) -> Lanes:
+def to_bits(size: int, exact: Floats, rounding: Rounding = Rounding.NEAREST_EVEN) -> Lanes:
     nearest = exact.astype(_FLOAT[size])
     bits: Lanes = nearest.view(_BITS[size]).astype(np.uint64)
-    if toward_zero:
+    if rounding:
         bits = bits - (np.abs(nearest) > np.abs(exact))
+    if rounding in _MIRRORED:
+        bits = bits + ((nearest != exact) & (np.signbit(exact) == (rounding is Rounding.DOWN)))
     return np.where(exact == exact, bits, np.uint64(QUIET_NAN[size]))
 
 
@@ -61,7 +71,14 @@ def _sum_to_odd(a: Floats, b: Floats) -> Floats:
     return odd
 
 
-def _by_ratios(exact: Callable[..., _Ratio], toward_zero: bool, special: Floats, *operands: NDArray[Any]) -> Lanes:
+def _sum_downward(operation: Callable[..., Lanes], size: int, *operands: Lanes) -> Lanes:
+    """The mirror image of rounding up, which also makes a sum that cancels -0."""
+    sign, (first, *factor, addend) = np.uint64(1 << size - 1), operands
+    upward = operation(size, Rounding.UP, first ^ sign, *factor, addend ^ sign)
+    return np.where(upward == QUIET_NAN[size], upward, upward ^ sign)
+
+
+def _by_ratios(exact: Callable[..., _Ratio], rounding: Rounding, special: Floats, *operands: NDArray[Any]) -> Lanes:
     """`special` has the result where an operand is not finite, or the exact result is zero or infinite."""
     results = []
     columns = (np.atleast_1d(each).tolist() for each in np.broadcast_arrays(special, *operands))
@@ -69,22 +86,23 @@ def _by_ratios(exact: Callable[..., _Ratio], toward_zero: bool, special: Floats,
         if all(map(math.isfinite, values)):
             numerator, denominator = exact(*(value.as_integer_ratio() for value in values))
             if numerator and denominator:
-                result = _round_magnitude(abs(numerator), abs(denominator), toward_zero)
-                result = result if (numerator < 0) == (denominator < 0) else -result
+                negative = (numerator < 0) != (denominator < 0)
+                of_magnitude = _MIRRORED.get(rounding, rounding) if negative else rounding
+                result = _round_magnitude(abs(numerator), abs(denominator), of_magnitude) * (-1 if negative else 1)
         results.append(result)
     return to_bits(64, np.array(results, np.float64))
 
 
-def _round_magnitude(numerator: int, denominator: int, toward_zero: bool) -> float:
+def _round_magnitude(numerator: int, denominator: int, rounding: Rounding) -> float:
     try:
         nearest = numerator / denominator  # Python rounds this correctly, denormals too
     except OverflowError:
-        return sys.float_info.max if toward_zero else math.inf
-    if toward_zero:
-        above, below = nearest.as_integer_ratio()
-        if above * denominator > numerator * below:
-            return math.nextafter(nearest, 0)
-    return nearest
+        return math.inf if rounding in (Rounding.NEAREST_EVEN, Rounding.UP) else sys.float_info.max
+    above, below = nearest.as_integer_ratio()
+    excess = above * denominator - numerator * below
+    if rounding is Rounding.UP:
+        return math.nextafter(nearest, math.inf) if excess < 0 else nearest
+    return math.nextafter(nearest, 0) if rounding and excess > 0 else nearest
 
 
 def _ratio_sum(a: _Ratio, b: _Ratio) -> _Ratio:
@@ -98,46 +116,49 @@ def _ratio_product(a: _Ratio, b: _Ratio) -> _Ratio:
 def _arithmetic(
     native: Callable[..., Floats], to_odd: Callable[..., Floats], exact: Callable[..., _Ratio]
 ) -> Callable[..., Lanes]:
-    def evaluate(size: int, toward_zero: bool, a: Lanes, b: Lanes) -> Lanes:
-        if not toward_zero:
+    def evaluate(size: int, rounding: Rounding, a: Lanes, b: Lanes) -> Lanes:
+        if not rounding:
             return to_bits(size, native(_to_floats(size, a), _to_floats(size, b)))
         x, y = to_doubles(size, a), to_doubles(size, b)
-        return to_bits(size, to_odd(x, y), True) if size < 64 else _by_ratios(exact, True, native(x, y), x, y)
+        return to_bits(size, to_odd(x, y), rounding) if size < 64 else _by_ratios(exact, rounding, native(x, y), x, y)
 
     return evaluate
 
 
-def _fma(size: int, toward_zero: bool, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+def _fma(size: int, rounding: Rounding, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     x, y, z = to_doubles(size, a), to_doubles(size, b), to_doubles(size, c)
     if size < 64:
-        return to_bits(size, _sum_to_odd(x * y, z), toward_zero)
+        return to_bits(size, _sum_to_odd(x * y, z), rounding)
     # A finite product that overflows must not cancel an infinite addend.
     special = np.where(np.isfinite(x) & np.isfinite(y) & np.isinf(z), z, x * y + z)
-    return _by_ratios(lambda p, q, r: _ratio_sum(_ratio_product(p, q), r), toward_zero, special, x, y, z)
+    return _by_ratios(lambda p, q, r: _ratio_sum(_ratio_product(p, q), r), rounding, special, x, y, z)
 
 
-def _ldexp(size: int, toward_zero: bool, a: Lanes, b: Lanes) -> Lanes:
+def _ldexp(size: int, rounding: Rounding, a: Lanes, b: Lanes) -> Lanes:
     limit = 2200 if size == 64 else 400  # far enough to take any float out of range
     x, exponent = to_doubles(size, a), np.minimum(np.maximum(signed(32, b), -limit), limit).astype(np.int32)
-    if size < 64 or not toward_zero:
-        return to_bits(size, np.ldexp(x, exponent), toward_zero)
+    if size < 64 or not rounding:
+        return to_bits(size, np.ldexp(x, exponent), rounding)
 
     def exact(value: _Ratio, power: _Ratio) -> _Ratio:
         return value[0] << max(power[0], 0), value[1] << max(-power[0], 0)
 
-    return _by_ratios(exact, True, x, x, exponent)
+    return _by_ratios(exact, rounding, x, x, exponent)
 
 
-def _from_unsigned(operand_size: int, size: int, toward_zero: bool, a: Lanes) -> Lanes:
-    if operand_size > 53 and (size < 64 or toward_zero):
+def _from_unsigned(operand_size: int, size: int, rounding: Rounding, a: Lanes) -> Lanes:
+    if operand_size > 53 and (size < 64 or rounding):
         excess = np.maximum(bit_length(a), 53) - 53
         kept = a >> excess
-        a = (kept if toward_zero else kept | (kept << excess != a)) << excess
-    return to_bits(size, a.astype(np.float64), toward_zero)
+        a = (kept if rounding is Rounding.TOWARD_ZERO else kept | (kept << excess != a)) << excess
+    return to_bits(size, a.astype(np.float64), rounding)
 
 
-def _from_signed(operand_size: int, size: int, toward_zero: bool, a: Lanes) -> Lanes:
-    unsigned = _from_unsigned(operand_size, size, toward_zero, magnitude(operand_size, a))
+def _from_signed(operand_size: int, size: int, rounding: Rounding, a: Lanes) -> Lanes:
+    unsigned = _from_unsigned(operand_size, size, rounding, magnitude(operand_size, a))
+    if rounding in _MIRRORED:
+        mirrored = _from_unsigned(operand_size, size, _MIRRORED[rounding], magnitude(operand_size, a))
+        unsigned = np.where(signed(operand_size, a) < 0, mirrored, unsigned)
     return wrapped(size, unsigned | a >> operand_size - 1 << size - 1)
 
 
@@ -147,7 +168,7 @@ def _saturated(value: Floats, bits: int) -> Lanes:
     return np.where(value >= 2.0**bits, np.uint64((1 << bits) - 1), inside)
 
 
-def _to_signed(operand_size: int, size: int, _: bool, a: Lanes) -> Lanes:
+def _to_signed(operand_size: int, size: int, _: Rounding, a: Lanes) -> Lanes:
     value = to_doubles(operand_size, a)
     below_zero = np.minimum(_saturated(-value, size), np.uint64(1 << size - 1))
     return wrapped(size, _saturated(value, size - 1) - below_zero)
@@ -175,8 +196,8 @@ _ROUNDED: dict[str, Callable[..., Lanes]] = {
     "ieee_fma": _fma,
     "ieee_ldexp": _ldexp,
 }
-_CONVERSIONS: dict[str, Callable[[int, int, bool, Lanes], Lanes]] = {
-    "ieee_convert": lambda source, size, toward_zero, a: to_bits(size, to_doubles(source, a), toward_zero),
+_CONVERSIONS: dict[str, Callable[[int, int, Rounding, Lanes], Lanes]] = {
+    "ieee_convert": lambda source, size, rounding, a: to_bits(size, to_doubles(source, a), rounding),
     "ieee_from_unsigned": _from_unsigned,
     "ieee_from_signed": _from_signed,
     "ieee_to_unsigned": lambda source, size, _, a: _saturated(to_doubles(source, a), size),
@@ -194,6 +215,14 @@ _OF_DOUBLES: dict[str, Callable[[Floats], Floats]] = {
     "approx_log2": np.log2,
     "approx_sin": _sine,
     "approx_cos": lambda turns: np.sin((0.25 - np.abs(turns - np.rint(turns))) * math.tau),
+}
+_OF_FRACTIONS: dict[str, Callable[[Floats], Floats]] = {
+    "exact_rcp": lambda f: 2 / (1 + f),
+    "exact_rsq": lambda f: 2 / np.sqrt(np.maximum(1 + 2 * f, 4 * f)),  # the top bit is that of an odd exponent
+    "exact_sqrt": lambda f: np.sqrt(np.maximum(1 + 2 * f, 4 * f)),
+    "exact_exp2": np.exp2,
+    "exact_log2": lambda f: np.log2(1 + f),
+    "exact_sin": lambda f: _sine(f) / 4,  # signed
 }
 _COMPARING: dict[str, Callable[..., Lanes]] = {
     "ieee_min": partial(_extreme, True),

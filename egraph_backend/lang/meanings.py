@@ -11,7 +11,7 @@ from ..errors import InputError, Location, suggestion
 from .declarations import HINTS, KINDS, Definition
 from .expressions import Apply, Expr, Field, Name, Number, Sized
 from .library import Library
-from .primitives import FLOAT_SIZES, PLACEMENT, PRIMITIVES, Primitive, is_float
+from .primitives import FLOAT_SIZES, PLACEMENT, PRIMITIVES, Primitive, Rounding, is_float
 from .terms import MAX_TERMS, Function, Term, constant, variable
 
 
@@ -23,8 +23,8 @@ class Settings:
     wave: int = 64
     flush32: bool = True
     flush16: bool = False  # for 16 and for 64 bits, as in the MODE register
-    rtz32: bool = False  # round toward zero, not to nearest even
-    rtz16: bool = False
+    rtz32: bool | Rounding = False  # round toward zero, not to nearest even
+    rtz16: bool | Rounding = False
 
 
 class SizeError(InputError):
@@ -173,7 +173,8 @@ class Meanings:
         bound = {"WAVE": self.setting("wave")} if "WAVE" in (primitive.result, *primitive.operands) else {}
         if primitive.takes_size:
             bound["M"] = _integer(args[count], at)
-        option = int(_integer(args[-1], at)) if primitive.takes_option else 0
+        given = _integer(args[-1], at) if primitive.takes_option else 0
+        option = int(given if isinstance(given, Rounding) else bool(given))
 
         def build(operands: list[Term], sizes: Mapping[str, int]) -> Term:
             size = _resolve(primitive.result, sizes)

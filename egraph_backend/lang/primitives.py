@@ -5,10 +5,21 @@ IEEE 754 and keeps denormals. Where it gives a NaN, evaluators give the positive
 must hold for any NaN.
 """
 
+from enum import IntEnum
+
 from attrs import frozen
 
 FLOAT_SIZES = (16, 32, 64)
 APPROXIMATE = ("rcp", "rsq", "sqrt", "exp2", "log2", "sin", "cos")  # sin and cos take turns, not radians
+
+
+class Rounding(IntEnum):
+    """Vulkan has the first two, and text and proofs know no others. Machine code can set all four."""
+
+    NEAREST_EVEN = 0
+    TOWARD_ZERO = 1
+    UP = 2
+    DOWN = 3
 
 
 @frozen
@@ -54,6 +65,8 @@ PRIMITIVES: dict[str, Primitive] = {
     **dict.fromkeys(("ieee_convert", "ieee_from_signed", "ieee_from_unsigned"), _ROUNDED_RESIZE),
     **dict.fromkeys(("ieee_to_signed", "ieee_to_unsigned"), _RESIZE),  # toward zero, saturating; a NaN gives 0
     **{f"approx_{name}": _UNARY for name in APPROXIMATE},
+    # For verify/accuracy.defs: the real functions on one period or binade, from a fraction of 32 bits to another.
+    **{f"exact_{name}": Primitive((32,), 32) for name in APPROXIMATE if name != "cos"},
 }
 
 # Only for the machine side of a rule. They have no value of their own: a proof holds for any that fits.
@@ -66,4 +79,4 @@ PLACEMENT: dict[str, Primitive] = {
 
 
 def is_float(primitive: str) -> bool:
-    return primitive.startswith(("ieee_", "approx_"))
+    return primitive.startswith(("ieee_", "approx_", "exact_"))

@@ -100,7 +100,7 @@ def _is_costly(graph: Graph, node: int) -> bool:
 
 def _is_wrong(graph: Graph, node: int, values: Mapping[int, int]) -> bool:
     step = graph.steps[node]
-    if step.op.startswith("approx_"):
+    if step.op.startswith(("approx_", "exact_")):
         return False
     both = graph.compute(step, [values[arg] for arg in step.args]), values[node]
     if may_make_nan(step.op) and all(each % (1 << step.size - 1) > infinity(step.size) for each in both):
@@ -113,6 +113,8 @@ def meaning(graph: Graph, node: int) -> int:
     op = graph.steps[node].op
     if op.startswith("approx_"):
         return assumption_about(graph, node)
+    if op.startswith("exact_"):
+        return graph.const(1, 1)
     is_nan, bits = float_circuit(graph, node)
     exact = graph.equal(node, bits)
     return graph.select(is_nan, graph.is_nan(node), exact) if may_make_nan(op) else exact

@@ -12,6 +12,7 @@ from ..lang.terms import Circuit, Term, subterms
 from .framing import Frame
 from .freedoms import agreement, assumptions
 from .graph import Graph
+from .promises import accuracies, is_kept, promise_of
 
 
 @frozen(slots=False, cache_hash=True)
@@ -48,16 +49,18 @@ def claim_of(instance: Instance, meanings: Meanings) -> Claim:
     graph, sides = frame.graph, (instance.left, instance.right)
     shown = tuple(term for term in subterms(sides) if term.op not in ("input", "const") or term in sides)
     values = list(map(frame.value, shown))
-    guards = list(map(frame.value, instance.guards))
+    promise = promise_of(frame)
+    guards = [*map(frame.value, instance.guards), *(accuracies(frame) if promise else ())]
     given = graph.all_of([*guards, *assumptions(frame), graph.negation(frame.undefined(instance.left))])
     undefined = frame.undefined(instance.right)
-    goal = graph.all_of([graph.negation(undefined), agreement(frame)])
+    agrees = is_kept(frame, promise) if promise else agreement(frame)
+    goal = graph.all_of([graph.negation(undefined), agrees])
     circuit, names = graph.circuit([given, goal, undefined, *values]), tuple(frame.names)
-    steps = tuple(_steps(frame, given)) if instance.steps else ()
+    steps = tuple(_steps(frame, given, agrees)) if instance.steps else ()
     return Claim(circuit, frame.is_real, steps, names, shown)
 
 
-def _steps(frame: Frame, given: int) -> Iterator[Claim]:
+def _steps(frame: Frame, given: int, agrees: int) -> Iterator[Claim]:
     """Each `have` follows from those before it. The `let`s that it names are then known only by what it says."""
     graph = frame.graph
     opaque: dict[int, int] = {}
@@ -79,4 +82,4 @@ def _steps(frame: Frame, given: int) -> Iterator[Claim]:
         for node in map(frame.value, step.subjects):
             if node not in opaque and graph.steps[node].args:
                 opaque[node] = graph.input(graph.size(node))
-    yield claim(agreement(frame))
+    yield claim(agrees)

@@ -1,10 +1,13 @@
 """Decides a claim: takes its goal apart, and gives each strategy in turn more work until one succeeds."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain
 
+from attrs import evolve
+
 from ..lang.primitives import is_float
+from ..lang.terms import Step
 from .any_bit import at_any_bit
 from .bits import Bits
 from .claims import Claim
@@ -33,10 +36,14 @@ def search(claim: Claim, solver: Solver, use_lemmas: bool = True) -> list[str] |
     workspace = Workspace(graph, solver, Tester(claim), use_lemmas)
     given, goal = graph.inline(claim.circuit, graph.inputs)[:2]
     proof = _All(_Any(_plan(workspace, part, 0), []) for part in _parts(graph, given, goal))
-    work = _FIRST_WORK
+    work = _FIRST_WORK * (_GROWTH**3 if _is_of_accuracy(claim.circuit.steps) else 1)  # with no rival to take turns with
     while (progress := proof.attempt(work)) is Progress.NEEDS_WORK:
         work *= _GROWTH
     return (proof.methods or ["simplification"]) if progress is Progress.PROVED else None
+
+
+def _is_of_accuracy(steps: Iterable[Step]) -> bool:
+    return any(step.op.startswith("exact_") for step in steps)
 
 
 def _parts(graph: Simplifier, given: int, goal: int) -> list[Goal]:
@@ -71,6 +78,8 @@ def _plan(workspace: Workspace, goal: Goal, depth: int) -> _Plan:
     }
     if floats and workspace.tester.claim.real:
         order = ["reals", "cases"]
+    elif _is_of_accuracy(steps):  # cases would multiply, and lemmas only bring in more operations
+        return {"bits": lambda: Bits(evolve(workspace, use_lemmas=False), goal)}
     elif products:
         early = ["cases"] if by_scan(graph, goal.facts[:-1]) else []  # a guard that speaks of a scan is about its cases
         order = ["linearity", "integers", *early, "nonlinear", "multiplied", "bits", "cases"]

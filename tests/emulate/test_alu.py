@@ -50,6 +50,19 @@ VECTOR = [
     ("gfx900", "v_fract_f32 v0, v1", 0xB0000000, 0, 0x3F7FFFFF),
     ("gfx900", "v_frexp_exp_i32_f32 v0, v1", ONE, 0, 1),
     ("gfx900", "v_mul_legacy_f32 v0, v1, v2", NAN, NEGATIVE, 0),
+    ("gfx1030", "v_fma_legacy_f32 v0, 0, v1, v2", NAN, NEGATIVE, NEGATIVE),
+    ("gfx1100", "v_mov_b32 v0, v2; v_fmac_dx9_zero_f32 v0, 0, v1", ONE, NEGATIVE, NEGATIVE),
+    ("gfx900", "v_med3_f32 v0, v1, v1, v2", NEGATIVE, 0, NEGATIVE),
+    ("gfx900", "v_med3_f32 v0, v1, v2, 2.0", NAN, ONE, ONE),
+    ("gfx1100", "v_cvt_pk_u8_f32 v0, v1, 1, v2", 0x3FE00000, 0x11223344, 0x11220244),  # 1.75
+    ("gfx1100", "v_cvt_pk_u8_f32 v0, v1, 1, v2", 0x40200000, 0, 0x200),  # 2.5
+    ("gfx1100", "v_cvt_pk_u8_f32 v0, v1, 0, v2", 0x43800000, 0, 0xFF),  # 256
+    ("gfx1100", "s_round_mode 3; v_cvt_pk_u8_f32 v0, v1, 0, v2", 0x3FE00000, 0, 1),
+    # SCC as an operand of any size.
+    ("gfx803", "s_cmp_eq_u32 0, 0; s_or_b64 s[0:1], 4, src_scc; v_mov_b32 v0, s0", 0, 0, 5),
+    ("gfx1030", "s_cmp_eq_u32 0, 0; v_add_nc_u16 v0, src_scc, v1", 7, 0, 0xAABB0008),
+    ("gfx1030", "s_cmp_eq_u32 0, 0; v_pk_add_u16 v0, src_scc, v1 op_sel_hi:[0,1]", 0x20003, 0, 0x30004),
+    ("gfx900", "s_cmp_eq_u32 0, 1; v_add_f32 v0, src_scc, v1", ONE, 0, ONE),
     ("gfx900", "v_cubeid_f32 v0, v1, v2, 0", ONE, TWO | NEGATIVE, 0x40400000),
     ("gfx1100", "v_maxmin_i32 v0, v1, v2, 5", 0xFFFFFFFF, 9, 5),
     ("gfx1100", "v_dot4_i32_iu8 v0, v1, v2, 0 neg_lo:[1,0,0]", 0xFF, 0xFF, 0xFFFFFF01),

@@ -4,9 +4,13 @@ import math
 import struct
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
+from egraph_backend.lang.lane_floats import float_primitive
 from egraph_backend.lang.lanes import compile_lanes
+from egraph_backend.lang.primitives import Rounding
+from egraph_backend.lang.terms import Step
 from tests.support.primitives import FRACTION_BITS, lanes, primitive_circuits, samples
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -87,3 +91,27 @@ def test_approximate_functions_at_their_special_points(name, pairs):
         form = FORMATS[circuit.steps[0].size]
         given, expected = ([int.from_bytes(struct.pack(form, each[i]), "little") for each in pairs] for i in (0, 1))
         assert compile_lanes(circuit)(lanes(given))[0].tolist() == expected
+
+
+@pytest.mark.parametrize("size", [16, 32, 64])
+@pytest.mark.parametrize("name", ["ieee_add", "ieee_mul", "ieee_fma"])
+def test_rounding_up_and_down_gives_the_neighbours_of_the_exact_result(name, size):
+    exact = {"ieee_add": lambda a, b: a + b, "ieee_mul": lambda a, b: a * b, "ieee_fma": lambda a, b, c: a * b + c}[
+        name
+    ]
+    count, kind = 3 if name == "ieee_fma" else 2, np.dtype(f"f{size // 8}")
+    random = np.random.default_rng(size)
+    floats = (random.integers(-9, 9, (count, 300)) / random.integers(1, 9, (count, 300))).astype(kind)
+    floats[:, :2] = np.finfo(kind).max, -np.finfo(kind).smallest_subnormal
+    bits = floats.view(f"u{size // 8}").astype(np.uint64)
+    with np.errstate(all="ignore"):
+        down, up = (
+            float_primitive(Step(name, size, (), each), size)(*bits).astype(f"u{size // 8}").view(kind)
+            for each in (Rounding.DOWN, Rounding.UP)
+        )
+        for operands, low, high in zip(floats.T.tolist(), down, up, strict=True):
+            wanted = exact(*map(Fraction, operands))
+            assert float(low) <= wanted <= float(high)
+            assert high == (low if float(low) == wanted else np.nextafter(low, kind.type(np.inf)))
+            if wanted == 0 and all(operands):
+                assert (np.signbit(low), np.signbit(high)) == (True, False)
