@@ -31,11 +31,17 @@ Instance = tuple[str, tuple[int, ...]]  # an opcode, and the sizes of its operan
 _HEAD = """# Opcode coverage
 
 `python scripts/coverage.py` writes this page from the rule files. It saturates every opcode of `verify/nir/` at every
-size, on operands that differ from lane to lane, under RADV's default float mode, and looks for a way to instructions
-that takes no float freedom. An opcode on vectors, such as `fdot3` or `pack_32_4x8`, is split into these first.
+size, on operands that differ from lane to lane, under RADV's default float mode, and looks for a way to instructions.
+An opcode on vectors, such as `fdot3` or `pack_32_4x8`, is split into these first.
 
 What has no way is refused, by name and line. Division by a constant is covered at more sizes than division by a
 variable; see [`rules/division.rules`](../rules/division.rules).
+"""
+_INEXACT = """
+## Compiled only under a float freedom
+
+A quotient becomes a product with the reciprocal. Unless the divisor is a power of two, that is refused under `--exact`,
+on an operation marked `!`, and at 32 bits where denormals are kept. RADV's shaders come with `fdiv` already lowered.
 """
 
 
@@ -50,12 +56,12 @@ def instances() -> Iterator[Instance]:
 
 
 @cache
-def unsupported(target: str, float_mode: int = 192) -> set[Instance]:
+def unsupported(target: str, float_mode: int = 192, exact: bool = True) -> set[Instance]:
     library, machine = shipped_library(), load_machine(target, 64)
     meanings = Meanings(library, Abi(target, 64, (), float_mode).settings())
-    book = RuleBook(library.rules, meanings, machine, Freedoms(exact=True))
+    book = RuleBook(library.rules, meanings, machine, Freedoms(exact=exact))
     graph, leaves, uses = ValueGraph(book.facts), {}, {}
-    for name, sizes in instances():
+    for name, sizes in instances() if exact else sorted(unsupported(target, float_mode)):
         operands = tuple(graph.leaf(size, uniform=False, ready=0) for size in sizes)
         leaves |= {leaf: _place(size) for leaf, size in zip(operands, sizes, strict=True)}
         term = graph.apply(meanings.function(name, sizes), operands)
@@ -67,17 +73,21 @@ def unsupported(target: str, float_mode: int = 192) -> set[Instance]:
     return {instance for instance, use in uses.items() if selection[choices.roots[use]] == UNCHOSEN}
 
 
-def page() -> str:
-    missing = {target: unsupported(target) for target in TARGETS}
+def table(missing: dict[str, set[Instance]]) -> list[str]:
     gaps: dict[tuple[str, str], list[str]] = defaultdict(list)
     for name, sizes in instances():
         if targets := [target for target in TARGETS if (name, sizes) in missing[target]]:
             gaps["all" if len(targets) == len(TARGETS) else ", ".join(targets), str(sizes[0])].append(name)
-    partial = {name for names in gaps.values() for name in names}
-    whole = sorted({name for name, _ in instances()} - partial)
     rows = [f"| {targets} | {size} | {_listed(names)} |" for (targets, size), names in sorted(gaps.items())]
+    return ["| On | Bits of the first operand | Opcodes |", "|---|---|---|", *rows]
+
+
+def page() -> str:
+    refused = {target: unsupported(target, exact=False) for target in TARGETS}
+    inexact = {target: unsupported(target, 192) - refused[target] for target in TARGETS}
+    whole = sorted({name for name, _ in instances()} - {name for each in TARGETS for name, _ in unsupported(each, 192)})
     return "\n".join([
-        _HEAD, "## Refused\n", "| On | Bits of the first operand | Opcodes |", "|---|---|---|", *rows,
+        _HEAD, "## Refused\n", *table(refused), _INEXACT, *table(inexact),
         "\nThese compile at their other sizes and on the other targets.\n",
         "## Compiled at every size on every target\n", _listed(whole), "",
     ])  # fmt: skip
