@@ -66,7 +66,7 @@ def _require_proofs(library: Library, rules: Sequence[Rule], timeout: float, ima
     from .prove.traits import trait_rules
 
     own = [each for name, each in library.definitions.items() if name not in shipped_library().definitions]
-    rules = [*(rule for definition in own for rule in trait_rules(definition)), *rules]
+    rules = [*(rule for definition in own for rule in trait_rules(definition, library.definitions)), *rules]
     results = prove_rules(library, rules, ProofOptions(timeout, advise=False, imagined=imagined))
     for verdict, error in ((Verdict.REFUTED, RefutedRuleError), (Verdict.UNDECIDED, UndecidedRuleError)):
         if failed := [result for result in results if result.verdict is verdict]:

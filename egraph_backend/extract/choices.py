@@ -72,7 +72,7 @@ class ChoiceGraph:
         recipe, place = key
         assert place
         choices, children = [], []
-        for choice in self._choices(recipe, place):
+        for choice in self.choices(recipe, place):
             below = {each[:2]: None for each in choice.readings if each[1]}
             if key not in below:
                 choices.append(choice)
@@ -87,7 +87,7 @@ class ChoiceGraph:
             self.keys.append(key)
         return number
 
-    def _choices(self, recipe: Recipe | int, place: Place) -> Iterator[Choice]:
+    def choices(self, recipe: Recipe | int, place: Place) -> Iterator[Choice]:
         if not isinstance(recipe, int):
             if place is Place.RESULTS:
                 yield from self._instructions(recipe, Finish(), None)
@@ -183,35 +183,31 @@ class ChoiceGraph:
             menu = self._menus[key] = self._combinations.menu(readings, kind, moves)
         return menu
 
-    def _finished(self, recipe: Recipe | int, finish: Finish, way: Way | None, offers: int) -> Iterator[Choice]:
+    def _finished(
+        self, recipe: Recipe | int, finish: Finish, way: Way | None, offers: int, packed: bool = False
+    ) -> Iterator[Choice]:
         """Result modifiers go onto any vector instruction that computes their operand."""
         if isinstance(recipe, int):
             if offers < _MOST_OFFERS:
                 for inner in self.recipes.ways(recipe):
-                    yield from self._finished(inner.recipe, finish, way, offers + 1)
+                    yield from self._finished(inner.recipe, finish, way, offers + 1, packed)
             return
         if not recipe.function:
             return
         name, results = recipe.function.name, recipe.function.definition.results
         if recipe.op == "instruction":
-            suits = not (finish.clamp or finish.omod) or results[0].type == self._wanted_type(way, recipe)
+            suits = not (finish.clamp or finish.omod) or results[0].type == ("pk_f16" if packed else f"f{recipe.size}")
             if suits and finish != Finish() and len(results) == 1 and result_place(recipe) is Place.VGPR:
                 yield from self._instructions(recipe, finish, way)
         elif name in ("clamp", "pk_clamp") and finish == Finish():
-            yield from self._finished(recipe.args[0], Finish(clamp=True), way, offers)
-        elif name in _OMOD and not (finish.omod or finish.insert) and self._wanted_type(way, recipe) != "pk_f16":
+            yield from self._finished(recipe.args[0], Finish(clamp=True), way, offers, name == "pk_clamp")
+        elif name in _OMOD and not (finish.omod or finish.insert or packed):
             yield from self._finished(recipe.args[0], finish._replace(omod=_OMOD[name]), way, offers)
         elif name in _INSERT and finish == Finish():
             index = recipe.args[1]
             if isinstance(index, int) and (at := self.recipes.graph.value_of(index)) is not None:
                 inserted = Finish(insert=(at * _INSERT[name], _INSERT[name]))
                 yield from self._finished(recipe.args[0], inserted, way, offers)
-
-    @staticmethod
-    def _wanted_type(way: Way | None, recipe: Recipe) -> str:
-        outer = way.recipe if way else None
-        is_packed = isinstance(outer, Recipe) and outer.function and outer.function.name == "pk_clamp"
-        return "pk_f16" if is_packed else f"f{recipe.size}"
 
     def _views(self, recipe: Recipe, place: Place, way: Way | None) -> Iterator[Choice]:
         whole = recipe.args[0] if recipe.args else None

@@ -30,6 +30,11 @@ def reversed_bits(constant: Const) -> Const:
     return Const(int(f"{constant.value:0{8 * constant.size}b}"[::-1], 2), constant.size)
 
 
+def extends_sign(name: str) -> bool:
+    """Whether a scalar instruction widens its 16-bit constant with the sign, and not with zeros."""
+    return not name.endswith("u32")
+
+
 def _orders(spec: Spec, operands: tuple[Operand, ...], machine: Machine) -> Iterator[Spelling]:
     if "symmetric" in spec.traits:
         yield from ((spec, each) for each in permutations(operands))
@@ -51,14 +56,13 @@ def _adapted(operands: tuple[Operand, ...], given: Spec, other: Spec) -> tuple[O
 
 
 def _for_short_field(spec: Spec, operands: tuple[Operand, ...]) -> tuple[Operand, ...] | None:
-    """A scalar instruction extends its 16-bit constant: with zeros if its name ends in u32, else with its sign."""
     index = next((index for index, slot in enumerate(spec.forms[0].sources) if slot.kind == "k16"), None)
     if index is None:
         return operands
     constant, extend = operands[index][:2]
     if not isinstance(constant, Const) or (constant.size < 4 and extend is Extend.SIGN):
         return None
-    lowest = 0 if spec.name.endswith("u32") else -0x8000
+    lowest = -0x8000 if extends_sign(spec.name) else 0
     if constant.value - lowest & _WORD > 0xFFFF and (constant.size == 4 or extend is Extend.ZERO):
         return None
     return (*operands[:index], Operand(Const(constant.value & 0xFFFF, 2)), *operands[index + 1 :])

@@ -11,12 +11,13 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from ..errors import InputError
-from ..files import TextFile
+from ..files import DATA, TextFile
 from ..lang.declarations import Rule
 from ..lang.library import Library, shipped_library
 from ..support.processes import WorkerDied, map_in_processes
 from .cache import ProofCache
 from .lemmas import LEMMA_FILES, is_lemma, lemma_library
+from .modifiers import modifier_rules
 from .prover import Prover
 from .results import ProofResult, Verdict
 from .suggestions import suggestions
@@ -85,7 +86,9 @@ def _provable(library: Library, files: set[str]) -> Iterator[Rule]:
     yield from lemma_library().rules
     for definition in library.definitions.values():
         if not files or definition.statement.at.file in files:
-            yield from trait_rules(definition)
+            yield from trait_rules(definition, library.definitions)
+    if not files or any(Path(file).is_relative_to(DATA / "target") for file in files):
+        yield from modifier_rules()
     yield from library.rules
 
 
