@@ -56,12 +56,12 @@ def instances() -> Iterator[Instance]:
 
 
 @cache
-def unsupported(target: str, float_mode: int = 192, exact: bool = True) -> set[Instance]:
+def unsupported(target: str, exact: bool = True) -> set[Instance]:
     library, machine = shipped_library(), load_machine(target, 64)
-    meanings = Meanings(library, Abi(target, 64, (), float_mode).settings())
+    meanings = Meanings(library, Abi(target, 64, ()).settings())
     book = RuleBook(library.rules, meanings, machine, Freedoms(exact=exact))
     graph, leaves, uses = ValueGraph(book.facts), {}, {}
-    for name, sizes in instances() if exact else sorted(unsupported(target, float_mode)):
+    for name, sizes in instances() if exact else sorted(unsupported(target)):
         operands = tuple(graph.leaf(size, uniform=False, ready=0) for size in sizes)
         leaves |= {leaf: _place(size) for leaf, size in zip(operands, sizes, strict=True)}
         term = graph.apply(meanings.function(name, sizes), operands)
@@ -84,8 +84,8 @@ def table(missing: dict[str, set[Instance]]) -> list[str]:
 
 def page() -> str:
     refused = {target: unsupported(target, exact=False) for target in TARGETS}
-    inexact = {target: unsupported(target, 192) - refused[target] for target in TARGETS}
-    whole = sorted({name for name, _ in instances()} - {name for each in TARGETS for name, _ in unsupported(each, 192)})
+    inexact = {target: unsupported(target) - refused[target] for target in TARGETS}
+    whole = sorted({name for name, _ in instances()} - {name for each in TARGETS for name, _ in unsupported(each)})
     return "\n".join([
         _HEAD, "## Refused\n", *table(refused), _INEXACT, *table(inexact),
         "\nThese compile at their other sizes and on the other targets.\n",
