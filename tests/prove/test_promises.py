@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from egraph_backend.lang.instances import instances
 from egraph_backend.lang.lane_floats import to_bits, to_doubles
 from egraph_backend.lang.lanes import compile_lanes
-from egraph_backend.lang.library import shipped_meanings
+from egraph_backend.lang.library import shipped_library, shipped_meanings
 from egraph_backend.lang.meanings import Meanings, Settings
 from egraph_backend.lang.primitives import APPROXIMATE, FLOAT_SIZES
 from egraph_backend.lang.terms import Term, flatten, variable
@@ -60,3 +61,16 @@ def test_a_promise_allows_no_more_than_vulkan_does(name, function, ulps):
 def test_a_sequence_that_the_compiler_does_not_emit_can_be_proved():
     assert decide("""fsqrt(a@32) => v_ldexp_f32(v_sqrt_f32(v_ldexp_f32(a, 32)), -16)
         if not flush32 and not rtz32 and a < 1.0""").proved
+
+
+@pytest.mark.parametrize("settings", MODES)
+def test_our_code_gives_the_interpreters_value_bit_for_bit(settings):
+    meanings = Meanings(shipped_library(), settings)
+    rules = [rule for rule in shipped_library().rules if rule.family == "float_functions"]
+    chosen = [rule for rule in rules if rule.called_on_left[0] in OPCODES.values()]
+    found = [each for rule in chosen for each in instances(rule, meanings)]
+    assert len(found) > 14
+    for each in found:
+        with np.errstate(all="ignore"):
+            left, right = compile_lanes(flatten(each.variables, [each.left, each.right]))(operands(each.left.size))
+        assert np.array_equal(left, right), each.rule.name

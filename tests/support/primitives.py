@@ -21,7 +21,7 @@ def primitive_circuits(name, sizes):
         for other in sizes if primitive.result == "M" else [8]:
             if is_float(name) and (other if "_from_" in name else size) not in FLOAT_SIZES:
                 continue
-            result = {"N": size, "M": size + other if name == "concat" else other, 1: 1}[primitive.result]
+            result = {"N": size, "M": size + other if name == "concat" else other, 1: 1, 32: 32}[primitive.result]
             suits = {"zext": other > size, "sext": other > size, "slice": other < size, "concat": result <= 64}
             if not suits.get(name, True) or (name == "ieee_convert" and other not in FLOAT_SIZES):
                 continue
