@@ -81,6 +81,7 @@ def test_vector_instruction(target, text, first, second, expected):
         ("s_add_u32 s0, s1, s2", 0xFFFFFFFF, 2, 1, 1),
         ("s_add_i32 s0, s1, s2", 0xFFFFFFFF, 2, 1, 0),
         ("s_sub_u32 s0, s1, s2; s_subb_u32 s0, s2, s1", 1, 5, 3, 0),
+        ("s_max_u32 s0, s1, s2", 5, 5, 5, 0),
         ("s_absdiff_i32 s0, s1, s2", 0x80000000, 1, 0x7FFFFFFF, 1),
         ("s_bfe_i32 s0, s1, s2", 0xF0, 0x40004, 0xFFFFFFFF, 1),
         ("s_lshl2_add_u32 s0, s1, s2", 0x40000000, 1, 1, 1),
