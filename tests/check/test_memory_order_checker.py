@@ -131,6 +131,8 @@ def test_what_is_needed(target, nir, code, enough, not_enough, found):
         ("gfx1030", "store acquire store", "S; S", 256),
         ("gfx1030", "load? release store", "L; S", 256),
         ("gfx1030", "if store else release store end", "S; S", 256),
+        # The lanes that store do not come round to the fence.
+        ("gfx1030", "loop release if store break end end", "a: s_cbranch_execz b; S; b: s_cbranch_scc1 a", 256),
     ],
 )
 def test_what_is_not_needed(target, nir, code, size):

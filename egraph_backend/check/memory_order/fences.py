@@ -126,8 +126,9 @@ class _Walk:
         """A wave may get from one to the other with lanes that were not in `earlier`."""
         accesses = sum(self.bits.get(each, 0) for each in intrinsics(earlier))
         for each in intrinsics(later) if accesses else ():
-            if not self.bits.get(each, 0) & accesses:
-                self.unfenced[each] = self.unfenced.get(each, 0) | accesses
+            bit = self.bits.get(each, 0)
+            on_the_way = bit - 1 if bit & accesses else 0  # inside `earlier`, lanes do go forward
+            self.unfenced[each] = self.unfenced.get(each, 0) | accesses & ~on_the_way
 
 
 def _jumps_in(body: Body) -> set[str | None]:

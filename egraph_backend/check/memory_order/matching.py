@@ -48,16 +48,17 @@ def match(pairings: Sequence[Pairing], body: Body) -> Candidates:
     """By position, as if nothing had moved within its block. Where nothing fits, an access may be any of its stream."""
     vector = [Pairing(made, [each for each in wanted if not each.scalar]) for made, wanted in pairings]
     found: dict[MachineAccess, dict[NirAccess, None]] = defaultdict(dict)
-    # Bytes that the code lacks are those of dead blocks, or else the stream is left out.
-    for is_usable in (le, eq):
+    # The likeliest reading first: each block is straight-line code, and the bytes that the code lacks are dead blocks.
+    for is_usable, may_branch in ((le, False), (le, True), (eq, True)):
         usable = [each for each in vector if is_usable(total(each.made), total(each.wanted))]
-        for access, source in () if found else _Dealer(usable, body).pairs():
+        for access, source in () if found else _Dealer(usable, body, may_branch=may_branch).pairs():
             found[access][source] = None
     return {access: list(found.get(access, wanted)) for made, wanted in pairings for access in made}
 
 
 class _Dealer:
-    def __init__(self, pairings: list[Pairing], body: Body) -> None:
+    def __init__(self, pairings: list[Pairing], body: Body, *, may_branch: bool) -> None:
+        self._may_branch = may_branch
         self._made = [each.made for each in pairings]
         self._ends = [list(accumulate(access.size for access in made)) for made in self._made]
         self._missing = tuple(total(wanted) - total(made) for made, wanted in pairings)
@@ -93,8 +94,12 @@ class _Dealer:
                 fits &= last < len(self._made[stream])
                 taken[stream] += source.size
                 dead[stream] -= source.size
-            reach = max((access.run for access, _ in pairs), default=0)
-            if fits and all(reach <= run for run in self._next_runs(taken)):
+            runs = {access.run for access, _ in pairs}
+            if (
+                fits
+                and (self._may_branch or len(runs) == 1)
+                and all(max(runs) <= run for run in self._next_runs(taken))
+            ):
                 yield _Turn(state, _Dealt(state.blocks | bit, tuple(taken), state.dead), pairs)
             if min(dead) >= 0:
                 yield _Turn(state, _Dealt(state.blocks | bit, state.taken, tuple(dead)), [])
