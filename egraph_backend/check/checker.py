@@ -1,6 +1,7 @@
 """Judges machine code: by the wait and hazard checkers, and by running it against the NIR interpreter."""
 
 import traceback
+from collections.abc import Iterable
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -14,16 +15,19 @@ from ..machine.locations import Reg
 from ..nir.expression import result_size
 from ..nir.interpret.run import Interpreter
 from ..nir.interpret.state import Observer, ones
-from ..nir.shader import Block, Shader
+from ..nir.shader import Shader
 from .comparison import first_difference, mismatches, shown
 from .expressions import emulated_value, launches
 from .latitude import Latitude
 from .results import CheckResult, Evidence, Verdict
 from .search import Search
 from .static_checks import static_findings
+from .trials import Trial
 
 _MAX_FINDINGS = 5
 _STEP_RATIO = 20  # the code may take this many steps for each of the interpreter's, and for each of its own words
+_LEAST_SHARE = 0.05  # of the bytes that it stores, some run must compare more than this
+_Outcome = tuple[Verdict, str, Evidence]
 
 
 @frozen
@@ -48,46 +52,85 @@ def check_compiler(shader: Shader, compiler: Compiler, options: CheckOptions) ->
 
 def check_code(shader: Shader, code: bytes, options: CheckOptions, result: Reg | None = None) -> CheckResult:
     """`result` is where an expression's code leaves its value."""
-    abi = shader.abi
-    findings = [str(each) for each in static_findings(shader, code)][:_MAX_FINDINGS]
-    interpreter = Interpreter(shader, Latitude(abi.settings(), shader.float_controls, options.exact))
-    verdict, cause, evidence = (
-        _compare_values(interpreter, code, result, options) if result else _compare_stores(interpreter, code, options)
-    )
-    causes = (*findings, *filter(None, [cause]))
-    return CheckResult(shader.file, abi.target, Verdict.DIFFERS if findings else verdict, causes, evidence)
+    if result:
+        return _judged(shader, code, _compare_values(_interpreter(shader, options), code, result, options))
+    search = search_for(shader, options)
+    return check_on_runs(search, search.runs(), code)
+
+
+def search_for(shader: Shader, options: CheckOptions) -> Search:
+    return Search(_interpreter(shader, options), options.seed, options.effort)
+
+
+def check_on_runs(search: Search, runs: Iterable[tuple[Trial, Dispatch]], code: bytes) -> CheckResult:
+    """The runs of one search do not depend on the code, so they serve for any number of programs."""
+    return _judged(search.interpreter.shader, code, _compare_stores(search, runs, code))
+
+
+def _interpreter(shader: Shader, options: CheckOptions) -> Interpreter:
+    return Interpreter(shader, Latitude(shader.abi.settings(), shader.float_controls, options.exact))
+
+
+def _judged(shader: Shader, code: bytes, outcome: _Outcome) -> CheckResult:
+    findings, (verdict, cause, evidence) = [str(each) for each in static_findings(shader, code)], outcome
+    causes = (*findings[:_MAX_FINDINGS], *filter(None, [cause]))
+    return CheckResult(shader.file, shader.abi.target, Verdict.DIFFERS if findings else verdict, causes, evidence)
 
 
 def _step_limit(interpreted: Dispatch, code: bytes) -> int:
     return 10_000 + _STEP_RATIO * (interpreted.steps + len(code) // 4)
 
 
-def _compare_stores(interpreter: Interpreter, code: bytes, options: CheckOptions) -> tuple[Verdict, str, Evidence]:
-    search = Search(interpreter, options.seed, options.effort)
-    evidence, reached = Evidence(blocks=len(search.flow.reachable)), set[Block]()
-    for trial, reference in search.runs():
-        emulated = Dispatch(interpreter.shader, reference.launch, _step_limit(reference, code))
+def _compare_stores(search: Search, runs: Iterable[tuple[Trial, Dispatch]], code: bytes) -> _Outcome:
+    compared: list[Trial] = []
+    for trial, reference in runs:
+        emulated = Dispatch(reference.shader, reference.launch, _step_limit(reference, code))
         emulated.memory.stores = []
         try:
             emulate(emulated, code)
         except Fault as fault:
-            return Verdict.DIFFERS, f"the code faults where the NIR does not: {fault}", evidence
+            return Verdict.DIFFERS, f"the code faults where the NIR does not: {fault}", _evidence(search, compared)
         except OutOfSteps:
             cause = f"the NIR ends after {reference.steps:,} steps, but the code has not after {emulated.steps:,}"
-            return Verdict.UNDECIDED, cause, evidence
+            return Verdict.UNDECIDED, cause, _evidence(search, compared)
         if difference := first_difference(reference, emulated):
-            return Verdict.DIFFERS, difference, evidence
-        reached.update(trial.blocks)
-        evidence = Evidence(evidence.runs + 1, evidence.compared + trial.stored, len(reached), evidence.blocks)
-    if not evidence.runs:
-        cause = f"none of {len(search.trials)} sets of inputs gave a run to compare; most often, {search.obstacle()}"
-        return Verdict.UNDECIDED, cause, evidence
-    return Verdict.AGREES, "", evidence
+            return Verdict.DIFFERS, difference, _evidence(search, compared)
+        compared.append(trial)
+    doubt = _doubt(search, compared)
+    return Verdict.UNDECIDED if doubt else Verdict.AGREES, doubt, _evidence(search, compared)
 
 
-def _compare_values(
-    interpreter: Interpreter, code: bytes, result: Reg, options: CheckOptions
-) -> tuple[Verdict, str, Evidence]:
+def _evidence(search: Search, compared: list[Trial]) -> Evidence:
+    defined = sum(each.defined for each in compared)
+    return Evidence(
+        runs=len(compared),
+        compared=defined,
+        blocks_reached=len({block for each in compared for block in each.blocks}),
+        blocks=len(search.flow.reachable),
+        masked=sum(each.stored for each in compared) - defined,
+        stores_seen=len({line for each in compared for line in each.telling}),
+        stores=len(search.roles.stores),
+    )
+
+
+def _doubt(search: Search, compared: list[Trial]) -> str:
+    """Why runs that agree say little, if so."""
+    tried = f"on {len(search.trials)} sets of inputs"
+    if not any(each.stored for each in compared) and len(compared) < len(search.trials):
+        return f"{tried}, no run that stores could be compared; most often, {search.obstacle()}"
+    if not any(each.defined for each in compared):
+        why = "every value was a NaN or undefined" if any(each.stored for each in compared) else "no store ran"
+        return f"{tried}, nothing defined was stored: {why}"
+    if all(each.defined <= _LEAST_SHARE * each.stored for each in compared):
+        return f"{tried}, nearly all that was stored was a NaN, undefined, or a float that may be rounded otherwise"
+    computed = {line for each in compared for line in each.lines} - search.roles.fills
+    telling = {line for each in compared for line in each.telling}
+    if not telling or (computed and not telling & computed):
+        return f"{tried}, every computed value that could be compared was zero, or what the memory held before"
+    return ""
+
+
+def _compare_values(interpreter: Interpreter, code: bytes, result: Reg, options: CheckOptions) -> _Outcome:
     shader, evidence = interpreter.shader, Evidence(blocks_reached=1, blocks=1)
     for launch in launches(shader, options.seed, options.effort):
         reference = Dispatch(shader, launch)

@@ -39,6 +39,14 @@ def random_bits(random: np.random.Generator, size: int, count: int) -> Lanes:
     return random.integers(0, 2**size - 1, count, np.uint64, endpoint=True)
 
 
+def small_bytes(random: np.random.Generator, size: int, count: int) -> Lanes:
+    """For packed counts and lengths, and for data in which equal neighbours matter."""
+    shape = count, 8
+    parts = random.integers(0, 256, shape) >> random.integers(2, 11, shape)
+    words: Lanes = parts.astype(np.uint8).view("<u8")[:, 0] & np.uint64(2**size - 1)
+    return words
+
+
 def ordinary_floats(random: np.random.Generator, size: int, count: int) -> Lanes:
     return to_bits(size, random.normal(size=count) * 2.0 ** random.integers(-3, 6, count))
 

@@ -16,7 +16,9 @@ def describe(result: CheckResult, *, of_expression: bool = False) -> str:
         share = (
             f"{evidence.blocks_reached} of {evidence.blocks} blocks ({evidence.blocks_reached / evidence.blocks:.0%})"
         )
-        head += f"  {evidence.compared:,} bytes in {evidence.runs} run{'s' * (evidence.runs > 1)}, {share}"
+        masked = f" ({evidence.masked:,} more not compared)" * bool(evidence.masked)
+        head += f"  {evidence.compared:,} bytes in {evidence.runs} run{'s' * (evidence.runs > 1)}{masked}"
+        head += f", {evidence.stores_seen} of {evidence.stores} stores, {share}"
     return "\n    ".join([head, *result.causes])
 
 

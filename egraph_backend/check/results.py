@@ -17,6 +17,9 @@ class Evidence:
     compared: int = 0  # bytes stored, or values of an expression
     blocks_reached: int = 0
     blocks: int = 0
+    masked: int = 0  # bytes that were stored too, but with bits that are not compared
+    stores_seen: int = 0  # the store instructions that left something telling
+    stores: int = 0
 
 
 @frozen

@@ -1,9 +1,9 @@
 """One run of the interpreter on made-up inputs, and whether it is fit to hold machine code against."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
-from attrs import define, field, frozen
+from attrs import define, evolve, field, frozen
 
 from ..lang.lane_integers import Lanes
 from ..launch.dispatch import CODE_ADDRESS, SCRATCH, Dispatch, Wave
@@ -33,7 +33,16 @@ class Trial:
     blocks: dict[Block, int] = field(repr=False)  # how often each was entered
     steps: int
     flaw: Flaw | None
-    stored: int = 0  # bytes that end up defined, but for a sign or the choice of a NaN
+    stored: int = 0  # bytes
+    defined: int = 0  # of those, in the end
+    # By the line of the store: the defined bytes that wrong code would hardly get right by chance. They have changed,
+    # and they are not zero unless the shader stores a constant.
+    telling: dict[int, int] = field(factory=dict)
+    lines: frozenset[int] = frozenset()  # of the stores that ran
+
+    @property
+    def told(self) -> int:
+        return sum(self.telling.values())
 
 
 def run_trial(interpreter: Interpreter, roles: Roles, recipe: Recipe, max_steps: int) -> tuple[Trial, Dispatch]:
@@ -41,19 +50,33 @@ def run_trial(interpreter: Interpreter, roles: Roles, recipe: Recipe, max_steps:
     inputs = Inputs(roles, recipe)
     dispatch = Dispatch(roles.shader, inputs.launch, max_steps)
     dispatch.memory.stores = stores = list[Store]()
-    watcher, flaw, stored = _Watcher(dispatch, inputs, max_steps), None, 0
+    watcher = _Watcher(dispatch, inputs, max_steps)
     try:
         interpreter.run(dispatch, watcher)
     except ShaderFault as fault:
-        flaw = Flaw(f"line {fault.line}: {fault.cause}", (fault.line,))
+        flaw: Flaw | None = Flaw(f"line {fault.line}: {fault.cause}", (fault.line,))
     except OutOfSteps:
         flaw = Flaw("the steps ran out", tuple(block for block, _ in watcher.blocks.most_common(6)))
     else:
-        _, poison = dispatch.memory.load(stored_bytes(stores), 1)
-        stored = int(np.count_nonzero(poison == 0))
-        if race := watcher.log.first_race():
-            flaw = Flaw(str(race), race.lines)
-    return Trial(recipe, watcher.blocks, dispatch.steps, flaw, stored), dispatch
+        race = watcher.log.first_race()
+        flaw = Flaw(str(race), race.lines) if race else None
+    trial = Trial(recipe, watcher.blocks, dispatch.steps, flaw)
+    return trial if flaw else _with_counts(trial, stores, dispatch, inputs), dispatch
+
+
+def _with_counts(trial: Trial, stores: list[Store], dispatch: Dispatch, inputs: Inputs) -> Trial:
+    addresses, by_line = stored_bytes(stores), defaultdict(list)
+    (values,), (poison,) = dispatch.memory.load(addresses, 1)
+    changed = (poison == 0) & (values != inputs.initial(addresses))
+    for each in stores:
+        by_line[each.origin.site].append(each)
+    telling = {}
+    for line, own in by_line.items():
+        at = np.searchsorted(addresses, stored_bytes(own))
+        if count := np.count_nonzero(changed[at] & ((values[at] != 0) | (line in inputs.roles.fills))):
+            telling[line] = int(count)
+    defined = int(np.count_nonzero(poison == 0))
+    return evolve(trial, stored=len(addresses), defined=defined, telling=telling, lines=frozenset(by_line))
 
 
 def stored_bytes(stores: list[Store]) -> Lanes:

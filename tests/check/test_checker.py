@@ -204,3 +204,61 @@ def test_what_an_expression_may_give(expression, code, exact, inexact):
 def test_acos_code_agrees(shared, name):
     shader = read_shader(shared / f"corpus/{name}.nir")
     assert check_code(shader, (shared / f"corpus/{name}.aco.bin").read_bytes(), INEXACT).verdict is Verdict.AGREES
+
+
+def lane_offset(b):
+    return b.alu("ishl", b.local_index(), 2)
+
+
+def stores_computed_zeros(b):
+    b.store(1, lane_offset(b), b.alu("ushr", b.alu("iand", b.load(0, lane_offset(b)), 0xFF), 8))
+
+
+def stores_nans(b):
+    b.store(1, lane_offset(b), b.alu("fadd", b.load(0, lane_offset(b)), float("nan")))
+
+
+def stores_what_was_there(b):
+    b.store(0, lane_offset(b), b.load(0, lane_offset(b)))
+
+
+def stores_one_defined_word(b):
+    b.store(1, lane_offset(b), b.alu("bcsel", b.alu("ieq", b.local_index(), 5), b.load(0, 0), b.undefined()))
+
+
+@pytest.mark.parametrize(
+    ("build", "cause"),
+    [
+        (stores_computed_zeros, "was zero"),
+        (stores_nans, "every value was a NaN"),
+        (stores_what_was_there, "what the memory held before"),
+        (stores_one_defined_word, "nearly all that was stored"),
+    ],
+)
+def test_little_evidence_is_no_agreement(build, cause):
+    result = verdict_on(build)
+    assert result.verdict is Verdict.UNDECIDED and cause in result.causes[0]
+
+
+def test_a_fill_with_zeros_agrees():
+    result = verdict_on(lambda b: b.store(0, lane_offset(b), 0))
+    assert (result.verdict, result.evidence.stores_seen, result.evidence.stores) == (Verdict.AGREES, 1, 1)
+
+
+def test_a_branch_on_several_inputs_is_reached():
+    b = ShaderBuilder("gfx900", push_constants=3)
+    x, y, z = (b.push_constant(at) for at in range(3))
+    b.store(0, lane_offset(b), x)
+    is_met = b.alu("iand", b.alu("ieq", b.alu("imul", x, y), 35), b.alu("ieq", b.alu("extract_u8", z, 2), 0x9A))
+    with b.if_(is_met):
+        b.store(1, lane_offset(b), y)
+    evidence = check_compiler(b.shader(), Compiler(), CheckOptions()).evidence
+    assert (evidence.blocks_reached, evidence.stores_seen) == (evidence.blocks, 2)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("mutant", ["no_accumulate", "bad_division"])
+def test_a_changed_float_opcode_in_a_convolution_differs(shared, mutant, exact):
+    shader = read_shader(shared / "corpus/gfx900/ggml__conv2d_dw_whcn_f16_f32.nir")
+    code = (shared / f"cases/faults/mutants/{mutant}.bin").read_bytes()
+    assert check_code(shader, code, CheckOptions(exact)).verdict is Verdict.DIFFERS
