@@ -1,0 +1,390 @@
+"""Proves that a mutant does what its program does, from the instructions' meanings. It never looks at a run.
+
+Both are executed symbolically, for one lane that stands for any. What cannot be followed (a load, another lane, a value
+that goes round a loop) is an unknown, the same in both if what it is made from is the same. Wherever the mutant
+computes something else, z3 is asked whether that is equal after all. It is equivalent if no difference reaches a store
+or a branch. Float operations are unknown functions, and loops have no invariants, so many equivalents are not proved.
+"""
+
+import math
+import re
+import time
+from collections import deque
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from attrs import define, evolve, field
+
+from egraph_backend.emulate.cross_lane import CROSS_LANE
+from egraph_backend.emulate.listing import Decoded, Listing, uses_dpp
+from egraph_backend.emulate.meanings import _circuit, _shape
+from egraph_backend.lang.lanes import compile_lanes
+from egraph_backend.lang.terms import Circuit
+from egraph_backend.machine.locations import NULL, Const, File, Reg, Source, sgpr, vgpr
+from egraph_backend.machine.program import Instruction, Result
+from egraph_backend.machine.specs import Rest, Unit
+from egraph_backend.nir.shader import Shader
+from egraph_backend.prove.graph import Graph
+from egraph_backend.prove.simplifier import Simplifier
+from egraph_backend.prove.smt import script
+from egraph_backend.prove.solver import Answer, Solver
+
+_BITWISE = re.compile(r"s_(mov|not|and|or|xor|andn[12]|orn[12]|nand|nor|xnor|cselect)_b(32|64)")
+_NARROW_LOAD = re.compile(r"(\w+_(?:load|read))_([usi])(byte|short|8|16)")
+_CONE, _WORK, _QUERIES = 300, 400_000, 8  # nodes in a query, z3's rlimit, and queries that may fail for one mutant
+_circuit_of = cache(_circuit)
+
+_Key = tuple[str, int]  # a register, by file and number; "lane" is this lane's bit of the mask that starts in an SGPR
+_State = dict[_Key, int]
+
+
+class _Need(NamedTuple):
+    """Values that must be the same in both programs, where the facts hold."""
+
+    values: tuple[int, ...]
+    facts: frozenset[int]
+
+
+class Equivalence:
+    def __init__(self, shader: Shader, listing: Listing) -> None:
+        self.shader, self.listing, self.graph = shader, listing, Simplifier()
+        self.names: dict[Hashable, int] = {}
+        self.order, self.loops = _order_and_loops(listing)
+        self.original = _Execution(self).run()
+
+    def holds(self, offset: int, instruction: Instruction) -> bool:
+        first, second = self.original, _Execution(self, {offset: instruction}, self.original).run()
+        if first.needs.keys() != second.needs.keys():
+            return False
+        waiting, seen, differences = [key for key in first.needs if key[0] is None], set(), []
+        while waiting:
+            key = waiting.pop()
+            ours, theirs = first.needs[key], second.needs[key]
+            if len(ours.values) != len(theirs.values):
+                return False
+            differences += [(ours, theirs)] * (ours.values != theirs.values)
+            nodes = [*ours.values, *theirs.values]
+            while nodes:
+                if (node := nodes.pop()) not in seen:
+                    seen.add(node)
+                    nodes += self.graph.steps[node].args
+                    waiting += first.behind.get(node, ())
+        return all(self.are_equal(ours.values, theirs.values, ours.facts) for ours, theirs in differences)
+
+    def unknown(self, name: Hashable, size: int) -> int:
+        if (name, size) not in self.names:
+            self.names[name, size] = self.graph.input(size)
+        return self.names[name, size]
+
+    def are_equal(self, ours: Sequence[int], theirs: Sequence[int], facts: Iterable[int]) -> bool:
+        graph, pairs = self.graph, [(a, b) for a, b in zip(ours, theirs, strict=True) if a != b]
+        if any(graph.size(a) != graph.size(b) for a, b in pairs):
+            return False
+        roots = [graph.negation(graph.all_of(graph.equal(a, b) for a, b in pairs)), *sorted(facts)]
+        near, waiting = set(), deque(roots)
+        while waiting and len(near) < _CONE:
+            if (node := waiting.popleft()) not in near:
+                near.add(node)
+                waiting += graph.steps[node].args
+        small, copies = Graph(), {}
+        for node in sorted({*near, *waiting}):
+            op, size, args, data = graph.steps[node]
+            is_known = op == "const" or (node in near and op != "input")
+            copies[node] = small.node(op, size, *map(copies.get, args), data=data) if is_known else small.input(size)
+        return (
+            Solver(time.thread_time() + 60).solve(script(small, [copies[each] for each in roots]), "QF_BV", _WORK)
+            is Answer.IMPOSSIBLE
+        )
+
+
+def _order_and_loops(listing: Listing) -> tuple[list[int], dict[int, set[_Key]]]:
+    """Reverse postorder, and for each loop's header the registers that the loop writes."""
+    after = {at: [to for to in (each.taken, each.falls_to) if to is not None] for at, each in listing.blocks.items()}
+    order, seen, stack = [], {0}, [(0, iter(after[0]))]
+    while stack:
+        if (to := next((each for each in stack[-1][1] if each not in seen), None)) is None:
+            order.insert(0, stack.pop()[0])
+        else:
+            seen.add(to)
+            stack.append((to, iter(after[to])))
+    loops: dict[int, set[_Key]] = {}
+    for latch, header in ((at, to) for at in order for to in after[at] if order.index(to) <= order.index(at)):
+        inside, waiting = {header}, [latch]
+        while waiting:
+            if (at := waiting.pop()) not in inside:
+                inside.add(at)
+                waiting += [each for each in order if at in after[each]]
+        for each in (half for at in inside for one in listing.blocks[at].code for half in _halves(one.instruction)):
+            targets = [result.target for result in each.results] + [listing.machine.exec] * (
+                "writes_exec" in each.spec.traits
+            )
+            loops.setdefault(header, set()).update(key for reg in targets if isinstance(reg, Reg) for key in _keys(reg))
+    return order, loops
+
+
+def _halves(instruction: Instruction) -> list[Instruction]:
+    return [instruction, instruction.partner] if instruction.partner else [instruction]
+
+
+def _keys(reg: Reg) -> list[_Key]:
+    return [(reg.file.value, reg.number + at) for at in range((reg.size + 3) // 4)]
+
+
+@define(eq=False)
+class _Execution:
+    proof: Equivalence
+    changes: dict[int, Instruction] = field(factory=dict)
+    original: "_Execution | None" = None
+    needs: dict[tuple[int | None, Hashable], _Need] = field(factory=dict)  # by the unknown that needs them, if any
+    behind: dict[int, list[tuple[int | None, Hashable]]] = field(factory=dict)
+    written: dict[int, _State] = field(factory=dict)  # by each instruction
+    _state: _State = field(factory=dict)
+    _facts: frozenset[int] = frozenset()
+    _pending: _State = field(factory=dict)
+    _queries: int = _QUERIES
+
+    def run(self) -> "_Execution":
+        proof, graph = self.proof, self.proof.graph
+        self._enter()
+        edges: dict[int, list[tuple[_State, frozenset[int]]]] = {0: [(self._state, self._facts)]}
+        for at in (each for each in proof.order if each in edges):
+            self._join(at, edges[at])
+            block = proof.listing.blocks[at]
+            for each in block.code:
+                self._execute(each)
+            taken = self._condition(block.code[-1]) if block.taken is not None else graph.const(0, 1)
+            self._need(None, (at, "branch"), [taken])
+            for to, fact in ((block.taken, taken), (block.falls_to, graph.negation(taken))):
+                if to is not None and graph.value(fact) != 0:
+                    edges.setdefault(to, []).append((self._state, self._facts | {fact}))
+                    self._feed_loop(to, at)
+        return self
+
+    def _enter(self) -> None:
+        shader, graph = self.proof.shader, self.proof.graph
+        limits = dict(zip("xyz", shader.workgroup_size, strict=True))
+        for each in shader.abi.arguments:
+            key, (stem, _, axis) = (each.file, each.register), each.name.partition(".")
+            value = self._word(key)
+            if each.name == "tg_size":
+                waves = graph.const(-(-math.prod(shader.workgroup_size) // shader.abi.wave_size), 6)
+                self._state[key] = graph.node("concat", 32, graph.bits(value, 6, 26), waves)
+            elif stem == "local_invocation_id":
+                mask = sum((1 << (size - 1).bit_length()) - 1 << 10 * at for at, size in enumerate(limits.values()))
+                mask = (1 << (limits[axis] - 1).bit_length()) - 1 if axis in limits else mask
+                self._state[key] = graph.apply("&", value, graph.const(mask, 32))
+        if math.prod(shader.workgroup_size) % shader.abi.wave_size == 0 and not shader.internal:
+            self._state |= dict.fromkeys(_keys(self.proof.listing.machine.exec), graph.const(-1, 32))
+
+    def _join(self, at: int, edges: list[tuple[_State, frozenset[int]]]) -> None:
+        state, self._facts = dict(edges[0][0]), frozenset.intersection(*(facts for _, facts in edges))
+        for number, (other, _) in enumerate(edges[1:]):
+            choice, before = self.proof.unknown((at, number), 1), dict(state)
+            for key in sorted(key for key in before.keys() | other.keys() if before.get(key) != other.get(key)):
+                state[key] = self.proof.graph.select(choice, self._word(key, other), self._word(key, before))
+        self._state = state
+        self._feed_loop(at, -1)
+        for key in self._carried(at):
+            state[key] = self.proof.unknown((at, key), self._size(key))
+
+    def _carried(self, header: int) -> list[_Key]:
+        keys = sorted(self.proof.loops.get(header, ()))
+        return keys + sorted(
+            {("lane", at - back) for file, at in keys if file == "s" for back in range(min(at + 1, 2))}
+        )
+
+    def _feed_loop(self, header: int, source: int) -> None:
+        for key in self._carried(header):
+            self._need(self.proof.unknown((header, key), self._size(key)), source, [self._word(key)])
+
+    def _need(self, unknown: int | None, place: Hashable, values: Iterable[int]) -> None:
+        self.needs[unknown, place] = _Need(tuple(values), self._facts)
+        if unknown is not None:
+            self.behind.setdefault(unknown, []).append((unknown, place))
+
+    def _condition(self, last: Decoded) -> int:
+        graph, machine = self.proof.graph, self.proof.listing.machine
+        if not (found := re.fullmatch(r"s_cbranch_(scc|vcc|exec)(0|1|z|nz)", last.name)):
+            return graph.const(1, 1)
+        tested = {"scc": Reg(File.SCC, 0, 1), "vcc": machine.vcc, "exec": machine.exec}[found[1]]
+        is_zero = graph.equals(self._read(tested), 0)
+        return is_zero if found[2] in "0z" else graph.negation(is_zero)
+
+    def _size(self, key: _Key) -> int:
+        return 1 if key[0] in ("scc", "lane") else 32
+
+    def _word(self, key: _Key, state: _State | None = None) -> int:
+        graph, state = self.proof.graph, self._state if state is None else state
+        if key in state:
+            return state[key]
+        if key[0] == "lane":
+            words = [self._word(("s", key[1] + at), state) for at in range(self.proof.listing.machine.wave_size // 32)]
+            is_uniform = {graph.value(each) for each in words} in ({0}, {2**32 - 1})
+            return graph.bits(words[0], 0, 1) if is_uniform else self._lane_of(words)
+        return graph.const(0, 32) if key == ("s", NULL) else self.proof.unknown(key, self._size(key))
+
+    def _lane_of(self, words: list[int]) -> int:
+        graph = self.proof.graph
+        lane = self.proof.unknown("lane", 4 + len(words))
+        return graph.bits(graph.apply(">>", graph.joined(words), lane), 0, 1)
+
+    def _lane(self, source: Source | None) -> int:
+        if isinstance(source, Reg):
+            return self._word(("lane", source.number))
+        return self._word(
+            ("lane", 0), {("s", at): self.proof.graph.const(source.value >> 32 * at, 32) for at in (0, 1)}
+        )
+
+    @property
+    def _active(self) -> int:
+        return self._lane(self.proof.listing.machine.exec)
+
+    def _words(self, source: Source | None, *, own_lane: bool = True) -> list[int]:
+        graph = self.proof.graph
+        if not isinstance(source, Reg):
+            return [graph.const(source.value, 8 * source.size)] if isinstance(source, Const) else []
+        words = [self._word(key) for key in _keys(source)]
+        if source.file is File.VGPR and own_lane:  # what an active lane reads is what it wrote under the same mask
+            active = self._active
+            words = [self.proof.names.get(("under", active, each), each) for each in words]
+        is_part = source.size < 4 and source.file is not File.SCC
+        return [graph.bits(words[0], 8 * source.byte, 8 * source.size)] if is_part else words
+
+    def _read(self, source: Source | None) -> int:
+        return self.proof.graph.joined(self._words(source))
+
+    def _write(self, result: Result, value: int, name: Hashable) -> None:
+        graph, reg = self.proof.graph, result.target
+        assert isinstance(reg, Reg)
+        if reg.file is File.VGPR and reg.size < 4:
+            low, size = 8 * reg.byte, 8 * reg.size
+            rests = {Rest.KEEP: self._read(vgpr(reg.number)), Rest.ANY: self.proof.unknown((name, "rest"), 32)}
+            wide = graph.resized(graph.bits(value, 0, size), 32, "sext" if result.rest is Rest.SIGN else "zext")
+            kept = graph.apply(
+                "&", rests.get(result.rest, graph.const(0, 32)), graph.const(~((1 << size) - 1 << low), 32)
+            )
+            value = graph.apply("|", kept, graph.apply("<<", wide, graph.const(low, 32)))
+        for at, key in enumerate(_keys(reg)):
+            word = graph.bits(value, 32 * at, self._size(key))
+            if reg.file is File.VGPR:
+                self._pending[key] = graph.select(self._active, word, self._word(key))
+                self.proof.names["under", self._active, self._pending[key]] = word
+            elif key != ("s", NULL):
+                self._pending[key] = word
+
+    def _execute(self, decoded: Decoded) -> None:
+        self._pending = pending = {}
+        for number, half in enumerate(_halves(self.changes.get(decoded.offset, decoded.instruction))):
+            spec, name = half.spec, (decoded.offset, number)
+            has_meaning = "combines" in spec.traits or (spec.definition and spec.definition.body.result)
+            has_meaning = has_meaning or (spec.definition and spec.definition.body.lets)
+            if (
+                has_meaning
+                and spec.unit in (Unit.VALU, Unit.SALU)
+                and spec.name not in CROSS_LANE
+                and not uses_dpp(half)
+            ):
+                (self._vector if spec.unit is Unit.VALU else self._scalar)(half, name)
+            elif spec.unit is not Unit.CONTROL:
+                self._opaque(half, name)
+        known = self.original.written.get(decoded.offset, pending) if self.original else pending
+        if known != pending and known.keys() == pending.keys() and self._queries:
+            is_same = self.proof.are_equal([*known.values()], [pending[key] for key in known], self._facts)
+            pending, self._queries = (known, self._queries) if is_same else (pending, self._queries - 1)
+        for file, number in pending:
+            for back in (0, 1) if file == "s" else ():
+                self._state.pop(("lane", number - back), None)
+        self._state.update(pending)
+        self.written[decoded.offset] = pending
+
+    def _applied(self, circuit: Circuit, operands: list[int]) -> list[int]:
+        graph = self.proof.graph
+        nodes = [
+            graph.resized(each, step.size) for each, step in zip(operands, circuit.steps[: circuit.inputs], strict=True)
+        ]
+        if nodes and None not in (values := [graph.value(each) for each in nodes]):
+            results = compile_lanes(circuit)(*(np.array([each], np.uint64) for each in values))
+            return [
+                graph.const(int(each[0]), circuit.steps[at].size)
+                for each, at in zip(results, circuit.outputs, strict=True)
+            ]
+        for op, size, args, data in circuit.steps[circuit.inputs :]:
+            given = [nodes[at] for at in args]
+            nodes.append(graph.node(op, size, *given, data=data) if args else graph.const(data, size))
+        return [nodes[at] for at in circuit.outputs]
+
+    def _meaning(self, instruction: Instruction, operands: list[int], name: Hashable) -> list[int]:
+        """Where it is undefined, it gives something of its own."""
+        graph, count = self.proof.graph, len(instruction.results)
+        values = self._applied(_circuit_of(_shape(instruction, self.proof.shader.abi.settings()))[0], operands)
+        for undefined in values[count:]:
+            junk = [self.proof.unknown((name, instruction.spec.name, *operands), graph.size(each)) for each in values]
+            return [graph.select(undefined, *pair) for pair in zip(junk[:count], values, strict=False)]
+        return values
+
+    def _vector(self, instruction: Instruction, name: Hashable) -> None:
+        graph, machine = self.proof.graph, self.proof.listing.machine
+        assert instruction.spec.definition
+        pairs = zip(instruction.operands, instruction.spec.definition.parameters, strict=True)
+        operands = [(self._lane if parameter.type == "mask" else self._read)(each.source) for each, parameter in pairs]
+        for result, value in zip(instruction.results, self._meaning(instruction, operands, name), strict=True):
+            assert isinstance(result.target, Reg)
+            if result.target.file is File.VGPR:
+                self._write(result, value, name)
+                continue
+            bit, mask = graph.apply("&", value, self._active), self.proof.unknown((name, "mask"), machine.wave_size)
+            self._need(mask, name, [bit])
+            for reg in [result.target] + [machine.exec] * ("writes_exec" in instruction.spec.traits):
+                self._write(Result(reg), mask, name)
+                self._pending["lane", reg.number] = bit
+
+    def _scalar(self, instruction: Instruction, name: Hashable) -> None:
+        graph, machine, traits = self.proof.graph, self.proof.listing.machine, instruction.spec.traits
+        if "combines" in traits:  # it saves exec, and sets it
+            (saved, scc), operand = instruction.results, instruction.operands[0]
+            assert isinstance(saved.target, Reg)
+            mask = sgpr(machine.exec.number, saved.target.size // 4)
+            operands = [operand, operand._replace(source=mask)][:: -1 if "exec_first" in traits else 1]
+            step = evolve(instruction, spec=machine.specs[str(traits["combines"][0])], operands=operands)
+            move = Instruction(machine.specs[f"s_mov_b{8 * mask.size}"], [saved], [operand._replace(source=mask)])
+            self._scalar(step if "gives_new_exec" in traits else move, name)
+            self._scalar(evolve(step, results=[Result(mask), scc]), name)
+            return
+        sources = [each.source for each in instruction.operands]
+        values = self._meaning(instruction, [self._read(each) for each in sources], name)
+        for result, value in zip(instruction.results, values, strict=True):
+            self._write(result, value, name)
+        if (found := _BITWISE.fullmatch(instruction.spec.name)) and int(found[2]) == machine.wave_size:
+            bits = [
+                self._read(each) if each.size == 1 else graph.resized(self._lane(each), machine.wave_size, "sext")
+                for each in sources
+            ]
+            bit = graph.bits(self._meaning(instruction, bits, name)[0], 0, 1)
+            self._pending["lane", instruction.results[0].target.number] = bit
+
+    def _opaque(self, instruction: Instruction, name: Hashable) -> None:
+        graph, spec = self.proof.graph, instruction.spec
+        crosses = spec.name in CROSS_LANE or spec.unit in (Unit.VALU, Unit.SALU)
+        operands = [word for each in instruction.operands for word in self._words(each.source, own_lane=not crosses)]
+        if spec.unit in (Unit.VMEM, Unit.LDS) and not crosses:
+            operands = [graph.select(self._active, each, graph.const(0, graph.size(each))) for each in operands]
+        narrow = _NARROW_LOAD.fullmatch(spec.name)
+        modifiers = [each._replace(source=None) for each in instruction.operands]
+        what = narrow.group(1, 3) if narrow else spec.name, *sorted(instruction.fields.items()), *modifiers
+        operands += [self.proof.unknown(what, 1)] + [self._active] * (spec.unit not in (Unit.SALU, Unit.SMEM))
+        if not (crosses or "load" in spec.name or "read" in spec.name) or not instruction.results:
+            self._need(None, name, operands)
+        for result in instruction.results:
+            reg = result.target
+            for at, key in enumerate(_keys(reg) if isinstance(reg, Reg) else ()):
+                value = self.proof.unknown((name, key), self._size(key))
+                self._need(value, name, operands + [self._word(key)] * crosses * (key[0] == "v"))
+                if narrow:
+                    part = graph.bits(value, 0, 8 if narrow[3] in ("byte", "8") else 16)
+                    value = graph.resized(part, 32, "zext" if narrow[2] == "u" else "sext")
+                if crosses:  # it may write a lane that is not active
+                    self._pending[key] = value
+                else:
+                    self._write(result._replace(target=reg.part(4 * at, min(reg.size, 4))), value, name)
