@@ -115,6 +115,10 @@ class _Trial:
         if example.right_is_undefined:
             return evolve(finding, reason="the replacement is undefined for an input")
         if not confirms(replay(version, example), example):
+            # The folder has faults at the ends of the range. What is false under more freedom is false too.
+            looser = _REAL if set(result.freedoms) == set(_LESSER[-1]) else _LESSER[-1]
+            if result.freedoms != _REAL and (other := self._decide(version, looser)).counterexample:
+                return self._failure(version, other)
             return evolve(finding, reason="Mesa's folder does not confirm the counterexample")
         return evolve(finding, outcome=Outcome.REFUTED, freedoms=result.freedoms, counterexample=example)
 

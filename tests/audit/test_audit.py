@@ -62,6 +62,7 @@ def test_proved_under_a_freedom(rule, freedoms):
         ((("ifind_msb", ("f2i32", "a@32")), ("ufind_msb", ("f2i32", ("fabs", a)))), [0xBF800000]),
         ((("iand", a, 0xFFFFFFFF), a), [1 << 32]),
         ((("~fadd", "a@32", 1.0), a), [0]),
+        ((("ldexp", "a@32", b), ("fmul", a, ("ishl", ("iadd", b, 127), 23))), [0, 0]),
         # Each needs a freedom that it does not mark.
         ((("fadd", ("fadd", a, b), ("fneg", b)), a), [0, 0]),
         ((("fmul", a, 0.0), 0.0), [0, 0]),
