@@ -95,6 +95,6 @@ def _get_register(wave: Wave, imm: int) -> int:
 def _set_mode(wave: Wave, value: int, first: int, width: int) -> None:
     field = (1 << width) - 1 << first
     mode = (wave.float_mode | _DX10_CLAMP) & ~field | value << first & field
-    if mode & ~0xFF != _DX10_CLAMP or any(mode >> shift & 3 in (1, 2) for shift in (0, 2, 4, 6)):
+    if mode & ~0xFF != _DX10_CLAMP or any(mode >> shift & 3 in (1, 2) for shift in (4, 6)):
         raise Fault(f"MODE {mode:#x} is not emulated")
     wave.float_mode = mode & 0xFF

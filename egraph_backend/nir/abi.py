@@ -4,6 +4,7 @@ from attrs import frozen
 
 from ..errors import InputError, Location
 from ..lang.meanings import Settings
+from ..lang.primitives import Rounding
 
 TARGETS = ("gfx704", "gfx803", "gfx900", "gfx1030", "gfx1100")
 
@@ -60,7 +61,10 @@ class Abi:
     def settings(self) -> Settings:
         """MODE has two bits each for the rounding of f32 and of f16/f64, then for their denormals."""
         round32, round16, denormals32, denormals16 = (self.float_mode >> shift & 3 for shift in (0, 2, 4, 6))
-        return Settings(self.gfx, self.wave_size, not denormals32, not denormals16, round32 == 3, round16 == 3)
+        rounding = (False, Rounding.UP, Rounding.DOWN, True)
+        return Settings(
+            self.gfx, self.wave_size, not denormals32, not denormals16, rounding[round32], rounding[round16]
+        )
 
 
 @frozen

@@ -26,6 +26,7 @@ _HARMLESS_KEYS = {
 _KNOWN_KEYS = _READ_KEYS | {key for keys in _HARMLESS_KEYS.values() for key in keys.split(", ")}
 # Only derefs and calls, which are refused, could use a declaration. Specialization constants are already in the body.
 _DECLARATION = re.compile(r"decl_var\s|decl_function\s|spec\[\d+\]\s*=")
+_ARRAY = re.compile(r"\] \S* ?\(\S+, (\d{1,10}), (\d{1,10})\)")
 
 _FUNCTION = re.compile(r"impl\s+\S+\s*\{")
 _FIRST_BLOCK = re.compile(r"(?:(?:con|div)\s+)?block\s+(?:b|block_)\d+:")
@@ -61,6 +62,11 @@ class Header:
     def hides_instruction_controls(self) -> bool:
         """Mesa 25.0 does not print what SPIR-V's FPFastMathMode demands of an instruction."""
         return not self.is_for_default_abi and "max_subgroup_size" not in self
+
+    @property
+    def arrays(self) -> frozenset[tuple[int, int]]:
+        """The set and binding of each array of descriptors."""
+        return frozenset((int(found[1]), int(found[2])) for found in map(_ARRAY.search, self.declarations) if found)
 
     def at(self, key: str) -> Location:
         return Location(self.file, self.properties[key][1] if key in self else max(self.start, 1))

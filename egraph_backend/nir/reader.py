@@ -59,6 +59,7 @@ def parse_shader(
         raise InputError(cause, header.at(header.wave_size_key))
     float_controls = _float_controls(header, stated.abi.float_mode) | (stated.instruction_float_controls or 0)
     is_known = stated.instruction_float_controls is not None or not header.hides_instruction_controls
+    unknown_controls = 0 if is_known else PRESERVE_ALL
     sizes = (
         _workgroup_size(header, stated),
         _shared_size(header, body, stated),
@@ -67,7 +68,7 @@ def parse_shader(
     # Where the size is a guess, the last wave may be partly filled too.
     internal = header.flag("internal") or not ("workgroup_size" in header or stated.workgroup_size)
     shader = Shader(
-        Path(file).stem, file, body, stated.abi, *sizes, float_controls, internal, 0 if is_known else PRESERVE_ALL
+        Path(file).stem, file, body, stated.abi, *sizes, float_controls, internal, unknown_controls, header.arrays
     )
     validate(shader)
     return shader

@@ -139,6 +139,7 @@ class Shader:
     float_controls: int = 0  # float_controls_execution_mode, in Mesa 25.0's bits
     internal: bool = False  # may be one of the driver's own, which it dispatches with partly filled workgroups
     unknown_controls: int = 0  # float controls that some instruction may have, though the dump does not say so
+    descriptor_arrays: frozenset[tuple[int, int]] = frozenset()  # by set and binding, even those of one element
 
     def at(self, line: int) -> Location:
         return Location(self.file, line)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from ..errors import InputError
 from ..machine.locations import File, Part, Reg, Temp
 from ..machine.memory_model import Access, Space
-from ..nir.abi import Abi, Argument
-from ..nir.shader import Intrinsic, intrinsics
+from ..nir.abi import Argument
+from ..nir.shader import Intrinsic, Shader, intrinsics
 from ..saturate.bounds import at_most, unknown
 from .addresses import SCALAR_LOAD_WORDS, Pointer
 from .nodes import ConstantDescriptor, Entry, Load
@@ -121,7 +121,7 @@ class Prologue:
         values = self._values
         if (argument, word) not in self._words:
             part, bounds = Part(self._temp(argument), 4 * word, 4), at_most(most, 32) if most else None
-            table_size = _table_size(values.shader.abi, argument.name) if word == 0 else None
+            table_size = _table_size(values.shader, argument.name) if word == 0 else None
             bounds = bounds if table_size is None else _ALIGNED
             self._words[argument, word] = values.leaf(part, uniform=argument.file == "s", bounds=bounds, at=0)
             if table_size is not None:
@@ -135,9 +135,10 @@ class Prologue:
         return self._temps[argument]
 
 
-def _table_size(abi: Abi, pointer: str) -> int | None:
+def _table_size(shader: Shader, pointer: str) -> int | None:
     """How many bytes behind an argument can be read, whichever way the shader goes. None unless it points at one of
     the driver's tables."""
+    abi = shader.abi
     if pointer == "push_constants_ptr":
         return abi.push_constant_size + -abi.push_constant_size % 16  # radv_descriptor_set.c rounds it up
     if pointer == "descriptor_sets_ptr":
@@ -148,7 +149,8 @@ def _table_size(abi: Abi, pointer: str) -> int | None:
     if not (last := max(in_set, key=lambda each: each.binding, default=None)):
         return 0
     # An array at the end of a set may have been allocated with any number of elements, even none.
-    return last.offset + 16 * (last.count == 1 and last.type in ("storage_buffer", "uniform_buffer"))
+    is_array = last.count != 1 or (last.set, last.binding) in shader.descriptor_arrays
+    return last.offset + 16 * (not is_array and last.type in ("storage_buffer", "uniform_buffer"))
 
 
 def _runs(words: list[int], readable: int) -> Iterator[range]:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from attrs import evolve
 
-from egraph_backend import Options, ShaderBuilder
+from egraph_backend import Options, ShaderBuilder, parse_nir
 from egraph_backend.api import shared_compiler
 from egraph_backend.emulate.run import emulate
 from egraph_backend.errors import InputError
@@ -126,7 +126,16 @@ def test_a_descriptor_that_must_be_there_is_loaded_on_entry():
     shader = reads_element(0)
     fixed = with_abi(shader, bindings=(shader.abi.bindings[0], evolve(shader.abi.bindings[1], count=1)))
     assert [name for name in mnemonics(compiled(fixed)) if name.startswith("s_load")] == ["s_load_dwordx8"]
-    assert mnemonics(compiled(shader)).count("s_load_dwordx4") == 2
+    for array in (shader, evolve(fixed, descriptor_arrays={(0, 1)})):
+        assert mnemonics(compiled(array)).count("s_load_dwordx4") == 2
+
+
+def test_the_header_tells_an_array_of_one_from_a_single_descriptor():
+    declared = (
+        "decl_var ssbo INTERP_MODE_NONE restrict B[1] b (~0, 2, 5)\ndecl_var ssbo INTERP_MODE_NONE O #0 (~0, 0, 0)"
+    )
+    text = ShaderBuilder("gfx900", 1).text().replace("impl main", f"{declared}\nimpl main")
+    assert parse_nir(text, target="gfx900").descriptor_arrays == {(2, 5)}
 
 
 def pushed_behind_a_pointer(offset, components):

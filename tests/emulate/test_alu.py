@@ -58,6 +58,11 @@ VECTOR = [
     ("gfx1100", "v_cvt_pk_u8_f32 v0, v1, 1, v2", 0x40200000, 0, 0x200),  # 2.5
     ("gfx1100", "v_cvt_pk_u8_f32 v0, v1, 0, v2", 0x43800000, 0, 0xFF),  # 256
     ("gfx1100", "s_round_mode 3; v_cvt_pk_u8_f32 v0, v1, 0, v2", 0x3FE00000, 0, 1),
+    ("gfx1030", "s_round_mode 1; v_add_f32 v0, v1, v2", ONE, 0x00800000, ONE + 1),
+    ("gfx1030", "s_round_mode 2; v_sub_f32 v0, v1, v2", ONE, ONE, NEGATIVE),
+    ("gfx1030", "s_round_mode 8; v_cvt_f16_f32 v0, v1", ONE + 1 | NEGATIVE, 0, 0xAABBBC01),
+    ("gfx900", "s_setreg_imm32_b32 hwreg(1, 0, 2), 2; s_nop 1; v_cvt_f32_i32 v0, v1", 0xFEFFFFFF, 0, 0xCB800001),
+    ("gfx1100", "s_round_mode 1; v_cvt_pk_u8_f32 v0, v1, 0, v2", ONE + 1, 0, 2),
     # SCC as an operand of any size.
     ("gfx803", "s_cmp_eq_u32 0, 0; s_or_b64 s[0:1], 4, src_scc; v_mov_b32 v0, s0", 0, 0, 5),
     ("gfx1030", "s_cmp_eq_u32 0, 0; v_add_nc_u16 v0, src_scc, v1", 7, 0, 0xAABB0008),
@@ -149,8 +154,8 @@ def test_the_same_instruction_runs_under_two_rounding_modes():
 
 
 def test_a_mode_without_a_meaning_is_refused():
-    with pytest.raises(Fault, match="MODE 0x1c1 is not emulated"):
-        run("s_round_mode 1")
+    with pytest.raises(Fault, match="MODE 0x1d0 is not emulated"):
+        run("s_denorm_mode 13")
 
 
 def test_a_far_branch():

@@ -101,6 +101,7 @@ def _program(
     if code:
         return read_code(code, dispatch.shader), result_register(dispatch.shader, result, options)
     program = Compiler(options).compile(dispatch.shader)
+    dispatch.scratch_size = int(program.stats["scratch_size"])
     return program.code, program._result
 
 
