@@ -267,7 +267,7 @@ class _Run:
                 ballot: Lanes = np.bitwise_or.reduce((first * mask << lane).reshape(INVOCATIONS, -1))
                 return np.tile(ballot, INVOCATIONS)
             case "inverse_ballot":
-                return np.asarray(first >> lane)
+                return np.array(first >> lane, np.uint64)
         if name.startswith("load_") or "atomic" in name:
             return self.random.integers(0, 4, INVOCATIONS, np.uint64).repeat(CANDIDATES)
         return first

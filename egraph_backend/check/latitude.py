@@ -19,6 +19,7 @@ from ..lang.library import shipped_meanings
 from ..lang.primitives import FLOAT_SIZES
 from ..nir.interpret.arithmetic import Arithmetic, Operator
 from ..nir.interpret.state import ZERO, Bits, Mask, ones
+from .error_bounds import with_error_bounds
 
 _Apply = Callable[..., Bits]
 _NOT_ARITHMETIC = ("find_lsb", "fneg", "fabs", "fcsel", "fcsel_gt", "fcsel_ge")
@@ -63,7 +64,7 @@ class Latitude(Arithmetic):
     exact: bool
 
     def operator(self, opcode: str, sizes: tuple[int, ...], *, exact: bool = True) -> Operator:
-        return _operator(self, opcode, sizes, exact or self.exact)
+        return _bounded_operator(self, opcode, sizes, exact or self.exact)
 
     def strict(self, opcode: str, sizes: tuple[int, ...]) -> Operator:
         return Arithmetic(self.settings).operator(opcode, sizes)
@@ -73,6 +74,11 @@ class Latitude(Arithmetic):
 
 
 @cache
+def _bounded_operator(latitude: Latitude, opcode: str, sizes: tuple[int, ...], exact: bool) -> Operator:
+    apply, size = _operator(latitude, opcode, sizes, exact)
+    return Operator(apply if latitude.exact else with_error_bounds(opcode, sizes, apply), size)
+
+
 def _operator(latitude: Latitude, opcode: str, sizes: tuple[int, ...], exact: bool) -> Operator:
     apply, size = latitude.strict(opcode, sizes)
     traits, floats = shipped_meanings().definitions[opcode].traits, float_operands(opcode)
@@ -113,7 +119,7 @@ def _as_numbers(given: tuple[Bits, ...], floats: range, form: Format | None) -> 
     """Arithmetic does not care which NaN it reads, and hardly which zero. Also gives the lanes with such a zero."""
     read, either_zero = list(given), None
     for index in floats:
-        value, poison, factors = read[index]
+        value, poison, factors, _ = read[index]
         if poison is not None and form:
             zero = (value & ~form.sign == ZERO) & (poison == form.sign)
             either_zero = zero if either_zero is None else either_zero | zero

@@ -17,7 +17,7 @@ from attrs import define, evolve, field
 from ..launch.dispatch import Dispatch
 from ..nir.flow import ControlFlow, control_flow
 from ..nir.interpret.run import Interpreter
-from ..nir.shader import Block, instructions
+from ..nir.shader import Alu, Block, instructions
 from .forecast import Goal, Outlook, forecast
 from .inputs import FLOAT_STYLES, Inputs, Pattern, Recipe
 from .proposals import NUMBERS, Proposals, propose
@@ -28,8 +28,9 @@ Runs = Iterator[tuple[Trial, Dispatch]]
 
 _SCALES = (4, 64, 1, 16, 256, 2, 0)
 _TRIAL_COST = 300  # in steps: what it takes to set up a run
+_FLOAT_COST = 4  # more than another instruction, for what a compiler may do to its result
 _PATIENCE = 1.75  # how many runs of full length may reach nothing new
-_MAX_RUNS = 25  # of full length, in all
+_MAX_RUNS = 18  # of full length, in all
 _GENERATIONS, _FITTEST = 4, 24
 _MAX_STALLS = 5  # after so many evolutions in vain, the missing blocks may well be dead
 _PICKS = 3  # from one forecast
@@ -50,6 +51,7 @@ class Search:
     _styles: Iterator[str] = field(factory=lambda: cycle(FLOAT_STYLES), init=False)
     _waves: int = field(init=False)
     _max_steps: int = field(init=False)
+    _step_cost: float = field(init=False)
     _spent: int = field(default=0, init=False)
     _visits: Counter[Block] = field(factory=Counter, init=False)
     _reached: set[Block | int] = field(factory=set, init=False)  # blocks, and the lines of stores that told something
@@ -63,9 +65,10 @@ class Search:
         shader = self.interpreter.shader
         self.flow, self.roles, self._random = control_flow(shader.body), Roles(shader), Random(self.seed)
         self._waves = -(-math.prod(shader.workgroup_size) // shader.abi.wave_size)
-        self._max_steps = math.ceil(self.effort) * (
-            8000 + self._waves * (2500 + 3 * sum(1 for _ in instructions(shader.body)))
-        )
+        every = list(instructions(shader.body))
+        self._max_steps = math.ceil(self.effort) * (8000 + self._waves * (2500 + 3 * len(every)))
+        floats = sum(isinstance(each, Alu) and each.opcode.startswith("f") for each in every)
+        self._step_cost = 1 + _FLOAT_COST * floats / max(len(every), 1)
 
     def runs(self) -> Runs:
         """Every run without a flaw, as it is made. There may be none."""
@@ -106,7 +109,7 @@ class Search:
         steps = 2 * parent.steps + self._max_steps // 3 if parent and parent.told else self._max_steps
         trial, dispatch = run_trial(self.interpreter, self.roles, recipe, min(steps, self._max_steps))
         self.trials.append(trial)
-        self._spent += trial.steps + _TRIAL_COST
+        self._spent += round(trial.steps * self._step_cost) + _TRIAL_COST
         self._visits.update(trial.blocks.keys())
         if not trial.flaw:
             self._reached.update(trial.blocks, trial.telling)

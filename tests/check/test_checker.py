@@ -2,7 +2,7 @@
 
 import pytest
 
-from egraph_backend.check.checker import CheckOptions, check_code, check_compiler
+from egraph_backend.check.checker import CheckOptions, check_code, check_compiler, search_for
 from egraph_backend.check.results import Verdict
 from egraph_backend.compiler import Compiler
 from egraph_backend.machine.locations import vgpr
@@ -238,6 +238,28 @@ def stores_one_defined_word(b):
 def test_little_evidence_is_no_agreement(build, cause):
     result = verdict_on(build)
     assert result.verdict is Verdict.UNDECIDED and cause in result.causes[0]
+
+
+def test_a_branch_on_a_sum_that_may_be_fused_is_taken():
+    b = ShaderBuilder("gfx1030", 256)
+    total = b.load(0, lane_offset(b))
+    for _ in range(8):
+        total = b.alu("fadd", b.alu("fmul", b.alu("fsqrt", b.alu("fabs", total)), 0.7), 0.3)
+    b.store(1, lane_offset(b), b.local_index())
+    with b.if_(b.alu("flt", total, 2.0)):
+        b.store(2, lane_offset(b), b.local_index())
+    search = search_for(b.shader(), CheckOptions())
+    assert any(trial.recipe.floats == "ordinary" and len(trial.telling) == 2 for trial, _ in search.runs())
+    assert check_compiler(b.shader(), Compiler(), INEXACT).verdict is Verdict.AGREES
+
+
+@pytest.mark.parametrize(
+    "use",
+    ["b2i32(flt({}, d))", "b2i32(fge(frcp({}), d))", "f2i32(fmul({}, d))", "ffloor({})", "fsat({})", "fmax({}, d)"],
+)
+def test_what_fusing_can_change_stays_undefined(use):
+    shader = expression_shader(use.format("fsub(fmul(a, b), fmul(b, fadd(a, fmul(c, 1e-7))))"), "gfx1030")
+    assert check_compiler(shader, Compiler(), CheckOptions(effort=4)).verdict is Verdict.AGREES
 
 
 def test_a_fill_with_zeros_agrees():

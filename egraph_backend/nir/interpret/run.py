@@ -123,7 +123,7 @@ class Interpreter:
 def _write_active_lanes(state: WaveState, value: Value, vector: Vector) -> None:
     if value in state.values and len(state.lanes) < state.wave.lanes:
         vector = [blend(state.active, new, old) for new, old in zip(vector, state.values[value], strict=True)]
-    state.values[value] = [Bits(each.value, each.poison) for each in vector]
+    state.values[value] = [Bits(each.value, each.poison, None, each.error) for each in vector]
 
 
 def _read_after_their_loop(flow: ControlFlow) -> set[Value]:

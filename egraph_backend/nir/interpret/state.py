@@ -7,6 +7,7 @@ import numpy as np
 from attrs import define, field
 from numpy.typing import NDArray
 
+from ...lang.lane_floats import Floats
 from ...lang.lane_integers import Lanes
 from ...launch.dispatch import Dispatch, Wave
 from ...launch.errors import Fault
@@ -23,6 +24,7 @@ class Bits(NamedTuple):
     value: Lanes
     poison: Lanes | None = None  # the undefined bits; None if there are none
     factors: "tuple[Bits, Bits] | None" = None  # of a product that a compiler may fuse into a sum
+    error: Floats | None = None  # where a float is undefined by its rounding: how far off it can be
 
     @property
     def undefined(self) -> Lanes:
@@ -52,7 +54,9 @@ def blend(mask: Mask, chosen: Bits, other: Bits) -> Bits:
     value = np.where(mask, chosen.value, other.value)
     if chosen.poison is None and other.poison is None:
         return Bits(value)
-    return Bits(value, np.where(mask, chosen.undefined, other.undefined))
+    errors = [np.inf if each.error is None else each.error for each in (chosen, other)]
+    error = None if chosen.error is None and other.error is None else np.where(mask, errors[0], errors[1])
+    return Bits(value, np.where(mask, chosen.undefined, other.undefined), None, error)
 
 
 class ShaderFault(Fault):
