@@ -22,8 +22,8 @@ from egraph_backend.emulate.listing import Decoded, Listing, uses_dpp
 from egraph_backend.emulate.meanings import _circuit, _shape
 from egraph_backend.lang.lanes import compile_lanes
 from egraph_backend.lang.terms import Circuit
+from egraph_backend.machine.instruction import Instruction, Result
 from egraph_backend.machine.locations import NULL, Const, File, Reg, Source, sgpr, vgpr
-from egraph_backend.machine.program import Instruction, Result
 from egraph_backend.machine.specs import Rest, Unit
 from egraph_backend.nir.shader import Shader
 from egraph_backend.prove.graph import Graph

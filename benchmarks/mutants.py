@@ -12,10 +12,10 @@ from attrs import evolve
 from egraph_backend.asm.decode import decode_at
 from egraph_backend.asm.encode import encode, text_of
 from egraph_backend.emulate.listing import Decoded, Listing
+from egraph_backend.machine.instruction import Extend, Instruction, Operand
 from egraph_backend.machine.legality import encoded_size
 from egraph_backend.machine.locations import VCC, Const, Reg
 from egraph_backend.machine.machine import Machine
-from egraph_backend.machine.program import Extend, Instruction, Operand
 from egraph_backend.machine.specs import Form, Spec, Unit
 
 _NEIGHBOURS = 8  # a wrong register is one that as many instructions before have used

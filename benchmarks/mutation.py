@@ -17,15 +17,15 @@ from equivalence import Equivalence
 from mutants import KINDS, Mutant, mutants
 
 from egraph_backend import compile_shader
+from egraph_backend.api import load_shader
 from egraph_backend.batch import shader_files
 from egraph_backend.check.checker import CheckOptions, check_on_runs, search_for
 from egraph_backend.check.results import Verdict
 from egraph_backend.emulate.listing import read_listing
-from egraph_backend.errors import BackendError
-from egraph_backend.loading import load_shader
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.nir.shader import Shader
 from egraph_backend.options import Options
+from egraph_backend.support.errors import BackendError
 
 
 def outcomes(shader: Shader, code: bytes, count: int, options: CheckOptions) -> Iterator[tuple[Mutant, str]]:

@@ -4,22 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .api import compile_expression, compile_shader, parse_expression, parse_nir
+    from .api import compile_expression, compile_shader, load_shader, parse_expression, parse_nir
+    from .asm.compiled_program import CompiledProgram
     from .batch import compile_batch
-    from .capture.captures import Capture, capture_shader
-    from .capture.options import CaptureOptions
-    from .compiler import Compiler
-    from .errors import BackendError, InputError, InternalError, ToolError, UnprovedRuleError, UnsupportedError
+    from .driver.captures import Capture, capture_shader
+    from .driver.options import CaptureOptions
     from .extract.costs import Candidate, CostModel, Weights
     from .extract.problem import Problem
-    from .loading import load_shader
-    from .nir.abi import TARGETS
+    from .machine.targets import TARGETS
     from .nir.builder import ShaderBuilder
     from .nir.shader import Shader
     from .options import Options
+    from .pipeline import Compiler
     from .prove.api import ProofOptions, prove
     from .prove.results import ProofResult, Verdict
-    from .results import CompiledProgram
+    from .support.errors import BackendError, InputError, InternalError, ToolError, UnprovedRuleError, UnsupportedError
 
 __all__ = [
     "TARGETS",
@@ -55,22 +54,28 @@ __all__ = [
 
 # Each is imported when first used: the compiler, numpy and z3 take longer to load than `egb --help` may.
 _HOMES = {
-    ".api": ("compile_expression", "compile_shader", "parse_expression", "parse_nir"),
+    ".api": ("compile_expression", "compile_shader", "load_shader", "parse_expression", "parse_nir"),
     ".batch": ("compile_batch",),
-    ".capture.captures": ("Capture", "capture_shader"),
-    ".capture.options": ("CaptureOptions",),
-    ".compiler": ("Compiler",),
-    ".errors": ("BackendError", "InputError", "InternalError", "ToolError", "UnprovedRuleError", "UnsupportedError"),
+    ".driver.captures": ("Capture", "capture_shader"),
+    ".driver.options": ("CaptureOptions",),
+    ".pipeline": ("Compiler",),
+    ".support.errors": (
+        "BackendError",
+        "InputError",
+        "InternalError",
+        "ToolError",
+        "UnprovedRuleError",
+        "UnsupportedError",
+    ),
     ".extract.costs": ("Candidate", "CostModel", "Weights"),
     ".extract.problem": ("Problem",),
-    ".loading": ("load_shader",),
-    ".nir.abi": ("TARGETS",),
+    ".machine.targets": ("TARGETS",),
     ".nir.builder": ("ShaderBuilder",),
     ".nir.shader": ("Shader",),
     ".options": ("Options",),
     ".prove.api": ("ProofOptions", "prove"),
     ".prove.results": ("ProofResult", "Verdict"),
-    ".results": ("CompiledProgram",),
+    ".asm.compiled_program": ("CompiledProgram",),
 }
 
 if not TYPE_CHECKING:

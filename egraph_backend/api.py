@@ -1,18 +1,21 @@
-"""Compiles one shader or expression in one call."""
+"""Reads or compiles one shader or expression in one call."""
 
 import os
 from collections.abc import Collection
 from functools import lru_cache
+from pathlib import Path
 
-from .capture.options import CaptureOptions
-from .compiler import Compiler
-from .errors import InputError, Location
-from .loading import load_shader
+from .asm.compiled_program import CompiledProgram
+from .driver.options import SOURCE_SUFFIXES, CaptureOptions
+from .machine.targets import TARGETS
 from .nir.expression import expression_shader
-from .nir.reader import parse_shader
+from .nir.reader import parse_shader, read_shader
 from .nir.shader import Shader
 from .options import Options
-from .results import CompiledProgram
+from .pipeline import Compiler
+from .support.errors import InputError, Location, UnsupportedError
+
+_OTHER_STAGES = (".vert", ".frag", ".geom", ".tesc", ".tese", ".mesh", ".task", ".rgen", ".rchit", ".rmiss")
 
 
 def compile_shader(
@@ -35,6 +38,37 @@ def compile_expression(
 ) -> CompiledProgram:
     """Compiles an expression of NIR opcodes. Its variables arrive in VGPRs, or in SGPRs if `uniform` names them."""
     return compile_shader(parse_expression(text, target, uniform=uniform), options=options)
+
+
+def load_shader(
+    path: str | os.PathLike[str],
+    *,
+    target: str | None = None,
+    index: int | None = None,
+    capture: CaptureOptions | None = None,
+) -> Shader:
+    """GLSL (.comp, .glsl) and SPIR-V (.spv) go through RADV. Any other file is NIR, or a log with NIR in it.
+
+    `index` picks one of several compute shaders in a log, counting from 1.
+    """
+    file, at = Path(path), Location(os.fspath(path))
+    if file.suffix in _OTHER_STAGES:
+        raise UnsupportedError("only compute shaders are supported", at)
+    if file.suffix not in SOURCE_SUFFIXES:
+        if capture and capture != CaptureOptions(mesa=capture.mesa):
+            raise InputError("--spec, --wave-size, --entry, -D and -I go with GLSL and SPIR-V, not with NIR", at)
+        return read_shader(file, target, index=index)
+    if index is not None:
+        raise InputError("--index picks a shader in a log; in SPIR-V, --entry does", at)
+    from .driver.captures import capture_shader
+
+    return capture_shader(file, target=required_target(target, at), options=capture).shader()
+
+
+def required_target(target: str | None, at: Location | None = None) -> str:
+    if target is None:
+        raise InputError(f"{'this' if at else 'an expression'} needs --target: one of {', '.join(TARGETS)}", at)
+    return target
 
 
 def parse_nir(

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from .api import compile_shader, shared_compiler
-from .capture.options import CaptureOptions
-from .errors import BackendError, InputError, InternalError, Location
-from .nir.abi import generation
+from .asm.compiled_program import CompiledProgram
+from .driver.options import CaptureOptions
+from .machine.targets import generation
 from .options import Options
-from .results import CompiledProgram
+from .support.errors import BackendError, InputError, InternalError, Location
 from .support.processes import WorkerDied, map_in_processes
 
 _Result = TypeVar("_Result")

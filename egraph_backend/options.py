@@ -7,12 +7,12 @@ from typing import Any
 from attrs import Attribute, field, frozen
 from attrs.validators import optional
 
-from .errors import InputError
 from .extract.extractors import ExtractorChoice
 from .extract.models import ModelChoice
-from .files import TextFile
-from .plugins import Plugin
 from .saturate.saturation import Budget
+from .support.errors import InputError
+from .support.files import TextFile
+from .support.plugins import Plugin
 
 _Name = str | os.PathLike[str] | TextFile
 

@@ -19,15 +19,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from egraph_backend import Options
-from egraph_backend.api import shared_compiler
+from egraph_backend.api import load_shader, shared_compiler
 from egraph_backend.asm.assemble import assemble
 from egraph_backend.asm.disassemble import disassemble
 from egraph_backend.batch import shader_files
-from egraph_backend.capture.captures import capture_shader
-from egraph_backend.files import write_atomically
-from egraph_backend.loading import load_shader
+from egraph_backend.driver.captures import capture_shader
 from egraph_backend.nir.shader import Shader
-from egraph_backend.workbench.lineage import Lineage
+from egraph_backend.support.files import write_atomically
+from egraph_backend.tools.lineage import Lineage
 
 HERE = Path(__file__).parent
 TARGET = "gfx1030"

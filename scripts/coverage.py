@@ -8,22 +8,23 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import product
 
-from egraph_backend.extract.choices import ChoiceGraph
-from egraph_backend.extract.combinations import Combinations
-from egraph_backend.extract.flow import extract_tree
-from egraph_backend.extract.places import Place, Use
+from egraph_backend.extract.choices.combinations import Combinations
+from egraph_backend.extract.choices.graph import ChoiceGraph
+from egraph_backend.extract.choices.recipes import Recipes
+from egraph_backend.extract.choices.shapes import Shapes
 from egraph_backend.extract.problem import UNCHOSEN, Option, Problem
-from egraph_backend.extract.recipes import Recipes
-from egraph_backend.extract.shapes import Shapes
-from egraph_backend.files import DATA
+from egraph_backend.extract.solvers.area_flow import extract_tree
 from egraph_backend.lang.library import shipped_library
 from egraph_backend.lang.meanings import Meanings
 from egraph_backend.machine.loading import load_machine
-from egraph_backend.nir.abi import TARGETS, Abi
+from egraph_backend.machine.targets import TARGETS
+from egraph_backend.nir.abi import Abi
 from egraph_backend.saturate.freedoms import Freedoms
 from egraph_backend.saturate.graph import ValueGraph
 from egraph_backend.saturate.rulebook import RuleBook
 from egraph_backend.saturate.saturation import Budget, saturate
+from egraph_backend.support.files import DATA
+from egraph_backend.translate.uses import Place, Use
 
 PAGE = DATA / "docs/coverage.md"
 Instance = tuple[str, tuple[int, ...]]  # an opcode, and the sizes of its operands

@@ -14,9 +14,9 @@ from itertools import product
 from attrs import evolve, frozen
 
 from egraph_backend.asm.layouts import layout_of, layouts
-from egraph_backend.files import DATA
 from egraph_backend.lang.declarations import Definition, Parameter
 from egraph_backend.lang.library import shipped_meanings
+from egraph_backend.support.files import DATA
 
 HEADER = """\
 # Written by scripts/derive_opcodes.py. docs/targets.md explains the columns.

@@ -12,11 +12,11 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from egraph_backend.files import read_text, write_atomically
-from egraph_backend.lab.comparison import LABELS, Results, compare, read_results, relative
-from egraph_backend.lab.comparison_text import percent
-from egraph_backend.lab.rows import Outcome, Row
-from egraph_backend.nir.abi import TARGETS
+from egraph_backend.machine.targets import TARGETS
+from egraph_backend.support.files import read_text, write_atomically
+from egraph_backend.tools.bench.comparison import LABELS, Results, compare, read_results, relative
+from egraph_backend.tools.bench.comparison_text import percent
+from egraph_backend.tools.bench.rows import Outcome, Row
 
 SWEEPS = Path(__file__).parents[1] / "examples/studies"
 _ROUNDING = 0.0015  # costs and bounds are stored with three decimals

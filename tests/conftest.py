@@ -30,7 +30,7 @@ def llvm_mc():
 def radv():
     """A RADV that captures can use, and glslang."""
     from egraph_backend import ToolError
-    from egraph_backend.capture.radv import find_radv
+    from egraph_backend.driver.radv import find_radv
 
     if not shutil.which("glslangValidator"):
         pytest.skip("glslang is not installed")

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from attrs import evolve, field, frozen
 
+from ..codegen.ir.program import Program
+from ..machine.fitting import choose_encoding
+from ..machine.instruction import Instruction, Operand, Result
 from ..machine.locations import SCC, Const, Reg
 from ..machine.machine import Machine
-from ..machine.program import Instruction, Operand, Program, Result
 from ..machine.specs import CONSTANT_DATA, ENTRY, FENCE, KEEP, UNDEFINE
 from .branches import Branch, Code, Item, Label, addresses, within_reach
-from .choose import choose_encoding
 from .encode import bytes_and_text, encode
 
 _WITHOUT_CODE = (ENTRY, UNDEFINE, KEEP, FENCE)
@@ -88,3 +89,10 @@ def _data_lines(data: bytes) -> Iterator[str]:
         yield ".Lconstant_data:"
     for first in range(0, len(words), _WORDS_IN_A_LINE):
         yield f"\t.long {', '.join(words[first : first + _WORDS_IN_A_LINE])}"
+
+
+def lend_opcodes(program: Program) -> None:
+    """In place, so that a program with added instructions can be laid out and printed. Its bytes mean nothing."""
+    for instruction in program.instructions():
+        if instruction.form and instruction.form.opcode is None:
+            instruction.form = evolve(instruction.form, opcode=0)

@@ -5,8 +5,8 @@ from itertools import accumulate
 
 from attrs import define
 
+from ..machine.instruction import Instruction
 from ..machine.machine import Machine
-from ..machine.program import Instruction
 
 REACH = 4 * 0x7FFF
 

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from functools import cache
 
-from ..errors import InputError
+from ..machine.instruction import Instruction
 from ..machine.machine import Machine
-from ..machine.program import Instruction
 from ..machine.specs import Form, Spec, Unit
-from . import memory, scalar, vector_decoding
+from ..support.errors import InputError
+from . import memory_encoding as memory
+from . import scalar_encoding as scalar
+from . import vector_decoding
 from .layouts import Fields, Layout, layout_of, layouts
 from .operands import Undecodable
 from .vector_encoding import DPP, DPP8, DPP8_FI, SDWA

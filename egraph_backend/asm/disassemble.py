@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
-from ..errors import InputError
+from ..codegen.ir.program import Block, Program
+from ..machine.instruction import Instruction
 from ..machine.machine import Machine
-from ..machine.program import Block, Instruction, Program
+from ..support.errors import InputError
 from .decode import decode
 
 

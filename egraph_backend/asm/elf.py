@@ -4,7 +4,7 @@ import struct
 from typing import NamedTuple
 
 from ..machine.loading import load_machine
-from ..results import CompiledProgram
+from .compiled_program import CompiledProgram
 
 _HEADER, _SECTION, _SYMBOL = (
     struct.Struct("<4sBBBBB7xHHIQQQIHHHHHH"),

@@ -1,10 +1,12 @@
 """One instruction to its bytes, and to the text from which llvm-mc makes the same bytes."""
 
-from ..errors import UnsupportedError
+from ..machine.instruction import Instruction
 from ..machine.machine import Machine
-from ..machine.program import Instruction
 from ..machine.specs import Form, Unit
-from . import memory, scalar, vector_encoding, vector_text
+from ..support.errors import UnsupportedError
+from . import memory_encoding as memory
+from . import scalar_encoding as scalar
+from . import vector_encoding, vector_text
 from .layouts import layouts
 from .words import Words
 

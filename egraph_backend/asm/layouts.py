@@ -6,7 +6,7 @@ from functools import cache
 
 from attrs import frozen
 
-from ..files import DATA, read_text
+from ..support.files import DATA, read_text
 
 Fields = dict[str, int]
 

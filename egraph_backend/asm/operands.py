@@ -12,10 +12,10 @@ from ..machine.constants import (
     inline_values,
     literal_value,
 )
+from ..machine.instruction import Extend, Operand
 from ..machine.legality import constant_of
 from ..machine.locations import EXEC, M0, NULL, SCC, VCC, Const, File, Reg, Source
 from ..machine.machine import Machine
-from ..machine.program import Extend, Operand
 from ..machine.specs import SourceSlot
 
 FIRST_VGPR = 256

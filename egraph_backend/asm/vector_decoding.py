@@ -1,10 +1,10 @@
 """Vector ALU instructions from their bit fields."""
 
 from ..machine.constants import INLINE_INTEGERS, LITERAL
+from ..machine.instruction import Extend, Instruction, Operand, Result
 from ..machine.legality import constant_of
 from ..machine.locations import SCC, Const, File, Reg, sgpr
 from ..machine.machine import Machine
-from ..machine.program import Extend, Instruction, Operand, Result
 from ..machine.specs import Form, Rest, ResultSlot, SourceSlot, Spec
 from .layouts import Fields
 from .operands import FIRST_VGPR, Undecodable, read_register, read_source

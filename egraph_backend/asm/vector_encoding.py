@@ -1,9 +1,9 @@
 """Vector ALU instructions to bit fields. SDWA selects and opsel bits come from the byte offsets of the registers."""
 
+from ..machine.instruction import Extend, Instruction, Operand
 from ..machine.legality import narrowed
 from ..machine.locations import VCC, File, Reg
 from ..machine.machine import Machine
-from ..machine.program import Extend, Instruction, Operand
 from ..machine.specs import Form, Rest, SourceSlot, Spec
 from .layouts import Fields
 from .operands import FIRST_VGPR, Code, operand_code, register_code

@@ -1,8 +1,8 @@
 """Vector ALU instructions in LLVM's syntax."""
 
+from ..machine.instruction import Instruction
 from ..machine.locations import EXEC, Const, File, Reg
 from ..machine.machine import Machine
-from ..machine.program import Instruction
 from ..machine.specs import Form
 from .layouts import Fields
 from .operands import register_text, source_text

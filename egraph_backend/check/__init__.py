@@ -1,1 +1,1 @@
-"""Judges machine code: against the NIR interpreter, and for waits and hazards."""
+"""Judges machine code: statically, and against the NIR interpreter."""

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from ..api import shared_compiler
+from ..api import load_shader, shared_compiler
 from ..batch import for_each_file
-from ..errors import BackendError
-from ..loading import load_shader
 from ..options import Options
+from ..support.errors import BackendError
 from .checker import CheckOptions, check_compiler
 from .results import CheckResult
 

@@ -6,23 +6,23 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from ..compiler import Compiler
 from ..emulate.run import emulate
-from ..errors import BackendError
+from ..interpret.run import Interpreter
+from ..interpret.state import Observer, ones
 from ..launch.dispatch import Dispatch
 from ..launch.errors import Fault, OutOfSteps
 from ..machine.locations import Reg
 from ..nir.expression import result_size
-from ..nir.interpret.run import Interpreter
-from ..nir.interpret.state import Observer, ones
 from ..nir.shader import Shader
-from .comparison import first_difference, mismatches, shown
-from .expressions import emulated_value, launches
-from .latitude import Latitude
+from ..pipeline import Compiler
+from ..support.errors import BackendError
+from .differential.comparison import first_difference, mismatches, shown
+from .differential.expressions import emulated_value, launches
+from .differential.float_tolerance import Latitude
+from .differential.input_search import Search
+from .differential.trials import Trial
 from .results import CheckResult, Evidence, Verdict
-from .search import Search
-from .static_checks import static_findings
-from .trials import Trial
+from .static.checks import static_findings
 
 _MAX_FINDINGS = 5
 _STEP_RATIO = 20  # the code may take this many steps for each of the interpreter's, and for each of its own words

@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
-from ..compiler import Compiler
-from ..errors import InputError, Location
-from ..files import read_bytes
 from ..machine.locations import VCC, File, Reg, sgpr
 from ..nir.expression import result_size
 from ..nir.shader import Shader
 from ..options import Options
+from ..pipeline import Compiler
+from ..support.errors import InputError, Location
+from ..support.files import read_bytes
 from .inputs import refuse_guesses
 
 _REGISTER = re.compile(r"([vs])\[?(\d{1,3})(?::\d{1,3}\])?")

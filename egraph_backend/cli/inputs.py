@@ -3,12 +3,11 @@
 import sys
 from pathlib import Path
 
-from ..api import parse_expression, parse_nir
-from ..capture.options import CaptureOptions
-from ..errors import InputError, Location
-from ..files import decode_text
-from ..loading import load_shader, required_target
+from ..api import load_shader, parse_expression, parse_nir, required_target
+from ..driver.options import CaptureOptions
 from ..nir.shader import Shader
+from ..support.errors import InputError, Location
+from ..support.files import decode_text
 
 _STANDARD_INPUT = "<stdin>"
 _SOURCE_STARTS = (b"\x03\x02\x23\x07", b"#version")

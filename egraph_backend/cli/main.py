@@ -10,7 +10,7 @@ from enum import IntEnum
 
 import click
 
-from ..errors import BackendError, RefutedRuleError, UndecidedRuleError
+from ..support.errors import BackendError, RefutedRuleError, UndecidedRuleError
 from . import commands
 
 

@@ -18,7 +18,7 @@ class _Seconds(click.FloatRange):
 
 
 def _known_targets(_context: click.Context, _parameter: click.Parameter, given: Any) -> Any:
-    from ..nir.abi import generation
+    from ..machine.targets import generation
 
     for target in [given] if isinstance(given, str) else given or ():
         generation(target)

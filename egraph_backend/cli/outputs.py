@@ -10,8 +10,8 @@ from typing import TypeVar
 
 import click
 
-from ..errors import BackendError, InputError, InternalError, Location
-from ..files import write_atomically
+from ..support.errors import BackendError, InputError, InternalError, Location
+from ..support.files import write_atomically
 from ..support.progress import say, with_progress
 from .main import Status
 

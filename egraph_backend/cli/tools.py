@@ -5,9 +5,9 @@ from importlib import metadata
 
 from attrs import frozen
 
-from ..capture import glsl
-from ..capture.radv import find_radv
-from ..errors import ToolError
+from ..driver import glsl
+from ..driver.radv import find_radv
+from ..support.errors import ToolError
 
 
 @frozen

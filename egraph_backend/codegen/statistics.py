@@ -4,13 +4,14 @@ from collections import Counter
 from itertools import accumulate, groupby
 from math import log2
 
+from ..machine.instruction import Instruction
 from ..machine.machine import Machine
-from ..machine.program import Instruction, Program
 from ..machine.specs import Unit
 from .finish.clauses import clause_kind
-from .register_sets import register_counts
+from .ir.program import Program
+from .ir.register_sets import register_counts
+from .ir.timing import loop_trips
 from .timeline import Timeline
-from .timing import loop_trips
 
 # The name of each figure in ACO's statistics. Code size and spills come from the assembler and the allocator.
 ACO_NAMES = {

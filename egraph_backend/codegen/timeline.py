@@ -2,11 +2,11 @@
 
 from collections import defaultdict, deque
 
+from ..machine.instruction import Instruction
 from ..machine.machine import Machine
-from ..machine.program import Instruction
 from ..machine.specs import Unit
-from .register_sets import read_by, written_by
-from .timing import is_access, is_load, issue_cycles
+from .ir.register_sets import read_by, written_by
+from .ir.timing import is_access, is_load, issue_cycles
 
 
 class Timeline:

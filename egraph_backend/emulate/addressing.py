@@ -9,9 +9,9 @@ from ..lang.lane_integers import Lanes
 from ..launch.dispatch import SCRATCH, WAVE_SCRATCH_SIZE
 from ..launch.errors import Fault
 from ..launch.memory import ADDRESS_MASK, Indices, Memory, require_canonical
+from ..machine.instruction import Instruction
 from ..machine.limits import Limits
 from ..machine.locations import M0, sgpr
-from ..machine.program import Instruction
 from .operands import defined_lanes, defined_scalar
 from .wave import Wave
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from ..lang.meanings import Settings
+from ..machine.instruction import Instruction, Result
 from ..machine.locations import EXEC, File, sgpr
-from ..machine.program import Instruction, Result
 from .lane_sets import LaneSet, pack
 from .listing import uses_dpp
 from .meanings import named_scalar_meaning, scalar_meaning, vector_meaning

@@ -2,9 +2,9 @@
 
 from ..launch.dispatch import CODE_ADDRESS
 from ..launch.errors import Fault
+from ..machine.instruction import Instruction
 from ..machine.locations import Source
 from ..machine.machine import Machine
-from ..machine.program import Instruction
 from .counters import wait_limits
 from .listing import releases_vgprs
 from .operands import defined_scalar, register, scalar

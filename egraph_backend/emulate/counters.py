@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..machine.program import Instruction
+from ..machine.instruction import Instruction
 from ..machine.specs import Unit
 
 

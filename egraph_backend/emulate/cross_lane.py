@@ -6,8 +6,8 @@ import numpy as np
 
 from ..lang.meanings import Settings
 from ..launch.memory import Indices
+from ..machine.instruction import Instruction
 from ..machine.locations import M0, sgpr
-from ..machine.program import Instruction
 from .lane_sets import lane_set, pack
 from .meanings import named_vector_meaning
 from .operands import as_bits, defined_lanes, defined_scalar, register, scalar, vector_reader

@@ -8,7 +8,8 @@ from ..launch.errors import Fault
 from ..machine.machine import Machine
 from ..machine.specs import Unit
 from ..nir.abi import Abi
-from . import alu, memory
+from . import alu
+from . import memory_instructions as memory
 from .control import control_step
 from .cross_lane import CROSS_LANE
 from .listing import BasicBlock, Decoded, read_listing

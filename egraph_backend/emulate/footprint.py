@@ -6,9 +6,9 @@ A set of registers is an integer: bit N stands for sN, and bit 128 + N for vN.
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..machine.instruction import Instruction
 from ..machine.locations import EXEC, M0, NULL, VCC, File, Reg, Source
 from ..machine.machine import Machine
-from ..machine.program import Instruction
 from .counters import Queue, queues_of
 
 _FIRST_VGPR = 128

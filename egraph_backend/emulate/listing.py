@@ -7,10 +7,10 @@ from typing import NamedTuple
 from attrs import frozen
 
 from ..asm.decode import decode_at
-from ..errors import InputError, UnsupportedError
+from ..machine.instruction import Instruction
 from ..machine.locations import Const, Reg
 from ..machine.machine import Machine
-from ..machine.program import Instruction
+from ..support.errors import InputError, UnsupportedError
 from .footprint import Footprint, footprint, register_set
 
 _DEALLOCATE = 3  # a message

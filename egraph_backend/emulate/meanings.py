@@ -13,8 +13,8 @@ from ..lang.meanings import Meanings, Settings
 from ..lang.poison import compile_poison
 from ..lang.scalar import compile_scalar
 from ..lang.terms import Circuit, Term, flatten, variable
+from ..machine.instruction import Instruction
 from ..machine.modifiers import operand_modifiers, result_modifiers
-from ..machine.program import Instruction
 from .operands import as_bits
 from .vgprs import Bits
 

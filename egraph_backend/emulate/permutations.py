@@ -7,8 +7,8 @@ import numpy as np
 
 from ..launch.errors import Fault
 from ..launch.memory import Indices
+from ..machine.instruction import Instruction
 from ..machine.locations import Reg
-from ..machine.program import Instruction
 from .lane_sets import Flags, LaneSet, lane_set, pack
 from .operands import register
 from .vgprs import Bits

@@ -7,8 +7,8 @@ poison of `a` is put aside when `a` is read, and given to the result.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ..machine.instruction import Instruction, Operand
 from ..machine.locations import EXEC, File, Reg, sgpr
-from ..machine.program import Instruction, Operand
 from ..machine.specs import Rest
 from .footprint import register_set
 from .listing import Decoded, uses_dpp

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
-from .choices import Choice, ChoiceGraph
+from .choices.graph import Choice, ChoiceGraph
 from .problem import Problem, Selection
 
 

@@ -5,13 +5,13 @@ from typing import Protocol, runtime_checkable
 
 from attrs import frozen
 
-from ..errors import InputError
 from ..machine.locations import File
 from ..machine.machine import Machine
-from ..plugins import user_failure
-from .choices import ChoiceGraph
+from ..support.errors import InputError
+from ..support.plugins import user_failure
+from .choices.graph import ChoiceGraph
+from .choices.shapes import Shape, result_files
 from .problem import Option, Problem
-from .shapes import Shape, result_files
 
 MOST_COST = 1e16  # so that no sum overflows, which would read as "impossible"
 

@@ -3,13 +3,13 @@
 import operator
 from functools import partial
 
-from ..errors import InputError, suggestion
-from ..extras import require
-from ..plugins import Plugin, name_of, user_failure
-from .flow import extract_shared, extract_tree
-from .greedy import extract_greedy
+from ..support.errors import InputError, suggestion
+from ..support.extras import require
+from ..support.plugins import Plugin, name_of, user_failure
 from .problem import Extractor, Problem, Selection
-from .search import extract_local
+from .solvers.area_flow import extract_shared, extract_tree
+from .solvers.greedy import extract_greedy
+from .solvers.local_search import extract_local
 
 ExtractorChoice = str | Plugin | Extractor
 
@@ -29,7 +29,7 @@ def extractor(choice: ExtractorChoice, ilp_timeout: float) -> Extractor:
     if choice in _HEURISTICS:
         return _HEURISTICS[choice]
     require("highspy", f"the extractor `{choice}`" + ", which -O3 uses," * (choice == "windowed"))
-    from .exact import extract_exact, extract_windowed
+    from .solvers.exact import extract_exact, extract_windowed
 
     return extract_windowed if choice == "windowed" else partial(extract_exact, seconds=ilp_timeout)
 

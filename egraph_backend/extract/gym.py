@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 
 from attrs import Factory, frozen
 
-from ..files import TextFile
+from ..support.files import TextFile
 from ..support.schema import Document, between
-from .choices import Choice, ChoiceGraph, Kind
+from .choices.graph import Choice, ChoiceGraph, Kind
 from .costs import MOST_COST
-from .flow import extract_tree
 from .problem import UNCHOSEN, Option, Problem, Selection
+from .solvers.area_flow import extract_tree
 
 
 @frozen(eq=False)

@@ -6,11 +6,11 @@ from typing import Annotated, Any, TypedDict
 
 from attrs import Factory, evolve, frozen
 
-from ..errors import InputError, suggestion
-from ..files import TextFile
 from ..lang.library import Library
 from ..machine.limits import matches
-from ..plugins import Plugin, name_of
+from ..support.errors import InputError, suggestion
+from ..support.files import TextFile
+from ..support.plugins import Plugin, name_of
 from ..support.schema import Document, between, one_of, with_keys
 from .costs import MOST_COST, Candidate, CostModel, Weights
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..translate.skeleton import Skeleton
+from ..translate.uses import Place
 from .chosen import Chosen
-from .places import Place
 from .problem import Option, Problem
 
 _FACTOR_FOR_NEW_VALUE = 2.5

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from attrs import field, frozen
 
-from ..errors import InputError, Location, suggestion
+from ..support.errors import InputError, Location, suggestion
 from .expressions import Apply, Expr, Field, Name, Number, parse_expression, parse_expressions
 from .statements import CONSTANT_MARK, RULE_KINDS, Clause, Statement, read_statements
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from attrs import field, frozen
 
-from ..errors import InputError, Location
+from ..support.errors import InputError, Location
 
 
 @frozen

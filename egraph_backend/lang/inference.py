@@ -6,7 +6,7 @@ from itertools import product
 
 from attrs import define, field
 
-from ..errors import InputError, Location
+from ..support.errors import InputError, Location
 from .declarations import HINTS, KINDS
 from .expressions import Apply, Expr, Field, Name, Number, Sized
 from .meanings import Meanings, SizeError

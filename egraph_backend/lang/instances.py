@@ -5,7 +5,7 @@ from functools import cached_property
 
 from attrs import field, frozen
 
-from ..errors import InputError
+from ..support.errors import InputError
 from .declarations import HINTS, KINDS, Rule
 from .expressions import Apply, Expr, Name, walk
 from .inference import SizeInference

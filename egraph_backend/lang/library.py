@@ -6,8 +6,8 @@ from pathlib import Path
 
 from attrs import field, frozen
 
-from ..errors import InputError
-from ..files import DATA, read_text
+from ..support.errors import InputError
+from ..support.files import DATA, read_text
 from .declarations import Definition, Rule, read_declarations
 from .primitives import PLACEMENT, PRIMITIVES
 

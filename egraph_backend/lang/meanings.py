@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import define, field, frozen
 
-from ..errors import InputError, Location, suggestion
+from ..support.errors import InputError, Location, suggestion
 from .declarations import HINTS, KINDS, Definition
 from .expressions import Apply, Expr, Field, Name, Number, Sized
 from .library import Library

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
-from ..errors import InputError, Location
+from ..support.errors import InputError, Location
 
 FORMAT_VERSION = 1
 RULE_KINDS = ("rule", "lower", "fact")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from attrs import field, frozen
 
-from ..errors import InputError
+from ..support.errors import InputError
 from .declarations import Definition
 
 # Limits on a rule once its helpers, lets and meanings are written out.

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from attrs import Factory, field, frozen
 
-from ..files import TextFile, read_bytes
 from ..lang.lane_integers import Lanes
 from ..nir.abi import Abi
+from ..support.files import TextFile, read_bytes
 from ..support.schema import Document, between
 from .memory import Page
 

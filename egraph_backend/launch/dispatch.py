@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from attrs import define, field, frozen
 
-from ..errors import InputError, Location
 from ..lang.lane_integers import Lanes
 from ..nir.abi import Argument
 from ..nir.shader import Shader
+from ..support.errors import InputError, Location
 from .description import Buffer, Launch
 from .errors import OutOfSteps
 from .memory import UNDEFINED, GlobalMemory, LocalMemory, Page

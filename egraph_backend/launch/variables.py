@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from ..errors import InputError
+from ..support.errors import InputError
 from .description import Launch
 
 _FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
+from .instruction import Extend
 from .locations import Const
-from .program import Extend
 from .specs import SourceSlot
 
 LITERAL = 255

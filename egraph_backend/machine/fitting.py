@@ -7,10 +7,10 @@ that `ResultSlot.apart` forbids are left to the allocator.
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from .instruction import Instruction, Operand, Result
 from .legality import encoded_size
 from .locations import VCC, Const, File, Part, Reg, Source, Temp
 from .machine import Machine
-from .program import Instruction, Operand, Result
 from .specs import Form, Spec
 from .spellings import spellings
 
@@ -27,6 +27,10 @@ class _Plan(NamedTuple):
     form: Form
 
 
+class EncodingError(Exception):
+    """An earlier stage made an instruction that the machine does not have. This is a bug, not bad input."""
+
+
 def fits(instruction: Instruction, machine: Machine) -> list[tuple[Instruction, Form]]:
     """Shortest first, counting literals. Each instruction is a new one, with its `form` set."""
     return [(_spelled(instruction, plan), plan.form) for plan in _plans_for(instruction, machine)]
@@ -36,6 +40,14 @@ def shortest(instruction: Instruction, machine: Machine) -> Instruction | None:
     """The first instruction that `fits` gives."""
     plans = _plans_for(instruction, machine)
     return _spelled(instruction, plans[0]) if plans else None
+
+
+def choose_encoding(instruction: Instruction, machine: Machine) -> Instruction:
+    """In place. It may become another spelling of itself."""
+    if not (chosen := shortest(instruction, machine)):
+        raise EncodingError(f"{machine.name} cannot encode {instruction}")
+    instruction.spec, instruction.operands, instruction.form = chosen.spec, chosen.operands, chosen.form
+    return instruction
 
 
 def shortest_size(instruction: Instruction, machine: Machine) -> int | None:

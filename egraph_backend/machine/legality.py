@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Mapping
 
 from .constants import INLINE_INTEGERS, Encoded, encode_constant
+from .instruction import Extend, Instruction, Operand, Result
 from .locations import EXEC, M0, NULL, Const, File, Part, Reg, Source, Storage
 from .machine import Machine
-from .program import Extend, Instruction, Operand, Result
 from .specs import Form, Rest, ResultSlot, SourceSlot, Unit
 
 _FLAGS = ("glc", "slc", "dlc", "offset0", "offset1")

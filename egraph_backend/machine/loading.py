@@ -8,16 +8,16 @@ from typing import Any
 
 from attrs import field, fields_dict, frozen
 
-from ..errors import InputError
-from ..files import DATA, read_text
 from ..lang.declarations import Definition
 from ..lang.library import Library, shipped_meanings
-from ..nir.abi import TARGETS
+from ..support.errors import InputError
+from ..support.files import DATA, read_text
 from .limits import Limits, matches
 from .machine import Machine
 from .opcodes import Encoding, Row, opcode_table
 from .plain_forms import memory_forms, scalar_form
 from .specs import Form, Spec, Unit
+from .targets import TARGETS
 from .vector_forms import vector_form
 
 

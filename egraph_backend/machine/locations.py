@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from ..enums import KeyEnum
+from ..support.enums import KeyEnum
 
 
 class File(KeyEnum):

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from attrs import field, frozen
 
 from .constants import encode_constant
+from .instruction import Extend
 from .limits import Limits, RegisterFile
 from .locations import EXEC, VCC, Const, Reg, sgpr
 from .opcodes import Row
-from .program import Extend
 from .specs import SourceSlot, Spec
 
 _LDS_SIZE = 0x10000  # of one CU

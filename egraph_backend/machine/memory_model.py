@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from ..enums import KeyEnum
+from ..support.enums import KeyEnum
 from .specs import Spec, Unit
 
 

@@ -4,8 +4,8 @@ The emulator runs by this, and the prover holds the compiler's own way of compos
 """
 
 from ..lang.declarations import Parameter
+from .instruction import Extend, Instruction, Operand
 from .locations import Const, File
-from .program import Extend, Instruction, Operand
 
 _OMOD = {1: "times2", 2: "times4", 3: "halved"}
 _WIDENING = {

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
-from ..files import DATA, read_text
+from ..support.files import DATA, read_text
 
 
 class Encoding(NamedTuple):

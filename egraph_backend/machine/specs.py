@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from attrs import field, frozen
 
-from ..enums import KeyEnum
 from ..lang.declarations import Definition
+from ..support.enums import KeyEnum
 from .locations import File
 
 

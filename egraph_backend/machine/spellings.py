@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import permutations
 
+from .instruction import Extend, Operand
 from .locations import Const
 from .machine import Machine
-from .program import Extend, Operand
 from .specs import Spec, Unit
 
 Spelling = tuple[Spec, tuple[Operand, ...]]

@@ -2,11 +2,9 @@
 
 from attrs import frozen
 
-from ..errors import InputError, Location
 from ..lang.meanings import Settings
 from ..lang.primitives import Rounding
-
-TARGETS = ("gfx704", "gfx803", "gfx900", "gfx1030", "gfx1100")
+from ..machine.targets import generation
 
 
 @frozen
@@ -74,9 +72,3 @@ class AbiFile:
     workgroup_size: tuple[int, ...] | None
     shared_size: int | None
     instruction_float_controls: int | None = None  # all that single instructions preserve, if it is known
-
-
-def generation(target: str, at: Location | None = None) -> int:
-    if target not in TARGETS:
-        raise InputError(f"{target!r} is not a supported target; the targets are {', '.join(TARGETS)}", at)
-    return int(target[3:-2])

@@ -4,10 +4,11 @@ from typing import Annotated, Literal
 
 from attrs import Factory, astuple, frozen
 
-from ..errors import UnsupportedError
-from ..files import TextFile
+from ..machine.targets import generation
+from ..support.errors import UnsupportedError
+from ..support.files import TextFile
 from ..support.schema import Document, between
-from .abi import Abi, AbiFile, Argument, Binding, generation
+from .abi import Abi, AbiFile, Argument, Binding
 from .float_controls import PRESERVE_ALL
 
 _REGISTERS = {"s": 100, "v": 256}

@@ -7,11 +7,11 @@ from numbers import Integral
 
 from attrs import define, field
 
-from ..errors import InputError
 from ..lang.inference import VALUE_SIZES
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings
-from .abi import generation
+from ..machine.targets import generation
+from ..support.errors import InputError
 from .base_types import BaseType, base_types
 from .intrinsics import INTRINSICS
 from .reader import parse_shader

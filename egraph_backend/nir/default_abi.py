@@ -6,8 +6,9 @@ Whatever the dump does not determine is noted as a guess, so that no run rests o
 import re
 from collections import defaultdict
 
-from ..errors import InputError, Location
-from .abi import Abi, Argument, Binding, Guess, generation
+from ..machine.targets import generation
+from ..support.errors import InputError, Location
+from .abi import Abi, Argument, Binding, Guess
 from .base_types import BaseType, base_types
 from .float_controls import float_mode
 from .header import Header

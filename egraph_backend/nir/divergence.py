@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable
 
 from attrs import define, field, frozen
 
-from .flow import ControlFlow, control_flow
+from .cfg import ControlFlow, control_flow
 from .intrinsics import IDEMPOTENT, Divergent
 from .shader import Alu, Block, Body, If, Intrinsic, Loop, Phi, Shader, Value
 

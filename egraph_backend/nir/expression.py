@@ -5,13 +5,14 @@ from collections.abc import Collection, Hashable, Iterable, Mapping
 
 from attrs import define, field
 
-from ..errors import InputError, Location, UnsupportedError
 from ..lang.expressions import Apply, Expr, Name, Number, Sized, parse_expression, walk
 from ..lang.inference import VALUE_SIZES, SizeInference
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings
 from ..lang.terms import Term, subterms, variable
-from .abi import Abi, Argument, generation
+from ..machine.targets import generation
+from ..support.errors import InputError, Location, UnsupportedError
+from .abi import Abi, Argument
 from .base_types import BaseType, TypeFlow, base_types
 from .shader import Alu, Block, Constant, Instruction, Intrinsic, Shader, Value, intrinsics, whole
 

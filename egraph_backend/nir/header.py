@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from attrs import frozen
 
-from ..errors import InputError, Location, UnsupportedError
+from ..support.errors import InputError, Location, UnsupportedError
 
 COMPUTE = "MESA_SHADER_COMPUTE"
 

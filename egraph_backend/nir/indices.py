@@ -2,8 +2,8 @@
 
 from collections.abc import Container
 
-from ..errors import InputError, Location, UnsupportedError
 from ..machine.memory_model import Space
+from ..support.errors import InputError, Location, UnsupportedError
 from .intrinsics import ATOMICS, REDUCTIONS, SWAPS
 from .opcodes import LOWERING_HINT
 from .shader import Intrinsic

@@ -6,7 +6,7 @@ value that carries that difference.
 
 from attrs import define, evolve, field
 
-from .flow import ControlFlow, control_flow
+from .cfg import ControlFlow, control_flow
 from .intrinsics import Effect
 from .shader import Alu, Block, Body, If, Instruction, Intrinsic, Loop, Phi, Shader, Source, Value, whole
 

@@ -6,7 +6,7 @@ Mesa 25.0 prints an atomic load from LDS as a plain one, so any of these may be 
 from math import prod
 
 from ..machine.memory_model import Space
-from .flow import control_flow
+from .cfg import control_flow
 from .intrinsics import Effect
 from .shader import Block, Intrinsic, Shader
 

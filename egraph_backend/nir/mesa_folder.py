@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from attrs import frozen
 
-from ..errors import ToolError
 from ..lang.lane_integers import Lanes
+from ..support.errors import ToolError
 
 _OPCODES = 489  # in the pinned version, which exports no count
 _SIZE_BITS, _FLOAT, _BOOLEAN, _SIGNED = 0x79, 0x80, 0x06, 0x02  # of a nir_alu_type

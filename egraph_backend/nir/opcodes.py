@@ -4,9 +4,9 @@ import re
 from functools import cache
 from pathlib import Path
 
-from ..errors import BackendError, InputError, Location, UnsupportedError
 from ..lang.declarations import Definition
 from ..lang.library import shipped_meanings
+from ..support.errors import BackendError, InputError, Location, UnsupportedError
 
 LOWERING_HINT = (
     "this NIR is not lowered yet; use the last dump that RADV prints before it runs ACO (RADV_DEBUG=shaders), or "

@@ -4,11 +4,12 @@ import math
 import re
 from pathlib import Path
 
-from ..collector import collector_paused
-from ..errors import InputError, Location, UnsupportedError
-from ..files import read_text
 from ..machine.memory_model import Space
-from .abi import TARGETS, AbiFile, generation
+from ..machine.targets import TARGETS, generation
+from ..support.errors import InputError, Location, UnsupportedError
+from ..support.files import read_text
+from ..support.gc_pause import collector_paused
+from .abi import AbiFile
 from .default_abi import default_abi
 from .float_controls import PRESERVE_ALL, float_mode, implied_controls, satisfies
 from .header import COMPUTE, Header, find_headers
@@ -42,7 +43,7 @@ def parse_shader(
     header.require_understood()
     body = parse_body(lines, header.start, file, braced=header.braced)
     if abi_json is not None:
-        from .abi_file import parse_abi_file  # here, so that an expression does not wait for its schema
+        from .abi_file import parse_abi_file
 
         stated = parse_abi_file(abi_json, str(_abi_path(file)), float_mode(header.float_controls))
         _check_same_shader(header, body, stated, target)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from attrs import define, field, frozen
 
-from ..errors import Location
+from ..support.errors import Location
 from .abi import Abi
 from .intrinsics import INTRINSICS, RETURN_VALUE, IntrinsicInfo
 

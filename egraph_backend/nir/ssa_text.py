@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from attrs import define, field, frozen
 
-from ..errors import InputError
+from ..support.errors import InputError
 from .base_types import BaseType, TypeFlow
 from .shader import Source, Value
 

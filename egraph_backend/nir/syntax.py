@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from attrs import define, field
 
-from ..errors import BackendError, InputError, Location, UnsupportedError
+from ..support.errors import BackendError, InputError, Location, UnsupportedError
 from .intrinsics import INTRINSICS
 from .opcodes import LOWERING_HINT, refusal
 from .shader import Alu, Block, Body, Constant, If, Intrinsic, Loop, Phi, Source, Undefined, Value, whole

@@ -5,11 +5,11 @@ from difflib import get_close_matches
 
 from attrs import define, field
 
-from ..errors import InputError, UnsupportedError
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings
 from ..machine.memory_model import Space
-from .flow import ControlFlow, control_flow
+from ..support.errors import InputError, UnsupportedError
+from .cfg import ControlFlow, control_flow
 from .indices import check_indices
 from .intrinsics import Divergent, Effect
 from .opcodes import LOWERING_HINT, nir_opcodes, refusal

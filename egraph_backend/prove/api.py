@@ -10,10 +10,10 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from ..errors import InputError
-from ..files import DATA, TextFile
 from ..lang.declarations import Rule
 from ..lang.library import Library, shipped_library
+from ..support.errors import InputError
+from ..support.files import DATA, TextFile
 from ..support.processes import WorkerDied, map_in_processes
 from .cache import ProofCache
 from .lemmas import LEMMA_FILES, is_lemma, lemma_library

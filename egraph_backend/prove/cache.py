@@ -9,8 +9,8 @@ from pathlib import Path
 import platformdirs
 from attrs import frozen
 
-from ..errors import InputError
-from ..files import read_bytes, read_text, write_atomically
+from ..support.errors import InputError
+from ..support.files import read_bytes, read_text, write_atomically
 from .claims import Claim
 from .lemmas import LEMMA_FILES
 

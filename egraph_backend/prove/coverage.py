@@ -7,7 +7,6 @@ from itertools import product
 
 from attrs import frozen
 
-from ..errors import InputError
 from ..lang.declarations import Rule
 from ..lang.instances import Instance, instances
 from ..lang.library import Library
@@ -15,7 +14,8 @@ from ..lang.meanings import Meanings, Settings
 from ..lang.terms import MAX_DEPTH, MAX_TERMS, is_within_limits
 from ..machine.loading import load_machine
 from ..machine.machine import Machine
-from ..nir.abi import TARGETS
+from ..machine.targets import TARGETS
+from ..support.errors import InputError
 from .claims import Claim, claim_of
 
 Reading = tuple[tuple[str, int], ...]  # the settings that were looked at, with their values

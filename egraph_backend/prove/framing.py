@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from attrs import define, field
 
-from ..errors import InputError
 from ..lang.instances import Instance
 from ..lang.meanings import Meanings
 from ..lang.primitives import FLOAT_SIZES, PLACEMENT
 from ..lang.terms import Function, Term, subterms
+from ..support.errors import InputError
 from .graph import Graph, infinity
 
 

@@ -6,13 +6,13 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ..files import DATA
 from ..lang.declarations import Rule
 from ..lang.expressions import Apply, walk
 from ..lang.instances import instances
 from ..lang.library import Library
 from ..lang.meanings import Meanings, Settings
 from ..lang.terms import Circuit
+from ..support.files import DATA
 from .claims import claim_of
 from .graph import COMMUTATIVE, Graph
 

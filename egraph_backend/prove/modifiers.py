@@ -8,30 +8,30 @@ from contextlib import suppress
 from functools import cache
 from itertools import product
 
-from ..extract.choices import ChoiceGraph
-from ..extract.combinations import Combinations
-from ..extract.places import Place
-from ..extract.readings import Readings
-from ..extract.recipes import Recipes
-from ..extract.shapes import Shapes, finished
+from ..extract.choices.combinations import Combinations
+from ..extract.choices.graph import ChoiceGraph
+from ..extract.choices.operand_forms import Readings
+from ..extract.choices.recipes import Recipes
+from ..extract.choices.shapes import Shapes, finished
 from ..lang.declarations import Parameter, Rule
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings, SizeError
 from ..lang.terms import Function
+from ..machine.instruction import Extend, Operand
 from ..machine.legality import narrowed
 from ..machine.loading import load_machine
 from ..machine.locations import Const, File, Part, Reg, Temp, vgpr
 from ..machine.machine import Machine
 from ..machine.modifiers import operand_modifiers, result_modifiers
-from ..machine.program import Extend, Operand
 from ..machine.specs import Spec, Unit
 from ..machine.spellings import spellings
-from ..nir.abi import TARGETS
+from ..machine.targets import TARGETS
 from ..saturate.actions import Recipe
 from ..saturate.freedoms import Freedoms
 from ..saturate.graph import ValueGraph
 from ..saturate.rulebook import RuleBook
 from ..saturate.saturation import Saturated
+from ..translate.uses import Place
 from .traits import derived_rules, same_results
 
 _TARGET = "gfx1030"  # it has every modifier

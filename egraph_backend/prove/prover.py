@@ -16,8 +16,8 @@ from .counterexamples import counterexample
 from .coverage import Case, Coverage, coverage
 from .goals import Refuted
 from .lemmas import is_lemma
+from .portfolio import search
 from .results import ProofResult, Verdict
-from .search import search
 from .simplifier import Simplifier
 from .smt import script
 from .solver import OutOfTime, Solver

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from attrs import field, frozen
 
-from ..errors import Location
+from ..support.errors import Location
 
 
 class Verdict(StrEnum):

@@ -8,8 +8,8 @@ from operator import and_
 
 from attrs import evolve
 
-from ..errors import InputError
 from ..lang.declarations import FREEDOMS, Rule, read_declarations
+from ..support.errors import InputError
 from .coverage import Case
 from .prover import Prover
 from .results import Counterexample

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from attrs import evolve
 
-from ..errors import InputError
 from ..lang.declarations import Definition, Rule, read_declarations
 from ..machine.spellings import extends_sign
+from ..support.errors import InputError
 
 
 def trait_rules(definition: Definition, definitions: Mapping[str, Definition]) -> Iterator[Rule]:

@@ -6,7 +6,6 @@ from itertools import islice, permutations, takewhile
 
 from attrs import evolve
 
-from ..errors import InputError, UnsupportedError
 from ..lang.declarations import Rule
 from ..lang.expressions import Apply, Expr, walk
 from ..lang.instances import Instance, instances
@@ -20,6 +19,7 @@ from ..saturate.graph import ValueGraph
 from ..saturate.queries import query_of, shape
 from ..saturate.rulebook import RuleBook
 from ..saturate.saturation import Budget, Stop, saturate
+from ..support.errors import InputError, UnsupportedError
 from .coverage import Case, machine_for
 from .testing import Tester
 

@@ -5,12 +5,12 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from ..errors import UnsupportedError
 from ..lang.instances import Instance, float_lanes
 from ..lang.meanings import Meanings
 from ..lang.primitives import PLACEMENT
 from ..lang.scalar import compile_scalar
 from ..lang.terms import Function, Term, flatten, subterms
+from ..support.errors import UnsupportedError
 from .bounds import Bounds, Facts, exactly, unknown
 from .graph import ValueGraph
 

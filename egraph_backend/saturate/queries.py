@@ -5,9 +5,9 @@ from functools import cached_property
 
 from attrs import frozen
 
-from ..errors import UnsupportedError
 from ..lang.instances import Instance, float_lanes
 from ..lang.terms import Function, Term, subterms
+from ..support.errors import UnsupportedError
 
 MOST_COLUMNS = 16
 

@@ -10,9 +10,9 @@ from ..lang.terms import Function
 from ..support.temporary import temporary_folder
 from .actions import Action, Binding, Effect
 from .graph import ValueGraph
-from .links import Links
 from .matcher import Matcher
 from .queries import Query
+from .rule_filter import Links
 from .rulebook import RuleBook
 
 # Lowering and selection go on past the budget, but must end even if a user's `lower` rule never would.

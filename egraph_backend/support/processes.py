@@ -20,7 +20,7 @@ from typing import Any, Generic, TypeVar
 
 from attrs import frozen
 
-from ..errors import InputError, ToolError
+from .errors import InputError, ToolError
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

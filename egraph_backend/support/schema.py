@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args, ge
 
 from attrs import NOTHING, fields, frozen, has
 
-from ..errors import InputError, Location, suggestion
-from ..files import TextFile
+from .errors import InputError, Location, suggestion
+from .files import TextFile
 from .tables import printable
 
 if TYPE_CHECKING:

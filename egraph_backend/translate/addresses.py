@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..extract.places import Place, Use
 from ..machine.memory_model import Access, Space
 from .nodes import Address, Pair
+from .uses import Place, Use
 from .values import Values
 
 SCALAR_LOAD_WORDS = (1, 2, 4, 8, 16)

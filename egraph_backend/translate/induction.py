@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
 
-from ..nir.flow import falls
+from ..nir.cfg import falls
 from ..nir.shader import Alu, Body, Constant, If, Loop, Phi, Source, Value
 from ..saturate.bounds import Bounds, exactly, unknown
 from .assumptions import Assumption, implied

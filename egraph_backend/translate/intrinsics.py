@@ -2,14 +2,15 @@
 
 from typing import assert_never
 
-from ..extract.places import Place, Use
 from ..machine.locations import File
 from ..machine.memory_model import Scope, Space
 from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic
-from . import memory, subgroups
+from . import accesses as memory
+from . import subgroups
 from .nodes import Append, Barrier, Keep
 from .prologue import Prologue
+from .uses import Place, Use
 from .values import Values
 
 _SCOPES = {"WORKGROUP": Scope.WORKGROUP, "QUEUE_FAMILY": Scope.DEVICE, "DEVICE": Scope.DEVICE}

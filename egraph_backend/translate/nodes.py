@@ -6,10 +6,10 @@ A node reads values of the e-graph through its uses, and writes temporaries, whi
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..extract.places import Use
 from ..machine.locations import Const, Part, Temp
 from ..machine.memory_model import Access, Scope, Space
 from ..nir.shader import Intrinsic
+from .uses import Use
 
 
 class Entry(NamedTuple):

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from ..extract.places import Place, Use
 from ..machine.locations import Const, File, Part
 from ..saturate.graph import ValueGraph
 from ..saturate.rulebook import RuleBook
 from .skeleton import Leaf, Region, Skeleton
+from .uses import Place, Use
 
 
 class Operation(NamedTuple):

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from ..extract.places import Place, Use
 from ..machine.locations import File, Part
 from ..nir.shader import Phi
 from ..saturate.bounds import Bounds, at_most
 from .nodes import Copy, Undefine
 from .skeleton import Region
+from .uses import Place, Use
 from .values import Values
 
 

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..errors import InputError
 from ..machine.locations import File, Part, Reg, Temp
 from ..machine.memory_model import Access, Space
 from ..nir.abi import Argument
 from ..nir.shader import Intrinsic, Shader, intrinsics
 from ..saturate.bounds import at_most, unknown
+from ..support.errors import InputError
 from .addresses import SCALAR_LOAD_WORDS, Pointer
 from .nodes import ConstantDescriptor, Entry, Load
 from .values import PROLOGUE, Values

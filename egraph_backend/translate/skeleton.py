@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from attrs import define, field
 
-from ..extract.places import Place, Use
 from ..machine.locations import File, Part, Reg, Temp
 from ..nir.shader import Shader, Value
 from ..saturate.graph import ValueGraph
 from .nodes import Node, uses_of
+from .uses import Place, Use
 
 
 class Step(NamedTuple):

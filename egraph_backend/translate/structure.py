@@ -6,9 +6,8 @@ other side follows the branch. After that, nesting and order alone say which reg
 
 from attrs import define, field
 
-from ..extract.places import Place, Use
 from ..nir import shader as nir
-from ..nir.flow import falls, first_block
+from ..nir.cfg import falls, first_block
 from ..nir.lcssa import close_loops
 from ..saturate.rulebook import RuleBook
 from . import phis
@@ -19,6 +18,7 @@ from .intrinsics import translate_intrinsic
 from .phis import Arrival
 from .prologue import Prologue
 from .skeleton import Body, Branch, Jump, Loop, Region, Skeleton
+from .uses import Place, Use
 from .values import Values
 
 # What only the lanes that leave need is computed for all of them, if that is cheaper than masking exec twice.

@@ -1,11 +1,11 @@
 """Subgroup operations as steps."""
 
-from ..extract.places import Place, Use
 from ..machine.locations import Const, File
 from ..nir.intrinsics import IDEMPOTENT, Effect
 from ..nir.shader import Intrinsic
 from ..saturate.bounds import Bounds, at_most
 from .nodes import Copy, Subgroup
+from .uses import Place, Use
 from .values import Values
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from ..extract.places import Place, Use
 from ..machine.locations import File, Part
 from ..nir.shader import Shader, Source, Value
 from ..saturate.bounds import Bounds
@@ -10,7 +9,8 @@ from ..saturate.graph import ValueGraph
 from ..saturate.rulebook import RuleBook
 from .nodes import Node, ReadFirstLane
 from .skeleton import Leaf, Origin, Region, Skeleton
-from .survey import Survey
+from .use_analysis import Survey
+from .uses import Place, Use
 
 # Arguments are ready at position 0. What is loaded once for the whole shader comes next.
 PROLOGUE = 1

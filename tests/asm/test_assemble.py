@@ -2,15 +2,16 @@ import pytest
 
 from egraph_backend import TARGETS
 from egraph_backend.asm.assemble import assemble
-from egraph_backend.asm.choose import EncodingError, choose_encoding
 from egraph_backend.asm.decode import decode
 from egraph_backend.asm.encode import text_of
+from egraph_backend.codegen.ir.program import Block, Program
+from egraph_backend.machine.fitting import EncodingError, choose_encoding
+from egraph_backend.machine.instruction import Instruction, Result
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import SCC, sgpr
-from egraph_backend.machine.program import Block, Instruction, Program, Result
 from egraph_backend.machine.specs import CONSTANT_DATA
-from tests.support.instructions import instruction
-from tests.support.llvm import assemble_text
+from tests.helpers.instructions import instruction
+from tests.helpers.llvm import assemble_text
 
 
 def program_of(machine, *blocks, **rest):

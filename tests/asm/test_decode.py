@@ -9,12 +9,12 @@ from egraph_backend import TARGETS
 from egraph_backend.asm.decode import decode, decode_at
 from egraph_backend.asm.encode import bytes_and_text, encode
 from egraph_backend.asm.layouts import layouts
-from egraph_backend.errors import InputError
+from egraph_backend.machine.instruction import Extend
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import Const
-from egraph_backend.machine.program import Extend
-from tests.support.instructions import plainest
-from tests.support.llvm import assemble_lines
+from egraph_backend.support.errors import InputError
+from tests.helpers.instructions import plainest
+from tests.helpers.llvm import assemble_lines
 
 MACHINES = [(name, 64) for name in TARGETS] + [("gfx1100", 32)]
 STRIDE = int(os.environ.get("CORPUS_STRIDE", "12"))  # 1 takes every shader

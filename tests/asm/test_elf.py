@@ -5,12 +5,12 @@ import subprocess
 import pytest
 
 from egraph_backend import TARGETS
+from egraph_backend.asm.compiled_program import CompiledProgram
 from egraph_backend.asm.driver import driver_settings
 from egraph_backend.asm.elf import elf_object
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.nir.abi import Abi, Argument
 from egraph_backend.nir.abi_file import parse_abi_file
-from egraph_backend.results import CompiledProgram
 
 ENDPGM = {True: bytes.fromhex("0000b0bf"), False: bytes.fromhex("000081bf")}
 LOCAL_ID_COUNT = 3 << 11  # RADV sets it from the IDs that the shader uses, and we from those that the ABI has

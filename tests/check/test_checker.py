@@ -4,12 +4,12 @@ import pytest
 
 from egraph_backend.check.checker import CheckOptions, check_code, check_compiler, search_for
 from egraph_backend.check.results import Verdict
-from egraph_backend.compiler import Compiler
 from egraph_backend.machine.locations import vgpr
 from egraph_backend.nir.builder import ShaderBuilder
 from egraph_backend.nir.expression import expression_shader
 from egraph_backend.nir.reader import read_shader
-from tests.support.assembly import assemble
+from egraph_backend.pipeline import Compiler
+from tests.helpers.assembly import assemble
 
 EXACT, INEXACT = CheckOptions(exact=True, effort=0.1), CheckOptions(effort=0.1)
 

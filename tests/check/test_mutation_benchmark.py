@@ -10,7 +10,7 @@ from egraph_backend.check.checker import CheckOptions
 from egraph_backend.emulate.listing import read_listing
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.nir.builder import ShaderBuilder
-from tests.support.assembly import assemble
+from tests.helpers.assembly import assemble
 
 # out[i] = in[i] >> 4 & 15, plus i in the first 20 lanes.
 CODE = """

@@ -10,7 +10,7 @@ import pytest
 from benchmarks.generated import mixed, nested
 from egraph_backend import Compiler, compile_shader
 from egraph_backend.cli import outputs
-from tests.support.commands import EGB, EXAMPLES, copy_example, egb, refusal
+from tests.helpers.commands import EGB, EXAMPLES, copy_example, egb, refusal
 
 SCALE = EXAMPLES / "scale.nir"
 

@@ -5,7 +5,7 @@ import pytest
 
 from egraph_backend import ToolError
 from egraph_backend.support.temporary import temporary_folder
-from tests.support.commands import EXAMPLES, refusal
+from tests.helpers.commands import EXAMPLES, refusal
 
 
 @pytest.mark.parametrize("command", ["compile", "check", "compare"])

@@ -6,7 +6,7 @@ import pytest
 from egraph_backend.asm.disassemble import disassemble
 from egraph_backend.codegen.statistics import ACO_NAMES, statistics
 from egraph_backend.machine.loading import load_machine
-from tests.support.listings import program_of
+from tests.helpers.listings import program_of
 
 ESTIMATES = ("latency", "inverse_throughput")
 

@@ -10,7 +10,7 @@ from egraph_backend.emulate.executable import Executable
 from egraph_backend.emulate.run import run_wave
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import VCC, sgpr, vgpr
-from tests.support.assembly import run
+from tests.helpers.assembly import run
 
 STRIDE = int(os.environ.get("CORPUS_STRIDE", "120"))  # 1 takes every shader
 END = bytes.fromhex("000081bf")

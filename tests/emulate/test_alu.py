@@ -6,7 +6,7 @@ from egraph_backend.lang.library import shipped_meanings
 from egraph_backend.lang.meanings import Meanings, Settings
 from egraph_backend.launch.errors import Fault, OutOfSteps
 from egraph_backend.machine.locations import EXEC, SCC, VCC, sgpr, vgpr
-from tests.support.assembly import run
+from tests.helpers.assembly import run
 
 ONE, TWO, HALF, NAN = 0x3F800000, 0x40000000, 0x3F000000, 0x7FC00000
 NEGATIVE = 0x80000000

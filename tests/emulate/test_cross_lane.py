@@ -4,7 +4,7 @@ import pytest
 
 from egraph_backend.launch.errors import Fault
 from egraph_backend.machine.locations import EXEC, sgpr, vgpr
-from tests.support.assembly import run
+from tests.helpers.assembly import run
 
 ALL = 2**64 - 1
 WITHOUT_LANE_1 = ALL ^ 2

@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 
 from egraph_backend.emulate.run import emulate
-from egraph_backend.errors import InputError
 from egraph_backend.launch.description import Buffer, Launch, read_launch
 from egraph_backend.launch.dispatch import Dispatch
 from egraph_backend.launch.errors import Fault, OutOfSteps
-from egraph_backend.nir.abi import TARGETS, Abi, Argument, Binding
+from egraph_backend.machine.targets import TARGETS
+from egraph_backend.nir.abi import Abi, Argument, Binding
 from egraph_backend.nir.reader import read_shader
 from egraph_backend.nir.shader import Shader
-from tests.support.assembly import assemble
+from egraph_backend.support.errors import InputError
+from tests.helpers.assembly import assemble
 
 # Each invocation writes its index plus the workgroup's to the LDS, and stores what the mirrored one wrote.
 MIRROR = """

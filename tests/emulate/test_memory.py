@@ -6,7 +6,7 @@ from egraph_backend.launch.dispatch import SCRATCH
 from egraph_backend.launch.errors import Fault
 from egraph_backend.launch.memory import GlobalMemory
 from egraph_backend.machine.locations import EXEC, M0, sgpr, vgpr
-from tests.support.assembly import run
+from tests.helpers.assembly import run
 
 BASE = 0x5_0000_0000
 CONTENT = bytes(range(0x80, 0xA0))

@@ -5,7 +5,7 @@ import pytest
 from egraph_backend.launch.dispatch import SCRATCH
 from egraph_backend.launch.errors import Fault
 from egraph_backend.machine.locations import EXEC, sgpr, vgpr
-from tests.support.assembly import run
+from tests.helpers.assembly import run
 
 LOW_HALF = vgpr(0).part(0, 2)
 POINTER = {sgpr(0, 2): SCRATCH.start, vgpr(1): 0}

@@ -6,10 +6,10 @@ import pytest
 
 from egraph_backend import InputError, Options, ToolError, compile_expression
 from egraph_backend.extract.extractors import EXTRACTORS, extractor
-from egraph_backend.extract.flow import extract_tree
-from egraph_backend.extract.needs import shared_needs
 from egraph_backend.extract.problem import Option, Problem
-from egraph_backend.extract.reduction import reduce
+from egraph_backend.extract.solvers.area_flow import extract_tree
+from egraph_backend.extract.solvers.needs import shared_needs
+from egraph_backend.extract.solvers.reduction import reduce
 
 
 def problem_of(*classes, roots=(0,)):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from egraph_backend import compile_shader
-from tests.support.commands import EXAMPLES, copy_example, egb, refusal
+from tests.helpers.commands import EXAMPLES, copy_example, egb, refusal
 
 NODES = {
     "twice": {"op": "*2", "children": ["x"], "eclass": "result", "cost": 4},

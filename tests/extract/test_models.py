@@ -20,10 +20,10 @@ from egraph_backend.check.checker import CheckOptions, check_compiler
 from egraph_backend.check.results import Verdict
 from egraph_backend.extract.costs import Candidate
 from egraph_backend.extract.models import MODELS, cost_model
-from egraph_backend.files import TextFile
 from egraph_backend.lang.library import shipped_library
 from egraph_backend.nir.builder import ShaderBuilder
-from tests.support.commands import egb, refusal
+from egraph_backend.support.files import TextFile
+from tests.helpers.commands import egb, refusal
 
 MULTIPLY = Candidate("v_mul_lo_u32", "valu", "vop3", 12, ("vgpr", "literal"), 1, 0, 2, 8, 8, 64, 1)
 

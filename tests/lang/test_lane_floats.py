@@ -11,7 +11,7 @@ from egraph_backend.lang.lane_floats import float_primitive
 from egraph_backend.lang.lanes import compile_lanes
 from egraph_backend.lang.primitives import Rounding
 from egraph_backend.lang.terms import Step
-from tests.support.primitives import FRACTION_BITS, lanes, primitive_circuits, samples
+from tests.helpers.primitives import FRACTION_BITS, lanes, primitive_circuits, samples
 
 pytestmark = pytest.mark.filterwarnings("error")
 FORMATS = {16: "<e", 32: "<f", 64: "<d"}

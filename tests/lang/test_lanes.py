@@ -10,7 +10,7 @@ from egraph_backend.lang.poison import compile_poison
 from egraph_backend.lang.primitives import PRIMITIVES, is_float
 from egraph_backend.lang.scalar import compile_scalar
 from egraph_backend.lang.terms import Term, constant, flatten, variable
-from tests.support.primitives import lanes, primitive_circuits, samples
+from tests.helpers.primitives import lanes, primitive_circuits, samples
 
 pytestmark = pytest.mark.filterwarnings("error")
 INTEGER = [name for name in PRIMITIVES if not is_float(name)]

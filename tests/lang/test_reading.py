@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from egraph_backend.errors import InputError
-from egraph_backend.files import DATA, decode_text
 from egraph_backend.lang.instances import instances
 from egraph_backend.lang.library import shipped_library
 from egraph_backend.lang.meanings import Meanings, Settings
 from egraph_backend.prove.coverage import coverage
+from egraph_backend.support.errors import InputError
+from egraph_backend.support.files import DATA, decode_text
 
 
 def read(text):

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from egraph_backend.errors import InputError
 from egraph_backend.launch.description import read_launch
 from egraph_backend.launch.variables import launch_of_assignments, readings
 from egraph_backend.nir.abi import Abi, Binding
+from egraph_backend.support.errors import InputError
 
 ABI = Abi("gfx900", 64, (), bindings=(Binding(0, 0, "storage_buffer", 1, 0),), push_constant_size=4)
 BUFFER = {"set": 0, "binding": 0, "file": "in put.bin"}

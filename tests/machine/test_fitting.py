@@ -5,10 +5,10 @@ import pytest
 from egraph_backend import TARGETS
 from egraph_backend.asm.encode import text_of
 from egraph_backend.machine.fitting import fits, shortest, shortest_size
+from egraph_backend.machine.instruction import Instruction, Operand, Result
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import File, Temp
-from egraph_backend.machine.program import Instruction, Operand, Result
-from tests.support.instructions import instruction
+from tests.helpers.instructions import instruction
 
 TARGET = dict(zip((7, 8, 9, 10, 11), TARGETS, strict=True))
 SDWA = "dst_sel:{} dst_unused:UNUSED_{} src0_sel:{} src1_sel:{}".format

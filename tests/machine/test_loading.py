@@ -4,15 +4,14 @@ import sys
 import pytest
 
 from egraph_backend import TARGETS
-from egraph_backend.asm.choose import choose_encoding
 from egraph_backend.asm.encode import encode, text_of
-from egraph_backend.errors import InputError, UnsupportedError
-from egraph_backend.files import DATA
 from egraph_backend.lang.library import shipped_meanings
-from egraph_backend.machine.fitting import fits
+from egraph_backend.machine.fitting import choose_encoding, fits
 from egraph_backend.machine.loading import WhatIf, imagine_machine, load_machine
 from egraph_backend.machine.locations import Const
-from tests.support.instructions import instruction
+from egraph_backend.support.errors import InputError, UnsupportedError
+from egraph_backend.support.files import DATA
+from tests.helpers.instructions import instruction
 
 
 def test_the_opcode_tables_are_what_llvm_gives(llvm_mc):

@@ -7,11 +7,11 @@ import pytest
 from egraph_backend.asm.encode import encode, text_of
 from egraph_backend.emulate.run import run_wave
 from egraph_backend.machine.fitting import fits, shortest
+from egraph_backend.machine.instruction import Instruction, Operand, Result
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import SCC, Const, File, Reg, sgpr, vgpr
-from egraph_backend.machine.program import Instruction, Operand, Result
 from egraph_backend.machine.specs import Unit
-from tests.support.instructions import instruction, plainest
+from tests.helpers.instructions import instruction, plainest
 
 CONSTANTS = (0x1234, 0x8001, 0xFFFF8001, 0xFF00, 0x80000000, 0xFFFFFFC0)
 

@@ -1,9 +1,9 @@
 import pytest
 
-from egraph_backend.errors import InputError
-from egraph_backend.nir.abi import TARGETS
+from egraph_backend.machine.targets import TARGETS
 from egraph_backend.nir.builder import ShaderBuilder
-from tests.support.shaders import by_lane, run_shader
+from egraph_backend.support.errors import InputError
+from tests.helpers.shaders import by_lane, run_shader
 
 
 @pytest.mark.parametrize("target", TARGETS)

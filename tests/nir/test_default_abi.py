@@ -8,7 +8,7 @@ import pytest
 
 from egraph_backend import ShaderBuilder, compile_shader, load_shader, parse_nir
 from egraph_backend.nir.shader import intrinsics
-from tests.support.commands import EXAMPLES, egb, refusal
+from tests.helpers.commands import EXAMPLES, egb, refusal
 
 DUMPS = Path(__file__).parent / "dumps"
 SCALE = (EXAMPLES / "scale.nir").read_text()

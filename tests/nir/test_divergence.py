@@ -7,7 +7,7 @@ from egraph_backend.nir.divergence import analyze_divergence
 from egraph_backend.nir.lcssa import close_loops
 from egraph_backend.nir.shader import blocks, intrinsics
 from egraph_backend.nir.validate import validate
-from tests.support.shaders import run_shader
+from tests.helpers.shaders import run_shader
 
 
 def stored_is_divergent(compute):

@@ -6,9 +6,9 @@ import pytest
 
 from egraph_backend import BackendError, compile_shader, parse_nir
 from egraph_backend.nir.shader import Alu, instructions
+from tests.helpers.compiled import checked, mnemonics
+from tests.helpers.shaders import HEADER, function
 from tests.nir.test_reader import ABI, TEXT, outline
-from tests.support.compiled import checked, mnemonics
-from tests.support.shaders import HEADER, function
 
 MESA_26 = "min_subgroup_size: 64\nmax_subgroup_size: 64\n"
 LOADED = """

@@ -9,8 +9,8 @@ from egraph_backend import InputError, ShaderBuilder, compile_expression
 from egraph_backend.nir.base_types import BaseType, base_types
 from egraph_backend.nir.mesa_folder import mesa_opcodes
 from egraph_backend.nir.opcodes import nir_opcodes
-from tests.support.commands import egb, refusal
-from tests.support.shaders import by_lane
+from tests.helpers.commands import egb, refusal
+from tests.helpers.shaders import by_lane
 
 
 def floats(compute):

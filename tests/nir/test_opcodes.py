@@ -5,12 +5,12 @@ import math
 import numpy as np
 import pytest
 
-from egraph_backend.check import opcodes
-from egraph_backend.check.edges import edge_values
+from egraph_backend.check.differential import opcodes
+from egraph_backend.check.differential.edges import edge_values
+from egraph_backend.interpret.arithmetic import Arithmetic
+from egraph_backend.interpret.state import Bits
 from egraph_backend.lang.lane_floats import to_bits, to_doubles
 from egraph_backend.lang.meanings import Settings
-from egraph_backend.nir.interpret.arithmetic import Arithmetic
-from egraph_backend.nir.interpret.state import Bits
 from egraph_backend.nir.opcodes import nir_opcodes
 
 OPCODES = nir_opcodes()

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from egraph_backend.errors import BackendError, InputError, UnsupportedError
 from egraph_backend.nir.divergence import analyze_divergence
 from egraph_backend.nir.lcssa import close_loops
 from egraph_backend.nir.reader import parse_shader, read_shader
 from egraph_backend.nir.shader import Alu, Constant, instructions
-from tests.support.shaders import HEADER, function, shader_of
+from egraph_backend.support.errors import BackendError, InputError, UnsupportedError
+from tests.helpers.shaders import HEADER, function, shader_of
 
 BODY = """
 con 32    %0 = @load_scalar_arg_amd (base=1, arg_upper_bound_u32_amd=0)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.proofs import decide
+from tests.helpers.proofs import decide
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from egraph_backend.prove.results import Verdict
-from tests.support.proofs import decide
+from tests.helpers.proofs import decide
 
 RIGHT = "isub(umax(a@32, b), b) => usub_sat(a, b)"
 WRONG = "ieq(imul(a@32, 0x9e3779b1), 0x12345677) => false"

@@ -7,7 +7,7 @@ import z3
 from click.testing import CliRunner
 
 from egraph_backend.cli.main import main
-from tests.support.commands import EGB
+from tests.helpers.commands import EGB
 
 RIGHT = "rule right: ihadd(a@32, a) => iand(a, ior(a, 5))\n"
 WRONG = "rule wrong: fadd(a@16, 0.0) => a if not flush16 and not rtz16\n"

@@ -2,13 +2,14 @@
 
 import pytest
 
-from egraph_backend.extract import choices, readings
-from egraph_backend.files import TextFile
+from egraph_backend.extract.choices import graph as choices
+from egraph_backend.extract.choices import operand_forms as readings
 from egraph_backend.lang.library import shipped_library
 from egraph_backend.machine import spellings
 from egraph_backend.prove.api import ProofOptions, prove, prove_each
 from egraph_backend.prove.modifiers import modifier_rules
 from egraph_backend.prove.results import Verdict
+from egraph_backend.support.files import TextFile
 
 OPTIONS = ProofOptions(advise=False, imagined=("my_op",))
 

@@ -10,7 +10,7 @@ from egraph_backend.lang.library import shipped_library, shipped_meanings
 from egraph_backend.lang.meanings import Meanings, Settings
 from egraph_backend.lang.primitives import APPROXIMATE, FLOAT_SIZES
 from egraph_backend.lang.terms import Term, flatten, variable
-from tests.support.proofs import decide
+from tests.helpers.proofs import decide
 
 OPCODES = {name: f"f{name}_amd" if name in ("sin", "cos") else f"f{name}" for name in APPROXIMATE}
 MODES = [Settings(gfx=8, flush32=False), Settings(flush16=True), Settings(flush32=False, rtz32=True, rtz16=True)]

@@ -16,15 +16,15 @@ from egraph_backend.prove.float_circuits import float_circuit
 from egraph_backend.prove.goals import Goal, Refuted
 from egraph_backend.prove.graph import Graph, float_magnitude
 from egraph_backend.prove.lemmas import assumption_about
+from egraph_backend.prove.portfolio import search
 from egraph_backend.prove.rounding_errors import estimate
 from egraph_backend.prove.samples import samples as edge_samples
-from egraph_backend.prove.search import search
 from egraph_backend.prove.simplifier import Simplifier
 from egraph_backend.prove.smt import script
 from egraph_backend.prove.solver import Answer, OutOfTime, Solver
 from egraph_backend.prove.splitting import by_linearity
 from egraph_backend.prove.translation import Translation
-from tests.support.primitives import primitive_circuits, samples
+from tests.helpers.primitives import primitive_circuits, samples
 
 SHIFTS = ["<<", ">>", "signed_shr"]
 LINEAR = ["+", "-", "*", "~", "<<"]

@@ -5,17 +5,17 @@ import pytest
 from attrs import evolve
 
 from egraph_backend import Compiler, Options, UnprovedRuleError
-from egraph_backend.files import DATA, TextFile
 from egraph_backend.lang.library import shipped_library
 from egraph_backend.prove.api import ProofOptions, prove, prove_rules, rules_in
 from egraph_backend.prove.coverage import coverage
 from egraph_backend.prove.goals import Refuted
 from egraph_backend.prove.lemmas import lemma_library
+from egraph_backend.prove.portfolio import search
 from egraph_backend.prove.results import Verdict
-from egraph_backend.prove.search import search
 from egraph_backend.prove.solver import OutOfTime, Solver
 from egraph_backend.prove.testing import Tester as Sampler
-from tests.support.proofs import decide
+from egraph_backend.support.files import DATA, TextFile
+from tests.helpers.proofs import decide
 
 LIBRARY, WRONG = rules_in([TextFile.of(DATA / "verify/wrong.rules")])
 

@@ -1,5 +1,5 @@
 from egraph_backend import ShaderBuilder
-from tests.support.compiled import checked, instructions
+from tests.helpers.compiled import checked, instructions
 
 
 def loads_at(target, offset_of):

@@ -1,4 +1,4 @@
-from tests.support.compiled import code_for
+from tests.helpers.compiled import code_for
 
 
 def test_uniform_tests_are_joined_in_scc():

@@ -1,4 +1,4 @@
-from tests.support.compiled import code_for
+from tests.helpers.compiled import code_for
 
 
 def test_a_carry_is_a_value():

@@ -1,4 +1,4 @@
-from tests.support.compiled import code_for
+from tests.helpers.compiled import code_for
 
 
 def test_a_constant_term_moves_to_the_bound_unless_the_sum_can_wrap():

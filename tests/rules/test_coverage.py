@@ -3,9 +3,9 @@
 import pytest
 
 from egraph_backend import UnsupportedError, compile_expression
-from egraph_backend.nir.abi import TARGETS
+from egraph_backend.machine.targets import TARGETS
 from scripts import coverage
-from tests.support.compiled import code_for
+from tests.helpers.compiled import code_for
 
 INSTANCES = list(coverage.instances())
 SHARES = 2 * len(TARGETS)  # each target gets its own part of the opcodes

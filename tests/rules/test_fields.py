@@ -1,4 +1,4 @@
-from tests.support.compiled import code_for
+from tests.helpers.compiled import code_for
 
 
 def test_masks_and_shifts_meet_in_one_field():

@@ -3,7 +3,7 @@ from attrs import evolve
 
 from egraph_backend import ShaderBuilder
 from egraph_backend.api import parse_expression
-from tests.support.compiled import checked, code_for, mnemonics
+from tests.helpers.compiled import checked, code_for, mnemonics
 
 KEEPS_DENORMALS = 0xF0
 

@@ -1,4 +1,4 @@
-from tests.support.compiled import code_for
+from tests.helpers.compiled import code_for
 
 
 def test_the_fraction_is_one_instruction_unless_it_must_be_exact():

@@ -1,4 +1,4 @@
-from tests.support.compiled import code_for
+from tests.helpers.compiled import code_for
 
 
 def test_uniform_terms_are_added_by_the_scalar_unit():

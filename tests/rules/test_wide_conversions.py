@@ -1,4 +1,4 @@
-from tests.support.compiled import code_for
+from tests.helpers.compiled import code_for
 
 
 def test_a_64_bit_integer_becomes_a_double_in_two_sums():

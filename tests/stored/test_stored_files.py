@@ -11,14 +11,14 @@ from attrs import astuple, evolve
 from egraph_backend import Options, load_shader, prove
 from egraph_backend.extract.costs import Candidate, Weights
 from egraph_backend.extract.models import cost_model
-from egraph_backend.files import TextFile
-from egraph_backend.lab.comparison import read_results
-from egraph_backend.lab.sweep import read_sweep
 from egraph_backend.lang.library import shipped_library
 from egraph_backend.launch.description import read_launch
+from egraph_backend.machine.what_if import read_what_if
 from egraph_backend.nir.abi_file import parse_abi_file
-from egraph_backend.what_if import read_what_if
-from tests.support.commands import egb
+from egraph_backend.support.files import TextFile
+from egraph_backend.tools.bench.comparison import read_results
+from egraph_backend.tools.bench.sweep import read_sweep
+from tests.helpers.commands import egb
 
 HERE = Path(__file__).parent
 

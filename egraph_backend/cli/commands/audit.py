@@ -29,12 +29,12 @@ def command(file: Path, show_all: bool, only: str, as_json: bool, jobs: int, tim
     egb audit -j 2 mesa/src/compiler/nir/nir_opt_algebraic.py
     egb audit --all --only ubfe mesa/src/compiler/nir/nir_opt_algebraic.py
     """
-    from ...audit import report
-    from ...audit.findings import Outcome
-    from ...audit.judge import audit
-    from ...audit.source import read_mesa_rules
     from ...nir.mesa_folder import mesa_opcodes
-    from ...prove.report import plain_data
+    from ...prove.verdict_text import plain_data
+    from ...tools.audit import findings_text as report
+    from ...tools.audit.findings import Outcome
+    from ...tools.audit.judge import audit
+    from ...tools.audit.source import read_mesa_rules
 
     mesa_opcodes()  # if the folder is missing, say so before anything is run
     if file.is_file():

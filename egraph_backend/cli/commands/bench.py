@@ -59,11 +59,11 @@ def command(
     """
     from attrs import evolve
 
-    from ...lab.bench import planned, run
-    from ...lab.executors import dask_executor, local_executor
-    from ...lab.results_file import open_results
-    from ...lab.shaders import Sample
-    from ...lab.sweep import Sweep, read_sweep
+    from ...tools.bench.executors import dask_executor, local_executor
+    from ...tools.bench.results_file import open_results
+    from ...tools.bench.runs import planned, run
+    from ...tools.bench.shaders import Sample
+    from ...tools.bench.sweep import Sweep, read_sweep
 
     if jobs and scheduler:
         raise click.UsageError("-j is for local runs; a cluster uses every thread of its workers")

@@ -12,8 +12,8 @@ from ..options import PATH, TARGET_NAMES, capture_options, jobs_option
 from ..outputs import refuse_overwriting, refuse_same_names, save_each
 
 if TYPE_CHECKING:
-    from ...capture.captures import Capture
-    from ...capture.options import CaptureOptions
+    from ...driver.captures import Capture
+    from ...driver.options import CaptureOptions
 
 
 @click.command("capture")
@@ -31,10 +31,10 @@ def command(inputs: tuple[Path, ...], target: str, out_dir: Path, jobs: int, cap
     egb capture examples/scale.comp --target gfx1100 --wave-size 32 --out-dir captured
     """
     from ...batch import for_each_file, shader_files
-    from ...capture.captures import capture_shader
-    from ...capture.options import settings_file
-    from ...capture.radv import find_radv
-    from ...nir.abi import generation
+    from ...driver.captures import capture_shader
+    from ...driver.options import settings_file
+    from ...driver.radv import find_radv
+    from ...machine.targets import generation
 
     generation(target)
     files = shader_files(inputs, (".spv", ".comp"))

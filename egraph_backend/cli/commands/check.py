@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...errors import BackendError
+from ...support.errors import BackendError
 from ...support.progress import say, with_progress
 from ..main import Status
 from ..options import compile_options, index_option, target_option, uniform_option
@@ -64,7 +64,7 @@ def command(
     from ...batch import shader_files
     from ...check.batch import check_files
     from ...check.checker import CheckOptions, check_code, check_compiler
-    from ...compiler import Compiler
+    from ...pipeline import Compiler
     from ..foreign_code import read_code, result_register
     from ..inputs import load_input
 
@@ -87,7 +87,7 @@ def command(
 
 
 def _report(outcomes: "Iterable[CheckResult | BackendError]", count: int, quiet: bool, as_json: bool) -> Status:
-    from ...check import report
+    from ...check import results_text as report
     from ...check.results import Verdict
 
     results, records, of_expression = [], [], click.get_current_context().params["expression"] is not None

@@ -11,7 +11,7 @@ from ..options import PATH, capture_options, compile_options, jobs_option, json_
 from ..outputs import Failures, json_text
 
 if TYPE_CHECKING:
-    from ...capture.options import CaptureOptions
+    from ...driver.options import CaptureOptions
     from ...options import Options
 
 
@@ -44,8 +44,8 @@ def command(
     """
     from ...api import shared_compiler
     from ...batch import for_each_file, shader_files
-    from ...lab.comparison import Pair
-    from ...lab.side_by_side import compile_both, listings, means_as_json, means_as_text, statistics_table
+    from ...tools.bench.comparison import Pair
+    from ...tools.bench.side_by_side import compile_both, listings, means_as_json, means_as_text, statistics_table
 
     work = partial(compile_both, target=target, options=options, capture=capture)
     if len(inputs) > 1 or inputs[0].is_dir():

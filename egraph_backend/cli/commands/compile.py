@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...files import write_atomically
+from ...support.files import write_atomically
 from ..main import Status
 from ..options import PATH, capture_options, compile_options, input_options, jobs_option, json_option
 from ..outputs import json_text, refuse_overwriting, refuse_same_names, require_suffix, save_each
 
 if TYPE_CHECKING:
-    from ...capture.options import CaptureOptions
+    from ...asm.compiled_program import CompiledProgram
+    from ...driver.options import CaptureOptions
     from ...options import Options
-    from ...results import CompiledProgram
 
 _STATS_VERSION = 1
 _BATCH_SUFFIXES = (".s", ".bin", ".json")
@@ -63,7 +63,7 @@ def command(
     if len(inputs) > 1 or any(path.is_dir() for path in inputs):
         raise click.UsageError("several shaders need --out-dir")
 
-    from ...compiler import Compiler
+    from ...pipeline import Compiler
     from ..inputs import load_input
 
     refuse_overwriting(inputs, [output])

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...files import write_atomically
+from ...support.files import write_atomically
 from ..options import PATH, SECONDS, capture_options, compile_options, jobs_option, json_option, target_option
 from ..outputs import Failures, json_text, refuse_overwriting, require_suffix
 
 if TYPE_CHECKING:
-    from ...capture.options import CaptureOptions
+    from ...driver.options import CaptureOptions
     from ...options import Options
 
 
@@ -50,9 +50,9 @@ def command(
     """
     from ...api import shared_compiler
     from ...batch import for_each_file, shader_files
-    from ...workbench.discover import rule_file
-    from ...workbench.discover.discovery import Effort, discover
-    from ...workbench.discover.frequencies import Frequencies, mine_shader
+    from ...tools.discover import rule_file
+    from ...tools.discover.discovery import Effort, discover
+    from ...tools.discover.frequencies import Frequencies, mine_shader
 
     require_suffix(output, ".rules")
     files = shader_files(inputs)

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...errors import Location
-from ...files import read_text, write_atomically
+from ...support.errors import Location
+from ...support.files import read_text, write_atomically
 from ..options import PATH, capture_options, compile_options, input_options, json_option
 from ..outputs import json_text, refuse_overwriting, require_suffix
 
 if TYPE_CHECKING:
-    from ...capture.options import CaptureOptions
+    from ...driver.options import CaptureOptions
     from ...options import Options
-    from ...workbench.explain.listing import Listing
+    from ...tools.explain.listing import Listing
 
 
 @click.command("explain")
@@ -55,15 +55,15 @@ def command(
     require_suffix(html, ".html", ".htm")
     refuse_overwriting([path], [html])
 
-    from ...compiler import Compiler
-    from ...workbench.explain import explanation_text
-    from ...workbench.explain.explanation import Explanation
+    from ...pipeline import Compiler
+    from ...tools.explain import explanation_text
+    from ...tools.explain.explanation import Explanation
 
     listing, compiler = _listing(path, expression, target, uniform, index, capture), Compiler(options)
     explanation = Explanation(listing, compiler.stages(listing.shader))
     shown = explanation.selection(line, rule, compiler.library)
     if html:
-        from ...workbench.explain.explanation_html import as_html
+        from ...tools.explain.explanation_html import as_html
 
         write_atomically(html, as_html(explanation, expression or str(path), lost))
     if as_json:
@@ -82,15 +82,15 @@ def _listing(
     index: int | None,
     capture: "CaptureOptions",
 ) -> "Listing":
-    from ...capture.options import SOURCE_SUFFIXES
-    from ...loading import required_target
-    from ...workbench.explain.listing import expression_listing, shader_listing
+    from ...api import required_target
+    from ...driver.options import SOURCE_SUFFIXES
+    from ...tools.explain.listing import expression_listing, shader_listing
     from ..inputs import load_input
 
     if path and str(path) == "-":
         raise click.UsageError("explain needs a file, not standard input")
     if path and path.suffix in SOURCE_SUFFIXES and not uniform and index is None:  # `load_input` refuses those
-        from ...capture.captures import capture_shader
+        from ...driver.captures import capture_shader
 
         captured = capture_shader(path, target=required_target(target, Location(str(path))), options=capture)
         return shader_listing(captured.shader(), captured.nir)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ...files import TextFile, write_atomically
+from ...support.files import TextFile, write_atomically
 from ...support.tables import table
 from ..options import PATH, compile_options, expression_option, json_option, target_option, uniform_option
 from ..outputs import json_text, refuse_overwriting
@@ -87,7 +87,7 @@ def _graph_of(shader: "Shader", options: "Options", export: Path | None) -> "Nam
 def _measured(name: str, graph: "NamedProblem", rivals: list["Options"]) -> dict[str, Any]:
     from ...extract.extractors import extractor
     from ...extract.problem import Bounded
-    from ...plugins import name_of
+    from ...support.plugins import name_of
 
     problem, results, bounds = graph.problem, [], []
     for options, extract in [(each, extractor(each.chosen_extractor, each.ilp_timeout)) for each in rivals]:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from ...extras import require
-from ...files import write_atomically
+from ...support.extras import require
+from ...support.files import write_atomically
 from ..main import Status
 from ..options import PATH, targets_option
 
@@ -32,9 +32,9 @@ def command(
     """
     require("hypothesis", "`egb fuzz`")
 
+    from ...check.fuzz.campaign import Campaign
     from ...check.results import Verdict
-    from ...fuzz.campaign import Campaign
-    from ...nir.abi import TARGETS
+    from ...machine.targets import TARGETS
 
     campaign, finds = Campaign(targets or TARGETS, [only] if only else ["expressions", "shaders"], seed, not inexact), 0
     for found in campaign.rounds(60 * minutes):

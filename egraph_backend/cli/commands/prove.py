@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...errors import BackendError
-from ...files import TextFile, decode_text, read_bytes, write_atomically
+from ...support.errors import BackendError
+from ...support.files import TextFile, decode_text, read_bytes, write_atomically
 from ...support.progress import say, with_progress
 from ..main import Status
 from ..options import PATH, SECONDS, jobs_option, json_option
@@ -67,7 +67,7 @@ def command(
 def _prove(
     files: Sequence[Path], only: Sequence[str], options: "ProofOptions", quiet: bool, as_json: bool, smt: Path | None
 ) -> Status:
-    from ...prove import report
+    from ...prove import verdict_text as report
     from ...prove.api import prove_each, rules_in
     from ...prove.results import Verdict
 

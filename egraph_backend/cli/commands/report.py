@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...errors import InputError, suggestion
-from ...files import write_atomically
+from ...support.errors import InputError, suggestion
+from ...support.files import write_atomically
 from ..options import PATH, json_option
 from ..outputs import json_text, refuse_overwriting
 
 if TYPE_CHECKING:
-    from ...lab.comparison import Comparison
+    from ...tools.bench.comparison import Comparison
 
 
 @click.command("report")
@@ -34,9 +34,9 @@ def command(
     egb report shaders/ after.csv --html report.html
     egb report models.csv --baseline cycles
     """
-    from ...extras import require
-    from ...lab import comparison_text
-    from ...lab.comparison import LABELS
+    from ...support.extras import require
+    from ...tools.bench import comparison_text
+    from ...tools.bench.comparison import LABELS
 
     statistics = {each.lower(): name for name, label in LABELS.items() for each in (name, label)}
     if not (ranked := statistics.get(by.lower())):
@@ -46,7 +46,7 @@ def command(
     comparisons = _comparisons(before, after, baseline)
     if html:
         require("matplotlib", "--html")
-        from ...lab.comparison_html import as_html
+        from ...tools.bench.comparison_html import as_html
 
         write_atomically(html, as_html(comparisons, ranked, top))
     if as_json:
@@ -56,8 +56,8 @@ def command(
 
 
 def _comparisons(before: Path, after: Path | None, baseline: str | None) -> list["Comparison"]:
-    from ...lab.aco import as_allocated, read_aco
-    from ...lab.comparison import compare, matched, read_results
+    from ...tools.bench.aco import as_allocated, read_aco
+    from ...tools.bench.comparison import compare, matched, read_results
 
     if after and after.is_dir():
         raise click.UsageError("the folder with ACO's statistics comes first, and the results second")

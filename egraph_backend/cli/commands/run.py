@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...errors import InputError, Location
-from ...files import write_atomically
+from ...support.errors import InputError, Location
+from ...support.files import write_atomically
 from ..main import Status
 from ..options import compile_options, index_option, target_option, uniform_option
 
@@ -95,7 +95,7 @@ def command(
 def _program(
     dispatch: "Dispatch", code: Path | None, result: str | None, options: "Options"
 ) -> "tuple[bytes, Reg | None]":
-    from ...compiler import Compiler
+    from ...pipeline import Compiler
     from ..foreign_code import read_code, result_register
 
     if code:
@@ -107,7 +107,7 @@ def _program(
 
 def _run_shader(dispatch: "Dispatch", program: "tuple[bytes, Reg | None] | None", folder: Path) -> dict[str, object]:
     from ...emulate.run import emulate
-    from ...nir.interpret.run import interpret
+    from ...interpret.run import interpret
 
     if program:
         emulate(dispatch, program[0])
@@ -119,11 +119,11 @@ def _run_shader(dispatch: "Dispatch", program: "tuple[bytes, Reg | None] | None"
 
 
 def _run_expression(dispatch: "Dispatch", program: "tuple[bytes, Reg | None] | None") -> dict[str, object]:
-    from ...check.expressions import emulated_value
+    from ...check.differential.expressions import emulated_value
+    from ...interpret.run import interpret
     from ...launch.errors import Fault
     from ...launch.variables import readings
     from ...nir.expression import result_size
-    from ...nir.interpret.run import interpret
 
     bits = emulated_value(dispatch, program[0], program[1]) if program and program[1] else interpret(dispatch)
     size = result_size(dispatch.shader)

@@ -11,7 +11,7 @@ from ..options import PATH, capture_options, compile_options, jobs_option, json_
 from ..outputs import Failures, json_text
 
 if TYPE_CHECKING:
-    from ...capture.options import CaptureOptions
+    from ...driver.options import CaptureOptions
     from ...options import Options
 
 
@@ -45,8 +45,8 @@ def command(
     egb try rules/saturation.rules examples
     """
     from ...batch import for_each_file, shader_files
-    from ...workbench.trial import plan_trial, run_trial
-    from ...workbench.trial_report import TrialReport
+    from ...tools.trial.trial import plan_trial, run_trial
+    from ...tools.trial.trial_text import TrialReport
 
     files = shader_files(inputs)
     trial, failures = plan_trial(file, options), Failures()

@@ -5,11 +5,11 @@ from functools import cache
 from attrs import evolve
 
 from ...lang.expressions import Apply, Name, Number
+from ...machine.instruction import Result
 from ...machine.locations import Const, Reg
-from ...machine.program import Result
 from ...machine.specs import Spec
-from ..register_sets import EXEC_PAIR, SCC_BIT, VCC_PAIR, registers
-from .flow import Step, is_legal, step
+from ..ir.register_sets import EXEC_PAIR, SCC_BIT, VCC_PAIR, registers
+from .block_graph import Step, is_legal, step
 from .window import Window
 
 # Whether SCC gets set for a value that is not zero.

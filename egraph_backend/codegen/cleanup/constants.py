@@ -3,8 +3,8 @@
 from ...machine.fitting import shortest_size
 from ...machine.locations import Const, File, Reg, Source
 from ...machine.machine import Machine
-from ..register_sets import SGPRS
-from .flow import Node, Step, predecessor_counts
+from ..ir.register_sets import SGPRS
+from .block_graph import Node, Step, predecessor_counts
 
 _Known = dict[int, int]  # the values of SGPRs, by their numbers
 

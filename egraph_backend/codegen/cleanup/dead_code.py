@@ -2,8 +2,8 @@
 
 from ...machine.machine import Machine
 from ...machine.specs import Unit
-from ..register_sets import EXEC_PAIR, SCC_BIT, SGPRS, VCC_PAIR, VGPRS
-from .flow import Node, Step
+from ..ir.register_sets import EXEC_PAIR, SCC_BIT, SGPRS, VCC_PAIR, VGPRS
+from .block_graph import Node, Step
 
 
 def implicitly_read(machine: Machine) -> int:

@@ -2,11 +2,11 @@
 
 from attrs import evolve
 
+from ...machine.instruction import Result
 from ...machine.locations import SCC, Const, Reg, Source
-from ...machine.program import Result
 from ...machine.specs import Unit
-from ..register_sets import EXEC_PAIR, SCC_BIT, registers
-from .flow import Step, is_legal, step
+from ..ir.register_sets import EXEC_PAIR, SCC_BIT, registers
+from .block_graph import Step, is_legal, step
 from .window import Window
 
 

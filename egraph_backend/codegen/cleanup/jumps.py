@@ -1,6 +1,6 @@
 """Making the graph smaller, and ordering it so that few jumps are needed."""
 
-from .flow import Node, predecessor_counts
+from .block_graph import Node, predecessor_counts
 
 
 def simplify_jumps(nodes: list[Node]) -> list[Node]:

@@ -1,11 +1,11 @@
 """The clean-up passes, in order."""
 
 from ...machine.machine import Machine
-from ...machine.program import Program
+from ..ir.program import Program
 from . import conditions, exec_masks
+from .block_graph import Node, read_flow, write_flow
 from .constants import fold_constant_masks
 from .dead_code import remove_dead_code
-from .flow import Node, read_flow, write_flow
 from .jumps import rotate_loops, simplify_jumps, sink_exits
 from .skips import drop_skips
 from .window import rewrite_scalar_steps

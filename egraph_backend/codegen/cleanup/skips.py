@@ -3,9 +3,9 @@
 from ...machine.locations import EXEC, SCC, Const, File, Reg, Source
 from ...machine.machine import Machine
 from ...machine.specs import Unit
-from ..register_sets import EXEC_PAIR, SCC_BIT, SGPRS, VGPRS
+from ..ir.register_sets import EXEC_PAIR, SCC_BIT, SGPRS, VGPRS
+from .block_graph import Node, Step, predecessor_counts
 from .dead_code import implicitly_read
-from .flow import Node, Step, predecessor_counts
 
 # In plain vector instructions. A branch that is taken costs about this much; from GFX10 they issue faster.
 _BRANCH_COST_GCN, _BRANCH_COST_RDNA = 6, 16

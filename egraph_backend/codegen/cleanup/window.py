@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from ...machine.machine import Machine
+from .block_graph import Node, Step
 from .dead_code import live_after_each
-from .flow import Node, Step
 
 _LOOK_BACK = 24  # steps
 

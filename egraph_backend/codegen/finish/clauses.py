@@ -3,10 +3,11 @@
 from collections.abc import Hashable, Iterator
 from itertools import groupby
 
+from ...machine.instruction import Instruction
 from ...machine.machine import Machine
-from ...machine.program import Block, Instruction
 from ...machine.specs import Unit
-from ..timing import is_load
+from ..ir.program import Block
+from ..ir.timing import is_load
 from .control import control
 
 

@@ -1,7 +1,7 @@
 """The instructions that these passes insert."""
 
+from ...machine.instruction import Instruction
 from ...machine.machine import Machine
-from ...machine.program import Instruction
 
 
 def control(machine: Machine, name: str, imm: int = 0) -> Instruction:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from heapq import heappop, heappush
 from typing import Protocol, Self, TypeVar
 
-from ...machine.program import Block, Instruction, Program
+from ...machine.instruction import Instruction
+from ..ir.program import Block, Program
 
 
 class State(Protocol):

@@ -5,11 +5,12 @@ It affects speed only, so each block is taken by itself.
 
 from collections import deque
 
+from ...machine.instruction import Instruction
 from ...machine.machine import Machine
-from ...machine.program import Block, Instruction
 from ...machine.specs import Unit
-from ..register_sets import VGPRS, read_by, written_by
-from ..timing import issue_cycles
+from ..ir.program import Block
+from ..ir.register_sets import VGPRS, read_by, written_by
+from ..ir.timing import issue_cycles
 from .control import control
 
 # A condition names the nth last instruction of a kind, or a number of SALU cycles: its code is this plus n.

@@ -2,12 +2,13 @@
 
 from attrs import define
 
-from ...asm.pairing import pair
+from ...machine.instruction import Instruction
 from ...machine.machine import Machine
-from ...machine.program import Block, Instruction
 from ...machine.specs import FENCE, Unit
-from ..register_sets import EXEC_PAIR, read_by, written_by
-from ..timing import is_load
+from ...machine.vopd import pair
+from ..ir.program import Block
+from ..ir.register_sets import EXEC_PAIR, read_by, written_by
+from ..ir.timing import is_load
 
 _WINDOW = 16
 

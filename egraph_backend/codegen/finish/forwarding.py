@@ -5,13 +5,14 @@ from typing import Self
 
 from attrs import define, evolve
 
-from ...asm.choose import choose_encodings
+from ...machine.fitting import choose_encoding
+from ...machine.instruction import Instruction, Operand, Result
 from ...machine.locations import VCC, Reg
 from ...machine.machine import Machine
-from ...machine.program import Block, Instruction, Operand, Program, Result
 from ...machine.specs import CONSTANT_DATA, Unit
-from ..register_sets import EXEC_PAIR, SGPRS, VCC_PAIR, VGPRS, read_by, registers, written_by
-from ..timing import MEMORY_UNITS
+from ..ir.program import Block, Program
+from ..ir.register_sets import EXEC_PAIR, SGPRS, VCC_PAIR, VGPRS, read_by, registers, written_by
+from ..ir.timing import MEMORY_UNITS
 from .control import control
 from .dataflow import rewrite_forward
 
@@ -110,8 +111,7 @@ def _separators(instruction: Instruction, recent: _Recent, machine: Machine) -> 
         separator = Instruction(machine.specs["v_cmp_eq_u32"], [Result(pair)], [Operand(pair.part(0, 4))] * 2)
     else:
         return []
-    choose_encodings(Program([Block(0, [separator])]), machine)
-    return [separator]
+    return [choose_encoding(separator, machine)]
 
 
 def _needed_waits(instruction: Instruction, read: int, recent: _Recent) -> int:

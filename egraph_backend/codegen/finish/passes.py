@@ -1,11 +1,11 @@
 """The last passes over a program, in order."""
 
-from ...asm.choose import choose_encodings
+from ...machine.fitting import choose_encoding
 from ...machine.machine import Machine
-from ...machine.program import Program
 from ...machine.specs import Unit
-from ..register_sets import register_counts
-from ..subgroup.halves import expand_half_swaps
+from ..ir.half_swaps import expand_half_swaps
+from ..ir.program import Program
+from ..ir.register_sets import register_counts
 from .clauses import mark_clauses
 from .control import control
 from .delays import insert_delays
@@ -20,7 +20,9 @@ _DEALLOCATE_VGPRS = 3  # the message
 def finish(program: Program, machine: Machine) -> None:
     """Makes an allocated program ready to assemble, in place."""
     expand_half_swaps(program, machine)
-    choose_encodings(program, machine)
+    for instruction in program.instructions():
+        if instruction.spec.unit is not Unit.PSEUDO:
+            choose_encoding(instruction, machine)
     if machine.gfx >= 11 and machine.wave_size == 32:
         for block in program.blocks:
             form_pairs(block, machine)

@@ -5,11 +5,12 @@ from typing import Self
 
 from attrs import define, field
 
+from ...machine.instruction import Instruction
 from ...machine.locations import Reg
 from ...machine.machine import Machine
-from ...machine.program import Block, Instruction, Program
 from ...machine.specs import Unit
-from ..register_sets import EXEC_PAIR, SGPRS, VCC_PAIR, VGPRS, read_by, registers, written_by
+from ..ir.program import Block, Program
+from ..ir.register_sets import EXEC_PAIR, SGPRS, VCC_PAIR, VGPRS, read_by, registers, written_by
 from .control import control
 from .dataflow import rewrite_forward
 

@@ -6,11 +6,12 @@ from typing import Self
 
 from attrs import define
 
+from ...machine.instruction import Instruction
 from ...machine.machine import Machine
-from ...machine.program import Block, Instruction, Program
 from ...machine.specs import FENCE, KEEP, Unit
-from ..register_sets import REGISTER_BITS, SGPRS, VGPRS, read_by, written_by
-from ..timing import MEMORY_UNITS, is_access, issue_cycles
+from ..ir.program import Block, Program
+from ..ir.register_sets import REGISTER_BITS, SGPRS, VGPRS, read_by, written_by
+from ..ir.timing import MEMORY_UNITS, is_access, issue_cycles
 from .control import control
 from .counters import Counter
 from .dataflow import rewrite_forward

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from ...errors import UnsupportedError
-from ...extract.places import Use
 from ...machine.locations import Const, File, Part, Source
 from ...machine.machine import Machine
 from ...machine.memory_model import Access, Scope, Space
 from ...machine.specs import FENCE
+from ...support.errors import UnsupportedError
 from ...translate.nodes import Address, Append, Atomic, Barrier, Load, Store
-from ..builder import Builder
-from ..emission import Emitter
+from ...translate.uses import Use
+from ..ir.builder import Builder
+from .emission import Emitter
 
 _WIDTHS = {1: "byte", 2: "short", 4: "dword"}
 # NIR's operation -> (its name in vector memory, in LDS, and its type there)

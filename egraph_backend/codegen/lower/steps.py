@@ -2,15 +2,15 @@
 
 from typing import assert_never
 
-from ...errors import UnsupportedError
 from ...machine.locations import M0, SCC, Const, sgpr
 from ...machine.specs import CONSTANT_DATA, ENTRY, KEEP
 from ...nir.shader import Shader, intrinsics
+from ...support.errors import UnsupportedError
 from ...translate import nodes
 from ...translate.skeleton import Region
-from ..emission import Emitter
-from ..subgroup.lowering import lower_subgroup
 from . import memory
+from .emission import Emitter
+from .subgroup.lowering import lower_subgroup
 
 _NO_LDS_BOUND = Const(0xFFFFFFFF, 4)
 

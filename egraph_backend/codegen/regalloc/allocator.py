@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from attrs import define, frozen
 
-from ...errors import UnsupportedError
+from ...machine.instruction import Instruction
 from ...machine.locations import VCC, File, Part, Reg
 from ...machine.machine import Machine
-from ...machine.program import Block, Instruction, Program
 from ...machine.specs import COPY, ENTRY
-from ..register_sets import register_limits
-from ..scratch import SETUP_RULE, can_use_scratch, uses_scratch, with_scratch
+from ...support.errors import UnsupportedError
+from ..ir.program import Block, Program
+from ..ir.register_sets import register_limits
+from ..lower.scratch import SETUP_RULE, can_use_scratch, uses_scratch, with_scratch
 from .assign import Search
 from .attempt import Placement
 from .checker import check_allocation

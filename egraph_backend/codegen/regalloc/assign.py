@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from ...machine.locations import NULL, VCC, File, Temp
-from ..liveness import parts_read, whole_registers
+from ..ir.liveness import parts_read, whole_registers
 from .attempt import REGISTER_STARTS, Attempt, Item, Placement
 from .bundles import Bundle, by_benefit, coalesce
 from .constraints import Constraints
-from .occupancy import demand, shape_of
+from .live_matrix import demand, shape_of
 from .ranges import Affinity, Ranges, Segment, block_weight
 
 _RETRIES = 3  # for each order

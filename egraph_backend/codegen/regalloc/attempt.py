@@ -8,7 +8,7 @@ from attrs import define, field
 
 from ...machine.locations import File, Reg, Temp
 from .bundles import Bundle
-from .occupancy import Occupancy, Shape, lowest, multiples
+from .live_matrix import Occupancy, Shape, lowest, multiples
 from .ranges import Ranges, bit_runs, block_weight
 from .splitting import Route, find_route
 

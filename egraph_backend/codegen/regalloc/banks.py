@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from ...machine.instruction import Instruction
 from ...machine.locations import File, Part
 from ...machine.machine import Machine
-from ...machine.program import Block, Instruction
 from ...machine.specs import Spec, Unit
-from ..liveness import parts_read
+from ..ir.liveness import parts_read
+from ..ir.program import Block
 
 _PORT_BANKS = (4, 4, 2)
 _RESULT_BANKS = 2

@@ -4,17 +4,18 @@ from functools import cache
 
 from attrs import define, field
 
+from ...machine.instruction import Instruction
 from ...machine.locations import VCC, File, Part, Temp
 from ...machine.machine import Machine
-from ...machine.program import Instruction, Program
 from ...machine.specs import Unit
-from ..liveness import parts_written
+from ..ir.liveness import parts_written
+from ..ir.program import Program
 from .banks import Aversion, bank_aversions
 from .demands import LOW_VGPRS, NO_DEMANDS, Demands, demands_of, slots
 from .editing import scc_live_across
 from .legalize import UNENCODED, alignment
+from .live_matrix import multiples
 from .moves import spares_needed
-from .occupancy import multiples
 from .ranges import Affinity, Clobbers, block_weight
 
 _PERIOD = 16  # bytes: the widest alignment

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from attrs import evolve, frozen
 
 from ...machine.fitting import shortest_size
+from ...machine.instruction import Instruction, Result
 from ...machine.locations import NULL, VCC, Const, File, Part, Reg, Source
 from ...machine.machine import Machine
-from ...machine.program import Instruction, Result
 from ...machine.specs import Rest, Spec, Unit
 from .editing import rebuilt
 

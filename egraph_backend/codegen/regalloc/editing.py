@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable
 
 from attrs import evolve
 
+from ...machine.instruction import Instruction, Operand, Result
 from ...machine.locations import SCC, Part, Source, Storage
-from ...machine.program import Block, Instruction, Operand, Program, Result
 from ...machine.specs import COPY, Unit
+from ..ir.program import Block, Program
 
 Pair = tuple[Storage, Source]  # a copy's target and source
 

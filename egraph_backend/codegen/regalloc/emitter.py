@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from attrs import define, field
 
 from ...machine.fitting import shortest_size
+from ...machine.instruction import Instruction, Operand, Result
 from ...machine.locations import SCC, Const, File, Reg, Source
 from ...machine.machine import Machine
-from ...machine.program import Instruction, Operand, Result
 from ...machine.specs import Rest
 
 

@@ -8,12 +8,13 @@ from itertools import takewhile
 
 from attrs import evolve
 
+from ...machine.instruction import Instruction, Result
 from ...machine.locations import File, Part, Source
 from ...machine.machine import Machine
-from ...machine.program import Block, Instruction, Program, Result
 from ...machine.specs import COPY, ENTRY, KEEP, UNDEFINE
-from ..liveness import byte_mask, parts_written, read_late
-from ..scratch import SETUP_RULE
+from ..ir.liveness import byte_mask, parts_written, read_late
+from ..ir.program import Block, Program
+from ..lower.scratch import SETUP_RULE
 from .demands import NO_DEMANDS, Demands, demands_of, slots
 from .editing import copy_of, rebuilt, with_code
 

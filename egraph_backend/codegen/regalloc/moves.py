@@ -6,9 +6,9 @@ have the numbers of the spare registers that `spares_needed` asked for.
 
 from collections import Counter
 
+from ...machine.instruction import Instruction
 from ...machine.locations import Const, File, Part, Reg, Source
 from ...machine.machine import Machine
-from ...machine.program import Instruction
 from .editing import Pair, pairs_of
 from .emitter import Emitter
 from .narrow_moves import VGPR_PARKING, VGPR_SHIFTING, move_bytes

@@ -2,9 +2,10 @@
 
 from collections.abc import Set
 
+from ...machine.instruction import Instruction
 from ...machine.locations import M0, Const, File, Reg
-from ...machine.program import Block, Instruction, Program
 from ...machine.specs import COPY
+from ..ir.program import Block, Program
 from .editing import copy_of, pairs_of
 
 _Word = tuple[bool, int]  # whether it is a VGPR, and its number

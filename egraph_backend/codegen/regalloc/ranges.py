@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from attrs import define, field
 
+from ...machine.instruction import Instruction
 from ...machine.locations import EXEC, File, Part, Reg, Temp
-from ...machine.program import Block, Instruction, Program
 from ...machine.specs import COPY, UNDEFINE
-from ..liveness import (
+from ..ir.liveness import (
     Live,
     Liveness,
     analyze_liveness,
@@ -24,6 +24,7 @@ from ..liveness import (
     read_late,
     whole_registers,
 )
+from ..ir.program import Block, Program
 from .editing import Pair, pairs_of
 from .values import Values
 

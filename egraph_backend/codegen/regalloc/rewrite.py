@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
+from ...machine.instruction import Instruction, Operand
 from ...machine.locations import File, Part, Reg, Source
-from ...machine.program import Block, Instruction, Operand, Program
 from ...machine.specs import COPY, UNDEFINE
-from ..liveness import whole_registers
+from ..ir.liveness import whole_registers
+from ..ir.program import Block, Program
 from .attempt import Placement
 from .demands import placed_result
 from .editing import Pair, copy_of, rebuilt, with_code

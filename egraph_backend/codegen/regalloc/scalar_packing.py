@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
+from ...machine.instruction import Instruction
 from ...machine.locations import SCC, Const, File, Part, Source
 from ...machine.machine import Machine
-from ...machine.program import Block, Instruction, Program
 from ...machine.specs import COPY
-from ..builder import Builder
+from ..ir.builder import Builder
+from ..ir.program import Block, Program
 from .editing import Pair, copy_of, pairs_of, scc_live_across, with_code
 
 _Pieces = dict[int, Source]  # of one register, by offset. None crosses a register boundary.

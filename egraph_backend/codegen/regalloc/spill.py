@@ -11,16 +11,17 @@ from typing import NamedTuple
 
 from attrs import define, evolve, field
 
+from ...machine.instruction import Instruction, Operand, Result
 from ...machine.locations import Const, File, Part, Source, Temp
 from ...machine.machine import Machine
-from ...machine.program import Block, Instruction, Operand, Program, Result
 from ...machine.specs import COPY, UNDEFINE
-from .. import scratch
-from ..liveness import byte_mask, parts_read, parts_written, whole_registers
+from ..ir.liveness import byte_mask, parts_read, parts_written, whole_registers
+from ..ir.program import Block, Program
+from ..lower import scratch
 from .bundles import Bundle, by_benefit, coalesce
 from .demands import slots
 from .editing import Pair, copy_of, pairs_of, rebuilt, renamed, with_code
-from .occupancy import multiples
+from .live_matrix import multiples
 from .ranges import Clobbers, Ranges, bit_runs, build_ranges
 from .spill_plan import Candidate, Use, is_internal, plan_spills
 

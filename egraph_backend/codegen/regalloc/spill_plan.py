@@ -12,12 +12,12 @@ from operator import or_
 
 from attrs import define, field
 
+from ...machine.instruction import Instruction
 from ...machine.locations import File, Part, Source, Storage, Temp
-from ...machine.program import Instruction
 from ...machine.specs import COPY, UNDEFINE
-from ..liveness import byte_mask, parts_read, parts_written, read_late
+from ..ir.liveness import byte_mask, parts_read, parts_written, read_late
 from .bundles import Bundle
-from .occupancy import Shape, demand, shape_of
+from .live_matrix import Shape, demand, shape_of
 from .ranges import Ranges, block_weight, writes_exec
 from .values import constant_of
 

@@ -3,9 +3,9 @@
 from bisect import bisect_right
 from typing import NamedTuple
 
-from ..liveness import parts_written
+from ..ir.liveness import parts_written
 from .bundles import Bundle
-from .occupancy import Occupancy, Shape, lowest, overlapping_starts
+from .live_matrix import Occupancy, Shape, lowest, overlapping_starts
 from .ranges import Ranges, writes_exec
 
 

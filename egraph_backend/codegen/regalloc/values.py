@@ -7,9 +7,10 @@ have equal contents wherever both are live.
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence, Set
 
+from ...machine.instruction import Instruction
 from ...machine.locations import Const, File, Part, Temp
-from ...machine.program import Instruction, Program
-from ..liveness import Live, parts_written, predecessors
+from ..ir.liveness import Live, parts_written, predecessors
+from ..ir.program import Program
 from .editing import Pair
 
 _FIRST_UNKNOWN = 256

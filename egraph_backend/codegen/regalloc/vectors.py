@@ -9,11 +9,12 @@ from itertools import pairwise
 
 from attrs import evolve
 
+from ...machine.instruction import Instruction, Result
 from ...machine.locations import File, Part, Source, Temp
-from ...machine.program import Instruction, Program, Result
 from ...machine.specs import COPY, UNDEFINE
-from ..liveness import parts_read, parts_written, register_count
-from ..scratch import SETUP_RULE
+from ..ir.liveness import parts_read, parts_written, register_count
+from ..ir.program import Program
+from ..lower.scratch import SETUP_RULE
 from .bundles import SHORT_RANGE
 from .editing import Pair, copy_of, pairs_of, rebuilt, renamed, with_code
 from .ranges import Clobbers, build_ranges

@@ -4,12 +4,13 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from attrs import define, field
 
+from ...machine.instruction import Instruction
 from ...machine.locations import M0, SCC, Const, File, Part, Reg, Source, Storage, Temp
 from ...machine.machine import Machine
-from ...machine.program import Block, Instruction, Program
 from ...machine.specs import COPY, ENTRY, FENCE, KEEP, Unit
-from ..timing import MEMORY_UNITS, is_load, issue_cycles
-from .memory import MemoryOrder
+from ..ir.program import Block, Program
+from ..ir.timing import MEMORY_UNITS, is_load, issue_cycles
+from .memory_dependences import MemoryOrder
 
 VGPRS, SGPRS = 0, 1  # indices into pairs of figures, one for each register file
 

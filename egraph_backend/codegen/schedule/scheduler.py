@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ...machine.instruction import Instruction
 from ...machine.locations import Temp
 from ...machine.machine import Machine, RegisterCounts
-from ...machine.program import Block, Instruction, Program
-from ..liveness import Live, analyze_liveness, parts_read, parts_written
-from ..register_sets import register_limits
-from ..timing import loop_trips
+from ..ir.liveness import Live, analyze_liveness, parts_read, parts_written
+from ..ir.program import Block, Program
+from ..ir.register_sets import register_limits
+from ..ir.timing import loop_trips
 from .graph import SGPRS, VGPRS, Graph, Node, Slot, build_graph, phi_predecessors, reads_scc, writes_scc
 from .latency import hide_latency
 from .low_pressure import lowest_pressure_order

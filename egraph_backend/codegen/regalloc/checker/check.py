@@ -17,13 +17,14 @@ lanes anywhere in a divergent region loses every other name on each edge of the 
 from collections import deque
 from collections.abc import Iterator
 
+from ....machine.instruction import Instruction, Result
 from ....machine.locations import Part, Reg, Source
 from ....machine.machine import Machine
-from ....machine.program import Block, Instruction, Program, Result
 from ....machine.specs import COPY, UNDEFINE, Rest
+from ...ir.program import Block, Program
 from .faults import AllocationError, Fault
-from .flow import Flow
 from .places import Step
+from .propagation import Flow
 from .registers import RegisterChecks
 
 

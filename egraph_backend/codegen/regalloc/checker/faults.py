@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from ....machine.program import Instruction
+from ....machine.instruction import Instruction
 
 
 class Fault(Enum):

@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable, Iterable
 
+from ....machine.instruction import Instruction
 from ....machine.locations import Const, File, Part, Reg, Source
-from ....machine.program import Instruction
 
 Place = tuple[str, int]  # "v", "s", "lane", "scratch", "constant" or "undefined", and an index
 Name = Hashable  # (Temp, byte); an int for a constant; a special register's own place

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from ....machine.fitting import fits
+from ....machine.instruction import Instruction
 from ....machine.locations import EXEC, M0, NULL, VCC, File, Part, Reg
 from ....machine.machine import Machine
-from ....machine.program import Instruction, Program
 from ....machine.specs import COPY, Unit
+from ...ir.program import Program
 from .faults import AllocationError, Fault
 from .places import Step, overlap, registers_among, sources_of, targets_of
 

@@ -1,0 +1,188 @@
+"""Memory instructions: to bit fields, from them, and as text."""
+
+from ..machine.constants import LITERAL
+from ..machine.instruction import Instruction, Operand, Result
+from ..machine.locations import NULL, Const, Source, sgpr
+from ..machine.machine import Machine
+from ..machine.specs import Form, Rest, SourceSlot, Spec
+from .layouts import Fields, layouts
+from .operands import (
+    FIRST_VGPR,
+    Undecodable,
+    operand_code,
+    read_register,
+    read_source,
+    register_code,
+    register_text,
+    source_text,
+)
+from .words import Words
+
+FORMATS = ("smem", "ds", "mubuf", "flat")
+
+_OFF = 0x7F  # as `saddr`
+_CACHE_FLAGS = ("glc", "slc", "dlc")
+# The field of each operand. Those of a buffer's descriptor and a scalar base leave out the low bits of the number.
+_SOURCE_FIELDS = {
+    "smem": ("base", "soffset"),
+    "ds": ("src0", "src1", "src2"),
+    "mubuf": ("descriptor", "vaddr", "soffset", "data"),
+    "flat": ("vaddr", "saddr", "data"),
+}
+_SHIFTS = {"base": 1, "descriptor": 2}
+
+
+def encode(instruction: Instruction, form: Form, machine: Machine) -> Words:
+    given, spec, format = instruction.fields, instruction.spec, form.encoding
+    words = Words({name: given.get(name, 0) for name in _CACHE_FLAGS} | dict(form.preset))
+    fields = words.fields
+    for index, (name, operand) in enumerate(zip(_source_fields(spec, format), instruction.operands, strict=False)):
+        if format == "mubuf" and name == "soffset" and operand.source is None:
+            operand = Operand(Const(0, 4))
+        if operand.source is not None:
+            words.sources[index] = code = operand_code(operand, form.sources[index], machine)
+            fields[name] = code.number % FIRST_VGPR >> _SHIFTS.get(name, 0)
+    target = instruction.results[0].target if instruction.results else None
+    if target:
+        fields["data" if format == "mubuf" else "dst"] = register_code(target, machine) % FIRST_VGPR
+    if "atomic" in spec.traits and format != "ds":
+        fields["glc"] = int(target is not None)
+    offset = given.get("offset", 0) or given.get("offset0", 0) | given.get("offset1", 0) << 8
+    fields["offset"] = offset % (1 << layouts(machine.gfx)[format].width("offset"))
+    if format == "smem" and form.sources:
+        _encode_scalar_offset(words, offset, form, machine)
+    elif format == "mubuf":
+        fields["offen"] = int("vaddr" in fields and not fields.get("addr64"))
+    elif format == "flat":
+        is_scratch = spec.name.startswith("scratch")
+        fields.setdefault("saddr", _absent_saddr(spec, machine, has_vaddr="vaddr" in fields))
+        fields["has_vaddr"] = int(is_scratch and "vaddr" in fields)
+    return words
+
+
+def _source_fields(spec: Spec, format: str) -> tuple[str, ...]:
+    return _SOURCE_FIELDS[format]["lane_address" in spec.traits :]
+
+
+def _encode_scalar_offset(words: Words, offset: int, form: Form, machine: Machine) -> None:
+    fields = words.fields
+    if machine.gfx >= 10:
+        fields.setdefault("soffset", register_code(sgpr(NULL), machine))
+    elif "soffset" in fields and not offset:
+        fields["offset"] = fields.pop("soffset")
+    elif machine.gfx > 7:
+        fields.update(immediate=1, both=int("soffset" in fields))
+    elif form.size == 4:
+        fields.update(immediate=1, offset=offset // 4)
+    else:
+        fields["offset"], words.literal = LITERAL, offset // 4
+
+
+def _absent_saddr(spec: Spec, machine: Machine, *, has_vaddr: bool) -> int:
+    if machine.gfx < 10:
+        return 0 if spec.name.startswith("flat") else _OFF
+    return _OFF if machine.gfx == 10 and not has_vaddr else register_code(sgpr(NULL), machine)
+
+
+def has_literal(form: Form, words: Words) -> bool:
+    is_short = form.encoding == "smem" and form.size == 4
+    return is_short and words.fields["offset"] == LITERAL and not words.fields["immediate"]
+
+
+def decode(spec: Spec, words: Words, machine: Machine) -> Instruction:
+    form = spec.forms[0]  # until it is known which operands are present
+    format, fields = form.encoding, dict(words.fields)
+    if not (form.sources or form.results):
+        return Instruction(spec, [], [], form=form)
+    offset = _take_address(spec, fields, words.literal, format, machine)
+    names = _source_fields(spec, format)[: len(form.sources)]
+    matching = [
+        each
+        for each in spec.forms
+        if all(_allows(slot, name in fields) for name, slot in zip(names, each.sources, strict=True))
+        and bool(each.preset) == bool(fields.get("addr64"))
+    ]
+    if not matching:
+        raise Undecodable("its address is of a kind that is not supported")
+    form = matching[0 if words.literal is None else -1]
+    operands = [
+        _read(fields[name] << _SHIFTS.get(name, 0), slot, machine) if name in fields else Operand(None)
+        for name, slot in zip(names, form.sources, strict=True)
+    ]
+    returns = fields.pop("glc") if "atomic" in spec.traits and format != "ds" else True
+    results = [Result(None) for _ in form.results]
+    for slot in form.results if returns else ():
+        code = fields["data" if format == "mubuf" else "dst"] + (0 if format == "smem" else FIRST_VGPR)
+        target = read_register(code, slot.size, machine).part(slot.offset, slot.size)
+        results = [Result(target, Rest.KEEP if slot.rests else Rest.ANY)]
+    offsets = {"offset0": offset & 0xFF, "offset1": offset >> 8} if "pair" in spec.traits else {"offset": offset}
+    immediate = {name: fields.get(name, 0) for name in (*_CACHE_FLAGS, "addr64")} | offsets
+    return Instruction(spec, results, operands, {name: value for name, value in immediate.items() if value}, form)
+
+
+def _take_address(spec: Spec, fields: Fields, literal: int | None, format: str, machine: Machine) -> int:
+    """Removes the fields of the operands that are absent, and gives the offset."""
+    offset, null = fields.get("offset", 0), register_code(sgpr(NULL), machine)
+    sign = 1 << max(layouts(machine.gfx)[format].width("offset") - 1, 0)
+    if format == "mubuf" and not (fields["offen"] or fields.get("addr64")):
+        del fields["vaddr"]
+    elif format == "mubuf" and fields["offen"] and fields.get("addr64"):
+        raise Undecodable("it has two kinds of address")
+    elif format == "flat":
+        is_flat, saddr = spec.name.startswith("flat"), fields.get("saddr")
+        if is_flat or saddr == _OFF or (machine.gfx >= 10 and saddr == null):
+            fields.pop("saddr", None)
+        if spec.name.startswith("scratch") and not fields.get(
+            "has_vaddr", saddr == _absent_saddr(spec, machine, has_vaddr=True)
+        ):
+            del fields["vaddr"]
+        return offset if is_flat else (offset ^ sign) - sign
+    elif format == "smem":
+        if (fields["soffset"] == null) if machine.gfx >= 10 else not fields.get("both"):
+            fields.pop("soffset", None)
+        if literal is None and not fields.get("immediate", 1):
+            fields.setdefault("soffset", offset)
+            return 0
+        if machine.gfx == 7:
+            return 4 * (offset if literal is None else literal)
+        return (offset ^ sign) - sign if machine.gfx >= 9 else offset
+    return offset
+
+
+def _allows(slot: SourceSlot, is_present: bool) -> bool:
+    return slot.vgpr or slot.sgpr if is_present else slot.optional
+
+
+def _read(code: int, slot: SourceSlot, machine: Machine) -> Operand:
+    if slot.vgpr:
+        return Operand(read_register(FIRST_VGPR + code, slot.size, machine).part(slot.offset, slot.size))
+    if slot.inline:
+        return read_source(code, 0, slot, machine)
+    if code >= FIRST_VGPR:
+        raise Undecodable(f"operand {code} is not an SGPR")
+    return Operand(read_register(code, slot.size, machine))
+
+
+def text(instruction: Instruction, form: Form, words: Words, machine: Machine) -> str:
+    spec, fields, offset = instruction.spec, instruction.fields, instruction.fields.get("offset", 0)
+    if not (form.sources or form.results):
+        return spec.mnemonic
+
+    def shown(index: int) -> str:
+        if index not in words.sources:
+            return "off"
+        source: Source = instruction.operands[index].source or Const(0, 4)
+        return source_text(Operand(source), words.sources[index], form.sources[index], machine)
+
+    sources = [shown(index) for index in range(len(form.sources))]
+    targets = [register_text(each.target, machine) for each in instruction.results if each.target]
+    options = [f"{name}:{fields[name]}" for name in ("offset", "offset0", "offset1") if fields.get(name)]
+    if form.encoding == "smem" and sources[1] == "off":
+        sources[1], options = hex(offset // 4 if machine.gfx == 7 else offset), []
+    elif form.encoding == "mubuf":
+        sources, targets = [sources[1], sources[0], sources[2]], sources[3:] or targets
+        options[:0] = [name for name in ("offen", "addr64") if words.fields.get(name)]
+    elif form.encoding == "flat":
+        sources = [sources[0], *sources[2:], *([] if spec.name.startswith("flat") else [sources[1]])]
+    options += [name for name in _CACHE_FLAGS if words.fields[name]]
+    return " ".join([spec.mnemonic, ", ".join(targets + sources), *options])

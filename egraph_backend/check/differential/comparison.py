@@ -1,0 +1,91 @@
+"""Holds what the code computed against what the interpreter did. Undefined bits of the interpreter's match anything."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...interpret.state import Bits, Mask
+from ...lang.lane_integers import Lanes
+from ...launch.dispatch import SCRATCH, Dispatch
+from ...launch.memory import Store
+from .float_tolerance import FORMATS
+from .trials import stored_bytes
+
+
+def mismatches(wanted: Bits, got: Bits, size: int) -> Mask:
+    wrong: Mask = (wanted.value ^ got.value | got.undefined) & ~wanted.undefined != 0
+    if size in FORMATS:
+        wrong |= FORMATS[size].is_any_nan(wanted) & ~FORMATS[size].is_nan(got.value)
+    return wrong
+
+
+def shown(bits: Bits, lane: int, size: int) -> str:
+    """In hex, with `?` for a digit that has undefined bits."""
+    value, poison = int(bits.value[lane]), int(bits.undefined[lane])
+    digits = ("?" if poison >> at & 15 else f"{value >> at & 15:x}" for at in range(0, size, 4))
+    return "0x" + "".join(digits)[::-1]
+
+
+class _Write(NamedTuple):
+    """One lane's part of a store."""
+
+    store: Store
+    position: int
+
+    @property
+    def address(self) -> int:
+        return int(self.store.addresses[self.position])
+
+    def __str__(self) -> str:
+        origin = self.store.origin
+        return f"lane {origin.lanes[self.position]} of wave {origin.wave} in workgroup {origin.workgroup}"
+
+
+def first_difference(reference: Dispatch, emulated: Dispatch) -> str | None:
+    """Of the memory that either run stored to. It names the earliest store whose bytes end up different."""
+    wanted = reference.memory.stores or []
+    got = [each for each in emulated.memory.stores or [] if int(each.addresses[0]) not in SCRATCH]
+    touched = stored_bytes([*wanted, *got])
+    for size in (1, 2, 4, 8):  # the wider ones are for NaNs
+        starts = np.unique(touched & ~np.uint64(size - 1))
+        ours, theirs = (_load(each, starts, size) for each in (reference, emulated))
+        wrong = starts[mismatches(ours, theirs, 8 * size)] + np.uint64(size - 1)
+        if len(wrong):
+            return _describe(reference, emulated, wanted, got, wrong)
+    return None
+
+
+def _load(dispatch: Dispatch, addresses: Lanes, size: int) -> Bits:
+    values, poison = dispatch.memory.load(addresses, size)
+    return Bits(values[0], poison[0])
+
+
+def _last_writes(stores: list[Store], wrong: Lanes) -> dict[int, _Write]:
+    """For each of these bytes that was stored to; in the order of the run."""
+    writes: dict[int, _Write] = {}
+    for store in stores:
+        covered = store.addresses[:, None] + np.arange(store.length, dtype=np.uint64)
+        for position, offset in np.argwhere(np.isin(covered, wrong)).tolist():
+            byte = int(covered[position, offset])
+            writes.pop(byte, None)
+            writes[byte] = _Write(store, position)
+    return writes
+
+
+def _describe(reference: Dispatch, emulated: Dispatch, wanted: list[Store], got: list[Store], wrong: Lanes) -> str:
+    by_nir, by_code = _last_writes(wanted, wrong), _last_writes(got, wrong)
+    byte, write = next(iter((by_nir or by_code).items()), (int(wrong[0]), None))
+    if not write:
+        return f"the NIR leaves a NaN at {reference.describe(byte)}, and the code does not"
+    size = min(write.store.length & -write.store.length, 4)
+    start = byte - (byte - write.address) % size
+    ours, theirs = (
+        shown(_load(each, np.array([start], np.uint64), size), 0, 8 * size) for each in (reference, emulated)
+    )
+    where = reference.describe(start)
+    if not by_nir:
+        return (
+            f"the code stores {theirs} to {where}, at offset {write.store.origin.site:#x} in {write}; the NIR does not"
+        )
+    theirs = f"{theirs}, at offset {by_code[byte].store.origin.site:#x}" if byte in by_code else "nothing there"
+    return f"line {write.store.origin.site} stores {ours} to {where}, in {write}; the code stores {theirs}"

@@ -1,0 +1,89 @@
+"""A single that may be rounded in several ways is not compared, but it is still known roughly.
+
+So a comparison with it, or its conversion to an integer, is defined where every number that near gives the same.
+Without this, nearly every run of a shader that branches on computed floats would be undefined in some lane.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ...interpret.state import ZERO, Bits
+from ...lang.lane_floats import Floats, to_bits, to_doubles
+
+_Apply = Callable[..., Bits]
+_ROUNDING = 2.0**-20  # relative, and well above what one instruction can be off by
+_FLUSHED = 2.0**-125
+_OVERFLOW = 2.0**126
+_SIGN = np.uint64(1 << 31)
+_COMPARISONS = ("flt", "fge", "feq", "fneu", "fltu", "fgeu", "fequ", "fneo")
+_STEPS = ("f2i32", "f2u32", "ffloor", "fceil", "ftrunc", "fround_even", "fsat", "fmin", "fmax")
+_WAVES = ("fsin_amd", "fcos_amd")  # of turns
+_MONOTONIC: dict[str, Callable[[Floats], Floats]] = {
+    "frcp": np.reciprocal,
+    "fsqrt": np.sqrt,
+    "frsq": lambda a: 1 / np.sqrt(a),
+    "fexp2": np.exp2,
+    "flog2": np.log2,
+}
+_PROPAGATING = ("fadd", "fsub", "fmul", "ffma", "fneg", "fabs", "fsat", "fmin", "fmax", *_WAVES, *_MONOTONIC)
+
+
+def with_error_bounds(opcode: str, sizes: tuple[int, ...], apply: _Apply) -> _Apply:
+    if sizes[-1] != 32 or opcode not in (*_COMPARISONS, *_STEPS, *_PROPAGATING, "bcsel"):
+        return apply
+
+    def evaluate(*operands: Bits) -> Bits:
+        result = apply(*operands)
+        if result.poison is None or (opcode == "bcsel" and all(each.error is None for each in operands)):
+            return result
+        with np.errstate(all="ignore"):
+            values, errors = [to_doubles(32, each.value) for each in operands], [_error(each) for each in operands]
+            if opcode == "bcsel":
+                chosen = np.where(operands[0].value, errors[1], errors[2])
+                return result._replace(error=np.where(operands[0].undefined, np.inf, chosen))
+            if opcode in _COMPARISONS:
+                is_sure = abs(values[0] - values[1]) > 2 * (errors[0] + errors[1])
+                return result._replace(poison=np.where(is_sure, ZERO, result.poison))
+            if opcode in _STEPS:  # these never fall, so where they give the same at both ends they do in between
+                reach = np.where(
+                    [each.undefined for each in operands], 2 * np.array(errors) + _ROUNDING * np.abs(values), 0
+                )
+                low, high = (apply(*(Bits(to_bits(32, row)) for row in values + each)) for each in (-reach, reach))
+                is_sure = (low.value == high.value) & (np.sum(errors, axis=0) < np.inf)
+                result = result._replace(poison=np.where(is_sure, low.undefined | high.undefined, result.poison))
+            if opcode in _PROPAGATING:
+                result = result._replace(error=_propagated(opcode, operands, values, errors, result))
+        return result
+
+    return evaluate
+
+
+def _error(bits: Bits) -> Floats:
+    """How far a compiler's number may be from this one. It is infinite where nothing is known."""
+    is_zero = (bits.value | bits.undefined) & ~_SIGN == 0
+    error = np.where((bits.undefined == 0) | is_zero, 0, np.inf if bits.error is None else bits.error)
+    return np.where(abs(to_doubles(32, bits.value)) + error < _OVERFLOW, error + _FLUSHED, np.inf)
+
+
+def _propagated(
+    opcode: str, operands: tuple[Bits, ...], values: list[Floats], errors: list[Floats], result: Bits
+) -> Floats:
+    error: Floats = np.sum(errors, axis=0)
+    if opcode in ("fmul", "ffma"):
+        (a, b), (off_a, off_b) = map(abs, values[:2]), errors[:2]
+        error = a * off_b + b * off_a + off_a * off_b + np.sum(errors[2:], axis=0) + _ROUNDING * a * b
+    elif opcode in ("fadd", "fsub"):
+        for each, value in zip(operands, values, strict=True):
+            error = error + _ROUNDING * abs(value)
+            if each.factors:  # they may be halves, whose product was rounded to a half
+                error = error + abs(
+                    to_doubles(32, each.factors[0].value) * to_doubles(32, each.factors[1].value) - value
+                )
+    elif opcode in _WAVES:
+        error = 2 * np.pi * error + _ROUNDING
+    elif function := _MONOTONIC.get(opcode):
+        low, high = values[0] - 2 * errors[0], values[0] + 2 * errors[0]
+        error = np.where((low * high > 0) | (opcode == "fexp2"), abs(function(high) - function(low)), np.inf)
+    error = error + _ROUNDING * (abs(to_doubles(32, result.value)) + error)
+    return np.where(error < np.inf, error, np.inf)

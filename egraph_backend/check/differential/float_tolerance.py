@@ -1,0 +1,202 @@
+"""Arithmetic in which every bit that a correct compiler may change is poison, and so is not compared.
+
+Any NaN may always stand for any other. Unless the check is exact, an operation that is not marked `!` may also be fused
+with the product that it adds, may divide by a reciprocal, may keep a fraction below 1, and may ignore what the shader's
+float controls waive. Each freedom poisons only the lanes in which it makes a difference, so there is no tolerance to
+choose, and all other bits must be equal.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+from attrs import evolve, frozen
+
+from ...interpret.arithmetic import Arithmetic, Operator
+from ...interpret.state import ZERO, Bits, Mask, ones
+from ...lang.lane_floats import to_bits
+from ...lang.lane_integers import Lanes
+from ...lang.library import shipped_meanings
+from ...lang.primitives import FLOAT_SIZES
+from .error_bounds import with_error_bounds
+
+_Apply = Callable[..., Bits]
+_NOT_ARITHMETIC = ("find_lsb", "fneg", "fabs", "fcsel", "fcsel_gt", "fcsel_ge")
+_OTHER_ARITHMETIC = ("ldexp", "slt", "sge", "seq", "sne", "cube_", "pack_half", "pack_unorm", "pack_snorm")
+# In float_controls_execution_mode, each of these starts a triple of bits: for 16, 32 and 64.
+_SIGNED_ZERO, _INFINITY, _NAN, _KEEP_DENORMALS, _FLUSH_DENORMALS = 0, 3, 6, 9, 12
+
+
+class Format(NamedTuple):
+    sign: np.uint64
+    exponent: np.uint64
+    fraction: np.uint64
+
+    def is_nan(self, bits: Lanes) -> Mask:
+        return bits & (self.exponent | self.fraction) > self.exponent
+
+    def is_any_nan(self, bits: Bits) -> Mask:
+        """Where the value is a NaN of which nothing more is known."""
+        unknown: Mask = bits.undefined & ~self.sign == self.fraction
+        return unknown & self.is_nan(bits.value)
+
+
+def _format(size: int, fraction: int, at: int = 0) -> Format:
+    masks = 1 << size - 1, ones(size - 1) - ones(fraction), ones(fraction)
+    return Format(*(np.uint64(mask << at) for mask in masks))
+
+
+FORMATS = {16: _format(16, 10), 32: _format(32, 23), 64: _format(64, 52)}
+_HALVES = (FORMATS[16], _format(16, 10, at=16))
+
+
+def float_operands(opcode: str) -> range:
+    """The operands that an opcode reads as numbers in a float format."""
+    if opcode in _NOT_ARITHMETIC or not opcode.startswith(("f", *_OTHER_ARITHMETIC)):
+        return range(0)
+    return range(1 if opcode == "ldexp" else len(shipped_meanings().definitions[opcode].parameters))
+
+
+@frozen
+class Latitude(Arithmetic):
+    float_controls: int
+    exact: bool
+
+    def operator(self, opcode: str, sizes: tuple[int, ...], *, exact: bool = True) -> Operator:
+        return _bounded_operator(self, opcode, sizes, exact or self.exact)
+
+    def strict(self, opcode: str, sizes: tuple[int, ...]) -> Operator:
+        return Arithmetic(self.settings).operator(opcode, sizes)
+
+    def demands(self, size: int, *triples: int) -> bool:
+        return all(self.float_controls >> first + FLOAT_SIZES.index(size) & 1 for first in triples)
+
+
+@cache
+def _bounded_operator(latitude: Latitude, opcode: str, sizes: tuple[int, ...], exact: bool) -> Operator:
+    apply, size = _operator(latitude, opcode, sizes, exact)
+    return Operator(apply if latitude.exact else with_error_bounds(opcode, sizes, apply), size)
+
+
+def _operator(latitude: Latitude, opcode: str, sizes: tuple[int, ...], exact: bool) -> Operator:
+    apply, size = latitude.strict(opcode, sizes)
+    traits, floats = shipped_meanings().definitions[opcode].traits, float_operands(opcode)
+    results = _HALVES if "float_pair" in traits else (FORMATS[size],) if "float" in traits else ()
+    if opcode in ("fneg", "fabs") and not latitude.exact:
+        return Operator(partial(_keeping_factors, apply, apply, both=opcode == "fabs"), size)
+    if not floats and not opcode.startswith("unpack_half"):
+        return Operator(apply, size)
+    operands = FORMATS[sizes[0]] if floats else None
+    if not latitude.exact:
+        apply = _with_either_denormals(latitude, opcode, sizes, apply)
+    if not exact:
+        apply = _with_steps(latitude, opcode, sizes[0], _with_fusion(latitude, opcode, sizes[0], apply))
+    loose_zero = not exact and bool(floats) and not latitude.demands(sizes[0], _SIGNED_ZERO)
+    loose_nan = not exact and bool(floats) and not latitude.demands(sizes[0], _NAN, _INFINITY)
+
+    def evaluate(*given: Bits) -> Bits:
+        read, either_zero = _as_numbers(given, floats, operands)
+        result = apply(*read)
+        for each in results:
+            nan = each.is_nan(result.value)
+            result = result.poisoned(nan, ones(size) if loose_nan else int(each.sign | each.fraction))
+            if loose_zero:
+                result = result.poisoned(result.value & (each.exponent | each.fraction) == ZERO, int(each.sign))
+            if either_zero is not None:  # the sign of a zero can only become that of a zero or of an infinity
+                magnitude = result.value & (each.exponent | each.fraction)
+                signed = (magnitude == ZERO) | (magnitude == each.exponent)
+                result = result.poisoned(either_zero & signed, int(each.sign))
+        if loose_nan and operands:
+            for index in floats:
+                result = result.poisoned(operands.is_nan(read[index].value), ones(size))
+        return result
+
+    return Operator(evaluate, size)
+
+
+def _as_numbers(given: tuple[Bits, ...], floats: range, form: Format | None) -> tuple[list[Bits], Mask | None]:
+    """Arithmetic does not care which NaN it reads, and hardly which zero. Also gives the lanes with such a zero."""
+    read, either_zero = list(given), None
+    for index in floats:
+        value, poison, factors, _ = read[index]
+        if poison is not None and form:
+            zero = (value & ~form.sign == ZERO) & (poison == form.sign)
+            either_zero = zero if either_zero is None else either_zero | zero
+            poison = np.where(zero | form.is_any_nan(read[index]), ZERO, poison)
+            read[index] = Bits(value, poison if np.count_nonzero(poison) else None, factors)
+    return read, either_zero
+
+
+def _with_either_denormals(latitude: Latitude, opcode: str, sizes: tuple[int, ...], apply: _Apply) -> _Apply:
+    def flipped(flush: bool, size: int) -> bool:
+        return flush == (latitude.demands(size, _KEEP_DENORMALS) or latitude.demands(size, _FLUSH_DENORMALS))
+
+    now = latitude.settings
+    other = evolve(now, flush32=flipped(now.flush32, 32), flush16=flipped(now.flush16, 64 if 64 in sizes else 16))
+    otherwise, size = Arithmetic(other).operator(opcode, sizes)
+
+    def evaluate(*operands: Bits) -> Bits:
+        result = apply(*operands)
+        return result.poisoned(otherwise(*(Bits(each.value) for each in operands)).value != result.value, ones(size))
+
+    return evaluate
+
+
+def _with_fusion(latitude: Latitude, opcode: str, size: int, apply: _Apply) -> _Apply:
+    """A product remembers its factors; a sum of it is poison where one rounding would give another result."""
+    if opcode in ("fmul", "fmulz"):
+        return lambda a, b: apply(a, b)._replace(factors=(Bits(a.value), Bits(b.value)))
+    if opcode == "f2f32":
+        return partial(_keeping_factors, apply, latitude.strict(opcode, (size,)).apply, both=True)
+    if opcode not in ("fadd", "fsub"):
+        return apply
+    fused, form = latitude.strict("ffma", (size,) * 3).apply, FORMATS[size]
+    signs = ZERO, form.sign if opcode == "fsub" else ZERO
+
+    def evaluate(*terms: Bits) -> Bits:
+        result = apply(*terms)
+        for product, addend in ((0, 1), (1, 0)):
+            if factors := terms[product].factors:
+                first, other = factors[0].value ^ signs[product], terms[addend].value ^ signs[addend]
+                result = result.poisoned(fused(Bits(first), factors[1], Bits(other)).value != result.value, ones(size))
+        return result
+
+    return evaluate
+
+
+def _with_steps(latitude: Latitude, opcode: str, size: int, apply: _Apply) -> _Apply:
+    """For the opcodes that may be computed in other steps. The result is poison where those could give another."""
+
+    def step(name: str, *operands: Bits) -> Bits:
+        return latitude.operator(name, (size,) * len(operands), exact=False).apply(*operands)
+
+    def below_one(a: Bits) -> Bits:
+        fraction = apply(a)
+        return fraction.poisoned(fraction.value == to_bits(size, np.ones(1)), ones(size))
+
+    ways: dict[str, _Apply] = {
+        "ffract": below_one,
+        "fdiv": lambda a, b: step("fmul", a, step("frcp", b)),
+        "fmod": lambda a, b: step("fsub", a, step("fmul", b, step("ffloor", step("fdiv", a, b)))),
+        "frem": lambda a, b: step("fsub", a, step("fmul", b, step("ftrunc", step("fdiv", a, b)))),
+        "flrp": lambda a, b, t: step(
+            "fadd", step("fmul", a, step("fsub", Bits(to_bits(size, np.ones(len(t.value)))), t)), step("fmul", b, t)
+        ),
+    }
+    if opcode not in ways:
+        return apply
+
+    def evaluate(*operands: Bits) -> Bits:
+        result, other = apply(*operands), ways[opcode](*operands)
+        differs = (other.value != result.value) | (other.undefined != 0)
+        return result.poisoned(differs, ones(size))._replace(factors=other.factors)
+
+    return evaluate
+
+
+def _keeping_factors(apply: _Apply, to_factor: _Apply, operand: Bits, *, both: bool) -> Bits:
+    if not operand.factors:
+        return apply(operand)
+    first, second = operand.factors
+    return apply(operand)._replace(factors=(to_factor(first), to_factor(second) if both else second))

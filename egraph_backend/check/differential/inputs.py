@@ -1,0 +1,203 @@
+"""Made-up inputs for a shader.
+
+Memory has no layout that is known ahead. So a byte gets its value when the interpreter first loads it, by the role of
+that load, and the emulator then starts from the image that this leaves.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from attrs import define, evolve, field, frozen
+
+from ...interpret.state import Access, ones
+from ...lang.lane_floats import to_bits
+from ...lang.lane_integers import Lanes
+from ...launch.description import BUFFER_TYPES, Buffer, Launch
+from ...launch.errors import OutOfSteps
+from ...launch.memory import PAGE_SIZE, Bytes, GlobalMemory, Page
+from .edges import edge_values, float_edges, ordinary_floats, random_bits, small_bytes
+from .roles import POINTER, Input, Role, Roles
+
+BUFFER_SIZE = 1 << 31  # a load that is out of range gives zero, which would hide a wrong address
+# How floats are drawn, in turn. Where products are exact it makes no difference whether they are fused.
+# Where it does, and decides a branch, a run is spoilt by any one lane: so with "alike" all lanes get the same.
+FLOAT_STYLES = ("short", "ordinary", "powers", "fractions", "alike", "wide", "edges")
+_MAX_ELEMENTS = 16  # of a binding that is an array, besides those that a constant picks
+_MAX_PAGES = 1 << 15
+_NOISE_SIZE = 1 << 16
+
+
+class Pattern(NamedTuple):
+    """How the values of one input are made up."""
+
+    # "same": these bits; "often": in half of the elements; "below": random below the number; "rising": that times the
+    # element's index; "edges"
+    kind: str
+    number: int = 0
+
+
+@frozen(eq=False)
+class Recipe:
+    seed: int  # of the integers that steer, so that a change to a recipe leaves the rest of its path alone
+    scale: int  # of the counts, sizes and indices that have no pattern of their own
+    floats: str = FLOAT_STYLES[0]
+    patterns: Mapping[Input, Pattern] = field(factory=dict)
+    buffer_size: int = BUFFER_SIZE
+    data_seed: int = 0  # of all else
+
+    def with_patterns(self, patterns: Mapping[Input, Pattern]) -> "Recipe":
+        return evolve(self, patterns={**self.patterns, **patterns})
+
+
+@define(eq=False)
+class Inputs:
+    roles: Roles
+    recipe: Recipe
+    launch: Launch = field(init=False)  # its background is the image so far
+    later_groups: int = field(init=False)  # along each axis, counting the one that is run
+    _words: dict[Input, int] = field(factory=dict, init=False)
+    _random: np.random.Generator = field(init=False)
+    _streams: dict[Input, np.random.Generator] = field(factory=dict, init=False)
+    _noise: Bytes = field(init=False)
+    _image: GlobalMemory = field(init=False)  # its poison marks the bytes that are yet to be decided
+    _pages: int = field(default=0, init=False)
+
+    def __attrs_post_init__(self) -> None:
+        abi, self._random = self.roles.shader.abi, np.random.default_rng(self.recipe.data_seed)
+        self._noise = self._random.integers(0, 256, _NOISE_SIZE + PAGE_SIZE, np.uint8)
+        self._image = GlobalMemory(self._undecided_page)
+        size = max([abi.push_constant_size, *(each.place + 4 for each in self.roles.inputs if each.kind == "push")])
+        pushed = b"".join(self._word(Input("push", at)).to_bytes(4, "little") for at in range(0, size, 4))
+        x, y, z = (self._word(Input("group", axis)) % 2**15 for axis in range(3))
+        buffers = tuple(
+            Buffer(each.set, each.binding, self.recipe.buffer_size, element=element)
+            for each in abi.bindings
+            if each.type in BUFFER_TYPES
+            for element in sorted({*range(_MAX_ELEMENTS), *((at - each.offset) // 16 for at in self.roles.descriptors)})
+            if 0 <= element < each.count
+        )
+        shared = self._random.integers(0, 8, 61).astype("<u4").tobytes()
+        later = self.later_groups = 1 + self.recipe.seed % 3
+        self.launch = Launch((x + later, y + later, z + later), pushed, buffers, ((x, y, z),), self._page, shared)
+        if self.roles.shader.internal and later == 1:  # the driver may cut its last workgroup short
+            self.launch = evolve(
+                self.launch, last_group=tuple(-(-3 * each // 5) for each in self.roles.shader.workgroup_size)
+            )
+
+    def sample(self, what: Input, count: int) -> Lanes:
+        """What as many invocations may read."""
+        if what in self._words:
+            return np.full(count, self._words[what], np.uint64)
+        first = self._values(what, self.roles.sizes[what], np.zeros(1, np.uint64))
+        others = np.arange(1, count if what in self.roles.varying else 1, dtype=np.uint64)
+        return np.resize([*first, *(self._values(what, self.roles.sizes[what], others) if len(others) else ())], count)
+
+    def initial(self, addresses: Lanes) -> Lanes:
+        """The bytes that were there before the run."""
+        first: Lanes = self._image.load(addresses, 1)[0][0]
+        return first
+
+    def before_load(self, access: Access) -> None:
+        old, undecided = self._image.load(access.addresses, access.size, access.elements)
+        if not np.count_nonzero(undecided):
+            return
+        assert access.intrinsic.result
+        result, rows, indices = access.intrinsic.result, [], access.addresses // np.uint64(access.size)
+        indices = indices[:1] if (indices == indices[0]).all() else indices
+        for row in range(access.elements):
+            what = Input("load", result.number, (access.first + row * access.size) * 8 // result.size)
+            rows.append(self._values(what, 8 * access.size, indices + np.uint64(row)))
+        self._image.store(access.addresses, access.size, np.array(rows) & undecided | old & ~undecided)
+        decided, _ = self._image.load(access.addresses, access.size, access.elements)  # lanes may overlap
+        values, poison = access.memory.load(access.addresses, access.size, access.elements)
+        access.memory.store(access.addresses, access.size, decided & undecided | values & ~undecided, poison)
+
+    def before_store(self, access: Access) -> None:
+        old, _ = self._image.load(access.addresses, access.size, access.elements)
+        self._image.store(access.addresses, access.size, old)
+
+    def _page(self, address: int) -> Page:
+        return Page(np.frombuffer(self._image.get(address, PAGE_SIZE), np.uint8))
+
+    def _undecided_page(self, address: int) -> Page:
+        self._pages += 1
+        if self._pages > _MAX_PAGES:
+            raise OutOfSteps(f"the dispatch touched more than {_MAX_PAGES * PAGE_SIZE >> 20} MiB")
+        start = address // PAGE_SIZE * 0x9E3779B1 % (_NOISE_SIZE - 15)
+        return Page(self._noise[start : start + PAGE_SIZE], 0xFF)
+
+    def _word(self, what: Input) -> int:
+        self._words[what] = int(self._values(what, 32, np.ones(1, np.uint64))[0])
+        return self._words[what]
+
+    def _stream(self, what: Input) -> np.random.Generator:
+        if what not in self._streams:
+            is_kept = what in self.roles.steering_inputs and not self.roles.float_size(what)
+            self._streams[what] = np.random.default_rng([self.recipe.seed, *what[1:]]) if is_kept else self._random
+        return self._streams[what]
+
+    def _values(self, what: Input, size: int, indices: Lanes) -> Lanes:
+        pattern = self.recipe.patterns.get(what)
+        if not pattern or pattern.kind != "often":
+            return self._drawn(what, pattern, size, indices)
+        others = self._drawn(what, None, size, indices)
+        return np.where(self._stream(what).integers(0, 2, len(indices)), np.uint64(pattern.number & ones(size)), others)
+
+    def _drawn(self, what: Input, pattern: Pattern | None, size: int, indices: Lanes) -> Lanes:
+        role, count, random = self.roles.inputs.get(what, Role.CONTROL), len(indices), self._stream(what)
+        float_size = self.roles.float_size(what)
+        if not pattern:
+            if role & POINTER:
+                return self._pointers(role, size, count)
+            if float_size:
+                return self._floats(float_size, min(size, 16 if role & Role.BFLOAT else float_size), size, count)
+            pattern = self._usual_pattern(what, role)
+        if pattern.kind == "same":
+            return np.full(count, pattern.number & ones(size), np.uint64)
+        if pattern.kind == "edges":
+            return (edge_values, random_bits, random_bits, small_bytes)[random.integers(4)](random, size, count)
+        if pattern.kind == "below":
+            numbers: Lanes = random.integers(0, max(pattern.number, 1), count, np.uint64)
+        else:
+            numbers = (indices & np.uint64(0xFFF)) * np.uint64(pattern.number & ones(size))
+        if float_size == size:
+            with np.errstate(over="ignore"):
+                return to_bits(size, numbers.astype(np.float64))
+        return numbers & np.uint64(ones(size))
+
+    def _usual_pattern(self, what: Input, role: Role) -> Pattern:
+        if what.kind == "group":
+            return Pattern("same", 0)
+        return Pattern("same", self.recipe.scale) if role & Role.CONTROL else Pattern("edges")
+
+    def _pointers(self, role: Role, size: int, count: int) -> Lanes:
+        """Far apart, and aligned. Some lie just below a multiple of 2**32, so that sums carry."""
+        high = self._random.integers(1, 0x400, count, np.uint64)
+        low: Lanes = self._random.choice(np.array([0, 0x1000, 0xFFFFFF00], np.uint64), count)
+        return high << np.uint64(32) | low if size == 64 else (low if role & Role.LOW else high) & np.uint64(ones(size))
+
+    def _floats(self, float_size: int, kept: int, size: int, count: int) -> Lanes:
+        """Words of `size` bits, filled with the top `kept` bits of floats: a bfloat16 is the top of a single."""
+        tops = self._styled(float_size, count * (size // kept)) >> np.uint64(float_size - kept)
+        shifts = np.arange(0, size, kept, dtype=np.uint64)
+        packed: Lanes = np.bitwise_or.reduce(tops.reshape(count, -1) << shifts, axis=1)
+        return packed
+
+    def _styled(self, size: int, count: int) -> Lanes:
+        random, signs = self._random, self._random.integers(0, 2, count) * 2 - 1
+        match self.recipe.floats:
+            case "short":
+                return to_bits(size, signs * random.integers(1, 32, count) / 8)
+            case "alike":
+                return to_bits(size, np.full(count, signs[0] * random.integers(1, 9) / 4))
+            case "powers":
+                return to_bits(size, signs * 2.0 ** random.integers(-2, 3, count))
+            case "fractions":
+                return to_bits(size, random.integers(1, 65, count) / 64)
+            case "wide":
+                return to_bits(size, signs * 2.0 ** (random.uniform(-0.5, 0.5, count) * (28 if size == 16 else 60)))
+            case "edges":  # a long sum is a NaN unless they are rare
+                usual = random.integers(0, (2, 6, 64)[self.recipe.data_seed % 3], count)
+                return np.where(usual, ordinary_floats(random, size, count), random.choice(float_edges(size), count))
+        return ordinary_floats(random, size, count)

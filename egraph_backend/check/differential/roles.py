@@ -1,0 +1,263 @@
+"""What a shader does with each word that it reads, worked out backwards from the uses.
+
+NIR is untyped, so this is how made-up inputs come to be floats where floats are wanted, pointers where pointers are,
+and small where they are counts or indices. It only steers the search: a wrong guess is never a wrong verdict.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from enum import IntFlag
+from typing import NamedTuple
+
+from attrs import define, field
+
+from ...interpret.addresses import address_sources, data_sources
+from ...lang.meanings import Settings
+from ...nir.scalarize import Component, Operation, Scalar, scalarize
+from ...nir.shader import Alu, Block, Body, Constant, If, Intrinsic, Shader, Source, Value, instructions
+from .float_tolerance import float_operands
+
+
+class Role(IntFlag):
+    DATA = 0
+    CONTROL = 1  # it decides a branch or an address
+    LOW = 2  # of a pointer
+    HIGH = 4
+    HALF = 8
+    SINGLE = 16
+    DOUBLE = 32
+    BFLOAT = 64  # its low half becomes the top of a single
+
+
+POINTER = Role.LOW | Role.HIGH
+COMPARISONS = re.compile(r"[iuf](eq|neu?|lt|ge|min|max)")
+_FLOAT_ROLES = {16: Role.HALF, 32: Role.SINGLE, 64: Role.DOUBLE}
+_FLOATS = Role.HALF | Role.SINGLE | Role.DOUBLE | Role.BFLOAT
+_EVERYTHING = _FLOATS | Role.CONTROL | POINTER
+_MOVES = re.compile(r"bcsel|mov|fneg|fabs|u2u\d+|(un)?pack_\d.*")
+_FIELDS = re.compile(r"extract_.*|[iu]bfe|ushr")  # a narrow field is small, whatever the word
+_MAX_CONSTANT = 1 << 16
+
+
+class Input(NamedTuple):
+    """A word of the push constants, an axis of the workgroup's ID, or a component of what a load brings in."""
+
+    kind: str  # "push", "group" or "load"
+    place: int  # a byte offset, an axis, or the number of the load's result
+    component: int = 0
+
+
+@define(eq=False)
+class Roles:
+    shader: Shader
+    inputs: dict[Input, Role] = field(factory=dict, init=False)
+    compared: list[int] = field(factory=list, init=False)  # the constants with which the shader compares
+    origins: dict[Component, Input] = field(factory=dict, init=False)
+    sizes: dict[Input, int] = field(factory=dict, init=False)  # in bits
+    varying: set[Input | Value] = field(factory=set, init=False)  # between the lanes, or the iterations of a loop
+    steering: set[Value] = field(init=False)  # what a branch, a comparison or an address depends on
+    steering_inputs: list[Input] = field(init=False)
+    phi_copies: dict[str, list[tuple[Value, Source]]] = field(factory=dict, init=False)  # at the end of each block
+    descriptors: set[int] = field(factory=set, init=False)  # the constant offsets at which they are loaded
+    stores: set[int] = field(factory=set, init=False)  # the lines that write to a buffer
+    fills: set[int] = field(factory=set, init=False)  # those of them that write constants
+    settings: Settings = field(init=False)
+    _constants: set[Value] = field(factory=set, init=False)
+    _labels: set[str] = field(factory=set, init=False)  # of the blocks so far
+    _roots: list[Hashable] = field(factory=list, init=False)
+    _widened: dict[Hashable, Hashable] = field(factory=dict, init=False)  # what a value shifted up by 16 comes from
+    _operands: dict[Hashable, list[tuple[Hashable, Role]]] = field(factory=lambda: defaultdict(list), init=False)
+    _demands: list[tuple[Hashable, Role]] = field(factory=list, init=False)
+    _makers: dict[Value, Alu | Intrinsic | Constant] = field(factory=dict, init=False)
+    _causes: dict[Hashable, list[Input]] = field(factory=dict, init=False)
+
+    def __attrs_post_init__(self) -> None:
+        for each in instructions(self.shader.body):
+            if isinstance(each, Alu | Intrinsic | Constant) and each.result:
+                self._makers[each.result] = each
+        self._add_body(self.shader.body, [], [])
+        roles: dict[Hashable, int] = defaultdict(int)
+        while self._demands:
+            node, role = self._demands.pop()
+            if new := role & ~roles[node]:
+                roles[node] |= new
+                self._demands += [(operand, new & passed) for operand, passed in self._operands.get(node, ())]
+                if new & Role.SINGLE and node in self._widened:
+                    self._demand([self._widened[node]], Role.BFLOAT)
+        self.inputs = {each: Role(roles[each]) for each in self.inputs}
+        steering = self._behind(self._roots)
+        self.steering = {each.value for each in steering if isinstance(each, Component)}
+        self.steering_inputs = [each for each in steering if isinstance(each, Input)]
+        self.settings = self.shader.abi.settings()
+
+    def float_size(self, what: Input) -> int | None:
+        """Of the floats that it holds, if any."""
+        role = self.inputs.get(what, Role.CONTROL)
+        return 32 if role & Role.BFLOAT else next((size for size, each in _FLOAT_ROLES.items() if each & role), None)
+
+    def causes(self, site: Block | int) -> list[Input]:
+        """The inputs that decide whether a block is entered, or whether and how a line's branch or access happens."""
+        if site not in self._causes:
+            self._causes[site] = [each for each in self._behind([site]) if isinstance(each, Input)]
+        return self._causes[site]
+
+    def _behind(self, nodes: list[Hashable]) -> list[Hashable]:
+        found, work = dict.fromkeys(nodes), list(nodes)
+        while work:
+            fresh = {each: None for each, _ in self._operands.get(work.pop(), ()) if each not in found}
+            found |= fresh
+            work += fresh
+        return list(found)
+
+    def _link(self, node: Hashable, operands: Iterable[Hashable], passed: Role = Role.DATA) -> None:
+        self._operands[node] += [(operand, passed) for operand in operands]
+
+    def _demand(self, nodes: Iterable[Hashable], role: Role) -> None:
+        self._demands += [(node, role) for node in nodes]
+
+    def _add_body(self, body: Body, guards: list[Hashable], exits: list[Hashable]) -> None:
+        """`exits` gathers the conditions under which the innermost loop is left."""
+        for node in body:
+            if isinstance(node, Block):
+                self._add_block(node, guards)
+                exits += guards[-1:] if node.jump else []
+            elif isinstance(node, If):
+                self._demand(_components(node.condition), Role.CONTROL)
+                self._link(node.line, _components(node.condition))
+                self._roots.append(node.line)
+                for side in (node.then, node.otherwise):
+                    self._add_body(side, [*guards, node.line], exits)
+            else:
+                inner: list[Hashable] = []
+                self._add_body(node.body, [*guards, node], inner)
+                self._link(node, inner)
+
+    def _add_block(self, block: Block, guards: list[Hashable]) -> None:
+        self._link(block, guards[-1:])
+        self._link(block.label, [block])
+        for phi in block.phis:
+            is_header = any(label not in self._labels for label in phi.sources)
+            if is_header or any(each.value in self.varying for each in phi.sources.values()):
+                self.varying.add(phi.result)
+            for label, source in phi.sources.items():
+                self.phi_copies.setdefault(label, []).append((phi.result, source))
+                for index, operand in enumerate(_components(source)):
+                    self._link(Component(phi.result, index), [operand], _EVERYTHING)
+                    self._link(Component(phi.result, index), [label])
+        self._labels.add(block.label)
+        for each in block.instructions:
+            if isinstance(each, Constant) or (isinstance(each, Alu) and self._are_constant(each.sources)):
+                self._constants.add(each.result)
+            elif isinstance(each, Alu | Intrinsic) and each.result:
+                is_own = isinstance(each, Intrinsic) and each.name in ("load_vector_arg_amd", "mbcnt_amd")
+                if is_own or any(source.value in self.varying for source in each.sources):
+                    self.varying.add(each.result)
+            if isinstance(each, Alu):
+                for index, scalar in enumerate(scalarize(each)):
+                    self._add_scalar(Component(each.result, index), scalar)
+            elif isinstance(each, Intrinsic):
+                self._add_intrinsic(each)
+                self._link(each.line, guards)
+
+    def _are_constant(self, sources: Iterable[Source]) -> bool:
+        return all(each.value in self._constants for each in sources)
+
+    def _constant(self, scalar: Scalar) -> int | None:
+        maker = self._makers.get(scalar.value) if isinstance(scalar, Component) else None
+        return maker.values[scalar.index] if isinstance(maker, Constant) and isinstance(scalar, Component) else None
+
+    def _add_scalar(self, node: Hashable, scalar: Scalar) -> None:
+        if not isinstance(scalar, Operation):
+            self._link(node, [scalar], _EVERYTHING)
+            return
+        opcode, constants = scalar.opcode, [each for each in map(self._constant, scalar.operands) if each is not None]
+        if COMPARISONS.fullmatch(opcode):
+            self.compared += [each for each in constants if each not in self.compared]
+            self._roots.append(node)
+        if (opcode, constants) in (("ishl", [16]), ("insert_u16", [1])):
+            self._widened[node] = scalar.operands[0]
+        for position, operand in enumerate(scalar.operands):
+            if isinstance(operand, Operation):
+                self._add_scalar(operand, operand)
+            if position in float_operands(opcode) or opcode.startswith("unpack_half"):
+                size = operand.value.size if isinstance(operand, Component) else 32
+                self._demand([operand], _FLOAT_ROLES[16 if opcode.startswith("unpack_half") else size])
+            self._link(node, [operand], _passed(opcode, position, constants))
+
+    def _add_intrinsic(self, intrinsic: Intrinsic) -> None:
+        name, result = intrinsic.name, intrinsic.result
+        results = [Component(result, index) for index in range(result.components)] if result else []
+        is_access = name.startswith(("load_", "store_")) or "atomic" in name
+        addresses = address_sources(intrinsic) if is_access else intrinsic.sources[1:]
+        steering = [each for source in addresses for each in _components(source)]
+        self._demand(steering, Role.CONTROL)
+        if "global" in name:
+            self._demand(steering[:1], POINTER)
+        self._link(intrinsic.line, steering)
+        self._roots.append(intrinsic.line)
+        memory = "shared" if "shared" in name else "scratch" if "scratch" in name else None
+        if memory:
+            self._link(memory, (each for one in data_sources(intrinsic) for each in _components(one)), _FLOATS)
+        elif data := data_sources(intrinsic):
+            self.stores.add(intrinsic.line)
+            if self._are_constant(data):
+                self.fills.add(intrinsic.line)
+        for node in results:
+            self._link(node, steering)
+            if memory:
+                self._link(node, [memory], _FLOATS)
+            elif found := self._input(intrinsic, node.index):
+                self.inputs[found], self.origins[node], self.sizes[found] = Role.DATA, found, node.value.size
+                if node.value in self.varying:
+                    self.varying.add(found)
+                self._link(node, [found], _EVERYTHING)
+            elif not is_access and intrinsic.sources:
+                self._link(node, _components(intrinsic.sources[0]), _EVERYTHING)
+                if str(intrinsic.indices.get("reduction_op")).startswith("f"):
+                    self._demand([node], _FLOAT_ROLES[node.value.size])
+
+    def _input(self, intrinsic: Intrinsic, component: int) -> Input | None:
+        name = intrinsic.name
+        if name == "load_workgroup_id":
+            return Input("group", component)
+        if pushed := re.fullmatch(r"push_constant\[(\d{1,5})\]", self._argument(intrinsic)):
+            return Input("push", int(pushed[1]) + 4 * component)
+        if name == "load_smem_amd":
+            pointer, offset = self._makers.get(intrinsic.sources[0].value), intrinsic.sources[1]
+            low = self._makers.get(pointer.sources[0].value) if isinstance(pointer, Alu) else pointer
+            table, start = self._argument(low), self._constant(next(_components(offset)))
+            if table == "push_constants_ptr" and start is not None and start < _MAX_CONSTANT:
+                return Input("push", start + 4 * component)
+            if table.startswith("descriptor_set") and start is not None:
+                self.descriptors.add(start)
+            if table.startswith(("descriptor_set", "push_constants")):
+                return None
+        is_load = any(space in name for space in ("ssbo", "ubo", "global", "smem"))
+        return Input("load", intrinsic.result.number, component) if is_load and intrinsic.result else None
+
+    def _argument(self, instruction: object) -> str:
+        if isinstance(instruction, Intrinsic) and instruction.name == "load_scalar_arg_amd":
+            return self.shader.abi.arguments[instruction.number("base")].name
+        return ""
+
+
+def _components(source: Source) -> Iterator[Component]:
+    return (Component(source.value, index) for index in source.swizzle)
+
+
+def _passed(opcode: str, position: int, constants: list[int]) -> Role:
+    """The roles of a result that its operand has too."""
+    if opcode == "pack_64_2x32_split":
+        return _EVERYTHING & ~(Role.LOW if position else Role.HIGH)
+    if opcode in ("u2u64", "i2i64") or (opcode == "bcsel" and not position):
+        return Role.CONTROL
+    if _MOVES.fullmatch(opcode):
+        return _EVERYTHING
+    if opcode == "iadd":
+        return Role.CONTROL | POINTER
+    if _FIELDS.fullmatch(opcode) or (opcode == "iand" and constants and max(constants) < _MAX_CONSTANT):
+        return _FLOATS
+    if float_operands(opcode):
+        return Role.CONTROL if opcode.startswith(("f2u", "f2i", "fmul", "frcp")) else Role.DATA  # as in a division
+    return Role.CONTROL | _FLOATS if opcode in ("ishl", "iand", "insert_u16") else Role.CONTROL

@@ -1,0 +1,128 @@
+"""One run of the interpreter on made-up inputs, and whether it is fit to hold machine code against."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+from attrs import define, evolve, field, frozen
+
+from ...interpret.run import Interpreter
+from ...interpret.state import Access, Observer, ShaderFault
+from ...lang.lane_integers import Lanes
+from ...launch.dispatch import CODE_ADDRESS, SCRATCH, Dispatch, Wave
+from ...launch.errors import OutOfSteps
+from ...launch.memory import ADDRESS_MASK, Store
+from ...nir.shader import Block
+from .inputs import Inputs, Recipe
+from .races import AccessLog
+from .roles import Roles
+
+_MAX_EXTENSION = 5
+
+
+@frozen
+class Flaw:
+    """Why a run says nothing about the code."""
+
+    cause: str
+    sites: tuple[Block | int, ...] = ()  # the blocks or lines to blame
+
+
+@frozen(eq=False)
+class Trial:
+    recipe: Recipe
+    blocks: dict[Block, int] = field(repr=False)  # how often each was entered
+    steps: int
+    flaw: Flaw | None
+    stored: int = 0  # bytes
+    defined: int = 0  # of those, in the end
+    # By the line of the store: the defined bytes that wrong code would hardly get right by chance. They have changed,
+    # and they are not zero unless the shader stores a constant.
+    telling: dict[int, int] = field(factory=dict)
+    lines: frozenset[int] = frozenset()  # of the stores that ran
+
+    @property
+    def told(self) -> int:
+        return sum(self.telling.values())
+
+
+def run_trial(interpreter: Interpreter, roles: Roles, recipe: Recipe, max_steps: int) -> tuple[Trial, Dispatch]:
+    """The dispatch has the results, and its launch has the inputs."""
+    inputs = Inputs(roles, recipe)
+    dispatch = Dispatch(roles.shader, inputs.launch, max_steps)
+    dispatch.memory.stores = stores = list[Store]()
+    watcher = _Watcher(dispatch, inputs, max_steps)
+    try:
+        interpreter.run(dispatch, watcher)
+    except ShaderFault as fault:
+        flaw: Flaw | None = Flaw(f"line {fault.line}: {fault.cause}", (fault.line,))
+    except OutOfSteps:
+        flaw = Flaw("the steps ran out", tuple(block for block, _ in watcher.blocks.most_common(6)))
+    else:
+        race = watcher.log.first_race()
+        flaw = Flaw(str(race), race.lines) if race else None
+    trial = Trial(recipe, watcher.blocks, dispatch.steps, flaw)
+    return trial if flaw else _with_counts(trial, stores, dispatch, inputs), dispatch
+
+
+def _with_counts(trial: Trial, stores: list[Store], dispatch: Dispatch, inputs: Inputs) -> Trial:
+    addresses, by_line = stored_bytes(stores), defaultdict(list)
+    (values,), (poison,) = dispatch.memory.load(addresses, 1)
+    changed = (poison == 0) & (values != inputs.initial(addresses))
+    for each in stores:
+        by_line[each.origin.site].append(each)
+    telling = {}
+    for line, own in by_line.items():
+        at = np.searchsorted(addresses, stored_bytes(own))
+        if count := np.count_nonzero(changed[at] & ((values[at] != 0) | (line in inputs.roles.fills))):
+            telling[line] = int(count)
+    defined = int(np.count_nonzero(poison == 0))
+    return evolve(trial, stored=len(addresses), defined=defined, telling=telling, lines=frozenset(by_line))
+
+
+def stored_bytes(stores: list[Store]) -> Lanes:
+    """The address of each, once."""
+    spans = [(each.addresses[:, None] + np.arange(each.length, dtype=np.uint64)).ravel() for each in stores]
+    return np.unique(np.concatenate([np.zeros(0, np.uint64), *spans]))
+
+
+@define(eq=False)
+class _Watcher(Observer):
+    dispatch: Dispatch
+    inputs: Inputs
+    patience: int
+    blocks: Counter[Block] = field(factory=Counter)
+    log: AccessLog = field(factory=AccessLog)
+
+    def entered(self, block: Block) -> None:
+        if block not in self.blocks:  # a run that still gets somewhere new is given more time
+            self.dispatch.max_steps = min(self.dispatch.steps + self.patience, _MAX_EXTENSION * self.patience)
+        self.blocks[block] += 1
+
+    def loading(self, wave: Wave, access: Access) -> None:
+        if access.memory is self.dispatch.memory:
+            if access.intrinsic.name == "load_smem_amd" and _touches(access, self.dispatch.tables):
+                return
+            self._require_own_memory(access)
+            self.inputs.before_load(access)
+        self._log(wave, access, None)
+
+    def storing(self, wave: Wave, access: Access, values: Lanes) -> None:
+        if access.memory is self.dispatch.memory:
+            self._require_own_memory(access)
+            self.inputs.before_store(access)
+        self._log(wave, access, values)
+
+    def passed_barrier(self, wave: Wave, *, of_workgroup: bool) -> None:
+        self.log.barrier(wave, of_workgroup=of_workgroup)
+
+    def _log(self, wave: Wave, access: Access, values: Lanes | None) -> None:
+        if access.memory is self.dispatch.memory or "shared" in access.intrinsic.name:
+            self.log.add(wave, access, values)
+
+    def _require_own_memory(self, access: Access) -> None:
+        if _touches(access, self.dispatch.tables) or _touches(access, range(CODE_ADDRESS, SCRATCH.stop)):
+            raise ShaderFault("a pointer strays into the driver's memory", access.intrinsic.line)
+
+
+def _touches(access: Access, region: range) -> bool:
+    return bool(np.count_nonzero((access.addresses & np.uint64(ADDRESS_MASK)) - np.uint64(region.start) < len(region)))

@@ -1,0 +1,1 @@
+"""Checkers that follow every path of the encoded bytes. They share no logic with the compiler."""

@@ -1,0 +1,39 @@
+"""Checks, from the bytes and on every path, for the sequences that the hardware does not interlock."""
+
+from collections.abc import Iterator
+
+from ...emulate.footprint import VGPRS, first_name
+from ...emulate.listing import Listing, read_listing
+from ...machine.machine import Machine
+from ...machine.specs import Unit
+from .findings import Finding, Kind
+from .forwarding import forwarding_hazards
+from .wait_states import missing_wait_states
+
+
+def check_hazards(code: bytes, machine: Machine) -> list[Finding]:
+    listing = read_listing(code, machine)
+    findings = list(missing_wait_states(listing) if machine.gfx <= 9 else _broken_clauses(listing))
+    if machine.gfx >= 11:
+        findings += forwarding_hazards(listing)
+    findings += _overlaps(listing)
+    return sorted(findings, key=lambda finding: finding.offset)
+
+
+def _overlaps(listing: Listing) -> Iterator[Finding]:
+    for each in listing:
+        shared = each.footprint.reads & each.footprint.writes & VGPRS
+        if shared and each.instruction.spec.mnemonic in listing.machine.limits.checked.forwards_to_itself:
+            cause = f"{each.instruction.spec.mnemonic} must not both read and write {first_name(shared)}"
+            yield Finding(Kind.RESULT_OVERLAPS, each.offset, cause)
+
+
+def _broken_clauses(listing: Listing) -> Iterator[Finding]:
+    for block in listing.blocks.values():
+        for index, each in enumerate(block.code):
+            if each.name == "s_clause":
+                length = each.instruction.fields.get("imm", 0) % 64 + 1
+                members = block.code[index + 1 : index + 1 + length]
+                units = {member.instruction.spec.unit for member in members if member.name != "s_nop"}
+                if len(members) < length or len(units) > 1 or units & {Unit.SALU, Unit.CONTROL}:
+                    yield Finding(Kind.BROKEN_CLAUSE, each.offset, f"the next {length} are not all for one unit")

@@ -1,0 +1,105 @@
+"""The hazards of GFX7 to GFX9. Most go away with wait states: each instruction is one, and `s_nop N` is N + 1."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+from ...emulate.counters import wait_limits
+from ...emulate.footprint import SGPRS, VGPRS, register_set
+from ...emulate.listing import Decoded, Listing, uses_dpp
+from ...machine.locations import EXEC, M0, VCC, Reg, sgpr
+from ...machine.specs import Unit
+from .findings import Finding, Kind
+from .paths import search_back
+
+_EXEC, _VCC, _M0 = (register_set([reg]) for reg in (sgpr(EXEC, 2), sgpr(VCC, 2), sgpr(M0)))
+_HARDWARE_REGISTERS = -1  # as a set of registers: no ordinary write replaces them
+
+
+class _Hazard(NamedTuple):
+    kind: Kind
+    wait_states: int
+    # Each gives a set of registers. It is a hazard if the two meet.
+    first: Callable[[Decoded], int]
+    second: Callable[[Decoded], int]
+
+
+def _unit(each: Decoded) -> Unit:
+    return each.instruction.spec.unit
+
+
+def _valu_writes(each: Decoded) -> int:
+    return each.footprint.writes if _unit(each) is Unit.VALU else 0
+
+
+def _salu_writes(each: Decoded) -> int:
+    return each.footprint.writes if _unit(each) is Unit.SALU else 0
+
+
+def _vmem_reads(each: Decoded) -> int:
+    return each.footprint.reads & SGPRS if _unit(each) is Unit.VMEM else 0
+
+
+def _operand(each: Decoded, index: int) -> int:
+    return register_set([each.instruction.operands[index].source])
+
+
+def _lane_index(each: Decoded) -> int:
+    return _operand(each, 1) if each.name in ("v_readlane_b32", "v_writelane_b32") else 0
+
+
+def _wide_store_data(each: Decoded) -> int:
+    """A buffer store with an SGPR offset is slow enough to be safe."""
+    if _unit(each) is not Unit.VMEM or not {"store", "atomic"} & each.instruction.spec.traits.keys():
+        return 0
+    data = each.instruction.operands[-1].source
+    is_safe = each.name.startswith("buffer_") and _operand(each, 2)
+    return register_set([data]) if isinstance(data, Reg) and data.size > 8 and not is_safe else 0
+
+
+_HAZARDS = (
+    _Hazard(Kind.SGPR_THEN_VMEM, 5, _valu_writes, _vmem_reads),
+    _Hazard(Kind.SGPR_THEN_LANE_INDEX, 4, _valu_writes, _lane_index),
+    _Hazard(Kind.EXEC_THEN_DPP, 5, _valu_writes, lambda each: _EXEC if uses_dpp(each.instruction) else 0),
+    _Hazard(Kind.VGPR_THEN_DPP, 2, _valu_writes, lambda each: _operand(each, 0) if uses_dpp(each.instruction) else 0),
+    _Hazard(Kind.STORE_THEN_OVERWRITE, 1, _wide_store_data, lambda each: _valu_writes(each) & VGPRS),
+    _Hazard(Kind.M0_THEN_MESSAGE, 1, _salu_writes, lambda each: _M0 if each.name == "s_sendmsg" else 0),
+    _Hazard(
+        Kind.SETREG_THEN_REGISTER,
+        2,
+        lambda each: _HARDWARE_REGISTERS if each.name.startswith("s_setreg") else 0,
+        lambda each: _HARDWARE_REGISTERS if each.name.startswith(("s_setreg", "s_getreg")) else 0,
+    ),
+)
+
+
+def missing_wait_states(listing: Listing) -> Iterator[Finding]:
+    for each in listing:
+        mnemonic = each.instruction.spec.mnemonic
+        for hazard in _HAZARDS:
+            if (registers := hazard.second(each)) and (cause := _too_close(listing, each, hazard, registers)):
+                yield Finding(
+                    hazard.kind, each.offset, f"{mnemonic} needs {hazard.wait_states} wait states after {cause}"
+                )
+        if listing.machine.gfx == 7 and "_vcc" in each.name and (load := search_back(listing, each, "", _spoils_vccz)):
+            yield Finding(Kind.STALE_VCCZ, each.offset, f"VCC must be written again after {load} has finished")
+
+
+def _too_close(listing: Listing, second: Decoded, hazard: _Hazard, registers: int) -> Decoded | None:
+    def visit(each: Decoded, trail: tuple[int, int]) -> tuple[int, int] | Literal[True] | None:
+        needed, watched = trail
+        if hazard.first(each) & watched:
+            return True
+        needed -= each.instruction.fields.get("imm", 0) % 16 + 1 if each.name == "s_nop" else 1
+        # A value that something else has replaced is no longer waited for.
+        return (needed, watched & ~each.footprint.writes) if needed > 0 else None
+
+    return search_back(listing, second, (hazard.wait_states, registers), visit)
+
+
+def _spoils_vccz(each: Decoded, trail: str) -> str | Literal[True] | None:
+    """A scalar load may, unless it had finished when VCC was last written."""
+    if _unit(each) is Unit.SMEM:
+        return True
+    if trail == "written" and wait_limits(each.instruction, 7).get("lgkmcnt") == 0:
+        return None
+    return "written" if each.footprint.writes & _VCC else trail

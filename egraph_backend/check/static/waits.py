@@ -1,0 +1,141 @@
+"""Checks, from the bytes and on every path, that nothing depends on a memory instruction before a wait covers it."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from attrs import define
+
+from ...emulate.counters import LARGEST_COUNT, LDS_QUEUE, Queue, wait_limits
+from ...emulate.footprint import VGPRS, first_name
+from ...emulate.listing import BasicBlock, Decoded, read_listing, releases_vgprs
+from ...machine.locations import EXEC
+from ...machine.machine import Machine
+from .findings import Finding, Kind
+from .lane_groups import Group, empty_mask, mask_effect
+from .paths import entry_states
+
+
+class _Operation(NamedTuple):
+    """A memory instruction that may be unfinished."""
+
+    offset: int
+    queue: Queue
+    is_active: bool | None  # its lanes are now: a loop can have it in flight for lanes that have left, and for the rest
+
+
+class _Progress(NamedTuple):
+    younger: int  # the fewest that its queue can have taken since
+    lanes: Group
+
+
+@define
+class _State:
+    unfinished: dict[_Operation, _Progress]
+    masks: dict[int, Group]
+
+
+def check_waits(code: bytes, machine: Machine) -> list[Finding]:
+    listing = read_listing(code, machine)
+    checker = _Checker(machine, {each.offset: each for each in listing})
+    states = entry_states(listing, _State({}, {EXEC: Group(within=1 << EXEC)}), checker.leave, _join)
+    findings: list[Finding] = []
+    for offset, state in sorted(states.items()):
+        for each in listing.blocks[offset].code:
+            findings += islice(checker.findings(each, state), 1)
+            state = checker.after(each, state)
+    return findings
+
+
+def _join(first: _State, second: _State) -> _State:
+    masks = {mask: group.join(second.masks[mask]) for mask, group in first.masks.items() if mask in second.masks}
+    return _State(_merged([*first.unfinished.items(), *second.unfinished.items()]), masks)
+
+
+def _merged(items: Iterable[tuple[_Operation, _Progress]]) -> dict[_Operation, _Progress]:
+    merged: dict[_Operation, _Progress] = {}
+    for operation, progress in items:
+        key = _Operation(operation.offset, operation.queue, progress.lanes.bit(EXEC))
+        other = merged.get(key, progress)
+        merged[key] = _Progress(min(progress.younger, other.younger), progress.lanes.join(other.lanes))
+    return merged
+
+
+@define
+class _Checker:
+    machine: Machine
+    code: dict[int, Decoded]
+
+    def leave(self, block: BasicBlock, state: _State) -> Iterator[tuple[int, _State]]:
+        for each in block.code:
+            state = self.after(each, state)
+        for successor, taken in ((block.taken, True), (block.falls_to, False)):
+            if successor is not None:
+                empty = empty_mask(block.code[-1], taken=taken)
+                yield successor, state if empty is None else _without_lanes_in(empty, state)
+
+    def after(self, each: Decoded, state: _State) -> _State:
+        unfinished, masks = state.unfinished, state.masks
+        if limits := wait_limits(each.instruction, self.machine.gfx):
+            unfinished = {
+                operation: progress
+                for operation, progress in unfinished.items()
+                if operation.queue.counter not in limits
+                or not operation.queue.has_finished(progress.younger, limits[operation.queue.counter])
+            }
+        for queue in each.footprint.queues:
+            unfinished = self._issued(each, queue, unfinished, masks[EXEC])
+        if effect := mask_effect(each, self.machine):
+            masks = effect.on_masks(masks)
+            unfinished = _merged(
+                (operation, _Progress(younger, lanes if lanes == Group() else effect.on(lanes)))
+                for operation, (younger, lanes) in unfinished.items()
+            )
+        return _State(unfinished, masks)
+
+    def _issued(
+        self, each: Decoded, queue: Queue, unfinished: dict[_Operation, _Progress], active: Group
+    ) -> dict[_Operation, _Progress]:
+        # Of the stores, only the latest matters: they finish in order.
+        is_store = not each.footprint.writes and (_accesses_lds(each) or _is_scratch_store(each))
+        items = [
+            (operation, _Progress(min(younger + (operation.queue == queue), LARGEST_COUNT), lanes))
+            for operation, (younger, lanes) in unfinished.items()
+            if not (is_store and operation.queue == queue and not self.code[operation.offset].footprint.writes)
+        ]
+        if each.footprint.writes or is_store:
+            # An SGPR belongs to all lanes. From GFX11, so does a VGPR that is being loaded.
+            by_lane = each.footprint.writes & VGPRS and self.machine.gfx < 11
+            items.append((_Operation(each.offset, queue, None), _Progress(0, active if by_lane else Group())))
+        return _merged(items)
+
+    def findings(self, each: Decoded, state: _State) -> Iterator[Finding]:
+        for operation, progress in state.unfinished.items():
+            earlier, needs = self.code[operation.offset], operation.queue.wait_for(progress.younger)
+            touched = each.footprint.conflicts(earlier.footprint.writes, operation.queue)
+            if touched and operation.is_active is not False:
+                cause = f"{each.instruction.spec.mnemonic} touches {first_name(touched)}, the result of {earlier}"
+                yield Finding(Kind.LOAD_IN_FLIGHT, each.offset, f"{cause}; it needs {needs}")
+            elif each.name == "s_barrier" and _accesses_lds(earlier):
+                yield Finding(Kind.LDS_AT_BARRIER, each.offset, f"s_barrier follows {earlier}; it needs {needs}")
+            elif releases_vgprs(each.instruction, self.machine) and _is_scratch_store(earlier):
+                cause = f"releasing the VGPRs releases scratch memory too, after {earlier}; it needs {needs}"
+                yield Finding(Kind.STORE_AT_DEALLOCATION, each.offset, cause)
+
+
+def _without_lanes_in(mask: int, state: _State) -> _State:
+    """The state where `mask` is known to be empty. What was issued for lanes in it was issued for none."""
+    unfinished = _merged(
+        (operation, _Progress(younger, lanes if lanes == Group() else lanes.knowing(mask, False)))
+        for operation, (younger, lanes) in state.unfinished.items()
+        if not lanes.bit(mask)
+    )
+    return _State(unfinished, state.masks)
+
+
+def _accesses_lds(each: Decoded) -> bool:
+    return each.footprint.queues == (LDS_QUEUE,) and "cross_lane" not in each.instruction.spec.traits
+
+
+def _is_scratch_store(each: Decoded) -> bool:
+    return each.name.startswith("scratch_store")

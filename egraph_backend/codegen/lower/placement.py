@@ -1,0 +1,112 @@
+"""Decides where each chosen node is computed: in which regions, and at which position there.
+
+A node starts where the shader computes its value, or else at its first user. From there it may leave loops, and join
+its copies in sibling branches. Both save instructions and cost registers.
+"""
+
+from collections import defaultdict
+from enum import Enum
+
+from ...extract.choices.graph import Kind
+from ...extract.chosen import Chosen
+from ...translate.skeleton import Origin, Region, Skeleton
+from ...translate.uses import Place
+
+Home = tuple[Region, int]
+Placement = dict[Region, list[tuple[int, int]]]  # (position, class), operands first
+
+# SCC holds one value at a time, so these are computed right before each user.
+IN_SCC = (Place.SCC, Place.TEST_SCC)
+_IN_SGPRS = (Place.SGPR, Place.MASK)
+
+
+class Reach(Enum):
+    """Which nodes may move away from where the shader has them."""
+
+    ALL = "all"
+    SCALARS = "scalars"
+    NONE = "none"
+
+
+def place(skeleton: Skeleton, chosen: Chosen, reach: Reach) -> Placement:
+    demands: dict[int, list[Home]] = defaultdict(list)
+    for use, region, position in skeleton.demands():
+        demands[chosen.graph.roots[use]].append((region, position))
+    origins: dict[int, list[Origin]] = defaultdict(list)
+    for origin in skeleton.origins:
+        origins[skeleton.graph.find(origin.term)].append(origin)
+    ready = ready_positions(skeleton, chosen)
+
+    placement: Placement = defaultdict(list)
+    for number in reversed(chosen.needed):
+        value, held = chosen.graph.keys[number]
+        choice, homes = chosen.choice(number), demands.pop(number)
+        if choice.kind is Kind.LEAF:
+            leaf = skeleton.leaves[choice.which]
+            assert all(leaf.region.dominates(region) for region, _ in homes), "a value is used where it is not defined"
+            continue
+        if held not in IN_SCC:
+            is_copy = any(reading.source == value for reading in choice.readings)
+            if isinstance(value, int) and not is_copy:
+                homes = _at_origins(homes, origins.get(value, []), ready[number])
+            if choice.priced and (reach is Reach.ALL or (reach is Reach.SCALARS and held in _IN_SGPRS)):
+                is_cheap = all(shape.spec.cycles <= 1 for shape, _ in choice.priced)
+                homes = [_out_of_loops(home, ready[number]) for home in ([_above(homes)] if is_cheap else homes)]
+            homes = _outermost(homes)
+            for region, position in homes:
+                placement[region].append((position, number))
+        for child in chosen.children(number):
+            demands[child] += homes
+    for nodes in placement.values():
+        nodes.reverse()
+        nodes.sort(key=lambda node: node[0])
+    return placement
+
+
+def ready_positions(skeleton: Skeleton, chosen: Chosen) -> dict[int, int]:
+    """For each class, the position of its latest leaf."""
+    ready: dict[int, int] = {}
+    for number in chosen.needed:
+        choice = chosen.choice(number)
+        if choice.kind is Kind.LEAF:
+            ready[number] = skeleton.leaves[choice.which].position
+        else:
+            ready[number] = max([ready[child] for child in chosen.children(number)], default=0)
+    return ready
+
+
+def _at_origins(homes: list[Home], origins: list[Origin], ready: int) -> list[Home]:
+    moved = []
+    for region, position in homes:
+        earlier = (each for each in origins if ready < each.position <= position and each.region.dominates(region))
+        origin = next(earlier, None)
+        moved.append((origin.region, origin.position) if origin else (region, position))
+    return moved
+
+
+def _above(homes: list[Home]) -> Home:
+    """The last place that dominates them all."""
+    region, position = min(homes, key=lambda home: home[1])
+    last = max(homes, key=lambda home: home[1])[0]
+    while not region.dominates(last):
+        assert region.outer
+        position, region = region.outer.end, region.outer
+    return region, position
+
+
+def _out_of_loops(home: Home, ready: int) -> Home:
+    region, position = home
+    while region.preheader and ready < region.preheader.end:
+        position, region = region.preheader.end, region.preheader
+    return region, position
+
+
+def _outermost(homes: list[Home]) -> list[Home]:
+    """Those that no other one dominates."""
+    if len(homes) == 1:
+        return homes
+    kept: list[Home] = []
+    for home in sorted(homes, key=lambda home: home[1]):
+        if not kept or not kept[-1][0].dominates(home[0]):
+            kept.append(home)
+    return kept

@@ -1,0 +1,115 @@
+"""Folding a move between lanes into the instruction that uses it: DPP permutes any first operand for free."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from attrs import evolve
+
+from ....machine.fitting import shortest_size
+from ....machine.instruction import Instruction, Operand
+from ....machine.locations import Part, Temp
+from ....machine.machine import Machine
+from ....machine.specs import COPY, Unit
+from ....machine.spellings import spellings
+from ...ir.liveness import parts_read, parts_written
+from ...ir.program import Block, Program
+
+_Word = tuple[Temp, int]
+
+
+class _Moved(NamedTuple):
+    move: Instruction
+    copies: tuple[tuple[Instruction, Part], ...]  # that have handed its result on, with their targets
+
+
+def with_dpp(
+    instruction: Instruction,
+    moved: Part,
+    source: Part,
+    fields: dict[str, int],
+    machine: Machine,
+    old: Part | None = None,
+) -> Instruction | None:
+    """The instruction reading `source` through DPP in place of `moved`. Lanes that get nothing keep `old`."""
+    spec = instruction.spec
+    if spec.unit is not Unit.VALU or "cross_lane" in spec.traits or "dpp_ctrl" in instruction.fields:
+        return None
+    for other, (first, *rest) in spellings(spec, tuple(instruction.operands), machine):
+        if first.source == moved:
+            operands = [first._replace(source=source), *rest, *([Operand(old)] if old else [])]
+            folded = evolve(instruction, spec=other, operands=operands, fields=instruction.fields | fields)
+            if shortest_size(folded, machine):
+                return folded
+    return None
+
+
+def fold_lane_moves(program: Program, machine: Machine) -> None:
+    """On temporaries, in place. A move is folded if it has one user, in its block and under the same exec."""
+    blocks = [block for block in program.blocks if any(map(_is_lane_move, block.instructions))]
+    if not blocks:
+        return
+    reads = Counter(word for each in program.instructions() for part in parts_read(each) for word in _words(part))
+    writes = Counter(word for each in program.instructions() for part in parts_written(each) for word in _words(part))
+    for block in blocks:
+        _fold_block(block, machine, reads, writes)
+
+
+def _fold_block(block: Block, machine: Machine, reads: Counter[_Word], writes: Counter[_Word]) -> None:
+    def is_passing(part: Part) -> bool:
+        return part.offset % 4 == 0 and [(reads[word], writes[word]) for word in _words(part)] == [(1, 1)]
+
+    pending: dict[_Word, _Moved] = {}
+    folded: list[_Moved] = []
+    for index, instruction in enumerate(block.instructions):
+        if _is_lane_move(instruction):
+            target, source = parts_written(instruction)[0], parts_read(instruction)[0]
+            if is_passing(target) and writes[_words(source)[0]] == 1:
+                pending[_words(target)[0]] = _Moved(instruction, ())
+        elif instruction.spec is COPY:
+            for (copy, *_), (original, *_) in zip(instruction.results, instruction.operands, strict=True):
+                if not (isinstance(copy, Part) and isinstance(original, Part) and original.offset % 4 == 0):
+                    continue
+                if (moved := pending.get(_words(original)[0])) and is_passing(copy):
+                    pending[_words(copy)[0]] = _Moved(moved.move, (*moved.copies, (instruction, copy)))
+        else:
+            for part in parts_read(instruction) if pending else ():
+                moved = pending.get(_words(part)[0])
+                if moved and (user := _folded(instruction, part, moved.move, machine)):
+                    block.instructions[index] = user
+                    folded.append(moved)
+                    break
+        if changes_exec(instruction, machine):
+            pending.clear()
+    _remove(block, folded)
+
+
+def changes_exec(instruction: Instruction, machine: Machine) -> bool:
+    return "writes_exec" in instruction.spec.traits or machine.exec in [each.target for each in instruction.results]
+
+
+def _folded(user: Instruction, part: Part, move: Instruction, machine: Machine) -> Instruction | None:
+    source, offset = parts_read(move)[0], part.offset % 4
+    if offset + part.size > source.size:
+        return None
+    return with_dpp(user, part, source.part(offset, part.size), move.fields, machine)
+
+
+def _remove(block: Block, folded: list[_Moved]) -> None:
+    for copy, target in (each for moved in folded for each in moved.copies):
+        index = [result.target for result in copy.results].index(target)
+        del copy.results[index], copy.operands[index]
+    moves = {moved.move for moved in folded}
+    block.instructions = [
+        each for each in block.instructions if each not in moves and (each.results or each.spec is not COPY)
+    ]
+
+
+def _is_lane_move(instruction: Instruction) -> bool:
+    """One that writes all lanes, with zero where the source is missing."""
+    return (
+        instruction.spec.name == "v_mov_b32" and "bound_ctrl" in instruction.fields and len(instruction.operands) == 1
+    )
+
+
+def _words(part: Part) -> list[_Word]:
+    return [(part.temp, index) for index in range(part.offset // 4, (part.offset + part.size + 3) // 4)]

@@ -1,0 +1,232 @@
+"""Reads the declarations of a SPIR-V module: enough to make the pipeline layout that it needs."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from enum import IntEnum
+
+from ..nir.float_controls import INFINITY, NAN, SIGNED_ZERO
+from ..support.errors import InputError, Location, UnsupportedError
+from .messages import Descriptor
+
+_MAGIC = 0x07230203
+_HEADER_WORDS = 5
+_COMPUTE_MODEL = 5
+_UNIFORM_CLASS, _PUSH_CONSTANT_CLASS = 2, 9
+_BUFFER_DIMENSION, _STORAGE_IMAGE = 5, 2
+_FEATURES = {9: "Float16", 22: "Int16", 39: "Int8"}  # the capabilities that some targets lack
+_UNSIZED_ARRAY_COUNT = 1024  # the descriptors given to a binding that is declared as `name[]`
+_FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
+_MANTISSA_BITS = {2: 10, 4: 23, 8: 52}
+_WAIVERS = {NAN: 1, INFINITY: 2, SIGNED_ZERO: 4}  # FPFastMathMode's NotNaN, NotInf and NSZ
+# What OpSpecConstantOp may do to the length of an array, by opcode.
+_OPERATIONS: Mapping[int, Callable[..., int]] = {
+    113: int,
+    114: int,
+    128: int.__add__,
+    130: int.__sub__,
+    132: int.__mul__,
+    134: int.__floordiv__,
+    135: int.__floordiv__,
+    194: int.__rshift__,
+    196: lambda value, count: value << count % 64,
+}
+
+
+class _Op(IntEnum):
+    ENTRY_POINT = 15
+    CAPABILITY = 17
+    BOOL = 20
+    INT = 21
+    FLOAT = 22
+    VECTOR = 23
+    MATRIX = 24
+    IMAGE = 25
+    SAMPLER = 26
+    SAMPLED_IMAGE = 27
+    ARRAY = 28
+    RUNTIME_ARRAY = 29
+    STRUCT = 30
+    POINTER = 32
+    CONSTANT = 43
+    SPEC_TRUE = 48
+    SPEC_FALSE = 49
+    SPEC_CONSTANT = 50
+    SPEC_CONSTANT_OP = 52
+    FUNCTION_END = 56
+    VARIABLE = 59
+    DECORATE = 71
+    MEMBER_DECORATE = 72
+
+
+class _Decoration(IntEnum):
+    SPEC_ID = 1
+    BUFFER_BLOCK = 3
+    ROW_MAJOR = 4
+    ARRAY_STRIDE = 6
+    MATRIX_STRIDE = 7
+    BINDING = 33
+    DESCRIPTOR_SET = 34
+    OFFSET = 35
+    FP_FAST_MATH_MODE = 40
+
+
+# What reading a module raises when its declarations are incomplete or circular.
+MALFORMED = (ArithmeticError, LookupError, RecursionError, TypeError, ValueError)
+
+
+class Module:
+    def __init__(self, data: bytes, at: Location) -> None:
+        self.at = at
+        self.features: list[str] = []
+        self._entries: dict[str, bool] = {}  # whether each is a compute shader
+        self._types: dict[int, tuple[int, ...]] = {}  # the opcode, then the operands
+        self._constants: dict[int, tuple[int, ...]] = {}  # the opcode, the type, then the operands
+        self._variables: list[tuple[int, int, int]] = []  # the ID, the type pointed to, the storage class
+        self._decorations: dict[int | tuple[int, int], dict[int, int]] = defaultdict(dict)
+        self._specialized: Mapping[int, bytes] = {}
+        for opcode, operands in _instructions(data, at):
+            self._declare(opcode, operands)
+
+    def _declare(self, opcode: int, operands: tuple[int, ...]) -> None:
+        if opcode == _Op.CAPABILITY and operands[0] in _FEATURES:
+            self.features.append(_FEATURES[operands[0]])
+        elif opcode == _Op.ENTRY_POINT:
+            name = struct.pack(f"<{len(operands) - 2}I", *operands[2:]).partition(b"\0")[0].decode()
+            self._entries[name] = self._entries.get(name) or operands[0] == _COMPUTE_MODEL
+        elif _Op.BOOL <= opcode <= _Op.POINTER:
+            self._types[operands[0]] = (opcode, *operands[1:])
+        elif _Op.CONSTANT <= opcode <= _Op.SPEC_CONSTANT_OP:
+            self._constants[operands[1]] = (opcode, operands[0], *operands[2:])
+        elif opcode == _Op.VARIABLE:
+            self._variables.append((operands[1], self._types[operands[0]][2], operands[2]))
+        elif opcode == _Op.DECORATE:
+            self._decorations[operands[0]][operands[1]] = (*operands, 0)[2]
+        elif opcode == _Op.MEMBER_DECORATE:
+            self._decorations[operands[0], operands[1]][operands[2]] = (*operands, 0)[3]
+
+    def entry(self, wanted: str | None) -> str:
+        names = [name for name, is_compute in self._entries.items() if is_compute]
+        if not names:
+            raise UnsupportedError("it has no compute shader, and no other stage is supported", self.at)
+        if wanted not in names and (wanted or len(names) > 1):
+            raise InputError(f"its compute shaders are: {', '.join(names)}; name one with --entry", self.at)
+        return wanted or names[0]
+
+    def preserved(self) -> int:
+        """The float controls that the decoration of any one instruction demands, at every size (vtn_alu.c)."""
+        modes = {each.get(_Decoration.FP_FAST_MATH_MODE, -1) for each in self._decorations.values()}
+        return sum(0b111 << first for first, waiver in _WAIVERS.items() if any(~mode & waiver for mode in modes))
+
+    def spec_types(self) -> dict[int, int]:
+        """The type of each specialization constant, by its ID."""
+        marked = ((self._decorations[each].get(_Decoration.SPEC_ID), row[1]) for each, row in self._constants.items())
+        return {identifier: type_id for identifier, type_id in marked if identifier is not None}
+
+    def specialize(self, values: Mapping[int, int | float]) -> Mapping[int, bytes]:
+        """The bytes of each value. Arrays have their new lengths from here on."""
+        types = self.spec_types()
+        if unknown := sorted(values.keys() - types.keys()):
+            known = ", ".join(map(str, sorted(types))) or "none"
+            raise InputError(f"it has no specialization constant {unknown[0]}; it has: {known}", self.at)
+        self._specialized = {each: self._encode(each, values[each], types[each]) for each in sorted(values)}
+        return self._specialized
+
+    def _encode(self, identifier: int, value: int | float, type_id: int) -> bytes:
+        size, is_float = self._size(type_id), self._types[type_id][0] == _Op.FLOAT
+        subject = f"specialization constant {identifier} is a {8 * size}-bit {'float' if is_float else 'integer'}"
+        if isinstance(value, int) and is_float and (value < 0 or 0 < value < 1 << _MANTISSA_BITS[size]):
+            raise InputError(f"{subject}: write {value}.0, since an integer gives the bits", self.at)
+        try:
+            if isinstance(value, int):
+                return value.to_bytes(size, "little", signed=value < 0)
+            if is_float:
+                return struct.pack(_FLOAT_FORMATS[size], value)
+        except OverflowError:
+            pass
+        raise InputError(f"{subject}, and {value} is not one", self.at)
+
+    def push_constants(self) -> list[tuple[int, int]]:
+        """The offset and the size of each member. A module has a block for each entry point: this is the largest."""
+        blocks = [self._members(block) for _, block, storage in self._variables if storage == _PUSH_CONSTANT_CLASS]
+        return max(blocks, key=extent, default=[])
+
+    def descriptors(self) -> tuple[Descriptor, ...]:
+        found: dict[tuple[int, int], Descriptor] = {}  # several variables may share a binding
+        for variable, type_id, storage in self._variables:
+            decorations = self._decorations[variable]
+            if _Decoration.BINDING in decorations:
+                key = decorations.get(_Decoration.DESCRIPTOR_SET, 0), decorations[_Decoration.BINDING]
+                kind, count = self._descriptor(type_id, storage)
+                if key not in found or count > found[key].count:
+                    found[key] = Descriptor(*key, kind, count)
+        return tuple(found[key] for key in sorted(found))
+
+    def _descriptor(self, type_id: int, storage: int) -> tuple[str, int]:
+        match self._types.get(type_id):
+            case (_Op.ARRAY | _Op.RUNTIME_ARRAY, element, *length):
+                kind, count = self._descriptor(element, storage)
+                return kind, count * (self._value(length[0]) if length else _UNSIZED_ARRAY_COUNT)
+            case (_Op.STRUCT, *_):
+                uniform = storage == _UNIFORM_CLASS and _Decoration.BUFFER_BLOCK not in self._decorations[type_id]
+                return "uniform_buffer" if uniform else "storage_buffer", 1
+            case (_Op.SAMPLER,):
+                return "sampler", 1
+            case (_Op.SAMPLED_IMAGE, image):
+                is_buffer = self._types[image][2] == _BUFFER_DIMENSION
+                return "uniform_texel_buffer" if is_buffer else "combined_image_sampler", 1
+            case (_Op.IMAGE, _, dimension, _, _, _, use, *_):
+                if dimension == _BUFFER_DIMENSION:
+                    return "storage_texel_buffer" if use == _STORAGE_IMAGE else "uniform_texel_buffer", 1
+                return "storage_image" if use == _STORAGE_IMAGE else "sampled_image", 1
+        raise UnsupportedError("it has a descriptor that is neither a buffer, an image nor a sampler", self.at)
+
+    def _members(self, struct_id: int) -> list[tuple[int, int]]:
+        layouts = ((self._decorations[struct_id, index], each) for index, each in enumerate(self._types[struct_id][1:]))
+        return [(layout[_Decoration.OFFSET], self._size(each, layout)) for layout, each in layouts]
+
+    def _size(self, type_id: int, layout: Mapping[int, int] | None = None) -> int:
+        match self._types[type_id]:
+            case (_Op.BOOL,):
+                return 4
+            case (_Op.INT | _Op.FLOAT, bits, *_):
+                return bits // 8
+            case (_Op.VECTOR, element, count):
+                return count * self._size(element)
+            case (_Op.MATRIX, column, columns) if layout:
+                lines = self._types[column][2] if _Decoration.ROW_MAJOR in layout else columns
+                return lines * layout[_Decoration.MATRIX_STRIDE]
+            case (_Op.ARRAY, _, length):
+                return self._value(length) * self._decorations[type_id][_Decoration.ARRAY_STRIDE]
+            case (_Op.STRUCT, *_):
+                return extent(self._members(type_id))
+            case (_Op.POINTER, *_):
+                return 8
+        raise ValueError("a type that has no size")
+
+    def _value(self, constant: int) -> int:
+        opcode, _, first, *others = self._constants[constant]
+        if opcode != _Op.SPEC_CONSTANT_OP:
+            bits = self._specialized.get(self._decorations[constant].get(_Decoration.SPEC_ID, -1))
+            return first if bits is None else int.from_bytes(bits, "little")
+        if first not in _OPERATIONS:
+            cause = f"the length of an array in its interface is computed by SPIR-V opcode {first}"
+            raise UnsupportedError(f"{cause}, which is not supported; write the length out", self.at)
+        return _OPERATIONS[first](*map(self._value, others)) % 2**32
+
+
+def extent(members: list[tuple[int, int]]) -> int:
+    return max(map(sum, members), default=0)
+
+
+def _instructions(data: bytes, at: Location) -> Iterator[tuple[int, tuple[int, ...]]]:
+    if data[:4] != struct.pack("<I", _MAGIC):
+        raise InputError("this is not a little-endian SPIR-V module", at)
+    words = struct.unpack_from(f"<{len(data) // 4}I", data)
+    position, opcode = _HEADER_WORDS, 0
+    while position < len(words) and 0 < (length := words[position] >> 16) <= len(words) - position:
+        opcode = words[position] & 0xFFFF
+        yield opcode, words[position + 1 : position + length]
+        position += length
+    if 4 * position != len(data) or opcode != _Op.FUNCTION_END:
+        raise InputError(f"the SPIR-V is cut short or damaged at byte {min(4 * position, len(data))}", at)

@@ -1,0 +1,183 @@
+"""Loads, stores and atomics."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from attrs import evolve
+
+from ..lang.lane_integers import Lanes
+from ..lang.meanings import Settings
+from ..launch.errors import Fault
+from ..launch.memory import Indices, Origin, in_lane_order
+from ..machine.instruction import Instruction
+from ..machine.locations import Reg
+from .addressing import ADDRESSING, Access, scalar_access
+from .meanings import named_vector_meaning
+from .operands import register
+from .vgprs import Bits, sign_extended
+from .wave import Step, Wave
+
+_ADDRESS_OPERANDS = {"buffer": 3, "flat": 2, "global": 2, "scratch": 2, "ds": 1}
+
+
+def scalar_load_step(instruction: Instruction) -> Step:
+    target = register(instruction.results[0].target)
+
+    def step(wave: Wave) -> None:
+        address, count = scalar_access(instruction, target.size // 4, wave)
+        value = poison = 0
+        if count:
+            words = wave.surroundings.memory.load(np.array([address], np.uint64), 4, count)
+            value, poison = (int.from_bytes(each.astype("<u4").tobytes(), "little") for each in words)
+        wave.write_scalar(target, value, poison)
+
+    return step
+
+
+def vector_memory_step(instruction: Instruction, site: int, settings: Settings) -> Step:
+    traits = instruction.spec.traits
+    if "load" in traits:
+        step = _load(instruction)
+    else:
+        step = _store(instruction, site) if "store" in traits else _atomic(instruction, site, settings)
+    return lambda wave: step(wave) if wave.active.mask else None
+
+
+def _family(instruction: Instruction) -> str:
+    return instruction.spec.name.partition("_")[0]
+
+
+def _data(instruction: Instruction) -> list[Reg]:
+    return [register(each.source) for each in instruction.operands[_ADDRESS_OPERANDS[_family(instruction)] :]]
+
+
+def _locators(instruction: Instruction, length: int) -> list[Callable[[Wave], Access]]:
+    """One, or two for the LDS instructions that take a pair of elements."""
+    fields, addressing = instruction.fields, ADDRESSING[_family(instruction)]
+    offsets = [fields.get("offset", 0)]
+    if pair := instruction.spec.traits.get("pair"):
+        offsets = [fields.get(name, 0) * length * int(pair[0]) for name in ("offset0", "offset1")]
+    return [partial(addressing, instruction, length, offset) for offset in offsets]
+
+
+def _words(reg: Reg) -> list[Reg]:
+    return [reg.part(start, min(reg.size, 4)) for start in range(0, reg.size, 4)]
+
+
+def _load(instruction: Instruction) -> Step:
+    traits, result = instruction.spec.traits, instruction.results[0]
+    target = register(result.target)
+    narrow = traits.get("zero_extends") or traits.get("sign_extends")
+    length = int(narrow[0]) // 8 if narrow else target.size // (2 if "pair" in traits else 1)
+    size, count = min(length, 4), max(length // 4, 1)
+    locators, words = _locators(instruction, length), _words(target)
+
+    def step(wave: Wave) -> None:
+        rows = [row for locate in locators for row in _read(locate(wave), size, count)]
+        for word, (values, poison) in zip(words, rows, strict=True):
+            if "sign_extends" in traits:
+                values, poison = sign_extended(values, size), sign_extended(poison, size)
+            wave.vgprs.write(word, wave.active, _in_active_lanes(wave, values, poison), result.rest)
+
+    return step
+
+
+def _read(access: Access, size: int, count: int) -> list[tuple[Lanes, Lanes]]:
+    """The values and the poison of each element. What is out of bounds is zero."""
+    if access.room is None and (access.stride == 4 or count == 1):
+        return list(zip(*access.memory.load(access.addresses, size, count), strict=True))
+    values, poison = np.zeros((2, count, len(access.addresses)), np.uint64)
+    for index, (inside, addresses) in enumerate(access.elements(size, count)):
+        values[index, inside], poison[index, inside] = access.memory.load(addresses, size)
+    return list(zip(values, poison, strict=True))
+
+
+def _in_active_lanes(wave: Wave, values: Lanes, poison: Lanes) -> Bits:
+    if not wave.active.is_full:
+        spread = np.zeros((2, wave.machine.wave_size), np.uint64)
+        spread[:, wave.active.indices] = values, poison
+        values, poison = spread
+    return values, poison if np.count_nonzero(poison) else None
+
+
+def _store(instruction: Instruction, site: int) -> Step:
+    data = _data(instruction)
+    size, parts = min(data[0].size, 4), list(zip(_locators(instruction, data[0].size), map(_words, data), strict=True))
+
+    def step(wave: Wave) -> None:
+        for locate, words in parts:
+            access, (values, poison) = locate(wave), _of_active_lanes(wave, words)
+            if access.room is None and (access.stride == 4 or len(words) == 1):
+                _write(wave, site, access, wave.active.indices, access.addresses, size, (values, poison))
+                continue
+            for index, (inside, addresses) in enumerate(access.elements(size, len(words))):
+                bits = values[index, inside], None if poison is None else poison[index, inside]
+                _write(wave, site, access, wave.active.indices[inside], addresses, size, bits)
+
+    return step
+
+
+def _of_active_lanes(wave: Wave, regs: Sequence[Reg]) -> Bits:
+    """With a row for each register."""
+    rows, lanes = [wave.vgprs.read(reg, wave.active) for reg in regs], wave.active.indices
+    values = np.array([row[lanes] for row, _ in rows])
+    if all(poison is None for _, poison in rows):
+        return values, None
+    return values, np.array([(np.zeros_like(row) if poison is None else poison)[lanes] for row, poison in rows])
+
+
+def _write(wave: Wave, site: int, access: Access, lanes: Indices, addresses: Lanes, size: int, bits: Bits) -> None:
+    (values, poison), around = bits, wave.surroundings
+    if access.is_private:
+        if access.overflow:
+            raise Fault(access.overflow)
+        access.memory.store(addresses, size, values, poison)
+        return
+    if poison is not None and poison.any() and not (around.dispatch and around.dispatch.seeded):
+        raise Fault(f"lane {lanes[np.nonzero(poison)[-1].min()]} stores undefined bits")
+    access.memory.store(addresses, size, values, poison, Origin(site, around.workgroup, around.index, lanes))
+
+
+def _atomic(instruction: Instruction, site: int, settings: Settings) -> Step:
+    traits, operands = instruction.spec.traits, _atomic_operands(instruction)
+    target = register(instruction.results[0].target) if any(each.target for each in instruction.results) else None
+    size = operands[0].size if operands else 4
+    if traits["atomic"][0] == "fadd":  # it rounds to nearest whatever the mode, and outside the LDS it has no denormals
+        settings = evolve(settings, flush32=settings.flush32 or _family(instruction) != "ds", rtz32=False, rtz16=False)
+    update = named_vector_meaning(
+        f"hw_atomic_{traits['atomic'][0]}", [8 * size] * (1 + max(len(operands), 1)), settings
+    )
+    (locate,) = _locators(instruction, size)
+
+    def step(wave: Wave) -> None:
+        access, lanes = locate(wave), wave.active.indices
+        inside, addresses = next(access.elements(size, 1))
+        if "counts_lanes" in traits:
+            data, poison, addresses = np.full((1, len(lanes)), len(lanes), np.uint64), None, addresses[:1]
+        else:
+            data, poison = _of_active_lanes(wave, operands)
+        returned = np.zeros((2, len(lanes)), np.uint64)
+        for turn in in_lane_order(addresses):
+            at = inside[turn]
+            (old,), (old_poison,) = access.memory.load(addresses[turn], size)
+            given = [(row[at], None if poison is None else poison[index, at]) for index, row in enumerate(data)]
+            (new,) = update([(old, old_poison if np.count_nonzero(old_poison) else None), *given])
+            _write(wave, site, access, lanes[at], addresses[turn], size, new)
+            returned[:, slice(None) if "counts_lanes" in traits else at] = old, old_poison
+        if target:
+            wave.vgprs.write(target, wave.active, _in_active_lanes(wave, *returned))
+
+    return step
+
+
+def _atomic_operands(instruction: Instruction) -> list[Reg]:
+    """The data, and then what a compare-and-swap compares with."""
+    assert instruction.spec.definition
+    data = _data(instruction)
+    if len(data) == 2:
+        return data[::-1] if instruction.spec.definition.parameters[1].name == "compare" else data
+    if str(instruction.spec.traits["atomic"][0]).endswith("cmpxchg"):
+        half = data[0].size // 2
+        return [data[0].part(0, half), data[0].part(half, half)]
+    return data

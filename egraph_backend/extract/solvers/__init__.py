@@ -1,0 +1,1 @@
+"""Extractors. They know the problem, and nothing of the machine."""

@@ -1,0 +1,165 @@
+"""Loads, stores and atomics."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+from attrs import evolve
+
+from ..lang.lane_integers import Lanes
+from ..launch.errors import Fault
+from ..launch.memory import Origin, in_lane_order
+from ..nir.intrinsics import INTRINSICS, Effect
+from ..nir.shader import Intrinsic
+from .addresses import Target, data_sources, locate
+from .arithmetic import Arithmetic
+from .state import ZERO, Access, Bits, Vector, WaveState, ones, splat
+from .subgroups import Handler
+
+
+def _pieces(state: WaveState, intrinsic: Intrinsic, target: Target, size: int, components: range) -> Iterator[Access]:
+    """The parts of the access that are in range. Each word of a buffer is in or out by itself, as in the hardware;
+    other memory may end within a word."""
+    first, length = components.start * size, len(components) * size
+    offsets = target.offsets + np.uint64(_offset_of(intrinsic, size, components.start))
+    addresses, end = target.start + offsets, int(offsets.max()) + length
+    if target.limit is None or end <= target.limit:
+        yield Access(intrinsic, target.memory, state.lanes, addresses, size, len(components), first)
+        return
+    if end > 2**32 and target.robust:
+        raise state.fault(f"the offsets of `{intrinsic.name}` wrap around", intrinsic.line)
+    unit = min(size, 4) if target.robust else 1
+    for at in range(0, length, unit):
+        inside = (offsets + np.uint64(at + unit) <= target.limit).nonzero()[0]
+        if len(inside) < len(offsets) and not target.robust and intrinsic.info.effect is not Effect.LOAD:
+            raise state.fault(f"`{intrinsic.name}` writes beyond the {target.limit} bytes there are", intrinsic.line)
+        if len(inside):
+            moved = addresses[inside] + np.uint64(at)
+            yield Access(intrinsic, target.memory, state.lanes[inside], moved, unit, 1, first + at)
+
+
+def _offset_of(intrinsic: Intrinsic, size: int, component: int) -> int:
+    if "st64" in intrinsic.info.indices:
+        return intrinsic.number(f"offset{component}") * size * (64 if intrinsic.number("st64") else 1)
+    return component * size
+
+
+def _runs(intrinsic: Intrinsic, components: int) -> list[range]:
+    """The components that lie side by side in memory."""
+    if "st64" in intrinsic.info.indices:
+        return [range(1), range(1, 2)]
+    mask = intrinsic.number("wrmask", -1)
+    runs = [list(run) for chosen, run in groupby(range(components), lambda index: mask >> index & 1) if chosen]
+    return [range(run[0], run[-1] + 1) for run in runs]
+
+
+def _read(state: WaveState, access: Access) -> tuple[Lanes, Lanes]:
+    state.observer.loading(state.wave, access)
+    try:
+        return access.memory.load(access.addresses, access.size, access.elements)
+    except Fault as fault:
+        raise state.fault(str(fault), access.intrinsic.line) from None
+
+
+def _write(state: WaveState, access: Access, values: Lanes, poison: Lanes) -> None:
+    line = access.intrinsic.line
+    if access.memory is state.dispatch.memory and not state.dispatch.seeded and np.count_nonzero(poison):
+        raise state.fault(f"`{access.intrinsic.name}` writes undefined bits", line)
+    state.observer.storing(state.wave, access, values)
+    origin = Origin(line, state.wave.workgroup, state.wave.index, access.lanes)
+    try:
+        access.memory.store(access.addresses, access.size, values, poison, origin)
+    except Fault as fault:
+        raise state.fault(str(fault), line) from None
+
+
+def _load(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
+    assert intrinsic.result
+    size, components, target = intrinsic.result.size // 8, intrinsic.result.components, locate(state, intrinsic)
+    values = np.zeros((components, len(state.active)), np.uint64)
+    poison = np.full_like(values, 0 if target.robust else ones(8 * size))
+    for run in _runs(intrinsic, components):
+        for access in _pieces(state, intrinsic, target, size, run):
+            loaded, undefined = _read(state, access)
+            row, shift = access.first // size, 8 * (access.first % size)
+            place = slice(row, row + access.elements), access.lanes
+            values[place] |= loaded << np.uint64(shift)
+            poison[place] = poison[place] & ~np.uint64(ones(8 * access.size) << shift) | undefined << np.uint64(shift)
+    if not np.count_nonzero(poison[:, state.lanes]):
+        return [Bits(row) for row in values]
+    return [Bits(*rows) for rows in zip(values, poison, strict=True)]
+
+
+def _store(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
+    data, size = state.read(intrinsic.sources[0]), intrinsic.sources[0].value.size // 8
+    target = locate(state, intrinsic)
+    values, poison = np.array([each.value for each in data]), np.array([each.undefined for each in data])
+    for run in _runs(intrinsic, len(data)):
+        for access in _pieces(state, intrinsic, target, size, run):
+            row, shift = access.first // size, np.uint64(8 * (access.first % size))
+            place = slice(row, row + access.elements), access.lanes
+            kept = np.uint64(ones(8 * access.size))
+            _write(state, access, values[place] >> shift & kept, poison[place] >> shift & kept)
+    return ()
+
+
+def _atomic(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic) -> Vector:
+    data = [state.read(source)[0] for source in data_sources(intrinsic)]
+    return [_update(state, intrinsic, arithmetic, str(intrinsic.indices["atomic_op"]), data)]
+
+
+def _append(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic) -> Vector:
+    """Counts the active lanes, up or down, and gives all of them the count before."""
+    step = splat(1 if intrinsic.name == "shared_append_amd" else ones(32), len(state.active))
+    before = _update(state, intrinsic, arithmetic, "iadd", [step])
+    return [before.gather(np.full(len(state.active), state.lanes[0]))]
+
+
+def _update(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic, operation: str, data: Vector) -> Bits:
+    """The lanes take turns at an address, the lowest first."""
+    assert intrinsic.result
+    size, target = intrinsic.result.size // 8, locate(state, intrinsic)
+    inside = np.full(len(state.lanes), True) if target.limit is None else target.offsets + size <= target.limit
+    if not target.robust and not inside.all():
+        raise state.fault(f"`{intrinsic.name}` writes beyond the {target.limit} bytes there are", intrinsic.line)
+    if operation == "fadd":  # it rounds to nearest whatever the float mode, and outside the LDS it has no denormals
+        flushes = arithmetic.settings.flush32 or target.memory is state.dispatch.memory
+        arithmetic = evolve(arithmetic, settings=evolve(arithmetic.settings, flush32=flushes, rtz32=False, rtz16=False))
+    lanes, addresses = state.lanes[inside], (target.start + target.offsets)[inside]
+    values = np.zeros(len(state.active), np.uint64)
+    poison = np.zeros_like(values)
+    for turn in in_lane_order(addresses):
+        access = Access(intrinsic, target.memory, lanes[turn], addresses[turn], size, 1)
+        (loaded,), (undefined,) = _read(state, access)
+        values[access.lanes], poison[access.lanes] = loaded, undefined
+        old = Bits(loaded, undefined if np.count_nonzero(undefined) else None)
+        new = _updated(arithmetic, operation, 8 * size, old, *(each.gather(access.lanes) for each in data))
+        _write(state, access, new.value[None], new.undefined[None])
+    return Bits(values, poison if (poison != ZERO).any() else None)
+
+
+def _updated(arithmetic: Arithmetic, operation: str, size: int, old: Bits, *data: Bits) -> Bits:
+    def alu(opcode: str, a: Bits, b: Bits) -> Bits:
+        return arithmetic.operator(opcode, (size, size)).apply(a, b)
+
+    choose = arithmetic.operator("bcsel", (1, size, size)).apply
+    zero, one = splat(0, len(old.value)), splat(1, len(old.value))
+    match operation:
+        case "xchg":
+            return data[0]
+        case "cmpxchg" | "fcmpxchg":
+            return choose(alu("ieq" if operation == "cmpxchg" else "feq", old, data[0]), data[1], old)
+        case "inc_wrap":
+            return choose(alu("uge", old, data[0]), zero, alu("iadd", old, one))
+        case "dec_wrap":  # one less than zero is above every limit, so both ways to wrap are one test
+            return alu("umin", alu("isub", old, one), data[0])
+    return alu(operation, old, data[0])
+
+
+_BY_EFFECT: dict[Effect, Handler] = {
+    Effect.LOAD: _load,
+    Effect.STORE: _store,
+    Effect.ATOMIC: _atomic,
+    Effect.APPEND: _append,
+}
+MEMORY_HANDLERS = {name: _BY_EFFECT[info.effect] for name, info in INTRINSICS.items() if info.space}

@@ -1,0 +1,73 @@
+"""The rules that a compile may use: the shipped ones and a user's, less those that are turned off."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from ..lang.declarations import Rule
+from ..lang.library import Library, shipped_library
+from ..lang.statements import Statement
+from ..machine.what_if import Imagined
+from ..options import Options
+from ..support.errors import InputError, RefutedRuleError, UndecidedRuleError, suggestion
+from ..support.files import TextFile
+
+
+def rule_set(options: Options, imagined: Imagined | None) -> Library:
+    """No rule gets past here that has not been proved for the machine."""
+    shipped = shipped_library()
+    library = imagined.library if imagined else shipped
+    for file in options.rules:
+        if not _is_shipped(file):
+            library = library.with_text(file.text, file.name)
+    own = library.rules[len(shipped.rules) :]
+    off = {rule for name in options.without for rule in _turned_off(name, shipped.rules, own)}
+    library = Library(library.definitions, tuple(rule for rule in library.rules if rule not in off))
+    added = tuple(imagined.changes.added) if imagined else ()
+    if unproved := [rule for rule in (*_rules_with(added, shipped), *own) if rule not in off]:
+        _require_proofs(library, unproved, options.proof_timeout, added)
+    return library
+
+
+def _rules_with(instructions: Sequence[str], library: Library) -> list[Rule]:
+    """A shipped rule was proved only for the generations that really have its instructions."""
+    names, count = set(instructions), 0
+    while count < len(names):
+        count = len(names)
+        names |= {name for name, each in library.definitions.items() if _mentions(each.statement, names)}
+    return [rule for rule in library.rules if names and _mentions(rule.statement, names)]
+
+
+def _mentions(statement: Statement, names: set[str]) -> bool:
+    return any(not names.isdisjoint(re.findall(r"([\w.]+)\s*\(", clause.text)) for clause in statement.clauses)
+
+
+def _is_shipped(file: TextFile) -> bool:
+    return Path(file.name).resolve() in {Path(name).resolve() for name in {r.at.file for r in shipped_library().rules}}
+
+
+def _turned_off(name: str, shipped: Sequence[Rule], own: Sequence[Rule]) -> list[Rule]:
+    """A name that both have means the shipped rules, so that a user's file can replace them.
+
+    A `lower` rule goes only by its own name in full: without it, something no longer compiles.
+    """
+    for rules in (shipped, own):
+        if named := [rule for rule in rules if fnmatchcase(rule.name, name) or fnmatchcase(rule.family, name)]:
+            return [rule for rule in named if rule.kind != "lower" or rule.name == name]
+    known = {each for rule in (*shipped, *own) for each in (rule.name, rule.family)}
+    raise InputError(f"no rule or family is named `{name}`{suggestion(name, known)}")
+
+
+def _require_proofs(library: Library, rules: Sequence[Rule], timeout: float, imagined: tuple[str, ...]) -> None:
+    from .api import ProofOptions, prove_rules
+    from .results import Verdict
+    from .traits import trait_rules
+    from .verdict_text import describe
+
+    own = [each for name, each in library.definitions.items() if name not in shipped_library().definitions]
+    rules = [*(rule for definition in own for rule in trait_rules(definition, library.definitions)), *rules]
+    results = prove_rules(library, rules, ProofOptions(timeout, advise=False, imagined=imagined))
+    for verdict, error in ((Verdict.REFUTED, RefutedRuleError), (Verdict.UNDECIDED, UndecidedRuleError)):
+        if failed := [result for result in results if result.verdict is verdict]:
+            raise error("\n".join(map(describe, failed)).removeprefix(f"{failed[0].at}: "), failed[0].at)

@@ -1,0 +1,1 @@
+"""What is built on the compiler: audit, bench, discover, explain and try."""

@@ -1,0 +1,130 @@
+"""Sorts Mesa's rules by what can be proved of them."""
+
+import time
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from functools import partial
+
+from attrs import evolve
+
+from ...lang.declarations import Rule, read_declarations
+from ...lang.library import shipped_meanings
+from ...lang.meanings import Settings
+from ...prove.prover import Prover
+from ...prove.results import ProofResult, Verdict
+from ...prove.suggestions import freedom_ladder
+from ...support.errors import InputError
+from ...support.processes import WorkerDied, map_in_processes
+from .findings import Finding, Outcome
+from .patterns import Unsupported
+from .replay import confirms, replay
+from .source import MesaRule
+from .translation import Translation, Version, translate
+
+_AS_THE_FOLDER = Settings(flush32=False)  # denormals are kept, and results round to nearest
+_REAL = ("real_arithmetic",)
+_LESSER = [each for each in freedom_ladder() if each != _REAL and "any_denormal" not in each]
+
+Freedoms = tuple[str, ...]
+
+
+def audit(rules: Sequence[MesaRule], timeout: float, jobs: int = 1) -> Generator[Finding, None, None]:
+    """The findings in order. `timeout` is in seconds of processor time, for each rule."""
+    with closing(map_in_processes(partial(_judge, timeout), rules, jobs)) as outcomes:
+        for rule, outcome in zip(rules, outcomes, strict=True):
+            if isinstance(outcome, WorkerDied):
+                yield Finding(rule.at, rule.group, str(rule), Outcome.UNDECIDED, reason=str(outcome))
+            else:
+                yield outcome
+
+
+def _judge(timeout: float, rule: MesaRule) -> Finding:
+    start = time.thread_time()
+    finding = Finding(rule.at, rule.group, str(rule), Outcome.UNSUPPORTED)
+    try:
+        finding = _Trial(finding, translate(rule), start + timeout).finding()
+    except Unsupported as error:
+        finding = evolve(finding, reason=str(error))
+    except InputError as error:
+        finding = evolve(finding, reason=f"it cannot be put in our language: {error.cause}")
+    return evolve(finding, seconds=time.thread_time() - start)
+
+
+class _Trial:
+    def __init__(self, blank: Finding, translation: Translation, deadline: float) -> None:
+        self._translation, self._deadline = translation, deadline
+        self._blank = evolve(blank, marks=translation.marks)
+
+    def finding(self) -> Finding:
+        """A version that is undecided does not keep a later one from being refuted."""
+        needed: Freedoms = ()
+        failures, proved = [], []
+        for version in self._translation.versions:
+            result = self._with_least_freedom(version, needed)
+            if result.proved:
+                needed = result.freedoms
+                proved.append(version)
+            elif result.verdict is not Verdict.NEVER_FIRES:
+                failures.append(self._failure(version, result))
+                if failures[-1].outcome is not Outcome.UNDECIDED or time.thread_time() > self._deadline:
+                    break
+        if failures:
+            return next((each for each in failures if each.outcome is Outcome.REFUTED), failures[0])
+        if not proved:
+            raise Unsupported("its conditions are never all true")
+        outcome = Outcome.INEXACT if needed else Outcome.PROVED
+        return evolve(self._blank, outcome=outcome, rule=_text(proved[0], needed), freedoms=needed)
+
+    def _with_least_freedom(self, version: Version, least: Freedoms) -> ProofResult:
+        """It gets no freedom that its marks do not give. `~` gives all."""
+        marks = self._translation.marks if version.has_floats else ()
+        result = self._decide(version, least, share=0.3 if marks and not least else 1)
+        if result.proved or result.verdict is Verdict.NEVER_FIRES or least == _REAL or not marks:
+            return result
+        may_be_inexact = _REAL[0] in marks
+        allowed = [each for each in _LESSER if may_be_inexact or set(each) <= set(marks)]
+        if result.verdict is Verdict.REFUTED or not may_be_inexact:
+            loosest = self._decide(version, allowed[-1])
+            if loosest.proved:
+                attempts = (self._decide(version, each) for each in allowed[:-1] if set(least) < set(each))
+                return next((each for each in attempts if each.proved), loosest)
+            if loosest.verdict is not Verdict.NEVER_FIRES:
+                result = loosest
+        if not may_be_inexact:
+            return result
+        real = self._decide(version, _REAL)  # a rounding error does not refute such a rule
+        return real if real.verdict in (Verdict.PROVED, Verdict.REFUTED) else evolve(real, verdict=Verdict.UNDECIDED)
+
+    def _decide(self, version: Version, freedoms: Freedoms, share: float = 1) -> ProofResult:
+        """It may take this share of the time that is left."""
+        (rule,) = read_declarations(_text(version, freedoms), self._blank.at.file)
+        assert isinstance(rule, Rule)
+        seconds = max((self._deadline - time.thread_time()) * share, 0.05)
+        return Prover(shipped_meanings(), seconds, settings=[_AS_THE_FOLDER]).decide(rule)
+
+    def _failure(self, version: Version, result: ProofResult) -> Finding:
+        finding = evolve(self._blank, outcome=Outcome.UNDECIDED, rule=_text(version, result.freedoms))
+        example = result.counterexample
+        if not example:
+            return evolve(
+                finding,
+                reason="out of time" if result.reason.startswith("no answer") else "no proof, and no counterexample",
+            )
+        if dropped := self._translation.dropped:
+            return evolve(finding, outcome=Outcome.UNSUPPORTED, reason=f"it may rest on {', '.join(dropped)}")
+        if example.right_is_undefined:
+            return evolve(finding, reason="the replacement is undefined for an input")
+        if not confirms(replay(version, example), example):
+            # The folder has faults at the ends of the range. What is false under more freedom is false too.
+            looser = _REAL if set(result.freedoms) == set(_LESSER[-1]) else _LESSER[-1]
+            if result.freedoms != _REAL and (other := self._decide(version, looser)).counterexample:
+                return self._failure(version, other)
+            return evolve(finding, reason="Mesa's folder does not confirm the counterexample")
+        return evolve(finding, outcome=Outcome.REFUTED, freedoms=result.freedoms, counterexample=example)
+
+
+def _text(version: Version, freedoms: Freedoms) -> str:
+    signs_matter = "no_signed_zero" not in freedoms and freedoms != _REAL
+    clauses = [] if signs_matter else [f"if {zero} == 0" for zero in version.zeros]
+    clauses += [f"assuming {', '.join(freedoms)}"] * bool(freedoms)
+    return "\n    ".join([f"rule mesa: {version.text}", *clauses])

@@ -1,0 +1,144 @@
+"""Mesa's notation for patterns, and one component of a pattern as a tree of scalar opcodes."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import Any, cast
+
+from attrs import evolve, frozen
+
+from ...nir.mesa_folder import MesaOpcode, mesa_opcodes
+from ...nir.scalarize import VECTOR_OPCODES, Literal, Operation, Scalar
+
+_CONDITIONS = r"(?:\((?P<conditions>[^)]+)\))?(?:\.(?P<swizzle>[a-z]+))?"
+_VARIABLE = re.compile(
+    rf"(?P<const>#)?(?P<name>[A-Za-z]+)(?:@(?P<type>int|uint|bool|float)?(?P<size>\d+)?)?{_CONDITIONS}"
+)
+_OPCODE = re.compile(rf"(?P<inexact>~)?!?(?P<name>\w+)(?:@(?P<size>\d+))?{_CONDITIONS}")
+_CONSTANT = re.compile(r"(?P<value>-?\d[\w.+-]*)(?:@(?P<size>\d+))?")
+_COMPONENTS = {letter: at for letters in ("xyzw", "abcdefghijklmnop") for at, letter in enumerate(letters)}
+_MAX_NESTING = 100
+
+# The conversions whose result may have any of these sizes.
+UNSIZED = {
+    **dict.fromkeys(("i2f", "u2f", "f2f", "b2f"), (16, 32, 64)),
+    **dict.fromkeys(("f2u", "f2i", "u2u", "i2i", "b2i"), (8, 16, 32, 64)),
+}
+
+
+class Unsupported(Exception):
+    """Its text is the reason, the same for all rules that have it."""
+
+
+@frozen(eq=False)
+class Variable:
+    name: str
+    size: int | None = None
+    is_constant: bool = False
+    conditions: tuple[str, ...] = ()
+    swizzle: tuple[int, ...] = ()
+
+
+@frozen(eq=False)
+class Constant:
+    value: int | float
+    size: int | None = None
+
+
+@frozen(eq=False)
+class Expression:
+    name: str
+    operands: tuple["Pattern", ...]
+    size: int | None = None
+    conditions: tuple[str, ...] = ()  # `~` is one
+    swizzle: tuple[int, ...] = ()
+
+
+Pattern = Variable | Constant | Expression
+
+
+def parse_pattern(value: Any, depth: int = 0) -> Pattern:
+    match value:
+        case bool():
+            return Constant(int(value), 1)
+        case int() | float():
+            return Constant(value)
+        case str() if found := _VARIABLE.fullmatch(value):
+            size = _size(found) or (1 if found["type"] == "bool" else None)
+            made_by_float = ("@float",) * (found["type"] == "float")
+            return Variable(
+                found["name"], size, bool(found["const"]), _conditions(found) + made_by_float, _swizzle(found)
+            )
+        case str() if found := _CONSTANT.fullmatch(value):
+            try:
+                return Constant(ast.literal_eval(found["value"]), _size(found))
+            except (ValueError, SyntaxError):
+                pass
+        case [str(opcode), *operands] if depth < _MAX_NESTING and (found := _OPCODE.fullmatch(opcode)):
+            parsed = tuple(parse_pattern(each, depth + 1) for each in operands)
+            conditions = _conditions(found) + ("~",) * bool(found["inexact"])
+            return Expression(found["name"], parsed, _size(found), conditions, _swizzle(found))
+    raise Unsupported("it is not written in Mesa's notation")
+
+
+def _size(found: re.Match[str]) -> int | None:
+    return int(found["size"]) if found["size"] else None
+
+
+def _conditions(found: re.Match[str]) -> tuple[str, ...]:
+    return tuple(each.strip() for each in found["conditions"].split(",")) if found["conditions"] else ()
+
+
+def _swizzle(found: re.Match[str]) -> tuple[int, ...]:
+    if not set(found["swizzle"] or "") <= _COMPONENTS.keys():
+        raise Unsupported("it is not written in Mesa's notation")
+    return tuple(_COMPONENTS[letter] for letter in found["swizzle"] or "")
+
+
+def parts_of(pattern: Pattern) -> Iterator[Pattern]:
+    """Operands come before their users."""
+    if isinstance(pattern, Expression):
+        for operand in pattern.operands:
+            yield from parts_of(operand)
+    yield pattern
+
+
+def mesa_opcode(name: str) -> MesaOpcode:
+    opcode = mesa_opcodes().get(f"{name}32" if name in UNSIZED else name)
+    if not opcode:
+        raise Unsupported(f"Mesa's folder has no `{name}`")
+    return opcode
+
+
+def width_of(pattern: Pattern) -> int:
+    """How many components it has that are not all alike."""
+    if not isinstance(pattern, Expression) or pattern.swizzle:
+        return 1
+    if pattern.name in VECTOR_OPCODES:
+        return mesa_opcode(pattern.name).output.width
+    return max(map(width_of, pattern.operands), default=1)
+
+
+def component(pattern: Pattern, index: int) -> Pattern:
+    """Component 0 of the variable `a` is `a`, and component 1 is `a_1`."""
+    if isinstance(pattern, Constant):
+        return evolve(pattern)
+    index = pattern.swizzle[index] if index < len(pattern.swizzle) else index
+    if isinstance(pattern, Variable):
+        return evolve(pattern, name=f"{pattern.name}_{index}" if index else pattern.name, swizzle=())
+    if not (vector := VECTOR_OPCODES.get(pattern.name)):
+        return evolve(pattern, operands=tuple(component(each, index) for each in pattern.operands), swizzle=())
+    if len(pattern.operands) != len(vector.widths):
+        raise Unsupported(f"`{pattern.name}` has the wrong number of operands")
+    sources = zip(pattern.operands, vector.widths, strict=True)
+    results = vector.split(*(component(operand, at) for operand, width in sources for at in range(width)))
+    if index >= len(results):
+        raise Unsupported(f"it reads past the end of `{pattern.name}`")
+    result = _from_scalar(results[index])
+    return evolve(result, size=result.size or pattern.size)
+
+
+def _from_scalar(scalar: Scalar) -> Pattern:
+    if isinstance(scalar, Operation):
+        return Expression(scalar.opcode, tuple(map(_from_scalar, scalar.operands)))
+    return Constant(scalar.value, scalar.size) if isinstance(scalar, Literal) else cast(Pattern, scalar)

@@ -1,0 +1,1 @@
+"""What some rules gain: `egb try`."""
