@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _STATS_VERSION = 1
 _BATCH_SUFFIXES = (".s", ".bin", ".json")
+_STAGES = ("translate", "saturate", "extract", "lower", "schedule", "allocate", "clean-up", "finish", "assemble")
 
 
 @click.command("compile")
@@ -26,6 +27,13 @@ _BATCH_SUFFIXES = (".s", ".bin", ".json")
 @input_options
 @click.option("-o", "--output", type=PATH, help="OUT.s, OUT.bin or OUT.o.")
 @click.option("--out-dir", type=PATH, help="Write NAME.s, NAME.bin and NAME.json for each shader.")
+@click.option(
+    "--dump",
+    type=click.Choice([*_STAGES, "all"]),
+    multiple=True,
+    metavar="STAGE",
+    help=f"Print what this stage made; may repeat. One of {', '.join(_STAGES)}, or all.",
+)
 @jobs_option
 @json_option
 @compile_options
@@ -38,6 +46,7 @@ def command(
     index: int | None,
     output: Path | None,
     out_dir: Path | None,
+    dump: tuple[str, ...],
     jobs: int,
     as_json: bool,
     options: "Options",
@@ -51,11 +60,14 @@ def command(
     egb compile examples/scale.nir
     egb compile examples/scale.comp --target gfx900 -o scale.o
     egb compile -e "usub_sat(a@64, b)" --target gfx803
+    egb compile -e "imul(a, 5)" --target gfx1030 --dump saturate --dump extract
     egb compile examples --out-dir out -j 2
     """
     if (expression is None) == (not inputs):
         raise click.UsageError("give shaders, or an expression with -e")
     require_suffix(output, ".s", ".bin", ".o")
+    if dump and (out_dir or as_json):
+        raise click.UsageError("--dump goes with neither --out-dir nor --json")
     if out_dir:
         if output or expression is not None or uniform or index:
             raise click.UsageError("--out-dir goes with none of -o, -e, --uniform and --index")
@@ -68,13 +80,20 @@ def command(
 
     refuse_overwriting(inputs, [output])
     shader = load_input(inputs[0] if inputs else None, expression, target, uniform, index, capture)
-    program = Compiler(options).compile(shader)
+    if dump:
+        from ...tools.dump import compile_and_dump
+
+        stages = _STAGES if "all" in dump else dump
+        program, text = compile_and_dump(Compiler(options), shader, stages, is_expression=expression is not None)
+    else:
+        program = Compiler(options).compile(shader)
+        text = "" if output else program.assembly
     if output:
         write_atomically(output, _content(program, output.suffix))
     if as_json:
         click.echo(json_text(_record(program) | {"assembly": program.assembly}))
-    elif not output:
-        click.echo(program.assembly, nl=False)
+    else:
+        click.echo(text, nl=False)
 
 
 def _compile_many(

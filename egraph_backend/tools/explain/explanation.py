@@ -1,11 +1,11 @@
 """For each instruction of a compile: the NIR lines and the rules that it came from, and the nodes that lost to it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from attrs import frozen
 
-from ...extract.choices.graph import Choice, Kind
+from ...extract.choices.graph import Kind
 from ...lang.declarations import Rule
 from ...lang.library import Library
 from ...machine.instruction import Instruction
@@ -15,9 +15,9 @@ from ...pipeline import Stages
 from ...support.errors import InputError, suggestion
 from ...translate.uses import Place
 from ..lineage import Lineage
+from ..notation import ChoiceNotation
 from .alternatives import Swap, Swaps
 from .listing import Listing
-from .notation import Notation
 
 _MEMORY = (Unit.VMEM, Unit.SMEM, Unit.LDS)
 _CONTROL = "control flow"
@@ -60,7 +60,7 @@ class Explanation:
         self.chosen = chosen = stages.chosen
         self.graph = stages.explored.saturated.graph
         self.lineage = Lineage(stages.explored.saturated, chosen)
-        self.notation = Notation(listing, stages)
+        self.notation = ChoiceNotation(stages.explored.skeleton, listing.names, chosen)
         self.swaps = Swaps(chosen)
         self._class_of = {id(chosen.choice(number)): number for number in chosen.needed}
         self._first_user = {child: number for number in reversed(chosen.needed) for child in chosen.children(number)}
@@ -94,18 +94,6 @@ class Explanation:
 
         return [each for each in self.instructions if any(map(fits, each.reasons))]
 
-    def node_text(self, number: int, choice: Choice, added: Mapping[int, int]) -> str:
-        """Spells out the operands in `added`, and the parts of a rule's right side, which have no names."""
-
-        def spelled_out(child: int) -> Choice | None:
-            nodes = self.chosen.graph.classes[child]
-            if child in added:
-                return nodes[added[child]]
-            is_named = isinstance(self.chosen.graph.keys[child][0], int)
-            return None if is_named else self.chosen.choice(child)
-
-        return self.notation.node(number, choice, spelled_out)
-
     def alternatives(self, classes: Sequence[int]) -> list[Alternative]:
         """The other nodes of these classes that would do away with the first. Of two that read alike, the cheaper."""
         swaps = ((number, swap) for number in classes for swap in self.swaps.of(number) if classes[0] in swap.dropped)
@@ -129,7 +117,7 @@ class Explanation:
             *self._sources(instruction, group),
             tuple(dict.fromkeys(values)),
             self.notation.value(values[0]) if values else "",
-            self.node_text(number, choice, {}),
+            self.notation.node(number, choice, {}),
             round(self.chosen.problem.classes[number][self.chosen.selection[number]].cost, 3),
             tuple(self.alternatives(group)),
         )
@@ -151,7 +139,7 @@ class Explanation:
         choice, value = self.chosen.graph.classes[number][swap.node], self.chosen.graph.keys[number][0]
         return Alternative(
             self.notation.value(value) if isinstance(value, int) else "",
-            self.node_text(number, choice, swap.added),
+            self.notation.node(number, choice, swap.added),
             choice.way.rule if choice.way else "",
             round(swap.cost, 3),
             round(swap.extra, 3) + 0.0,

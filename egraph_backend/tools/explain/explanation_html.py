@@ -10,6 +10,7 @@ from typing import Any
 from markupsafe import Markup
 
 from ...extract.choices.graph import Kind
+from ...nir.shader import blocks
 from ...support.errors import Location, UnsupportedError
 from ...support.html import render
 from ...translate.uses import Place
@@ -47,10 +48,12 @@ class _Classes:
         for term in dict.fromkeys(explanation.lineage.oldest):
             self.terms[self.graph.find(term)].append(term)
         self.lines: dict[int, list[int]] = defaultdict(list)
-        for defined, (_, line) in explanation.listing.values.items():
-            for component in explanation.stages.explored.skeleton.terms.get(defined, ()):
-                if component is not None:
-                    self.lines[self.graph.find(component)].append(line)
+        terms = explanation.stages.explored.skeleton.terms
+        for block in blocks(explanation.listing.shader.body):
+            for each in (*block.phis, *block.instructions):
+                for component in terms.get(each.result, ()) if each.result else ():
+                    if component is not None:
+                        self.lines[self.graph.find(component)].append(each.line)
         self.places: dict[int, list[int]] = defaultdict(list)
         self.covered: set[int] = set()  # the terms that a chosen node computes
         for number in self.chosen.needed:
@@ -68,7 +71,7 @@ class _Classes:
                     "value": value,
                     "is_used": value in self.places or not self.covered.isdisjoint(operations),
                     "lines": self.lines.get(value, ()),
-                    "facts": self._facts(value),
+                    "facts": self.explanation.notation.facts(value),
                     "terms": map(self._term, operations),
                     "places": map(self._place, self.places.get(value, ())),
                 }
@@ -77,13 +80,6 @@ class _Classes:
         """For a value that a rule made: that of its latest operand which the shader has."""
         operands = (self.graph.find(arg) for arg in self.graph.nodes[value].args)
         return max((line for each in operands for line in self.lines.get(each, ())[:1]), default=0)
-
-    def _facts(self, value: int) -> Iterator[str]:
-        size, bounds = self.graph.sizes[value], self.graph.bounds[value]
-        yield f"{size} bit{'s' * (size > 1)}"
-        yield "uniform" if self.graph.uniform[value] else "divergent"
-        if bounds.low != bounds.high and (bounds.low or bounds.high != (1 << size) - 1):
-            yield f"{bounds.low:#x} to {bounds.high:#x}"
 
     def _term(self, term: int) -> dict[str, Any]:
         function, args = self.graph.nodes[term]
@@ -98,5 +94,5 @@ class _Classes:
         if choice.kind is Kind.LEAF:
             return place.value, None, []
         cost = self.chosen.problem.classes[number][self.chosen.selection[number]].cost
-        text, rule = self.explanation.node_text(number, choice, {}), choice.way.rule if choice.way else ""
+        text, rule = self.explanation.notation.node(number, choice, {}), choice.way.rule if choice.way else ""
         return place.value, Alternative("", text, rule, cost, 0), self.explanation.alternatives([number])

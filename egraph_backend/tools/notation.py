@@ -1,0 +1,148 @@
+"""Values, terms and the nodes of extraction, as text that a reader can find again in the NIR."""
+
+from collections.abc import Iterator, Mapping
+
+from ..extract.choices.graph import Choice, Kind
+from ..extract.choices.operand_forms import Reading
+from ..extract.chosen import Chosen
+from ..machine.instruction import Extend, Operand
+from ..machine.locations import Const, Reg
+from ..nir.shader import Intrinsic, Shader, Value, blocks
+from ..saturate.actions import Recipe
+from ..saturate.bounds import at_most, unknown
+from ..translate.skeleton import Skeleton
+
+_COMPONENTS = "xyzw"
+_WORDS = {"unpack_64_2x32_split_x": "lo", "unpack_64_2x32_split_y": "hi"}
+_OMOD = {1: "times2", 2: "times4", 3: "halved"}
+_EXTEND = {Extend.ZERO: "zext", Extend.SIGN: "sext", Extend.FLOAT: "half", Extend.SPLAT: "splat"}
+
+
+def value_names(shader: Shader, *, is_expression: bool = False) -> dict[Value, str]:
+    """`%12`, as in the NIR. The variables of an expression keep their names."""
+    names = {}
+    for each in (each for block in blocks(shader.body) for each in (*block.phis, *block.instructions)):
+        if each.result and is_expression and isinstance(each, Intrinsic):
+            names[each.result] = shader.abi.arguments[each.number("base")].name
+        elif each.result:
+            names[each.result] = f"%{each.result.number}"
+    return names
+
+
+class Notation:
+    """A value of the shader's has its NIR name. Any other is `t` and a number."""
+
+    def __init__(self, skeleton: Skeleton, names: Mapping[Value, str]) -> None:
+        self._graph = graph = skeleton.graph
+        self._names: dict[int, str] = {}
+        for value, terms in skeleton.terms.items():
+            for index, term in enumerate(terms):
+                if term is not None and value in names:
+                    self._names.setdefault(graph.find(term), names[value] + _component(index, len(terms)))
+        for term, (function, args) in enumerate(graph.nodes):
+            if function and function.name in _WORDS and (whole := self._names.get(graph.find(args[0]))):
+                self._names.setdefault(graph.find(term), f"{_WORDS[function.name]}({whole})")
+            elif function and function.name == "pack_64_2x32_split" and (whole := self._names.get(graph.find(term))):
+                for arg, word in zip(args, _WORDS.values(), strict=True):
+                    self._names.setdefault(graph.find(arg), f"{word}({whole})")
+
+    def value(self, term: int) -> str:
+        value = self._graph.find(term)
+        bits = self._graph.value_of(value)
+        return self._names.get(value, f"t{value}") if bits is None else number_text(bits)
+
+    def facts(self, value: int) -> Iterator[str]:
+        """What the analyses know of a class."""
+        size, bounds = self._graph.sizes[value], self._graph.bounds[value]
+        yield "1 bit" if size == 1 else f"{size} bits"
+        yield "uniform" if self._graph.uniform[value] else "divergent"
+        if bounds.low == bounds.high:
+            return
+        if (bounds.low, bounds.high) != (0, unknown(size).high):
+            yield f"{bounds.low:#x} to {bounds.high:#x}"
+        if zeros := bounds.zeros & ~at_most(bounds.high, size).zeros:
+            yield f"zeros {zeros:#x}"
+
+
+class ChoiceNotation(Notation):
+    """Also the nodes of extraction."""
+
+    def __init__(self, skeleton: Skeleton, names: Mapping[Value, str], chosen: Chosen) -> None:
+        super().__init__(skeleton, names)
+        self._chosen, self._choices = chosen, chosen.graph
+
+    def node(self, number: int, choice: Choice, added: Mapping[int, int]) -> str:
+        """Spells out the operands that `added` gives a node, and the unnamed parts of a rule's right side."""
+        operands = [self._reading(each, added) for each in choice.readings]
+        recipe = choice.way.recipe if choice.way else self._choices.keys[number][0]
+        definition = recipe.function.definition if isinstance(recipe, Recipe) and recipe.function else None
+        match choice.kind:
+            case Kind.LEAF:
+                return self.value(choice.which)
+            case Kind.INSTRUCTION:
+                return _instruction(choice, operands)
+            case Kind.RESULT if definition:
+                return operands[0] + f".{definition.results[choice.which].name}" * bool(choice.which)
+            case Kind.ADDRESS if definition:
+                return f"{definition.name}({', '.join(operands)})"
+            case Kind.JOIN:
+                return f"concat({', '.join(reversed(operands))})"
+        return f"not {operands[0]}" if choice.which else operands[0]
+
+    def _reading(self, reading: Reading, added: Mapping[int, int]) -> str:
+        source = reading.source
+        if isinstance(source, Const | Reg):
+            text = number_text(source.value) if isinstance(source, Const) else "exec"
+            return with_modifiers(text, reading.modifiers, packed=reading.packed)
+        number = self._choices.class_of(reading)
+        if number in added:
+            text = self.node(number, self._choices.classes[number][added[number]], added)
+        elif isinstance(source, int):
+            text = self.value(source)
+        else:
+            text = self.node(number, self._chosen.choice(number), added)
+        size = self._graph.sizes[source] if isinstance(source, int) else source.size
+        if 0 < 8 * reading.size < size:
+            text += bit_range(reading.offset, reading.size)
+        return with_modifiers(text, reading.modifiers, packed=reading.packed)
+
+
+def with_modifiers(text: str, modifiers: Operand, *, packed: bool) -> str:
+    wrappers = {
+        _EXTEND.get(modifiers.extend, ""): modifiers.extend in _EXTEND,
+        "swap_halves": modifiers.swap,
+        "abs": modifiers.abs,
+        "neg_lo" if packed else "neg": modifiers.neg,
+        "neg_hi": modifiers.neg_hi,
+    }
+    return _wrapped(text, wrappers)
+
+
+def bit_range(offset: int, size: int) -> str:
+    """Of `size` bytes from byte `offset`."""
+    return f"[{8 * (offset + size) - 1}:{8 * offset}]"
+
+
+def _component(index: int, count: int) -> str:
+    if count == 1:
+        return ""
+    return f".{_COMPONENTS[index] if count <= len(_COMPONENTS) else index}"
+
+
+def _instruction(choice: Choice, operands: list[str]) -> str:
+    shape = choice.priced[0][0]
+    assert shape.spec.definition
+    result = f".{shape.spec.definition.results[choice.which].name}" * bool(choice.which)
+    finish = shape.finish
+    wrappers = {_OMOD.get(finish.omod, ""): bool(finish.omod), "clamp": finish.clamp, "insert": bool(finish.insert)}
+    return _wrapped(f"{shape.spec.name}({', '.join(operands)}){result}", wrappers)
+
+
+def _wrapped(text: str, wrappers: Mapping[str, bool]) -> str:
+    for name, applies in wrappers.items():
+        text = f"{name}({text})" if applies else text
+    return text
+
+
+def number_text(bits: int) -> str:
+    return str(bits) if bits <= 64 else hex(bits)
