@@ -26,7 +26,7 @@ from egraph_backend.machine.instruction import Instruction, Result
 from egraph_backend.machine.locations import NULL, Const, File, Reg, Source, sgpr, vgpr
 from egraph_backend.machine.specs import Rest, Unit
 from egraph_backend.nir.shader import Shader
-from egraph_backend.prove.graph import Graph
+from egraph_backend.prove.graph import GateGraph
 from egraph_backend.prove.simplifier import Simplifier
 from egraph_backend.prove.smt import script
 from egraph_backend.prove.solver import Answer, Solver
@@ -69,7 +69,7 @@ class Equivalence:
             while nodes:
                 if (node := nodes.pop()) not in seen:
                     seen.add(node)
-                    nodes += self.graph.steps[node].args
+                    nodes += self.graph.gates[node].args
                     waiting += first.behind.get(node, ())
         return all(self.are_equal(ours.values, theirs.values, ours.facts) for ours, theirs in differences)
 
@@ -87,15 +87,15 @@ class Equivalence:
         while waiting and len(near) < _CONE:
             if (node := waiting.popleft()) not in near:
                 near.add(node)
-                waiting += graph.steps[node].args
-        small, copies = Graph(), {}
+                waiting += graph.gates[node].args
+        small, copies = GateGraph(), {}
         for node in sorted({*near, *waiting}):
-            op, size, args, data = graph.steps[node]
+            op, size, args, data = graph.gates[node]
             is_known = op == "const" or (node in near and op != "input")
             copies[node] = small.node(op, size, *map(copies.get, args), data=data) if is_known else small.input(size)
         return (
             Solver(time.thread_time() + 60).solve(script(small, [copies[each] for each in roots]), "QF_BV", _WORK)
-            is Answer.IMPOSSIBLE
+            is Answer.UNSAT
         )
 
 
@@ -302,15 +302,15 @@ class _Execution:
     def _applied(self, circuit: Circuit, operands: list[int]) -> list[int]:
         graph = self.proof.graph
         nodes = [
-            graph.resized(each, step.size) for each, step in zip(operands, circuit.steps[: circuit.inputs], strict=True)
+            graph.resized(each, gate.size) for each, gate in zip(operands, circuit.gates[: circuit.inputs], strict=True)
         ]
         if nodes and None not in (values := [graph.value(each) for each in nodes]):
             results = compile_lanes(circuit)(*(np.array([each], np.uint64) for each in values))
             return [
-                graph.const(int(each[0]), circuit.steps[at].size)
+                graph.const(int(each[0]), circuit.gates[at].size)
                 for each, at in zip(results, circuit.outputs, strict=True)
             ]
-        for op, size, args, data in circuit.steps[circuit.inputs :]:
+        for op, size, args, data in circuit.gates[circuit.inputs :]:
             given = [nodes[at] for at in args]
             nodes.append(graph.node(op, size, *given, data=data) if args else graph.const(data, size))
         return [nodes[at] for at in circuit.outputs]

@@ -10,8 +10,8 @@ from itertools import product
 
 from egraph_backend.extract.choices.combinations import Combinations
 from egraph_backend.extract.choices.graph import ChoiceGraph
-from egraph_backend.extract.choices.recipes import Recipes
-from egraph_backend.extract.choices.shapes import Shapes
+from egraph_backend.extract.choices.matches import Matches
+from egraph_backend.extract.choices.variants import Variants
 from egraph_backend.extract.problem import UNCHOSEN, Option, Problem
 from egraph_backend.extract.solvers.area_flow import extract_tree
 from egraph_backend.lang.library import shipped_library
@@ -20,7 +20,7 @@ from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.targets import TARGETS
 from egraph_backend.nir.abi import Abi
 from egraph_backend.saturate.freedoms import Freedoms
-from egraph_backend.saturate.graph import ValueGraph
+from egraph_backend.saturate.graph import EGraph
 from egraph_backend.saturate.rulebook import RuleBook
 from egraph_backend.saturate.saturation import Budget, saturate
 from egraph_backend.support.files import DATA
@@ -61,14 +61,14 @@ def unsupported(target: str, exact: bool = True) -> set[Instance]:
     library, machine = shipped_library(), load_machine(target, 64)
     meanings = Meanings(library, Abi(target, 64, ()).settings())
     book = RuleBook(library.rules, meanings, machine, Freedoms(exact=exact))
-    graph, leaves, uses = ValueGraph(book.facts), {}, {}
+    graph, leaves, uses = EGraph(book.facts), {}, {}
     for name, sizes in instances() if exact else sorted(unsupported(target)):
         operands = tuple(graph.leaf(size, uniform=False, ready=0) for size in sizes)
         leaves |= {leaf: _place(size) for leaf, size in zip(operands, sizes, strict=True)}
         term = graph.apply(meanings.function(name, sizes), operands)
         uses[name, sizes] = Use(term, _place(graph.sizes[term]))
-    recipes = Recipes(saturate(graph, book, Budget(rounds=0)), leaves, {})
-    choices = ChoiceGraph(recipes, Combinations(Shapes(machine)), list(uses.values()))
+    matches = Matches(saturate(graph, book, Budget(rounds=0)), leaves, {})
+    choices = ChoiceGraph(matches, Combinations(Variants(machine)), list(uses.values()))
     options = [[Option(1, children) for children in nodes] for nodes in choices.children]
     selection = extract_tree(Problem(options, list(choices.roots.values())))
     return {instance for instance, use in uses.items() if selection[choices.roots[use]] == UNCHOSEN}

@@ -43,7 +43,9 @@ class Retries:
                 reach = Reach.NONE
                 yield Attempt(chosen, reach)
         if self._level > 1 and self._lack_vgprs():
-            yield Attempt(self._selector.extract_sparingly(self._skeleton, chosen), reach, self._promising_pressure())
+            yield Attempt(
+                self._selector.extract_low_pressure(self._skeleton, chosen), reach, self._promising_pressure()
+            )
 
     def has_spilled(self, outline: Hashable) -> bool:
         """Spilling is slow, and holding back often changes nothing."""

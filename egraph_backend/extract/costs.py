@@ -10,7 +10,7 @@ from ..machine.machine import Machine
 from ..support.errors import InputError
 from ..support.plugins import user_failure
 from .choices.graph import ChoiceGraph
-from .choices.shapes import Shape, result_files
+from .choices.variants import Variant, result_files
 from .problem import Option, Problem
 
 MOST_COST = 1e16  # so that no sum overflows, which would read as "impossible"
@@ -65,40 +65,40 @@ class Pricing:
         self._model = model
         self._name = name
         self._machine = machine
-        self._costs: dict[tuple[Shape, int], float] = {}
+        self._costs: dict[tuple[Variant, int], float] = {}
 
     def problem(self, graph: ChoiceGraph) -> Problem:
         if not isinstance(self._model, Weights):
             self._costs.clear()  # an object of a user's may have been changed since the last shader
-        loop_depths = graph.recipes.graph.loop_depths
+        loop_depths = graph.matches.graph.loop_depths
         classes = []
-        for (recipe, _), choices, children in zip(graph.keys, graph.classes, graph.children, strict=True):
-            depth = loop_depths[graph.recipes.ready(recipe)]
+        for (tile, _), choices, children in zip(graph.keys, graph.classes, graph.children, strict=True):
+            depth = loop_depths[graph.matches.ready(tile)]
             options = []
             for choice, below in zip(choices, children, strict=True):
                 cost = 0.0
-                for shape, count in choice.priced:
-                    cost += count * self.cost(shape, depth)
+                for variant, count in choice.priced:
+                    cost += count * self.cost(variant, depth)
                 options.append(Option(cost, below))
             classes.append(options)
         return Problem(classes, list(dict.fromkeys(graph.roots.values())))
 
-    def cost(self, shape: Shape, depth: int) -> float:
-        cost = self._costs.get((shape, depth))
+    def cost(self, variant: Variant, depth: int) -> float:
+        cost = self._costs.get((variant, depth))
         if cost is None:
-            cost = self._costs[shape, depth] = self._ask(self._candidate(shape, depth))
+            cost = self._costs[variant, depth] = self._ask(self._candidate(variant, depth))
         return cost
 
-    def _candidate(self, shape: Shape, depth: int) -> Candidate:
-        spec, unit, machine = shape.spec, shape.spec.unit.value, self._machine
+    def _candidate(self, variant: Variant, depth: int) -> Candidate:
+        spec, unit, machine = variant.spec, variant.spec.unit.value, self._machine
         passes = 2 if unit == "valu" and machine.gfx >= 10 and machine.wave_size == 64 else 1
         written = [(file, -(-size // 4)) for file, size in result_files(spec, machine)]
         return Candidate(
             name=spec.name,
             unit=unit,
-            encoding=shape.encoding,
-            size=shape.size,
-            operands=shape.operands,
+            encoding=variant.encoding,
+            size=variant.size,
+            operands=variant.operands,
             vgprs=sum(count for file, count in written if file is File.VGPR),
             sgprs=sum(count for file, count in written if file is File.SGPR),
             passes=passes,

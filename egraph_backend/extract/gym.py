@@ -8,7 +8,7 @@ from attrs import Factory, frozen
 
 from ..support.files import TextFile
 from ..support.schema import Document, between
-from .choices.graph import Choice, ChoiceGraph, Kind
+from .choices.graph import Choice, ChoiceGraph, ChoiceKind
 from .costs import MOST_COST
 from .problem import UNCHOSEN, Option, Problem, Selection
 from .solvers.area_flow import extract_tree
@@ -51,10 +51,10 @@ def export(choices: ChoiceGraph, problem: Problem) -> str:
 
 
 def _label(choice: Choice) -> str:
-    if choice.kind is not Kind.INSTRUCTION:
+    if choice.kind is not ChoiceKind.INSTRUCTION:
         return choice.kind.name.lower()
-    shape = choice.priced[0][0]
-    return f"{shape.spec.name} {shape.encoding}({', '.join(shape.operands)})"
+    variant = choice.priced[0][0]
+    return f"{variant.spec.name} {variant.encoding}({', '.join(variant.operands)})"
 
 
 @frozen

@@ -33,7 +33,7 @@ def with_pressure(skeleton: Skeleton, chosen: Chosen) -> Problem:
         region_starts[graph.find(origin.term)] = origin.region.start
     for origin in skeleton.origins:
         use_operands(origin.term, origin.position)
-    for needed, region, position in skeleton.demands():
+    for needed, region, position in skeleton.uses():
         last_uses[graph.find(needed.value)] = max(last_uses[graph.find(needed.value)], position)
         if needed.place is Place.ADDRESS:
             region_starts[graph.find(needed.value)] = region.start

@@ -7,12 +7,12 @@ from attrs import define, field
 from ..saturate.rulebook import RuleBook
 from ..saturate.saturation import Budget, Saturated, saturate
 from ..support.errors import Location, UnsupportedError
-from ..translate.operation import Operation, translate_operation
+from ..translate.operation import AluOperation, translate_operation
 from ..translate.skeleton import Skeleton
 from ..translate.uses import Place, Use
 from .choices.combinations import Combinations
 from .choices.graph import ChoiceGraph
-from .choices.recipes import Recipes
+from .choices.matches import Matches
 from .chosen import Chosen
 from .costs import Pricing
 from .pressure import with_pressure
@@ -29,28 +29,28 @@ class Selector:
     pricing: Pricing
     extractor: Extractor
     combinations: Combinations
-    _operations: dict[Operation, tuple[Chosen, list[int], Use]] = field(factory=dict)
+    _operations: dict[AluOperation, tuple[Chosen, list[int], Use]] = field(factory=dict)
 
     def saturate(self, skeleton: Skeleton) -> Saturated:
         return saturate(skeleton.graph, self.book, self.budget)
 
     def choices(self, skeleton: Skeleton, saturated: Saturated) -> ChoiceGraph:
-        recipes = Recipes(saturated, {term: leaf.place for term, leaf in skeleton.leaves.items()}, skeleton.aliases)
-        return ChoiceGraph(recipes, self.combinations, [use for use, _, _ in skeleton.demands()])
+        matches = Matches(saturated, {term: leaf.place for term, leaf in skeleton.leaves.items()}, skeleton.aliases)
+        return ChoiceGraph(matches, self.combinations, [use for use, _, _ in skeleton.uses()])
 
     def extract(self, skeleton: Skeleton, choices: ChoiceGraph, file: str) -> Chosen:
         problem = self.pricing.problem(choices)
         selection = self.extractor(problem)
         if any(selection[root] == UNCHOSEN for root in problem.roots):
-            raise self._refusal(skeleton, choices.recipes, file)
+            raise self._refusal(skeleton, choices.matches, file)
         return Chosen(choices, problem, selection, problem.needed(selection))
 
-    def extract_sparingly(self, skeleton: Skeleton, chosen: Chosen) -> Chosen:
+    def extract_low_pressure(self, skeleton: Skeleton, chosen: Chosen) -> Chosen:
         """Again, for fewer VGPRs."""
         selection = list(self.extractor(with_pressure(skeleton, chosen)))
         return Chosen(chosen.graph, chosen.problem, selection, chosen.problem.needed(selection))
 
-    def operation(self, operation: Operation) -> tuple[Chosen, Sequence[int], Use]:
+    def operation(self, operation: AluOperation) -> tuple[Chosen, Sequence[int], Use]:
         """The instructions for one opcode, the term of each operand, and the use of the result."""
         if operation not in self._operations:
             skeleton, terms, use = translate_operation(operation, self.book)
@@ -61,13 +61,13 @@ class Selector:
             self._operations[operation] = Chosen(choices, problem, selection, problem.needed(selection)), terms, use
         return self._operations[operation]
 
-    def _refusal(self, skeleton: Skeleton, recipes: Recipes, file: str) -> UnsupportedError:
+    def _refusal(self, skeleton: Skeleton, matches: Matches, file: str) -> UnsupportedError:
         """Names the first operation of the shader that no rule leads from to instructions."""
         graph = skeleton.graph
         lines = {origin.term: origin.line for origin in reversed(skeleton.origins)}
         own = [term for term, node in enumerate(graph.nodes) if node.function and not graph.made_by[term]]
         uses = [Use(term, Place.MASK if graph.sizes[term] == 1 else Place.VGPR) for term in own]
-        choices = ChoiceGraph(recipes, self.combinations, uses)
+        choices = ChoiceGraph(matches, self.combinations, uses)
         selection = extract_tree(self.pricing.problem(choices))
         for use in uses:
             function, args = graph.nodes[use.value]

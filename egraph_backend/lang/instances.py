@@ -9,7 +9,7 @@ from ..support.errors import InputError
 from .declarations import HINTS, KINDS, Rule
 from .expressions import Apply, Expr, Name, walk
 from .inference import SizeInference
-from .meanings import Meanings, Scope, Settings, SizeError, Value
+from .meanings import Evaluated, Meanings, Scope, Settings, SizeError
 from .primitives import PLACEMENT
 from .terms import Function, Term, constant, subterms, variable
 
@@ -111,7 +111,7 @@ def transfer_at(fact: Rule, meanings: Meanings, sizes: Iterable[int]) -> Transfe
         raise InputError("a fact is about one NIR opcode, with a different variable for each operand", fact.at)
     inputs = [variable(f"{arg.name}.{bound}", arg.size) for arg in operation.args for bound in BOUNDS]
     ones = (1 << operation.size) - 1
-    scope: dict[str, Value] = {"N": operation.size, "low": 0, "high": ones, "zeros": 0, "reach": ones >> 1}
+    scope: dict[str, Evaluated] = {"N": operation.size, "low": 0, "high": ones, "zeros": 0, "reach": ones >> 1}
     scope = meanings.with_lets(fact.lets, scope | {each.name: each for each in inputs})
     bounds = tuple(meanings.sized(scope[bound], operation.size, fact.at) for bound in BOUNDS)
     return Transfer(operation, tuple(inputs), bounds)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from .lane_integers import Lanes, bit_length, magnitude, signed, wrapped
 from .primitives import Rounding
-from .terms import Step
+from .terms import Gate
 
 Floats = NDArray[np.floating[Any]]
 _Ratio = tuple[int, int]
@@ -26,21 +26,21 @@ _BITS = {16: np.uint16, 32: np.uint32, 64: np.uint64}
 _MIRRORED = {Rounding.UP: Rounding.DOWN, Rounding.DOWN: Rounding.UP}
 
 
-def float_primitive(step: Step, operand_size: int) -> Callable[..., Lanes]:
+def float_primitive(gate: Gate, operand_size: int) -> Callable[..., Lanes]:
     """The caller silences numpy's warnings."""
-    if step.op in _CONVERSIONS:
-        return partial(_CONVERSIONS[step.op], operand_size, step.size, Rounding(step.data))
-    if step.op in ("ieee_add", "ieee_fma") and step.data == Rounding.DOWN:
-        return partial(_sum_downward, _ROUNDED[step.op], step.size)
-    if step.op in _ROUNDED:
-        return partial(_ROUNDED[step.op], step.size, Rounding(step.data))
-    if step.op in _OF_DOUBLES:
-        return lambda a: to_bits(step.size, _OF_DOUBLES[step.op](to_doubles(step.size, a)))
-    if step.op in _OF_FRACTIONS:
+    if gate.op in _CONVERSIONS:
+        return partial(_CONVERSIONS[gate.op], operand_size, gate.size, Rounding(gate.data))
+    if gate.op in ("ieee_add", "ieee_fma") and gate.data == Rounding.DOWN:
+        return partial(_sum_downward, _ROUNDED[gate.op], gate.size)
+    if gate.op in _ROUNDED:
+        return partial(_ROUNDED[gate.op], gate.size, Rounding(gate.data))
+    if gate.op in _OF_DOUBLES:
+        return lambda a: to_bits(gate.size, _OF_DOUBLES[gate.op](to_doubles(gate.size, a)))
+    if gate.op in _OF_FRACTIONS:
         return lambda a: wrapped(
-            32, np.floor(_OF_FRACTIONS[step.op](a / 2**32) * 2**32).astype(np.int64).view(np.uint64)
+            32, np.floor(_OF_FRACTIONS[gate.op](a / 2**32) * 2**32).astype(np.int64).view(np.uint64)
         )
-    return partial(_COMPARING[step.op], operand_size)
+    return partial(_COMPARING[gate.op], operand_size)
 
 
 def to_doubles(size: int, bits: Lanes) -> Floats:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from .terms import Step
+from .terms import Gate
 
 Lanes = NDArray[np.uint64]
 
@@ -14,8 +14,8 @@ _WORD = 0xFFFFFFFF
 _REVERSED_BYTES = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], np.uint8)
 
 
-def primitive(step: Step) -> Callable[..., Lanes]:
-    return partial(_PRIMITIVES[step.op], step.size)
+def primitive(gate: Gate) -> Callable[..., Lanes]:
+    return partial(_PRIMITIVES[gate.op], gate.size)
 
 
 def signed(size: int, a: Lanes) -> NDArray[np.int64]:

@@ -10,7 +10,7 @@ from . import lane_integers
 from .lane_floats import float_primitive
 from .lane_integers import Lanes
 from .primitives import is_float
-from .terms import Circuit, Step
+from .terms import Circuit, Gate
 
 LanesFunction = Callable[..., tuple[Lanes, ...]]
 
@@ -48,15 +48,15 @@ def compile_lanes(circuit: Circuit) -> LanesFunction:
     inputs = [f"v{index}" for index in range(circuit.inputs)]
     lines = [f"def evaluate({', '.join(inputs)}):"]
     needed, as_numbers = _uses(circuit)
-    reads = [1 << index for index in range(circuit.inputs)]  # the inputs that each step depends on
-    for index, step in enumerate(circuit.steps[circuit.inputs :], start=circuit.inputs):
+    reads = [1 << index for index in range(circuit.inputs)]  # the inputs that each gate depends on
+    for index, gate in enumerate(circuit.gates[circuit.inputs :], start=circuit.inputs):
         reads.append(0)
-        for arg in step.args:
+        for arg in gate.args:
             reads[index] |= reads[arg]
         if index not in needed:
             continue
-        source = _source(step, [circuit.steps[arg].size for arg in step.args], names)
-        if step.op in _TESTS and index in as_numbers:
+        source = _source(gate, [circuit.gates[arg].size for arg in gate.args], names)
+        if gate.op in _TESTS and index in as_numbers:
             source = f"({source}).astype(uint64)"
         if reads[index]:
             lines.append(f" v{index} = {source}")
@@ -72,40 +72,40 @@ def compile_lanes(circuit: Circuit) -> LanesFunction:
     exec("\n".join(lines), names)  # the source holds only the templates above and integers
     function: LanesFunction = names["evaluate"]
     # Arrays of integers wrap in silence; floats and numpy's scalars do not.
-    noisy = any(step.op not in ("input", "const", *_INLINE) for step in circuit.steps)
+    noisy = any(gate.op not in ("input", "const", *_INLINE) for gate in circuit.gates)
     return np.errstate(all="ignore")(function) if noisy else function
 
 
 def _uses(circuit: Circuit) -> tuple[set[int], set[int]]:
-    """The steps that the outputs depend on, and those that are more than the condition of a select."""
+    """The gates that the outputs depend on, and those that are more than the condition of a select."""
     needed, as_numbers = set(circuit.outputs), set(circuit.outputs)
-    for index in reversed(range(len(circuit.steps))):
+    for index in reversed(range(len(circuit.gates))):
         if index in needed:
-            step = circuit.steps[index]
-            needed.update(step.args)
-            as_numbers.update(step.args[1:] if step.op == "select" else step.args)
+            gate = circuit.gates[index]
+            needed.update(gate.args)
+            as_numbers.update(gate.args[1:] if gate.op == "select" else gate.args)
     return needed, as_numbers
 
 
-def _source(step: Step, sizes: list[int], names: dict[str, Any]) -> str:
+def _source(gate: Gate, sizes: list[int], names: dict[str, Any]) -> str:
     def number(value: int) -> str:
         # numpy is quickest with an array of no dimensions.
         names.setdefault(f"k{value}", np.array(value, np.uint64))
         return f"k{value}"
 
-    if step.op == "const":
-        return number(step.data)
-    args = [f"v{arg}" for arg in step.args]
-    if step.op not in _INLINE:
+    if gate.op == "const":
+        return number(gate.data)
+    args = [f"v{arg}" for arg in gate.args]
+    if gate.op not in _INLINE:
         name = f"f{len(names)}"
-        names[name] = float_primitive(step, sizes[0]) if is_float(step.op) else lane_integers.primitive(step)
+        names[name] = float_primitive(gate, sizes[0]) if is_float(gate.op) else lane_integers.primitive(gate)
         return f"{name}({', '.join(args)})"
-    ones = number((1 << step.size) - 1)
-    return _INLINE[step.op].format(
+    ones = number((1 << gate.size) - 1)
+    return _INLINE[gate.op].format(
         **dict(zip("abc", args, strict=False)),
         ones=ones,
-        wrap=f" & {ones}" if step.size < 64 else "",
-        down=f" >> {number(step.data)}" if step.data else "",
+        wrap=f" & {ones}" if gate.size < 64 else "",
+        down=f" >> {number(gate.data)}" if gate.data else "",
         sign=number(1 << sizes[0] - 1),
         size_b=number(sizes[-1]),
     )

@@ -39,8 +39,8 @@ class Unsized:
 
 
 # Plain numbers are known while sizes are worked out: `N - 1`, `gfx >= 9`.
-Value = Term | Unsized | int | float
-Scope = Mapping[str, Value]
+Evaluated = Term | Unsized | int | float
+Scope = Mapping[str, Evaluated]
 
 _STATIC: dict[str, Callable[..., Any]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.floordiv, "%": operator.mod,
@@ -90,13 +90,13 @@ class Meanings:
         value = self.value(expr, scope)
         return self.sized(value, size or (value.size if isinstance(value, Term) else 32), expr.at)
 
-    def with_lets(self, lets: Sequence[tuple[str, Expr]], scope: Scope, depth: int = 0) -> dict[str, Value]:
+    def with_lets(self, lets: Sequence[tuple[str, Expr]], scope: Scope, depth: int = 0) -> dict[str, Evaluated]:
         inner = dict(scope)
         for name, expr in lets:
             inner[name] = self.value(expr, inner, depth)
         return inner
 
-    def value(self, expr: Expr, scope: Scope, depth: int = 0) -> Value:
+    def value(self, expr: Expr, scope: Scope, depth: int = 0) -> Evaluated:
         match expr:
             case Number():
                 return expr.value
@@ -112,7 +112,7 @@ class Meanings:
             case Apply():
                 return self._apply(expr, scope, depth)
 
-    def sized(self, value: Value, size: int, at: Location | None) -> Term:
+    def sized(self, value: Evaluated, size: int, at: Location | None) -> Term:
         if not 1 <= size <= 64:
             raise SizeError(f"sizes go from 1 to 64 bits, not {size}", at)
         if isinstance(value, Unsized):
@@ -127,7 +127,7 @@ class Meanings:
             self.truncated.append(at)
         return constant(value, size)
 
-    def _name(self, expr: Name, scope: Scope) -> Value:
+    def _name(self, expr: Name, scope: Scope) -> Evaluated:
         if expr.name in scope:
             return scope[expr.name]
         if expr.name in Settings.__match_args__:
@@ -142,7 +142,7 @@ class Meanings:
         setting: int = getattr(self.settings, name)
         return setting
 
-    def _apply(self, expr: Apply, scope: Scope, depth: int) -> Value:
+    def _apply(self, expr: Apply, scope: Scope, depth: int) -> Evaluated:
         name, at = expr.name, expr.at
         args = [self.value(arg, scope, depth) for arg in expr.args[:1]]
         # A condition that is already known decides what else is looked at, so the other side may be ill-sized.
@@ -167,7 +167,7 @@ class Meanings:
             return self._primitive(expr, primitive, args)
         return self._call(expr, self.definition(name, at), args, depth)
 
-    def _primitive(self, expr: Apply, primitive: Primitive, args: list[Value]) -> Value:
+    def _primitive(self, expr: Apply, primitive: Primitive, args: list[Evaluated]) -> Evaluated:
         name, at, count = expr.name, expr.at, len(primitive.operands)
         _check_arity(name, count + primitive.takes_size + primitive.takes_option, len(args), at)
         bound = {"WAVE": self.setting("wave")} if "WAVE" in (primitive.result, *primitive.operands) else {}
@@ -188,7 +188,7 @@ class Meanings:
 
         return self._unify(expr, primitive.operands, primitive.result, args[:count], bound, build)
 
-    def _call(self, expr: Apply, definition: Definition, args: list[Value], depth: int) -> Value:
+    def _call(self, expr: Apply, definition: Definition, args: list[Evaluated], depth: int) -> Evaluated:
         _check_arity(expr.name, len(definition.parameters), len(args), expr.at)
         if not definition.results:
             raise InputError(f"`{expr.name}` has no result", expr.at)
@@ -216,10 +216,10 @@ class Meanings:
         expr: Apply,
         parameters: Sequence[int | str],
         result: int | str,
-        args: list[Value],
+        args: list[Evaluated],
         known: Mapping[str, int],
         build: Callable[[list[Term], Mapping[str, int]], Term],
-    ) -> Value:
+    ) -> Evaluated:
         """Sizes flow up from the operands that have one, and otherwise down from the user."""
         bound = {**_bind_sizes(expr.name, parameters, args, expr.at), **known}
 
@@ -240,7 +240,7 @@ class Meanings:
                 listed = ", ".join(map(str, allowed))
                 raise SizeError(f"`{definition.name}` takes {listed} bits, not {sizes.get(name)}", at)
         body, here = definition.body, definition.statement.at
-        scope: dict[str, Value] = {
+        scope: dict[str, Evaluated] = {
             **sizes,
             **{each.name: arg for each, arg in zip(definition.parameters, args, strict=True)},
         }
@@ -261,7 +261,9 @@ class Meanings:
         return Function(definition, tuple(args), result_sizes, results, undefined)
 
 
-def _bind_sizes(name: str, sizes: Sequence[int | str], args: Sequence[Value], at: Location | None) -> dict[str, int]:
+def _bind_sizes(
+    name: str, sizes: Sequence[int | str], args: Sequence[Evaluated], at: Location | None
+) -> dict[str, int]:
     bound: dict[str, int] = {}
     for position, (size, arg) in enumerate(zip(sizes, args, strict=True), start=1):
         if isinstance(arg, Term):
@@ -280,19 +282,19 @@ def _check_arity(name: str, expected: int, given: int, at: Location | None) -> N
         raise InputError(f"`{name}` takes {expected} operand{'s' * (expected != 1)}, not {given}", at)
 
 
-def _integer(value: Value, at: Location) -> int:
+def _integer(value: Evaluated, at: Location) -> int:
     if not isinstance(value, int):
         raise InputError("expected an integer that is known without running anything", at)
     return value
 
 
-def _known_size(value: Value, at: Location) -> Term:
+def _known_size(value: Evaluated, at: Location) -> Term:
     if not isinstance(value, Term):
         raise InputError("nothing gives this value a size; write one, as in `0@16`", at)
     return value
 
 
-def _fold(name: str, args: list[Value], at: Location) -> int:
+def _fold(name: str, args: list[Evaluated], at: Location) -> int:
     try:
         result: int = _STATIC[name](*args)
     except (ZeroDivisionError, ValueError) as error:
@@ -302,7 +304,7 @@ def _fold(name: str, args: list[Value], at: Location) -> int:
     return result
 
 
-def _slice(args: Sequence[Value], at: Location) -> Term:
+def _slice(args: Sequence[Evaluated], at: Location) -> Term:
     _check_arity("slice", 3, len(args), at)
     whole, high, low = _known_size(args[0], at), _integer(args[1], at), _integer(args[2], at)
     if not 0 <= low <= high < whole.size:
@@ -310,7 +312,7 @@ def _slice(args: Sequence[Value], at: Location) -> Term:
     return whole if high - low + 1 == whole.size else Term("slice", high - low + 1, (whole,), low)
 
 
-def _concat(args: Sequence[Value], at: Location) -> Term:
+def _concat(args: Sequence[Evaluated], at: Location) -> Term:
     if len(args) < 2:
         raise InputError("`concat` takes two operands or more", at)
     upper = _known_size(args[0], at)
@@ -320,7 +322,7 @@ def _concat(args: Sequence[Value], at: Location) -> Term:
     return Term("concat", upper.size + lower.size, (upper, lower))
 
 
-def _project(call: Value, expr: Field) -> Term:
+def _project(call: Evaluated, expr: Field) -> Term:
     if isinstance(call, Term) and call.function:
         for index, result in enumerate(call.function.definition.results):
             if result.name == expr.name:

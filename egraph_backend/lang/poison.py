@@ -11,7 +11,7 @@ import numpy as np
 
 from .lane_integers import Lanes
 from .lanes import compile_lanes
-from .terms import Circuit, Step
+from .terms import Circuit, Gate
 
 PoisonFunction = Callable[[Sequence[Lanes], Sequence[Lanes]], tuple[tuple[Lanes, ...], tuple[Lanes, ...]]]
 
@@ -44,31 +44,31 @@ def compile_poison(circuit: Circuit) -> PoisonFunction:
         if all(poison is _CLEAN for poison in marked):
             results = plain(*values)
             return results, tuple([np.zeros(len(result), np.uint64) for result in results])
-        every_step, rules = _tracer(circuit)
-        steps = every_step(*values)
+        every_gate, rules = _tracer(circuit)
+        gates = every_gate(*values)
         for args, rule in rules:
             poison = _CLEAN
             if any(marked[arg] is not _CLEAN for arg in args):
-                poison = rule(*[_Partial(steps[arg], marked[arg]) for arg in args])
+                poison = rule(*[_Partial(gates[arg], marked[arg]) for arg in args])
             marked.append(poison if poison is _CLEAN or np.count_nonzero(poison) else _CLEAN)
-        results = tuple([steps[at] for at in circuit.outputs])
-        return results, tuple([marked[at] | np.zeros_like(steps[at]) for at in circuit.outputs])
+        results = tuple([gates[at] for at in circuit.outputs])
+        return results, tuple([marked[at] | np.zeros_like(gates[at]) for at in circuit.outputs])
 
     return evaluate
 
 
 @lru_cache(maxsize=8192)
 def _tracer(circuit: Circuit) -> tuple[Callable[..., tuple[Lanes, ...]], list[tuple[tuple[int, ...], _Rule]]]:
-    every_step = compile_lanes(circuit._replace(outputs=tuple(range(len(circuit.steps)))))
-    steps = circuit.steps[circuit.inputs :]
-    return every_step, [(step.args, _rule(step, [circuit.steps[arg].size for arg in step.args])) for step in steps]
+    every_gate = compile_lanes(circuit._replace(outputs=tuple(range(len(circuit.gates)))))
+    gates = circuit.gates[circuit.inputs :]
+    return every_gate, [(gate.args, _rule(gate, [circuit.gates[arg].size for arg in gate.args])) for gate in gates]
 
 
-def _rule(step: Step, sizes: list[int]) -> _Rule:
-    """The poison of the step's result, from its operands."""
-    ones = np.uint64((1 << step.size) - 1)
-    inputs = tuple(Step("input", size, (), at) for at, size in enumerate(sizes))
-    alone = Circuit(len(inputs), (*inputs, step._replace(args=tuple(range(len(inputs))))), (len(inputs),))
+def _rule(gate: Gate, sizes: list[int]) -> _Rule:
+    """The poison of the gate's result, from its operands."""
+    ones = np.uint64((1 << gate.size) - 1)
+    inputs = tuple(Gate("input", size, (), at) for at, size in enumerate(sizes))
+    alone = Circuit(len(inputs), (*inputs, gate._replace(args=tuple(range(len(inputs))))), (len(inputs),))
 
     def apply(*operands: Lanes) -> Lanes:
         return compile_lanes(alone)(*operands)[0]
@@ -76,7 +76,7 @@ def _rule(step: Step, sizes: list[int]) -> _Rule:
     def everything_if(condition: Lanes) -> Lanes:
         return np.where(condition, ones, _ZERO)
 
-    match step.op:
+    match gate.op:
         case "~" | "^":
             return _any_poison
         case "&":
@@ -98,12 +98,12 @@ def _rule(step: Step, sizes: list[int]) -> _Rule:
         case "==":
             return _equality
         case "<" | "signed_lt":
-            sign = np.uint64(1 << sizes[0] - 1 if step.op == "signed_lt" else 0)
+            sign = np.uint64(1 << sizes[0] - 1 if gate.op == "signed_lt" else 0)
             return lambda a, b: _order(_Partial(a.value ^ sign, a.poison), _Partial(b.value ^ sign, b.poison))
         case "select":
             return _choice
         case "clz" | "ctz" | "popcount":  # setting a bit moves these one way only
-            counts = np.uint64((1 << step.size.bit_length()) - 1)
+            counts = np.uint64((1 << gate.size.bit_length()) - 1)
             return lambda a: np.where(apply(a.least) != apply(a.most), counts, _ZERO)
     return lambda *operands: everything_if(_any_poison(*operands))
 

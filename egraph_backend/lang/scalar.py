@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from .primitives import is_float
-from .terms import Circuit, Step
+from .terms import Circuit, Gate
 
 ScalarFunction = Callable[..., tuple[int, ...]]
 
@@ -48,17 +48,17 @@ def compile_scalar(circuit: Circuit) -> ScalarFunction:
     """A function from one unsigned integer for each input to a tuple with one for each output."""
     names: dict[str, Any] = {"divide": _divide}
     lines = [f"def evaluate({', '.join(f'v{index}' for index in range(circuit.inputs))}):"]
-    for index, step in enumerate(circuit.steps[circuit.inputs :], start=circuit.inputs):
-        sizes = [circuit.steps[arg].size for arg in step.args]
-        if is_float(step.op):
-            names[f"f{index}"] = _float_step(step, sizes)
-            lines.append(f" v{index} = f{index}({', '.join(f'v{arg}' for arg in step.args)})")
+    for index, gate in enumerate(circuit.gates[circuit.inputs :], start=circuit.inputs):
+        sizes = [circuit.gates[arg].size for arg in gate.args]
+        if is_float(gate.op):
+            names[f"f{index}"] = _float_gate(gate, sizes)
+            lines.append(f" v{index} = f{index}({', '.join(f'v{arg}' for arg in gate.args)})")
             continue
-        words: dict[str, object] = {"n": step.size, "ones": (1 << step.size) - 1, "data": step.data}
-        for letter, arg, size in zip("abc", step.args, sizes, strict=False):
+        words: dict[str, object] = {"n": gate.size, "ones": (1 << gate.size) - 1, "data": gate.data}
+        for letter, arg, size in zip("abc", gate.args, sizes, strict=False):
             sign = 1 << size - 1
             words |= {letter: f"v{arg}", f"s{letter}": f"((v{arg} ^ {sign}) - {sign})", f"size_{letter}": size}
-        lines.append(f" v{index} = {_SOURCE[step.op].format_map(words)}")
+        lines.append(f" v{index} = {_SOURCE[gate.op].format_map(words)}")
     lines.append(f" return ({''.join(f'v{output}, ' for output in circuit.outputs)})")
     exec("\n".join(lines), names)  # the source holds only the templates above and integers
     function: ScalarFunction = names["evaluate"]
@@ -72,10 +72,10 @@ def _divide(dividend: int, divisor: int) -> int:
     return quotient if (dividend < 0) == (divisor < 0) else -quotient
 
 
-def _float_step(step: Step, sizes: list[int]) -> Callable[..., int]:
+def _float_gate(gate: Gate, sizes: list[int]) -> Callable[..., int]:
     """Floats have one implementation, on lanes. numpy is imported only when a float is evaluated."""
-    inputs = tuple(Step("input", size, (), at) for at, size in enumerate(sizes))
-    circuit = Circuit(len(inputs), (*inputs, step._replace(args=tuple(range(len(inputs))))), (len(inputs),))
+    inputs = tuple(Gate("input", size, (), at) for at, size in enumerate(sizes))
+    circuit = Circuit(len(inputs), (*inputs, gate._replace(args=tuple(range(len(inputs))))), (len(inputs),))
 
     def evaluate(*args: int) -> int:
         import numpy as np

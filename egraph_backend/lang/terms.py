@@ -85,18 +85,18 @@ def is_within_limits(roots: Sequence[Term]) -> bool:
     return max(depth, len(roots)) <= MAX_DEPTH and max(count, *as_trees.values()) <= MAX_TERMS
 
 
-class Step(NamedTuple):
+class Gate(NamedTuple):
     op: str  # "input" (`data` is its position), "const", or a primitive
     size: int
-    args: tuple[int, ...]  # earlier steps
+    args: tuple[int, ...]  # earlier gates
     data: int
 
 
 class Circuit(NamedTuple):
-    """Straight-line primitives with common steps shared. The inputs are the first steps."""
+    """Straight-line primitives with common gates shared. The inputs are the first gates."""
 
     inputs: int
-    steps: tuple[Step, ...]
+    gates: tuple[Gate, ...]
     outputs: tuple[int, ...]
 
 
@@ -121,7 +121,7 @@ class Function:
 
 def flatten(inputs: Sequence[Term], outputs: Sequence[Term]) -> Circuit:
     """Inlines every call. Inputs are matched by name."""
-    steps: dict[Step, int] = {Step("input", each.size, (), at): at for at, each in enumerate(inputs)}
+    gates: dict[Gate, int] = {Gate("input", each.size, (), at): at for at, each in enumerate(inputs)}
 
     def visit(term: Term, scope: Mapping[str, int], done: dict[Term, int]) -> int:
         if term.op == "input":
@@ -134,10 +134,10 @@ def flatten(inputs: Sequence[Term], outputs: Sequence[Term]) -> Circuit:
                 inner = {parameter.name: arg for parameter, arg in zip(function.parameters, args, strict=True)}
                 done[term] = visit(function.results[term.data], inner, {})
             else:
-                done[term] = steps.setdefault(Step(term.op, term.size, args, term.data), len(steps))
+                done[term] = gates.setdefault(Gate(term.op, term.size, args, term.data), len(gates))
         return done[term]
 
     scope = {each.name: at for at, each in enumerate(inputs)}
     done: dict[Term, int] = {}
     roots = tuple([visit(output, scope, done) for output in outputs])
-    return Circuit(len(inputs), tuple(steps), roots)
+    return Circuit(len(inputs), tuple(gates), roots)

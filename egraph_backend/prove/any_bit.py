@@ -55,7 +55,7 @@ class _Reader:
 
     def _read(self, node: int, position: Word) -> Word:
         graph = self._graph
-        op, size, args, data = graph.steps[node]
+        op, size, args, data = graph.gates[node]
         if size == 1:
             return Word(graph, node)
         if op == "const" and data in (0, (1 << size) - 1):

@@ -18,23 +18,23 @@ _NAME = re.compile(r"\b[xmp]\d+\b")
 
 
 @frozen
-class Number:
+class IntTerm:
     polynomial: Polynomial
     low: int
     high: int
 
-    def __add__(self, other: "Number") -> "Number":
-        return Number(self.polynomial + other.polynomial, self.low + other.low, self.high + other.high)
+    def __add__(self, other: "IntTerm") -> "IntTerm":
+        return IntTerm(self.polynomial + other.polynomial, self.low + other.low, self.high + other.high)
 
-    def __sub__(self, other: "Number") -> "Number":
+    def __sub__(self, other: "IntTerm") -> "IntTerm":
         return self + other * -1
 
-    def __mul__(self, factor: int) -> "Number":
-        return Number(self.polynomial.scaled(factor), *sorted((self.low * factor, self.high * factor)))
+    def __mul__(self, factor: int) -> "IntTerm":
+        return IntTerm(self.polynomial.scaled(factor), *sorted((self.low * factor, self.high * factor)))
 
 
-def fixed(value: int) -> Number:
-    return Number(Polynomial.of([((), value)]), value, value)
+def fixed(value: int) -> IntTerm:
+    return IntTerm(Polynomial.of([((), value)]), value, value)
 
 
 def literal(value: int) -> str:
@@ -42,25 +42,25 @@ def literal(value: int) -> str:
 
 
 @define
-class Arithmetic:
+class IntegerTheory:
     """Unknown N is `xN`, a product of unknowns is `mN`, and a proposition is `pN`."""
 
     _bounds: list[tuple[int, int]] = field(factory=list)
     _facts: dict[str, list[str]] = field(factory=dict)  # needed only where the name is
     _monomials: dict[Monomial, str] = field(factory=dict)
     _propositions: dict[str, str] = field(factory=dict)
-    _indicators: dict[str, Number] = field(factory=dict)
-    _floors: dict[tuple[Polynomial, int], Number] = field(factory=dict)
+    _indicators: dict[str, IntTerm] = field(factory=dict)
+    _floors: dict[tuple[Polynomial, int], IntTerm] = field(factory=dict)
     _compared: dict[Polynomial, None] = field(factory=dict)  # those whose sign some formula speaks of
     _floored: dict[Monomial, tuple[Polynomial, int]] = field(factory=dict)
 
-    def unknown(self, low: int, high: int) -> Number:
+    def unknown(self, low: int, high: int) -> IntTerm:
         number = len(self._bounds)
         self._bounds.append((low, high))
         self._facts[f"x{number}"] = [f"(<= {literal(low)} x{number} {literal(high)})"]
-        return Number(Polynomial.unknown(number), low, high)
+        return IntTerm(Polynomial.unknown(number), low, high)
 
-    def define(self, unknown: Number, *facts: str) -> Number:
+    def define(self, unknown: IntTerm, *facts: str) -> IntTerm:
         self._facts[self.text(unknown)] += facts
         return unknown
 
@@ -70,24 +70,24 @@ class Arithmetic:
             self._facts[name] = [f"(= {name} {formula})"]
         return self._propositions[formula]
 
-    def indicator(self, formula: str) -> Number:
+    def indicator(self, formula: str) -> IntTerm:
         if formula not in self._indicators:
             bit = self.unknown(0, 1)
             self._indicators[formula] = self.define(bit, f"(= (= {self.text(bit)} 1) {formula})")
         return self._indicators[formula]
 
-    def within(self, number: Number, low: int, high: int) -> Number:
+    def within(self, number: IntTerm, low: int, high: int) -> IntTerm:
         """The same number, for a caller who knows that it lies in this range."""
         own = self._bounded(number.polynomial)
-        return Number(number.polynomial, max(low, number.low, own.low), min(high, number.high, own.high))
+        return IntTerm(number.polynomial, max(low, number.low, own.low), min(high, number.high, own.high))
 
-    def product(self, a: Number, b: Number) -> Number:
+    def product(self, a: IntTerm, b: IntTerm) -> IntTerm:
         if len(a.polynomial.terms) * len(b.polynomial.terms) > _MAX_TERMS:
             a, b = self._named(a), self._named(b)
         corners = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
-        return Number(a.polynomial.times(b.polynomial, self._is_bit), min(corners), max(corners))
+        return IntTerm(a.polynomial.times(b.polynomial, self._is_bit), min(corners), max(corners))
 
-    def floor(self, number: Number, bits: int) -> Number:
+    def floor(self, number: IntTerm, bits: int) -> IntTerm:
         """number / 2**bits, rounded down."""
         low, high = number.low >> bits, number.high >> bits
         if not bits or low == high:
@@ -95,10 +95,10 @@ class Arithmetic:
         whole, rest = _divided(number.polynomial, bits)
         return self.within(self._bounded(whole) + self._floor_of_rest(self._bounded(rest), bits), low, high)
 
-    def modulo(self, number: Number, bits: int) -> Number:
+    def modulo(self, number: IntTerm, bits: int) -> IntTerm:
         return self.within(number - self.floor(number, bits) * (1 << bits), 0, (1 << bits) - 1)
 
-    def _floor_of_rest(self, number: Number, bits: int) -> Number:
+    def _floor_of_rest(self, number: IntTerm, bits: int) -> IntTerm:
         polynomial, low, high = number.polynomial, number.low >> bits, number.high >> bits
         if low == high:
             return fixed(low)
@@ -116,16 +116,16 @@ class Arithmetic:
             self.define(quotient, self.at_most(fixed(0), rest), self.at_most(rest, fixed((1 << bits) - 1)))
         return self._floors[polynomial, bits]
 
-    def _named(self, number: Number) -> Number:
+    def _named(self, number: IntTerm) -> IntTerm:
         name = self.unknown(number.low, number.high)
         return self.define(name, f"(= {self.text(name)} {self.text(number)})")
 
     def _is_bit(self, unknown: int) -> bool:
         return self._bounds[unknown] == (0, 1)
 
-    def _bounded(self, polynomial: Polynomial) -> Number:
+    def _bounded(self, polynomial: Polynomial) -> IntTerm:
         ranges = [sorted(factor * end for end in self._range(monomial)) for monomial, factor in polynomial.terms]
-        return Number(polynomial, sum(low for low, _ in ranges), sum(high for _, high in ranges))
+        return IntTerm(polynomial, sum(low for low, _ in ranges), sum(high for _, high in ranges))
 
     def _range(self, monomial: Monomial) -> tuple[int, int]:
         low = high = 1
@@ -134,7 +134,7 @@ class Arithmetic:
             low, high = min(corners), max(corners)
         return low, high
 
-    def text(self, number: Number) -> str:
+    def text(self, number: IntTerm) -> str:
         terms = [
             name if factor == 1 else f"(* {literal(factor)} {name})"
             for monomial, factor in number.polynomial.terms
@@ -160,7 +160,7 @@ class Arithmetic:
                 if self._bounds[monomial[at]][0] <= value:
                     yield f"(=> (= {factor} {literal(value)}) (= {name} {result}))"
 
-    def compare(self, relation: str, a: Number, b: Number) -> str:
+    def compare(self, relation: str, a: IntTerm, b: IntTerm) -> str:
         difference = a - b
         difference = self.within(difference, difference.low, difference.high)
         if relation == "=" and not difference.low <= 0 <= difference.high:
@@ -170,11 +170,11 @@ class Arithmetic:
         self._compared[difference.polynomial] = None
         return f"({relation} {self.text(difference)} 0)"
 
-    def at_most(self, a: Number, b: Number) -> str:
+    def at_most(self, a: IntTerm, b: IntTerm) -> str:
         self._compared[(a - b).polynomial] = None
         return f"(<= {self.text(a - b)} 0)"
 
-    def multiplied(self, factors: Iterable[Number]) -> Iterator[str]:
+    def multiplied(self, factors: Iterable[IntTerm]) -> Iterator[str]:
         """Each comparison so far, times each of these natural numbers: linear facts that say much about products."""
         for factor, polynomial in product(factors, list(self._compared)):
             scaled = polynomial.times(factor.polynomial, self._is_bit)
@@ -197,7 +197,7 @@ class Arithmetic:
                         lines.append(f"(= {name} (* {' '.join(f'x{unknown}' for unknown in products[name])}))")
         return "\n".join([*declared.values(), *(f"(assert {line})" for line in lines)])
 
-    def evaluate(self, number: Number, model: dict[str, int]) -> int:
+    def evaluate(self, number: IntTerm, model: dict[str, int]) -> int:
         terms = number.polynomial.terms
         return sum(factor * math.prod(model.get(f"x{each}", 0) for each in monomial) for monomial, factor in terms)
 

@@ -9,9 +9,9 @@ from ..lang.instances import Instance
 from ..lang.meanings import Meanings
 from ..lang.primitives import is_float
 from ..lang.terms import Circuit, Term, subterms
-from .framing import Frame
+from .encoder import RuleEncoder
 from .freedoms import agreement, assumptions
-from .graph import Graph
+from .graph import GateGraph
 from .promises import accuracies, is_kept, promise_of
 
 
@@ -31,38 +31,38 @@ class Claim:
 
     @cached_property
     def input_sizes(self) -> tuple[int, ...]:
-        return tuple(step.size for step in self.circuit.steps[: self.circuit.inputs])
+        return tuple(gate.size for gate in self.circuit.gates[: self.circuit.inputs])
 
     @cached_property
     def has_floats(self) -> bool:
-        return any(is_float(step.op) for step in self.circuit.steps)
+        return any(is_float(gate.op) for gate in self.circuit.gates)
 
     def that_nothing_is_given(self) -> "Claim":
         """It holds just if the rule can never fire."""
-        graph = Graph(self.input_sizes)
+        graph = GateGraph(self.input_sizes)
         given = graph.inline(self.circuit, graph.inputs)[0]
         return Claim(graph.circuit([given, graph.const(0, 1)]), self.real)
 
 
 def claim_of(instance: Instance, meanings: Meanings) -> Claim:
-    frame = Frame(instance, meanings)
-    graph, sides = frame.graph, (instance.left, instance.right)
+    encoder = RuleEncoder(instance, meanings)
+    graph, sides = encoder.graph, (instance.left, instance.right)
     shown = tuple(term for term in subterms(sides) if term.op not in ("input", "const") or term in sides)
-    values = list(map(frame.value, shown))
-    promise = promise_of(frame)
-    guards = [*map(frame.value, instance.guards), *(accuracies(frame) if promise else ())]
-    given = graph.all_of([*guards, *assumptions(frame), graph.negation(frame.undefined(instance.left))])
-    undefined = frame.undefined(instance.right)
-    agrees = is_kept(frame, promise) if promise else agreement(frame)
+    values = list(map(encoder.value, shown))
+    promise = promise_of(encoder)
+    guards = [*map(encoder.value, instance.guards), *(accuracies(encoder) if promise else ())]
+    given = graph.all_of([*guards, *assumptions(encoder), graph.negation(encoder.undefined(instance.left))])
+    undefined = encoder.undefined(instance.right)
+    agrees = is_kept(encoder, promise) if promise else agreement(encoder)
     goal = graph.all_of([graph.negation(undefined), agrees])
-    circuit, names = graph.circuit([given, goal, undefined, *values]), tuple(frame.names)
-    steps = tuple(_steps(frame, given, agrees)) if instance.steps else ()
-    return Claim(circuit, frame.is_real, steps, names, shown)
+    circuit, names = graph.circuit([given, goal, undefined, *values]), tuple(encoder.names)
+    steps = tuple(_steps(encoder, given, agrees)) if instance.steps else ()
+    return Claim(circuit, encoder.is_real, steps, names, shown)
 
 
-def _steps(frame: Frame, given: int, agrees: int) -> Iterator[Claim]:
+def _steps(encoder: RuleEncoder, given: int, agrees: int) -> Iterator[Claim]:
     """Each `have` follows from those before it. The `let`s that it names are then known only by what it says."""
-    graph = frame.graph
+    graph = encoder.graph
     opaque: dict[int, int] = {}
     known: list[int] = []
 
@@ -73,13 +73,13 @@ def _steps(frame: Frame, given: int, agrees: int) -> Iterator[Claim]:
             subjects = set(graph.cone([fact])).intersection(opaque.values())
             if not subjects or subjects & wanted:
                 premise, wanted = graph.apply("&", premise, fact), wanted | subjects
-        return Claim(graph.circuit([premise, goal]), frame.is_real)
+        return Claim(graph.circuit([premise, goal]), encoder.is_real)
 
-    yield claim(graph.negation(frame.undefined(frame.instance.right)))
-    for step in frame.instance.steps:
-        yield claim(frame.value(step.condition))
-        known.append(frame.value(step.condition))
-        for node in map(frame.value, step.subjects):
-            if node not in opaque and graph.steps[node].args:
+    yield claim(graph.negation(encoder.undefined(encoder.instance.right)))
+    for step in encoder.instance.steps:
+        yield claim(encoder.value(step.condition))
+        known.append(encoder.value(step.condition))
+        for node in map(encoder.value, step.subjects):
+            if node not in opaque and graph.gates[node].args:
                 opaque[node] = graph.input(graph.size(node))
     yield claim(agrees)

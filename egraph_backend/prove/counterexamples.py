@@ -8,7 +8,7 @@ from ..lang.meanings import Meanings
 from ..lang.scalar import compile_scalar
 from ..lang.terms import Term, flatten, variable
 from .coverage import Case
-from .results import Counterexample, Value
+from .results import Counterexample, NamedValue
 from .testing import Tester, Witness
 
 
@@ -19,19 +19,21 @@ def counterexample(library: Library, case: Case, witness: Witness) -> Counterexa
     shown = dict(zip(claim.shown, values, strict=True))
     operands = {arg for term in claim.shown for arg in term.args if arg.op not in ("input", "const")}
     names: dict[Term, Term] = {}
-    steps: dict[Value, int] = {}
+    steps: dict[NamedValue, int] = {}
 
-    def value(term: Term) -> Value:
-        return Value(str(evolve(term, args=tuple(names.get(arg, arg) for arg in term.args))), term.size, shown[term])
+    def value(term: Term) -> NamedValue:
+        return NamedValue(
+            str(evolve(term, args=tuple(names.get(arg, arg) for arg in term.args))), term.size, shown[term]
+        )
 
     for term in claim.shown:
         if term in operands:
             names[term] = variable(f"t{steps.setdefault(value(term), len(steps) + 1)}", term.size)
-    inputs = tuple(map(Value, claim.names, claim.input_sizes, witness))
+    inputs = tuple(map(NamedValue, claim.names, claim.input_sizes, witness))
     if case.instance.rule.kind == "fact":
         return _of_fact(library, case, inputs)
     return Counterexample(
-        settings=case.reading,
+        settings=case.settings_read,
         inputs=inputs,
         steps=tuple(evolve(step, name=f"t{number} = {step.name}") for step, number in steps.items()),
         left=value(case.instance.left),
@@ -40,12 +42,14 @@ def counterexample(library: Library, case: Case, witness: Witness) -> Counterexa
     )
 
 
-def _of_fact(library: Library, case: Case, inputs: tuple[Value, ...]) -> Counterexample:
+def _of_fact(library: Library, case: Case, inputs: tuple[NamedValue, ...]) -> Counterexample:
     """The result of the operation, and the bounds that it is not within."""
     operands = [each.size for each in inputs if "." not in each.name]
     transfer = transfer_at(case.instance.rule, Meanings(library, case.settings), operands)
     outputs = (transfer.operation, *transfer.bounds)
     values = compile_scalar(flatten(case.instance.variables, outputs))(*(each.bits for each in inputs))
     names = (str(transfer.operation), *BOUNDS)
-    steps = tuple(Value(name, transfer.operation.size, bits) for name, bits in zip(names, values, strict=True))
-    return Counterexample(case.reading, inputs, steps, Value("within the bounds", 1, 0), Value("true", 1, 1))
+    steps = tuple(NamedValue(name, transfer.operation.size, bits) for name, bits in zip(names, values, strict=True))
+    return Counterexample(
+        case.settings_read, inputs, steps, NamedValue("within the bounds", 1, 0), NamedValue("true", 1, 1)
+    )

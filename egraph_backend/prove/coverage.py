@@ -18,14 +18,14 @@ from ..machine.targets import TARGETS
 from ..support.errors import InputError
 from .claims import Claim, claim_of
 
-Reading = tuple[tuple[str, int], ...]  # the settings that were looked at, with their values
+SettingsRead = tuple[tuple[str, int], ...]  # the settings that were looked at, with their values
 
 
 @frozen(eq=False)
 class Case:
     instance: Instance
     settings: Settings  # the first that give this claim
-    reading: Reading
+    settings_read: SettingsRead
     claim: Claim
 
     @property
@@ -33,7 +33,9 @@ class Case:
         return [each.size for each in self.instance.variables]
 
     def __str__(self) -> str:
-        return " ".join([self.instance.sizes or "this rule", *(f"{name}={value:d}" for name, value in self.reading)])
+        return " ".join(
+            [self.instance.sizes or "this rule", *(f"{name}={value:d}" for name, value in self.settings_read)]
+        )
 
 
 @frozen(eq=False)
@@ -44,21 +46,21 @@ class Coverage:
 
 def coverage(library: Library, rule: Rule, settings: Sequence[Settings] = (), imagined: Sequence[str] = ()) -> Coverage:
     """Under all settings, if none are given. Every generation is taken to have the `imagined` instructions."""
-    unplaced: dict[Reading, list[tuple[Instance, Claim]]] = {}  # those that no machine so far can use
+    unused: dict[SettingsRead, list[tuple[Instance, Claim]]] = {}  # those that no machine so far can use
     cases: dict[Claim, Case] = {}
     for each in settings or every_settings():
-        reading = next((key for key in unplaced if all(getattr(each, name) == value for name, value in key)), None)
-        if reading is None:
+        settings_read = next((key for key in unused if all(getattr(each, name) == value for name, value in key)), None)
+        if settings_read is None:
             meanings = Meanings(library, each)
             made = [(instance, claim_of(instance, meanings)) for instance in _sized(rule, meanings)]
-            reading = tuple((name, getattr(each, name)) for name in sorted(meanings.settings_read))
-            unplaced[reading] = made
-        for instance, claim in list(unplaced[reading]):
+            settings_read = tuple((name, getattr(each, name)) for name in sorted(meanings.settings_read))
+            unused[settings_read] = made
+        for instance, claim in list(unused[settings_read]):
             if _can_fire(instance, each, imagined):
-                unplaced[reading].remove((instance, claim))
-                cases.setdefault(claim, Case(instance, each, reading, claim))
+                unused[settings_read].remove((instance, claim))
+                cases.setdefault(claim, Case(instance, each, settings_read, claim))
     ordered = sorted(cases.values(), key=lambda case: sum(size != 32 for size in case.sizes))
-    return Coverage(tuple(ordered), _why_empty([instance for made in unplaced.values() for instance, _ in made]))
+    return Coverage(tuple(ordered), _why_empty([instance for made in unused.values() for instance, _ in made]))
 
 
 def _sized(rule: Rule, meanings: Meanings) -> list[Instance]:
@@ -101,9 +103,9 @@ def _is_contradictory(instance: Instance) -> bool:
     return bool(instance.divergent & (instance.uniform | instance.constants))
 
 
-def _why_empty(unplaced: list[Instance]) -> str:
-    if not unplaced:
+def _why_empty(unused: list[Instance]) -> str:
+    if not unused:
         return "its guards exclude every size and setting"
-    if _is_contradictory(unplaced[0]):
+    if _is_contradictory(unused[0]):
         return "a value cannot be both uniform and divergent"
     return "no generation that its guards allow has all of its instructions"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from .graph import FRACTION_BITS, Graph
+from .graph import FRACTION_BITS, GateGraph
 from .unpacked import EXPONENT_SIZE, Unpacked, bias, from_integer, product, quotient, rounded, total, unpack
 from .words import Word
 
@@ -22,8 +22,8 @@ class FloatCircuit(NamedTuple):
     bits: int  # and elsewhere it is this
 
 
-def float_circuit(graph: Graph, node: int) -> FloatCircuit:
-    op, size, args, toward_zero = graph.steps[node]
+def float_circuit(graph: GateGraph, node: int) -> FloatCircuit:
+    op, size, args, toward_zero = graph.gates[node]
     words = [Word(graph, arg) for arg in args]
     a, is_nan = words[0], words[0].const(0, 1)
     if op in ("ieee_eq", "ieee_lt"):
@@ -65,17 +65,17 @@ def _before_rounding(op: str, words: list[Word]) -> Unpacked:
 
 def _from_halves(word: Word) -> Unpacked | None:
     """The value of a wider float that is a half, or a product of two. Neither is ever rounded, or a denormal."""
-    op, _, args, _ = word.graph.steps[_unflushed(word).node]
+    op, _, args, _ = word.graph.gates[_unflushed(word).node]
     operands = [Word(word.graph, arg) for arg in args] if op == "ieee_mul" else [word]
-    steps = [word.graph.steps[_unflushed(each).node] for each in operands]
-    if word.size > 16 and all(step.op == "ieee_convert" and word.graph.size(step.args[0]) == 16 for step in steps):
-        halves = sorted((Word(word.graph, step.args[0]) for step in steps), key=lambda half: half.node)
+    gates = [word.graph.gates[_unflushed(each).node] for each in operands]
+    if word.size > 16 and all(gate.op == "ieee_convert" and word.graph.size(gate.args[0]) == 16 for gate in gates):
+        halves = sorted((Word(word.graph, gate.args[0]) for gate in gates), key=lambda half: half.node)
         return reduce(product, map(unpack, halves))
     return None
 
 
 def _unflushed(word: Word) -> Word:
-    op, _, args, _ = word.graph.steps[word.node]
+    op, _, args, _ = word.graph.gates[word.node]
     is_flush = op == "select" and word.graph.flushed(args[2]) == word.node
     return _unflushed(Word(word.graph, args[2])) if is_flush else word
 

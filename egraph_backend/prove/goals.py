@@ -6,7 +6,7 @@ from typing import Protocol
 
 from attrs import frozen
 
-from .graph import Graph
+from .graph import GateGraph
 from .simplifier import Simplifier
 from .solver import Solver
 from .testing import Tester, Witness
@@ -19,7 +19,7 @@ class Refuted(Exception):
 
 
 @frozen(eq=False)
-class Workspace:
+class ProofContext:
     """What all the goals of one claim share."""
 
     graph: Simplifier
@@ -40,10 +40,10 @@ class Goal:
 
     facts: tuple[int, ...]
 
-    def compared(self, graph: Graph) -> tuple[int, ...] | None:
+    def compared(self, graph: GateGraph) -> tuple[int, ...] | None:
         """If what follows is that two words are equal, those words."""
-        denial = graph.steps[self.facts[-1]]
-        return graph.steps[denial.args[0]].args if denial.op == "~" and graph.steps[denial.args[0]].op == "==" else None
+        denial = graph.gates[self.facts[-1]]
+        return graph.gates[denial.args[0]].args if denial.op == "~" and graph.gates[denial.args[0]].op == "==" else None
 
 
 class Progress(Enum):
@@ -52,7 +52,7 @@ class Progress(Enum):
     STUCK = "no amount of work will do"
 
 
-class Strategy(Protocol):
+class Tactic(Protocol):
     def attempt(self, work: int) -> Progress:
         """Raises Refuted on finding a counterexample. It may be called again, with more work."""
 

@@ -1,11 +1,11 @@
-"""A growing graph of primitives in which equal steps are one node. A node is an index."""
+"""A growing graph of primitives in which equal gates are one node. A node is an index."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import reduce
 
 from ..lang.scalar import compile_scalar
-from ..lang.terms import Circuit, Step
+from ..lang.terms import Circuit, Gate
 
 FRACTION_BITS = {16: 10, 32: 23, 64: 52}
 COMMUTATIVE: tuple[str, ...] = ("+", "*", "&", "|", "^", "==", "mul_high", "signed_mul_high")
@@ -30,43 +30,43 @@ def may_make_nan(op: str) -> bool:
     return op.startswith(("ieee_", "approx_")) and not op.startswith(exceptions)
 
 
-def float_operands(step: Step) -> tuple[int, ...]:
-    if not step.op.startswith(("ieee_", "approx_")) or step.op.startswith("ieee_from_"):
+def float_operands(gate: Gate) -> tuple[int, ...]:
+    if not gate.op.startswith(("ieee_", "approx_")) or gate.op.startswith("ieee_from_"):
         return ()
-    return step.args[:1] if step.op == "ieee_ldexp" else step.args
+    return gate.args[:1] if gate.op == "ieee_ldexp" else gate.args
 
 
 def gives_float(op: str) -> bool:
     return may_make_nan(op) or op.startswith("ieee_from_")
 
 
-class Graph:
+class GateGraph:
     def __init__(self, input_sizes: Iterable[int] = ()) -> None:
-        self.steps: list[Step] = []
+        self.gates: list[Gate] = []
         self.inputs: list[int] = []
-        self._nodes: dict[Step, int] = {}
+        self._nodes: dict[Gate, int] = {}
         for size in input_sizes:
             self.input(size)
 
     def node(self, op: str, size: int, *args: int, data: int = 0) -> int:
-        step = Step(op, size, args, data)
-        if step not in self._nodes:
-            self._nodes[step] = len(self.steps)
-            self.steps.append(step)
-        return self._nodes[step]
+        gate = Gate(op, size, args, data)
+        if gate not in self._nodes:
+            self._nodes[gate] = len(self.gates)
+            self.gates.append(gate)
+        return self._nodes[gate]
 
     def input(self, size: int) -> int:
-        self.inputs.append(Graph.node(self, "input", size, data=len(self.inputs)))
+        self.inputs.append(GateGraph.node(self, "input", size, data=len(self.inputs)))
         return self.inputs[-1]
 
     def const(self, value: int, size: int) -> int:
-        return Graph.node(self, "const", size, data=value & (1 << size) - 1)
+        return GateGraph.node(self, "const", size, data=value & (1 << size) - 1)
 
     def size(self, node: int) -> int:
-        return self.steps[node].size
+        return self.gates[node].size
 
     def value(self, node: int) -> int | None:
-        return self.steps[node].data if self.steps[node].op == "const" else None
+        return self.gates[node].data if self.gates[node].op == "const" else None
 
     def apply(self, op: str, first: int, *others: int) -> int:
         """A primitive whose result has the size of its first operand."""
@@ -92,7 +92,7 @@ class Graph:
 
     def truth_of(self, fact: int) -> tuple[int, int]:
         """The test that a fact affirms or denies, and the constant that it therefore is."""
-        op, _, args, _ = self.steps[fact]
+        op, _, args, _ = self.gates[fact]
         return (args[0], self.const(0, 1)) if op == "~" else (fact, self.const(1, 1))
 
     def all_of(self, conditions: Iterable[int]) -> int:
@@ -131,43 +131,43 @@ class Graph:
         while stack:
             if (node := stack.pop()) not in seen:
                 seen.add(node)
-                stack += self.steps[node].args
+                stack += self.gates[node].args
         return sorted(seen)
 
     def inline(self, circuit: Circuit, inputs: Sequence[int]) -> list[int]:
         """Copies a circuit in, and gives the nodes of its outputs."""
         nodes = list(inputs)
-        for step in circuit.steps[circuit.inputs :]:
-            nodes.append(self.node(step.op, step.size, *[nodes[arg] for arg in step.args], data=step.data))
+        for gate in circuit.gates[circuit.inputs :]:
+            nodes.append(self.node(gate.op, gate.size, *[nodes[arg] for arg in gate.args], data=gate.data))
         return [nodes[output] for output in circuit.outputs]
 
     def substitute(self, roots: Sequence[int], replacements: Mapping[int, int]) -> list[int]:
         new = dict(replacements)
         for node in self.cone(roots):
-            step = self.steps[node]
-            if node not in new and any(arg in new for arg in step.args):
-                new[node] = self.node(step.op, step.size, *[new.get(arg, arg) for arg in step.args], data=step.data)
+            gate = self.gates[node]
+            if node not in new and any(arg in new for arg in gate.args):
+                new[node] = self.node(gate.op, gate.size, *[new.get(arg, arg) for arg in gate.args], data=gate.data)
         return [new.get(root, root) for root in roots]
 
     def circuit(self, outputs: Sequence[int]) -> Circuit:
-        order = [*self.inputs, *(node for node in self.cone(outputs) if self.steps[node].op != "input")]
+        order = [*self.inputs, *(node for node in self.cone(outputs) if self.gates[node].op != "input")]
         index = {node: at for at, node in enumerate(order)}
-        steps = (self.steps[node] for node in order)
-        renumbered = tuple(Step(op, size, tuple([index[arg] for arg in args]), data) for op, size, args, data in steps)
+        gates = (self.gates[node] for node in order)
+        renumbered = tuple(Gate(op, size, tuple([index[arg] for arg in args]), data) for op, size, args, data in gates)
         return Circuit(len(self.inputs), renumbered, tuple(index[output] for output in outputs))
 
-    def compute(self, step: Step, operands: Sequence[int]) -> int:
-        """The value of one step, for these values of its operands."""
-        inputs = tuple(Step("input", self.size(arg), (), at) for at, arg in enumerate(step.args))
-        alone = Circuit(len(inputs), (*inputs, step._replace(args=tuple(range(len(inputs))))), (len(inputs),))
+    def compute(self, gate: Gate, operands: Sequence[int]) -> int:
+        """The value of one gate, for these values of its operands."""
+        inputs = tuple(Gate("input", self.size(arg), (), at) for at, arg in enumerate(gate.args))
+        alone = Circuit(len(inputs), (*inputs, gate._replace(args=tuple(range(len(inputs))))), (len(inputs),))
         return compile_scalar(alone)(*operands)[0]
 
     def evaluate(self, roots: Iterable[int], chosen: Mapping[int, int]) -> dict[int, int]:
         """The value of each node under the roots. `chosen` overrides nodes; an input that it lacks is 0."""
         values = dict(chosen)
         for node in self.cone(roots):
-            step = self.steps[node]
+            gate = self.gates[node]
             if node not in values:
-                leaf = step.data if step.op == "const" else 0
-                values[node] = self.compute(step, [values[arg] for arg in step.args]) if step.args else leaf
+                leaf = gate.data if gate.op == "const" else 0
+                values[node] = self.compute(gate, [values[arg] for arg in gate.args]) if gate.args else leaf
         return values

@@ -2,9 +2,9 @@
 
 from enum import Enum, auto
 
-from .goals import Progress, Workspace
+from .goals import Progress, ProofContext
+from .int_encoding import IntEncoding
 from .solver import Answer
-from .translation import Translation
 
 
 class Products(Enum):
@@ -16,14 +16,14 @@ class Products(Enum):
 
 
 class Integers:
-    def __init__(self, workspace: Workspace, translation: Translation, products: Products) -> None:
-        self._workspace, self._translation = workspace, translation
-        self._script = translation.script(products is not Products.EXACT, products is Products.MULTIPLIED)
+    def __init__(self, ctx: ProofContext, int_encoding: IntEncoding, products: Products) -> None:
+        self._ctx, self._translation = ctx, int_encoding
+        self._script = int_encoding.script(products is not Products.EXACT, products is Products.MULTIPLIED)
         self.methods = ["integers" if products is Products.BOUNDED else "nonlinear integers"]
 
     def attempt(self, work: int) -> Progress:
-        answer = self._workspace.solver.solve(self._script, "ALL", work // 2)
+        answer = self._ctx.solver.solve(self._script, "ALL", work // 2)
         if isinstance(answer, Answer):
-            return Progress.PROVED if answer is Answer.IMPOSSIBLE else Progress.NEEDS_WORK
-        self._workspace.try_as_counterexample(self._translation.inputs(answer))
+            return Progress.PROVED if answer is Answer.UNSAT else Progress.NEEDS_WORK
+        self._ctx.try_as_counterexample(self._translation.inputs(answer))
         return Progress.STUCK

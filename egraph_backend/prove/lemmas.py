@@ -14,7 +14,7 @@ from ..lang.meanings import Meanings, Settings
 from ..lang.terms import Circuit
 from ..support.files import DATA
 from .claims import claim_of
-from .graph import COMMUTATIVE, Graph
+from .graph import COMMUTATIVE, GateGraph
 
 LEMMA_FILES = tuple(
     (DATA / "verify" / name).resolve() for name in ("floats.defs", "approximations.defs", "floats.lemmas")
@@ -35,8 +35,8 @@ def is_lemma(rule: Rule) -> bool:
     return Path(rule.at.file).resolve() in LEMMA_FILES
 
 
-def assumption_about(graph: Graph, node: int) -> int:
-    op, size, (operand,), _ = graph.steps[node]
+def assumption_about(graph: GateGraph, node: int) -> int:
+    op, size, (operand,), _ = graph.gates[node]
     return graph.inline(_assumption(op, size), [operand, node])[0]
 
 
@@ -45,13 +45,13 @@ def _assumption(op: str, size: int) -> Circuit:
     return Meanings(lemma_library()).function(op.replace("approx_", "assumed_of_"), [size, size]).circuit
 
 
-def lemmas_about(graph: Graph, node: int) -> Iterator[Lemma]:
-    step = graph.steps[node]
-    alone = step._replace(args=tuple(range(len(step.args))))
-    orders = [step.args, (*step.args[1::-1], *step.args[2:])] if step.op in COMMUTATIVE else [step.args]
-    for circuit in _circuits(step.op):
-        inputs = [each.size for each in circuit.steps[: circuit.inputs]]
-        if alone in circuit.steps and inputs == [graph.size(arg) for arg in step.args]:
+def lemmas_about(graph: GateGraph, node: int) -> Iterator[Lemma]:
+    gate = graph.gates[node]
+    alone = gate._replace(args=tuple(range(len(gate.args))))
+    orders = [gate.args, (*gate.args[1::-1], *gate.args[2:])] if gate.op in COMMUTATIVE else [gate.args]
+    for circuit in _circuits(gate.op):
+        inputs = [each.size for each in circuit.gates[: circuit.inputs]]
+        if alone in circuit.gates and inputs == [graph.size(arg) for arg in gate.args]:
             yield from (Lemma(*graph.inline(circuit, operands)[:2]) for operands in orders)
 
 

@@ -10,9 +10,9 @@ from itertools import product
 
 from ..extract.choices.combinations import Combinations
 from ..extract.choices.graph import ChoiceGraph
-from ..extract.choices.operand_forms import Readings
-from ..extract.choices.recipes import Recipes
-from ..extract.choices.shapes import Shapes, finished
+from ..extract.choices.matches import Matches
+from ..extract.choices.operand_forms import OperandForms
+from ..extract.choices.variants import Variants, build_instruction
 from ..lang.declarations import Parameter, Rule
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings, SizeError
@@ -26,9 +26,9 @@ from ..machine.modifiers import operand_modifiers, result_modifiers
 from ..machine.specs import Spec, Unit
 from ..machine.spellings import spellings
 from ..machine.targets import TARGETS
-from ..saturate.actions import Recipe
+from ..saturate.actions import Tile
 from ..saturate.freedoms import Freedoms
-from ..saturate.graph import ValueGraph
+from ..saturate.graph import EGraph
 from ..saturate.rulebook import RuleBook
 from ..saturate.saturation import Saturated
 from ..translate.uses import Place
@@ -41,7 +41,7 @@ _REORDERED = ("v_add_f32", "v_sub_f32", "v_min3_f32")  # commutative, mirrored, 
 # Around the ends of a 16-bit field, and what a reversal, an inversion or a run of ones can give.
 _CONSTANTS = (-0x8001, -0x8000, 0x7FFF, 0x8000, 0xFFFF, 0x10000, 0xC000_0000, 0x3FC00, ~0x3F80_0000, 0x1F << 40)
 
-_Chain = tuple[Recipe | int, int, str]  # with its size and its text
+_Chain = tuple[Tile | int, int, str]  # with its size and its text
 
 
 def modifier_rules() -> Iterator[Rule]:
@@ -64,16 +64,16 @@ class _Extraction:
     def __init__(self) -> None:
         self._machine, self._meanings = load_machine(_TARGET), Meanings(shipped_meanings())
         book = RuleBook((), self._meanings, self._machine, Freedoms())
-        self._graph = ValueGraph(book.facts)
-        self._recipes = Recipes(Saturated(self._graph, book), {}, {})
+        self._graph = EGraph(book.facts)
+        self._matches = Matches(Saturated(self._graph, book), {}, {})
 
     def operands(self) -> Iterator[str]:
-        readings, seen = Readings(self._recipes, self._machine), set[Hashable]()
+        forms, seen = OperandForms(self._matches, self._machine), set[Hashable]()
         chains: list[_Chain] = [(self._leaf(size), size, f"(x0@{size})") for size in (32, 64)]
         for chain in chains:  # the list grows as it is walked
-            for recipe, size, text in (*self._wrapped(chain, "operand"), *_parts(chain)):
+            for tile, size, text in (*self._wrapped(chain, "operand"), *_parts(chain)):
                 for kind in _KINDS[size]:
-                    for each in readings.for_type(recipe, kind):
+                    for each in forms.for_type(tile, kind):
                         if not isinstance(each.source, int):
                             continue  # it is not folded
                         register = Temp(0, File.VGPR, self._graph.sizes[each.source] // 8)
@@ -81,36 +81,36 @@ class _Extraction:
                         yield f"{text} => {_read(operand, Parameter('', kind, size))}"
                         if (state := (size, each.offset > 0, *each[3:])) not in seen:
                             seen.add(state)
-                            chains.append((recipe, size, text))
+                            chains.append((tile, size, text))
 
     def results(self) -> Iterator[str]:
-        choices = ChoiceGraph(self._recipes, Combinations(Shapes(self._machine)), ())
+        choices = ChoiceGraph(self._matches, Combinations(Variants(self._machine)), ())
         for function in map(self._meanings.function, _CARRIERS):
             size, leaves = function.result_sizes[0], tuple(self._leaf(each.size) for each in function.parameters)
             plain, seen = f"{function.name}(a, b)", set[Hashable]()
-            chains: list[_Chain] = [(Recipe("instruction", size, leaves, 0, function), size, plain)]
-            for recipe, _, text in (each for chain in chains for each in self._wrapped(chain, "result")):
-                for shape in (choice.priced[0][0] for choice in choices.choices(recipe, Place.VGPR)):
-                    instruction = finished(shape.spec, shape.finish, [vgpr(0)], [])
+            chains: list[_Chain] = [(Tile("instruction", size, leaves, 0, function), size, plain)]
+            for tile, _, text in (each for chain in chains for each in self._wrapped(chain, "result")):
+                for variant in (choice.priced[0][0] for choice in choices.choices(tile, Place.VGPR)):
+                    instruction = build_instruction(variant.spec, variant.modifiers, [vgpr(0)], [])
                     written = _applied(result_modifiers(instruction), plain)
-                    if shape.finish.insert and isinstance(part := narrowed(instruction.results[0]).target, Reg):
+                    if variant.modifiers.insert and isinstance(part := narrowed(instruction.results[0]).target, Reg):
                         written = f"zext({written}[{8 * part.size - 1}:0], 32) << {8 * part.byte}"
                     yield f"{text} => {written}"
-                    if shape.finish not in seen:
-                        seen.add(shape.finish)
-                        chains.append((recipe, size, text))
+                    if variant.modifiers not in seen:
+                        seen.add(variant.modifiers)
+                        chains.append((tile, size, text))
 
     def _leaf(self, size: int) -> int:
         return self._graph.leaf(size, uniform=False, ready=0)
 
     def _wrapped(self, chain: _Chain, trait: str) -> Iterator[_Chain]:
-        recipe, size, text = chain
+        tile, size, text = chain
         for function in _modifiers(self._meanings, trait, size):
             result, has_index = function.result_sizes[0], len(function.parameters) > 1
             for index in [(at,) for at in range(4 if "byte" in function.name else 2)] if has_index else [()]:
-                args = (recipe, *(self._graph.constant(at, 32) for at in index))
+                args = (tile, *(self._graph.constant(at, 32) for at in index))
                 wrapped = f"{function.name}({', '.join([text, *map(str, index)])})"
-                yield Recipe("modifier", result, args, 0, function), result, wrapped
+                yield Tile("modifier", result, args, 0, function), result, wrapped
 
 
 @cache
@@ -124,10 +124,10 @@ def _modifiers(meanings: Meanings, trait: str, size: int) -> list[Function]:
 
 
 def _parts(chain: _Chain) -> Iterator[_Chain]:
-    recipe, whole, text = chain
+    tile, whole, text = chain
     for size in (each for each in _KINDS if each < whole):
         for low in (0, whole - size):
-            yield Recipe("slice", size, (recipe,), low), size, f"{text}[{low + size - 1}:{low}]"
+            yield Tile("slice", size, (tile,), low), size, f"{text}[{low + size - 1}:{low}]"
 
 
 def _spelled(spec: Spec, machine: Machine) -> Iterator[str]:

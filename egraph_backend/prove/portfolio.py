@@ -7,13 +7,14 @@ from itertools import chain
 from attrs import evolve
 
 from ..lang.primitives import is_float
-from ..lang.terms import Step
+from ..lang.terms import Gate
 from .any_bit import at_any_bit
-from .bits import Bits
+from .bit_blasting import BitBlasting
 from .claims import Claim
 from .exhaustive import Exhaustive
-from .goals import Goal, Progress, Strategy, Workspace
+from .goals import Goal, Progress, ProofContext, Tactic
 from .graph import PRODUCTS
+from .int_encoding import IntEncoding
 from .integers import Integers, Products
 from .propagation import conjuncts, propagated
 from .reals import Reals
@@ -21,29 +22,28 @@ from .simplifier import Simplifier
 from .solver import Solver
 from .splitting import Split, by_linearity, by_scan, by_small_value
 from .testing import Tester
-from .translation import Translation
 
 _FIRST_WORK = 400_000  # in z3's units: about a tenth of a second
 _GROWTH = 5
 _MAX_DEPTH = 3
 
-_Plan = dict[str, Callable[[], Strategy | None]]  # None if the strategy turns out not to suit the goal
+_Plan = dict[str, Callable[[], Tactic | None]]  # None if the strategy turns out not to suit the goal
 
 
 def search(claim: Claim, solver: Solver, use_lemmas: bool = True) -> list[str] | None:
     """The methods that proved the claim, or None if none can. Raises Refuted or OutOfTime."""
     graph = Simplifier(claim.input_sizes)
-    workspace = Workspace(graph, solver, Tester(claim), use_lemmas)
+    ctx = ProofContext(graph, solver, Tester(claim), use_lemmas)
     given, goal = graph.inline(claim.circuit, graph.inputs)[:2]
-    proof = _All(_Any(_plan(workspace, part, 0), []) for part in _parts(graph, given, goal))
-    work = _FIRST_WORK * (_GROWTH**3 if _is_of_accuracy(claim.circuit.steps) else 1)  # with no rival to take turns with
+    proof = _All(_Any(_plan(ctx, part, 0), []) for part in _parts(graph, given, goal))
+    work = _FIRST_WORK * (_GROWTH**3 if _is_of_accuracy(claim.circuit.gates) else 1)  # with no rival to take turns with
     while (progress := proof.attempt(work)) is Progress.NEEDS_WORK:
         work *= _GROWTH
     return (proof.methods or ["simplification"]) if progress is Progress.PROVED else None
 
 
-def _is_of_accuracy(steps: Iterable[Step]) -> bool:
-    return any(step.op.startswith("exact_") for step in steps)
+def _is_of_accuracy(gates: Iterable[Gate]) -> bool:
+    return any(gate.op.startswith("exact_") for gate in gates)
 
 
 def _parts(graph: Simplifier, given: int, goal: int) -> list[Goal]:
@@ -52,55 +52,55 @@ def _parts(graph: Simplifier, given: int, goal: int) -> list[Goal]:
     return [goal for goal in goals if all(graph.value(fact) != 0 for fact in goal.facts)]
 
 
-def _plan(workspace: Workspace, goal: Goal, depth: int) -> _Plan:
-    graph = workspace.graph
-    steps = [graph.steps[node] for node in graph.cone(goal.facts)]
-    floats, products = any(is_float(step.op) for step in steps), any(step.op in PRODUCTS for step in steps)
-    if not floats and sum(step.size for step in steps if step.op == "input") <= Exhaustive.MAX_BITS:
-        return {"exhaustive": lambda: Exhaustive(workspace, goal)}
-    translation = cache(lambda: Translation(graph, goal))
+def _plan(ctx: ProofContext, goal: Goal, depth: int) -> _Plan:
+    graph = ctx.graph
+    gates = [graph.gates[node] for node in graph.cone(goal.facts)]
+    floats, products = any(is_float(gate.op) for gate in gates), any(gate.op in PRODUCTS for gate in gates)
+    if not floats and sum(gate.size for gate in gates if gate.op == "input") <= Exhaustive.MAX_BITS:
+        return {"exhaustive": lambda: Exhaustive(ctx, goal)}
+    int_encoding = cache(lambda: IntEncoding(graph, goal))
 
-    def cases(split: Split | None) -> Strategy | None:
-        return _cases(workspace, goal, split, depth + 1) if split and depth < _MAX_DEPTH else None
+    def cases(split: Split | None) -> Tactic | None:
+        return _cases(ctx, goal, split, depth + 1) if split and depth < _MAX_DEPTH else None
 
-    def nonlinear(knowledge: Products) -> Strategy | None:
-        return None if translation().is_linear else Integers(workspace, translation(), knowledge)
+    def nonlinear(knowledge: Products) -> Tactic | None:
+        return None if int_encoding().is_linear else Integers(ctx, int_encoding(), knowledge)
 
-    strategies: _Plan = {
+    tactics: _Plan = {
         "linearity": lambda: cases(by_linearity(graph, goal)),
         "cases": lambda: cases(by_scan(graph, goal.facts) or by_small_value(graph, goal)),
-        "any bit": lambda: Bits(workspace, one_bit) if (one_bit := at_any_bit(graph, goal)) else None,
-        "reals": lambda: Reals(workspace, goal),
-        "bits": lambda: Bits(workspace, goal),
-        "integers": lambda: Integers(workspace, translation(), Products.BOUNDED),
+        "any bit": lambda: BitBlasting(ctx, one_bit) if (one_bit := at_any_bit(graph, goal)) else None,
+        "reals": lambda: Reals(ctx, goal),
+        "bits": lambda: BitBlasting(ctx, goal),
+        "integers": lambda: Integers(ctx, int_encoding(), Products.BOUNDED),
         "multiplied": lambda: nonlinear(Products.MULTIPLIED),
         "nonlinear": lambda: nonlinear(Products.EXACT),
     }
-    if floats and workspace.tester.claim.real:
+    if floats and ctx.tester.claim.real:
         order = ["reals", "cases"]
-    elif _is_of_accuracy(steps):  # cases would multiply, and lemmas only bring in more operations
-        return {"bits": lambda: Bits(evolve(workspace, use_lemmas=False), goal)}
+    elif _is_of_accuracy(gates):  # cases would multiply, and lemmas only bring in more operations
+        return {"bits": lambda: BitBlasting(evolve(ctx, use_lemmas=False), goal)}
     elif products:
         early = ["cases"] if by_scan(graph, goal.facts[:-1]) else []  # a guard that speaks of a scan is about its cases
         order = ["linearity", "integers", *early, "nonlinear", "multiplied", "bits", "cases"]
     else:
         order = ["bits", "cases"] if floats else ["any bit", "bits", "integers", "cases"]
-    return {name: strategies[name] for name in order}
+    return {name: tactics[name] for name in order}
 
 
-def _cases(workspace: Workspace, goal: Goal, split: Split, depth: int) -> Strategy:
-    graph = workspace.graph
+def _cases(ctx: ProofContext, goal: Goal, split: Split, depth: int) -> Tactic:
+    graph = ctx.graph
     winners: list[str] = []
 
-    def strategies() -> Iterator[Strategy]:
+    def tactics() -> Iterator[Tactic]:
         for value in split.values:
-            workspace.solver.check_time()
+            ctx.solver.check_time()
             *facts, failure = graph.substitute(goal.facts, {split.node: graph.const(value, graph.size(split.node))})
             given = graph.all_of([graph.equals(split.node, value), *facts])
             for part in _parts(graph, given, graph.negation(failure)):
-                yield _Any(_plan(workspace, part, depth), winners)
+                yield _Any(_plan(ctx, part, depth), winners)
 
-    proof = _All(strategies())
+    proof = _All(tactics())
     proof.methods.append("cases")
     return proof
 
@@ -108,17 +108,17 @@ def _cases(workspace: Workspace, goal: Goal, split: Split, depth: int) -> Strate
 class _All:
     """Goals that must all be proved. Each is set up only when its turn comes."""
 
-    def __init__(self, waiting: Iterator[Strategy]) -> None:
+    def __init__(self, waiting: Iterator[Tactic]) -> None:
         self._waiting = waiting
-        self._started: list[Strategy] = []
+        self._started: list[Tactic] = []
         self.methods: list[str] = []
 
     def attempt(self, work: int) -> Progress:
-        for strategy in chain(self._started, self._waiting):
-            if (progress := strategy.attempt(work)) is not Progress.PROVED:
-                self._started = [strategy]
+        for tactic in chain(self._started, self._waiting):
+            if (progress := tactic.attempt(work)) is not Progress.PROVED:
+                self._started = [tactic]
                 return progress
-            self.methods = list(dict.fromkeys([*self.methods, *strategy.methods]))
+            self.methods = list(dict.fromkeys([*self.methods, *tactic.methods]))
         return Progress.PROVED
 
 
@@ -133,10 +133,10 @@ class _Any:
 
     def attempt(self, work: int) -> Progress:
         for name, make in list(self._makers.items()):
-            strategy = make()
-            progress = strategy.attempt(work) if strategy else Progress.STUCK
-            if strategy and progress is Progress.PROVED:
-                self.methods = strategy.methods
+            tactic = make()
+            progress = tactic.attempt(work) if tactic else Progress.STUCK
+            if tactic and progress is Progress.PROVED:
+                self.methods = tactic.methods
                 self._winners.append(name)
                 return progress
             if progress is Progress.STUCK:

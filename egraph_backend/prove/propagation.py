@@ -10,11 +10,11 @@ def conjuncts(graph: Simplifier, whole: int) -> list[int]:
         if (node := pending.pop()) in seen:
             continue
         seen.add(node)
-        op, _, args, _ = graph.steps[node]
+        op, _, args, _ = graph.gates[node]
         if op == "&":
             pending += reversed(args)
-        elif op == "~" and graph.steps[args[0]].op == "|":
-            pending += map(graph.negation, reversed(graph.steps[args[0]].args))
+        elif op == "~" and graph.gates[args[0]].op == "|":
+            pending += map(graph.negation, reversed(graph.gates[args[0]].args))
         elif graph.value(node) != 1:
             found[node] = None
     return list(found)
@@ -34,7 +34,7 @@ def _consequences(graph: Simplifier, fact: int) -> dict[int, int]:
     """Nodes, and what the fact says that they equal."""
     test, truth = graph.truth_of(fact)
     negated = test != fact
-    op, _, args, _ = graph.steps[test]
+    op, _, args, _ = graph.gates[test]
     found = {test: truth} if op != "const" else {}
     if op == "==" and not negated:
         for part, other in (args, args[::-1]):
@@ -50,17 +50,17 @@ def _consequences(graph: Simplifier, fact: int) -> dict[int, int]:
 
 def _is_extension(graph: Simplifier, fill: int, part: int) -> bool:
     """Whether `part` is the upper bits of a value, and `fill` copies the bit below them."""
-    step, upper = graph.steps[fill], graph.steps[part]
+    gate, upper = graph.gates[fill], graph.gates[part]
     return (
-        step.op == "select"
+        gate.op == "select"
         and upper.op == "slice"
         and upper.data > 0
-        and step.args[0] == graph.bits(upper.args[0], upper.data - 1, 1)
+        and gate.args[0] == graph.bits(upper.args[0], upper.data - 1, 1)
     )
 
 
 def _overwritten(graph: Simplifier, part: int, value: int) -> dict[int, int]:
-    op, size, args, low = graph.steps[part]
+    op, size, args, low = graph.gates[part]
     if op != "slice":
         return {part: value}
     spans = ((0, low), (low + size, graph.size(args[0]) - low - size))

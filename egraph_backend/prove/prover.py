@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 from ..lang.declarations import Rule
 from ..lang.library import Library
 from ..lang.meanings import Settings
-from .bits import congruences, meaning
+from .bit_blasting import congruences, meaning
 from .cache import ProofCache
 from .claims import Claim
 from .counterexamples import counterexample
@@ -135,8 +135,8 @@ def _whole_query(case: Case) -> str:
     facts = [given, graph.negation(goal)]
     nodes = graph.cone(facts)
     facts += congruences(graph, nodes)
-    facts += [meaning(graph, node) for node in nodes if graph.steps[node].op.startswith("approx_")]
-    facts += [meaning(graph, node) for node in graph.cone(facts) if graph.steps[node].op.startswith("ieee_")]
+    facts += [meaning(graph, node) for node in nodes if graph.gates[node].op.startswith("approx_")]
+    facts += [meaning(graph, node) for node in graph.cone(facts) if graph.gates[node].op.startswith("ieee_")]
     inputs = ", ".join(f"v{node} is {name}" for node, name in zip(graph.inputs, case.claim.names, strict=True))
     heading = f"; {case.instance.rule.name} for {case}: unsatisfiable just if it holds\n; {inputs}"
     return f"{heading}\n(set-logic QF_BV)\n{script(graph, facts)}\n(check-sat)\n"

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from ..lang.primitives import is_float
-from .bits import congruences
-from .goals import Goal, Progress, Workspace
+from .bit_blasting import congruences
+from .goals import Goal, Progress, ProofContext
 from .graph import float_magnitude, float_operands, gives_float, infinity, may_make_nan
 from .smt import script
 from .solver import Answer
@@ -37,22 +37,22 @@ _RELATIONS = {
 class Reals:
     methods = ["real arithmetic"]  # noqa: RUF012
 
-    def __init__(self, workspace: Workspace, goal: Goal) -> None:
-        self._workspace, self._graph, self._goal = workspace, workspace.graph, goal
+    def __init__(self, ctx: ProofContext, goal: Goal) -> None:
+        self._ctx, self._graph, self._goal = ctx, ctx.graph, goal
 
     def attempt(self, work: int) -> Progress:
-        answer = self._workspace.solver.solve(self._script(), "ALL", work)
+        answer = self._ctx.solver.solve(self._script(), "ALL", work)
         if isinstance(answer, Answer):
-            return Progress.PROVED if answer is Answer.IMPOSSIBLE else Progress.NEEDS_WORK
+            return Progress.PROVED if answer is Answer.UNSAT else Progress.NEEDS_WORK
         return Progress.STUCK
 
     def _script(self) -> str:
         graph = self._graph
-        operations = [node for node in graph.cone(self._goal.facts) if is_float(graph.steps[node].op)]
-        floats = {arg for node in operations for arg in float_operands(graph.steps[node])}
-        floats |= {node for node in operations if gives_float(graph.steps[node].op)}
+        operations = [node for node in graph.cone(self._goal.facts) if is_float(graph.gates[node].op)]
+        floats = {arg for node in operations for arg in float_operands(graph.gates[node])}
+        floats |= {node for node in operations if gives_float(graph.gates[node].op)}
         floats |= self._choices(floats)
-        unknown = [node for node in operations if graph.steps[node].op not in _RELATIONS]
+        unknown = [node for node in operations if graph.gates[node].op not in _RELATIONS]
         facts = [*self._goal.facts, *congruences(graph, unknown)]
         for node in sorted(floats):
             if graph.value(node) is None:
@@ -65,10 +65,10 @@ class Reals:
         """The constants that a float may be by way of selects."""
         found, stack = set(), list(floats)
         while stack:
-            step = self._graph.steps[node := stack.pop()]
-            if step.op == "select":
-                stack += step.args[1:]
-            elif step.op == "const":
+            gate = self._graph.gates[node := stack.pop()]
+            if gate.op == "select":
+                stack += gate.args[1:]
+            elif gate.op == "const":
                 found.add(node)
         return found
 
@@ -94,16 +94,16 @@ class Reals:
                 yield f"(=> (= {magnitude(a)} {magnitude(b)}) {alike})"
 
     def _operations(self, operations: list[int], unknown: list[int]) -> Iterator[str]:
-        steps = self._graph.steps
+        gates = self._graph.gates
         for node in operations:
-            if relation := _RELATIONS.get(steps[node].op):
-                operands = {letter: f"r{arg}" for letter, arg in zip("abc", steps[node].args, strict=False)}
+            if relation := _RELATIONS.get(gates[node].op):
+                operands = {letter: f"r{arg}" for letter, arg in zip("abc", gates[node].args, strict=False)}
                 yield relation.format(r=f"r{node}", bits=f"v{node}", **operands)
-        functions = [node for node in unknown if may_make_nan(steps[node].op) and len(steps[node].args) == 1]
+        functions = [node for node in unknown if may_make_nan(gates[node].op) and len(gates[node].args) == 1]
         for a, b in combinations(functions, 2):
-            if steps[a].op == steps[b].op:
-                yield f"(=> (= r{steps[a].args[0]} r{steps[b].args[0]}) (= r{a} r{b}))"
-        conversions = [node for node in unknown if steps[node].op.startswith("ieee_from_")]
+            if gates[a].op == gates[b].op:
+                yield f"(=> (= r{gates[a].args[0]} r{gates[b].args[0]}) (= r{a} r{b}))"
+        conversions = [node for node in unknown if gates[node].op.startswith("ieee_from_")]
         for a, b in combinations(conversions, 2):
-            if (steps[a].op, steps[a].args) == (steps[b].op, steps[b].args):
+            if (gates[a].op, gates[a].args) == (gates[b].op, gates[b].args):
                 yield f"(= r{a} r{b})"

@@ -15,7 +15,7 @@ class Verdict(StrEnum):
 
 
 @frozen
-class Value:
+class NamedValue:
     name: str
     size: int
     bits: int
@@ -26,10 +26,10 @@ class Counterexample:
     """Found by testing or by z3, and confirmed by evaluating both sides."""
 
     settings: tuple[tuple[str, int], ...]  # those that the rule depends on
-    inputs: tuple[Value, ...]
-    steps: tuple[Value, ...]  # the intermediate values, with names like "t2 = ishr(t1, b)"
-    left: Value
-    right: Value
+    inputs: tuple[NamedValue, ...]
+    steps: tuple[NamedValue, ...]  # the intermediate values, with names like "t2 = ishr(t1, b)"
+    left: NamedValue
+    right: NamedValue
     right_is_undefined: bool = False
 
 

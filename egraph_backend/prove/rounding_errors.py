@@ -1,9 +1,9 @@
-"""Bounds a float that was made from integers by multiplying and dividing, through the relative error of each step."""
+"""Bounds a float that was made from integers by multiplying and dividing, through the relative error of each operation."""
 
 from fractions import Fraction
 from typing import NamedTuple
 
-from .graph import FRACTION_BITS, Graph, float_magnitude
+from .graph import FRACTION_BITS, GateGraph, float_magnitude
 from .unpacked import bias
 
 
@@ -19,7 +19,7 @@ class Estimate(NamedTuple):
     divisors: tuple[int, ...] = ()
 
 
-def estimate(graph: Graph, node: int) -> Estimate | None:
+def estimate(graph: GateGraph, node: int) -> Estimate | None:
     """None unless this float, and each on the way to it, is sure to be positive and far from denormals and overflow."""
     found = _estimate(graph, node)
     if not found:
@@ -30,8 +30,8 @@ def estimate(graph: Graph, node: int) -> Estimate | None:
     return found if smallest * limit > 1 and largest < limit else None
 
 
-def _estimate(graph: Graph, node: int) -> Estimate | None:
-    op, size, args, data = graph.steps[node]
+def _estimate(graph: GateGraph, node: int) -> Estimate | None:
+    op, size, args, data = graph.gates[node]
     ulp = Fraction(1, 1 << FRACTION_BITS[size])
     # To nearest, the error is half an ulp either way; toward zero, a whole one downward.
     down, up = (1 - ulp, Fraction(1)) if data else (1 - ulp / 2, 1 + ulp / 2)

@@ -11,7 +11,7 @@ from ..lang.lane_integers import Lanes
 from ..lang.lanes import compile_lanes
 from ..lang.primitives import FLOAT_SIZES
 from .claims import Claim
-from .graph import FRACTION_BITS, Graph, infinity
+from .graph import FRACTION_BITS, GateGraph, infinity
 
 _POOL = 1024
 _FEW = 20
@@ -20,7 +20,7 @@ _PLAIN_FLOATS = (0.0, 1.0, 2.0, 3.0, 0.5, -1.0, -2.0, 4.0, 5.0, -3.0, 1.5, -0.5,
 
 def samples(claim: Claim, count: int) -> list[Lanes]:
     rng = np.random.default_rng(0)
-    constants = np.array([0, *(step.data for step in claim.circuit.steps if step.op == "const")], np.uint64)
+    constants = np.array([0, *(gate.data for gate in claim.circuit.gates if gate.op == "const")], np.uint64)
     columns: list[Lanes] = []
     mood = rng.integers(0, 12, count)  # in half of the lanes, all inputs are of one kind
     for position, size in enumerate(claim.input_sizes):
@@ -43,11 +43,11 @@ def samples(claim: Claim, count: int) -> list[Lanes]:
 
 def _meeting_guards(claim: Claim, columns: list[Lanes]) -> list[Lanes]:
     """Where guards speak of one input alone, its samples are drawn again from those that meet them."""
-    graph = Graph(claim.input_sizes)
+    graph = GateGraph(claim.input_sizes)
     pending, guards = graph.inline(claim.circuit, graph.inputs)[:1], defaultdict(list)
     for fact in pending:  # it grows
-        if graph.steps[fact].op == "&":
-            pending += [arg for arg in graph.steps[fact].args if arg not in pending]
+        if graph.gates[fact].op == "&":
+            pending += [arg for arg in graph.gates[fact].args if arg not in pending]
         elif len(read := set(graph.cone([fact])).intersection(graph.inputs)) == 1:
             guards[read.pop()].append(fact)
     if guards:

@@ -8,33 +8,33 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 
 from ..lang.primitives import is_float
-from ..lang.terms import Step
-from .graph import COMMUTATIVE, Graph
+from ..lang.terms import Gate
+from .graph import COMMUTATIVE, GateGraph
 
 _BITWISE = ("&", "|", "^")
 _MAX_RUNS = 8  # a mask with more runs of equal bits than this stays a mask
 
 
-class Simplifier(Graph):
+class Simplifier(GateGraph):
     def __init__(self, input_sizes: Iterable[int] = ()) -> None:
-        self._simplified: dict[Step, int] = {}
+        self._simplified: dict[Gate, int] = {}
         self._counted: dict[int, int] = {}  # the operand of each popcount
         super().__init__(input_sizes)
 
     def node(self, op: str, size: int, *args: int, data: int = 0) -> int:
         if op in COMMUTATIVE:  # a constant comes second
-            args = (*sorted(args[:2], key=lambda arg: (self.steps[arg].op == "const", arg)), *args[2:])
-        step = Step(op, size, args, data)
-        if step not in self._simplified:
-            simpler = self._simplify(step)
-            self._simplified[step] = super().node(op, size, *args, data=data) if simpler is None else simpler
-        return self._simplified[step]
+            args = (*sorted(args[:2], key=lambda arg: (self.gates[arg].op == "const", arg)), *args[2:])
+        gate = Gate(op, size, args, data)
+        if gate not in self._simplified:
+            simpler = self._simplify(gate)
+            self._simplified[gate] = super().node(op, size, *args, data=data) if simpler is None else simpler
+        return self._simplified[gate]
 
     def pieces(self, node: int) -> list[int]:
         """What the node is a concatenation of, lowest first."""
         pieces = []
-        while self.steps[node].op == "concat":
-            node, lowest = self.steps[node].args
+        while self.gates[node].op == "concat":
+            node, lowest = self.gates[node].args
             pieces.append(lowest)
         return [*pieces, node]
 
@@ -48,11 +48,11 @@ class Simplifier(Graph):
             pieces.append(piece)
         whole = pieces.pop()
         for piece in reversed(pieces):
-            whole = Graph.node(self, "concat", self.size(whole) + self.size(piece), whole, piece)
+            whole = GateGraph.node(self, "concat", self.size(whole) + self.size(piece), whole, piece)
         return whole
 
     def _merged(self, low: int, high: int) -> int | None:
-        lower, upper = self.steps[low], self.steps[high]
+        lower, upper = self.gates[low], self.gates[high]
         size = lower.size + upper.size
         if lower.op == upper.op == "const":
             return self.const(upper.data << lower.size | lower.data, size)
@@ -62,16 +62,16 @@ class Simplifier(Graph):
             return self.bits(upper.args[0], 0, size)
         return None
 
-    def _simplify(self, step: Step) -> int | None:
-        op, size, args, _ = step
+    def _simplify(self, gate: Gate) -> int | None:
+        op, size, args, _ = gate
         values = [self.value(arg) for arg in args]
         if not args or is_float(op):
             return None
         if None not in values:
-            return self.const(self.compute(step, [value or 0 for value in values]), size)
+            return self.const(self.compute(gate, [value or 0 for value in values]), size)
         match op:
             case "slice":
-                return self._slice(args[0], step.data, size)
+                return self._slice(args[0], gate.data, size)
             case "concat":
                 return self.joined(args[::-1])
             case "zext" | "sext":
@@ -123,7 +123,7 @@ class Simplifier(Graph):
         return self.apply("+", *[self.resized(self._count(half), size.bit_length()) for half in halves])
 
     def _slice(self, whole: int, low: int, size: int) -> int | None:
-        op, _, args, data = self.steps[whole]
+        op, _, args, data = self.gates[whole]
         if op == "slice":
             return self.bits(args[0], data + low, size)
         if op == "concat":
@@ -136,12 +136,12 @@ class Simplifier(Graph):
             return self.joined(parts)
         if op in ("~", *_BITWISE) or (op in ("+", "-", "*") and not low):
             return self.node(op, size, *[self.bits(arg, low, size) for arg in args])
-        if op == "select" and all(self.steps[arg].op == "const" for arg in args[1:]):
+        if op == "select" and all(self.gates[arg].op == "const" for arg in args[1:]):
             return self.select(args[0], *[self.bits(arg, low, size) for arg in args[1:]])
         return None
 
     def _inverse(self, node: int) -> int | None:
-        op, _, args, _ = self.steps[node]
+        op, _, args, _ = self.gates[node]
         if op == "concat":
             return self.joined([self.negation(piece) for piece in self.pieces(node)])
         return args[0] if op == "~" else None
@@ -150,11 +150,11 @@ class Simplifier(Graph):
         size, mask = self.size(a), self.value(b)
         if a == b:
             return self.const(0, size) if op == "^" else a
-        if any(self.steps[x].op == "~" and self.steps[x].args == (y,) for x, y in ((a, b), (b, a))):
+        if any(self.gates[x].op == "~" and self.gates[x].args == (y,) for x, y in ((a, b), (b, a))):
             return self.const(0 if op == "&" else -1, size)
         for x, y in ((a, b), (b, a)):
-            if op == "^" and self.steps[x].op == "~":
-                return self.negation(self.apply("^", self.steps[x].args[0], y))
+            if op == "^" and self.gates[x].op == "~":
+                return self.negation(self.apply("^", self.gates[x].args[0], y))
         if mask == 0:
             return b if op == "&" else a
         if mask == (1 << size) - 1:
@@ -166,9 +166,9 @@ class Simplifier(Graph):
     def _through_choice(self, op: str, a: int, b: int) -> int | None:
         """`x * select(c, 1, 0)` and `x & select(c, -1, 0)` are selects."""
         for choice, other in ((a, b), (b, a)):
-            step = self.steps[choice]
-            if step.op == "select" and all(self.value(arg) is not None for arg in step.args[1:]):
-                return self.select(step.args[0], *[self.apply(op, other, arg) for arg in step.args[1:]])
+            gate = self.gates[choice]
+            if gate.op == "select" and all(self.value(arg) is not None for arg in gate.args[1:]):
+                return self.select(gate.args[0], *[self.apply(op, other, arg) for arg in gate.args[1:]])
         return None
 
     def _cuts(self, node: int) -> set[int]:
@@ -200,7 +200,7 @@ class Simplifier(Graph):
         return self.joined([self.const(0, count), self.bits(node, 0, size - count)])
 
     def _select(self, condition: int, a: int, b: int) -> int | None:
-        test = self.steps[condition]
+        test = self.gates[condition]
         if test.op == "const" or a == b:
             return a if test.data else b
         if test.op == "~":
@@ -210,7 +210,7 @@ class Simplifier(Graph):
         return None
 
     def _equality(self, a: int, b: int) -> int | None:
-        op, size, args, _ = self.steps[a]
+        op, size, args, _ = self.gates[a]
         value = self.value(b)
         if a == b:
             return self.const(1, 1)

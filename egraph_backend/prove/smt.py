@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from ..lang.primitives import is_float
-from ..lang.terms import Step
-from .graph import Graph
+from ..lang.terms import Gate
+from .graph import GateGraph
 
 _SAME_SIZE = {
     "+": "bvadd", "-": "bvsub", "*": "bvmul", "&": "bvand", "|": "bvor", "^": "bvxor", "~": "bvnot",
@@ -14,18 +14,18 @@ _TESTS = {"==": "=", "<": "bvult", "signed_lt": "bvslt"}
 _SHIFTS = {"<<": "bvshl", ">>": "bvlshr", "signed_shr": "bvashr"}
 
 
-def script(graph: Graph, facts: Sequence[int], free: Collection[int] = ()) -> str:
+def script(graph: GateGraph, facts: Sequence[int], free: Collection[int] = ()) -> str:
     """Asserts the facts. Node N is `vN`. Float operations, and the nodes in `free`, may have any value."""
     return "\n".join([*_definitions(graph, facts, free), *(f"(assert (= v{fact} #b1))" for fact in facts)])
 
 
-def _definitions(graph: Graph, roots: Sequence[int], free: Collection[int]) -> Iterator[str]:
+def _definitions(graph: GateGraph, roots: Sequence[int], free: Collection[int]) -> Iterator[str]:
     for node in graph.cone(roots):
-        step = graph.steps[node]
-        if step.op == "input" or is_float(step.op) or node in free:
-            yield f"(declare-const v{node} (_ BitVec {step.size}))"
+        gate = graph.gates[node]
+        if gate.op == "input" or is_float(gate.op) or node in free:
+            yield f"(declare-const v{node} (_ BitVec {gate.size}))"
         else:
-            yield f"(define-fun v{node} () (_ BitVec {step.size}) {_vector(graph, step)})"
+            yield f"(define-fun v{node} () (_ BitVec {gate.size}) {_vector(graph, gate)})"
 
 
 def _number(value: int, size: int) -> str:
@@ -40,8 +40,8 @@ def _extract(term: str, low: int, size: int) -> str:
     return f"((_ extract {low + size - 1} {low}) {term})"
 
 
-def _vector(graph: Graph, step: Step) -> str:
-    op, size, args, data = step
+def _vector(graph: GateGraph, gate: Gate) -> str:
+    op, size, args, data = gate
     if op == "const":
         return _number(data, size)
     names = [f"v{arg}" for arg in args]

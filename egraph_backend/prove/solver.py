@@ -13,8 +13,8 @@ _BIT_BLASTING = ("simplify", "propagate-values", "solve-eqs", "simplify", "bit-b
 
 
 class Answer(Enum):
-    IMPOSSIBLE = "unsat"
-    OUT_OF_WORK = "unknown"
+    UNSAT = "unsat"
+    UNKNOWN = "unknown"
 
 
 class OutOfTime(Exception):
@@ -47,10 +47,10 @@ class Solver:
             return {name: value.as_long() for name, value in values if z3.is_bv_value(value) or z3.is_int_value(value)}
         if outcome == z3.unsat:
             self.queries.append(f"(set-logic {logic})\n{text}\n(check-sat)\n")
-            return Answer.IMPOSSIBLE
+            return Answer.UNSAT
         if "keyboard" in solver.reason_unknown():
             raise KeyboardInterrupt
-        return Answer.OUT_OF_WORK
+        return Answer.UNKNOWN
 
 
 def _takes_interrupts() -> bool:

@@ -59,7 +59,7 @@ def _failure_of(example: Counterexample) -> Failure:
 
 
 def _failures(case: Case) -> Iterator[Failure]:
-    common = {**{f"bits({each.name})": each.size for each in case.instance.variables}, **dict(case.reading)}
+    common = {**{f"bits({each.name})": each.size for each in case.instance.variables}, **dict(case.settings_read)}
     for witness in Tester(case.claim).failures(_SAMPLES):
         yield common | dict(zip(case.claim.names, witness, strict=False))
 
@@ -67,7 +67,7 @@ def _failures(case: Case) -> Iterator[Failure]:
 def _candidates(cases: Sequence[Case], failures: Sequence[Failure]) -> Iterator[tuple[str, str]]:
     """Clauses that rule out every known failure, each with what it is about."""
     instance = cases[0].instance
-    for name in dict(cases[0].reading):
+    for name in dict(cases[0].settings_read):
         yield from ((name, f"if {guard}") for guard in _on_setting(name, {each.get(name) for each in failures}))
     if floats := any(case.claim.has_floats for case in cases):
         yield from (("freedom", f"assuming {', '.join(each)}") for each in freedom_ladder())

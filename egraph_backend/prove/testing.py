@@ -13,9 +13,9 @@ from ..lang.lane_floats import QUIET_NAN, to_doubles
 from ..lang.lane_integers import Lanes
 from ..lang.lanes import compile_lanes
 from ..lang.primitives import FLOAT_SIZES
-from ..lang.terms import Circuit, Step
+from ..lang.terms import Circuit, Gate
 from .claims import Claim
-from .graph import FRACTION_BITS, Graph, float_operands, gives_float, infinity, may_make_nan
+from .graph import FRACTION_BITS, GateGraph, float_operands, gives_float, infinity, may_make_nan
 from .samples import plain_samples, plain_values, samples
 from .unpacked import bias
 from .words import Word
@@ -73,14 +73,14 @@ class Tester:
 
     def _is_exact(self, witness: Witness) -> bool:
         """Whether the floats behave as real numbers here: all are finite, and nothing is rounded."""
-        steps = self.claim.circuit.steps
-        every_step = self.claim.circuit._replace(outputs=tuple(range(len(steps))))
-        values = compile_lanes(every_step)(*_columns([witness[:-1]])) if witness[:-1] else compile_lanes(every_step)()
-        for at, step in enumerate(steps):
-            nodes = [*float_operands(step), *([at] if gives_float(step.op) else [])]
+        gates = self.claim.circuit.gates
+        every_gate = self.claim.circuit._replace(outputs=tuple(range(len(gates))))
+        values = compile_lanes(every_gate)(*_columns([witness[:-1]])) if witness[:-1] else compile_lanes(every_gate)()
+        for at, gate in enumerate(gates):
+            nodes = [*float_operands(gate), *([at] if gives_float(gate.op) else [])]
             with np.errstate(all="ignore"):
-                numbers = [float(to_doubles(steps[node].size, values[node])[0]) for node in nodes]
-            if not all(map(math.isfinite, numbers)) or not _needs_no_rounding(step.op, *map(Fraction, numbers)):
+                numbers = [float(to_doubles(gates[node].size, values[node])[0]) for node in nodes]
+            if not all(map(math.isfinite, numbers)) or not _needs_no_rounding(gate.op, *map(Fraction, numbers)):
                 return False
         return True
 
@@ -127,15 +127,15 @@ def _simpler(value: int, size: int, floats: bool) -> list[int]:
 
 def _with_choices(circuit: Circuit, inexact: bool) -> Circuit:
     """One more input, from which each NaN that is made gets its sign and payload, and each reciprocal its error."""
-    graph = Graph(step.size for step in circuit.steps[: circuit.inputs])
+    graph = GateGraph(gate.size for gate in circuit.gates[: circuit.inputs])
     nodes, choice = list(graph.inputs), graph.input(64)
-    for step in circuit.steps[circuit.inputs :]:
-        step = step._replace(args=tuple(nodes[arg] for arg in step.args))
-        node = graph.node(step.op, step.size, *step.args, data=step.data)
-        if step.op == "approx_rcp" and inexact:
-            node = _within_one_ulp(Word(graph, node), Word(graph, step.args[0]), Word(graph, choice)).node
+    for gate in circuit.gates[circuit.inputs :]:
+        gate = gate._replace(args=tuple(nodes[arg] for arg in gate.args))
+        node = graph.node(gate.op, gate.size, *gate.args, data=gate.data)
+        if gate.op == "approx_rcp" and inexact:
+            node = _within_one_ulp(Word(graph, node), Word(graph, gate.args[0]), Word(graph, choice)).node
         nodes.append(
-            graph.select(graph.is_nan(node), _nan(graph, step, choice), node) if may_make_nan(step.op) else node
+            graph.select(graph.is_nan(node), _nan(graph, gate, choice), node) if may_make_nan(gate.op) else node
         )
     return graph.circuit([nodes[output] for output in circuit.outputs])
 
@@ -149,13 +149,13 @@ def _within_one_ulp(nearest: Word, operand: Word, choice: Word) -> Word:
     return (lower + choice[0].resized(size)).unless(choice.equals(0) | is_extreme, nearest)
 
 
-def _nan(graph: Graph, step: Step, choice: int) -> int:
+def _nan(graph: GateGraph, gate: Gate, choice: int) -> int:
     """It depends only on the operation and its operands, in any order."""
-    mixed = graph.const(zlib.crc32(step.op.encode()), 64)
-    for arg in step.args:
+    mixed = graph.const(zlib.crc32(gate.op.encode()), 64)
+    for arg in gate.args:
         mixed = graph.apply("+", mixed, graph.resized(arg, 64))
     noise = graph.bits(
-        graph.apply("mul_high", graph.apply("*", mixed, graph.const(0x9E3779B97F4A7C15, 64)), choice), 0, step.size
+        graph.apply("mul_high", graph.apply("*", mixed, graph.const(0x9E3779B97F4A7C15, 64)), choice), 0, gate.size
     )
-    quiet = graph.const(QUIET_NAN[step.size], step.size)
+    quiet = graph.const(QUIET_NAN[gate.size], gate.size)
     return graph.apply("|", quiet, noise)

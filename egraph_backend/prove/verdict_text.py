@@ -9,7 +9,7 @@ import numpy as np
 from attrs import Attribute, AttrsInstance, asdict
 
 from ..support.tables import table
-from .results import Counterexample, ProofResult, Value, Verdict
+from .results import Counterexample, NamedValue, ProofResult, Verdict
 
 _FLOATS = {16: np.float16, 32: np.float32, 64: np.float64}
 _PLAIN: dict[str, Callable[[Any], Any]] = {"bits": hex, "settings": dict, "seconds": partial(round, ndigits=3)}
@@ -68,7 +68,7 @@ def _sizes(choices: Sequence[str]) -> str:
     return " ".join(f"{name}@{','.join(map(str, sorted(each)))}" for name, each in sizes.items() if "." not in name)
 
 
-def _readings(value: Value) -> tuple[str, str, str]:
+def _readings(value: NamedValue) -> tuple[str, str, str]:
     """In hex, in decimal, and as a float."""
     bits, size = value.bits, value.size
     signed = f" ({bits - (1 << size)})" if size >= 8 and bits >> size - 1 else ""

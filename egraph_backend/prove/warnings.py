@@ -12,10 +12,10 @@ from ..lang.instances import Instance, instances
 from ..lang.library import Library
 from ..lang.meanings import Meanings
 from ..lang.terms import Term, subterms
-from ..saturate.actions import Action, Effect
+from ..saturate.actions import Action, RuleEffect
 from ..saturate.bounds import Facts
 from ..saturate.freedoms import Freedoms
-from ..saturate.graph import ValueGraph
+from ..saturate.graph import EGraph
 from ..saturate.queries import query_of, shape
 from ..saturate.rulebook import RuleBook
 from ..saturate.saturation import Budget, Stop, saturate
@@ -45,14 +45,14 @@ def warnings_about(library: Library, rule: Rule, cases: Sequence[Case]) -> Itera
 
 def _obstacle(meanings: Meanings, instance: Instance, values: Mapping[str, int] | None) -> str:
     """Why the compiler cannot use the rule, if it cannot."""
-    graph = ValueGraph(Facts(meanings))
+    graph = EGraph(Facts(meanings))
     try:
         query_of(instance)
         action = Action(evolve(instance, divergent=frozenset(), hints=()), meanings, graph.facts)
         _ = action.build
     except UnsupportedError as error:
         return error.cause
-    if instance.left.op == "input" and action.effect is not Effect.SELECT:
+    if instance.left.op == "input" and action.effect is not RuleEffect.SELECT:
         return "a bare variable matches only if the right side is machine code"
     if values:
         known = [graph.constant(values[each.name], each.size) for each in instance.variables]
@@ -119,7 +119,7 @@ def _grows(meanings: Meanings, case: Case, values: Mapping[str, int]) -> bool:
     if not left or not left <= right:
         return False
     book = RuleBook([evolve(instance.rule, kind="rule")], meanings, machine_for(case.settings), Freedoms())
-    graph = ValueGraph(book.facts)
+    graph = EGraph(book.facts)
 
     def add(depth: int) -> int:
         classes: dict[Term, int] = {}

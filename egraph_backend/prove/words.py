@@ -2,12 +2,12 @@
 
 from attrs import frozen
 
-from .graph import Graph
+from .graph import GateGraph
 
 
 @frozen
 class Word:
-    graph: Graph
+    graph: GateGraph
     node: int
 
     @property

@@ -12,7 +12,7 @@ from ..lang.scalar import compile_scalar
 from ..lang.terms import Function, Term, flatten, subterms
 from ..support.errors import UnsupportedError
 from .bounds import Bounds, Facts, exactly, unknown
-from .graph import ValueGraph
+from .graph import EGraph
 
 Binding = Sequence[int]  # the classes of a match: its root, its variables, its inner float operations
 
@@ -23,17 +23,17 @@ _OPCODE_OF = {
 }  # fmt: skip
 
 
-class Recipe(NamedTuple):
+class Tile(NamedTuple):
     """The machine side of a rule, with classes for leaves. `op` is the kind of a definition, or a primitive."""
 
     op: str
     size: int
-    args: tuple["Recipe | int", ...]
+    args: tuple["Tile | int", ...]
     data: int = 0  # which result of an instruction; the first bit of a slice
     function: Function | None = None
 
 
-class Effect(Enum):
+class RuleEffect(Enum):
     UNION = "union"  # the two sides are one value
     OFFER = "offer"  # the right side may stand in for the left, but not the other way round
     SELECT = "select"  # the right side is machine code
@@ -55,10 +55,10 @@ class Action:
         self._floats = [term for term in terms if _is_opcode(term) and float_lanes(term)]
         self.builds_floats = bool(self._floats)
         self.has_second_result = any(term.function and term.data for term in terms)
-        self.is_essential = instance.rule.kind == "lower" or self.effect is Effect.SELECT
-        self.is_scalar = self.effect is Effect.SELECT and _gives_scalar(instance.right)
+        self.is_essential = instance.rule.kind == "lower" or self.effect is RuleEffect.SELECT
+        self.is_scalar = self.effect is RuleEffect.SELECT and _gives_scalar(instance.right)
 
-    def allows(self, graph: ValueGraph, binding: Binding) -> bool:
+    def allows(self, graph: EGraph, binding: Binding) -> bool:
         """`binding` must hold the classes as they are now."""
         uniform = graph.uniform
         if self.is_scalar and not uniform[binding[0]]:
@@ -78,29 +78,29 @@ class Action:
         return True
 
     @cached_property
-    def build(self) -> Callable[[ValueGraph, Binding], Recipe | int]:
+    def build(self) -> Callable[[EGraph, Binding], Tile | int]:
         return self._machine_builder(self.instance.right)
 
     def float_classes(self, binding: Binding) -> list[int]:
         """The root of a match and its inner float operations: where a `!` would count."""
         return [binding[0], *binding[len(self._column) + 1 :]]
 
-    def float_operations(self, graph: ValueGraph, binding: Binding) -> list[int]:
+    def float_operations(self, graph: EGraph, binding: Binding) -> list[int]:
         return [build(graph, binding) for build in self._float_builders]
 
     @cached_property
-    def _float_builders(self) -> list[Callable[[ValueGraph, Binding], int]]:
+    def _float_builders(self) -> list[Callable[[EGraph, Binding], int]]:
         return [self._value_builder(term) for term in self._floats]
 
     @cached_property
-    def _guards(self) -> list[Callable[[ValueGraph, Binding], Bounds]]:
+    def _guards(self) -> list[Callable[[EGraph, Binding], Bounds]]:
         return [self._bounder(guard) for guard in self.instance.guards]
 
     @cached_property
-    def _hints(self) -> list[Callable[[ValueGraph, Binding], bool]]:
+    def _hints(self) -> list[Callable[[EGraph, Binding], bool]]:
         return [self._hint(name, args) for name, args in self.instance.hints]
 
-    def _hint(self, name: str, args: Sequence[Term]) -> Callable[[ValueGraph, Binding], bool]:
+    def _hint(self, name: str, args: Sequence[Term]) -> Callable[[EGraph, Binding], bool]:
         function = args[0].function if name == "computed" else None
         operands = args[0].args if function else args
         if any(each.op != "input" for each in operands):
@@ -113,13 +113,13 @@ class Action:
             return lambda graph, binding: graph.loop_depth(binding[first]) > graph.loop_depth(binding[last])
         return lambda graph, binding: name == "computed" or graph.value_of(binding[first]) is None
 
-    def _effect(self) -> Effect:
+    def _effect(self) -> RuleEffect:
         left, right = self.instance.left, self.instance.right
         if right.op != "input" and not _is_opcode(right) and not self._is_constant(right):
-            return Effect.SELECT
+            return RuleEffect.SELECT
         is_partial = any(term.function and term.function.undefined for term in subterms([left]))
         picks_nan = float_lanes(left) not in (0, float_lanes(right))
-        return Effect.OFFER if self.is_inexact or is_partial or picks_nan else Effect.UNION
+        return RuleEffect.OFFER if self.is_inexact or is_partial or picks_nan else RuleEffect.UNION
 
     def _is_constant(self, root: Term) -> bool:
         return all(
@@ -129,7 +129,7 @@ class Action:
             for term in subterms([root])
         )
 
-    def _folder(self, term: Term) -> Callable[[ValueGraph, Binding], int]:
+    def _folder(self, term: Term) -> Callable[[EGraph, Binding], int]:
         if term.op == "const":
             return lambda graph, binding: term.data
         inputs = [each for each in subterms([term]) if each.op == "input"]
@@ -137,7 +137,7 @@ class Action:
         evaluate = compile_scalar(flatten(inputs, [term]))
         return lambda graph, binding: evaluate(*[graph.bounds[binding[column]][0] for column in columns])[0]
 
-    def _bounder(self, term: Term) -> Callable[[ValueGraph, Binding], Bounds]:
+    def _bounder(self, term: Term) -> Callable[[EGraph, Binding], Bounds]:
         if term.op == "input":
             column = self._column[term.name]
             return lambda graph, binding: graph.bounds[binding[column]]
@@ -161,7 +161,7 @@ class Action:
                 return self._meanings.function(name, sizes)
         return None
 
-    def _value_builder(self, term: Term) -> Callable[[ValueGraph, Binding], int]:
+    def _value_builder(self, term: Term) -> Callable[[EGraph, Binding], int]:
         if term.op == "input":
             column = self._column[term.name]
             return lambda graph, binding: binding[column]
@@ -175,7 +175,7 @@ class Action:
         operands = [self._value_builder(arg) for arg in term.args]
         return lambda graph, binding: graph.apply(function, tuple([each(graph, binding) for each in operands]), name)
 
-    def _machine_builder(self, term: Term) -> Callable[[ValueGraph, Binding], Recipe | int]:
+    def _machine_builder(self, term: Term) -> Callable[[EGraph, Binding], Tile | int]:
         if term.op == "input" or _is_opcode(term) or self._is_constant(term):
             return self._value_builder(term)
         function = term.function
@@ -184,9 +184,7 @@ class Action:
             raise UnsupportedError(cause, self.instance.rule.at)
         op = function.definition.kind if function else term.op
         size, data, operands = term.size, term.data, [self._machine_builder(arg) for arg in term.args]
-        return lambda graph, binding: Recipe(
-            op, size, tuple([each(graph, binding) for each in operands]), data, function
-        )
+        return lambda graph, binding: Tile(op, size, tuple([each(graph, binding) for each in operands]), data, function)
 
 
 def _is_opcode(term: Term) -> bool:

@@ -43,7 +43,7 @@ def at_most(high: int, size: int) -> Bounds:
     return Bounds(0, high, ones >> high.bit_length() << high.bit_length(), min(high, ones >> 1))
 
 
-Transfer = Callable[[Sequence[Bounds]], Bounds]
+TransferFunction = Callable[[Sequence[Bounds]], Bounds]
 
 
 class Facts:
@@ -52,9 +52,9 @@ class Facts:
         facts = (rule for rule in meanings.library.rules if rule.kind == "fact")
         self._facts = {fact.left.name: fact for fact in facts if isinstance(fact.left, Apply)}
         self._compiled: dict[Function, ScalarFunction | None] = {}
-        self._transfers: dict[Function, Transfer] = {}
+        self._transfers: dict[Function, TransferFunction] = {}
 
-    def transfer(self, function: Function) -> Transfer:
+    def transfer(self, function: Function) -> TransferFunction:
         """From the bounds of the operands to those of the result, which is exact for constants."""
         if function not in self._transfers:
             self._transfers[function] = self._make_transfer(function)
@@ -67,7 +67,7 @@ class Facts:
         """Lets each of the bounds profit from the others: that is the fact about `mov`."""
         return self.transfer(self._meanings.function("mov", [size]))([bounds])
 
-    def _make_transfer(self, function: Function) -> Transfer:
+    def _make_transfer(self, function: Function) -> TransferFunction:
         size = function.result_sizes[0]
         nothing = unknown(size)
         if "marker" in function.definition.traits:  # it must not fold away

@@ -27,8 +27,8 @@ class Freedoms:
             return True
         if self.exact:
             return False
-        steps = flatten(instance.variables, [instance.left]).steps
-        floats = {steps[at].size for step in steps if is_float(step.op) for at in step.args}
+        gates = flatten(instance.variables, [instance.left]).gates
+        floats = {gates[at].size for gate in gates if is_float(gate.op) for at in gate.args}
         sizes = (floats | {instance.left.size}).intersection(FLOAT_SIZES) if floats else FLOAT_SIZES
         triples = (first for freedom in instance.rule.freedoms for first in _WITHHELD_BY[freedom])
         # Mesa computes some f16 functions in f32 and keeps their controls, unprinted (vtn_glsl450.c).

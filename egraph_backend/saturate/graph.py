@@ -13,17 +13,17 @@ from .bounds import Bounds, Facts, exactly, unknown
 NEVER = 1 << 60
 
 
-class Node(NamedTuple):
+class ENode(NamedTuple):
     function: Function | None  # None for a leaf or a constant
     args: tuple[int, ...] = ()
 
 
-class ValueGraph:
+class EGraph:
     """A term's number also names its class. The lists of what is known are valid at `find(term)`."""
 
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
-        self.nodes: list[Node] = []
+        self.nodes: list[ENode] = []
         self.made_by: list[str] = []  # the rule that made each term; empty for the shader's own
         self.written: list[tuple[int, ...]] = []  # the operands that each term had when it was made
         self.sizes: list[int] = []
@@ -37,7 +37,7 @@ class ValueGraph:
         self.constants: dict[tuple[int, int], int] = {}  # (value, size) -> term
         self.unions: list[tuple[int, int]] = []
         self._parents: list[int] = []
-        self._terms: dict[Node, int] = {}
+        self._terms: dict[ENode, int] = {}
         self._changed: set[int] = set()
 
     def find(self, term: int) -> int:
@@ -82,12 +82,12 @@ class ValueGraph:
         """A value that the graph cannot see into: an argument, a load or a phi."""
         if bounds and bounds.low == bounds.high:
             return self.constant(bounds.low, size)
-        return self._add(Node(None), size, bounds or unknown(size), uniform, ready, "")
+        return self._add(ENode(None), size, bounds or unknown(size), uniform, ready, "")
 
     def constant(self, value: int, size: int) -> int:
         term = self.constants.get((value, size))
         if term is None:
-            term = self.constants[value, size] = self._add(Node(None), size, exactly(value, size), True, 0, "")
+            term = self.constants[value, size] = self._add(ENode(None), size, exactly(value, size), True, 0, "")
         return self.find(term)
 
     def apply(self, function: Function, args: tuple[int, ...], rule: str = "") -> int:
@@ -137,17 +137,17 @@ class ValueGraph:
                 self._terms.setdefault(node, term)
                 self.improve(term, *self._analyze(function, node.args))
 
-    def _canonical(self, function: Function, args: tuple[int, ...]) -> Node:
+    def _canonical(self, function: Function, args: tuple[int, ...]) -> ENode:
         found = [self.find(arg) for arg in args]
         if "commutative" in function.definition.traits and found[0] > found[1]:
             found[0], found[1] = found[1], found[0]
-        return Node(function, tuple(found))
+        return ENode(function, tuple(found))
 
     def _analyze(self, function: Function, args: tuple[int, ...]) -> tuple[Bounds, bool, int]:
         bounds = self.facts.transfer(function)([self.bounds[arg] for arg in args])
         return bounds, all(map(self.uniform.__getitem__, args)), self.ready_with(args)
 
-    def _add(self, node: Node, size: int, bounds: Bounds, uniform: bool, ready: int, rule: str) -> int:
+    def _add(self, node: ENode, size: int, bounds: Bounds, uniform: bool, ready: int, rule: str) -> int:
         term = len(self.nodes)
         self.nodes.append(node)
         self.made_by.append(rule)

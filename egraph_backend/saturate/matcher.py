@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..lang.terms import Function
 from .engine import bindings
-from .graph import ValueGraph
+from .graph import EGraph
 from .queries import Query
 
 _PRELUDE = """
@@ -32,11 +32,11 @@ _MATCH = """
 (rule ((Match{count} query {names})) ((delete (Match{count} query {names}))) :ruleset forget)
 """
 
-Match = tuple[int, ...]  # the index of a query, then a class for each of its columns
+Row = tuple[int, ...]  # the index of a query, then a class for each of its columns
 
 
 class Matcher:
-    def __init__(self, graph: ValueGraph, folder: Path) -> None:
+    def __init__(self, graph: EGraph, folder: Path) -> None:
         """Bulk input reaches egglog fastest as files, so it needs a folder to write to."""
         self.queries: list[Query] = []
         self._graph = graph
@@ -63,7 +63,7 @@ class Matcher:
         self._commands.append(f"(rule ({' '.join(atoms)}) (({row})) :ruleset match)")
         self.queries.append(query)
 
-    def new_matches(self) -> list[Match]:
+    def new_matches(self) -> list[Row]:
         """Sends what the graph has gained, and brings back the unions that follow from it by congruence."""
         new_rows = self._new_rows()
         for table, rows in new_rows.items():

@@ -11,15 +11,15 @@ from ..support.errors import UnsupportedError
 
 MOST_COLUMNS = 16
 
-Operation = Function | tuple[int, int | None]  # or a constant's size and value; a value of None stands for any
-Link = tuple[Function, Operation]  # the second computes an operand of the first
+Operator = Function | tuple[int, int | None]  # or a constant's size and value; a value of None stands for any
+Edge = tuple[Function, Operator]  # the second computes an operand of the first
 
 
 @frozen(slots=False, cache_hash=True)
 class Query:
     """Columns are classes: the root, then the variables, then the inner float operations."""
 
-    atoms: tuple[tuple[int, Operation, tuple[int, ...]], ...]  # (class, operation, operands)
+    atoms: tuple[tuple[int, Operator, tuple[int, ...]], ...]  # (class, operation, operands)
     ordered: tuple[tuple[int, int], ...]  # pairs of variables whose other order would only repeat the match
     columns: tuple[int, ...]
 
@@ -28,7 +28,7 @@ class Query:
         return [operation for _, operation, _ in self.atoms if isinstance(operation, Function)]
 
     @cached_property
-    def links(self) -> list[Link]:
+    def edges(self) -> list[Edge]:
         operations = {own: operation for own, operation, _ in self.atoms}
         users = [(operation, args) for _, operation, args in self.atoms if isinstance(operation, Function)]
         return [(user, operations[arg]) for user, args in users for arg in args if arg in operations]
@@ -36,7 +36,7 @@ class Query:
 
 def query_of(instance: Instance) -> Query:
     numbers = {each.name: number for number, each in enumerate(instance.variables, start=1)}
-    atoms: list[tuple[int, Operation, tuple[int, ...]]] = []
+    atoms: list[tuple[int, Operator, tuple[int, ...]]] = []
     floats, ordered = [], []
     count = len(numbers)
 

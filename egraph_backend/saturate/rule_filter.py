@@ -4,24 +4,24 @@ from collections import defaultdict
 from itertools import count
 
 from ..lang.terms import Function
-from .graph import ValueGraph
-from .queries import Link, Operation
+from .graph import EGraph
+from .queries import Edge, Operator
 
 _KINDS_OF_CONSTANT = 67  # constants share bits, or a large shader would need very long integers
 
 
-class Links:
+class RuleFilter:
     """Errs toward yes. Sets of operations are the bits of an integer."""
 
-    def __init__(self, graph: ValueGraph) -> None:
+    def __init__(self, graph: EGraph) -> None:
         self._graph = graph
-        self._bits: dict[Operation | None, int] = defaultdict((1 << bit for bit in count()).__next__)
+        self._bits: dict[Operator | None, int] = defaultdict((1 << bit for bit in count()).__next__)
         self._in_class: list[int] = []
         self._feeding: dict[Function, int] = defaultdict(int)
         self._unions_seen = 0
 
-    def __contains__(self, link: Link) -> bool:
-        user, operand = link
+    def __contains__(self, edge: Edge) -> bool:
+        user, operand = edge
         if isinstance(operand, tuple) and operand[1] is not None:
             operand = operand[0], operand[1] % _KINDS_OF_CONSTANT
         return bool(self._feeding[user] & self._bits[operand])

@@ -10,14 +10,14 @@ from ..lang.expressions import Apply, walk
 from ..lang.instances import instances
 from ..lang.meanings import Meanings
 from ..machine.machine import Machine
-from .actions import Action, Effect
+from .actions import Action, RuleEffect
 from .bounds import Facts
 from .freedoms import Freedoms
 from .queries import Query, query_of
 
 
 @define(eq=False)
-class Entry:
+class IndexedRule:
     """A rule, with the opcodes that a graph must hold before it can match."""
 
     rule: Rule
@@ -31,19 +31,19 @@ class RuleBook:
         self.meanings = meanings
         self.machine = machine
         self.facts = Facts(meanings)
-        self.by_opcode: dict[str, list[Entry]] = defaultdict(list)
+        self.by_opcode: dict[str, list[IndexedRule]] = defaultdict(list)
         self._freedoms = freedoms
         self._copies: list[Rule] = []
         self._copy_actions: dict[int, list[Action]] | None = None
         for index, rule in enumerate(rules):
             if rule.kind != "fact":
-                entry = Entry(rule, index, frozenset(self._opcodes(rule.called_on_left)))
+                entry = IndexedRule(rule, index, frozenset(self._opcodes(rule.called_on_left)))
                 for opcode in entry.opcodes:
                     self.by_opcode[opcode].append(entry)
                 if not entry.opcodes:
                     self._copies.append(rule)
 
-    def actions(self, entry: Entry) -> list[tuple[Query, Action]]:
+    def actions(self, entry: IndexedRule) -> list[tuple[Query, Action]]:
         if entry.actions is None:
             entry.actions = [(query_of(action.instance), action) for action in self._actions(entry.rule)]
         return entry.actions
@@ -53,7 +53,7 @@ class RuleBook:
         if self._copy_actions is None:
             found = defaultdict(list)
             for action in (action for rule in self._copies for action in self._actions(rule)):
-                if action.effect is Effect.SELECT and action.instance.left.op == "input":
+                if action.effect is RuleEffect.SELECT and action.instance.left.op == "input":
                     found[action.instance.left.size].append(action)
             self._copy_actions = dict(found)
         return self._copy_actions.get(size, [])

@@ -8,11 +8,11 @@ from attrs import define, field, frozen
 
 from ..lang.terms import Function
 from ..support.temporary import temporary_folder
-from .actions import Action, Binding, Effect
-from .graph import ValueGraph
+from .actions import Action, Binding, RuleEffect
+from .graph import EGraph
 from .matcher import Matcher
 from .queries import Query
-from .rule_filter import Links
+from .rule_filter import RuleFilter
 from .rulebook import RuleBook
 
 # Lowering and selection go on past the budget, but must end even if a user's `lower` rule never would.
@@ -46,7 +46,7 @@ class Rewrite(NamedTuple):
 
 @define(eq=False)
 class Saturated:
-    graph: ValueGraph
+    graph: EGraph
     book: RuleBook
     stop: Stop = Stop.SATURATED
     rounds: int = 0
@@ -59,7 +59,7 @@ class Saturated:
     actions: list[list[Action]] = field(factory=list)
 
 
-def saturate(graph: ValueGraph, book: RuleBook, budget: Budget) -> Saturated:
+def saturate(graph: EGraph, book: RuleBook, budget: Budget) -> Saturated:
     with temporary_folder() as folder:
         return _Run(Saturated(graph, book), Matcher(graph, folder), budget).finish()
 
@@ -72,7 +72,7 @@ class _Run:
         self.was_crowded = False
         self.functions: set[Function] = set()
         self.scanned = 0
-        self.links = Links(self.graph)
+        self.filter = RuleFilter(self.graph)
         self.admitted: set[Action] = set()
         self.waiting: list[tuple[Query, Action]] = []  # for their links
         self.groups: dict[Query, int] = {}
@@ -107,10 +107,10 @@ class _Run:
     def _load_rules(self) -> None:
         """Gives egglog only the queries that could match by now: each costs it more to load than to run."""
         self._admit_rules()
-        self.links.update()
+        self.filter.update()
         waiting, self.waiting = self.waiting, []
         for query, action in waiting:
-            if not all(link in self.links for link in query.links):
+            if not all(edge in self.filter for edge in query.edges):
                 self.waiting.append((query, action))
             elif self.optimizing or action.is_essential:
                 self._load(query, action)
@@ -137,9 +137,9 @@ class _Run:
             self.matcher.add_query(query)
             self.eager.append([])
             self.lazy.append([])
-        if action.effect is Effect.UNION or action.adds_terms:
+        if action.effect is RuleEffect.UNION or action.adds_terms:
             self.eager[index].append(action)
-        if action.effect is not Effect.UNION:
+        if action.effect is not RuleEffect.UNION:
             self.lazy[index].append(action)
 
     def _apply(self, matches: list[tuple[int, ...]]) -> None:
@@ -168,7 +168,7 @@ class _Run:
         built = action.build(graph, binding)
         if graph.precise and action.builds_floats:
             self.derived.append((action.float_classes(binding), action.float_operations(graph, binding)))
-        if action.effect is Effect.UNION and isinstance(built, int) and graph.union(binding[0], built):
+        if action.effect is RuleEffect.UNION and isinstance(built, int) and graph.union(binding[0], built):
             self.result.rewrites.append(Rewrite(action, binding, built))
 
     def _precise_classes(self) -> set[int]:

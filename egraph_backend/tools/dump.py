@@ -176,7 +176,7 @@ def _chosen_nodes(chosen: Chosen, notation: ChoiceNotation) -> Iterator[str]:
         assert place
         name, text, cost = notation.value(value), notation.node(number, choice, {}), cost_of(number)
         if text != name or cost:  # else it is already where it is needed
-            rule = f"  [{choice.way.rule}]" if choice.way else ""
+            rule = f"  [{choice.match.rule}]" if choice.match else ""
             rows.append((f"{cost:.2f}", f"{name}:{place.name.lower()}", f"= {text}{rule}"))
     yield f"cost: {chosen.cost:.2f}"
     yield from (f"  {line}" for line in table(rows, "> > <", " "))

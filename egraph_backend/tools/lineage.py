@@ -10,19 +10,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..extract.choices.graph import Choice, Kind
-from ..extract.choices.recipes import Way
+from ..extract.choices.graph import Choice, ChoiceKind
+from ..extract.choices.matches import Match
 from ..extract.chosen import Chosen
 from ..lang.declarations import Rule
 from ..lang.terms import Function, Term
-from ..saturate.actions import Action, Binding, Recipe
-from ..saturate.graph import Node
+from ..saturate.actions import Action, Binding, Tile
+from ..saturate.graph import ENode
 from ..saturate.saturation import Saturated
 
 _MOST_FOLDED = 4  # modifiers and views, one inside the other
 
 
-class Match(NamedTuple):
+class Application(NamedTuple):
     action: Action
     binding: Binding
 
@@ -44,13 +44,13 @@ class Lineage:
         self.graph = graph = saturated.graph
         self._saturated = saturated
         self._chosen = chosen
-        self._terms: dict[Node, int] = {}
+        self._terms: dict[ENode, int] = {}
         # Terms that have become congruent are one term here: the oldest.
         self.oldest = [
             self._terms.setdefault(self._node(function, args), term) if function else term
             for term, (function, args) in enumerate(graph.nodes)
         ]
-        self._rewrites = [Match(each.action, each.binding) for each in saturated.rewrites]
+        self._rewrites = [Application(each.action, each.binding) for each in saturated.rewrites]
         self._results: dict[str, list[tuple[int, int]]] = defaultdict(list)  # by rule: (new term, its rewrite)
         self._links: dict[int, list[tuple[int, int]]] = defaultdict(list)  # by term: (other term, rewrite)
         for index, (action, _, result) in enumerate(saturated.rewrites):
@@ -79,15 +79,15 @@ class Lineage:
         terms = (term for match in matches for term in self.matched(match))
         return Ancestry(list(dict.fromkeys(match.rule for match in matches)), list(dict.fromkeys(terms)))
 
-    def selected_by(self, number: int, choice: Choice) -> list[Match]:
+    def selected_by(self, number: int, choice: Choice) -> list[Application]:
         """The rule that gave a node of this class, then those that were folded into it as modifiers or views."""
-        recipe = choice.way.recipe if choice.way else self._chosen.graph.keys[number][0]
-        ways = [choice.way] if choice.way else []
-        if choice.kind is not Kind.LEAF:
-            ways += self._folded(recipe, choice, _MOST_FOLDED) or []
-        return [match for way in ways if (match := self._match(way))]
+        tile = choice.match.tile if choice.match else self._chosen.graph.keys[number][0]
+        matches = [choice.match] if choice.match else []
+        if choice.kind is not ChoiceKind.LEAF:
+            matches += self._folded(tile, choice, _MOST_FOLDED) or []
+        return [found for match in matches if (found := self._match(match))]
 
-    def matched(self, match: Match) -> list[int]:
+    def matched(self, match: Application) -> list[int]:
         """The terms under the opcodes of a left side, its root last."""
         found: list[int] = []
 
@@ -103,7 +103,7 @@ class Lineage:
 
         return [] if visit(match.action.instance.left) is None else found
 
-    def _behind(self, number: int, seen: set[int]) -> Iterator[Match]:
+    def _behind(self, number: int, seen: set[int]) -> Iterator[Application]:
         """`seen` has the rewrites that are not wanted again."""
         matches = self.selected_by(number, self._chosen.choice(number))
         asked = self._asked.get(number, [])
@@ -143,42 +143,42 @@ class Lineage:
                         tree.append(other)
         return upward
 
-    def _folded(self, recipe: Recipe | int, choice: Choice, depth: int) -> list[Way] | None:
+    def _folded(self, tile: Tile | int, choice: Choice, depth: int) -> list[Match] | None:
         """The ways that lead from the operands of a recipe to what the node really reads. None if there are none."""
-        if any(reading.source == recipe for reading in choice.readings):
+        if any(form.source == tile for form in choice.operands):
             return []
-        if not isinstance(recipe, int):
-            if recipe.function and recipe.op == "instruction" and not _is_the_node(recipe, choice):
-                return [] if choice.kind is Kind.RESULT else None
-            parts = [self._folded(arg, choice, depth) for arg in recipe.args]
-            return None if None in parts else [way for part in parts for way in part or ()]
-        if self.graph.value_of(recipe) is not None:
+        if not isinstance(tile, int):
+            if tile.function and tile.op == "instruction" and not _is_the_node(tile, choice):
+                return [] if choice.kind is ChoiceKind.RESULT else None
+            parts = [self._folded(arg, choice, depth) for arg in tile.args]
+            return None if None in parts else [match for part in parts for match in part or ()]
+        if self.graph.value_of(tile) is not None:
             return []
-        for way in self._chosen.graph.recipes.ways(recipe) if depth else ():
-            if (inner := self._folded(way.recipe, choice, depth - 1)) is not None:
-                return [way, *inner]
+        for match in self._chosen.graph.matches.of(tile) if depth else ():
+            if (inner := self._folded(match.tile, choice, depth - 1)) is not None:
+                return [match, *inner]
         return None
 
-    def _match(self, way: Way) -> Match | None:
-        if not way.rule:
+    def _match(self, match: Match) -> Application | None:
+        if not match.rule:
             return None
-        value = way.binding[0]
+        value = match.binding[0]
         offered = (each for actions, binding in self._saturated.candidates.get(value, ()) for each in actions
-                   if binding is way.binding)  # fmt: skip
+                   if binding is match.binding)  # fmt: skip
         for actions in (offered, self._saturated.book.copies(self.graph.sizes[value])):
             for action in actions:
-                if action.name == way.rule:
-                    return Match(action, way.binding)
+                if action.name == match.rule:
+                    return Application(action, match.binding)
         return None
 
-    def _node(self, function: Function, args: Sequence[int]) -> Node:
+    def _node(self, function: Function, args: Sequence[int]) -> ENode:
         found = [self.graph.find(arg) for arg in args]
         if "commutative" in function.definition.traits:
             found[:2] = sorted(found[:2])
-        return Node(function, tuple(found))
+        return ENode(function, tuple(found))
 
 
-def _is_the_node(recipe: Recipe, choice: Choice) -> bool:
+def _is_the_node(tile: Tile, choice: Choice) -> bool:
     return bool(
-        recipe.function and choice.kind is Kind.INSTRUCTION and choice.priced[0][0].spec.name == recipe.function.name
+        tile.function and choice.kind is ChoiceKind.INSTRUCTION and choice.priced[0][0].spec.name == tile.function.name
     )

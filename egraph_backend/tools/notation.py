@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-from ..extract.choices.graph import Choice, Kind
-from ..extract.choices.operand_forms import Reading
+from ..extract.choices.graph import Choice, ChoiceKind
+from ..extract.choices.operand_forms import OperandForm
 from ..extract.chosen import Chosen
 from ..machine.instruction import Extend, Operand
 from ..machine.locations import Const, Reg
 from ..nir.shader import Intrinsic, Shader, Value, blocks
-from ..saturate.actions import Recipe
+from ..saturate.actions import Tile
 from ..saturate.bounds import at_most, unknown
 from ..translate.skeleton import Skeleton
 
@@ -73,28 +73,28 @@ class ChoiceNotation(Notation):
 
     def node(self, number: int, choice: Choice, added: Mapping[int, int]) -> str:
         """Spells out the operands that `added` gives a node, and the unnamed parts of a rule's right side."""
-        operands = [self._reading(each, added) for each in choice.readings]
-        recipe = choice.way.recipe if choice.way else self._choices.keys[number][0]
-        definition = recipe.function.definition if isinstance(recipe, Recipe) and recipe.function else None
+        operands = [self._form(each, added) for each in choice.operands]
+        tile = choice.match.tile if choice.match else self._choices.keys[number][0]
+        definition = tile.function.definition if isinstance(tile, Tile) and tile.function else None
         match choice.kind:
-            case Kind.LEAF:
+            case ChoiceKind.LEAF:
                 return self.value(choice.which)
-            case Kind.INSTRUCTION:
+            case ChoiceKind.INSTRUCTION:
                 return _instruction(choice, operands)
-            case Kind.RESULT if definition:
+            case ChoiceKind.RESULT if definition:
                 return operands[0] + f".{definition.results[choice.which].name}" * bool(choice.which)
-            case Kind.ADDRESS if definition:
+            case ChoiceKind.ADDRESS if definition:
                 return f"{definition.name}({', '.join(operands)})"
-            case Kind.JOIN:
+            case ChoiceKind.JOIN:
                 return f"concat({', '.join(reversed(operands))})"
         return f"not {operands[0]}" if choice.which else operands[0]
 
-    def _reading(self, reading: Reading, added: Mapping[int, int]) -> str:
-        source = reading.source
+    def _form(self, form: OperandForm, added: Mapping[int, int]) -> str:
+        source = form.source
         if isinstance(source, Const | Reg):
             text = number_text(source.value) if isinstance(source, Const) else "exec"
-            return with_modifiers(text, reading.modifiers, packed=reading.packed)
-        number = self._choices.class_of(reading)
+            return with_modifiers(text, form.modifiers, packed=form.packed)
+        number = self._choices.class_of(form)
         if number in added:
             text = self.node(number, self._choices.classes[number][added[number]], added)
         elif isinstance(source, int):
@@ -102,9 +102,9 @@ class ChoiceNotation(Notation):
         else:
             text = self.node(number, self._chosen.choice(number), added)
         size = self._graph.sizes[source] if isinstance(source, int) else source.size
-        if 0 < 8 * reading.size < size:
-            text += bit_range(reading.offset, reading.size)
-        return with_modifiers(text, reading.modifiers, packed=reading.packed)
+        if 0 < 8 * form.size < size:
+            text += bit_range(form.offset, form.size)
+        return with_modifiers(text, form.modifiers, packed=form.packed)
 
 
 def with_modifiers(text: str, modifiers: Operand, *, packed: bool) -> str:
@@ -130,12 +130,12 @@ def _component(index: int, count: int) -> str:
 
 
 def _instruction(choice: Choice, operands: list[str]) -> str:
-    shape = choice.priced[0][0]
-    assert shape.spec.definition
-    result = f".{shape.spec.definition.results[choice.which].name}" * bool(choice.which)
-    finish = shape.finish
+    variant = choice.priced[0][0]
+    assert variant.spec.definition
+    result = f".{variant.spec.definition.results[choice.which].name}" * bool(choice.which)
+    finish = variant.modifiers
     wrappers = {_OMOD.get(finish.omod, ""): bool(finish.omod), "clamp": finish.clamp, "insert": bool(finish.insert)}
-    return _wrapped(f"{shape.spec.name}({', '.join(operands)}){result}", wrappers)
+    return _wrapped(f"{variant.spec.name}({', '.join(operands)}){result}", wrappers)
 
 
 def _wrapped(text: str, wrappers: Mapping[str, bool]) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..machine.memory_model import Access, Space
+from .context import Context
 from .nodes import Address, Pair
 from .uses import Place, Use
-from .values import Values
 
 SCALAR_LOAD_WORDS = (1, 2, 4, 8, 16)
 _LDS_OFFSETS = 0xFFFF
@@ -20,32 +20,32 @@ class Pointer(NamedTuple):
     constant: int = 0  # what is added to those two, without wrapping
     descriptor: Sequence[int] = ()
 
-    def vector_address(self, values: Values, skip: int, pair: Pair | None = None) -> Address:
+    def vector_address(self, ctx: Context, skip: int, pair: Pair | None = None) -> Address:
         """At `skip` bytes further."""
         if self.base is not None:
             total = self.base
-            if (known := values.graph.value_of(self.offset)) is None:
-                total = values.op("iadd", total, values.from_words([self.offset, values.constant(0)]))
-            return self._address(values.op("global_address", values.plus(total, self.constant + skip + (known or 0))))
-        offset = values.plus(self.offset, skip)
+            if (known := ctx.graph.value_of(self.offset)) is None:
+                total = ctx.op("iadd", total, ctx.from_words([self.offset, ctx.constant(0)]))
+            return self._address(ctx.op("global_address", ctx.plus(total, self.constant + skip + (known or 0))))
+        offset = ctx.plus(self.offset, skip)
         if self.access.space is not Space.LDS:
-            return self._address(values.op(f"{self.access.space.value}_address", offset))
+            return self._address(ctx.op(f"{self.access.space.value}_address", offset))
         unit, room = (pair.unit, (_PAIR_OFFSETS - max(pair[1:])) * pair.unit) if pair else (1, _LDS_OFFSETS)
-        return self._address(values.op("lds_address", offset, values.constant(unit), values.constant(room)), pair)
+        return self._address(ctx.op("lds_address", offset, ctx.constant(unit), ctx.constant(room)), pair)
 
-    def scalar_address(self, values: Values, skip: int) -> Address:
+    def scalar_address(self, ctx: Context, skip: int) -> Address:
         if self.base is None:
-            return self._address(values.op("scalar_buffer_address", values.plus(self.offset, skip)))
-        beyond, known = self.constant + skip, values.graph.value_of(self.offset)
+            return self._address(ctx.op("scalar_buffer_address", ctx.plus(self.offset, skip)))
+        beyond, known = self.constant + skip, ctx.graph.value_of(self.offset)
         if known is not None and 0 <= known + beyond < 1 << 32:
-            return self._address(values.op("scalar_address", self.base, values.constant(known + beyond)))
-        return self._address(values.op("scalar_address", values.plus(self.base, beyond), self.offset))
+            return self._address(ctx.op("scalar_address", self.base, ctx.constant(known + beyond)))
+        return self._address(ctx.op("scalar_address", ctx.plus(self.base, beyond), self.offset))
 
     def _address(self, marked: int, pair: Pair | None = None) -> Address:
         return Address(Use(marked, Place.ADDRESS), [Use(word, Place.INTO_SGPR) for word in self.descriptor], pair)
 
 
-def data_uses(values: Values, words: Sequence[int]) -> list[Use]:
+def data_uses(ctx: Context, words: Sequence[int]) -> list[Use]:
     """For one operand. One whole register can be shared with other users; anything else is gathered by a copy."""
-    is_whole = len(words) == 1 and (values.graph.sizes[words[0]] == 32 or values.is_uniform(words[0]))
+    is_whole = len(words) == 1 and (ctx.graph.sizes[words[0]] == 32 or ctx.is_uniform(words[0]))
     return [Use(word, Place.VGPR if is_whole else Place.INTO_VGPR) for word in words]

@@ -2,41 +2,41 @@
 
 from ..nir.scalarize import Component, Literal, Scalar, scalarize
 from ..nir.shader import Alu, Source
-from .values import Values
+from .context import Context
 
 _FIRST_WITH_PACKED_MATH = 9
 
 
-def translate_alu(values: Values, alu: Alu) -> None:
+def translate_alu(ctx: Context, alu: Alu) -> None:
     packed = f"{alu.opcode}_2x16"
-    is_pair = (alu.result.size, alu.result.components) == (16, 2) and packed in values.meanings.library.definitions
-    if is_pair and values.machine.gfx >= _FIRST_WITH_PACKED_MATH:
-        word = _operation(values, packed, [_both_halves(values, source) for source in alu.sources], alu.exact)
-        values.define(alu.result, [word])
-        values.terms[alu.result] = [values.op(f"unpack_32_2x16_split_{half}", word) for half in "xy"]
+    is_pair = (alu.result.size, alu.result.components) == (16, 2) and packed in ctx.meanings.library.definitions
+    if is_pair and ctx.machine.gfx >= _FIRST_WITH_PACKED_MATH:
+        word = _operation(ctx, packed, [_both_halves(ctx, source) for source in alu.sources], alu.exact)
+        ctx.define(alu.result, [word])
+        ctx.terms[alu.result] = [ctx.op(f"unpack_32_2x16_split_{half}", word) for half in "xy"]
         return
     scalars = scalarize(alu)
     if all(isinstance(each, Component) for each in scalars):  # it only regroups, and keeps what is undefined so
-        values.terms[alu.result] = [values.terms[c.value][c.index] for c in scalars if isinstance(c, Component)]
+        ctx.terms[alu.result] = [ctx.terms[c.value][c.index] for c in scalars if isinstance(c, Component)]
     else:
-        values.define(alu.result, [_term(values, each, alu.exact) for each in scalars])
+        ctx.define(alu.result, [_term(ctx, each, alu.exact) for each in scalars])
 
 
-def _both_halves(values: Values, source: Source) -> int:
-    halves = [term if source.value.size == 16 else values.op("u2u16", term) for term in values.read(source)]
-    return values.op("pack_32_2x16_split", *halves)
+def _both_halves(ctx: Context, source: Source) -> int:
+    halves = [term if source.value.size == 16 else ctx.op("u2u16", term) for term in ctx.read(source)]
+    return ctx.op("pack_32_2x16_split", *halves)
 
 
-def _term(values: Values, scalar: Scalar, exact: bool) -> int:
+def _term(ctx: Context, scalar: Scalar, exact: bool) -> int:
     if isinstance(scalar, Component):
-        return values.read(Source(scalar.value, (scalar.index,)))[0]
+        return ctx.read(Source(scalar.value, (scalar.index,)))[0]
     if isinstance(scalar, Literal):
-        return values.constant(scalar.value, scalar.size)
-    return _operation(values, scalar.opcode, [_term(values, each, exact) for each in scalar.operands], exact)
+        return ctx.constant(scalar.value, scalar.size)
+    return _operation(ctx, scalar.opcode, [_term(ctx, each, exact) for each in scalar.operands], exact)
 
 
-def _operation(values: Values, opcode: str, operands: list[int], exact: bool) -> int:
-    term = values.op(opcode, *operands)
+def _operation(ctx: Context, opcode: str, operands: list[int], exact: bool) -> int:
+    term = ctx.op(opcode, *operands)
     if exact:
-        values.graph.precise.add(term)
+        ctx.graph.precise.add(term)
     return term

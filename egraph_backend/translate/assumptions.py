@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..nir.shader import Alu, Source, Value
 from ..saturate.bounds import Bounds
-from .values import Values
+from .context import Context
 
 # By comparison and outcome: how its first operand relates to the second, and the second to the first.
 _RELATIONS = {
@@ -30,21 +30,21 @@ class Assumption(NamedTuple):
     relation: str
     other: Source
 
-    def narrow(self, values: Values, own: Bounds, other: Bounds) -> Bounds:
-        facts = values.graph.facts
-        narrowed = own.meet(facts.transfer(values.meanings.function(f"assume_{self.relation}", (32, 32)))([own, other]))
+    def narrow(self, ctx: Context, own: Bounds, other: Bounds) -> Bounds:
+        facts = ctx.graph.facts
+        narrowed = own.meet(facts.transfer(ctx.meanings.function(f"assume_{self.relation}", (32, 32)))([own, other]))
         narrowed = facts.tighten(narrowed, 32)
         # Behind a branch that is never taken, the bounds can contradict each other.
         return narrowed if narrowed.low <= narrowed.high and not narrowed.low & narrowed.zeros else own
 
 
-def implied(values: Values, condition: Value, outcome: bool) -> Iterator[Assumption]:
+def implied(ctx: Context, condition: Value, outcome: bool) -> Iterator[Assumption]:
     pending = [(condition, outcome)]
     for _ in range(_MOST_CONDITION_PARTS):
         if not pending:
             return
         condition, outcome = pending.pop(0)
-        alu = values.survey.definitions.get(condition)
+        alu = ctx.analysis.definitions.get(condition)
         if not isinstance(alu, Alu) or condition.components > 1:
             continue
         if alu.opcode in ("inot", "iand" if outcome else "ior"):
@@ -55,22 +55,22 @@ def implied(values: Values, condition: Value, outcome: bool) -> Iterator[Assumpt
                     yield Assumption(own.value, relation, other)
 
 
-def assume(values: Values, condition: Value, outcome: bool) -> Shadowed:
+def assume(ctx: Context, condition: Value, outcome: bool) -> Shadowed:
     """From this position on. Returns what `forget` needs at the end of the body."""
-    graph, shadowed = values.graph, Shadowed()
-    for assumption in implied(values, condition, outcome):
-        terms = values.terms[assumption.value]
-        if (term := terms[0]) is None or not values.survey.feeds_a_product(assumption.value):
+    graph, shadowed = ctx.graph, Shadowed()
+    for assumption in implied(ctx, condition, outcome):
+        terms = ctx.terms[assumption.value]
+        if (term := terms[0]) is None or not ctx.analysis.feeds_multiply(assumption.value):
             continue
         before = graph.bounds[term]
-        after = assumption.narrow(values, before, graph.bounds[values.read(assumption.other)[0]])
+        after = assumption.narrow(ctx, before, graph.bounds[ctx.read(assumption.other)[0]])
         if after.high < _WORTH_KNOWING <= before.high and not graph.uniform[term]:
             shadowed.append((assumption.value, terms))
-            leaf = graph.leaf(32, uniform=False, ready=values.position, bounds=after)
-            values.skeleton.aliases[leaf] = term
-            values.terms[assumption.value] = [leaf]
+            leaf = graph.leaf(32, uniform=False, ready=ctx.position, bounds=after)
+            ctx.skeleton.aliases[leaf] = term
+            ctx.terms[assumption.value] = [leaf]
     return shadowed
 
 
-def forget(values: Values, shadowed: Shadowed) -> None:
-    values.terms.update(reversed(shadowed))
+def forget(ctx: Context, shadowed: Shadowed) -> None:
+    ctx.terms.update(reversed(shadowed))

@@ -8,42 +8,42 @@ from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic
 from . import accesses as memory
 from . import subgroups
+from .context import Context
 from .nodes import Append, Barrier, Keep
 from .prologue import Prologue
 from .uses import Place, Use
-from .values import Values
 
 _SCOPES = {"WORKGROUP": Scope.WORKGROUP, "QUEUE_FAMILY": Scope.DEVICE, "DEVICE": Scope.DEVICE}
 
 
-def translate_intrinsic(values: Values, prologue: Prologue, intrinsic: Intrinsic) -> None:
+def translate_intrinsic(ctx: Context, prologue: Prologue, intrinsic: Intrinsic) -> None:
     match intrinsic.info.effect:
         case Effect.ARGUMENT | Effect.SYSTEM_VALUE:
             prologue.load_argument(intrinsic)
         case Effect.LOAD:
-            memory.translate_load(values, prologue, intrinsic)
+            memory.translate_load(ctx, prologue, intrinsic)
         case Effect.STORE:
-            memory.translate_store(values, prologue, intrinsic)
+            memory.translate_store(ctx, prologue, intrinsic)
         case Effect.ATOMIC:
-            memory.translate_atomic(values, prologue, intrinsic)
+            memory.translate_atomic(ctx, prologue, intrinsic)
         case Effect.APPEND:
-            _append(values, intrinsic)
+            _append(ctx, intrinsic)
         case Effect.BARRIER:
-            values.step(_barrier(intrinsic))
+            ctx.step(_barrier(intrinsic))
         case Effect.PERMUTATION | Effect.SUBGROUP:
-            subgroups.translate_subgroup(values, intrinsic)
+            subgroups.translate_subgroup(ctx, intrinsic)
         case Effect.RETURN:
             (source,) = intrinsic.sources
-            values.step(Keep([Use(values.read(source)[0], Place.MASK if source.value.size == 1 else Place.REGISTER)]))
+            ctx.step(Keep([Use(ctx.read(source)[0], Place.MASK if source.value.size == 1 else Place.REGISTER)]))
         case unknown:
             assert_never(unknown)
 
 
-def _append(values: Values, intrinsic: Intrinsic) -> None:
+def _append(ctx: Context, intrinsic: Intrinsic) -> None:
     assert intrinsic.result
-    count = values.temp(File.SGPR, 4)
-    values.step(Append(count, intrinsic.number("base"), intrinsic.name == "shared_consume_amd"))
-    values.terms[intrinsic.result] = [values.leaf(count, uniform=True)]
+    count = ctx.temp(File.SGPR, 4)
+    ctx.step(Append(count, intrinsic.number("base"), intrinsic.name == "shared_consume_amd"))
+    ctx.terms[intrinsic.result] = [ctx.leaf(count, uniform=True)]
 
 
 def _barrier(barrier: Intrinsic) -> Barrier:

@@ -3,21 +3,21 @@
 from typing import NamedTuple
 
 from ..machine.locations import Const, File, Part
-from ..saturate.graph import ValueGraph
+from ..saturate.graph import EGraph
 from ..saturate.rulebook import RuleBook
 from .skeleton import Leaf, Region, Skeleton
 from .uses import Place, Use
 
 
-class Operation(NamedTuple):
+class AluOperation(NamedTuple):
     opcode: str
     operands: tuple[Const | tuple[File, int], ...]  # a constant, or the file and size of a register
     file: File
 
 
-def translate_operation(operation: Operation, book: RuleBook) -> tuple[Skeleton, list[int], Use]:
+def translate_operation(operation: AluOperation, book: RuleBook) -> tuple[Skeleton, list[int], Use]:
     """Also gives the term of each operand, and the use of the result."""
-    graph, region = ValueGraph(book.facts), Region(0, None, None, 0)
+    graph, region = EGraph(book.facts), Region(0, None, None, 0)
     skeleton, terms = Skeleton(graph, [region]), []
     for operand in operation.operands:
         if isinstance(operand, Const):

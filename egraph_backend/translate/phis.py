@@ -7,18 +7,18 @@ from typing import NamedTuple
 from ..machine.locations import File, Part
 from ..nir.shader import Phi
 from ..saturate.bounds import Bounds, at_most
+from .context import Context
 from .nodes import Copy, Undefine
 from .skeleton import Region
 from .uses import Place, Use
-from .values import Values
 
 
-class Arrival(NamedTuple):
+class Predecessor(NamedTuple):
     region: Region  # at whose end the copies go
     label: str  # of the predecessor in NIR
 
 
-class Carrier(NamedTuple):
+class PhiRegisters(NamedTuple):
     """The registers of one component of a phi."""
 
     phi: Phi
@@ -27,64 +27,64 @@ class Carrier(NamedTuple):
     is_mask: bool
 
 
-def alias_phis(values: Values, phis: Sequence[Phi], label: str) -> None:
+def alias_phis(ctx: Context, phis: Sequence[Phi], label: str) -> None:
     """For a block that is reached in one way only."""
     for phi in phis:
         source = phi.sources[label]
-        values.terms[phi.result] = [values.terms[source.value][index] for index in source.swizzle]
+        ctx.terms[phi.result] = [ctx.terms[source.value][index] for index in source.swizzle]
 
 
-def carriers_for(values: Values, phis: Sequence[Phi], *, lanes_part: bool) -> list[Carrier]:
-    """With `lanes_part`, lanes arrive at different times. A mask is written for all lanes at once, so a boolean
+def allocate(ctx: Context, phis: Sequence[Phi], *, divergent_join: bool) -> list[PhiRegisters]:
+    """With `divergent_join`, lanes arrive at different times. A mask is written for all lanes at once, so a boolean
     then travels as an integer. So does a uniform one, which is cheaper to make and to test that way."""
-    carriers = []
+    phi_registers = []
     for phi in phis:
-        size, divergent = phi.result.size, values.survey.divergence.value(phi.result)
-        is_mask = size == 1 and divergent and not lanes_part
-        in_vgprs = divergent and not is_mask if size == 1 else values.survey.belongs_in_vgprs(phi.result)
-        sizes = [values.machine.mask_size] if is_mask else [4, 4] if size == 64 else [size // 8 or 4]
+        size, divergent = phi.result.size, ctx.analysis.divergence.value(phi.result)
+        is_mask = size == 1 and divergent and not divergent_join
+        in_vgprs = divergent and not is_mask if size == 1 else ctx.analysis.belongs_in_vgprs(phi.result)
+        sizes = [ctx.machine.mask_size] if is_mask else [4, 4] if size == 64 else [size // 8 or 4]
         for component in range(phi.result.components):
-            parts = tuple(values.temp(File.VGPR if in_vgprs else File.SGPR, each) for each in sizes)
-            carriers.append(Carrier(phi, component, parts, is_mask))
-    return carriers
+            parts = tuple(ctx.temp(File.VGPR if in_vgprs else File.SGPR, each) for each in sizes)
+            phi_registers.append(PhiRegisters(phi, component, parts, is_mask))
+    return phi_registers
 
 
-def arrive(values: Values, carriers: Sequence[Carrier], arrival: Arrival) -> None:
+def copy_incoming(ctx: Context, phi_registers: Sequence[PhiRegisters], predecessor: Predecessor) -> None:
     copies: list[tuple[Part, Use]] = []
     undefined: list[Part] = []
-    for carrier in carriers:
-        if (words := _incoming(values, carrier, arrival)) is None:
-            undefined += carrier.parts
+    for registers in phi_registers:
+        if (words := _incoming(ctx, registers, predecessor)) is None:
+            undefined += registers.parts
         else:
-            place = Place.INTO_VGPR if carrier.parts[0].file is File.VGPR else Place.INTO_SGPR
-            copies += [(part, Use(word, place)) for part, word in zip(carrier.parts, words, strict=True)]
-    _at_end(values, arrival.region, copies, undefined)
+            place = Place.INTO_VGPR if registers.parts[0].file is File.VGPR else Place.INTO_SGPR
+            copies += [(part, Use(word, place)) for part, word in zip(registers.parts, words, strict=True)]
+    _at_end(ctx, predecessor.region, copies, undefined)
 
 
-def merge(values: Values, carriers: Sequence[Carrier], arrivals: Sequence[Arrival]) -> None:
+def merge(ctx: Context, phi_registers: Sequence[PhiRegisters], predecessors: Sequence[Predecessor]) -> None:
     """The phis after an if or a loop. Nothing writes their carriers while they are live, so those are the values."""
-    for arrival in arrivals:
-        arrive(values, carriers, arrival)
-    for carrier in carriers:
-        incoming = [words for arrival in arrivals if (words := _incoming(values, carrier, arrival))]
-        known = [[values.graph.bounds[values.graph.find(word)] for word in words] for words in incoming]
+    for predecessor in predecessors:
+        copy_incoming(ctx, phi_registers, predecessor)
+    for registers in phi_registers:
+        incoming = [words for predecessor in predecessors if (words := _incoming(ctx, registers, predecessor))]
+        known = [[ctx.graph.bounds[ctx.graph.find(word)] for word in words] for words in incoming]
         bounds = [reduce(Bounds.join, each) for each in zip(*known, strict=True)]
-        _define(values, carrier, carrier.parts, bounds if len(incoming) == len(arrivals) else ())
+        _define(ctx, registers, registers.parts, bounds if len(incoming) == len(predecessors) else ())
 
 
-def open_header(values: Values, carriers: Sequence[Carrier], bounds: Callable[[Phi], Sequence[Bounds]]) -> None:
+def open_header(ctx: Context, phi_registers: Sequence[PhiRegisters], bounds: Callable[[Phi], Sequence[Bounds]]) -> None:
     """A loop's phis are copied out of their carriers, which the next values may enter while they are still live."""
-    sources = [part for carrier in carriers for part in carrier.parts]
+    sources = [part for registers in phi_registers for part in registers.parts]
     targets: list[Part] = []
-    for carrier, known in [(carrier, bounds(carrier.phi)) for carrier in carriers]:
-        parts = [values.temp(part.file, part.size) for part in carrier.parts]
-        _define(values, carrier, parts, known)
+    for registers, known in [(registers, bounds(registers.phi)) for registers in phi_registers]:
+        parts = [ctx.temp(part.file, part.size) for part in registers.parts]
+        _define(ctx, registers, parts, known)
         targets += parts
     if targets:
-        values.step(Copy(targets, sources))
+        ctx.step(Copy(targets, sources))
 
 
-def select_booleans(values: Values, phis: Sequence[Phi], test: int, before: Region, sides: Sequence[Arrival]) -> None:
+def select_booleans(ctx: Context, phis: Sequence[Phi], test: int, before: Region, sides: Sequence[Predecessor]) -> None:
     """After a divergent if, a boolean is a select on the test between the masks that the two sides leave."""
     for phi in phis:
         selected = []
@@ -92,41 +92,41 @@ def select_booleans(values: Values, phis: Sequence[Phi], test: int, before: Regi
             chosen = []
             for side in sides:
                 source = phi.sources[side.label]
-                term = values.terms[source.value][source.swizzle[component]]
-                if term is not None and values.graph.ready[values.graph.find(term)] > before.end:
-                    mask = values.temp(File.SGPR, values.machine.mask_size)
-                    _at_end(values, before, [], [mask])
-                    _at_end(values, side.region, [(mask, Use(term, Place.INTO_SGPR))], [])
-                    term = values.mask_leaf(mask, uniform=False)
-                chosen.append(values.constant(0, 1) if term is None else term)
-            selected.append(values.op("bcsel", test, *chosen))
-        values.terms[phi.result] = selected
+                term = ctx.terms[source.value][source.swizzle[component]]
+                if term is not None and ctx.graph.ready[ctx.graph.find(term)] > before.end:
+                    mask = ctx.temp(File.SGPR, ctx.machine.mask_size)
+                    _at_end(ctx, before, [], [mask])
+                    _at_end(ctx, side.region, [(mask, Use(term, Place.INTO_SGPR))], [])
+                    term = ctx.mask_leaf(mask, uniform=False)
+                chosen.append(ctx.constant(0, 1) if term is None else term)
+            selected.append(ctx.op("bcsel", test, *chosen))
+        ctx.terms[phi.result] = selected
 
 
-def _incoming(values: Values, carrier: Carrier, arrival: Arrival) -> list[int] | None:
-    source = carrier.phi.sources[arrival.label]
-    term = values.terms[source.value][source.swizzle[carrier.component]]
+def _incoming(ctx: Context, registers: PhiRegisters, predecessor: Predecessor) -> list[int] | None:
+    source = registers.phi.sources[predecessor.label]
+    term = ctx.terms[source.value][source.swizzle[registers.component]]
     if term is None:
         return None
-    return [values.op("b2i32", term)] if source.value.size == 1 and not carrier.is_mask else values.words(term)
+    return [ctx.op("b2i32", term)] if source.value.size == 1 and not registers.is_mask else ctx.words(term)
 
 
-def _define(values: Values, carrier: Carrier, parts: Sequence[Part], bounds: Sequence[Bounds]) -> None:
-    result = carrier.phi.result
-    uniform = not values.survey.divergence.value(result)
-    if carrier.is_mask:
-        term = values.mask_leaf(parts[0], uniform=uniform)
+def _define(ctx: Context, registers: PhiRegisters, parts: Sequence[Part], bounds: Sequence[Bounds]) -> None:
+    result = registers.phi.result
+    uniform = not ctx.analysis.divergence.value(result)
+    if registers.is_mask:
+        term = ctx.mask_leaf(parts[0], uniform=uniform)
     elif result.size == 1:
-        term = values.op("ine", values.leaf(parts[0], uniform=uniform, bounds=at_most(1, 32)), values.constant(0))
+        term = ctx.op("ine", ctx.leaf(parts[0], uniform=uniform, bounds=at_most(1, 32)), ctx.constant(0))
     else:
         known: Sequence[Bounds | None] = bounds or [None] * len(parts)
-        words = [values.leaf(part, uniform=uniform, bounds=each) for part, each in zip(parts, known, strict=True)]
-        term = values.from_words(words)
-    values.terms[result] = [*values.terms.get(result, ()), term]
+        words = [ctx.leaf(part, uniform=uniform, bounds=each) for part, each in zip(parts, known, strict=True)]
+        term = ctx.from_words(words)
+    ctx.terms[result] = [*ctx.terms.get(result, ()), term]
 
 
-def _at_end(values: Values, region: Region, copies: Sequence[tuple[Part, Use]], undefined: Sequence[Part]) -> None:
+def _at_end(ctx: Context, region: Region, copies: Sequence[tuple[Part, Use]], undefined: Sequence[Part]) -> None:
     if copies:
-        region.add(Copy([part for part, _ in copies], [use for _, use in copies]), region.end, values.line)
+        region.add(Copy([part for part, _ in copies], [use for _, use in copies]), region.end, ctx.line)
     if undefined:
-        region.add(Undefine(undefined), region.end, values.line)
+        region.add(Undefine(undefined), region.end, ctx.line)

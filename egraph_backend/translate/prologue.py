@@ -10,8 +10,8 @@ from ..nir.shader import Intrinsic, Shader, intrinsics
 from ..saturate.bounds import at_most, unknown
 from ..support.errors import InputError
 from .addresses import SCALAR_LOAD_WORDS, Pointer
+from .context import PROLOGUE, Context
 from .nodes import ConstantDescriptor, Entry, Load
-from .values import PROLOGUE, Values
 
 # Descriptors and push constants stay in SGPRs up to this many, which leaves most of the file to everything else.
 _MOST_PRELOADED_WORDS = 48
@@ -23,8 +23,8 @@ _ALIGNED = unknown(32)._replace(zeros=3)
 
 
 class Prologue:
-    def __init__(self, values: Values) -> None:
-        self._values = values
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
         self._temps: dict[Argument, Temp] = {}
         self._words: dict[tuple[Argument, int], int] = {}
         self._constant_descriptors: dict[int, list[int]] = {}
@@ -34,96 +34,94 @@ class Prologue:
         self._lines: dict[tuple[int, int], int] = {}  # by pointer and word: where it was first asked for
 
     def load_argument(self, intrinsic: Intrinsic) -> None:
-        values, abi, result = self._values, self._values.shader.abi, intrinsic.result
+        ctx, abi, result = self._ctx, self._ctx.shader.abi, intrinsic.result
         assert result
         if intrinsic.name == "load_workgroup_id":
             # The ABI has only the components that the shader uses.
             axes = zip((abi.argument(f"workgroup_id.{axis}") for axis in "xyz"), _MOST_WORKGROUPS, strict=True)
-            terms = [self._word(each, 0, most) if each else values.constant(0) for each, most in axes]
+            terms = [self._word(each, 0, most) if each else ctx.constant(0) for each, most in axes]
         elif intrinsic.name == "load_num_workgroups":
             terms = self._workgroup_counts(intrinsic)
         elif intrinsic.name == "load_subgroup_id":
             info = self._word(self._required("tg_size", intrinsic), 0)
-            terms = [values.op("ubfe", info, *map(values.constant, values.machine.limits.wave_index))]
+            terms = [ctx.op("ubfe", info, *map(ctx.constant, ctx.machine.limits.wave_index))]
         else:
             argument, most = abi.arguments[intrinsic.number("base")], intrinsic.number("arg_upper_bound_u32_amd")
             if result.size < 32:
-                terms = [
-                    values.leaf(Part(self._temp(argument), 0, result.size // 8), uniform=argument.file == "s", at=0)
-                ]
+                terms = [ctx.leaf(Part(self._temp(argument), 0, result.size // 8), uniform=argument.file == "s", at=0)]
             else:
                 terms = [self._word(argument, word, most) for word in range(result.size // 32 * result.components)]
-                terms = [values.from_words(terms)] if result.size == 64 else terms
-        values.terms[result] = terms
+                terms = [ctx.from_words(terms)] if result.size == 64 else terms
+        ctx.terms[result] = terms
 
     def constant_descriptor(self, size: int) -> list[int]:
         """For the first `size` bytes of the constant data, and the rest of their last word: some chips take a word
         that straddles the bound as outside it."""
-        values, size = self._values, size + -size % 4
+        ctx, size = self._ctx, size + -size % 4
         if size not in self._constant_descriptors:
-            values.step(ConstantDescriptor(descriptor := values.temp(File.SGPR, 16), size), at=PROLOGUE)
-            self._constant_descriptors[size] = values.word_leaves(descriptor, uniform=True, at=PROLOGUE)
+            ctx.step(ConstantDescriptor(descriptor := ctx.temp(File.SGPR, 16), size), at=PROLOGUE)
+            self._constant_descriptors[size] = ctx.word_leaves(descriptor, uniform=True, at=PROLOGUE)
         return self._constant_descriptors[size]
 
     def preload(self, pointer: int, offset: int, count: int, *, required: bool = False) -> list[int] | None:
         """Words that nothing writes, at a fixed distance from an argument. None if the load must stay where it is."""
-        values, graph = self._values, self._values.graph
+        ctx, graph = self._ctx, self._ctx.graph
         is_computed = any(graph.nodes[half].function for half in graph.nodes[pointer].args)
         if graph.ready[pointer] or is_computed or offset % 4:
             return None
         words, wanted = self._preloaded[pointer], range(offset // 4, offset // 4 + count)
         promised = next((self._table_words.get(low) for low in graph.nodes[pointer].args), None)
         readable = max(self._readable[pointer], promised or 0)
-        if values.region.outer and not required and (promised is None or wanted.stop > readable):
+        if ctx.region.outer and not required and (promised is None or wanted.stop > readable):
             return None  # its branch may be what keeps it from memory that is not there
         self._readable[pointer] = max(readable, wanted.stop)
         missing = [word for word in wanted if word not in words]
         if not required and sum(map(len, self._preloaded.values())) + len(missing) > _MOST_PRELOADED_WORDS:
             return None
         for word in missing:  # `write` gives the leaf its register
-            words[word] = values.leaf(values.temp(File.SGPR, 4), uniform=True, at=PROLOGUE)
-            self._lines[pointer, word] = values.line
+            words[word] = ctx.leaf(ctx.temp(File.SGPR, 4), uniform=True, at=PROLOGUE)
+            self._lines[pointer, word] = ctx.line
         return [words[word] for word in wanted]
 
     def write(self) -> None:
-        values, leaves = self._values, self._values.skeleton.leaves
+        ctx, leaves = self._ctx, self._ctx.skeleton.leaves
         for pointer, words in self._preloaded.items():
             for run in _runs(sorted(words), self._readable[pointer]):
-                values.line = self._lines[pointer, run.start]
-                target = values.temp(File.SGPR, 4 * len(run))
-                address = Pointer(_TABLE, values.constant(0), pointer).scalar_address(values, 4 * run.start)
-                values.step(Load(target, _TABLE, address, target.size), at=PROLOGUE)
+                ctx.line = self._lines[pointer, run.start]
+                target = ctx.temp(File.SGPR, 4 * len(run))
+                address = Pointer(_TABLE, ctx.constant(0), pointer).scalar_address(ctx, 4 * run.start)
+                ctx.step(Load(target, _TABLE, address, target.size), at=PROLOGUE)
                 for word in run:
                     if word in words:
                         leaves[words[word]] = leaves[words[word]]._replace(part=target.part(4 * (word - run.start), 4))
-        ring, offset = (values.shader.abi.argument(name) for name in ("ring_offsets", "scratch_offset"))
+        ring, offset = (ctx.shader.abi.argument(name) for name in ("ring_offsets", "scratch_offset"))
         if ring and offset:
-            values.skeleton.scratch_base, values.skeleton.scratch_offset = self._temp(ring), self._temp(offset)
-        uses_lds = any(each.info.space is Space.LDS for each in intrinsics(values.shader.body))
-        values.entry.add(Entry([*self._temps.values()], uses_lds), 0)
-        values.entry.steps.sort(key=lambda step: step.position)
+            ctx.skeleton.scratch_base, ctx.skeleton.scratch_offset = self._temp(ring), self._temp(offset)
+        uses_lds = any(each.info.space is Space.LDS for each in intrinsics(ctx.shader.body))
+        ctx.entry.add(Entry([*self._temps.values()], uses_lds), 0)
+        ctx.entry.steps.sort(key=lambda step: step.position)
 
     def _workgroup_counts(self, intrinsic: Intrinsic) -> list[int]:
-        values, abi = self._values, self._values.shader.abi
+        ctx, abi = self._ctx, self._ctx.shader.abi
         if counts := abi.argument("num_workgroups"):
             return [self._word(counts, axis, most) for axis, most in enumerate(_MOST_WORKGROUPS)]
         pointer = self._required("num_workgroups_ptr", intrinsic)
-        address = values.from_words([self._word(pointer, 0), self._word(pointer, 1)])
+        address = ctx.from_words([self._word(pointer, 0), self._word(pointer, 1)])
         return self.preload(address, 0, 3, required=True) or []
 
     def _required(self, name: str, intrinsic: Intrinsic) -> Argument:
-        shader = self._values.shader
+        shader = self._ctx.shader
         if not (argument := shader.abi.argument(name)):
             raise InputError(f"`{intrinsic.name}` needs `{name}`, which the ABI lacks", shader.at(intrinsic.line))
         return argument
 
     def _word(self, argument: Argument, word: int, most: int = 0) -> int:
-        values = self._values
+        ctx = self._ctx
         if (argument, word) not in self._words:
             part, bounds = Part(self._temp(argument), 4 * word, 4), at_most(most, 32) if most else None
-            table_size = _table_size(values.shader, argument.name) if word == 0 else None
+            table_size = _table_size(ctx.shader, argument.name) if word == 0 else None
             bounds = bounds if table_size is None else _ALIGNED
-            self._words[argument, word] = values.leaf(part, uniform=argument.file == "s", bounds=bounds, at=0)
+            self._words[argument, word] = ctx.leaf(part, uniform=argument.file == "s", bounds=bounds, at=0)
             if table_size is not None:
                 self._table_words[self._words[argument, word]] = table_size // 4
         return self._words[argument, word]
@@ -131,7 +129,7 @@ class Prologue:
     def _temp(self, argument: Argument) -> Temp:
         if argument not in self._temps:
             register = Reg(File(argument.file), 4 * argument.register, 4 * argument.size)
-            self._temps[argument] = self._values.skeleton.new_temp(register.file, register.size, register)
+            self._temps[argument] = self._ctx.skeleton.new_temp(register.file, register.size, register)
         return self._temps[argument]
 
 

@@ -11,7 +11,7 @@ from attrs import define, field
 
 from ..machine.locations import File, Part, Reg, Temp
 from ..nir.shader import Shader, Value
-from ..saturate.graph import ValueGraph
+from ..saturate.graph import EGraph
 from .nodes import Node, uses_of
 from .uses import Place, Use
 
@@ -91,7 +91,7 @@ class Origin(NamedTuple):
 
 @define(eq=False)
 class Skeleton:
-    graph: ValueGraph
+    graph: EGraph
     body: Body = field(factory=list)
     shader: Shader | None = None  # None if it is made by hand, only to be extracted
     leaves: dict[int, Leaf] = field(factory=dict)
@@ -110,7 +110,7 @@ class Skeleton:
     def regions(self) -> Iterator[Region]:
         return _regions(self.body)
 
-    def demands(self) -> Iterator[tuple[Use, Region, int]]:
+    def uses(self) -> Iterator[tuple[Use, Region, int]]:
         """Each use, with the region and position that need it."""
         for region in self.regions():
             for step in region.steps:

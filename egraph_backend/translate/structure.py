@@ -13,35 +13,35 @@ from ..saturate.rulebook import RuleBook
 from . import phis
 from .alu import translate_alu
 from .assumptions import Shadowed, assume, forget
+from .context import Context
 from .induction import Induction
 from .intrinsics import translate_intrinsic
-from .phis import Arrival
+from .phis import Predecessor
 from .prologue import Prologue
 from .skeleton import Body, Branch, Jump, Loop, Region, Skeleton
 from .uses import Place, Use
-from .values import Values
 
 # What only the lanes that leave need is computed for all of them, if that is cheaper than masking exec twice.
 _MOST_BEFORE_DIVERGENT_JUMP = 3
 
 
 def translate(shader: nir.Shader, book: RuleBook) -> Skeleton:
-    values = Values(close_loops(shader), book)
-    walk = _Walk(values, Prologue(values))
-    values.skeleton.body.append(values.entry)
-    walk.body(values.shader.body, values.skeleton.body, None)
-    walk.close(values.skeleton.body)
+    ctx = Context(close_loops(shader), book)
+    walk = _Structurizer(ctx, Prologue(ctx))
+    ctx.skeleton.body.append(ctx.entry)
+    walk.body(ctx.shader.body, ctx.skeleton.body, None)
+    walk.close(ctx.skeleton.body)
     walk.prologue.write()
-    for region in values.skeleton.regions():
-        values.graph.scope_ends += [region.scope_end] * (region.end + 1 - region.start)
-    return values.skeleton
+    for region in ctx.skeleton.regions():
+        ctx.graph.scope_ends += [region.scope_end] * (region.end + 1 - region.start)
+    return ctx.skeleton
 
 
 @define
-class _Walk:
-    values: Values
+class _Structurizer:
+    ctx: Context
     prologue: Prologue
-    jumps: dict[str, list[Arrival]] = field(factory=lambda: {"break": [], "continue": []})  # of the innermost loop
+    jumps: dict[str, list[Predecessor]] = field(factory=lambda: {"break": [], "continue": []})  # of the innermost loop
     shadowed: Shadowed = field(factory=list)  # by what is assumed in the innermost body
 
     def body(self, source: nir.Body, out: Body, reached_from: str | None) -> str | None:
@@ -53,14 +53,14 @@ class _Walk:
             if isinstance(node, nir.Block):
                 label = node.label
                 if reached_from:
-                    phis.alias_phis(self.values, node.phis, reached_from)
+                    phis.alias_phis(self.ctx, node.phis, reached_from)
                 self._instructions(node)
                 if node.jump:
-                    self.jumps[node.jump].append(Arrival(self.values.region, label))
+                    self.jumps[node.jump].append(Predecessor(self.ctx.region, label))
                     out.append(Jump(node.jump))
                     return None
                 continue
-            self.values.line = node.line
+            self.ctx.line = node.line
             after = first_block(source[index + 1 : index + 2])
             walk = (
                 self._if(node, out, label, after) if isinstance(node, nir.If) else self._loop(node, out, label, after)
@@ -74,125 +74,125 @@ class _Walk:
         self._end_region()
         for node in body:
             if isinstance(node, Region):
-                node.scope_end = self.values.position
+                node.scope_end = self.ctx.position
 
     def _instructions(self, block: nir.Block) -> None:
-        values = self.values
+        ctx = self.ctx
         for each in block.instructions:
-            values.line = each.line
+            ctx.line = each.line
             if isinstance(each, nir.Constant):
-                values.terms[each.result] = [values.constant(bits, each.result.size) for bits in each.values]
+                ctx.terms[each.result] = [ctx.constant(bits, each.result.size) for bits in each.values]
             elif isinstance(each, nir.Undefined):
-                values.terms[each.result] = [None] * each.result.components
+                ctx.terms[each.result] = [None] * each.result.components
             else:
-                values.advance()
+                ctx.advance()
                 if isinstance(each, nir.Alu):
-                    translate_alu(values, each)
+                    translate_alu(ctx, each)
                 else:
-                    translate_intrinsic(values, self.prologue, each)
+                    translate_intrinsic(ctx, self.prologue, each)
 
     def _if(self, node: nir.If, out: Body, label: str, after: nir.Block) -> str | None:
         """Returns None if nothing follows; else the one predecessor of `after`, or "" if its phis are defined."""
-        values, then, otherwise, outcome = self.values, node.then, node.otherwise, True
-        (test,) = values.read(node.condition)
-        if (known := values.graph.value_of(test)) is not None:
+        ctx, then, otherwise, outcome = self.ctx, node.then, node.otherwise, True
+        (test,) = ctx.read(node.condition)
+        if (known := ctx.graph.value_of(test)) is not None:
             return self.body(then if known else otherwise, out, label)
-        divergent = values.survey.divergence.branch(node)
+        divergent = ctx.analysis.divergence.branch(node)
         if falls(then) and (not falls(otherwise) or (_is_empty(then) and not _is_empty(otherwise))):
-            then, otherwise, test, outcome = otherwise, then, values.op("inot", test), False
+            then, otherwise, test, outcome = otherwise, then, ctx.op("inot", test), False
         if _is_bare_jump(then, _MOST_BEFORE_DIVERGENT_JUMP if divergent else 0):
             self._jump(first_block(then), out, label, test, divergent)
-            self.shadowed += assume(values, node.condition.value, not outcome)
+            self.shadowed += assume(ctx, node.condition.value, not outcome)
             return self.body(otherwise, out, label)
 
         is_one_sided = not falls(then) or _is_empty(otherwise)
         before, jumps_before = self._end_region(), sum(map(len, self.jumps.values()))
         before.test = self._test(test, divergent)
         sides: list[Body] = [[], []]
-        arrivals = [self._side(then, sides[0], before, label, node, outcome)]
+        predecessors = [self._side(then, sides[0], before, label, node, outcome)]
         if not is_one_sided:
-            arrivals.append(self._side(otherwise, sides[1], before, label, node, not outcome))
+            predecessors.append(self._side(otherwise, sides[1], before, label, node, not outcome))
         has_jumps = sum(map(len, self.jumps.values())) > jumps_before
-        out.append(Branch(divergent, sides[0], sides[1], bool(arrivals[0]), has_jumps))
+        out.append(Branch(divergent, sides[0], sides[1], bool(predecessors[0]), has_jumps))
         self._start_region(out, before.outer, before.preheader)
         if not falls(then):
-            self.shadowed += assume(values, node.condition.value, not outcome)
+            self.shadowed += assume(ctx, node.condition.value, not outcome)
             return self.body(otherwise, out, label)
         if is_one_sided:  # the copies of the empty side go before the branch
-            arrivals.append(Arrival(before, self.body(otherwise, out, label) or ""))
-        return self._merge(after, [each for each in arrivals if each], test if divergent else None, before)
+            predecessors.append(Predecessor(before, self.body(otherwise, out, label) or ""))
+        return self._merge(after, [each for each in predecessors if each], test if divergent else None, before)
 
     def _merge(
-        self, after: nir.Block, arrivals: list[Arrival], divergent_test: int | None, before: Region
+        self, after: nir.Block, predecessors: list[Predecessor], divergent_test: int | None, before: Region
     ) -> str | None:
-        values, others = self.values, after.phis
-        if divergent_test is not None and len(arrivals) == 2:
+        ctx, others = self.ctx, after.phis
+        if divergent_test is not None and len(predecessors) == 2:
             booleans = [phi for phi in after.phis if phi.result.size == 1]
-            phis.select_booleans(values, booleans, divergent_test, before, arrivals)
+            phis.select_booleans(ctx, booleans, divergent_test, before, predecessors)
             others = [phi for phi in after.phis if phi.result.size > 1]
-        phis.merge(values, phis.carriers_for(values, others, lanes_part=divergent_test is not None), arrivals)
-        return "" if arrivals else None
+        phis.merge(ctx, phis.allocate(ctx, others, divergent_join=divergent_test is not None), predecessors)
+        return "" if predecessors else None
 
     def _side(
         self, source: nir.Body, out: Body, before: Region, label: str, node: nir.If, outcome: bool
-    ) -> Arrival | None:
+    ) -> Predecessor | None:
         self._start_region(out, before, before.preheader)
-        last = self._nested(source, out, label, assume(self.values, node.condition.value, outcome))
-        return Arrival(self.values.region, last) if last else None
+        last = self._nested(source, out, label, assume(self.ctx, node.condition.value, outcome))
+        return Predecessor(self.ctx.region, last) if last else None
 
     def _nested(self, source: nir.Body, out: Body, reached_from: str | None, shadowed: Shadowed) -> str | None:
         outer, self.shadowed = self.shadowed, shadowed
         last = self.body(source, out, reached_from)
-        forget(self.values, self.shadowed)
+        forget(self.ctx, self.shadowed)
         self.shadowed = outer
         self.close(out)
         return last
 
     def _jump(self, block: nir.Block, out: Body, label: str, test: int, divergent: bool) -> None:
         assert block.jump
-        phis.alias_phis(self.values, block.phis, label)
+        phis.alias_phis(self.ctx, block.phis, label)
         self._instructions(block)
         before = self._end_region()
-        before.test = self._test(self.values.op("inot", test), divergent)
-        self.jumps[block.jump].append(Arrival(before, block.label))
+        before.test = self._test(self.ctx.op("inot", test), divergent)
+        self.jumps[block.jump].append(Predecessor(before, block.label))
         out.append(Jump(block.jump, conditional=True, divergent=divergent))
         self._start_region(out, before.outer, before.preheader)
 
     def _loop(self, node: nir.Loop, out: Body, label: str, after: nir.Block) -> str | None:
-        values, divergence = self.values, self.values.survey.divergence
+        ctx, divergence = self.ctx, self.ctx.analysis.divergence
         loop = Loop([], divergence.divergent_break(node), divergence.divergent_continue(node))
         before, outer_jumps = self._end_region(), self.jumps
-        self.jumps = jumps = {"break": [], "continue": [Arrival(before, label)]}
-        carriers = phis.carriers_for(values, first_block(node.body).phis, lanes_part=loop.divergent_continue)
+        self.jumps = jumps = {"break": [], "continue": [Predecessor(before, label)]}
+        phi_registers = phis.allocate(ctx, first_block(node.body).phis, divergent_join=loop.divergent_continue)
         self._start_region(loop.body, before, before)
-        phis.open_header(values, carriers, Induction(values, node, label).bounds)
+        phis.open_header(ctx, phi_registers, Induction(ctx, node, label).bounds)
         if last := self._nested(node.body, loop.body, None, []):
-            jumps["continue"].append(Arrival(values.region, last))
+            jumps["continue"].append(Predecessor(ctx.region, last))
             loop.body.append(Jump("continue"))
-        for arrival in jumps["continue"]:
-            phis.arrive(values, carriers, arrival)
+        for predecessor in jumps["continue"]:
+            phis.copy_incoming(ctx, phi_registers, predecessor)
         self.jumps = outer_jumps
         out.append(loop)
         if not jumps["break"]:
             return None
         self._start_region(out, before.outer, before.preheader)
-        phis.merge(values, phis.carriers_for(values, after.phis, lanes_part=loop.divergent_break), jumps["break"])
+        phis.merge(ctx, phis.allocate(ctx, after.phis, divergent_join=loop.divergent_break), jumps["break"])
         return ""
 
     def _test(self, test: int, divergent: bool) -> Use:
-        return Use(test, Place.TEST_MASK if divergent else Place.TEST_SCC, self.values.op("inot", test))
+        return Use(test, Place.TEST_MASK if divergent else Place.TEST_SCC, self.ctx.op("inot", test))
 
     def _start_region(self, out: Body, outer: Region | None, preheader: Region | None) -> None:
         depth = preheader.loop_depth + 1 if preheader else 0
-        self.values.region = Region(self.values.position + 1, outer, preheader, depth)
-        self.values.advance()
-        out.append(self.values.region)
+        self.ctx.region = Region(self.ctx.position + 1, outer, preheader, depth)
+        self.ctx.advance()
+        out.append(self.ctx.region)
 
     def _end_region(self) -> Region:
-        region = self.values.region
+        region = self.ctx.region
         if not region.end:
-            self.values.advance()
-            region.end = self.values.position
+            self.ctx.advance()
+            region.end = self.ctx.position
         return region
 
 

@@ -4,57 +4,57 @@ from ..machine.locations import Const, File
 from ..nir.intrinsics import IDEMPOTENT, Effect
 from ..nir.shader import Intrinsic
 from ..saturate.bounds import Bounds, at_most
+from .context import Context
 from .nodes import Copy, Subgroup
 from .uses import Place, Use
-from .values import Values
 
 
-def translate_subgroup(values: Values, intrinsic: Intrinsic) -> None:
+def translate_subgroup(ctx: Context, intrinsic: Intrinsic) -> None:
     result = intrinsic.result
     assert result
     if intrinsic.name == "inverse_ballot":
-        _inverse_ballot(values, intrinsic)
+        _inverse_ballot(ctx, intrinsic)
         return
-    if _keeps_uniform_values(intrinsic) and all(map(values.is_uniform, given := values.read(intrinsic.sources[0]))):
-        values.terms[result] = given
+    if _keeps_uniform_values(intrinsic) and all(map(ctx.is_uniform, given := ctx.read(intrinsic.sources[0]))):
+        ctx.terms[result] = given
         return
-    uniform = not values.survey.divergence.value(result)
-    operands = [[_operand(values, term) for term in values.read(source)] for source in intrinsic.sources]
+    uniform = not ctx.analysis.divergence.value(result)
+    operands = [[_operand(ctx, term) for term in ctx.read(source)] for source in intrinsic.sources]
     if result.size == 1:
-        results = [values.temp(File.SGPR, values.machine.mask_size) for _ in range(result.components)]
-        terms = [values.mask_leaf(part, uniform=uniform) for part in results]
+        results = [ctx.temp(File.SGPR, ctx.machine.mask_size) for _ in range(result.components)]
+        terms = [ctx.mask_leaf(part, uniform=uniform) for part in results]
     else:
-        results = [values.temp(File.SGPR if uniform else File.VGPR, result.size // 8) for _ in range(result.components)]
-        if bounds := _bounds(values, intrinsic):
-            terms = [values.leaf(results[0], uniform=uniform, bounds=bounds)]
+        results = [ctx.temp(File.SGPR if uniform else File.VGPR, result.size // 8) for _ in range(result.components)]
+        if bounds := _bounds(ctx, intrinsic):
+            terms = [ctx.leaf(results[0], uniform=uniform, bounds=bounds)]
         else:
-            terms = [values.from_words(values.word_leaves(part, uniform=uniform)) for part in results]
-    values.terms[result] = terms
-    values.step(Subgroup(results, intrinsic, operands))
+            terms = [ctx.from_words(ctx.word_leaves(part, uniform=uniform)) for part in results]
+    ctx.terms[result] = terms
+    ctx.step(Subgroup(results, intrinsic, operands))
 
 
-def _inverse_ballot(values: Values, intrinsic: Intrinsic) -> None:
+def _inverse_ballot(ctx: Context, intrinsic: Intrinsic) -> None:
     assert intrinsic.result
-    mask = values.temp(File.SGPR, values.machine.mask_size)
-    words = [*values.words(values.first_lane(values.read(intrinsic.sources[0])[0])), values.constant(0)]
+    mask = ctx.temp(File.SGPR, ctx.machine.mask_size)
+    words = [*ctx.words(ctx.first_lane(ctx.read(intrinsic.sources[0])[0])), ctx.constant(0)]
     uses = [Use(word, Place.INTO_SGPR) for word in words[: mask.size // 4]]
-    values.step(Copy([mask.part(at, 4) for at in range(0, mask.size, 4)], uses))
-    values.terms[intrinsic.result] = [values.mask_leaf(mask, uniform=False)]
+    ctx.step(Copy([mask.part(at, 4) for at in range(0, mask.size, 4)], uses))
+    ctx.terms[intrinsic.result] = [ctx.mask_leaf(mask, uniform=False)]
 
 
-def _operand(values: Values, term: int) -> Use | Const:
-    size, mask_size = values.graph.sizes[term], values.machine.mask_size
-    if (bits := values.graph.value_of(term)) is not None:
+def _operand(ctx: Context, term: int) -> Use | Const:
+    size, mask_size = ctx.graph.sizes[term], ctx.machine.mask_size
+    if (bits := ctx.graph.value_of(term)) is not None:
         return Const(bits, size // 8) if size > 1 else Const(bits * ((1 << 8 * mask_size) - 1), mask_size)
     return Use(term, Place.MASK if size == 1 else Place.REGISTER)
 
 
-def _bounds(values: Values, intrinsic: Intrinsic) -> Bounds | None:
-    last_lane = values.machine.wave_size - 1
+def _bounds(ctx: Context, intrinsic: Intrinsic) -> Bounds | None:
+    last_lane = ctx.machine.wave_size - 1
     if intrinsic.name in ("first_invocation", "last_invocation"):
         return at_most(last_lane, 32)
     if intrinsic.name == "mbcnt_amd":
-        most = values.graph.bounds[values.read(intrinsic.sources[1])[0]].high + last_lane
+        most = ctx.graph.bounds[ctx.read(intrinsic.sources[1])[0]].high + last_lane
         return at_most(most, 32) if most < 1 << 32 else None
     return None
 

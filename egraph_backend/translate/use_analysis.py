@@ -13,7 +13,7 @@ _MOST_USERS = 8
 _MOVES = ("mov", "bcsel", "fneg", "fabs", "vec2", "vec3", "vec4")
 
 
-class Survey:
+class UseAnalysis:
     def __init__(self, shader: Shader, library: Library) -> None:
         self.divergence = analyze_divergence(shader)
         self.racing_lds_loads = racing_lds_loads(shader)
@@ -42,10 +42,10 @@ class Survey:
     def is_only_sign_extended(self, value: Value) -> bool:
         return all(isinstance(user, Alu) and user.opcode in ("i2i32", "i2f32") for user in self.users[value])
 
-    def feeds_a_product(self, value: Value, depth: int = 2) -> bool:
+    def feeds_multiply(self, value: Value, depth: int = 2) -> bool:
         users = [user for user in self.users[value] if isinstance(user, Alu)]
         return any(
-            user.opcode == "imul" or (depth and user.result.size == 32 and self.feeds_a_product(user.result, depth - 1))
+            user.opcode == "imul" or (depth and user.result.size == 32 and self.feeds_multiply(user.result, depth - 1))
             for user in users[:_MOST_USERS]
         )
 

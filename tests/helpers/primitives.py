@@ -33,7 +33,7 @@ def primitive_circuits(name, sizes):
 
 def samples(circuit, count):
     rng = random.Random(repr(circuit))
-    return [tuple(_sample(rng, step.size) for step in circuit.steps[: circuit.inputs]) for _ in range(count)]
+    return [tuple(_sample(rng, gate.size) for gate in circuit.gates[: circuit.inputs]) for _ in range(count)]
 
 
 def _sample(rng, size):

@@ -10,7 +10,7 @@ import pytest
 from egraph_backend.lang.lane_floats import float_primitive
 from egraph_backend.lang.lanes import compile_lanes
 from egraph_backend.lang.primitives import Rounding
-from egraph_backend.lang.terms import Step
+from egraph_backend.lang.terms import Gate
 from tests.helpers.primitives import FRACTION_BITS, lanes, primitive_circuits, samples
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -51,7 +51,7 @@ EXACT = {
 def test_results_are_rounded_once(name):
     checked = 0
     for circuit in primitive_circuits(name, (16, 32, 64)):
-        step, size = circuit.steps[-1], circuit.steps[0].size
+        gate, size = circuit.gates[-1], circuit.gates[0].size
         rows = samples(circuit, 600)
         (results,) = compile_lanes(circuit)(*map(lanes, zip(*rows, strict=True)))
         for row, result in zip(rows, results.tolist(), strict=True):
@@ -62,7 +62,7 @@ def test_results_are_rounded_once(name):
             else:
                 values = [as_float(each, size) for each in row]
             if all(map(math.isfinite, values)) and (exact := EXACT[name](*map(Fraction, values))):
-                assert result == rounded(exact, step.size, step.data), (circuit, row)
+                assert result == rounded(exact, gate.size, gate.data), (circuit, row)
                 checked += 1
     assert checked > 1500
 
@@ -88,7 +88,7 @@ def test_fma_is_not_rounded_through_a_double():
 )
 def test_approximate_functions_at_their_special_points(name, pairs):
     for circuit in primitive_circuits(f"approx_{name}", FORMATS):
-        form = FORMATS[circuit.steps[0].size]
+        form = FORMATS[circuit.gates[0].size]
         given, expected = ([int.from_bytes(struct.pack(form, each[i]), "little") for each in pairs] for i in (0, 1))
         assert compile_lanes(circuit)(lanes(given))[0].tolist() == expected
 
@@ -106,7 +106,7 @@ def test_rounding_up_and_down_gives_the_neighbours_of_the_exact_result(name, siz
     bits = floats.view(f"u{size // 8}").astype(np.uint64)
     with np.errstate(all="ignore"):
         down, up = (
-            float_primitive(Step(name, size, (), each), size)(*bits).astype(f"u{size // 8}").view(kind)
+            float_primitive(Gate(name, size, (), each), size)(*bits).astype(f"u{size // 8}").view(kind)
             for each in (Rounding.DOWN, Rounding.UP)
         )
         for operands, low, high in zip(floats.T.tolist(), down, up, strict=True):

@@ -28,13 +28,13 @@ def test_lanes_agree_with_the_scalar_evaluator(name):
 @pytest.mark.parametrize("name", PRIMITIVES)
 def test_any_operands_may_be_constants(name):
     for circuit in primitive_circuits(name, (32, 64)):
-        step, count = circuit.steps[-1], circuit.inputs
+        gate, count = circuit.gates[-1], circuit.inputs
         for row in samples(circuit, 3):
             (expected,) = compile_lanes(circuit)(*(lanes([value]) for value in row))
-            inputs = [variable(f"v{at}", circuit.steps[at].size) for at in range(count)]
+            inputs = [variable(f"v{at}", circuit.gates[at].size) for at in range(count)]
             for fixed in range(1, 1 << count):
                 args = [constant(row[at], each.size) if fixed >> at & 1 else each for at, each in enumerate(inputs)]
-                partly = flatten(inputs, [Term(name, step.size, tuple(args), step.data)])
+                partly = flatten(inputs, [Term(name, gate.size, tuple(args), gate.data)])
                 (got,) = compile_lanes(partly)(*(lanes([value] * 2) for value in row))
                 assert got.dtype == np.uint64
                 assert got.tolist() == expected.tolist() * 2
@@ -51,7 +51,7 @@ def test_outputs_have_the_common_length():
 def test_unmarked_bits_do_not_depend_on_marked_ones(name):
     rng = random.Random(name)
     for circuit in primitive_circuits(name, (1, 4, 16, 64)):
-        sizes = [step.size for step in circuit.steps[: circuit.inputs]]
+        sizes = [gate.size for gate in circuit.gates[: circuit.inputs]]
         values = [lanes(column) for column in zip(*samples(circuit, 100), strict=True)]
 
         def noise(size):

@@ -3,7 +3,7 @@
 import pytest
 
 from egraph_backend.extract.choices import graph as choices
-from egraph_backend.extract.choices import operand_forms as readings
+from egraph_backend.extract.choices import operand_forms as forms
 from egraph_backend.lang.library import shipped_library
 from egraph_backend.machine import spellings
 from egraph_backend.prove.api import ProofOptions, prove, prove_each
@@ -28,7 +28,7 @@ def is_refuted(prefix):
     ],
 )
 def test_a_wrong_operand_modifier(monkeypatch, name, wrap):
-    monkeypatch.setitem(readings._MODIFIERS, name, (readings._MODIFIERS[name][0], wrap))
+    monkeypatch.setitem(forms._MODIFIERS, name, (forms._MODIFIERS[name][0], wrap))
     assert is_refuted("operand-modifiers")
 
 

@@ -14,7 +14,8 @@ from egraph_backend.prove.any_bit import at_any_bit
 from egraph_backend.prove.claims import Claim
 from egraph_backend.prove.float_circuits import float_circuit
 from egraph_backend.prove.goals import Goal, Refuted
-from egraph_backend.prove.graph import Graph, float_magnitude
+from egraph_backend.prove.graph import GateGraph, float_magnitude
+from egraph_backend.prove.int_encoding import IntEncoding
 from egraph_backend.prove.lemmas import assumption_about
 from egraph_backend.prove.portfolio import search
 from egraph_backend.prove.rounding_errors import estimate
@@ -23,7 +24,6 @@ from egraph_backend.prove.simplifier import Simplifier
 from egraph_backend.prove.smt import script
 from egraph_backend.prove.solver import Answer, OutOfTime, Solver
 from egraph_backend.prove.splitting import by_linearity
-from egraph_backend.prove.translation import Translation
 from tests.helpers.primitives import primitive_circuits, samples
 
 SHIFTS = ["<<", ">>", "signed_shr"]
@@ -37,7 +37,7 @@ EVERY = [
 def random_circuit(seed, ops=EVERY, sizes=(8, 16, 32, 64)):
     rng = random.Random(seed)
     size = rng.choice(sizes)
-    graph = Graph([size] * 3)
+    graph = GateGraph([size] * 3)
 
     def word(depth):
         if not depth or rng.random() < 0.15:
@@ -59,7 +59,7 @@ def random_circuit(seed, ops=EVERY, sizes=(8, 16, 32, 64)):
 
 
 def simplified(circuit):
-    graph = Simplifier(step.size for step in circuit.steps[: circuit.inputs])
+    graph = Simplifier(gate.size for gate in circuit.gates[: circuit.inputs])
     return graph, graph.inline(circuit, graph.inputs)[0]
 
 
@@ -85,7 +85,7 @@ def test_z3_computes_what_the_evaluator_does():
         circuit = random_circuit(seed, sizes=(8, 16))
         (graph, node), (values,) = simplified(circuit), samples(circuit, 1)
         differs = graph.negation(graph.equals(node, compile_scalar(circuit)(*values)[0]))
-        assert z3.solve(script(graph, [*pinned(graph, values), differs]), "QF_BV", 10**8) is Answer.IMPOSSIBLE, seed
+        assert z3.solve(script(graph, [*pinned(graph, values), differs]), "QF_BV", 10**8) is Answer.UNSAT, seed
 
 
 @pytest.mark.parametrize("knowledge", [(True, False), (True, True), (False, False)])
@@ -95,9 +95,9 @@ def test_integer_arithmetic_admits_the_true_value(knowledge):
         circuit = random_circuit(seed)
         (graph, node), (values,) = simplified(circuit), samples(circuit, 1)
         goal = Goal((*pinned(graph, values), graph.equals(node, compile_scalar(circuit)(*values)[0])))
-        answers.append(z3.solve(Translation(graph, goal).script(*knowledge), "ALL", 100_000))
-    assert Answer.IMPOSSIBLE not in answers
-    assert answers.count(Answer.OUT_OF_WORK) < 15
+        answers.append(z3.solve(IntEncoding(graph, goal).script(*knowledge), "ALL", 100_000))
+    assert Answer.UNSAT not in answers
+    assert answers.count(Answer.UNKNOWN) < 15
 
 
 def test_reading_one_bit_gives_that_bit():
@@ -105,7 +105,7 @@ def test_reading_one_bit_gives_that_bit():
     for seed in range(200):
         circuit = random_circuit(seed, [*SHIFTS, "&", "^", "~", "sext", "concat", "<"])
         graph, node = simplified(circuit)
-        goal = Goal((graph.negation(Graph.node(graph, "==", 1, node, graph.inputs[0])),))
+        goal = Goal((graph.negation(GateGraph.node(graph, "==", 1, node, graph.inputs[0])),))
         if one_bit := at_any_bit(graph, goal):
             evaluate = compile_scalar(graph.circuit([node, graph.all_of(one_bit.facts)]))
             for at, values in enumerate(samples(circuit, 70)):
@@ -122,7 +122,7 @@ def test_what_counts_as_linear_is_linear():
         graph, node = simplified(circuit)
         size = graph.size(node)
         if split := by_linearity(
-            graph, Goal((graph.negation(Graph.node(graph, "==", 1, node, graph.const(0, size))),))
+            graph, Goal((graph.negation(GateGraph.node(graph, "==", 1, node, graph.const(0, size))),))
         ):
             for values in samples(circuit, 10):
                 x = values[split.node]
@@ -139,7 +139,7 @@ def test_no_search_proves_a_claim_that_one_input_breaks():
     outcomes = []
     for seed in range(60):
         circuit = random_circuit(seed, sizes=(8, 32))
-        graph, (values,) = Graph([circuit.steps[0].size] * 3), samples(circuit, 1)
+        graph, (values,) = GateGraph([circuit.gates[0].size] * 3), samples(circuit, 1)
         node, (a, b, c), size = graph.inline(circuit, graph.inputs)[0], graph.inputs, graph.size(0)
         guards = [graph.negation(graph.node("<", 1, graph.const(values[0], size), a)), graph.equals(b, values[1])]
         guards.append(graph.equals(graph.apply("&", c, graph.const(15, size)), values[2] & 15))
@@ -164,7 +164,7 @@ def test_a_float_circuit_computes_what_the_evaluator_does(name):
 @pytest.mark.parametrize("name", APPROXIMATE)
 @pytest.mark.parametrize("size", FLOAT_SIZES)
 def test_the_evaluators_have_what_is_assumed_of_an_approximation(name, size):
-    graph = Graph([size])
+    graph = GateGraph([size])
     circuit = graph.circuit([assumption_about(graph, graph.apply(f"approx_{name}", graph.inputs[0]))])
     values = np.arange(1 << 16, dtype=np.uint64) if size == 16 else edge_samples(Claim(circuit), 5000)[0]
     assert compile_lanes(circuit)(values)[0].all()

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from ...extract.choices.graph import Choice, Kind
-from ...extract.choices.operand_forms import PLAIN, Reading
-from ...extract.choices.shapes import Finish, finished, result_files
+from ...extract.choices.graph import Choice, ChoiceKind
+from ...extract.choices.operand_forms import PLAIN, OperandForm
+from ...extract.choices.variants import ResultModifiers, build_instruction, result_files
 from ...extract.chosen import Chosen
 from ...machine.instruction import Operand
 from ...machine.locations import SCC, Const, File, Part, Reg, Source
@@ -41,7 +41,7 @@ class NodeEmitter:
         self._in_scc = {number for number in chosen.needed if chosen.graph.keys[number][1] in IN_SCC}
         self._is_in_scc = self._in_scc.__contains__
         for number in chosen.needed:
-            if (choice := chosen.choice(number)).kind is Kind.LEAF:
+            if (choice := chosen.choice(number)).kind is ChoiceKind.LEAF:
                 self._held[number] = [leaves[choice.which]]
             elif not self._is_in_scc(number):
                 for child in filter(self._is_in_scc, chosen.children(number)):
@@ -51,7 +51,7 @@ class NodeEmitter:
         self._pending = set(classes)
 
     def takes_a_turn(self, number: int) -> bool:
-        return self._chosen.choice(number).kind is not Kind.LEAF and not self._is_in_scc(number)
+        return self._chosen.choice(number).kind is not ChoiceKind.LEAF and not self._is_in_scc(number)
 
     def compute(self, number: int, position: int) -> None:
         """A class whose operands are there already. If it sets SCC, its users come with it where they can."""
@@ -84,13 +84,13 @@ class NodeEmitter:
         return bool(self._chosen.choice(test).which)
 
     def _setter(self, number: int) -> int:
-        while self._chosen.choice(number).kind is not Kind.INSTRUCTION:
+        while self._chosen.choice(number).kind is not ChoiceKind.INSTRUCTION:
             (number,) = self._chosen.children(number)
         return number
 
     def _clobbers_scc(self, number: int) -> bool:
         choice = self._chosen.choice(number)
-        return choice.kind is Kind.INSTRUCTION and any(
+        return choice.kind is ChoiceKind.INSTRUCTION and any(
             file is File.SCC for file, _ in result_files(choice.priced[0][0].spec, self.builder.machine)
         )
 
@@ -132,43 +132,43 @@ class NodeEmitter:
             self._held[number] = self._node(number, self._chosen.choice(number))
 
     def _node(self, number: int, choice: Choice) -> Sequence[Source]:
-        if choice.kind is Kind.RESULT:
+        if choice.kind is ChoiceKind.RESULT:
             return [self._held[self._chosen.children(number)[0]][choice.which]]
-        if choice.kind is Kind.INSTRUCTION:
+        if choice.kind is ChoiceKind.INSTRUCTION:
             results = self._instruction(number, choice)
             return results if self._chosen.graph.keys[number][1] is Place.RESULTS else [results[choice.which]]
-        sources = [self._read(reading) for reading in choice.readings]
-        return [self._join(number, sources)] if choice.kind is Kind.JOIN else sources
+        sources = [self._read(form) for form in choice.operands]
+        return [self._join(number, sources)] if choice.kind is ChoiceKind.JOIN else sources
 
-    def _read(self, reading: Reading) -> Source:
-        if isinstance(reading.source, Const | Reg):
-            return reading.source
-        (source,) = self.sources(self._chosen.graph.class_of(reading))
-        return source if source == SCC else source.part(reading.offset, reading.size)
+    def _read(self, form: OperandForm) -> Source:
+        if isinstance(form.source, Const | Reg):
+            return form.source
+        (source,) = self.sources(self._chosen.graph.class_of(form))
+        return source if source == SCC else source.part(form.offset, form.size)
 
     def _instruction(self, number: int, choice: Choice) -> Sequence[Source]:
-        builder, (shape, _) = self.builder, choice.priced[0]
-        operands = [Operand(self._read(reading), *reading.modifiers) for reading in choice.readings]
+        builder, (variant, _) = self.builder, choice.priced[0]
+        operands = [Operand(self._read(form), *form.modifiers) for form in choice.operands]
         results = [
-            SCC if file is File.SCC else builder.temp(file, size if index else shape.finish.narrow or size)
-            for index, (file, size) in enumerate(result_files(shape.spec, builder.machine))
+            SCC if file is File.SCC else builder.temp(file, size if index else variant.modifiers.narrow or size)
+            for index, (file, size) in enumerate(result_files(variant.spec, builder.machine))
         ]
-        source, is_plain = operands[0].source, choice.readings[0].modifiers == PLAIN
-        if shape.spec.name in _MOVES and is_plain and shape.finish._replace(narrow=0) == Finish():
+        source, is_plain = operands[0].source, choice.operands[0].modifiers == PLAIN
+        if variant.spec.name in _MOVES and is_plain and variant.modifiers._replace(narrow=0) == ResultModifiers():
             assert source
             size = min(source.size, results[0].size)
             builder.copy([results[0].part(0, size)], [source.part(0, size)])
         else:
-            builder.block.instructions.append(finished(shape.spec, shape.finish, results, operands))
+            builder.block.instructions.append(build_instruction(variant.spec, variant.modifiers, results, operands))
         self._credit(number, choice)
         if SCC in results:
             self._scc = number, builder.block, len(builder.block.instructions)
         return results
 
     def _join(self, number: int, pieces: Sequence[Source]) -> Part:
-        builder, (recipe, held) = self.builder, self._chosen.graph.keys[number]
+        builder, (tile, held) = self.builder, self._chosen.graph.keys[number]
         assert held
-        size = (self._chosen.graph.recipes.graph.sizes[recipe] if isinstance(recipe, int) else recipe.size) // 8
+        size = (self._chosen.graph.matches.graph.sizes[tile] if isinstance(tile, int) else tile.size) // 8
         before, given = len(builder.block.instructions), sum(piece.size for piece in pieces)
         if given < size:  # garbage above
             builder.undefine([garbage := builder.temp(held.file, size - given)])
@@ -180,5 +180,5 @@ class NodeEmitter:
 
     def _credit(self, number: int, choice: Choice) -> None:
         instruction = self.builder.block.instructions[-1]
-        instruction.rule, instruction.lines = choice.way.rule if choice.way else "", self._lines.get(number, ())
+        instruction.rule, instruction.lines = choice.match.rule if choice.match else "", self._lines.get(number, ())
         instruction.choice = choice

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from ...extract.chosen import Chosen
 from ...extract.selector import Selector
 from ...machine.locations import Const, File, Part, Source
-from ...saturate.actions import Recipe
-from ...translate.operation import Operation
+from ...saturate.actions import Tile
+from ...translate.operation import AluOperation
 from ...translate.skeleton import Region, Skeleton, Step
 from ...translate.uses import Use
 from ..ir.builder import Builder
@@ -55,9 +55,9 @@ class Emitter:
     def address(self, use: Use) -> Mapping[str, Part | Const]:
         """By the names in target/addresses.defs."""
         number = self._chosen.graph.roots[use]
-        way = self._chosen.choice(number).way
-        assert way and isinstance(way.recipe, Recipe) and way.recipe.function
-        names = [parameter.name for parameter in way.recipe.function.definition.parameters]
+        match = self._chosen.choice(number).match
+        assert match and isinstance(match.tile, Tile) and match.tile.function
+        names = [parameter.name for parameter in match.tile.function.definition.parameters]
         return dict(zip(names, map(_own, self._nodes.sources(number)), strict=True))
 
     def select(self, opcode: str, operands: Sequence[Part | Const], file: File) -> Part:
@@ -66,7 +66,7 @@ class Emitter:
         Each instruction defines fresh temporaries, and the last one writes the result unless it is in pieces.
         """
         shapes = tuple(each if isinstance(each, Const) else (each.file, each.size) for each in operands)
-        chosen, terms, use = self._selector.operation(Operation(opcode, shapes, file))
+        chosen, terms, use = self._selector.operation(AluOperation(opcode, shapes, file))
         leaves = {term: each for term, each in zip(terms, operands, strict=True) if isinstance(each, Part)}
         lines = dict.fromkeys(chosen.needed, self.builder.lines)
         nodes = NodeEmitter(self.builder, chosen, leaves, dict.fromkeys(chosen.needed, 0), lines)

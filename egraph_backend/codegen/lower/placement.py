@@ -7,7 +7,7 @@ its copies in sibling branches. Both save instructions and cost registers.
 from collections import defaultdict
 from enum import Enum
 
-from ...extract.choices.graph import Kind
+from ...extract.choices.graph import ChoiceKind
 from ...extract.chosen import Chosen
 from ...translate.skeleton import Origin, Region, Skeleton
 from ...translate.uses import Place
@@ -30,7 +30,7 @@ class Reach(Enum):
 
 def place(skeleton: Skeleton, chosen: Chosen, reach: Reach) -> Placement:
     demands: dict[int, list[Home]] = defaultdict(list)
-    for use, region, position in skeleton.demands():
+    for use, region, position in skeleton.uses():
         demands[chosen.graph.roots[use]].append((region, position))
     origins: dict[int, list[Origin]] = defaultdict(list)
     for origin in skeleton.origins:
@@ -41,16 +41,16 @@ def place(skeleton: Skeleton, chosen: Chosen, reach: Reach) -> Placement:
     for number in reversed(chosen.needed):
         value, held = chosen.graph.keys[number]
         choice, homes = chosen.choice(number), demands.pop(number)
-        if choice.kind is Kind.LEAF:
+        if choice.kind is ChoiceKind.LEAF:
             leaf = skeleton.leaves[choice.which]
             assert all(leaf.region.dominates(region) for region, _ in homes), "a value is used where it is not defined"
             continue
         if held not in IN_SCC:
-            is_copy = any(reading.source == value for reading in choice.readings)
+            is_copy = any(form.source == value for form in choice.operands)
             if isinstance(value, int) and not is_copy:
                 homes = _at_origins(homes, origins.get(value, []), ready[number])
             if choice.priced and (reach is Reach.ALL or (reach is Reach.SCALARS and held in _IN_SGPRS)):
-                is_cheap = all(shape.spec.cycles <= 1 for shape, _ in choice.priced)
+                is_cheap = all(variant.spec.cycles <= 1 for variant, _ in choice.priced)
                 homes = [_out_of_loops(home, ready[number]) for home in ([_above(homes)] if is_cheap else homes)]
             homes = _outermost(homes)
             for region, position in homes:
@@ -68,7 +68,7 @@ def ready_positions(skeleton: Skeleton, chosen: Chosen) -> dict[int, int]:
     ready: dict[int, int] = {}
     for number in chosen.needed:
         choice = chosen.choice(number)
-        if choice.kind is Kind.LEAF:
+        if choice.kind is ChoiceKind.LEAF:
             ready[number] = skeleton.leaves[choice.which].position
         else:
             ready[number] = max([ready[child] for child in chosen.children(number)], default=0)

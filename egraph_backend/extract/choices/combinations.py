@@ -7,16 +7,16 @@ from typing import NamedTuple
 from ...machine.instruction import Extend
 from ...machine.locations import Const
 from ...machine.specs import Spec
-from .operand_forms import PLAIN, Reading
-from .shapes import Finish, Priced, Shapes
+from .operand_forms import PLAIN, OperandForm
+from .variants import Priced, ResultModifiers, Variants
 
 
-class Menu(NamedTuple):
+class OperandOptions(NamedTuple):
     """The readings of one operand. Menus with one outline differ only in which values they read."""
 
-    readings: Sequence[Reading]
+    forms: Sequence[OperandForm]
     sources: tuple[Hashable, ...]  # each once
-    outline: int
+    signature: int
 
 
 class Combination(NamedTuple):
@@ -27,56 +27,58 @@ class Combination(NamedTuple):
 class Combinations:
     """Remembers the answers for one machine, by outline: few of them are new after the first shader."""
 
-    def __init__(self, shapes: Shapes) -> None:
-        self.shapes = shapes
-        self._outlines: dict[Hashable, int] = {}
+    def __init__(self, variants: Variants) -> None:
+        self.variants = variants
+        self._signatures: dict[Hashable, int] = {}
         self._known: dict[Hashable, list[Combination]] = {}
 
-    def menu(self, readings: Sequence[Reading], kind: str, in_move: bool) -> Menu:
+    def options(self, forms: Sequence[OperandForm], kind: str, in_move: bool) -> OperandOptions:
         sources: dict[Hashable, int] = {}
-        outline = tuple(
+        signature = tuple(
             [
                 (
                     sources.setdefault(each.source, len(sources)),
-                    each.place or self.shapes.constant_key(each.source, kind, in_move),
+                    each.place or self.variants.constant_key(each.source, kind, in_move),
                     each[2:],
                 )
-                for each in readings
+                for each in forms
             ]
         )
-        return Menu(readings, tuple(sources), self._outlines.setdefault(outline, len(self._outlines)))
+        return OperandOptions(forms, tuple(sources), self._signatures.setdefault(signature, len(self._signatures)))
 
-    def fitting(self, spec: Spec, finish: Finish, menus: Sequence[Menu]) -> list[Combination]:
+    def fitting(self, spec: Spec, modifiers: ResultModifiers, operands: Sequence[OperandOptions]) -> list[Combination]:
         """All that some encoding accepts, except those that fall back on a register for no need."""
         seen: dict[Hashable, int] = {}
-        repeats = [seen.setdefault(source, len(seen)) for menu in menus for source in menu.sources]
-        key = spec, finish, *[menu.outline for menu in menus], *repeats
+        repeats = [seen.setdefault(source, len(seen)) for options in operands for source in options.sources]
+        key = spec, modifiers, *[options.signature for options in operands], *repeats
         found = self._known.get(key)
         if found is None:
-            found = self._known[key] = list(self._search(spec, finish, menus))
+            found = self._known[key] = list(self._search(spec, modifiers, operands))
         return found
 
-    def _search(self, spec: Spec, finish: Finish, menus: Sequence[Menu]) -> Iterator[Combination]:
+    def _search(
+        self, spec: Spec, modifiers: ResultModifiers, operands: Sequence[OperandOptions]
+    ) -> Iterator[Combination]:
         assert spec.definition
         kinds = [parameter.type for parameter in spec.definition.parameters]
         # Without a half to read, the plain instruction is as good.
         needs_half = "mix" in kinds and spec.definition.results[0].type == "f32"
         candidates = [
-            (picks, [menu.readings[pick] for menu, pick in zip(menus, picks, strict=True)])
-            for picks in product(*(range(len(menu.readings)) for menu in menus))
+            (picks, [options.forms[pick] for options, pick in zip(operands, picks, strict=True)])
+            for picks in product(*(range(len(options.forms)) for options in operands))
         ]
-        accepted: list[Sequence[Reading]] = []
-        for picks, readings in sorted(candidates, key=lambda pair: sum(each.is_fallback for each in pair[1])):
-            if needs_half and not any(each.modifiers.extend is Extend.FLOAT for each in readings):
+        accepted: list[Sequence[OperandForm]] = []
+        for picks, forms in sorted(candidates, key=lambda pair: sum(each.is_fallback for each in pair[1])):
+            if needs_half and not any(each.modifiers.extend is Extend.FLOAT for each in forms):
                 continue
-            if any(_is_better(other, readings) for other in accepted):
+            if any(_is_better(other, forms) for other in accepted):
                 continue
-            if shape := self.shapes.of(spec, kinds, finish, readings):
-                accepted.append(readings)
-                yield Combination(picks, ((shape, 1),))
+            if variant := self.variants.of(spec, kinds, modifiers, forms):
+                accepted.append(forms)
+                yield Combination(picks, ((variant, 1),))
 
 
-def _is_better(first: Sequence[Reading], second: Sequence[Reading]) -> bool:
+def _is_better(first: Sequence[OperandForm], second: Sequence[OperandForm]) -> bool:
     """Whether `second` is `first` with some operands moved to the registers that they fall back on."""
     return all(
         one == other or (other.is_fallback and not one.is_fallback and _same_value(one, other))
@@ -84,7 +86,7 @@ def _is_better(first: Sequence[Reading], second: Sequence[Reading]) -> bool:
     )
 
 
-def _same_value(first: Reading, second: Reading) -> bool:
+def _same_value(first: OperandForm, second: OperandForm) -> bool:
     if isinstance(first.source, Const):
         return first.modifiers == second.modifiers == PLAIN
     return (first.source, *first[2:5]) == (second.source, *second[2:5])

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from ...machine.locations import File
 from ...machine.specs import Unit
-from ...saturate.actions import Recipe
+from ...saturate.actions import Tile
 from ...translate.uses import Place, Use
-from .combinations import Combinations, Menu
-from .operand_forms import Reading, Readings, is_widened_pair, result_place
-from .recipes import Recipes, Way, all_results
-from .shapes import Finish, Priced, is_move
+from .combinations import Combinations, OperandOptions
+from .matches import Match, Matches, all_results
+from .operand_forms import OperandForm, OperandForms, is_widened_pair, result_place
+from .variants import Priced, ResultModifiers, is_move
 
 _OMOD = {"times2": 1, "times4": 2, "halved": 3}
 _INSERT = {"insert_byte": 1, "insert_word": 2}
@@ -27,7 +27,7 @@ _MOVES_FOR_LEAF_WORD = 0.5
 _MOST_OFFERS = 3
 
 
-class Kind(Enum):
+class ChoiceKind(Enum):
     LEAF = "leaf"  # `which` is its term
     INSTRUCTION = "instruction"
     RESULT = "result"  # number `which` of an instruction that has several
@@ -37,43 +37,43 @@ class Kind(Enum):
 
 
 class Choice(NamedTuple):
-    kind: Kind
-    readings: Sequence[Reading]
+    kind: ChoiceKind
+    operands: Sequence[OperandForm]
     priced: Priced = ()
-    way: Way | None = None
+    match: Match | None = None
     which: int = 0
 
 
-Key = tuple[Recipe | int, Place | None]
+Key = tuple[Tile | int, Place | None]
 
 
 class ChoiceGraph:
-    def __init__(self, recipes: Recipes, combinations: Combinations, uses: Sequence[Use]) -> None:
-        self.recipes = recipes
+    def __init__(self, matches: Matches, combinations: Combinations, uses: Sequence[Use]) -> None:
+        self.matches = matches
         self.keys: list[Key] = []
         self.numbers: dict[Key, int] = {}
         self.classes: list[list[Choice]] = []
         self.children: list[list[tuple[int, ...]]] = []
         self._combinations = combinations
-        self._shapes = shapes = combinations.shapes
-        self._menus: dict[Hashable, Menu] = {}
-        self._machine = shapes.machine
-        self._readings = Readings(recipes, shapes.machine)
-        find = recipes.graph.find
+        self._variants = variants = combinations.variants
+        self._known_options: dict[Hashable, OperandOptions] = {}
+        self._machine = variants.machine
+        self._forms = OperandForms(matches, variants.machine)
+        find = matches.graph.find
         self._opposites = {find(use.value): find(use.opposite) for use in uses if use.opposite is not None}
         self.roots = {use: self._number((find(use.value), use.place)) for use in uses}
         for key in self.keys:  # the list grows as it is walked
             self._add_class(key)
 
-    def class_of(self, reading: Reading) -> int:
-        return self.numbers[reading[0], reading[1]]  # type: ignore[index]
+    def class_of(self, form: OperandForm) -> int:
+        return self.numbers[form[0], form[1]]  # type: ignore[index]
 
     def _add_class(self, key: Key) -> None:
-        recipe, place = key
+        tile, place = key
         assert place
         choices, children = [], []
-        for choice in self.choices(recipe, place):
-            below = {each[:2]: None for each in choice.readings if each[1]}
+        for choice in self.choices(tile, place):
+            below = {each[:2]: None for each in choice.operands if each[1]}
             if key not in below:
                 choices.append(choice)
                 children.append(tuple(map(self._number, below)))  # type: ignore[arg-type]
@@ -87,205 +87,209 @@ class ChoiceGraph:
             self.keys.append(key)
         return number
 
-    def choices(self, recipe: Recipe | int, place: Place) -> Iterator[Choice]:
-        if not isinstance(recipe, int):
+    def choices(self, tile: Tile | int, place: Place) -> Iterator[Choice]:
+        if not isinstance(tile, int):
             if place is Place.RESULTS:
-                yield from self._instructions(recipe, Finish(), None)
+                yield from self._instructions(tile, ResultModifiers(), None)
             else:
-                yield from self._follow(recipe, place, None)
+                yield from self._follow(tile, place, None)
         elif place in (Place.INTO_VGPR, Place.INTO_SGPR):
-            yield from self._copy_sources(recipe, File.VGPR if place is Place.INTO_VGPR else File.SGPR)
+            yield from self._copy_sources(tile, File.VGPR if place is Place.INTO_VGPR else File.SGPR)
         elif place is Place.REGISTER:  # what the scalar unit can compute is left to it
-            held = [each for each in self._readings.unmodified(recipe) if each.place and not each.offset]
-            for reading in [each for each in held if not each.is_fallback] or held:
-                yield Choice(Kind.VIEW, [reading])
+            held = [each for each in self._forms.unmodified(tile) if each.place and not each.offset]
+            for form in [each for each in held if not each.is_fallback] or held:
+                yield Choice(ChoiceKind.VIEW, [form])
         elif place in (Place.TEST_SCC, Place.TEST_MASK):
-            for index, value in enumerate((recipe, self._opposites[recipe])):
-                for reading in self._readings.for_type(value, "scc" if place is Place.TEST_SCC else "mask")[:1]:
+            for index, value in enumerate((tile, self._opposites[tile])):
+                for form in self._forms.for_type(value, "scc" if place is Place.TEST_SCC else "mask")[:1]:
                     # Masking exec with a mask's opposite costs more, as no compare can be fused with it.
-                    penalty = ((self._shapes.move(File.SGPR, reading), 0.5),) * (index and place is Place.TEST_MASK)
-                    yield Choice(Kind.VIEW, [reading], penalty, which=index)
-        elif place is not Place.SGPR or self.recipes.graph.uniform[recipe]:
-            yield from self._value(recipe, place)
+                    penalty = ((self._variants.move(File.SGPR, form), 0.5),) * (index and place is Place.TEST_MASK)
+                    yield Choice(ChoiceKind.VIEW, [form], penalty, which=index)
+        elif place is not Place.SGPR or self.matches.graph.uniform[tile]:
+            yield from self._value(tile, place)
 
     def _value(self, value: int, place: Place) -> Iterator[Choice]:
-        recipes = self.recipes
-        for leaf, held in recipes.leaves.get(value, ()):
+        matches = self.matches
+        for leaf, held in matches.leaves.get(value, ()):
             if held is place:
-                yield Choice(Kind.LEAF, (), which=leaf)
+                yield Choice(ChoiceKind.LEAF, (), which=leaf)
                 return
-        for way in recipes.ways(value):
-            yield from self._follow(way.recipe, place, way)
-        is_constant = recipes.graph.value_of(value) is not None
-        if is_constant or place is not Place.SGPR or not recipes.is_scalar(value):
-            for way in recipes.copies(value):
-                yield from self._follow(way.recipe, place, way)
+        for match in matches.of(value):
+            yield from self._follow(match.tile, place, match)
+        is_constant = matches.graph.value_of(value) is not None
+        if is_constant or place is not Place.SGPR or not matches.is_scalar(value):
+            for match in matches.copies(value):
+                yield from self._follow(match.tile, place, match)
 
-    def _follow(self, recipe: Recipe | int, place: Place, way: Way | None) -> Iterator[Choice]:
-        """The nodes by which `recipe` leaves its value in `place`."""
-        if isinstance(recipe, int):
+    def _follow(self, tile: Tile | int, place: Place, match: Match | None) -> Iterator[Choice]:
+        """The nodes by which `tile` leaves its value in `place`."""
+        if isinstance(tile, int):
             if place is not Place.ADDRESS:
-                size = self._machine.mask_size if place is Place.MASK else max(1, self.recipes.graph.sizes[recipe] // 8)
-                yield Choice(Kind.VIEW, [Reading(recipe, place, 0, size)], way=way)
-        elif recipe.op == "instruction":
-            if result_place(recipe) is place:
-                yield from self._result(recipe, way)
-        elif recipe.op == "address":
+                size = self._machine.mask_size if place is Place.MASK else max(1, self.matches.graph.sizes[tile] // 8)
+                yield Choice(ChoiceKind.VIEW, [OperandForm(tile, place, 0, size)], match=match)
+        elif tile.op == "instruction":
+            if result_place(tile) is place:
+                yield from self._result(tile, match)
+        elif tile.op == "address":
             if place is Place.ADDRESS:
-                yield from self._addresses(recipe, way)
-        elif recipe.op == "lane":
+                yield from self._addresses(tile, match)
+        elif tile.op == "lane":
             if place is Place.MASK:
-                words = self._readings.unmodified(recipe.args[0])
+                words = self._forms.unmodified(tile.args[0])
                 yield from (
-                    Choice(Kind.VIEW, [each], way=way) for each in words if each.place in (Place.SGPR, Place.MASK)
+                    Choice(ChoiceKind.VIEW, [each], match=match)
+                    for each in words
+                    if each.place in (Place.SGPR, Place.MASK)
                 )
         elif place in (Place.VGPR, Place.SGPR):
-            if recipe.op == "concat" or is_widened_pair(recipe):
-                yield from self._joins(recipe, place.file, way)
-            elif recipe.op != "modifier":
-                yield from self._views(recipe, place, way)
-            elif place is Place.VGPR and recipe.function and "result" in recipe.function.definition.traits:
-                yield from self._finished(recipe, Finish(), way, 0)
+            if tile.op == "concat" or is_widened_pair(tile):
+                yield from self._joins(tile, place.file, match)
+            elif tile.op != "modifier":
+                yield from self._views(tile, place, match)
+            elif place is Place.VGPR and tile.function and "result" in tile.function.definition.traits:
+                yield from self._fold_modifiers(tile, ResultModifiers(), match, 0)
 
-    def _result(self, recipe: Recipe, way: Way | None) -> Iterator[Choice]:
+    def _result(self, tile: Tile, match: Match | None) -> Iterator[Choice]:
         """An instruction whose other results may be wanted too is a class of its own, so that it is paid for once."""
-        assert recipe.function
-        if len(recipe.function.result_sizes) > 1 and (whole := all_results(recipe)) in self.recipes.shared:
-            yield Choice(Kind.RESULT, [Reading(whole, Place.RESULTS, 0, 0)], way=way, which=recipe.data)
+        assert tile.function
+        if len(tile.function.result_sizes) > 1 and (whole := all_results(tile)) in self.matches.shared:
+            yield Choice(ChoiceKind.RESULT, [OperandForm(whole, Place.RESULTS, 0, 0)], match=match, which=tile.data)
         else:
-            yield from self._instructions(recipe, Finish(), way)
+            yield from self._instructions(tile, ResultModifiers(), match)
 
-    def _instructions(self, recipe: Recipe, finish: Finish, way: Way | None) -> list[Choice]:
+    def _instructions(self, tile: Tile, modifiers: ResultModifiers, match: Match | None) -> list[Choice]:
         """One node for each way to read the operands that an encoding allows."""
-        assert recipe.function
-        definition = recipe.function.definition
+        assert tile.function
+        definition = tile.function.definition
         spec = self._machine.specs[definition.name]
-        if "uniform_source" in definition.traits and not self._readings.is_uniform(recipe.args[0]):
+        if "uniform_source" in definition.traits and not self._forms.is_uniform(tile.args[0]):
             return []
         is_scalar, moves = spec.unit is Unit.SALU, is_move(spec)
-        menus = [
-            self._menu(arg, parameter.type, is_scalar, moves)
-            for arg, parameter in zip(recipe.args, definition.parameters, strict=True)
+        operands = [
+            self._options(arg, parameter.type, is_scalar, moves)
+            for arg, parameter in zip(tile.args, definition.parameters, strict=True)
         ]
-        options = [menu.readings for menu in menus]
+        forms = [each.forms for each in operands]
         return [
-            Choice(Kind.INSTRUCTION, list(map(getitem, options, picks)), priced, way, recipe.data)
-            for picks, priced in self._combinations.fitting(spec, finish, menus)
+            Choice(ChoiceKind.INSTRUCTION, list(map(getitem, forms, picks)), priced, match, tile.data)
+            for picks, priced in self._combinations.fitting(spec, modifiers, operands)
         ]
 
-    def _menu(self, operand: Recipe | int, kind: str, is_scalar: bool, moves: bool) -> Menu:
+    def _options(self, operand: Tile | int, kind: str, is_scalar: bool, moves: bool) -> OperandOptions:
         key = operand, kind, is_scalar, moves
-        menu = self._menus.get(key)
-        if menu is None:
-            readings = self._readings.for_type(operand, kind)
+        options = self._known_options.get(key)
+        if options is None:
+            forms = self._forms.for_type(operand, kind)
             if is_scalar:
-                readings = [each for each in readings if each.place is not Place.VGPR]
-            menu = self._menus[key] = self._combinations.menu(readings, kind, moves)
-        return menu
+                forms = [each for each in forms if each.place is not Place.VGPR]
+            options = self._known_options[key] = self._combinations.options(forms, kind, moves)
+        return options
 
-    def _finished(
-        self, recipe: Recipe | int, finish: Finish, way: Way | None, offers: int, packed: bool = False
+    def _fold_modifiers(
+        self, tile: Tile | int, modifiers: ResultModifiers, match: Match | None, offers: int, packed: bool = False
     ) -> Iterator[Choice]:
         """Result modifiers go onto any vector instruction that computes their operand."""
-        if isinstance(recipe, int):
+        if isinstance(tile, int):
             if offers < _MOST_OFFERS:
-                for inner in self.recipes.ways(recipe):
-                    yield from self._finished(inner.recipe, finish, way, offers + 1, packed)
+                for inner in self.matches.of(tile):
+                    yield from self._fold_modifiers(inner.tile, modifiers, match, offers + 1, packed)
             return
-        if not recipe.function:
+        if not tile.function:
             return
-        name, results = recipe.function.name, recipe.function.definition.results
-        if recipe.op == "instruction":
-            suits = not (finish.clamp or finish.omod) or results[0].type == ("pk_f16" if packed else f"f{recipe.size}")
-            if suits and finish != Finish() and len(results) == 1 and result_place(recipe) is Place.VGPR:
-                yield from self._instructions(recipe, finish, way)
-        elif name in ("clamp", "pk_clamp") and finish == Finish():
-            yield from self._finished(recipe.args[0], Finish(clamp=True), way, offers, name == "pk_clamp")
-        elif name in _OMOD and not (finish.omod or finish.insert or packed):
-            yield from self._finished(recipe.args[0], finish._replace(omod=_OMOD[name]), way, offers)
-        elif name in _INSERT and finish == Finish():
-            index = recipe.args[1]
-            if isinstance(index, int) and (at := self.recipes.graph.value_of(index)) is not None:
-                inserted = Finish(insert=(at * _INSERT[name], _INSERT[name]))
-                yield from self._finished(recipe.args[0], inserted, way, offers)
+        name, results = tile.function.name, tile.function.definition.results
+        if tile.op == "instruction":
+            suits = not (modifiers.clamp or modifiers.omod) or results[0].type == (
+                "pk_f16" if packed else f"f{tile.size}"
+            )
+            if suits and modifiers != ResultModifiers() and len(results) == 1 and result_place(tile) is Place.VGPR:
+                yield from self._instructions(tile, modifiers, match)
+        elif name in ("clamp", "pk_clamp") and modifiers == ResultModifiers():
+            yield from self._fold_modifiers(
+                tile.args[0], ResultModifiers(clamp=True), match, offers, name == "pk_clamp"
+            )
+        elif name in _OMOD and not (modifiers.omod or modifiers.insert or packed):
+            yield from self._fold_modifiers(tile.args[0], modifiers._replace(omod=_OMOD[name]), match, offers)
+        elif name in _INSERT and modifiers == ResultModifiers():
+            index = tile.args[1]
+            if isinstance(index, int) and (at := self.matches.graph.value_of(index)) is not None:
+                inserted = ResultModifiers(insert=(at * _INSERT[name], _INSERT[name]))
+                yield from self._fold_modifiers(tile.args[0], inserted, match, offers)
 
-    def _views(self, recipe: Recipe, place: Place, way: Way | None) -> Iterator[Choice]:
-        whole = recipe.args[0] if recipe.args else None
-        is_low_part = recipe.op == "slice" and recipe.data == 0 and recipe.size < 32
-        is_word = isinstance(whole, Recipe) and whole.op == "instruction" and whole.size <= 32 and not whole.data
-        if is_low_part and is_word and isinstance(whole, Recipe) and result_place(whole) is place is Place.VGPR:
-            yield from self._instructions(whole, Finish(narrow=recipe.size // 8), way)
+    def _views(self, tile: Tile, place: Place, match: Match | None) -> Iterator[Choice]:
+        whole = tile.args[0] if tile.args else None
+        is_low_part = tile.op == "slice" and tile.data == 0 and tile.size < 32
+        is_word = isinstance(whole, Tile) and whole.op == "instruction" and whole.size <= 32 and not whole.data
+        if is_low_part and is_word and isinstance(whole, Tile) and result_place(whole) is place is Place.VGPR:
+            yield from self._instructions(whole, ResultModifiers(narrow=tile.size // 8), match)
             return
-        for reading in self._readings.unmodified(recipe):
-            if reading.place is place or (reading.place is Place.MASK and place is Place.SGPR):
-                if reading.offset % 4 == 0:
-                    yield Choice(Kind.VIEW, [reading], way=way)
+        for form in self._forms.unmodified(tile):
+            if form.place is place or (form.place is Place.MASK and place is Place.SGPR):
+                if form.offset % 4 == 0:
+                    yield Choice(ChoiceKind.VIEW, [form], match=match)
                 elif place is Place.VGPR:
-                    yield Choice(Kind.JOIN, [reading], ((self._shapes.move(File.VGPR, reading), 1),), way)
+                    yield Choice(ChoiceKind.JOIN, [form], ((self._variants.move(File.VGPR, form), 1),), match)
 
     def _copy_sources(self, value: int, file: File) -> Iterator[Choice]:
-        for reading, priced in self._pieces(value, file):
-            yield Choice(Kind.VIEW, [reading], priced)
+        for form, priced in self._pieces(value, file):
+            yield Choice(ChoiceKind.VIEW, [form], priced)
 
-    def _pieces(self, piece: Recipe | int, file: File) -> list[tuple[Reading, Priced]]:
+    def _pieces(self, piece: Tile | int, file: File) -> list[tuple[OperandForm, Priced]]:
         """What a copy into `file` can read. One from the same file is expected to be coalesced away."""
-        is_boolean = isinstance(piece, int) and self.recipes.graph.sizes[piece] == 1
-        found: list[tuple[Reading, Priced]] = []
-        for reading in self._readings.for_type(piece, "mask") if is_boolean else self._readings.unmodified(piece):
-            source = reading.place.file if reading.place else None
-            if isinstance(reading.source, int) and self.recipes.graph.value_of(reading.source) is not None:
+        is_boolean = isinstance(piece, int) and self.matches.graph.sizes[piece] == 1
+        found: list[tuple[OperandForm, Priced]] = []
+        for form in self._forms.for_type(piece, "mask") if is_boolean else self._forms.unmodified(piece):
+            source = form.place.file if form.place else None
+            if isinstance(form.source, int) and self.matches.graph.value_of(form.source) is not None:
                 continue
-            if file is File.SGPR and (source is File.VGPR or reading.offset % 4):
+            if file is File.SGPR and (source is File.VGPR or form.offset % 4):
                 continue
-            moves = 0 if source is file and reading.offset % 4 == 0 else 1 if is_boolean else -(-reading.size // 4)
-            found.append((reading, ((self._shapes.move(file, reading), moves),) if moves else ()))
+            moves = 0 if source is file and form.offset % 4 == 0 else 1 if is_boolean else -(-form.size // 4)
+            found.append((form, ((self._variants.move(file, form), moves),) if moves else ()))
         return found
 
-    def _joins(self, recipe: Recipe, file: File, way: Way | None) -> Iterator[Choice]:
-        for pieces in product(*(self._pieces(piece, file) for piece in _flattened(recipe))):
-            readings = [reading for reading, _ in pieces]
-            move = self._shapes.move(file, Reading(0, Place.SGPR, 0, 4))
-            if all(reading.size % 4 == 0 for reading in readings):
+    def _joins(self, tile: Tile, file: File, match: Match | None) -> Iterator[Choice]:
+        for pieces in product(*(self._pieces(piece, file) for piece in _flattened(tile))):
+            forms = [form for form, _ in pieces]
+            move = self._variants.move(file, OperandForm(0, Place.SGPR, 0, 4))
+            if all(form.size % 4 == 0 for form in forms):
                 priced = tuple(each for _, priced in pieces for each in priced)
-                extra = self._moves_for_words([reading for reading, priced in pieces if not priced], len(pieces))
-                yield Choice(Kind.JOIN, readings, priced + ((move, extra),) * (extra > 0), way)
+                extra = self._moves_for_words([form for form, priced in pieces if not priced], len(pieces))
+                yield Choice(ChoiceKind.JOIN, forms, priced + ((move, extra),) * (extra > 0), match)
             elif file is File.VGPR:
-                yield Choice(Kind.JOIN, readings, ((move, self._moves_for_parts(readings)),), way)
+                yield Choice(ChoiceKind.JOIN, forms, ((move, self._moves_for_parts(forms)),), match)
 
-    def _moves_for_words(self, readings: Sequence[Reading], count: int) -> float:
+    def _moves_for_words(self, forms: Sequence[OperandForm], count: int) -> float:
         """For the pieces that are in the right file. Leaves that one step has made lie side by side already."""
-        if len(set(readings)) < len(readings):
+        if len(set(forms)) < len(forms):
             return 1
-        leaves = [
-            each.source for each in readings if isinstance(each.source, int) and each.source in self.recipes.leaves
-        ]
+        leaves = [each.source for each in forms if isinstance(each.source, int) and each.source in self.matches.leaves]
         is_whole = len(leaves) == count and leaves == list(range(leaves[0], leaves[0] + count))
         return 0 if is_whole else _MOVES_FOR_LEAF_WORD * len(leaves)
 
-    def _moves_for_parts(self, readings: Sequence[Reading]) -> float:
+    def _moves_for_parts(self, forms: Sequence[OperandForm]) -> float:
         moves = 0.0
-        for index, (source, place, offset, size, *_) in enumerate(readings):
-            is_computed = isinstance(source, int | Recipe) and place is Place.VGPR and not offset
+        for index, (source, place, offset, size, *_) in enumerate(forms):
+            is_computed = isinstance(source, int | Tile) and place is Place.VGPR and not offset
             # A 16-bit load can write either half.
-            is_movable = is_computed and (size == 2 or not self.recipes.is_in_a_leaf(source))  # type: ignore[arg-type]
+            is_movable = is_computed and (size == 2 or not self.matches.is_in_a_leaf(source))  # type: ignore[arg-type]
             moves += _MOVES_FOR_COMPUTED_PART if is_movable or (is_computed and not index) else 1
         return moves
 
-    def _addresses(self, recipe: Recipe, way: Way | None) -> Iterator[Choice]:
-        assert recipe.function
+    def _addresses(self, tile: Tile, match: Match | None) -> Iterator[Choice]:
+        assert tile.function
         options = []
-        for arg, parameter in zip(recipe.args, recipe.function.definition.parameters, strict=True):
+        for arg, parameter in zip(tile.args, tile.function.definition.parameters, strict=True):
             place = _ADDRESS_PLACES.get(parameter.type[0])
             options.append(
-                [each for each in self._readings.unmodified(arg) if each.place is place and not each.offset % 4]
+                [each for each in self._forms.unmodified(arg) if each.place is place and not each.offset % 4]
             )
-        for readings in product(*options):
-            yield Choice(Kind.ADDRESS, readings, way=way)
+        for forms in product(*options):
+            yield Choice(ChoiceKind.ADDRESS, forms, match=match)
 
 
-def _flattened(recipe: Recipe | int) -> list[Recipe | int]:
-    if not isinstance(recipe, int) and is_widened_pair(recipe):
-        return [recipe.args[0]]
-    if isinstance(recipe, int) or recipe.op != "concat":
-        return [recipe]
-    return _flattened(recipe.args[1]) + _flattened(recipe.args[0])
+def _flattened(tile: Tile | int) -> list[Tile | int]:
+    if not isinstance(tile, int) and is_widened_pair(tile):
+        return [tile.args[0]]
+    if isinstance(tile, int) or tile.op != "concat":
+        return [tile]
+    return _flattened(tile.args[1]) + _flattened(tile.args[0])

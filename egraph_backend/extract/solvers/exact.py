@@ -8,7 +8,7 @@ from ..problem import Bounded, Option, Problem, Selection
 from .area_flow import extract_shared
 from .highs import solve
 from .local_search import extract_local
-from .reduction import Part, neighbours, reduce
+from .reduction import Subproblem, neighbours, reduce
 
 _WINDOW = 40  # classes
 _WINDOW_BRANCHES = 50
@@ -56,7 +56,7 @@ def extract_exact(problem: Problem, seconds: float) -> Selection:
     return Bounded(best, min(bound, problem.cost(best)))
 
 
-def _start_for(part: Part, whole: Selection) -> Selection:
+def _start_for(part: Subproblem, whole: Selection) -> Selection:
     """The nodes of `whole`, or those for which reduction dropped them."""
     own = extract_shared(part.problem)
     inherited = [
@@ -93,7 +93,7 @@ def _improved(problem: Problem, selection: Selection, window: list[int]) -> Sele
         }
         for current in window
     }
-    part = Part.of(nodes, sorted(inside & wanted.union(problem.roots)))
+    part = Subproblem.of(nodes, sorted(inside & wanted.union(problem.roots)))
     if not part.problem.roots:
         return selection
     start = _start_for(part, selection)

@@ -14,7 +14,7 @@ Nodes = dict[int, dict[int, Option]]
 
 
 @frozen(eq=False)
-class Part:
+class Subproblem:
     """A problem of its own, and what its classes and nodes are in the whole."""
 
     problem: Problem
@@ -22,13 +22,15 @@ class Part:
     nodes: Sequence[Sequence[int]]
 
     @staticmethod
-    def of(nodes: Mapping[int, Mapping[int, Option]], roots: Iterable[int]) -> "Part":
+    def of(nodes: Mapping[int, Mapping[int, Option]], roots: Iterable[int]) -> "Subproblem":
         numbers = {each: number for number, each in enumerate(nodes)}
         classes = [
             [Option(cost, tuple([numbers[child] for child in children])) for cost, children in options.values()]
             for options in nodes.values()
         ]
-        return Part(Problem(classes, [numbers[each] for each in roots]), list(nodes), [[*n] for n in nodes.values()])
+        return Subproblem(
+            Problem(classes, [numbers[each] for each in roots]), list(nodes), [[*n] for n in nodes.values()]
+        )
 
     def copy_back(self, own: Selection, whole: Selection) -> None:
         for each in self.problem.needed(own):
@@ -41,7 +43,7 @@ class Reduced:
 
     decided: Selection
     cost: float  # of what is decided
-    parts: Sequence[Part]
+    parts: Sequence[Subproblem]
 
 
 def reduce(problem: Problem) -> Reduced:
@@ -68,7 +70,7 @@ def reduce(problem: Problem) -> Reduced:
             decided[group[0]], node = min(nodes[group[0]].items(), key=lambda item: item[1].cost)
             cost += node.cost
         elif roots := [each for each in group if each in required]:
-            parts.append(Part.of({each: nodes[each] for each in group}, roots))
+            parts.append(Subproblem.of({each: nodes[each] for each in group}, roots))
     return Reduced(decided, cost, parts)
 
 
@@ -78,7 +80,7 @@ def _size(nodes: Nodes) -> int:
 
 def _simplified(nodes: Nodes, required: dict[int, None], decided: Selection) -> Nodes:
     """A node need not mention a child that is free, nor one that is paid for anyway and cannot lead back to it."""
-    part = Part.of(nodes, required)
+    part = Subproblem.of(nodes, required)
     components = [[part.classes[each] for each in component] for component in part.problem.components]
     for component in reversed(components):
         members, pending = set(component), [each for each in component if each in required]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...extract.choices.operand_forms import Reading
-from ...extract.choices.shapes import Finish
+from ...extract.choices.operand_forms import OperandForm
+from ...extract.choices.variants import ResultModifiers
 from ...extract.selector import Selector
 from ...lang.lane_integers import Lanes
 from ...lang.lanes import LanesFunction, compile_lanes
@@ -68,7 +68,7 @@ def _results(spec: Spec, selector: Selector) -> Iterator[Component]:
         return
     for index, result in enumerate(function.results):
         circuit = flatten(function.parameters, [result])
-        primitives = {step.op for step in circuit.steps}
+        primitives = {gate.op for gate in circuit.gates}
         if primitives.isdisjoint(PLACEMENT) and not any(each.startswith("approx_") for each in primitives):
             yield Component(
                 spec.name,
@@ -86,9 +86,9 @@ def _cost(spec: Spec, function: Function, selector: Selector) -> float | None:
     kinds = [each.type for each in function.definition.parameters]
     register = Place.SGPR if spec.unit.value == "salu" else Place.VGPR
     special = {"mask": (Place.MASK, selector.book.machine.mask_size), "scc": (Place.SCC, 1)}
-    readings = []
+    forms = []
     for index, (kind, parameter) in enumerate(zip(kinds, function.parameters, strict=True)):
         place, size = special.get(kind, (register, parameter.size // 8))
-        readings.append(Reading(index, place, 0, size))
-    shape = None if "mix" in kinds else selector.combinations.shapes.of(spec, kinds, Finish(), readings)
-    return selector.pricing.cost(shape, 0) if shape else None
+        forms.append(OperandForm(index, place, 0, size))
+    variant = None if "mix" in kinds else selector.combinations.variants.of(spec, kinds, ResultModifiers(), forms)
+    return selector.pricing.cost(variant, 0) if variant else None

@@ -143,7 +143,7 @@ class _Search:
 
     def _is_float(self, call: Call) -> bool:
         function = self.evaluator.meanings.function(call.name, [arg.size for arg in call.args])
-        return any(is_float(step.op) for step in function.circuit.steps)
+        return any(is_float(gate.op) for gate in function.circuit.gates)
 
 
 def _telling(wanted: Lanes) -> _Indices:

@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ...extract.choices.graph import Kind
+from ...extract.choices.graph import ChoiceKind
 from ...extract.chosen import Chosen
 from ...lang.terms import Function, Term, subterms
 from ...saturate.saturation import Saturated
 from ...translate.uses import Place
-from ..lineage import Lineage, Match
+from ..lineage import Application, Lineage
 from .trees import VARIABLE_NAMES, Call, Number, Operand, Snippet, Tree, Variable
 
 _REGISTERS = (Place.VGPR, Place.SGPR, Place.MASK, Place.SCC)
@@ -67,16 +67,16 @@ class _Miner:
                         if operand in self.steps and operand != root and wider not in windows:
                             windows.append(wider)
 
-    def _is_computation(self, number: int, match: Match) -> bool:
+    def _is_computation(self, number: int, match: Application) -> bool:
         """Not a copy, a view of a register, or something that only marks a value."""
         functions = [term.function for term in subterms([match.action.instance.left]) if term.function]
         if not functions or any(each.undefined or "marker" in each.definition.traits for each in functions):
             return False
         choice = self.chosen.choice(number)
-        is_nested = any(not isinstance(each.source, int) and each.place for each in choice.readings)
-        return choice.kind is Kind.INSTRUCTION or is_nested
+        is_nested = any(not isinstance(each.source, int) and each.place for each in choice.operands)
+        return choice.kind is ChoiceKind.INSTRUCTION or is_nested
 
-    def _pattern(self, match: Match, term: Term, folded: Mapping[int, Match]) -> _Pattern | Number | int:
+    def _pattern(self, match: Application, term: Term, folded: Mapping[int, Application]) -> _Pattern | Number | int:
         if term.function:
             return _Pattern(term.function, tuple(self._pattern(match, arg, folded) for arg in term.args))
         if term.op == "const":

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ...extract.chosen import Chosen
 from ...extract.selector import Selector
 from ...saturate.bounds import at_most
-from ...saturate.graph import ValueGraph
+from ...saturate.graph import EGraph
 from ...translate.nodes import Keep
 from ...translate.skeleton import Leaf, Region, Skeleton
 from ...translate.uses import Place, Use
@@ -23,7 +23,7 @@ class Price(NamedTuple):
 def prices(snippets: Sequence[Snippet], selector: Selector) -> list[Price]:
     """They share one graph, to start egglog only once, but no variable."""
     region = Region(0, None, None, 0)
-    skeleton = Skeleton(ValueGraph(selector.book.facts), [region])
+    skeleton = Skeleton(EGraph(selector.book.facts), [region])
     uses = [_add(snippet, skeleton, region, selector) for snippet in snippets]
     region.add(Keep([use for each in uses for use in each]), 0)
     saturated = selector.saturate(skeleton)

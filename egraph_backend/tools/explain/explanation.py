@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from attrs import frozen
 
-from ...extract.choices.graph import Kind
+from ...extract.choices.graph import ChoiceKind
 from ...lang.declarations import Rule
 from ...lang.library import Library
 from ...machine.instruction import Instruction
@@ -66,7 +66,7 @@ class Explanation:
         self._first_user = {child: number for number in reversed(chosen.needed) for child in chosen.children(number)}
         self._viewers: dict[int, list[int]] = defaultdict(list)  # the users that take no instruction of their own
         for number in chosen.needed:
-            if chosen.choice(number).kind not in (Kind.INSTRUCTION, Kind.ADDRESS):
+            if chosen.choice(number).kind not in (ChoiceKind.INSTRUCTION, ChoiceKind.ADDRESS):
                 for child in chosen.children(number):
                     self._viewers[child].append(number)
         self._lines: dict[int, list[int]] = defaultdict(list)  # by term
@@ -140,7 +140,7 @@ class Explanation:
         return Alternative(
             self.notation.value(value) if isinstance(value, int) else "",
             self.notation.node(number, choice, swap.added),
-            choice.way.rule if choice.way else "",
+            choice.match.rule if choice.match else "",
             round(swap.cost, 3),
             round(swap.extra, 3) + 0.0,
         )

@@ -9,7 +9,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from ...extract.choices.graph import Kind
+from ...extract.choices.graph import ChoiceKind
 from ...nir.shader import blocks
 from ...support.errors import Location, UnsupportedError
 from ...support.html import render
@@ -91,8 +91,8 @@ class _Classes:
         """Its name, the node that was chosen for it, and those that lost."""
         choice, place = self.chosen.choice(number), self.chosen.graph.keys[number][1]
         assert place
-        if choice.kind is Kind.LEAF:
+        if choice.kind is ChoiceKind.LEAF:
             return place.value, None, []
         cost = self.chosen.problem.classes[number][self.chosen.selection[number]].cost
-        text, rule = self.explanation.notation.node(number, choice, {}), choice.way.rule if choice.way else ""
+        text, rule = self.explanation.notation.node(number, choice, {}), choice.match.rule if choice.match else ""
         return place.value, Alternative("", text, rule, cost, 0), self.explanation.alternatives([number])

@@ -12,10 +12,10 @@ from ...machine.locations import SCC, Const, File, Part, Reg, Source, Temp
 from ...machine.machine import Machine
 from ...machine.specs import Spec
 from ...translate.uses import Place
-from .operand_forms import Reading
+from .operand_forms import OperandForm
 
 
-class Finish(NamedTuple):
+class ResultModifiers(NamedTuple):
     """What is done to an instruction's first result."""
 
     omod: int = 0
@@ -25,17 +25,17 @@ class Finish(NamedTuple):
 
 
 @frozen(eq=False)
-class Shape:
+class Variant:
     """An instruction, as far as its cost can depend on it."""
 
     spec: Spec
-    finish: Finish
+    modifiers: ResultModifiers
     encoding: str
     size: int  # in bytes, with its literal
     operands: tuple[str, ...]  # "vgpr", "sgpr", "mask", "scc", "inline" or "literal"
 
 
-Priced = tuple[tuple[Shape, float], ...]  # the instructions that something costs, and how many of each
+Priced = tuple[tuple[Variant, float], ...]  # the instructions that something costs, and how many of each
 
 
 @lru_cache(maxsize=4096)
@@ -51,42 +51,46 @@ def is_move(spec: Spec) -> bool:
     return "_mov_" in spec.name
 
 
-def finished(spec: Spec, finish: Finish, results: Sequence[Part | Reg], operands: list[Operand]) -> Instruction:
-    fields = {name: value for name, value in (("omod", finish.omod), ("clamp", int(finish.clamp))) if value}
-    return Instruction(spec, [Result(results[0], insert=finish.insert), *map(Result, results[1:])], operands, fields)
+def build_instruction(
+    spec: Spec, modifiers: ResultModifiers, results: Sequence[Part | Reg], operands: list[Operand]
+) -> Instruction:
+    fields = {name: value for name, value in (("omod", modifiers.omod), ("clamp", int(modifiers.clamp))) if value}
+    return Instruction(spec, [Result(results[0], insert=modifiers.insert), *map(Result, results[1:])], operands, fields)
 
 
-class Shapes:
+class Variants:
     """Remembers the answers for one machine: they repeat from shader to shader."""
 
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        self._shapes: dict[Hashable, Shape | None] = {}
-        self._moves: dict[tuple[File, Const | int], Shape] = {}
+        self._variants: dict[Hashable, Variant | None] = {}
+        self._moves: dict[tuple[File, Const | int], Variant] = {}
         self._inline: dict[tuple[Const, str], bool] = {}
 
-    def of(self, spec: Spec, kinds: Sequence[str], finish: Finish, readings: Sequence[Reading]) -> Shape | None:
-        key: list[Hashable] = [spec, finish]
+    def of(
+        self, spec: Spec, kinds: Sequence[str], modifiers: ResultModifiers, forms: Sequence[OperandForm]
+    ) -> Variant | None:
+        key: list[Hashable] = [spec, modifiers]
         seen: list[Hashable] = []
         moves = is_move(spec)
-        for kind, (source, place, offset, size, modifiers, _, _) in zip(kinds, readings, strict=True):
+        for kind, (source, place, offset, size, own, _, _) in zip(kinds, forms, strict=True):
             identity = (source, place, offset >> 2)
-            key += [place or self.constant_key(source, kind, moves), offset & 3, size, modifiers]
+            key += [place or self.constant_key(source, kind, moves), offset & 3, size, own]
             key.append(seen.index(identity) if identity in seen else -1)
             seen.append(identity)
         whole = tuple(key)
-        if whole not in self._shapes:
-            self._shapes[whole] = self._shape(spec, kinds, finish, readings)
-        return self._shapes[whole]
+        if whole not in self._variants:
+            self._variants[whole] = self._variant(spec, kinds, modifiers, forms)
+        return self._variants[whole]
 
-    def move(self, file: File, source: Reading) -> Shape:
+    def move(self, file: File, source: OperandForm) -> Variant:
         """What a copy of one register is priced as."""
         word = Const(source.source.value & 0xFFFFFFFF, 4) if isinstance(source.source, Const) else 0
         if (file, word) not in self._moves:
             spec = self.machine.specs["v_mov_b32" if file is File.VGPR else "s_mov_b32"]
-            shape = self.of(spec, ["b32"], Finish(), [Reading(word, None if word else Place.SGPR, 0, 4)])
-            assert shape
-            self._moves[file, word] = shape
+            variant = self.of(spec, ["b32"], ResultModifiers(), [OperandForm(word, None if word else Place.SGPR, 0, 4)])
+            assert variant
+            self._moves[file, word] = variant
         return self._moves[file, word]
 
     def constant_key(self, source: object, kind: str, in_move: bool) -> Hashable:
@@ -101,27 +105,31 @@ class Shapes:
             self._inline[constant, kind] = self.machine.is_inline(constant, kind)
         return self._inline[constant, kind]
 
-    def _shape(self, spec: Spec, kinds: Sequence[str], finish: Finish, readings: Sequence[Reading]) -> Shape | None:
+    def _variant(
+        self, spec: Spec, kinds: Sequence[str], modifiers: ResultModifiers, forms: Sequence[OperandForm]
+    ) -> Variant | None:
         temps: dict[Hashable, Temp] = {}
         operands, places = [], []
-        for kind, reading in zip(kinds, readings, strict=True):
+        for kind, form in zip(kinds, forms, strict=True):
             source: Source
-            if isinstance(reading.source, Const):
-                source, place = reading.source, "inline" if self._is_inline(reading.source, kind) else "literal"
-            elif isinstance(reading.source, Reg):
-                source, place = reading.source, "mask"
+            if isinstance(form.source, Const):
+                source, place = form.source, "inline" if self._is_inline(form.source, kind) else "literal"
+            elif isinstance(form.source, Reg):
+                source, place = form.source, "mask"
             else:
-                assert reading.place
-                temp = temps.setdefault(reading[:2], Temp(len(temps), reading.place.file, 64))
-                source = SCC if reading.place is Place.SCC else Part(temp, reading.offset, reading.size)
-                place = reading.place.value
-            operands.append(Operand(source, *reading.modifiers))
+                assert form.place
+                temp = temps.setdefault(form[:2], Temp(len(temps), form.place.file, 64))
+                source = SCC if form.place is Place.SCC else Part(temp, form.offset, form.size)
+                place = form.place.value
+            operands.append(Operand(source, *form.modifiers))
             places.append(place)
         results = [
-            SCC if file is File.SCC else Temp(-1 - index, file, size if index else finish.narrow or size).whole
+            SCC if file is File.SCC else Temp(-1 - index, file, size if index else modifiers.narrow or size).whole
             for index, (file, size) in enumerate(result_files(spec, self.machine))
         ]
-        instruction = finished(spec, finish, results, operands)
+        instruction = build_instruction(spec, modifiers, results, operands)
         if not (best := shortest(instruction, self.machine)) or not best.form:
             return None
-        return Shape(spec, finish, best.form.encoding, shortest_size(instruction, self.machine) or 0, tuple(places))
+        return Variant(
+            spec, modifiers, best.form.encoding, shortest_size(instruction, self.machine) or 0, tuple(places)
+        )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import reduce
 from itertools import combinations, pairwise
 
-from .arithmetic import Arithmetic, Number, fixed
+from .arithmetic import IntegerTheory, IntTerm, fixed
 from .goals import Goal
 from .rounding_errors import estimate
 from .simplifier import Simplifier
@@ -16,19 +16,19 @@ _CONNECTIVES = {"&": "and", "|": "or", "^": "xor", "~": "not", "==": "=", "selec
 _MAX_PAIRS = 12
 
 
-class Translation:
+class IntEncoding:
     def __init__(self, graph: Simplifier, goal: Goal) -> None:
-        self._graph, self._arithmetic = graph, Arithmetic()
-        self._numbers: dict[int, Number] = {}
+        self._graph, self._arithmetic = graph, IntegerTheory()
+        self._numbers: dict[int, IntTerm] = {}
         self._truths: dict[int, str] = {}
-        self._quotients: dict[tuple[Number, Number], Number] = {}
-        self._powers: dict[tuple[int, int], Number] = {}
-        self._conjunctions: dict[tuple[int, ...], Number] = {}
-        self._products: list[tuple[Number, Number, Number]] = []
+        self._quotients: dict[tuple[IntTerm, IntTerm], IntTerm] = {}
+        self._powers: dict[tuple[int, int], IntTerm] = {}
+        self._conjunctions: dict[tuple[int, ...], IntTerm] = {}
+        self._products: list[tuple[IntTerm, IntTerm, IntTerm]] = []
         self._cuts: dict[int, set[int]] = {}
-        for step in (graph.steps[node] for node in graph.cone(goal.facts)):
-            if step.op == "slice":
-                self._cuts.setdefault(step.args[0], set()).update((step.data, step.data + step.size))
+        for gate in (graph.gates[node] for node in graph.cone(goal.facts)):
+            if gate.op == "slice":
+                self._cuts.setdefault(gate.args[0], set()).update((gate.data, gate.data + gate.size))
         self._assertions = [self._truth(fact) for fact in goal.facts]
         self._assertions += self._product_facts()
 
@@ -53,7 +53,7 @@ class Translation:
         return self._truths[node]
 
     def _formula(self, node: int) -> str:
-        op, _, args, _ = self._graph.steps[node]
+        op, _, args, _ = self._graph.gates[node]
         compare = self._arithmetic.compare
         if op in _CONNECTIVES and all(self._graph.size(arg) == 1 for arg in args):
             return f"({_CONNECTIVES[op]} {' '.join(map(self._truth, args))})"
@@ -63,18 +63,18 @@ class Translation:
             return compare("<", *map(self._signed, args))
         return compare("=", self._number(node), fixed(1))
 
-    def _number(self, node: int) -> Number:
+    def _number(self, node: int) -> IntTerm:
         if node not in self._numbers:
             self._numbers[node] = self._arithmetic.within(self._translate(node), 0, (1 << self._graph.size(node)) - 1)
         return self._numbers[node]
 
-    def _signed(self, node: int) -> Number:
+    def _signed(self, node: int) -> IntTerm:
         size = self._graph.size(node)
         value = self._number(node) - self._number(self._graph.sign(node)) * (1 << size)
         return self._arithmetic.within(value, -1 << size - 1, (1 << size - 1) - 1)
 
-    def _translate(self, node: int) -> Number:
-        op, size, args, data = self._graph.steps[node]
+    def _translate(self, node: int) -> IntTerm:
+        op, size, args, data = self._graph.gates[node]
         arithmetic, number, ones = self._arithmetic, self._number, (1 << size) - 1
         match op:
             case "const":
@@ -107,7 +107,7 @@ class Translation:
         spans = pairwise(sorted({0, size, *self._cuts.get(node, ())}))
         return sum((arithmetic.unknown(0, (1 << end - low) - 1) * (1 << low) for low, end in spans), fixed(0))
 
-    def _unwrapped(self, op: str, size: int, a: int, b: int) -> Number:
+    def _unwrapped(self, op: str, size: int, a: int, b: int) -> IntTerm:
         number, signed = self._number, self._signed
         match op:
             case "+":
@@ -122,10 +122,10 @@ class Translation:
                 return self._arithmetic.floor(self._product(number(a), number(b)), size)
         return self._arithmetic.floor(self._product(signed(a), signed(b)), size)
 
-    def _factor(self, node: int) -> Number:
+    def _factor(self, node: int) -> IntTerm:
         """A wrapping product is the same for either reading of a factor; a sign-extended one is smaller if signed."""
         graph = self._graph
-        top, value = graph.steps[graph.pieces(node)[-1]], graph.value(node)
+        top, value = graph.gates[graph.pieces(node)[-1]], graph.value(node)
         if (
             top.op == "select"
             and top.size < graph.size(node)
@@ -136,7 +136,7 @@ class Translation:
                 return self._signed(lower)
         return self._number(node) if value is None else self._signed(node)
 
-    def _product(self, a: Number, b: Number) -> Number:
+    def _product(self, a: IntTerm, b: IntTerm) -> IntTerm:
         product = self._arithmetic.product(a, b)
         if a.low != a.high and b.low != b.high:
             self._products.append((a, b, product))
@@ -152,10 +152,10 @@ class Translation:
             for (a, b, p), (c, d, q) in ((first, second), (second, first)):
                 yield f"(=> (or (and (<= {a} {c}) (<= {b} {d})) (and (<= {a} {d}) (<= {b} {c}))) (<= {p} {q}))"
 
-    def _choice(self, bit: Number, a: Number, b: Number) -> Number:
+    def _choice(self, bit: IntTerm, a: IntTerm, b: IntTerm) -> IntTerm:
         return self._arithmetic.within(b + self._arithmetic.product(bit, a - b), min(a.low, b.low), max(a.high, b.high))
 
-    def _truncated(self, size: int, node: int) -> Number:
+    def _truncated(self, size: int, node: int) -> IntTerm:
         """The whole part of a float, of which something is known if its rounding errors are."""
         arithmetic, text = self._arithmetic, self._arithmetic.text
         whole = arithmetic.unknown(0, (1 << size) - 1)
@@ -169,7 +169,7 @@ class Translation:
         saturates = f"(= {text(whole)} {(1 << size) - 1})"
         return arithmetic.define(whole, f"(or {zeros} (and {at_most} (or {at_least} {saturates})))")
 
-    def _bitwise(self, op: str, size: int, args: tuple[int, ...]) -> Number:
+    def _bitwise(self, op: str, size: int, args: tuple[int, ...]) -> IntTerm:
         arithmetic, text = self._arithmetic, self._arithmetic.text
         a, b = map(self._number, args)
         if size == 1:
@@ -183,7 +183,7 @@ class Translation:
         highest = (1 << max(a.high, b.high).bit_length()) - 1
         return both if op == "&" else arithmetic.within(a + b - both * (1 if op == "|" else 2), 0, highest)
 
-    def _quotient(self, a: Number, b: Number, by_zero: int) -> Number:
+    def _quotient(self, a: IntTerm, b: IntTerm, by_zero: int) -> IntTerm:
         arithmetic, text = self._arithmetic, self._arithmetic.text
         if (a, b) not in self._quotients:
             quotient = arithmetic.unknown(0, a.high // b.low if b.low else by_zero)
@@ -195,11 +195,11 @@ class Translation:
             )
         return self._quotients[a, b]
 
-    def _remainder(self, a: Number, b: Number, by_zero: int) -> Number:
+    def _remainder(self, a: IntTerm, b: IntTerm, by_zero: int) -> IntTerm:
         rest = a - self._arithmetic.product(self._quotient(a, b, by_zero), b)
         return self._arithmetic.within(rest, 0, min(a.high, b.high - 1) if b.low else a.high)
 
-    def _power(self, count: int, size: int) -> Number:
+    def _power(self, count: int, size: int) -> IntTerm:
         """2**count, up to 2**size."""
         if (count, size) not in self._powers:
             number, text = self._number(count), self._arithmetic.text
@@ -209,7 +209,7 @@ class Translation:
             self._powers[count, size] = self._arithmetic.define(power, *cases)
         return self._powers[count, size]
 
-    def _shifted_right(self, size: int, node: int, count: int) -> Number:
+    def _shifted_right(self, size: int, node: int, count: int) -> IntTerm:
         value, by, text = self._number(node), self._number(count), self._arithmetic.text
         result = self._arithmetic.unknown(0, value.high)
         cases = [
@@ -219,7 +219,7 @@ class Translation:
         ]
         return self._arithmetic.define(result, *cases)
 
-    def _leading_zeros(self, size: int, value: Number) -> Number:
+    def _leading_zeros(self, size: int, value: IntTerm) -> IntTerm:
         count, text = self._arithmetic.unknown(0, size), self._arithmetic.text
         cases = (f"(= (>= {text(count)} {each}) (< {text(value)} {1 << size - each}))" for each in range(1, size + 1))
         return self._arithmetic.define(count, *cases)

@@ -9,14 +9,14 @@ from ..lang.meanings import Meanings
 from ..lang.primitives import FLOAT_SIZES, PLACEMENT
 from ..lang.terms import Function, Term, subterms
 from ..support.errors import InputError
-from .graph import Graph, infinity
+from .graph import GateGraph, infinity
 
 
 @define
-class Frame:
+class RuleEncoder:
     instance: Instance
     meanings: Meanings
-    graph: Graph = field(factory=Graph)
+    graph: GateGraph = field(factory=GateGraph)
     names: list[str] = field(factory=list)  # of the graph's inputs
     _scope: dict[str, int] = field(factory=dict)
     _nodes: dict[Term, int] = field(factory=dict)  # for the terms of the rule itself
@@ -39,9 +39,9 @@ class Frame:
     def undefined(self, root: Term) -> int:
         """An undefined value spoils whatever uses it, but for the side that a select does not choose."""
         graph, never = self.graph, self.graph.const(0, 1)
-        spoiled: dict[Term, int] = {}
+        poisoned: dict[Term, int] = {}
         for term in subterms([root]):
-            causes = [spoiled[arg] for arg in term.args]
+            causes = [poisoned[arg] for arg in term.args]
             if any(cause != never for cause in causes) and (order := _select_operands(term)):
                 condition, chosen, otherwise = order
                 choice = graph.select(self.value(term.args[condition]), causes[chosen], causes[otherwise])
@@ -50,18 +50,18 @@ class Frame:
                 causes.append(self.within(term.function, term.function.undefined, list(map(self.value, term.args))))
             if self.is_real:
                 causes += self._outside_domains(term)
-            spoiled[term] = graph.any_of(cause for cause in causes if cause != never)
-        return spoiled[root]
+            poisoned[term] = graph.any_of(cause for cause in causes if cause != never)
+        return poisoned[root]
 
     def _outside_domains(self, term: Term) -> Iterator[int]:
         """Where the term's own meaning has no real value."""
         graph = self.graph
         operands = set(graph.cone(map(self.value, term.args)))
-        for step in (graph.steps[node] for node in graph.cone([self.value(term)]) if node not in operands):
-            if step.op in ("ieee_div", "approx_rcp", "approx_rsq", "approx_log2"):
-                yield graph.is_zero(step.args[-1])
-            if step.op in ("approx_sqrt", "approx_rsq", "approx_log2"):
-                yield graph.all_of([graph.sign(step.args[0]), graph.negation(graph.is_zero(step.args[0]))])
+        for gate in (graph.gates[node] for node in graph.cone([self.value(term)]) if node not in operands):
+            if gate.op in ("ieee_div", "approx_rcp", "approx_rsq", "approx_log2"):
+                yield graph.is_zero(gate.args[-1])
+            if gate.op in ("approx_sqrt", "approx_rsq", "approx_log2"):
+                yield graph.all_of([graph.sign(gate.args[0]), graph.negation(graph.is_zero(gate.args[0]))])
 
     def _input(self, name: str, size: int) -> int:
         self.names.append(name)

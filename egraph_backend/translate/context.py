@@ -5,24 +5,24 @@ from collections.abc import Sequence
 from ..machine.locations import File, Part
 from ..nir.shader import Shader, Source, Value
 from ..saturate.bounds import Bounds
-from ..saturate.graph import ValueGraph
+from ..saturate.graph import EGraph
 from ..saturate.rulebook import RuleBook
 from .nodes import Node, ReadFirstLane
 from .skeleton import Leaf, Origin, Region, Skeleton
-from .use_analysis import Survey
+from .use_analysis import UseAnalysis
 from .uses import Place, Use
 
 # Arguments are ready at position 0. What is loaded once for the whole shader comes next.
 PROLOGUE = 1
 
 
-class Values:
+class Context:
     def __init__(self, shader: Shader, book: RuleBook) -> None:
         self.shader = shader
         self.machine = book.machine
         self.meanings = book.meanings
-        self.survey = Survey(shader, book.meanings.library)
-        self.graph = ValueGraph(book.facts)
+        self.analysis = UseAnalysis(shader, book.meanings.library)
+        self.graph = EGraph(book.facts)
         self.skeleton = Skeleton(self.graph, shader=shader)
         self.entry = self.region = Region(0, None, None, 0)
         self.terms = self.skeleton.terms
