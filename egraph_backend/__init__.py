@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .driver.options import CaptureOptions
     from .extract.costs import Candidate, CostModel, Weights
     from .extract.problem import Problem
-    from .machine.targets import TARGETS
+    from .machine.chips import TARGETS
     from .nir.builder import ShaderBuilder
     from .nir.shader import Shader
     from .options import Options
@@ -69,7 +69,7 @@ _HOMES = {
     ),
     ".extract.costs": ("Candidate", "CostModel", "Weights"),
     ".extract.problem": ("Problem",),
-    ".machine.targets": ("TARGETS",),
+    ".machine.chips": ("TARGETS",),
     ".nir.builder": ("ShaderBuilder",),
     ".nir.shader": ("Shader",),
     ".options": ("Options",),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .asm.compiled_program import CompiledProgram
 from .driver.options import SOURCE_SUFFIXES, CaptureOptions
-from .machine.targets import TARGETS
+from .machine.chips import TARGETS
 from .nir.expression import expression_shader
 from .nir.reader import parse_shader, read_shader
 from .nir.shader import Shader

@@ -11,7 +11,7 @@ from typing import TypeVar
 from .api import compile_shader, shared_compiler
 from .asm.compiled_program import CompiledProgram
 from .driver.options import CaptureOptions
-from .machine.targets import generation
+from .machine.chips import find_chip
 from .options import Options
 from .support.errors import BackendError, InputError, InternalError, Location
 from .support.processes import WorkerDied, map_in_processes
@@ -32,7 +32,7 @@ def compile_batch(
     files = shader_files(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
     # What would stop every shader is raised here, and the proofs of a user's rules reach the cache once.
     if target is not None:
-        generation(target)
+        find_chip(target)
     shared_compiler(options or Options())
     return for_each_file(partial(compile_shader, target=target, options=options, capture=capture), files, jobs)
 

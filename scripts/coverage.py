@@ -16,8 +16,8 @@ from egraph_backend.extract.problem import UNCHOSEN, Option, Problem
 from egraph_backend.extract.solvers.area_flow import extract_tree
 from egraph_backend.lang.library import shipped_library
 from egraph_backend.lang.meanings import Meanings
+from egraph_backend.machine.chips import TARGETS
 from egraph_backend.machine.loading import load_machine
-from egraph_backend.machine.targets import TARGETS
 from egraph_backend.nir.abi import Abi
 from egraph_backend.saturate.freedoms import Freedoms
 from egraph_backend.saturate.graph import EGraph

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from egraph_backend.machine.targets import TARGETS
+from egraph_backend.machine.chips import TARGETS
 from egraph_backend.support.files import read_text, write_atomically
 from egraph_backend.tools.bench.comparison import LABELS, Results, compare, read_results, relative
 from egraph_backend.tools.bench.comparison_text import percent

@@ -57,7 +57,7 @@ class _Reader:
 
 def _instruction(reader: _Reader, machine: Machine) -> Instruction:
     first = reader.word()
-    if not (layout := layout_of(first, machine.gfx)):
+    if not (layout := layout_of(first, machine.chip.gfx)):
         raise Undecodable("its format is not supported")
     if not layout.pieces:
         raise Undecodable(f"{layout.name.replace('_', ' ')} instructions are not supported")
@@ -67,7 +67,7 @@ def _instruction(reader: _Reader, machine: Machine) -> Instruction:
     extension = _EXTENSIONS.get(words.fields["src0"], "") if layout.name.startswith("vop") else ""
     variants = _variants(layout.name, extension, words.fields["op"], machine)
     if extension:
-        words.extension = reader.fields(layouts(machine.gfx)[extension], reader.word())
+        words.extension = reader.fields(layouts(machine.chip.gfx)[extension], reader.word())
     spec, form = _variant(variants, words)
     if spec.unit is Unit.VALU:
         words.literal = reader.word() if vector_decoding.has_literal(spec, form, words) else None

@@ -38,9 +38,9 @@ def elf_object(program: CompiledProgram) -> bytes:
     keys = ("code_size", "rsrc1", "rsrc2", "rsrc3", "scratch_bytes_per_wave", *_FIGURES)
     stats = {key: int(program.stats[key]) for key in keys}
     registers = {_RSRC1: stats["rsrc1"], _RSRC2: stats["rsrc2"]} | (
-        {_RSRC3: stats["rsrc3"]} if machine.gfx >= 10 else {}
+        {_RSRC3: stats["rsrc3"]} if machine.has("rsrc3") else {}
     )
-    registers[_TMPRING_SIZE] = stats["scratch_bytes_per_wave"] // machine.limits.scratch_granule << 12
+    registers[_TMPRING_SIZE] = stats["scratch_bytes_per_wave"] // machine.chip.scratch_granule << 12
 
     size = stats["code_size"]
     symbols = {"main": (_GLOBAL_FUNCTION, _TEXT, 0, size)}
@@ -57,7 +57,7 @@ def elf_object(program: CompiledProgram) -> bytes:
         _Section(".symtab", _SYMTAB, table, 8, link=_STRINGS, info=1, entry_size=_SYMBOL.size),
         _Section(".strtab", _STRTAB, strings, 1),
     ]
-    return _file(sections, strings, machine.limits.elf_machine)
+    return _file(sections, strings, machine.chip.elf_machine)
 
 
 def _place(name: str, strings: bytes) -> int:

@@ -48,10 +48,10 @@ def _bytes(instruction: Instruction, words: Words, machine: Machine) -> bytes:
         fields |= {f"y_{name}": value for name, value in second.fields.items()}
         fields |= {"y_op": _opcode(partner), "y_dst": second.fields["dst"] >> 1}
         literal = second.literal if literal is None else literal
-    layout = layouts(machine.gfx)[form.format]
+    layout = layouts(machine.chip.gfx)[form.format]
     code = layout.pack(fields).to_bytes(layout.size, "little")
     if form.base:
-        code += layouts(machine.gfx)[form.encoding].pack(words.extension).to_bytes(4, "little")
+        code += layouts(machine.chip.gfx)[form.encoding].pack(words.extension).to_bytes(4, "little")
     return code if literal is None else code + literal.to_bytes(4, "little")
 
 

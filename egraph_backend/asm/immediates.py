@@ -17,14 +17,14 @@ _SKIPS = ("SAME", "NEXT", *(f"SKIP_{count}" for count in range(1, 5)))
 def immediate_text(spec: Spec, imm: int, machine: Machine) -> list[str]:
     if spec.name in _WITHOUT_OPERAND and not imm:
         return []
-    if spec.name == "s_sendmsg" and machine.gfx >= 11 and imm == 3:
+    if spec.name == "s_sendmsg" and machine.has("dealloc_vgprs") and imm == 3:
         return ["sendmsg(MSG_DEALLOC_VGPRS)"]
     named = _counts(imm, machine) if spec.name == "s_waitcnt" else _delays(imm) if spec.name == "s_delay_alu" else ""
     return [named or (str(imm) if imm < 64 or "branch" in spec.traits else hex(imm))]
 
 
 def _counts(imm: int, machine: Machine) -> str:
-    limits = machine.limits
+    limits = machine.chip
     counts, largest = limits.unpack_waitcnt(imm), limits.counters
     if limits.pack_waitcnt(counts) != imm:
         return ""

@@ -48,7 +48,7 @@ def encode(instruction: Instruction, form: Form, machine: Machine) -> Words:
     if "atomic" in spec.traits and format != "ds":
         fields["glc"] = int(target is not None)
     offset = given.get("offset", 0) or given.get("offset0", 0) | given.get("offset1", 0) << 8
-    fields["offset"] = offset % (1 << layouts(machine.gfx)[format].width("offset"))
+    fields["offset"] = offset % (1 << layouts(machine.chip.gfx)[format].width("offset"))
     if format == "smem" and form.sources:
         _encode_scalar_offset(words, offset, form, machine)
     elif format == "mubuf":
@@ -66,11 +66,11 @@ def _source_fields(spec: Spec, format: str) -> tuple[str, ...]:
 
 def _encode_scalar_offset(words: Words, offset: int, form: Form, machine: Machine) -> None:
     fields = words.fields
-    if machine.gfx >= 10:
+    if machine.has("smem_soffset_always"):
         fields.setdefault("soffset", register_code(sgpr(NULL), machine))
     elif "soffset" in fields and not offset:
         fields["offset"] = fields.pop("soffset")
-    elif machine.gfx > 7:
+    elif not machine.has("smrd"):
         fields.update(immediate=1, both=int("soffset" in fields))
     elif form.size == 4:
         fields.update(immediate=1, offset=offset // 4)
@@ -79,9 +79,9 @@ def _encode_scalar_offset(words: Words, offset: int, form: Form, machine: Machin
 
 
 def _absent_saddr(spec: Spec, machine: Machine, *, has_vaddr: bool) -> int:
-    if machine.gfx < 10:
+    if not machine.has("null_register"):
         return 0 if spec.name.startswith("flat") else _OFF
-    return _OFF if machine.gfx == 10 and not has_vaddr else register_code(sgpr(NULL), machine)
+    return register_code(sgpr(NULL), machine) if has_vaddr or machine.has("scratch_vaddr_enable") else _OFF
 
 
 def has_literal(form: Form, words: Words) -> bool:
@@ -123,14 +123,14 @@ def decode(spec: Spec, words: Words, machine: Machine) -> Instruction:
 def _take_address(spec: Spec, fields: Fields, literal: int | None, format: str, machine: Machine) -> int:
     """Removes the fields of the operands that are absent, and gives the offset."""
     offset, null = fields.get("offset", 0), register_code(sgpr(NULL), machine)
-    sign = 1 << max(layouts(machine.gfx)[format].width("offset") - 1, 0)
+    sign = 1 << max(layouts(machine.chip.gfx)[format].width("offset") - 1, 0)
     if format == "mubuf" and not (fields["offen"] or fields.get("addr64")):
         del fields["vaddr"]
     elif format == "mubuf" and fields["offen"] and fields.get("addr64"):
         raise Undecodable("it has two kinds of address")
     elif format == "flat":
         is_flat, saddr = spec.name.startswith("flat"), fields.get("saddr")
-        if is_flat or saddr == _OFF or (machine.gfx >= 10 and saddr == null):
+        if is_flat or saddr == _OFF or (machine.has("null_register") and saddr == null):
             fields.pop("saddr", None)
         if spec.name.startswith("scratch") and not fields.get(
             "has_vaddr", saddr == _absent_saddr(spec, machine, has_vaddr=True)
@@ -138,14 +138,14 @@ def _take_address(spec: Spec, fields: Fields, literal: int | None, format: str, 
             del fields["vaddr"]
         return offset if is_flat else (offset ^ sign) - sign
     elif format == "smem":
-        if (fields["soffset"] == null) if machine.gfx >= 10 else not fields.get("both"):
+        if (fields["soffset"] == null) if machine.has("smem_soffset_always") else not fields.get("both"):
             fields.pop("soffset", None)
         if literal is None and not fields.get("immediate", 1):
             fields.setdefault("soffset", offset)
             return 0
-        if machine.gfx == 7:
+        if machine.has("smrd"):
             return 4 * (offset if literal is None else literal)
-        return (offset ^ sign) - sign if machine.gfx >= 9 else offset
+        return (offset ^ sign) - sign if machine.has("smem_adds_both") else offset
     return offset
 
 
@@ -178,7 +178,7 @@ def text(instruction: Instruction, form: Form, words: Words, machine: Machine) -
     targets = [register_text(each.target, machine) for each in instruction.results if each.target]
     options = [f"{name}:{fields[name]}" for name in ("offset", "offset0", "offset1") if fields.get(name)]
     if form.encoding == "smem" and sources[1] == "off":
-        sources[1], options = hex(offset // 4 if machine.gfx == 7 else offset), []
+        sources[1], options = hex(offset // 4 if machine.has("smrd") else offset), []
     elif form.encoding == "mubuf":
         sources, targets = [sources[1], sources[0], sources[2]], sources[3:] or targets
         options[:0] = [name for name in ("offen", "addr64") if words.fields.get(name)]

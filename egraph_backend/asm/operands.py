@@ -69,7 +69,7 @@ def read_register(code: int, size: int, machine: Machine) -> Reg:
 
 def read_source(code: int, literal: int, slot: SourceSlot, machine: Machine, extend: Extend = Extend.ANY) -> Operand:
     size = 2 if extend is Extend.FLOAT else slot.size
-    inline = inline_values(constant_kind(slot, extend), machine.limits.inverse_two_pi)
+    inline = inline_values(constant_kind(slot, extend), machine.has("inverse_two_pi"))
     if (code in inline and (slot.inline or slot.literal)) or (code == LITERAL and slot.literal):
         value = inline[code] if code in inline else literal_value(literal, slot)
         return Operand(Const(value, slot.size).part(0, size), extend)
@@ -111,14 +111,14 @@ def source_text(operand: Operand, code: Code, slot: SourceSlot, machine: Machine
 
 def _renumbered(number: int, machine: Machine) -> int:
     """GFX11 exchanged the numbers of M0 and the null register."""
-    return M0 + NULL - number if machine.gfx >= 11 and number in (M0, NULL) else number
+    return M0 + NULL - number if machine.has("m0_after_null") and number in (M0, NULL) else number
 
 
 @cache
 def _special_names(machine: Machine) -> dict[tuple[int, int], str]:
     """By number and count of registers."""
-    names = {(M0, 1): "m0"} | ({(NULL, 1): "null", (NULL, 2): "null"} if machine.gfx >= 10 else {})
-    for number, name in ((VCC, "vcc"), (EXEC, "exec"), (machine.limits.flat_scratch, "flat_scratch")):
+    names = {(M0, 1): "m0"} | ({(NULL, 1): "null", (NULL, 2): "null"} if machine.has("null_register") else {})
+    for number, name in ((VCC, "vcc"), (EXEC, "exec"), (machine.chip.flat_scratch, "flat_scratch")):
         if number:
             names |= {(number, 2): name, (number, 1): f"{name}_lo", (number + 1, 1): f"{name}_hi"}
     return names

@@ -34,7 +34,7 @@ def has_literal(spec: Spec, form: Form, words: Words) -> bool:
 def decode(spec: Spec, form: Form, words: Words, machine: Machine) -> Instruction:
     fields = {**words.extension, **words.fields}
     if "carry" in fields and len(form.results) == 2:
-        fields |= {"abs": 0, "op_sel": 0, "clamp": fields["clamp"] if machine.gfx > 7 else 0}
+        fields |= {"abs": 0, "op_sel": 0, "clamp": fields["clamp"] if machine.has("integer_clamp") else 0}
     if form.encoding == "sdwa" and form.results[0].file is File.SGPR:
         fields |= {"clamp": 0, "omod": 0} if "mask" in fields else {}
     fields |= dict.fromkeys(dict(form.preset), 0)
@@ -61,7 +61,7 @@ def _immediates(form: Form, fields: Fields, machine: Machine) -> Fields:
     if ("clamp" in found and not form.clamp) or ("omod" in found and not form.omod):
         raise Undecodable("this clamp or output modifier is not supported")
     if form.encoding == "dpp":
-        if not dpp_text(fields["dpp_ctrl"], machine.gfx):
+        if not dpp_text(fields["dpp_ctrl"], machine):
             raise Undecodable(f"{fields['dpp_ctrl']:#x} is no DPP pattern")
         return found | {name: fields[name] for name in DPP_FIELDS if fields.get(name) or name == "dpp_ctrl"}
     if form.encoding == "dpp8":

@@ -39,14 +39,14 @@ def text(instruction: Instruction, form: Form, words: Words, machine: Machine) -
     return " ".join(filter(None, [_mnemonic(instruction, form), ", ".join(parts), *options]))
 
 
-def dpp_text(control: int, gfx: int) -> str | None:
+def dpp_text(control: int, machine: Machine) -> str | None:
     """None if the generation has no such pattern."""
     group, count = control & ~15, control & 15
     if control < 0x100:
         return f"quad_perm:{_listed(control, 4, 2)}"
-    if (group in _ROW_SHIFTS and count) or (group in _ROW_PICKS and gfx >= 10):
+    if (group in _ROW_SHIFTS and count) or (group in _ROW_PICKS and machine.has("dpp_row_share")):
         return f"{(_ROW_SHIFTS | _ROW_PICKS)[group]}:{count}"
-    return _MIRRORS.get(control) or (_ACROSS_ROWS.get(control) if gfx < 10 else None)
+    return _MIRRORS.get(control) or (_ACROSS_ROWS.get(control) if machine.has("dpp_across_rows") else None)
 
 
 def _names_show_halves(instruction: Instruction, form: Form) -> bool:
@@ -98,7 +98,7 @@ def _options(form: Form, words: Words, count: int, machine: Machine) -> list[str
             options += [f"dst_sel:{_SELECTS[extension['dst_sel']]}", f"dst_unused:{_UNUSED[extension['dst_unused']]}"]
         options += [f"src{index}_sel:{_SELECTS[extension[f'src{index}_sel']]}" for index in range(count)]
     elif form.encoding == "dpp":
-        if not (pattern := dpp_text(extension["dpp_ctrl"], machine.gfx)):
+        if not (pattern := dpp_text(extension["dpp_ctrl"], machine)):
             raise ValueError(f"{machine.name} has no DPP pattern {extension['dpp_ctrl']:#x}")
         options += [pattern, *(f"{name}:{extension[name]:#x}" for name in ("row_mask", "bank_mask"))]
         options += [f"{name}:1" for name in ("bound_ctrl", "fi") if extension[name]]

@@ -18,10 +18,10 @@ class _Seconds(click.FloatRange):
 
 
 def _known_targets(_context: click.Context, _parameter: click.Parameter, given: Any) -> Any:
-    from ..machine.targets import generation
+    from ..machine.chips import find_chip
 
     for target in [given] if isinstance(given, str) else given or ():
-        generation(target)
+        find_chip(target)
     return given
 
 

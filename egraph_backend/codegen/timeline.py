@@ -22,11 +22,11 @@ class Timeline:
         self._stall(instruction)
         cycles = issue_cycles(instruction, machine)
         if is_access(instruction):
-            counter, *_ = machine.limits.memory.counters_of(spec, returns=is_load(instruction))
+            counter, *_ = machine.chip.memory.counters_of(spec, returns=is_load(instruction))
             self._accesses[counter].append(self.now + cycles + spec.latency)
         elif spec.latency > cycles and spec.unit in (Unit.VALU, Unit.SALU):
             self._results.append((written_by(instruction), self.now + spec.latency))
-        self.now += cycles or (4 if machine.gfx < 10 else 1) * (spec.unit is Unit.CONTROL)
+        self.now += cycles or (1 if machine.has("simd32") else 4) * (spec.unit is Unit.CONTROL)
         return cycles
 
     def _stall(self, instruction: Instruction) -> None:
@@ -42,7 +42,7 @@ class Timeline:
     def _awaited(self, instruction: Instruction) -> dict[str, int]:
         match instruction.spec.name:
             case "s_waitcnt":
-                return self._machine.limits.unpack_waitcnt(instruction.fields.get("imm", 0))
+                return self._machine.chip.unpack_waitcnt(instruction.fields.get("imm", 0))
             case "s_waitcnt_vscnt":
                 return {"vs": instruction.fields.get("imm", 0)}
             case "s_endpgm":

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from ..machine.chips import Chip
 from ..nir.abi import Argument
 from .binary import Binary, require
 
@@ -16,29 +17,31 @@ def user_sgpr_count(binary: Binary) -> int:
     return binary.config["rsrc2"] >> 1 & 31
 
 
-def entry_arguments(binary: Binary, gfx: int, nir: str, aco_ir: str) -> list[Argument]:
+def entry_arguments(binary: Binary, chip: Chip, nir: str, aco_ir: str) -> list[Argument]:
     """In the order in which NIR's `base` counts them."""
-    arguments = sorted(_user_sgprs(binary, gfx), key=lambda each: each.register)
+    arguments = sorted(_user_sgprs(binary, chip), key=lambda each: each.register)
     count = 0
     for each in arguments:
         require(each.register == count, f"an unknown SGPR comes before {each.name}")
         count += each.size
     require(count == user_sgpr_count(binary), "the count of user SGPRs differs from COMPUTE_PGM_RSRC2")
     system = [name for bit, name in _SYSTEM_SGPRS.items() if binary.config["rsrc2"] >> bit & 1]
-    system += ["scratch_offset"] * (gfx < 11)
+    system += [] if chip.has("architected_scratch") else ["scratch_offset"]
     arguments += [Argument(name, "s", register, 1) for register, name in enumerate(system, count)]
-    ids = ["packed"] if gfx >= 11 else ["x", "y", "z"]
+    ids = ["packed"] if chip.has("packed_local_ids") else ["x", "y", "z"]
     arguments += [Argument(f"local_invocation_id.{name}", "v", register, 1) for register, name in enumerate(ids)]
     _cross_check(arguments, nir, aco_ir)
     return arguments
 
 
-def _user_sgprs(binary: Binary, gfx: int) -> Iterator[Argument]:
+def _user_sgprs(binary: Binary, chip: Chip) -> Iterator[Argument]:
     yield Argument("ring_offsets", "s", 0, 2)
     places = {f"descriptor_set[{index}]": place for index, place in enumerate(binary.set_sgprs)}
     places["push_constants_ptr"] = binary.user_sgprs[_PUSH_CONSTANTS]
     places["descriptor_sets_ptr"] = binary.user_sgprs[_INDIRECT_SETS]
-    places["num_workgroups" if gfx >= 10 else "num_workgroups_ptr"] = binary.user_sgprs[_GRID_SIZE]
+    places["num_workgroups" if chip.has("inline_workgroup_count") else "num_workgroups_ptr"] = binary.user_sgprs[
+        _GRID_SIZE
+    ]
     yield from (Argument(name, "s", first, size) for name, (first, size) in places.items() if first >= 0)
     first, count = binary.user_sgprs[_INLINE_PUSH_CONSTANTS]
     words = [word for word in range(64) if binary.inline_push_mask >> word & 1]

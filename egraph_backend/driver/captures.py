@@ -9,7 +9,7 @@ from typing import Any
 
 from attrs import asdict, evolve, field, frozen
 
-from ..machine.targets import generation
+from ..machine.chips import Chip, find_chip
 from ..nir.reader import parse_shader
 from ..nir.shader import Shader
 from ..support.errors import InputError, Location, UnsupportedError
@@ -19,7 +19,7 @@ from .binary import check_listing, read_binary, require
 from .glsl import compile_glsl
 from .messages import Pipeline, Request
 from .options import GLSL_SUFFIXES, SOURCE_SUFFIXES, CaptureOptions, settings_file, with_settings
-from .radv import FAMILIES, find_radv
+from .radv import find_radv
 from .spirv import MALFORMED, Module, extent
 
 _TEXTS = ("NIR Shader(s)", "ACO IR", "Assembly")
@@ -48,7 +48,7 @@ def capture_shader(
 ) -> Capture:
     """Has RADV compile a compute shader in GLSL (.comp, .glsl) or SPIR-V (.spv)."""
     source, at, options = Path(path), Location(os.fspath(path)), options or CaptureOptions()
-    generation(target)
+    find_chip(target)
     if source.suffix not in SOURCE_SUFFIXES:
         raise InputError("a capture takes a compute shader in GLSL (.comp, .glsl) or SPIR-V (.spv)", at)
     spirv = compile_glsl(source, options) if source.suffix in GLSL_SUFFIXES else read_bytes(source)
@@ -74,7 +74,7 @@ def capture_shader(
     head = {
         "name": source.stem,
         "target": target,
-        "family": FAMILIES[target],
+        "family": find_chip(target).family,
         "driver": facts.driver,
         "instruction_float_controls": module.preserved(),
         "spec_constants": dict(options.spec),
@@ -83,11 +83,11 @@ def capture_shader(
             "members": [{"offset": offset, "size": size} for offset, size in members],
         },
     }
-    return _interpret(pipeline, head, at.file, generation(target))
+    return _interpret(pipeline, head, at.file, find_chip(target))
 
 
 def _check_limits(request: Request, target: str, at: Location) -> None:
-    sizes = (32, 64) if generation(target) >= 10 else (64,)
+    sizes = find_chip(target).wave_sizes
     if request.wave_size not in (None, *sizes):
         raise UnsupportedError(f"a wave on {target} has {' or '.join(map(str, sizes))} lanes", at)
     if request.push_constant_size > _MAX_PUSH_CONSTANTS:
@@ -99,7 +99,7 @@ def _check_limits(request: Request, target: str, at: Location) -> None:
             raise UnsupportedError(f"set {each.set}, binding {each.binding} is past the limits: {limits}", at)
 
 
-def _interpret(pipeline: Pipeline, head: Mapping[str, Any], source: str, gfx: int) -> Capture:
+def _interpret(pipeline: Pipeline, head: Mapping[str, Any], source: str, chip: Chip) -> Capture:
     require(all(name in pipeline.texts for name in _TEXTS), f"it gives only these texts: {', '.join(pipeline.texts)}")
     nir, aco_ir, listing = (pipeline.texts[name] for name in _TEXTS)
     header = dict(re.findall(r"^(\w+): (.*)$", nir, re.MULTILINE))
@@ -108,7 +108,7 @@ def _interpret(pipeline: Pipeline, head: Mapping[str, Any], source: str, gfx: in
     check_listing(listing, binary.code)
     arguments = [
         {"base": base, "file": each.file, "reg": each.register, "size": each.size, "name": each.name}
-        for base, each in enumerate(entry_arguments(binary, gfx, nir, aco_ir))
+        for base, each in enumerate(entry_arguments(binary, chip, nir, aco_ir))
     ]
     record = {
         **head,
@@ -117,7 +117,7 @@ def _interpret(pipeline: Pipeline, head: Mapping[str, Any], source: str, gfx: in
         "shared_size": int(header.get("shared_size", 0)),
         "stats": statistics,
         "config": binary.config,
-        "abi": {"args": arguments, "user_sgprs": user_sgpr_count(binary), "address32_hi": 0xFFFF8000 * (gfx >= 9)},
+        "abi": {"args": arguments, "user_sgprs": user_sgpr_count(binary), "address32_hi": chip.address32_hi},
         "descriptors": [asdict(each) | {"offset": offset} for each, offset in pipeline.descriptor_offsets.items()],
         "constant_data": binary.constant_data.hex(),
         "constant_data_offset": binary.constant_data_offset,

@@ -12,12 +12,12 @@ from typing import Any
 
 from attrs import frozen
 
+from ..machine.chips import find_chip
 from ..support.errors import InputError, Location, ToolError
 from ..support.processes import python_command
 from ..support.temporary import temporary_folder
 from .messages import DeviceFacts, Pipeline, Request
 
-FAMILIES = {"gfx704": "bonaire", "gfx803": "polaris10", "gfx900": "vega10", "gfx1030": "navi21", "gfx1100": "navi31"}
 SUPPORTED_MESA = "25.0"
 HOW_TO_INSTALL = (
     f"install Mesa {SUPPORTED_MESA} (Debian: mesa-vulkan-drivers, from bookworm-backports on Debian 12),"
@@ -83,7 +83,7 @@ class Radv:
         kept = {name: value for name, value in inherited.items() if not name.startswith(_DRIVER_VARIABLES)}
         if folder := os.path.dirname(self.library):  # an unpacked Mesa may bring its own libdrm
             kept["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, (folder, kept.get("LD_LIBRARY_PATH"))))
-        return kept | {"RADV_FORCE_FAMILY": FAMILIES[target], "MESA_SHADER_CACHE_DISABLE": "true"}
+        return kept | {"RADV_FORCE_FAMILY": find_chip(target).family, "MESA_SHADER_CACHE_DISABLE": "true"}
 
 
 def find_radv(mesa: str | os.PathLike[str] | None = None) -> Radv:

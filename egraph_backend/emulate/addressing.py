@@ -9,8 +9,8 @@ from ..lang.lane_integers import Lanes
 from ..launch.dispatch import SCRATCH, WAVE_SCRATCH_SIZE
 from ..launch.errors import Fault
 from ..launch.memory import ADDRESS_MASK, Indices, Memory, require_canonical
+from ..machine.chips import Chip
 from ..machine.instruction import Instruction
-from ..machine.limits import Limits
 from ..machine.locations import M0, sgpr
 from .operands import defined_lanes, defined_scalar
 from .wave import Wave
@@ -77,45 +77,47 @@ Addressing = Callable[[Instruction, int, int, Wave], Access]
 
 
 def _buffer(instruction: Instruction, length: int, offset: int, wave: Wave) -> Access:
-    limits, memory, descriptor = wave.machine.limits, wave.surroundings.memory, Descriptor.read(wave, instruction)
+    chip, memory, descriptor = wave.machine.chip, wave.surroundings.memory, Descriptor.read(wave, instruction)
     offsets = defined_lanes(wave, instruction.operands[1].source, "the offset") + offset
     scalar_offset = defined_scalar(wave, instruction.operands[2].source, "the scalar offset")
     base, unit = descriptor.base + scalar_offset, _unit(instruction, length)
-    if not _is_bound(descriptor, limits):
+    if not _is_bound(descriptor, chip):
         return Access(memory, offsets, np.zeros(len(offsets), np.intp))
     if instruction.fields.get("addr64"):
         return Access(memory, _aligned(offsets + base, unit))
-    if _is_scratch(descriptor, limits):
+    if _is_scratch(descriptor, chip):
         if length > 4:
             raise Fault("it is wider than an element of the swizzled buffer")
         return _interleaved(wave, base, offsets, length)
-    if descriptor.size and not _is_raw(descriptor, limits.gfx):
+    if descriptor.size and not _is_raw(descriptor, chip):
         raise Fault(f"the descriptor is not that of a raw buffer: its last word is {descriptor.flags:#x}")
     offsets &= _WORD
-    limit = descriptor.size - (scalar_offset if limits.gfx >= 8 else 0)
-    if not limits.bounds_cover_payload:  # an element is within bounds if its first byte is
+    limit = descriptor.size - (scalar_offset if chip.has("soffset_in_bounds") else 0)
+    if not chip.has("bounds_cover_payload"):  # an element is within bounds if its first byte is
         limit += min(length, 4) - 1
     room = _room(offsets, length, limit)
     _aligned((offsets if room is None else offsets[room >= unit]) + base, unit)
     return Access(memory, offsets + base, room)
 
 
-def _is_bound(descriptor: Descriptor, limits: Limits) -> bool:
+def _is_bound(descriptor: Descriptor, chip: Chip) -> bool:
     """Without a format it is not: loads give zero, and stores are dropped."""
-    low, width = limits.buffer_format
-    return bool(descriptor.flags >> low & (1 << width) - 1 or (descriptor.flags & _ADD_TID and limits.tid_hides_format))
+    low, width = chip.buffer_format
+    return bool(
+        descriptor.flags >> low & (1 << width) - 1 or (descriptor.flags & _ADD_TID and chip.has("tid_hides_format"))
+    )
 
 
-def _is_raw(descriptor: Descriptor, gfx: int) -> bool:
+def _is_raw(descriptor: Descriptor, chip: Chip) -> bool:
     flags = descriptor.flags
-    is_buffer = flags >> 28 == _RAW_BOUNDS if gfx >= 10 else flags >> 30 == 0
+    is_buffer = flags >> 28 == _RAW_BOUNDS if chip.has("oob_select") else flags >> 30 == 0
     return is_buffer and not (descriptor.stride or descriptor.swizzle or flags & _ADD_TID)
 
 
-def _is_scratch(descriptor: Descriptor, limits: Limits) -> bool:
+def _is_scratch(descriptor: Descriptor, chip: Chip) -> bool:
     """Swizzled in elements of 4 bytes and rows of 64, with the lane's index added, and no bound."""
     layout = descriptor.swizzle, descriptor.flags >> 19, descriptor.size
-    return limits.gfx <= 8 and layout == (2, 0b1_11_01, _WORD)
+    return chip.has("buffer_scratch") and layout == (2, 0b1_11_01, _WORD)
 
 
 def _flat(instruction: Instruction, length: int, offset: int, wave: Wave) -> Access:
@@ -130,7 +132,7 @@ def _scratch(instruction: Instruction, length: int, offset: int, wave: Wave) -> 
     vector, scalar = (operand.source for operand in instruction.operands[:2])
     start = defined_scalar(wave, scalar, "the scalar offset") + offset & _ADDRESS
     offsets, base = defined_lanes(wave, vector, "the offset"), defined_scalar(wave, wave.flat_scratch, "FLAT_SCRATCH")
-    if scalar and offset < 0 and wave.machine.limits.negative_scratch_offset_bug:
+    if scalar and offset < 0 and wave.machine.has("negative_scratch_offset_bug"):
         raise Fault("a negative offset goes wrong beside an SGPR")
     if scalar and vector and (offsets % 4 + start % 4 > 3).any():
         raise Fault("the swizzle goes wrong when the two low bits of its offsets carry")
@@ -156,7 +158,7 @@ def _interleaved(wave: Wave, base: int, offsets: Lanes, length: int) -> Access:
 def _lds(instruction: Instruction, length: int, offset: int, wave: Wave) -> Access:
     address = instruction.operands[0].source if instruction.operands else None
     addresses, room = defined_lanes(wave, address, "the address") + offset & np.uint64(_WORD), None
-    if wave.machine.gfx <= 8:
+    if wave.machine.has("m0_bounds_lds"):
         room = _room(addresses, length, defined_scalar(wave, sgpr(M0), "M0, which bounds the LDS,"))
     return Access(wave.surroundings.lds, _aligned(addresses, 16 if length == 12 else length), room, is_private=True)
 

@@ -26,7 +26,7 @@ def control_step(instruction: Instruction, following: int, machine: Machine) -> 
     if name in _WITHOUT_EFFECT or releases_vgprs(instruction, machine):
         return None
     if name.startswith("s_waitcnt"):
-        limits = wait_limits(instruction, machine.gfx)
+        limits = wait_limits(instruction, machine)
         return lambda wave: wave.loads.wait(limits)
     if name.startswith("s_cbranch"):
         condition = machine.exec if "_exec" in name else machine.vcc if "_vcc" in name else source
@@ -79,7 +79,11 @@ def _set_register(wave: Wave, imm: int, value: int) -> None:
     number, first, width = _register_field(imm)
     if number == _MODE:
         _set_mode(wave, value, first, width)
-    elif number in (_FLAT_SCRATCH_LO, _FLAT_SCRATCH_HI) and wave.machine.gfx >= 10 and (first, width) == (0, 32):
+    elif (
+        number in (_FLAT_SCRATCH_LO, _FLAT_SCRATCH_HI)
+        and wave.machine.has("flat_scratch_hwreg")
+        and (first, width) == (0, 32)
+    ):
         wave.write_scalar(wave.flat_scratch.part(4 * (number - _FLAT_SCRATCH_LO), 4), value)
     else:
         raise Fault(f"hardware register {number} is not emulated")

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ..machine.instruction import Instruction
+from ..machine.machine import Machine
 from ..machine.specs import Unit
 
 
@@ -28,7 +29,7 @@ STORE_QUEUE = Queue("store", "vscnt", in_order=True)
 LARGEST_COUNT = 63
 
 
-def queues_of(instruction: Instruction, gfx: int) -> tuple[Queue, ...]:
+def queues_of(instruction: Instruction, machine: Machine) -> tuple[Queue, ...]:
     match instruction.spec.unit:
         case Unit.SMEM:
             return (SCALAR_QUEUE,)
@@ -36,28 +37,22 @@ def queues_of(instruction: Instruction, gfx: int) -> tuple[Queue, ...]:
             return (LDS_QUEUE,)
         case Unit.VMEM:
             returns = any(result.target for result in instruction.results)
-            queue = VECTOR_QUEUE if returns or gfx < 10 else STORE_QUEUE
+            queue = VECTOR_QUEUE if returns or not machine.has("store_counter") else STORE_QUEUE
             if instruction.spec.name.startswith("flat_"):  # it may go to the LDS or to memory
-                return Queue("flat", queue.counter, gfx >= 10), Queue("flat", "lgkmcnt", gfx >= 10)
+                in_order = machine.has("flat_in_order")
+                return Queue("flat", queue.counter, in_order), Queue("flat", "lgkmcnt", in_order)
             return (queue,)
     return ()
 
 
-def wait_limits(instruction: Instruction, gfx: int) -> dict[str, int]:
+def wait_limits(instruction: Instruction, machine: Machine) -> dict[str, int]:
     """What each counter is down to after this instruction. A field with all bits set waits for nothing."""
     name, imm = instruction.spec.name, instruction.fields.get("imm", 0)
     if name == "s_waitcnt":
-        fields = _wait_fields(imm, gfx)
+        counts = machine.chip.unpack_waitcnt(imm)
     elif name in ("s_waitcnt_vmcnt", "s_waitcnt_vscnt", "s_waitcnt_lgkmcnt"):
-        fields = {name.removeprefix("s_waitcnt_"): (imm, 6)}
+        counts = {name.removeprefix("s_waitcnt_").removesuffix("cnt"): imm & LARGEST_COUNT}
     else:
         return {}
-    counts = ((counter, bits % (1 << width), width) for counter, (bits, width) in fields.items())
-    return {counter: count for counter, count, width in counts if count != (1 << width) - 1}
-
-
-def _wait_fields(imm: int, gfx: int) -> dict[str, tuple[int, int]]:
-    """Each counter's bits, at the bottom of a number, and how many they are."""
-    if gfx >= 11:
-        return {"vmcnt": (imm >> 10, 6), "lgkmcnt": (imm >> 4, 6)}
-    return {"vmcnt": (imm & 15 | imm >> 14 << 4, 6 if gfx >= 9 else 4), "lgkmcnt": (imm >> 8, 6 if gfx >= 10 else 4)}
+    largest = machine.chip.counters
+    return {f"{name}cnt": count for name, count in counts.items() if name != "exp" and count < largest[name]}

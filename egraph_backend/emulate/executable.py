@@ -75,7 +75,7 @@ class Executable:
 def _step(decoded: Decoded, machine: Machine, settings: Settings) -> Step | None:
     instruction, spec = decoded.instruction, decoded.instruction.spec
     if spec.name in CROSS_LANE:
-        return CROSS_LANE[spec.name](instruction, settings)
+        return CROSS_LANE[spec.name](instruction, machine, settings)
     if instruction.partner:
         return alu.dual_step(instruction, instruction.partner, settings)
     if "combines" in spec.traits:

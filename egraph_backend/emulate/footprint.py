@@ -34,7 +34,7 @@ def footprint(instruction: Instruction, machine: Machine) -> Footprint:
     writes = register_set(result.target for half in halves for result in half.results)
     if "writes_exec" in instruction.spec.traits:
         writes |= register_set([machine.exec])
-    return Footprint(reads, writes, queues_of(instruction, machine.gfx))
+    return Footprint(reads, writes, queues_of(instruction, machine))
 
 
 def register_set(sources: Iterable[Source | None]) -> int:

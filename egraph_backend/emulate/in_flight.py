@@ -18,9 +18,9 @@ class _Load(NamedTuple):
 
 
 class LoadsInFlight:
-    def __init__(self, gfx: int) -> None:
+    def __init__(self, *, lanes_are_independent: bool) -> None:
         self.registers = 0  # of all of them
-        self._lanes_are_independent = gfx < 11
+        self._lanes_are_independent = lanes_are_independent
         self._loads: list[_Load] = []
         self._issued: Counter[Queue] = Counter()
 

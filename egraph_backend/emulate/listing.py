@@ -101,7 +101,11 @@ def uses_dpp(instruction: Instruction) -> bool:
 
 
 def releases_vgprs(instruction: Instruction, machine: Machine) -> bool:
-    return machine.gfx >= 11 and instruction.spec.name == "s_sendmsg" and instruction.fields.get("imm") == _DEALLOCATE
+    return (
+        machine.has("dealloc_vgprs")
+        and instruction.spec.name == "s_sendmsg"
+        and instruction.fields.get("imm") == _DEALLOCATE
+    )
 
 
 def _ends_block(instruction: Instruction) -> bool:

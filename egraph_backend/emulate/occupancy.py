@@ -15,7 +15,7 @@ _QUAD_IDENTITY, _LOW_ROWS, _HIGH_ROWS = 0xE4, 0x3, 0xC
 
 def require_room(listing: Listing, invocations: int) -> None:
     """SGPRs never decide: the waves of the largest workgroup fit with all that an instruction can name."""
-    machine, (size, granule) = listing.machine, listing.machine.limits.vgpr_file
+    machine, (size, granule) = listing.machine, listing.machine.chip.vgpr_file
     if machine.wave_size == 32:
         size, granule = 2 * size, 2 * granule
     waves = -(-invocations // (machine.wave_size * _SIMDS))
@@ -36,7 +36,7 @@ def first_shared_vgpr(listing: Listing) -> int:
     The two highest VGPRs are taken as shared if the upper half moves a value into the last and the lower takes it out,
     and if a wave's own could end before them.
     """
-    if (listing.machine.gfx, listing.machine.wave_size) != (10, 64):
+    if not listing.machine.has("shared_vgprs") or listing.machine.wave_size == 32:
         return VGPR_COUNT
     written = moved_in = moved_out = 0
     for each in listing:
@@ -47,4 +47,4 @@ def first_shared_vgpr(listing: Listing) -> int:
             moved_out |= (each.footprint.reads & ~each.footprint.writes) * (fields.get("row_mask") == _LOW_ROWS)
     crossing, first = moved_in & moved_out, highest_vgpr(written) - 1
     is_shared = crossing and highest_vgpr(crossing) == first + 1
-    return first if is_shared and first % listing.machine.limits.vgpr_file.granule == 0 else VGPR_COUNT
+    return first if is_shared and first % listing.machine.chip.vgpr_file.granule == 0 else VGPR_COUNT

@@ -74,12 +74,12 @@ def _dpp_sources(control: int) -> Indices:
     return sources
 
 
-def swizzle_sources(offset: int, gfx: int) -> Indices:
+def swizzle_sources(offset: int, *, has_modes: bool) -> Indices:
     lane = np.arange(64)
     half, mask = lane & 32, offset & 31
     if offset < 0x8000:
         return half | (lane & mask | offset >> 5 & 31) ^ offset >> 10 & 31
-    if offset < 0xC000 or gfx < 8:
+    if offset < 0xC000 or not has_modes:
         return _selected(offset, 4, 2)
     if offset < 0xE000:  # a rotation, to the right if bit 10 is set, that keeps the bits of the mask
         distance = (offset >> 5 & 31) * (-1 if offset & 0x400 else 1)

@@ -41,7 +41,7 @@ def emulate(dispatch: layout.Dispatch, code: bytes) -> Wave | None:
 
 def _enter(wave: Wave, start: layout.Wave) -> None:
     wave.write_scalar(wave.machine.exec, (1 << start.lanes) - 1)
-    if wave.machine.gfx >= 11:
+    if wave.machine.has("architected_scratch"):
         wave.write_scalar(wave.flat_scratch, start.scratch_address)
     for argument, words in start.arguments.items():
         for number, (values, poison) in enumerate(zip(*words, strict=True), start=argument.register):

@@ -47,8 +47,8 @@ class Wave:
         self.state = State.RUNNING
         self.pc = 0  # a byte offset in the code
         self.everyone = self.active = lane_set((1 << machine.wave_size) - 1, machine.wave_size)
-        self.flat_scratch = sgpr(machine.limits.flat_scratch if machine.gfx <= 9 else _FLAT_SCRATCH, 2)
-        self.loads = LoadsInFlight(machine.gfx)
+        self.flat_scratch = sgpr(machine.chip.flat_scratch or _FLAT_SCRATCH, 2)
+        self.loads = LoadsInFlight(lanes_are_independent=not machine.has("loads_lock_all_lanes"))
         self.vgprs = Vgprs(machine.wave_size, first_shared_vgpr)
         # For swaps.py: the poison that a register had at an offset in the code.
         self.lane_poison_aside: dict[tuple[int, Reg], Lanes | None] = {}

@@ -91,7 +91,7 @@ class Pricing:
 
     def _candidate(self, variant: Variant, depth: int) -> Candidate:
         spec, unit, machine = variant.spec, variant.spec.unit.value, self._machine
-        passes = 2 if unit == "valu" and machine.gfx >= 10 and machine.wave_size == 64 else 1
+        passes = 2 if unit == "valu" and machine.has("simd32") and machine.wave_size == 64 else 1
         written = [(file, -(-size // 4)) for file, size in result_files(spec, machine)]
         return Candidate(
             name=spec.name,

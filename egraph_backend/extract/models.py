@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypedDict
 from attrs import Factory, evolve, frozen
 
 from ..lang.library import Library
-from ..machine.limits import matches
+from ..machine.chips import matches
 from ..support.errors import InputError, suggestion
 from ..support.files import TextFile
 from ..support.plugins import Plugin, name_of

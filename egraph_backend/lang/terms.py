@@ -9,7 +9,7 @@ from attrs import field, frozen
 from ..support.errors import InputError
 from .declarations import Definition
 
-# Limits on a rule once its helpers, lets and meanings are written out.
+# Chip on a rule once its helpers, lets and meanings are written out.
 MAX_DEPTH = 200
 MAX_TERMS = 5000
 

@@ -155,7 +155,7 @@ class Dispatch:
             "descriptor_sets_ptr": SET_POINTERS,
             "num_workgroups_ptr": self.pointer(GROUP_COUNTS),
             "num_workgroups": sum(count << 32 * axis for axis, count in enumerate(self.launch.groups)),
-            "tg_size": waves | index << 6 | (index << 20) * (abi.gfx >= 10),  # Mesa reads the index from both places
+            "tg_size": waves | index << 6 | index << abi.chip.wave_index[0],  # Mesa reads the index from both places
             **{f"workgroup_id.{axis}": value for axis, value in zip("xyz", group, strict=True)},
             **{f"local_invocation_id.{axis}": value for axis, value in zip("xyz", (x, y, z), strict=True)},
             "local_invocation_id.packed": x | y << np.uint64(10) | z << np.uint64(20),

@@ -17,7 +17,6 @@ PUSH_CONSTANTS, GROUP_COUNTS, SET_POINTERS = 0x1001_0000, 0x1003_0000, 0x1004_00
 _SETS, _SET_SPACING, _MOST_SETS = 0x2000_0000, 0x0400_0000, 32
 
 _DESCRIPTOR = struct.Struct("<QII")
-_DESCRIPTOR_FLAGS = {7: 0x27FAC, 8: 0x27FAC, 9: 0x27FAC, 10: 0x31016FAC, 11: 0x30016FAC}
 
 
 def set_pointer(number: int) -> int:
@@ -77,7 +76,7 @@ class Tables:
         for buffer in launch.buffers:
             if buffer.set == number and buffer.binding in bindings:
                 start = bindings[buffer.binding].offset + _DESCRIPTOR.size * buffer.element
-                words = address_of(buffer), buffer.size + -buffer.size % 4, _DESCRIPTOR_FLAGS[abi.gfx]
+                words = address_of(buffer), buffer.size + -buffer.size % 4, abi.chip.checked.buffer_descriptor
                 self._memory.put(self._base + pointer + start, _DESCRIPTOR.pack(*words))
                 size = size if launch.background else max(size, start + _DESCRIPTOR.size)
         self._sizes[pointer] = size, self._sizes[pointer][1]

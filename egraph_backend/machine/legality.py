@@ -57,7 +57,7 @@ def constant_of(operand: Operand, slot: SourceSlot, machine: Machine) -> Encoded
     assert isinstance(operand.source, Const)
     if slot.kind == "k16" and not slot.literal:  # a field of the instruction
         return Encoded(operand.source.value) if operand.source.size == 2 else None
-    return encode_constant(operand.source, operand.extend, operand.swap, slot, machine.limits.inverse_two_pi)
+    return encode_constant(operand.source, operand.extend, operand.swap, slot, machine.has("inverse_two_pi"))
 
 
 def _can_be_written(constant: Encoded, operand: Operand, slot: SourceSlot) -> bool:
@@ -92,7 +92,7 @@ def _fields_fit(fields: Mapping[str, int], form: Form, machine: Machine) -> bool
         fields.get("offset", 0) in form.offsets
         and all(name in form.flags and 0 <= fields[name] < 256 for name in _FLAGS if fields.get(name))
         and bool(fields.get("addr64")) == (("addr64", 1) in form.preset)
-        and (machine.gfx >= 10 or not fields.get("fi"))
+        and (machine.has("dpp_row_share") or not fields.get("fi"))
     )
 
 
@@ -178,5 +178,5 @@ def _is_addressable(storage: Storage, size: int, stride: int, slot: SourceSlot |
     if storage.file is File.VGPR:
         return storage.number + -(-size // 4) <= slot.vgpr_limit
     if storage.number == NULL:
-        return machine.gfx >= 10 and slot.fixed is None
+        return machine.has("null_register") and slot.fixed is None
     return slot.fixed in (None, storage.number) and storage.number % (1 if size <= 4 else 2 if size == 8 else 4) == 0

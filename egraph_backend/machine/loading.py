@@ -1,23 +1,20 @@
 """Makes a Machine from the files in target/."""
 
 import re
-import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from attrs import field, fields_dict, frozen
+from attrs import field, frozen
 
 from ..lang.declarations import Definition
 from ..lang.library import Library, shipped_meanings
 from ..support.errors import InputError
-from ..support.files import DATA, read_text
-from .limits import Limits, matches
+from .chips import Chip, changed_chip, find_chip, matches, target_table
 from .machine import Machine
 from .opcodes import Encoding, Row, opcode_table
 from .plain_forms import memory_forms, scalar_form
 from .specs import Form, Spec, Unit
-from .targets import TARGETS
 from .vector_forms import vector_form
 
 
@@ -43,34 +40,24 @@ def load_machine(name: str, wave_size: int = 64) -> Machine:
 
 
 def imagine_machine(name: str, wave_size: int, changes: WhatIf) -> Machine:
-    if name not in TARGETS:
-        raise InputError(f"the target must be one of {', '.join(TARGETS)}, not `{name}`")
-    if unknown := [each for each in changes.settings if each not in fields_dict(Limits)]:
-        raise InputError(f"a machine has no setting `{unknown[0]}`")
-    generations = _table("generations")
-    limits = Limits(**generations["defaults"] | generations[name] | dict(changes.settings))
-    if wave_size not in limits.wave_sizes:
+    chip = changed_chip(find_chip(name).name, changes.settings)
+    if wave_size not in chip.wave_sizes:
         raise InputError(f"{name} has no wave size {wave_size}")
     library = changes.library or shipped_meanings()
-    rows = dict(opcode_table(name))
+    rows = dict(opcode_table(chip.opcodes))
     for added, model in changes.added.items():
         if added not in library.definitions or library.definitions[added].kind != "instruction":
             raise InputError(f"the instruction `{added}` has no definition")
         if model not in rows:
             raise InputError(f"{name} has no instruction `{model}`")
         rows[added] = Row(added, rows[model].columns, has_opcodes=False)
-    specs = _Specs(library.definitions.values(), rows, limits, wave_size, changes)
-    return Machine(name, limits.gfx, wave_size, specs, limits.sgprs, limits.vgprs, limits, rows)
-
-
-@cache
-def _table(name: str) -> dict[str, Any]:
-    return tomllib.loads(read_text(DATA / f"target/{name}.toml"))
+    specs = _Specs(library.definitions.values(), rows, chip, wave_size, changes)
+    return Machine(name, wave_size, specs, chip.sgprs, chip.vgprs, chip, rows)
 
 
 def _preset(name: str) -> Mapping[str, int]:
     variant = name.partition(".")[2]
-    preset: Mapping[str, int] = _table("generations")["variants"][variant] if variant else {}
+    preset: Mapping[str, int] = target_table("generations")["variants"][variant] if variant else {}
     return preset
 
 
@@ -81,11 +68,11 @@ class _Specs(Mapping[str, Spec]):
         self,
         definitions: Iterable[Definition],
         rows: Mapping[str, Row],
-        limits: Limits,
+        chip: Chip,
         wave_size: int,
         changes: WhatIf,
     ) -> None:
-        self._limits, self._wave_size, self._timed_as = limits, wave_size, changes.added
+        self._chip, self._wave_size, self._timed_as = chip, wave_size, changes.added
         self._built: dict[str, Spec] = {}
         self._sources = {
             each.name: (each, row)
@@ -114,20 +101,20 @@ class _Specs(Mapping[str, Spec]):
         forms = [
             form
             for encoding in row.encodings
-            if (encoding.extension or encoding.format) not in self._limits.without_encodings
+            if (encoding.extension or encoding.format) not in self._chip.without_encodings
             for form in self._forms(definition, unit, encoding)
         ]
         dual = next((each for each in forms if each.encoding == "vopd" and self._wave_size == 32), None)
         single = sorted((each for each in forms if each.encoding != "vopd"), key=lambda each: each.size)
         timed_as = self._timed_as.get(definition.name, definition.name)
-        cost = next(each for each in _table("costs").values() if re.match(each["pattern"], timed_as))
-        latency = [cycles for since, cycles in cost["latency"].items() if int(since) <= self._limits.gfx][-1]
+        cost = next(each for each in target_table("costs").values() if re.match(each["pattern"], timed_as))
+        latency = [cycles for since, cycles in cost["latency"].items() if int(since) <= self._chip.gfx][-1]
         return Spec(definition.name, row.mnemonic, unit, definition, tuple(single), cost["cycles"], latency, dual)
 
     def _forms(self, definition: Definition, unit: Unit, encoding: Encoding) -> Iterable[Form]:
         if unit is Unit.VALU:
-            form = vector_form(definition, encoding, self._limits, self._wave_size, _preset(definition.name))
+            form = vector_form(definition, encoding, self._chip, self._wave_size, _preset(definition.name))
             return [form] if form else []
         if unit in (Unit.SALU, Unit.CONTROL):
             return [scalar_form(definition, encoding, self._wave_size)]
-        return memory_forms(definition, encoding, self._limits)
+        return memory_forms(definition, encoding, self._chip)

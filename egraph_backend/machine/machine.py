@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from attrs import field, frozen
 
+from .chips import Chip, RegisterFile
 from .constants import encode_constant
 from .instruction import Extend
-from .limits import Limits, RegisterFile
 from .locations import EXEC, VCC, Const, Reg, sgpr
 from .opcodes import Row
 from .specs import SourceSlot, Spec
@@ -29,13 +29,21 @@ class RegisterCounts(NamedTuple):
 @frozen(eq=False, slots=False)
 class Machine:
     name: str  # "gfx1030"
-    gfx: int  # 7, 8, 9, 10 or 11
     wave_size: int
     specs: Mapping[str, Spec] = field(repr=False)  # just the instructions that it has
     sgprs: int  # that a wave may allocate, from s0; VCC comes on top
     vgprs: int
-    limits: Limits = field(repr=False)
+    chip: Chip = field(repr=False)
     opcodes: Mapping[str, Row] = field(repr=False)
+
+    def has(self, feature: str) -> bool:
+        """By its name in target/features.toml."""
+        return self.chip.features[feature]
+
+    @property
+    def issue_cycles(self) -> int:
+        """For which a plain vector instruction occupies its SIMD."""
+        return self.wave_size // 32 if self.has("simd32") else 4
 
     @property
     def mask_size(self) -> int:
@@ -63,15 +71,15 @@ class Machine:
         elif kind in ("", "mask"):
             kind = f"b{8 * size}"
         slot = SourceSlot(inline=True, kind=kind, size=4 if kind.startswith("pk_") else int(kind[1:]) // 8, stride=2)
-        return encode_constant(constant, Extend.ANY, False, slot, self.limits.inverse_two_pi) is not None
+        return encode_constant(constant, Extend.ANY, False, slot, self.chip.has("inverse_two_pi")) is not None
 
     @property
     def most_waves(self) -> int:
-        return self.limits.most_waves
+        return self.chip.most_waves
 
     @property
     def vgpr_file(self) -> RegisterFile:
-        size, granule = self.limits.vgpr_file
+        size, granule = self.chip.vgpr_file
         return RegisterFile(size * 64 // self.wave_size, granule * 64 // self.wave_size)
 
     def waves(
@@ -85,21 +93,21 @@ class Machine:
         scratch: bool = False,
     ) -> int:
         """How many run on one SIMD, in whole workgroups: 0 if none fits. As ACO's max_suitable_waves."""
-        limits, vgpr_file = self.limits, self.vgpr_file
-        waves = min(limits.most_waves, vgpr_file.waves(vgpr_file.allocated(vgprs) + shared_vgprs // 2))
-        if limits.sgpr_file:
-            waves = min(waves, limits.sgpr_file.waves(sgprs + self.extra_sgprs(scratch)))
-        simds, in_workgroup = self._cus * limits.simds, -(-workgroup_size // self.wave_size)
+        chip, vgpr_file = self.chip, self.vgpr_file
+        waves = min(chip.most_waves, vgpr_file.waves(vgpr_file.allocated(vgprs) + shared_vgprs // 2))
+        if chip.sgpr_file:
+            waves = min(waves, chip.sgpr_file.waves(sgprs + self.extra_sgprs(scratch)))
+        simds, in_workgroup = self._cus * chip.simds, -(-workgroup_size // self.wave_size)
         workgroups = waves * simds // in_workgroup
         if lds_size:
-            workgroups = min(workgroups, RegisterFile(self._cus * _LDS_SIZE, limits.lds_granule).waves(lds_size))
+            workgroups = min(workgroups, RegisterFile(self._cus * _LDS_SIZE, chip.lds_granule).waves(lds_size))
         if workgroup_size > 64:
             workgroups = min(workgroups, self._cus * _MOST_WORKGROUPS)
         return -(-workgroups * in_workgroup // simds)
 
     def register_limits(self, workgroup_size: int, shared_vgprs: int = 0) -> RegisterCounts:
         """The most with which a workgroup can start, as all its waves must be resident at once."""
-        waves = -(-workgroup_size // (self.wave_size * self._cus * self.limits.simds))
+        waves = -(-workgroup_size // (self.wave_size * self._cus * self.chip.simds))
         return RegisterCounts(self.vgpr_budget(waves, shared_vgprs), self.sgpr_budget(waves, scratch=True))
 
     def vgpr_budget(self, waves: int, shared_vgprs: int = 0) -> int:
@@ -109,13 +117,13 @@ class Machine:
         return min(self.vgprs - shared_vgprs, file.share(waves) - taken)
 
     def sgpr_budget(self, waves: int, *, scratch: bool = False) -> int:
-        file = self.limits.sgpr_file
+        file = self.chip.sgpr_file
         return min(self.sgprs, file.share(waves) - self.extra_sgprs(scratch)) if file else self.sgprs
 
     def extra_sgprs(self, scratch: bool) -> int:
         """Before GFX10, the special registers are the last of those that a wave is given."""
-        return _VCC_SGPRS + self.limits.flat_scratch_sgprs * scratch
+        return _VCC_SGPRS + self.chip.flat_scratch_sgprs * scratch
 
     @property
     def _cus(self) -> int:
-        return 2 if self.limits.wgp_mode else 1
+        return 2 if self.chip.has("wgp_mode") else 1

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from ..lang.declarations import Definition, Parameter
-from .limits import Limits
+from .chips import Chip
 from .locations import VCC, File
 from .opcodes import Encoding
 from .slots import kind_of, size_of, tied_operand
@@ -34,7 +34,7 @@ def scalar_form(definition: Definition, encoding: Encoding, wave_size: int) -> F
     return Form(encoding.format, encoding.opcode, 4, tuple(map(source, definition.parameters)), results)
 
 
-def memory_forms(definition: Definition, encoding: Encoding, limits: Limits) -> Iterator[Form]:
+def memory_forms(definition: Definition, encoding: Encoding, chip: Chip) -> Iterator[Form]:
     """One for each way to make an address."""
     traits, format = definition.traits, encoding.format
     offset = 2 if "high_half" in traits else 0
@@ -50,7 +50,7 @@ def memory_forms(definition: Definition, encoding: Encoding, limits: Limits) -> 
         )
         for each in definition.results
     )
-    form = Form(format, encoding.opcode, 4 if format == "smem" and limits.gfx == 7 else 8, sources, results)
+    form = Form(format, encoding.opcode, 4 if format == "smem" and chip.has("smrd") else 8, sources, results)
     if not (sources or results):
         yield form
         return
@@ -58,9 +58,9 @@ def memory_forms(definition: Definition, encoding: Encoding, limits: Limits) -> 
     if format == "ds" and "pair" in traits:
         yield evolve(form, flags=("offset0", "offset1"))
         return
-    cache = {"ds": (), "smem": ("glc",) * (limits.gfx >= 8)}.get(format, ("glc", "slc"))
-    flags = (*cache, "dlc") if cache and limits.gfx >= 10 and "atomic" not in traits else cache
-    yield from _addressed(evolve(form, offsets=limits.offsets[space], flags=flags), space, limits)
+    cache = {"ds": (), "smem": () if chip.has("smrd") else ("glc",)}.get(format, ("glc", "slc"))
+    flags = (*cache, "dlc") if cache and chip.has("dlc") and "atomic" not in traits else cache
+    yield from _addressed(evolve(form, offsets=chip.offsets[space], flags=flags), space, chip)
 
 
 def _memory_source(parameter: Parameter, offset: int) -> SourceSlot:
@@ -68,23 +68,23 @@ def _memory_source(parameter: Parameter, offset: int) -> SourceSlot:
     return SourceSlot(is_vector, not is_vector, kind=parameter.type, size=size, offset=offset if size < 4 else 0)
 
 
-def _addressed(form: Form, space: str, limits: Limits) -> Iterator[Form]:
+def _addressed(form: Form, space: str, chip: Chip) -> Iterator[Form]:
     def starting(*slots: SourceSlot) -> Form:
         return evolve(form, sources=(*slots, *form.sources[len(slots) :]))
 
     first, second, third = (*form.sources, _ABSENT, _ABSENT, _ABSENT)[:3]
     match space:
-        case "smem" if limits.smem_adds_both:
+        case "smem" if chip.has("smem_adds_both"):
             yield starting(first, evolve(second, optional=True))
         case "smem":
             yield evolve(form, offsets=range(1))
-            if limits.gfx == 7:
+            if chip.has("smrd"):
                 yield evolve(starting(first, _ABSENT), offsets=_SHORT_SMEM_OFFSETS)
             yield evolve(starting(first, _ABSENT), size=8)
         case "mubuf":
             soffset = evolve(third, inline=True, optional=True)
             yield starting(first, evolve(second, optional=True), soffset)
-            if limits.gfx == 7:
+            if chip.has("addr64"):
                 yield evolve(starting(first, evolve(second, size=8), soffset), preset=(("addr64", 1),))
         case "flat":
             yield starting(first, _ABSENT)
@@ -92,7 +92,7 @@ def _addressed(form: Form, space: str, limits: Limits) -> Iterator[Form]:
             yield starting(first, _ABSENT)
             yield starting(evolve(first, size=4), second)
         case "scratch":
-            for present in limits.scratch_addresses:
+            for present in chip.scratch_addresses:
                 yield starting(first if "vaddr" in present else _ABSENT, second if "saddr" in present else _ABSENT)
         case _:
             yield form

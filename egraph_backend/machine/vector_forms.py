@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from attrs import evolve, frozen
 
 from ..lang.declarations import Definition, Parameter
+from .chips import Chip, matches
 from .constants import REPEATING
-from .limits import Limits, matches
 from .locations import EXEC, VCC, File
 from .opcodes import Encoding
 from .slots import kind_of, size_of, tied_operand
@@ -16,20 +16,20 @@ _TRUE16_VGPRS = 128  # in the short encodings, the top bit of a register's numbe
 
 
 def vector_form(
-    definition: Definition, encoding: Encoding, limits: Limits, wave_size: int, preset: Mapping[str, int]
+    definition: Definition, encoding: Encoding, chip: Chip, wave_size: int, preset: Mapping[str, int]
 ) -> Form | None:
     """None if the encoding is of no use for this instruction."""
     is_wide = any(each.size == 64 for each in (*definition.parameters, *definition.results))
     if (encoding.extension and is_wide) or (preset.get("clamp") and "clamp" not in encoding.features):
         return None
-    return _Builder(definition, encoding, limits, wave_size).form(preset)
+    return _Builder(definition, encoding, chip, wave_size).form(preset)
 
 
 @frozen
 class _Builder:
     definition: Definition
     encoding: Encoding
-    limits: Limits
+    chip: Chip
     wave_size: int
 
     @property
@@ -45,7 +45,7 @@ class _Builder:
 
     def form(self, preset: Mapping[str, int]) -> Form:
         format, extension, opcode, _ = self.encoding
-        name, traits, limits = self.definition.name.partition(".")[0], self.definition.traits, self.limits
+        name, traits, chip = self.definition.name.partition(".")[0], self.definition.traits, self.chip
         results = [self.result(index, each) for index, each in enumerate(self.definition.results)]
         sources = [self.source(index, each) for index, each in enumerate(self.definition.parameters)]
         is_dpp = extension.startswith("dpp")
@@ -61,13 +61,13 @@ class _Builder:
             (8 if self.is_long or format == "vopd" else 4) + (4 if extension else 0),
             tuple(sources),
             tuple(results),
-            bus=1 if matches(name, limits.single_bus) else limits.constant_bus,
+            bus=1 if matches(name, chip.single_bus) else chip.constant_bus,
             clamp="clamp" in traits and self.has("clamp"),
             omod="omod" in traits and self.has("omod"),
             base=format if extension else "",
             flags=("fi", "bound_ctrl") if self.has("opsel") and "cross_lane" in traits else (),
             preset=tuple(preset.items()),
-            avoided=(is_dpp and matches(name, limits.avoids_dpp)) or is_needless or self.has("unwritten"),
+            avoided=(is_dpp and matches(name, chip.avoids_dpp)) or is_needless or self.has("unwritten"),
         )
 
     def source(self, index: int, parameter: Parameter) -> SourceSlot:
@@ -87,7 +87,7 @@ class _Builder:
         is_packed, true16 = kind.startswith("pk_"), self.has(f"half{index}")
         has_opsel = true16 or (size == 2 and self.has("opsel")) or (format == "vop3p" and (is_packed or kind == "mix"))
         if self.is_sdwa:
-            scalar = self.limits.sdwa_scalars
+            scalar = self.chip.has("sdwa_scalars")
         elif extension:
             scalar = index == 2
         else:
@@ -97,12 +97,12 @@ class _Builder:
         is_select = self.definition.parameters[-1].type == "mask"
         is_dot = is_packed and not self.definition.results[0].type.startswith("pk_")
         doubtful = is_dot and format == "vop3p"  # generations disagree on what an inline constant is to it
-        repeats = is_packed and not is_dot and format == "vop2" and self.limits.gfx >= 11
+        repeats = is_packed and not is_dot and format == "vop2" and self.chip.has("pk_fmac_splats_constants")
         return SourceSlot(
             vgpr=True,
             sgpr=scalar,
             inline=scalar and not doubtful,
-            literal=scalar and not extension and (self.limits.vop3_literal or not self.is_long),
+            literal=scalar and not extension and (self.chip.has("vop3_literal") or not self.is_long),
             modifiers=self.has(f"neg{index}") and (is_float or is_select) and (self.is_long or not is_packed),
             extends=self.is_sdwa,
             sign_extends=self.has(f"sext{index}"),
@@ -129,15 +129,15 @@ class _Builder:
         tied = 0 if index else tied_operand(self.definition)  # a second VGPR result is that of a swap
         if self.is_sdwa and tied is None:
             return ResultSlot(1, frozenset((Rest.KEEP, Rest.ZERO, Rest.SIGN)), narrows=True, size=size)
-        name, limits, true16 = self.definition.name.partition(".")[0], self.limits, self.has("halfd")
+        name, chip, true16 = self.definition.name.partition(".")[0], self.chip, self.has("halfd")
         has_opsel = size == 2 and (true16 or self.has("opsel"))
-        keeps = has_opsel or (matches(name, limits.keeps_other_half) and not matches(name, limits.loses_other_half))
+        keeps = has_opsel or (matches(name, chip.keeps_other_half) and not matches(name, chip.loses_other_half))
         return ResultSlot(
             stride=2 if has_opsel and (true16 or tied is None) else 4,
             rests=frozenset([Rest.KEEP] if keeps and size == 2 else []),
             tied=tied,
             vgpr_limit=_TRUE16_VGPRS if true16 and not self.is_long else 256,
-            apart=tuple(range(len(self.definition.parameters))) if matches(name, limits.early_clobber) else (),
+            apart=tuple(range(len(self.definition.parameters))) if matches(name, chip.early_clobber) else (),
             size=size,
             offset=2 if "high_half" in traits else 0,
             true16=true16,
@@ -145,11 +145,11 @@ class _Builder:
 
     def mask_result(self, size: int) -> ResultSlot:
         is_compare = len(self.definition.results) == 1
-        is_free = self.is_long or (self.is_sdwa and is_compare and self.limits.sdwa_scalars)
+        is_free = self.is_long or (self.is_sdwa and is_compare and self.chip.has("sdwa_scalars"))
         fixed = None if is_free else VCC
-        if self.limits.gfx >= 10 and "writes_exec" in self.definition.traits:
+        if self.chip.has("cmpx_writes_only_exec") and "writes_exec" in self.definition.traits:
             fixed = EXEC
         # From GFX10 a wave64 runs in two passes, and the first writes its half of the mask before the second reads.
-        two_passes = self.limits.gfx >= 10 and self.wave_size == 64
+        two_passes = self.chip.has("simd32") and self.wave_size == 64
         apart = [index for index, each in enumerate(self.definition.parameters) if two_passes and each.type != "mask"]
         return ResultSlot(fixed=fixed, apart=tuple(apart), file=File.SGPR, size=size)

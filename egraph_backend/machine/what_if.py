@@ -13,8 +13,8 @@ from ..lang.library import Library, shipped_library
 from ..support.errors import InputError, Location, UnsupportedError, suggestion
 from ..support.files import TextFile
 from ..support.schema import Document, between
+from .chips import matches
 from .fitting import EncodingError
-from .limits import matches
 from .loading import WhatIf, imagine_machine, load_machine
 from .machine import Machine
 

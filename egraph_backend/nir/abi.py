@@ -4,7 +4,7 @@ from attrs import frozen
 
 from ..lang.meanings import Settings
 from ..lang.primitives import Rounding
-from ..machine.targets import generation
+from ..machine.chips import Chip, find_chip
 
 
 @frozen
@@ -53,15 +53,15 @@ class Abi:
         return next((each for each in self.arguments if each.name == name), None)
 
     @property
-    def gfx(self) -> int:
-        return generation(self.target)
+    def chip(self) -> Chip:
+        return find_chip(self.target)
 
     def settings(self) -> Settings:
         """MODE has two bits each for the rounding of f32 and of f16/f64, then for their denormals."""
         round32, round16, denormals32, denormals16 = (self.float_mode >> shift & 3 for shift in (0, 2, 4, 6))
         rounding = (False, Rounding.UP, Rounding.DOWN, True)
         return Settings(
-            self.gfx, self.wave_size, not denormals32, not denormals16, rounding[round32], rounding[round16]
+            self.chip.gfx, self.wave_size, not denormals32, not denormals16, rounding[round32], rounding[round16]
         )
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from attrs import Factory, astuple, frozen
 
-from ..machine.targets import generation
+from ..machine.chips import find_chip
 from ..support.errors import UnsupportedError
 from ..support.files import TextFile
 from ..support.schema import Document, between
@@ -68,7 +68,7 @@ class _Schema:
 def parse_abi_file(text: str, file: str, default_mode: int = 192) -> AbiFile:
     document = Document.json(TextFile(file, text))
     given = document.read(_Schema)
-    if generation(given.target, document.at("target")) < 10 and given.wave_size == 32:
+    if given.wave_size not in find_chip(given.target, document.at("target")).wave_sizes:
         raise document.error(f"must be 64 on {given.target}", "wave_size")
     abi = Abi(
         given.target,

@@ -10,7 +10,7 @@ from attrs import define, field
 from ..lang.inference import VALUE_SIZES
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings
-from ..machine.targets import generation
+from ..machine.chips import find_chip
 from ..support.errors import InputError
 from .base_types import BaseType, base_types
 from .intrinsics import INTRINSICS
@@ -42,7 +42,7 @@ class ShaderBuilder:
     _untyped: dict[Value, int] = field(factory=dict, init=False)  # integers that later uses may show to be floats
 
     def __attrs_post_init__(self) -> None:
-        if self.wave_size not in ((32, 64) if generation(self.target) >= 10 else (64,)):
+        if self.wave_size not in find_chip(self.target).wave_sizes:
             raise InputError(f"{self.target} has no waves of {self.wave_size} lanes")
         if not 0 <= self.push_constants <= _MAX_PUSH_CONSTANTS:
             raise InputError(f"a shader may have up to {_MAX_PUSH_CONSTANTS} words of push constants")
@@ -132,7 +132,7 @@ class ShaderBuilder:
     # The dispatch and its memory
 
     def local_index(self) -> Source:
-        packed = generation(self.target) >= 11
+        packed = find_chip(self.target).has("packed_local_ids")
         index = self._argument(
             "vector", _FIRST_PUSH_CONSTANT + self.push_constants, 0 if packed else self.workgroup_size - 1
         )

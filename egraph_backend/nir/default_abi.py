@@ -6,7 +6,7 @@ Whatever the dump does not determine is noted as a guess, so that no run rests o
 import re
 from collections import defaultdict
 
-from ..machine.targets import generation
+from ..machine.chips import find_chip
 from ..support.errors import InputError, Location
 from .abi import Abi, Argument, Binding, Guess
 from .base_types import BaseType, base_types
@@ -59,7 +59,7 @@ class _Inference:
 
     def wave_size(self) -> int:
         """RADV gives a ballot 32 bits only in wave32, and an inverse ballot the wave's size."""
-        if generation(self.target) < 10:
+        if 32 not in find_chip(self.target).wave_sizes:
             return 64
         if stated := self.header.wave_size:
             return stated
@@ -89,7 +89,8 @@ class _Inference:
             cause = f"the arguments need {user_sgprs} SGPRs, which no driver passes"
             raise InputError(cause, Location(self.header.file))
         system = [f"workgroup_id.{axis}" for axis in "xyz" if "load_workgroup_id" in self.used]
-        system += ["tg_size"] * ("load_subgroup_id" in self.used) + ["scratch_offset"] * (generation(self.target) < 11)
+        system += ["tg_size"] * ("load_subgroup_id" in self.used)
+        system += [] if find_chip(self.target).has("architected_scratch") else ["scratch_offset"]
         return _place([*shapes, *((name, "s", 1) for name in system)]), user_sgprs
 
     def _size(self, base: int) -> int:
@@ -103,7 +104,11 @@ class _Inference:
         if not bounds:
             return {}
         x, y, z = (size - 1 for size in self.header.numbers("workgroup_size", 3) or (0, 0, 0))
-        axes = {"packed": x | y << 10 | z << 20} if generation(self.target) >= 11 else {"x": x, "y": y, "z": z}
+        axes = (
+            {"packed": x | y << 10 | z << 20}
+            if find_chip(self.target).has("packed_local_ids")
+            else {"x": x, "y": y, "z": z}
+        )
         first, fitting = min(bounds), []
         for start in range(first, first - len(axes), -1):
             expected = dict(enumerate(axes.values(), start))

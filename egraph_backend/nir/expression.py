@@ -10,7 +10,7 @@ from ..lang.inference import VALUE_SIZES, SizeInference
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings
 from ..lang.terms import Term, subterms, variable
-from ..machine.targets import generation
+from ..machine.chips import find_chip
 from ..support.errors import InputError, Location, UnsupportedError
 from .abi import Abi, Argument
 from .base_types import BaseType, TypeFlow, base_types
@@ -23,7 +23,7 @@ _BITS = re.compile(r"[-+(\s]*(0[xbo]|true|false)", re.IGNORECASE)
 
 def expression_shader(text: str, target: str, uniform: Collection[str] = ()) -> Shader:
     """Each variable is the argument of its name. The last instruction is the intrinsic `return_value`."""
-    generation(target)
+    find_chip(target)
     expr = parse_expression(text, _START)
     meanings = Meanings(shipped_meanings(), Abi(target, 64, ()).settings())
     sizes = _variable_sizes(expr, meanings)

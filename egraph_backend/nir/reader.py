@@ -4,8 +4,8 @@ import math
 import re
 from pathlib import Path
 
+from ..machine.chips import TARGETS, find_chip
 from ..machine.memory_model import Space
-from ..machine.targets import TARGETS, generation
 from ..support.errors import InputError, Location, UnsupportedError
 from ..support.files import read_text
 from ..support.gc_pause import collector_paused
@@ -36,7 +36,7 @@ def parse_shader(
 ) -> Shader:
     """`index` picks one of several compute shaders in a log, counting from 1."""
     if target is not None:
-        generation(target)
+        find_chip(target)
     text = _COLOUR.sub("", text).removeprefix("\ufeff").replace("\xa0", " ")
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     header = _choose(find_headers(lines, file), index, file)

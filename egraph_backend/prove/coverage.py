@@ -12,9 +12,9 @@ from ..lang.instances import Instance, instances
 from ..lang.library import Library
 from ..lang.meanings import Meanings, Settings
 from ..lang.terms import MAX_DEPTH, MAX_TERMS, is_within_limits
+from ..machine.chips import TARGETS
 from ..machine.loading import load_machine
 from ..machine.machine import Machine
-from ..machine.targets import TARGETS
 from ..support.errors import InputError
 from .claims import Claim, claim_of
 
@@ -89,8 +89,8 @@ def machine_for(settings: Settings) -> Machine:
 
 @cache
 def _machines() -> dict[tuple[int, int], Machine]:
-    machines = (load_machine(name, wave) for name in TARGETS for wave in load_machine(name).limits.wave_sizes)
-    return {(machine.gfx, machine.wave_size): machine for machine in machines}
+    machines = (load_machine(name, wave) for name in TARGETS for wave in load_machine(name).chip.wave_sizes)
+    return {(machine.chip.gfx, machine.wave_size): machine for machine in machines}
 
 
 def _can_fire(instance: Instance, settings: Settings, imagined: Sequence[str]) -> bool:

@@ -17,6 +17,7 @@ from ..lang.declarations import Parameter, Rule
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings, SizeError
 from ..lang.terms import Function
+from ..machine.chips import TARGETS
 from ..machine.instruction import Extend, Operand
 from ..machine.legality import narrowed
 from ..machine.loading import load_machine
@@ -25,7 +26,6 @@ from ..machine.machine import Machine
 from ..machine.modifiers import operand_modifiers, result_modifiers
 from ..machine.specs import Spec, Unit
 from ..machine.spellings import spellings
-from ..machine.targets import TARGETS
 from ..saturate.actions import Tile
 from ..saturate.freedoms import Freedoms
 from ..saturate.graph import EGraph

@@ -128,7 +128,7 @@ def _pieces(ctx: Context, space: Space, intrinsic: Intrinsic, value: Value, span
         unit = value.size // 8 * (64 if intrinsic.number("st64") else 1)
         yield 0, len(span), Pair(unit, intrinsic.number("offset0"), intrinsic.number("offset1"))
         return
-    start, widest = span.start, ctx.machine.limits.widest_scratch_access if space is Space.SCRATCH else 16
+    start, widest = span.start, ctx.machine.chip.widest_scratch_access if space is Space.SCRATCH else 16
     while start < span.stop:
         left, alignment, is_pair = span.stop - start, _alignment(intrinsic, value, start), False
         if space is Space.LDS:
@@ -148,7 +148,7 @@ def _first_lane(ctx: Context, word: Part) -> Part:
 def _may_tear(ctx: Context, access: Access, load: Intrinsic) -> bool:
     """Whether a store can come between the lanes of one load, which then differ though their address is the same."""
     if access.space is Space.LDS:
-        return access.scope > Scope.WAVE and ctx.machine.wave_size > ctx.machine.limits.lds_lanes
+        return access.scope > Scope.WAVE and ctx.machine.wave_size > ctx.machine.chip.lds_lanes
     return access.scope > Scope.WAVE or not (access.reorderable or "readonly" in load.flags("access"))
 
 
@@ -171,7 +171,7 @@ def _load_scalars(ctx: Context, prologue: Prologue, load: Intrinsic, pointer: Po
     while (left := count - len(words)) > 0:
         larger = next((each for each in SCALAR_LOAD_WORDS if each >= left), SCALAR_LOAD_WORDS[-1])
         if pointer.descriptor:
-            is_safe = not ctx.machine.limits.smem_overruns
+            is_safe = not ctx.machine.has("smem_overruns")
         else:  # an aligned block lies in one page; the driver's tables are sure to end with one only of 16 bytes
             block = _alignment(load, load.result, 4 * len(words))
             is_safe = 4 * larger <= (min(block, 16) if is_table else block)

@@ -4,13 +4,11 @@ from ..nir.scalarize import Component, Literal, Scalar, scalarize
 from ..nir.shader import Alu, Source
 from .context import Context
 
-_FIRST_WITH_PACKED_MATH = 9
-
 
 def translate_alu(ctx: Context, alu: Alu) -> None:
     packed = f"{alu.opcode}_2x16"
     is_pair = (alu.result.size, alu.result.components) == (16, 2) and packed in ctx.meanings.library.definitions
-    if is_pair and ctx.machine.gfx >= _FIRST_WITH_PACKED_MATH:
+    if is_pair and ctx.machine.has("packed_math"):
         word = _operation(ctx, packed, [_both_halves(ctx, source) for source in alu.sources], alu.exact)
         ctx.define(alu.result, [word])
         ctx.terms[alu.result] = [ctx.op(f"unpack_32_2x16_split_{half}", word) for half in "xy"]

@@ -44,7 +44,7 @@ class Prologue:
             terms = self._workgroup_counts(intrinsic)
         elif intrinsic.name == "load_subgroup_id":
             info = self._word(self._required("tg_size", intrinsic), 0)
-            terms = [ctx.op("ubfe", info, *map(ctx.constant, ctx.machine.limits.wave_index))]
+            terms = [ctx.op("ubfe", info, *map(ctx.constant, ctx.machine.chip.wave_index))]
         else:
             argument, most = abi.arguments[intrinsic.number("base")], intrinsic.number("arg_upper_bound_u32_amd")
             if result.size < 32:

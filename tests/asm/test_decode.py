@@ -28,7 +28,7 @@ def meaning(instruction):
 
 def unread_bits(instruction, machine):
     """Where ACO's choice may differ from LLVM's, in bits that the hardware does not look at."""
-    form, layout = instruction.form, layouts(machine.gfx)[instruction.form.format]
+    form, layout = instruction.form, layouts(machine.chip.gfx)[instruction.form.format]
     unread = 0
     if (
         form.encoding in ("mubuf", "flat")

@@ -28,7 +28,9 @@ def test_llvm_reads_the_object(target, llvm_mc, tmp_path):
     abi = Abi(target, 64, (Argument("ring_offsets", "s", 0, 2), Argument("workgroup_id.x", "s", 2, 1)), user_sgprs=2)
     use = {"vgprs": 9, "sgprs": 20, "lds_size": 600, "scratch_size": 16}
     stats = {"code_size": 4, **use, **driver_settings(machine, abi, **use)}
-    path.write_bytes(elf_object(CompiledProgram("shader", target, 64, ENDPGM[machine.gfx == 11] + b"data", "", stats)))
+    path.write_bytes(
+        elf_object(CompiledProgram("shader", target, 64, ENDPGM[machine.chip.gfx == 11] + b"data", "", stats))
+    )
 
     described = output("llvm-readelf-22", "-hs", "-x.AMDGPU.config", path)
     assert re.search(rf"Flags: .*{target}", described) and "MESA3D" in described
@@ -38,7 +40,7 @@ def test_llvm_reads_the_object(target, llvm_mc, tmp_path):
     }
     assert symbols == {"main": (0, 4), "main.constant_data": (4, 4)} | {f"main.{key}": (use[key], 0) for key in use}
     assert "4cb80000 85000100" in described  # RSRC2: scratch, 2 user SGPRs, the workgroup's x, 2 units of LDS
-    if machine.gfx > 7:  # LLVM has no disassembler for GFX7
+    if machine.chip.gfx > 7:  # LLVM has no disassembler for GFX7
         assert re.search(r"<main>:\s+s_endpgm", output("llvm-objdump-22", "-d", path))
 
 

@@ -77,7 +77,7 @@ def test_llvm_and_the_decoder_agree_with_the_encoder(target, wave_size, llvm_mc)
         decoded, size = decode_at(code, 0, machine)
         problems = list(differences(given, decoded))
         # Before GFX11, LLVM cannot write DPP on a comparison. tests/emulate holds those against ACO's bytes.
-        if llvm != code and not (given.form.base == "vopc" and "dpp" in given.form.encoding and machine.gfx < 11):
+        if llvm != code and not (given.form.base == "vopc" and "dpp" in given.form.encoding and machine.chip.gfx < 11):
             problems.append(f"LLVM: {llvm if isinstance(llvm, str) else llvm.hex()}, ours {code.hex()}")
         if size != len(code) or encoded_size(given, given.form, machine) not in (size, None):
             problems.append("size")

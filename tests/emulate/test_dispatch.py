@@ -9,7 +9,7 @@ from egraph_backend.emulate.run import emulate
 from egraph_backend.launch.description import Buffer, Launch, read_launch
 from egraph_backend.launch.dispatch import Dispatch
 from egraph_backend.launch.errors import Fault, OutOfSteps
-from egraph_backend.machine.targets import TARGETS
+from egraph_backend.machine.chips import TARGETS
 from egraph_backend.nir.abi import Abi, Argument, Binding
 from egraph_backend.nir.reader import read_shader
 from egraph_backend.nir.shader import Shader

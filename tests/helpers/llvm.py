@@ -5,7 +5,7 @@ import subprocess
 
 
 def _run(machine, source, *options):
-    features = f"+wavefrontsize{machine.wave_size}" + (",+real-true16" if machine.gfx >= 11 else "")
+    features = f"+wavefrontsize{machine.wave_size}" + (",+real-true16" if machine.has("true16") else "")
     command = ["llvm-mc-22", "-triple=amdgcn", f"-mcpu={machine.name}", f"-mattr={features}", *options]
     return subprocess.run(command, input=source, text=True, capture_output=True, timeout=120, check=False)
 

@@ -114,7 +114,7 @@ def test_a_budget_is_the_most_that_keeps_the_waves(target):
     ],
 )
 def test_wait_counts(target, counts, packed):
-    limits = load_machine(target).limits
+    limits = load_machine(target).chip
     assert limits.pack_waitcnt(counts) == packed
     assert limits.pack_waitcnt(limits.unpack_waitcnt(packed)) == packed
 
@@ -171,7 +171,7 @@ def test_an_added_instruction_fits_and_prints_but_has_no_bytes():
 @pytest.mark.parametrize(
     ("target", "wave_size", "changes", "message"),
     [
-        ("gfx1200", 64, WhatIf(), "must be one of"),
+        ("gfx1200", 64, WhatIf(), "not a supported target"),
         ("gfx900", 32, WhatIf(), "no wave size 32"),
         ("gfx900", 64, WhatIf({"bus": 2}), "no setting `bus`"),
         ("gfx900", 64, WhatIf(added={"v_new": "v_or3_b32"}), "`v_new` has no definition"),

@@ -1,6 +1,6 @@
 import pytest
 
-from egraph_backend.machine.targets import TARGETS
+from egraph_backend.machine.chips import TARGETS
 from egraph_backend.nir.builder import ShaderBuilder
 from egraph_backend.support.errors import InputError
 from tests.helpers.shaders import by_lane, run_shader

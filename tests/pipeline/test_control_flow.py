@@ -3,7 +3,7 @@
 import pytest
 
 from egraph_backend import ShaderBuilder
-from egraph_backend.machine.targets import TARGETS
+from egraph_backend.machine.chips import TARGETS
 from tests.helpers.compiled import checked, instructions, mnemonics
 
 

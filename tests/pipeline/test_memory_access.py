@@ -14,7 +14,7 @@ from egraph_backend.interpret.run import interpret
 from egraph_backend.launch.description import Buffer, Launch, read_launch
 from egraph_backend.launch.dispatch import Dispatch
 from egraph_backend.launch.errors import Fault
-from egraph_backend.machine.targets import TARGETS
+from egraph_backend.machine.chips import TARGETS
 from egraph_backend.nir.abi import Argument, Binding
 from egraph_backend.nir.reader import parse_shader, read_shader
 from egraph_backend.support.errors import InputError

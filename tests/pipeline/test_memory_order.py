@@ -6,7 +6,7 @@ import pytest
 
 from egraph_backend import ShaderBuilder
 from egraph_backend.api import shared_compiler
-from egraph_backend.machine.targets import TARGETS
+from egraph_backend.machine.chips import TARGETS
 from egraph_backend.nir.lds_races import racing_lds_loads
 from egraph_backend.options import Options
 

@@ -3,7 +3,7 @@
 import pytest
 
 from egraph_backend import UnsupportedError, compile_expression
-from egraph_backend.machine.targets import TARGETS
+from egraph_backend.machine.chips import TARGETS
 from scripts import coverage
 from tests.helpers.compiled import code_for
 

@@ -64,10 +64,10 @@ def test_a_what_if_machine():
         "vgpr_file": [1024, 16],
         "sgpr_file": [1600, 32],
     }
-    assert {name: list(getattr(machine.limits, name)) for name in lists} == lists
+    assert {name: list(getattr(machine.chip, name)) for name in lists} == lists
     values = {"constant_bus": 3, "vop3_literal": True, "inverse_two_pi": False, "sdwa_scalars": False}
     values |= {"vgprs": 128, "sgprs": 96, "most_waves": 12}
-    assert {name: getattr(machine.limits, name) for name in values} == values
+    assert {name: getattr(machine.chip, name) for name in values} == values
 
 
 def test_results():

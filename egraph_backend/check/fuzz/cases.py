@@ -95,7 +95,7 @@ def spill_cases(draw: st.DrawFn, target: str, *, exact: bool = True) -> Case:
 def _builders(target: str, workgroup_size: int) -> st.SearchStrategy[ShaderBuilder]:
     return st.builds(
         partial(ShaderBuilder, target, workgroup_size, push_constants=PUSH_CONSTANTS),
-        wave_size=st.sampled_from(sorted(load_machine(target).limits.wave_sizes, reverse=True)),
+        wave_size=st.sampled_from(sorted(load_machine(target).chip.wave_sizes, reverse=True)),
         float_controls=st.sampled_from(_FLOAT_CONTROLS),
     )
 

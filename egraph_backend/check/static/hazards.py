@@ -8,22 +8,22 @@ from ...machine.machine import Machine
 from ...machine.specs import Unit
 from .findings import Finding, Kind
 from .forwarding import forwarding_hazards
-from .wait_states import missing_wait_states
+from .wait_states import missing_wait_states, stale_vccz
+
+_CHECKS = {"wait_states": missing_wait_states, "stale_vccz": stale_vccz, "valu_forwarding": forwarding_hazards}
 
 
 def check_hazards(code: bytes, machine: Machine) -> list[Finding]:
     listing = read_listing(code, machine)
-    findings = list(missing_wait_states(listing) if machine.gfx <= 9 else _broken_clauses(listing))
-    if machine.gfx >= 11:
-        findings += forwarding_hazards(listing)
-    findings += _overlaps(listing)
+    checks = [_overlaps, _broken_clauses, *(_CHECKS[hazard] for hazard in machine.chip.hazards)]
+    findings = [finding for check in checks for finding in check(listing)]
     return sorted(findings, key=lambda finding: finding.offset)
 
 
 def _overlaps(listing: Listing) -> Iterator[Finding]:
     for each in listing:
         shared = each.footprint.reads & each.footprint.writes & VGPRS
-        if shared and each.instruction.spec.mnemonic in listing.machine.limits.checked.forwards_to_itself:
+        if shared and each.instruction.spec.mnemonic in listing.machine.chip.checked.forwards_to_itself:
             cause = f"{each.instruction.spec.mnemonic} must not both read and write {first_name(shared)}"
             yield Finding(Kind.RESULT_OVERLAPS, each.offset, cause)
 

@@ -1,12 +1,14 @@
 """The hazards of GFX7 to GFX9. Most go away with wait states: each instruction is one, and `s_nop N` is N + 1."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Literal, NamedTuple
 
 from ...emulate.counters import wait_limits
 from ...emulate.footprint import SGPRS, VGPRS, register_set
 from ...emulate.listing import Decoded, Listing, uses_dpp
 from ...machine.locations import EXEC, M0, VCC, Reg, sgpr
+from ...machine.machine import Machine
 from ...machine.specs import Unit
 from .findings import Finding, Kind
 from .paths import search_back
@@ -80,7 +82,12 @@ def missing_wait_states(listing: Listing) -> Iterator[Finding]:
                 yield Finding(
                     hazard.kind, each.offset, f"{mnemonic} needs {hazard.wait_states} wait states after {cause}"
                 )
-        if listing.machine.gfx == 7 and "_vcc" in each.name and (load := search_back(listing, each, "", _spoils_vccz)):
+
+
+def stale_vccz(listing: Listing) -> Iterator[Finding]:
+    spoils = partial(_spoils_vccz, listing.machine)
+    for each in listing:
+        if "_vcc" in each.name and (load := search_back(listing, each, "", spoils)):
             yield Finding(Kind.STALE_VCCZ, each.offset, f"VCC must be written again after {load} has finished")
 
 
@@ -96,10 +103,10 @@ def _too_close(listing: Listing, second: Decoded, hazard: _Hazard, registers: in
     return search_back(listing, second, (hazard.wait_states, registers), visit)
 
 
-def _spoils_vccz(each: Decoded, trail: str) -> str | Literal[True] | None:
+def _spoils_vccz(machine: Machine, each: Decoded, trail: str) -> str | Literal[True] | None:
     """A scalar load may, unless it had finished when VCC was last written."""
     if _unit(each) is Unit.SMEM:
         return True
-    if trail == "written" and wait_limits(each.instruction, 7).get("lgkmcnt") == 0:
+    if trail == "written" and wait_limits(each.instruction, machine).get("lgkmcnt") == 0:
         return None
     return "written" if each.footprint.writes & _VCC else trail

@@ -76,7 +76,7 @@ class _Checker:
 
     def after(self, each: Decoded, state: _State) -> _State:
         unfinished, masks = state.unfinished, state.masks
-        if limits := wait_limits(each.instruction, self.machine.gfx):
+        if limits := wait_limits(each.instruction, self.machine):
             unfinished = {
                 operation: progress
                 for operation, progress in unfinished.items()
@@ -105,7 +105,7 @@ class _Checker:
         ]
         if each.footprint.writes or is_store:
             # An SGPR belongs to all lanes. From GFX11, so does a VGPR that is being loaded.
-            by_lane = each.footprint.writes & VGPRS and self.machine.gfx < 11
+            by_lane = each.footprint.writes & VGPRS and not self.machine.has("loads_lock_all_lanes")
             items.append((_Operation(each.offset, queue, None), _Progress(0, active if by_lane else Group())))
         return _merged(items)
 

@@ -34,9 +34,9 @@ def command(inputs: tuple[Path, ...], target: str, out_dir: Path, jobs: int, cap
     from ...driver.captures import capture_shader
     from ...driver.options import settings_file
     from ...driver.radv import find_radv
-    from ...machine.targets import generation
+    from ...machine.chips import find_chip
 
-    generation(target)
+    find_chip(target)
     files = shader_files(inputs, (".spv", ".comp"))
     refuse_same_names(files)
     settings = (settings_file(file) for file in files if realpath(file.parent) == realpath(out_dir))

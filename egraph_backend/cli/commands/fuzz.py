@@ -34,7 +34,7 @@ def command(
 
     from ...check.fuzz.campaign import Campaign
     from ...check.results import Verdict
-    from ...machine.targets import TARGETS
+    from ...machine.chips import TARGETS
 
     campaign, finds = Campaign(targets or TARGETS, [only] if only else ["expressions", "shaders"], seed, not inexact), 0
     for found in campaign.rounds(60 * minutes):

@@ -40,7 +40,7 @@ def branch_on_vcc(window: Window) -> bool:
     Not on GFX7, where a scalar load can leave the flag stale.
     """
     machine, last, node = window.machine, window.last, window.node
-    if machine.gfx == 7 or last.name != machine.mask_spec("s_and").name or machine.exec not in last.sources:
+    if machine.has("stale_vccz") or last.name != machine.mask_spec("s_and").name or machine.exec not in last.sources:
         return False
     if not _only_branch_reads_scc(window) or window.live & registers(last.target):
         return False

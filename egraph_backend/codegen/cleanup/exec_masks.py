@@ -77,9 +77,10 @@ def compare_into_exec(window: Window) -> bool:
     With a save that takes as many instructions, but from GFX10 it spares the scalar unit a wait for the vector unit.
     """
     machine, last = window.machine, window.last
+    only_exec = machine.has("cmpx_writes_only_exec")
     saves = last.name == machine.mask_spec("s_and_saveexec").name
     mask = last.sources[0] if saves else _narrowing_mask(window)
-    if not isinstance(mask, Reg) or window.live & last.written & SCC_BIT or (saves and machine.gfx < 10):
+    if not isinstance(mask, Reg) or window.live & last.written & SCC_BIT or (saves and not only_exec):
         return False
     if (index := window.writer(registers(mask))) is None:
         return False
@@ -91,10 +92,10 @@ def compare_into_exec(window: Window) -> bool:
         "writes_mode" in each.instruction.spec.traits for each in window.steps[index:]
     ):
         return False
-    if machine.gfx >= 10 and window.live & registers(mask) & ~saved:  # there it writes nothing but exec
+    if only_exec and window.live & registers(mask) & ~saved:
         return False
     spec = machine.specs[str(traits["writes_exec_as"][0])]
-    fused = evolve(compare.instruction, spec=spec, results=[Result(machine.exec if machine.gfx >= 10 else mask)])
+    fused = evolve(compare.instruction, spec=spec, results=[Result(machine.exec if only_exec else mask)])
     if not is_legal(fused, machine):
         return False
     save = [last.replaced(machine.mask_spec("s_mov"), [last.target], [machine.exec])] if saves and last.target else []

@@ -87,7 +87,7 @@ class _IdleWave:
 
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self._budget = _BRANCH_COST_GCN if machine.gfx < 10 else _BRANCH_COST_RDNA
+        self._budget = _BRANCH_COST_RDNA if machine.has("simd32") else _BRANCH_COST_GCN
         self._initial = {EXEC: _ZERO, EXEC + 1: _ZERO}
         self._values = dict(self._initial)
         self._wrote_scc = False

@@ -25,11 +25,10 @@ def mark_clauses(block: Block, machine: Machine) -> None:
 
 
 def _marked(code: list[Instruction], machine: Machine) -> Iterator[Instruction]:
-    # GFX11 misbehaves on the longer clauses that its field could describe, and GFX10 has no clauses of stores.
-    longest = 32 if machine.gfx >= 11 else 63
+    longest = machine.chip.longest_clause
     for kind, group in groupby(code, clause_kind):
         run = list(group)
-        if kind is None or not (machine.gfx >= 11 or is_load(run[0])):
+        if kind is None or not (machine.has("store_clauses") or is_load(run[0])):
             yield from run
             continue
         for start in range(0, len(run), longest):

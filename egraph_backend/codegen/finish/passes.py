@@ -1,5 +1,7 @@
 """The last passes over a program, in order."""
 
+from collections.abc import Callable
+
 from ...machine.fitting import choose_encoding
 from ...machine.machine import Machine
 from ...machine.specs import Unit
@@ -15,6 +17,11 @@ from .wait_states import insert_wait_states
 from .waits import insert_waits
 
 _DEALLOCATE_VGPRS = 3  # the message
+_CURES: dict[str, list[Callable[[Program, Machine], None]]] = {
+    "wait_states": [insert_wait_states],
+    "stale_vccz": [],  # clean-up makes no branch on VCCZ there
+    "valu_forwarding": [insert_forwarding_waits],
+}
 
 
 def finish(program: Program, machine: Machine) -> None:
@@ -23,19 +30,19 @@ def finish(program: Program, machine: Machine) -> None:
     for instruction in program.instructions():
         if instruction.spec.unit is not Unit.PSEUDO:
             choose_encoding(instruction, machine)
-    if machine.gfx >= 11 and machine.wave_size == 32:
+    if machine.has("vopd") and machine.wave_size == 32:
         for block in program.blocks:
             form_pairs(block, machine)
     insert_waits(program, machine)
-    if machine.gfx < 10:
-        insert_wait_states(program, machine)
-        return
-    if machine.gfx >= 11:
-        insert_forwarding_waits(program, machine)
+    for hazard in machine.chip.hazards:
+        for cure in _CURES[hazard]:
+            cure(program, machine)
+    if machine.has("dealloc_vgprs"):
         _release_vgprs_early(program, machine)
     for block in program.blocks:
-        mark_clauses(block, machine)
-        if machine.gfx >= 11:
+        if machine.has("clauses"):
+            mark_clauses(block, machine)
+        if machine.has("delay_alu"):
             insert_delays(block, machine)
 
 

@@ -38,8 +38,8 @@ class _Outstanding:
 
 def insert_waits(program: Program, machine: Machine) -> None:
     """FENCE and KEEP turn into the waits that they need."""
-    names = machine.limits.memory.counter_names
-    idle = _Outstanding({name: Counter(machine.limits.counters[name]) for name in names})
+    names = machine.chip.memory.counter_names
+    idle = _Outstanding({name: Counter(machine.chip.counters[name]) for name in names})
     rewrite_forward(program, idle, partial(_rewrite, machine, _loops_entered(program)))
 
 
@@ -78,7 +78,7 @@ class _Writer:
     def __init__(self, machine: Machine, counters: dict[str, Counter]) -> None:
         self._machine = machine
         self._counters = counters
-        self._slack = _MERGE_SLOTS * (4 if machine.gfx < 10 else machine.wave_size // 32)
+        self._slack = _MERGE_SLOTS * machine.issue_cycles
         self._code: list[Instruction | _Counts] = []
         self._now = 0
         self._open: _Counts | None = None  # the last wait, as long as no memory instruction has followed it
@@ -118,7 +118,7 @@ class _Writer:
     def _add_access(self, instruction: Instruction) -> None:
         spec = instruction.spec
         written = written_by(instruction)
-        names = self._machine.limits.memory.counters_of(spec, returns=bool(written))
+        names = self._machine.chip.memory.counters_of(spec, returns=bool(written))
         in_order = len(names) == 1 and spec.unit is not Unit.SMEM
         self.wait_for(read_by(instruction), written, names[0] if in_order else None)
         self._append(instruction)
@@ -156,5 +156,5 @@ class _Writer:
     def _spell(self, wait: _Counts) -> list[Instruction]:
         machine = self._machine
         loads = {name: count for name, count in wait.items() if name != "vs"}
-        code = [control(machine, "s_waitcnt", machine.limits.pack_waitcnt(loads))] if loads else []
+        code = [control(machine, "s_waitcnt", machine.chip.pack_waitcnt(loads))] if loads else []
         return [*code, control(machine, "s_waitcnt_vscnt", wait["vs"])] if "vs" in wait else code

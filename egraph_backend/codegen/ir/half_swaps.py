@@ -21,7 +21,7 @@ _LOW_ROWS, _HIGH_ROWS = 0x3, 0xC
 @cache
 def swap_halves_spec(machine: Machine) -> Spec:
     """v_permlane64_b32, or something that the scheduler and the allocator can take for it."""
-    if machine.gfx >= 11:
+    if machine.has("permlane64"):
         return machine.specs["v_permlane64_b32"]
     move = machine.specs["v_mov_b32"]
     form = evolve(move.forms[0], sources=(SourceSlot(vgpr=True),))

@@ -14,10 +14,8 @@ def issue_cycles(instruction: Instruction, machine: Machine) -> int:
     spec = instruction.spec
     if spec.unit is Unit.CONTROL or (spec.unit is Unit.PSEUDO and spec is not COPY):
         return 0
-    cycles = spec.cycles or 1
-    if machine.gfx < 10:
-        return 4 * cycles
-    return cycles * machine.wave_size // 32 if spec.unit is Unit.VALU else cycles
+    is_slow = spec.unit is Unit.VALU or not machine.has("simd32")
+    return (spec.cycles or 1) * (machine.issue_cycles if is_slow else 1)
 
 
 def loop_trips(depth: int) -> int:

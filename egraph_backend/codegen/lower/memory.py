@@ -89,7 +89,7 @@ def lower_atomic(emitter: Emitter, atomic: Atomic) -> None:
 def lower_append(builder: Builder, append: Append) -> None:
     machine, lanes = builder.machine, builder.temp(File.VGPR)
     builder.emit("ds_consume" if append.consumes else "ds_append", [lanes], offset=append.offset)
-    if machine.wave_size <= machine.limits.lds_lanes or builder.program.workgroup_size <= machine.wave_size:
+    if machine.wave_size <= machine.chip.lds_lanes or builder.program.workgroup_size <= machine.wave_size:
         builder.emit("v_readfirstlane_b32", [append.target], [lanes])
         return
     # Another wave can come between the two halves of a wave64, and only the second half updates the counter.
@@ -140,7 +140,7 @@ def _emit(
     sources = [given.get(role.name) for role in roles]
     sources += [builder.collect(File.VGPR, [*map(emitter.source, words)]) for words in data]
     offset = field.value - (field.value >> 31 << 32)
-    fields = builder.machine.limits.memory.bits(spec, access)
+    fields = builder.machine.chip.memory.bits(spec, access)
     if pair := address.pair:
         fields |= {"offset0": pair.first + offset // pair.unit, "offset1": pair.second + offset // pair.unit}
     else:

@@ -29,29 +29,29 @@ def uses_scratch(program: Program) -> bool:
 
 
 def can_use_scratch(program: Program, machine: Machine) -> bool:
-    return machine.gfx >= 11 or not (program.scratch_base is None or program.scratch_offset is None)
+    return machine.has("architected_scratch") or not (program.scratch_base is None or program.scratch_offset is None)
 
 
 def with_scratch(program: Program, machine: Machine) -> Program:
     """The program with the set-up after its entry. Before GFX9 the buffer instructions that had no descriptor are
     complete, and `scratch_base` is the descriptor."""
-    if machine.gfx >= 11:
+    if machine.has("architected_scratch"):
         return program
     if program.scratch_base is None or program.scratch_offset is None:
         raise UnsupportedError("this needs scratch memory, and the ABI has no `ring_offsets` and `scratch_offset`")
     base, offset = program.scratch_base.whole, program.scratch_offset.whole
     program = evolve(program, blocks=[evolve(block, instructions=[*block.instructions]) for block in program.blocks])
     builder = Builder(machine, program, Block(0))
-    if machine.gfx <= 8:
+    if machine.has("buffer_scratch"):
         descriptor = builder.temp(File.SGPR, 16)
         _add(builder, descriptor, base, offset, 0)
-        rest = [Const(_NO_BOUND, 4), Const(machine.limits.scratch_descriptor, 4)]
+        rest = [Const(_NO_BOUND, 4), Const(machine.chip.scratch_descriptor, 4)]
         builder.copy([descriptor.part(8, 4), descriptor.part(12, 4)], rest)
         program.scratch_base = descriptor.temp
         for block in program.blocks:
             block.instructions = [_completed(each, descriptor) for each in block.instructions]
-    elif machine.gfx == 9:
-        _add(builder, sgpr(machine.limits.flat_scratch, 2), base, offset, _TO_ADDRESS)
+    elif machine.has("flat_scratch_sgprs"):
+        _add(builder, sgpr(machine.chip.flat_scratch, 2), base, offset, _TO_ADDRESS)
     else:
         address = builder.temp(File.SGPR, 8)
         _add(builder, address, base, offset, _TO_ADDRESS)
@@ -67,17 +67,17 @@ def with_scratch(program: Program, machine: Machine) -> Program:
 
 def split_address(address: int, machine: Machine) -> tuple[int | None, int]:
     """The constant for an access's scalar operand, if it needs an SGPR, and its offset field."""
-    reach = machine.limits.offsets["scratch" if machine.gfx >= 9 else "mubuf"].stop
+    reach = machine.chip.offsets["mubuf" if machine.has("buffer_scratch") else "scratch"].stop
     offset = address % min(reach, 4096)
-    if machine.gfx <= 8:  # the scalar offset is added after the lanes are interleaved
+    if machine.has("buffer_scratch"):  # the scalar offset is added after the lanes are interleaved
         return (address - offset) * machine.wave_size or None, offset
-    return (None if address == offset and machine.gfx >= 11 else address - offset), offset
+    return (None if address == offset and machine.has("scratch_vaddr_enable") else address - offset), offset
 
 
 def access(program: Program, machine: Machine, data: Part, base: Part | None, offset: int, store: bool) -> Instruction:
     """A load or store of whole registers, at an address from `split_address`. Scratch must have been set up."""
     sources: list[Source | None] = [None, base]
-    if machine.gfx <= 8:
+    if machine.has("buffer_scratch"):
         assert program.scratch_base
         sources = [program.scratch_base.whole, None, base or Const(0, 4)]
     name = f"{vector_stem(machine, Space.SCRATCH)}_{'store' if store else 'load'}_{width_suffix(data.size)}"

@@ -49,11 +49,11 @@ def _lower(emitter: Emitter, node: nodes.Node) -> None:
             builder.emit(KEEP, [], [*map(emitter.source, uses)])
         case nodes.Entry(arguments, uses_lds):
             builder.emit(ENTRY, [each.whole for each in arguments])
-            if uses_lds and builder.machine.gfx <= 8:  # M0 bounds their LDS accesses
+            if uses_lds and builder.machine.has("m0_bounds_lds"):
                 builder.emit("s_mov_b32", [sgpr(M0)], [_NO_LDS_BOUND])
         case nodes.ConstantDescriptor(target, size):
             builder.emit(CONSTANT_DATA, [target.part(0, 8), SCC])
-            rest = Const(size, 4), Const(builder.machine.limits.buffer_descriptor, 4)
+            rest = Const(size, 4), Const(builder.machine.chip.buffer_descriptor, 4)
             builder.copy([target.part(8, 4), target.part(12, 4)], rest)
         case _:
             assert_never(node)

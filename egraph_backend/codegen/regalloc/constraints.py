@@ -55,7 +55,7 @@ def gather_constraints(program: Program, machine: Machine) -> Constraints:
     arguments = (part.temp for part in parts_written(program.blocks[0].instructions[0]))
     constraints.pins = {temp: temp.fixed.start for temp in arguments if temp.fixed}
     for block in program.blocks:
-        if machine.gfx >= 11 and machine.wave_size == 32:
+        if machine.has("vopd") and machine.wave_size == 32:
             constraints.aversions += bank_aversions(block, machine)
         for instruction in block.instructions:
             if instruction.spec not in UNENCODED:

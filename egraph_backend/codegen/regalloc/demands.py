@@ -152,7 +152,9 @@ class _Prober:
                 base = freer
         size = self._size(base)
         offsets = self._offsets(base)
-        high = [self._size(evolve(each, high=True)) for each in _combinations(base, offsets) if self._machine.gfx >= 11]
+        high = [
+            self._size(evolve(each, high=True)) for each in _combinations(base, offsets) if self._machine.has("true16")
+        ]
         optional_ties = [slot for slot in self._ties if base.tied is None and self._are_alike(0, slot)]
         carries = [slot for slot in self._parts if 0 < slot < len(self._instruction.results) and slot not in base.vcc]
         return Demands(
@@ -192,7 +194,9 @@ class _Prober:
         return offsets
 
     def _nullable(self, base: _Trial, offsets: dict[int, list[int]], slot: int) -> bool:
-        return self._machine.gfx >= 10 and all(map(self._size, _combinations(evolve(base, null=slot), offsets)))
+        return self._machine.has("null_register") and all(
+            map(self._size, _combinations(evolve(base, null=slot), offsets))
+        )
 
     def _size(self, trial: _Trial) -> int:
         """Of the shortest encoding, or 0 if there is none."""

@@ -42,8 +42,8 @@ class Emitter:
         if target.file is File.SGPR:
             return self.attempt("s_mov_b64", target, source)
         is_plain = not isinstance(source, Const) or self.machine.is_inline(source)
-        # From GFX11 two moves can be issued together.
-        return is_plain and self.machine.gfx < 11 and self.attempt("v_lshrrev_b64", target, word(0), source)
+        # With VOPD, two moves can be issued together.
+        return is_plain and not self.machine.has("vopd") and self.attempt("v_lshrrev_b64", target, word(0), source)
 
     def swap(self, first: Reg, second: Reg) -> None:
         """Of two registers, halves or bytes. For SGPRs it overwrites SCC."""

@@ -28,11 +28,11 @@ def spares_needed(moves: list[Pair], machine: Machine, scc_is_live: bool) -> dic
     if not narrow:
         return spares
     has_sdwa = any(form.encoding == "sdwa" for form in machine.specs["v_mov_b32"].forms)
-    can_swap = has_sdwa or (machine.gfx > 10 and not any(_edges(*pair) % 2 for pair in narrow))
+    can_swap = has_sdwa or (machine.has("true16") and not any(_edges(*pair) % 2 for pair in narrow))
     if not can_swap and len(pairs) > 1:
         spares[VGPR_PARKING] = File.VGPR
     shifts_scalars = any(source.file is File.SGPR and (_edges(source) % 4 or source.size > 1) for _, source in narrow)
-    if machine.gfx < 11 and (not has_sdwa or (shifts_scalars and not machine.limits.sdwa_scalars)):
+    if not machine.has("true16") and (not has_sdwa or (shifts_scalars and not machine.has("sdwa_scalars"))):
         spares[VGPR_SHIFTING] = File.VGPR
     return spares
 

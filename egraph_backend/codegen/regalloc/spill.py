@@ -133,7 +133,7 @@ class _Scratch:
             program.scratch_size = self._first + size
 
     def transfer(self, data: Part, slot: int, store: bool) -> Iterator[Instruction]:
-        widest = self._machine.limits.widest_scratch_access
+        widest = self._machine.chip.widest_scratch_access
         for offset in range(0, data.size, widest):
             constant, field = scratch.split_address(self._first + slot + offset, self._machine)
             base = None

@@ -201,7 +201,7 @@ class _GraphBuilder:
             self._order_registers(node, instruction, before)
         before.pop(node, None)
         node.before = list(before)
-        if self._machine.gfx < 10 and any("dpp_ctrl" in each.fields for each in bundle):
+        if self._machine.has("wait_states") and any("dpp_ctrl" in each.fields for each in bundle):
             for value in node.uses:
                 if value.producer:
                     value.producer.latency = max(value.producer.latency, _DPP_DELAY)
@@ -235,7 +235,7 @@ class _GraphBuilder:
             node.latency = max(node.latency, spec.latency)
             if is_load(instruction):
                 node.load = spec.unit
-        elif self._machine.gfx >= 10 and "transcendental" in spec.traits:
+        elif self._machine.has("simd32") and "transcendental" in spec.traits:
             node.latency = max(node.latency, spec.latency)
 
     def _order_memory(self, node: Node, instruction: Instruction, before: dict[Node, bool]) -> None:

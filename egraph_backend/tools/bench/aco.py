@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from attrs import evolve, frozen
 
 from ...codegen.statistics import ACO_NAMES
+from ...machine.chips import TARGETS
 from ...machine.loading import load_machine
-from ...machine.targets import TARGETS
 from ...support.errors import InputError, Location
 from ...support.files import TextFile
 from ...support.schema import Document, between, one_of
@@ -55,9 +55,9 @@ def read_aco(folder: Path) -> Results:
 def _row(stated: _Stated) -> Row:
     machine = load_machine(stated.target, stated.wave_size)
     row = {ours: stated.stats[theirs] for ours, theirs in _NAMES.items() if theirs in stated.stats}
-    if "waves" in row and machine.gfx >= 10 and machine.wave_size == 64:
+    if "waves" in row and machine.has("simd32") and machine.wave_size == 64:
         row["waves"] = -(-row["waves"] // 2)  # RADV counts them as waves of 32
-    if not machine.limits.sgpr_file:
+    if not machine.chip.sgpr_file:
         row.pop("sgprs", None)
     return {**row, "status": Outcome.OK.value}
 
@@ -74,5 +74,5 @@ def _allocated(target: str, row: Row) -> Row:
     if target not in TARGETS or not {"wave_size", "vgprs", "sgprs"} <= row.keys():
         return row
     machine = load_machine(target, int(row["wave_size"]))
-    sgprs = machine.limits.sgpr_file.allocated(int(row["sgprs"]) + _VCC_SGPRS) if machine.limits.sgpr_file else 0
+    sgprs = machine.chip.sgpr_file.allocated(int(row["sgprs"]) + _VCC_SGPRS) if machine.chip.sgpr_file else 0
     return {**row, "vgprs": machine.vgpr_file.allocated(int(row["vgprs"])), "sgprs": sgprs}

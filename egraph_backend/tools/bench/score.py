@@ -36,7 +36,7 @@ _LOOP_WEIGHTS = (1, 8, 32, 64)  # by depth
 
 def score(program: Program, assembled: Assembled, machine: Machine, code_size: int) -> dict[str, int]:
     """For `latency`, one wave issues in layout order, and stalls at each wait until its loads are back."""
-    is_simd16 = 32 not in machine.limits.wave_sizes  # a wave issues every fourth cycle
+    is_simd16 = 32 not in machine.chip.wave_sizes  # a wave issues every fourth cycle
     interval, passes = (4, 1) if is_simd16 else (1, machine.wave_size // 32)
     totals, now = Counter(dict.fromkeys(MEASURES, 0) | {"bytes": code_size}), 0
     pending: dict[str, deque[int]] = defaultdict(deque)  # by counter: when each access is done
@@ -44,8 +44,8 @@ def score(program: Program, assembled: Assembled, machine: Machine, code_size: i
     for (offset, text, instruction), end, weight in zip(assembled.listing, ends, _weights(program), strict=True):
         start = now
         if instruction.spec.name == "s_waitcnt":
-            for counter, allowed in machine.limits.unpack_waitcnt(instruction.fields.get("imm", 0)).items():
-                while allowed < machine.limits.counters[counter] and len(pending[counter]) > allowed:
+            for counter, allowed in machine.chip.unpack_waitcnt(instruction.fields.get("imm", 0)).items():
+                while allowed < machine.chip.counters[counter] and len(pending[counter]) > allowed:
                     now = max(now, pending[counter].popleft())
         if _CONTROL.match(text) or _HINT.match(text):
             totals.update(control=not _HINT.match(text), bytes=offset - end)
@@ -54,7 +54,7 @@ def score(program: Program, assembled: Assembled, machine: Machine, code_size: i
             totals["memory"] += 1
             if text.startswith(("s_", "ds_")):
                 pending["lgkm"].append(now + (_SMEM_LATENCY if text.startswith("s_") else _LDS_LATENCY))
-            elif not machine.limits.store_counter or re.search("load|glc", text):
+            elif not machine.chip.store_counter or re.search("load|glc", text):
                 pending["vm"].append(now + _VMEM_LATENCY)
         else:
             cycles = next((passes * cost for name, cost in _VALU_CYCLES.items() if re.match(name, text)), 1)

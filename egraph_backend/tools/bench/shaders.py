@@ -9,7 +9,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from ...machine.targets import TARGETS
+from ...machine.chips import TARGETS
 from ...support.errors import InputError, Location
 from ...support.files import TextFile, file_errors, read_bytes
 from ...support.schema import Document

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from attrs import Factory, evolve, frozen
 
-from ...machine.targets import TARGETS
+from ...machine.chips import TARGETS
 from ...options import Options
 from ...support.files import TextFile
 from ...support.schema import Document, between, one_of

@@ -11,7 +11,7 @@ from egraph_backend.check.fuzz import trees
 from egraph_backend.check.fuzz.campaign import Campaign, is_failure
 from egraph_backend.check.fuzz.cases import Case, expression_cases, shader_cases, spill_cases
 from egraph_backend.check.results import CheckResult, Verdict
-from egraph_backend.machine.targets import TARGETS
+from egraph_backend.machine.chips import TARGETS
 from egraph_backend.nir.reader import parse_shader
 
 

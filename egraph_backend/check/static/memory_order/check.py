@@ -39,7 +39,7 @@ def check_memory_order(shader: Shader, code: bytes) -> list[Finding]:
 class _Checker:
     def __init__(self, shader: Shader, listing: Listing, fences: Fences) -> None:
         self._body, self._listing, self._fences = shader.body, listing, fences
-        self._facts = listing.machine.limits.checked
+        self._facts = listing.machine.chip.checked
         self.accesses = {each.decoded.offset: each for each in machine_accesses(listing)}
         self._in_flight: dict[int, _InFlight] = {}  # before each instruction
         for offset, state in entry_states(listing, _InFlight(), self._leave, _join).items():
@@ -138,7 +138,7 @@ class _Checker:
         return ((successor, state) for successor in block.successors)
 
     def _after(self, each: Decoded, state: _InFlight) -> _InFlight:
-        limits, queues = wait_limits(each.instruction, self._listing.machine.gfx), each.footprint.queues
+        limits, queues = wait_limits(each.instruction, self._listing.machine), each.footprint.queues
         if not (limits or queues):
             return state
         state = {

@@ -169,7 +169,7 @@ class Lanes:
                 self.builder.copy([own], [word])
                 word = own
             new = _widen(new)
-            if self._is_literal(new) and self.machine.gfx < 10:
+            if self._is_literal(new) and not self.machine.has("vop3_literal"):
                 new = self.in_sgprs(new)
             result = self.builder.temp(File.VGPR, whole_wave=not self.exec_is_full)
             self.builder.emit("v_writelane_b32", [result], [new, number(lane), word]).rule = _RULE
@@ -229,7 +229,7 @@ class Lanes:
 
     def _legal(self, operands: Sequence[Source]) -> list[Source]:
         """For the long encoding. It goes from the back, where the operands are that can only be scalar."""
-        gfx = self.machine.gfx
+        has_literal = self.machine.has("vop3_literal")
         bus: list[Source] = []
         legal: list[Source] = []
         for given in reversed(operands):
@@ -237,13 +237,13 @@ class Lanes:
             if not (
                 is_vector(operand) or operand in bus or (isinstance(operand, Const) and not self._is_literal(operand))
             ):
-                if len(bus) == (2 if gfx >= 10 else 1):
+                if len(bus) == self.machine.chip.constant_bus:
                     operand = self.in_vgprs(operand)
                 else:
                     if (
                         isinstance(operand, Const)
                         and self._is_literal(operand)
-                        and (gfx < 10 or any(map(self._is_literal, bus)))
+                        and (not has_literal or any(map(self._is_literal, bus)))
                     ):
                         operand = self.in_sgprs(operand)
                     bus.append(operand)

@@ -101,7 +101,7 @@ def _swizzle(lanes: Lanes, intrinsic: Intrinsic, value: Value, _component: int) 
 
 def _row_shift(lanes: Lanes, intrinsic: Intrinsic, value: Value, _component: int) -> Value:
     distance = intrinsic.number("base")
-    if lanes.machine.gfx >= 8:
+    if lanes.machine.has("dpp"):
         control = patterns.ROW_SHIFT_LEFT if distance > 0 else patterns.ROW_SHIFT_RIGHT
         return permutations.dpp_move(lanes, value, control + abs(distance))
     sources = patterns.row_shift(lanes.count, distance)
@@ -111,7 +111,7 @@ def _row_shift(lanes: Lanes, intrinsic: Intrinsic, value: Value, _component: int
 
 def _permute_row(lanes: Lanes, _intrinsic: Intrinsic, value: Value, _component: int) -> Value:
     low, high = (lanes.uniform(lanes.operand(index)) for index in (1, 2))
-    if lanes.machine.gfx >= 10:
+    if lanes.machine.has("permlane16"):
         return permutations.permute_rows(lanes, "v_permlane16_b32", lanes.in_vgprs(value), low, high)
     own = lanes.index()
     position = lanes.select("iand", lanes.select("ishl", own, number(2)), number(63))

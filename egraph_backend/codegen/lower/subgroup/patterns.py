@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
+from ....machine.machine import Machine
+
 Pattern = tuple[int | None, ...]
 
 ROW_SHIFT_LEFT, ROW_SHIFT_RIGHT, ROW_ROTATE_RIGHT = 0x100, 0x110, 0x120  # plus the distance
@@ -41,14 +43,14 @@ def satisfies(offered: Pattern, wanted: Pattern) -> bool:
 
 
 @cache
-def dpp_control(wanted: Pattern, gfx: int) -> int | None:
-    offers = _dpp_offers(wanted, gfx) if gfx >= 8 else ()
+def dpp_control(wanted: Pattern, machine: Machine) -> int | None:
+    offers = _dpp_offers(wanted, machine) if machine.has("dpp") else ()
     return next((control for control, offered in offers if satisfies(offered, wanted)), None)
 
 
 @cache
-def swizzle_offset(wanted: Pattern, gfx: int) -> int | None:
-    return next((offset for offset, offered in _swizzle_offers(wanted, gfx) if satisfies(offered, wanted)), None)
+def swizzle_offset(wanted: Pattern, machine: Machine) -> int | None:
+    return next((offset for offset, offered in _swizzle_offers(wanted, machine) if satisfies(offered, wanted)), None)
 
 
 def permlane_selectors(wanted: Pattern, *, across: bool) -> int | None:
@@ -73,7 +75,7 @@ def _example(wanted: Pattern) -> tuple[int, int]:
     return next((lane, source) for lane, source in enumerate(wanted) if source is not None)
 
 
-def _dpp_offers(wanted: Pattern, gfx: int) -> Iterator[tuple[int, Pattern]]:
+def _dpp_offers(wanted: Pattern, machine: Machine) -> Iterator[tuple[int, Pattern]]:
     count = len(wanted)
     lane, source = _example(wanted)
     yield _quad_selectors(wanted), quads(count, _quad_selectors(wanted))
@@ -81,7 +83,7 @@ def _dpp_offers(wanted: Pattern, gfx: int) -> Iterator[tuple[int, Pattern]]:
     yield _HALF_ROW_MIRROR, pattern(count, (7).__xor__)
     if distance := (lane - source) % 16:
         yield ROW_ROTATE_RIGHT + distance, rotation(count, 16, -distance)
-    if gfx >= 10:
+    if machine.has("dpp_row_share"):
         yield _ROW_SHARE + source % 16, pattern(count, lambda each: each & ~15 | source % 16)
         yield _ROW_XOR + (lane ^ source) % 16, pattern(count, ((lane ^ source) % 16).__xor__)
     else:
@@ -91,7 +93,7 @@ def _dpp_offers(wanted: Pattern, gfx: int) -> Iterator[tuple[int, Pattern]]:
         yield BROADCAST_31, pattern(count, lambda each: 31 if each >= 32 else None)
 
 
-def _swizzle_offers(wanted: Pattern, gfx: int) -> Iterator[tuple[int, Pattern]]:
+def _swizzle_offers(wanted: Pattern, machine: Machine) -> Iterator[tuple[int, Pattern]]:
     count = len(wanted)
     lane, source = _example(wanted)
     yield _SWIZZLE_QUADS | _quad_selectors(wanted), quads(count, _quad_selectors(wanted))
@@ -101,6 +103,6 @@ def _swizzle_offers(wanted: Pattern, gfx: int) -> Iterator[tuple[int, Pattern]]:
         following &= ~(each ^ other ^ lane ^ source) if other is not None else 31
     mask = following | (source ^ lane & following) % 32 << 10
     yield mask, bitwise(count, mask)
-    for cluster in (32, 16, 8) if gfx >= 9 else ():
+    for cluster in (32, 16, 8) if machine.has("swizzle_rotate") else ():
         distance = (source - lane) % cluster
         yield _SWIZZLE_ROTATE | distance << 5 | 32 - cluster, rotation(count, cluster, distance)

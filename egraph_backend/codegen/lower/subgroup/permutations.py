@@ -1,6 +1,7 @@
 """Moving values between lanes, by a fixed pattern or by an index in each lane."""
 
 from ....machine.locations import Const, File, Part
+from ....machine.machine import Machine
 from ...ir.half_swaps import swap_halves_spec
 from .lanes import Lanes, Value, number
 from .patterns import Pattern, dpp_control, pattern, permlane_selectors, satisfies, swizzle_offset
@@ -16,21 +17,21 @@ def dpp_move(lanes: Lanes, value: Value, control: int) -> Part:
 
 def permute(lanes: Lanes, value: Value, sources: Pattern) -> Part | None:
     """None if it takes an index. Within halves, a lane whose source is inactive gets zero."""
-    gfx = lanes.machine.gfx
+    machine = lanes.machine
     value = lanes.in_vgprs(value)
     if satisfies(tuple(range(lanes.count)), sources):
         return value
-    if (control := dpp_control(sources, gfx)) is not None:
+    if (control := dpp_control(sources, machine)) is not None:
         return dpp_move(lanes, value, control)
     crossing = {lane: source for lane, source in enumerate(sources) if source is not None and (lane ^ source) & 32}
     if crossing:
-        return None if gfx in (8, 9) else _permute_across_halves(lanes, value, sources, crossing)
-    for name in ("v_permlane16_b32", "v_permlanex16_b32") if gfx >= 10 else ():
+        return None if _permutes_whole_wave(machine) else _permute_across_halves(lanes, value, sources, crossing)
+    for name in ("v_permlane16_b32", "v_permlanex16_b32") if machine.has("permlane16") else ():
         if (selectors := permlane_selectors(sources, across="x16" in name)) is not None:
             return permute_rows(lanes, name, value, number(selectors), number(selectors >> 32))
-    if (offset := swizzle_offset(sources, gfx)) is not None:
+    if (offset := swizzle_offset(sources, machine)) is not None:
         return lanes.each_word(value, lambda word: lanes.vector("ds_swizzle_b32", [word], offset=offset))
-    return _permute_by_xors(lanes, value, sources) if gfx == 7 else None
+    return None if machine.has("bpermute") else _permute_by_xors(lanes, value, sources)
 
 
 def must_permute(lanes: Lanes, value: Value, sources: Pattern) -> Part:
@@ -46,10 +47,9 @@ def permute_rows(lanes: Lanes, name: str, value: Part, low: Value, high: Value) 
 
 def shuffle(lanes: Lanes, value: Part, index: Part, *, within_halves: bool = False) -> Part:
     """Each lane reads the lane that its `index` names, modulo the wave size."""
-    gfx = lanes.machine.gfx
-    if gfx == 7:
+    if not lanes.machine.has("bpermute"):
         return lanes.each_word(value, lambda word: _pick_lane(lanes, word, index, 0, lanes.count))
-    if gfx < 10 or lanes.count == 32 or within_halves:
+    if _permutes_whole_wave(lanes.machine) or lanes.count == 32 or within_halves:
         return _backward_permute(lanes, value, index)
     # Here ds_bpermute stays within each half. What a lane needs of the other half must be in a lane of its own half,
     # which may be inactive.
@@ -72,9 +72,13 @@ def _backward_permute(lanes: Lanes, value: Part, index: Part, distance: int = 0)
     return lanes.each_word(value, lambda word: lanes.vector("ds_bpermute_b32", [address, word], offset=4 * distance))
 
 
+def _permutes_whole_wave(machine: Machine) -> bool:
+    return machine.has("bpermute") and not machine.has("bpermute_within_halves")
+
+
 def rotate_by_index(lanes: Lanes, value: Part, distance: Value, cluster: int) -> Part:
-    gfx, own = lanes.machine.gfx, lanes.index()
-    wraps_by_itself = gfx >= 8 and cluster == (32 if gfx >= 10 else 64)
+    machine, own = lanes.machine, lanes.index()
+    wraps_by_itself = machine.has("bpermute") and cluster == (64 if _permutes_whole_wave(machine) else 32)
     if wraps_by_itself and isinstance(distance, Const):
         return _backward_permute(lanes, value, own, distance.value % cluster)
     index = lanes.select("iadd", own, distance)
@@ -90,7 +94,7 @@ def _swap_halves(lanes: Lanes, value: Value) -> Part:
 def _permute_across_halves(lanes: Lanes, value: Part, sources: Pattern, crossing: dict[int, int]) -> Part:
     """For shifts and rotations, where a half never needs both of two lanes that are 32 apart."""
     folded = tuple(None if source is None else lane & 32 | source % 32 for lane, source in enumerate(sources))
-    if lanes.machine.gfx == 7 or len(crossing) <= _MOST_PATCHES:
+    if not lanes.machine.has("bpermute") or len(crossing) <= _MOST_PATCHES:
         staying = tuple(None if lane in crossing else source for lane, source in enumerate(sources))
         result = must_permute(lanes, value, staying)
         for lane, source in crossing.items():

@@ -57,7 +57,7 @@ def scan(lanes: Lanes, operation: str, value: Value, *, inclusive: bool) -> Valu
         if not inclusive:
             shifted = must_permute(lanes, total, pattern(lanes.count, lambda lane: lane - 1 if lane else None))
             total = lanes.write_lane(shifted, 0, identity(operation, value.size))
-        if lanes.machine.gfx == 7:
+        if not lanes.machine.has("dpp"):
             return _scan_by_swizzles(lanes, operation, total)
         return _scan_by_dpp(lanes, operation, total)
 
@@ -81,10 +81,9 @@ def _sibling(lanes: Lanes, total: Part, distance: int, cluster: int) -> Part:
 
     When the whole wave is reduced, only the last lane's result counts.
     """
-    gfx = lanes.machine.gfx
     if distance < 16:
         return must_permute(lanes, total, pattern(lanes.count, (2 * distance - 1).__xor__))
-    if gfx in (8, 9) and cluster == lanes.count:
+    if lanes.machine.has("dpp_across_rows") and cluster == lanes.count:
         return dpp_move(lanes, total, BROADCAST_15 if distance == 16 else BROADCAST_31)
     if distance == 16:
         return must_permute(lanes, total, pattern(lanes.count, lambda lane: lane & ~15 ^ 16))
@@ -100,7 +99,7 @@ def _scan_by_dpp(lanes: Lanes, operation: str, total: Part) -> Part:
     for distance in (1, 2, 4, 8):
         total = _dpp_step(lanes, operation, total, total, ROW_SHIFT_RIGHT + distance, row_shift(lanes.count, -distance))
     odd_rows, upper_half = _last_of_block_before(lanes.count, 16), _last_of_block_before(lanes.count, 32)
-    if lanes.machine.gfx < 10:
+    if lanes.machine.has("dpp_across_rows"):
         total = _dpp_step(lanes, operation, total, total, BROADCAST_15, odd_rows, _ODD_ROWS)
         return _dpp_step(lanes, operation, total, total, BROADCAST_31, upper_half, _UPPER_ROWS)
     total = _dpp_step(lanes, operation, must_permute(lanes, total, odd_rows), total, QUAD_IDENTITY, odd_rows, _ODD_ROWS)

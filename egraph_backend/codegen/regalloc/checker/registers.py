@@ -59,20 +59,20 @@ class RegisterChecks:
         if last < self._limits[register.file] or register.file is File.VGPR:
             return last < self._limits[register.file]
         if first == NULL:
-            return self._machine.gfx >= 10 and register not in sources_of(instruction)
+            return self._machine.has("null_register") and register not in sources_of(instruction)
         return VCC <= first <= last <= VCC + 1 or (instruction.spec is COPY and first in (M0, EXEC, EXEC + 1))
 
     def _read_late(self, instruction: Instruction) -> list[Reg]:
         """The operands that the hardware may read after it has begun to write the results."""
         name, machine = instruction.spec.name, self._machine
-        if machine.gfx == 11 and name.startswith(("v_mad_u64_u32", "v_mad_i64_i32")):
+        if name.partition(".")[0] in machine.chip.checked.forwards_to_itself:
             late = [each for each in sources_of(instruction) if each.file is File.VGPR]
         else:
             late = []
         writes_mask = any(
             each.file is File.SGPR and each.size == 8 and each.number < M0 for each in targets_of(instruction)
         )
-        if instruction.spec.unit is Unit.VALU and machine.gfx >= 10 and machine.wave_size == 64 and writes_mask:
+        if instruction.spec.unit is Unit.VALU and machine.has("simd32") and machine.wave_size == 64 and writes_mask:
             operands = instruction.operands[: 2 if name.startswith(("v_addc", "v_subb")) else None]
             late += [each for each in registers_among(operand.source for operand in operands) if each.file is File.SGPR]
         return late

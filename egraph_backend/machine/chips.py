@@ -1,11 +1,15 @@
-"""The settings of one target, from target/generations.toml."""
+"""What one chip has, from target/chips.toml and its generation in target/generations.toml."""
 
+import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Any, NamedTuple
 
-from attrs import field, frozen
+from attrs import field, fields_dict, frozen
 
+from ..support.errors import InputError, Location
+from ..support.files import DATA, read_text
 from .memory_model import MemoryModel
 
 
@@ -25,38 +29,29 @@ class RegisterFile(NamedTuple):
         return self.size // waves // self.granule * self.granule
 
 
-def _register_file(table: Mapping[str, int]) -> RegisterFile:
-    return RegisterFile(**table)
-
-
-def _optional_file(table: Mapping[str, int] | None) -> RegisterFile | None:
-    return RegisterFile(**table) if table else None
-
-
-def _memory_model(table: Mapping[str, Mapping[str, Sequence[str]]]) -> MemoryModel:
-    return MemoryModel(**table)
-
-
 def _ranges(table: Mapping[str, Sequence[int]]) -> Mapping[str, range]:
     return {name: range(*bounds) for name, bounds in table.items()}
 
 
 class Checked(NamedTuple):
-    """What the static checkers hold code to. The compiler must not read it, or one mistake would mislead both."""
+    """What the checkers and the emulator hold code to. The compiler must not read it: one mistake would fool both."""
 
+    buffer_descriptor: int  # the last word, as RADV writes it
     device_scope: Mapping[str, Sequence[str]]  # the bits of a coherent "load" and "store"
     invalidates: Mapping[str, str]  # instruction -> cache
     workgroup_shares_cache: bool  # which keeps its accesses in order
     forwards_to_itself: Sequence[str] = ()  # instructions that may read their own result as an operand
 
 
-def _checked(table: Mapping[str, Any]) -> Checked:
-    return Checked(**table)
-
-
 @frozen(eq=False, kw_only=True)
-class Limits:
-    gfx: int
+class Chip:
+    name: str  # LLVM's
+    family: str  # Mesa's
+    opcodes: str  # the name of its table
+    generation: str
+    gfx: int  # for the rule language, and to look things up in target/. Python asks for features
+    features: Mapping[str, bool]  # all that there are, hazards too
+    hazards: Sequence[str]
     elf_machine: int
     wave_sizes: Sequence[int]
 
@@ -66,9 +61,6 @@ class Limits:
     flat_scratch_sgprs: int = 0  # that a wave with scratch memory must be given for it
 
     constant_bus: int
-    vop3_literal: bool
-    inverse_two_pi: bool  # is an inline constant
-    sdwa_scalars: bool  # SDWA can read SGPRs and inline constants, and compare into any SGPR
     without_encodings: Sequence[str] = ()
     # Patterns for the names of instructions.
     single_bus: Sequence[str]
@@ -78,25 +70,21 @@ class Limits:
     avoids_dpp: Sequence[str]
 
     offsets: Mapping[str, range] = field(converter=_ranges)
-    smem_adds_both: bool  # an SGPR and a constant offset
     scratch_addresses: Sequence[str]  # the sets of operands that an access can have
-    smem_overruns: bool  # a scalar load touches memory beyond its descriptor's bound, and may fault there
     # The last word of a descriptor, as ac_descriptors.c builds it. Scratch has one before GFX9.
     buffer_descriptor: int
     scratch_descriptor: int = 0
     buffer_format: Sequence[int]  # its lowest bit and its width in that word
-    tid_hides_format: bool  # a descriptor that adds the lane's index needs no format
-    bounds_cover_payload: bool  # a vector access is within bounds if its last byte is, not its first
-    negative_scratch_offset_bug: bool
     widest_scratch_access: int  # in bytes
-    memory: MemoryModel = field(converter=_memory_model)
+    memory: MemoryModel
+    longest_clause: int
+    address32_hi: int  # the upper half of RADV's 32-bit pointers
     wave_index: Sequence[int]  # its lowest bit and its width in `tg_size`
 
     simds: int  # of one CU
-    wgp_mode: bool  # a workgroup may spread over two CUs, and the LDS of both
     most_waves: int
-    vgpr_file: RegisterFile = field(converter=_register_file)  # in wave64
-    sgpr_file: RegisterFile | None = field(default=None, converter=_optional_file)  # None: there are always enough
+    vgpr_file: RegisterFile  # in wave64
+    sgpr_file: RegisterFile | None = None  # None: there are always enough
     lds_granule: int
     lds_lanes: int  # of an access, that no other wave can come between
     scratch_granule: int
@@ -104,7 +92,10 @@ class Limits:
     waitcnt: Mapping[str, Sequence[Sequence[int]]]  # the (lowest bit, width) of each piece of a counter, low one first
     store_counter: int = 0
 
-    checked: Checked = field(converter=_checked)
+    checked: Checked
+
+    def has(self, feature: str) -> bool:
+        return self.features[feature]
 
     @property
     def counters(self) -> Mapping[str, int]:
@@ -129,6 +120,41 @@ class Limits:
             for low, width in reversed(pieces):
                 counts[name] = counts[name] << width | packed >> low & (1 << width) - 1
         return counts
+
+
+@cache
+def target_table(name: str) -> dict[str, Any]:
+    return tomllib.loads(read_text(DATA / f"target/{name}.toml"))
+
+
+TARGETS = tuple(target_table("chips"))
+_TABLES = {"memory": MemoryModel, "checked": Checked, "vgpr_file": RegisterFile, "sgpr_file": RegisterFile}
+
+
+def find_chip(target: str, at: Location | None = None) -> Chip:
+    if target not in TARGETS:
+        raise InputError(f"{target!r} is not a supported target; the targets are {', '.join(TARGETS)}", at)
+    return _real_chip(target)
+
+
+@cache
+def _real_chip(target: str) -> Chip:
+    return changed_chip(target, {})
+
+
+def changed_chip(target: str, changes: Mapping[str, Any]) -> Chip:
+    """`changes` has settings, and features with true or false."""
+    own, generations, known = target_table("chips")[target], target_table("generations"), target_table("features")
+    shared = generations[own["generation"]]
+    listed = {kind: [*shared[kind], *own.get(kind, ())] for kind in known}
+    features = {name: name in listed[kind] for kind in known for name in known[kind]}
+    if unknown := ({*listed["features"], *listed["hazards"]} | changes.keys() - fields_dict(Chip)) - features.keys():
+        raise InputError(f"a machine has no setting `{min(unknown)}`")
+    settings = {"name": target, "opcodes": target} | generations["defaults"] | shared | own
+    settings |= {"features": features, "hazards": listed["hazards"]}
+    for name, value in changes.items():
+        (features if name in features else settings)[name] = value
+    return Chip(**settings | {name: kind(**settings[name]) for name, kind in _TABLES.items() if name in settings})
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
