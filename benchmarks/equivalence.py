@@ -17,14 +17,14 @@ from typing import NamedTuple
 import numpy as np
 from attrs import define, evolve, field
 
+from egraph_backend.emulate.cfg import Cfg, Decoded, uses_dpp
 from egraph_backend.emulate.cross_lane import CROSS_LANE
-from egraph_backend.emulate.listing import Decoded, Listing, uses_dpp
 from egraph_backend.emulate.meanings import _circuit, _shape
 from egraph_backend.lang.lanes import compile_lanes
 from egraph_backend.lang.terms import Circuit
 from egraph_backend.machine.instruction import Instruction, Result
 from egraph_backend.machine.locations import NULL, Const, File, Reg, Source, sgpr, vgpr
-from egraph_backend.machine.specs import Rest, Unit
+from egraph_backend.machine.specs import DstUnused, Unit
 from egraph_backend.nir.shader import Shader
 from egraph_backend.prove.graph import GateGraph
 from egraph_backend.prove.simplifier import Simplifier
@@ -48,10 +48,10 @@ class _Need(NamedTuple):
 
 
 class Equivalence:
-    def __init__(self, shader: Shader, listing: Listing) -> None:
-        self.shader, self.listing, self.graph = shader, listing, Simplifier()
+    def __init__(self, shader: Shader, cfg: Cfg) -> None:
+        self.shader, self.cfg, self.graph = shader, cfg, Simplifier()
         self.names: dict[Hashable, int] = {}
-        self.order, self.loops = _order_and_loops(listing)
+        self.order, self.loops = _order_and_loops(cfg)
         self.original = _Execution(self).run()
 
     def holds(self, offset: int, instruction: Instruction) -> bool:
@@ -99,9 +99,9 @@ class Equivalence:
         )
 
 
-def _order_and_loops(listing: Listing) -> tuple[list[int], dict[int, set[_Key]]]:
+def _order_and_loops(cfg: Cfg) -> tuple[list[int], dict[int, set[_Key]]]:
     """Reverse postorder, and for each loop's header the registers that the loop writes."""
-    after = {at: [to for to in (each.taken, each.falls_to) if to is not None] for at, each in listing.blocks.items()}
+    after = {at: [to for to in (each.taken, each.falls_to) if to is not None] for at, each in cfg.blocks.items()}
     order, seen, stack = [], {0}, [(0, iter(after[0]))]
     while stack:
         if (to := next((each for each in stack[-1][1] if each not in seen), None)) is None:
@@ -116,8 +116,8 @@ def _order_and_loops(listing: Listing) -> tuple[list[int], dict[int, set[_Key]]]
             if (at := waiting.pop()) not in inside:
                 inside.add(at)
                 waiting += [each for each in order if at in after[each]]
-        for each in (half for at in inside for one in listing.blocks[at].code for half in _halves(one.instruction)):
-            targets = [result.target for result in each.results] + [listing.machine.exec] * (
+        for each in (half for at in inside for one in cfg.blocks[at].code for half in _halves(one.instruction)):
+            targets = [result.target for result in each.results] + [cfg.machine.exec] * (
                 "writes_exec" in each.spec.traits
             )
             loops.setdefault(header, set()).update(key for reg in targets if isinstance(reg, Reg) for key in _keys(reg))
@@ -151,7 +151,7 @@ class _Execution:
         edges: dict[int, list[tuple[_State, frozenset[int]]]] = {0: [(self._state, self._facts)]}
         for at in (each for each in proof.order if each in edges):
             self._join(at, edges[at])
-            block = proof.listing.blocks[at]
+            block = proof.cfg.blocks[at]
             for each in block.code:
                 self._execute(each)
             taken = self._condition(block.code[-1]) if block.taken is not None else graph.const(0, 1)
@@ -176,7 +176,7 @@ class _Execution:
                 mask = (1 << (limits[axis] - 1).bit_length()) - 1 if axis in limits else mask
                 self._state[key] = graph.apply("&", value, graph.const(mask, 32))
         if math.prod(shader.workgroup_size) % shader.abi.wave_size == 0 and not shader.internal:
-            self._state |= dict.fromkeys(_keys(self.proof.listing.machine.exec), graph.const(-1, 32))
+            self._state |= dict.fromkeys(_keys(self.proof.cfg.machine.exec), graph.const(-1, 32))
 
     def _join(self, at: int, edges: list[tuple[_State, frozenset[int]]]) -> None:
         state, self._facts = dict(edges[0][0]), frozenset.intersection(*(facts for _, facts in edges))
@@ -205,7 +205,7 @@ class _Execution:
             self.behind.setdefault(unknown, []).append((unknown, place))
 
     def _condition(self, last: Decoded) -> int:
-        graph, machine = self.proof.graph, self.proof.listing.machine
+        graph, machine = self.proof.graph, self.proof.cfg.machine
         if not (found := re.fullmatch(r"s_cbranch_(scc|vcc|exec)(0|1|z|nz)", last.name)):
             return graph.const(1, 1)
         tested = {"scc": Reg(File.SCC, 0, 1), "vcc": machine.vcc, "exec": machine.exec}[found[1]]
@@ -220,7 +220,7 @@ class _Execution:
         if key in state:
             return state[key]
         if key[0] == "lane":
-            words = [self._word(("s", key[1] + at), state) for at in range(self.proof.listing.machine.wave_size // 32)]
+            words = [self._word(("s", key[1] + at), state) for at in range(self.proof.cfg.machine.wave_size // 32)]
             is_uniform = {graph.value(each) for each in words} in ({0}, {2**32 - 1})
             return graph.bits(words[0], 0, 1) if is_uniform else self._lane_of(words)
         return graph.const(0, 32) if key == ("s", NULL) else self.proof.unknown(key, self._size(key))
@@ -239,7 +239,7 @@ class _Execution:
 
     @property
     def _active(self) -> int:
-        return self._lane(self.proof.listing.machine.exec)
+        return self._lane(self.proof.cfg.machine.exec)
 
     def _words(self, source: Source | None, *, own_lane: bool = True) -> list[int]:
         graph = self.proof.graph
@@ -260,10 +260,13 @@ class _Execution:
         assert isinstance(reg, Reg)
         if reg.file is File.VGPR and reg.size < 4:
             low, size = 8 * reg.byte, 8 * reg.size
-            rests = {Rest.KEEP: self._read(vgpr(reg.number)), Rest.ANY: self.proof.unknown((name, "rest"), 32)}
-            wide = graph.resized(graph.bits(value, 0, size), 32, "sext" if result.rest is Rest.SIGN else "zext")
+            rests = {
+                DstUnused.KEEP: self._read(vgpr(reg.number)),
+                DstUnused.ANY: self.proof.unknown((name, "rest"), 32),
+            }
+            wide = graph.resized(graph.bits(value, 0, size), 32, "sext" if result.unused is DstUnused.SIGN else "zext")
             kept = graph.apply(
-                "&", rests.get(result.rest, graph.const(0, 32)), graph.const(~((1 << size) - 1 << low), 32)
+                "&", rests.get(result.unused, graph.const(0, 32)), graph.const(~((1 << size) - 1 << low), 32)
             )
             value = graph.apply("|", kept, graph.apply("<<", wide, graph.const(low, 32)))
         for at, key in enumerate(_keys(reg)):
@@ -325,7 +328,7 @@ class _Execution:
         return values
 
     def _vector(self, instruction: Instruction, name: Hashable) -> None:
-        graph, machine = self.proof.graph, self.proof.listing.machine
+        graph, machine = self.proof.graph, self.proof.cfg.machine
         assert instruction.spec.definition
         pairs = zip(instruction.operands, instruction.spec.definition.parameters, strict=True)
         operands = [(self._lane if parameter.type == "mask" else self._read)(each.source) for each, parameter in pairs]
@@ -341,7 +344,7 @@ class _Execution:
                 self._pending["lane", reg.number] = bit
 
     def _scalar(self, instruction: Instruction, name: Hashable) -> None:
-        graph, machine, traits = self.proof.graph, self.proof.listing.machine, instruction.spec.traits
+        graph, machine, traits = self.proof.graph, self.proof.cfg.machine, instruction.spec.traits
         if "combines" in traits:  # it saves exec, and sets it
             (saved, scc), operand = instruction.results, instruction.operands[0]
             assert isinstance(saved.target, Reg)

@@ -11,7 +11,7 @@ from attrs import evolve
 
 from egraph_backend.asm.decode import decode_at
 from egraph_backend.asm.encode import encode, text_of
-from egraph_backend.emulate.listing import Decoded, Listing
+from egraph_backend.emulate.cfg import Cfg, Decoded
 from egraph_backend.machine.instruction import Extend, Instruction, Operand
 from egraph_backend.machine.legality import encoded_size
 from egraph_backend.machine.locations import VCC, Const, Reg
@@ -48,9 +48,9 @@ class _Site(NamedTuple):
     exact: bool
 
 
-def mutants(code: bytes, listing: Listing, count: int, random: Random, *, exact: bool) -> Iterator[Mutant]:
+def mutants(code: bytes, cfg: Cfg, count: int, random: Random, *, exact: bool) -> Iterator[Mutant]:
     """Every instruction is as likely as any other, reached by a run or not. Branches and waits are left alone."""
-    machine, every = listing.machine, list(listing)
+    machine, every = cfg.machine, list(cfg)
     places = [at for at, each in enumerate(every) if each.instruction.spec.unit is not Unit.CONTROL]
     seen = {code}
     for kind in random.choices(list(KINDS), [5, 2, 2, 1], k=count):

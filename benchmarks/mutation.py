@@ -21,7 +21,7 @@ from egraph_backend.api import load_shader
 from egraph_backend.batch import shader_files
 from egraph_backend.check.checker import CheckOptions, check_on_runs, search_for
 from egraph_backend.check.results import Verdict
-from egraph_backend.emulate.listing import read_listing
+from egraph_backend.emulate.cfg import decode_cfg
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.nir.shader import Shader
 from egraph_backend.options import Options
@@ -35,11 +35,9 @@ def outcomes(shader: Shader, code: bytes, count: int, options: CheckOptions) -> 
     unchanged = check_on_runs(search, runs, code)
     if unchanged.verdict is not Verdict.AGREES:
         click.echo(f"{unchanged.verdict.value}  {shader.file}, unchanged: {unchanged.causes[0]}")
-    listing, proof = read_listing(code, load_machine(shader.abi.target, shader.abi.wave_size)), None
+    cfg, proof = decode_cfg(code, load_machine(shader.abi.target, shader.abi.wave_size)), None
     random = Random(f"{options.seed} {shader.name} {shader.abi.target}")
-    for mutant in mutants(
-        code, listing, count * (unchanged.verdict is not Verdict.DIFFERS), random, exact=options.exact
-    ):
+    for mutant in mutants(code, cfg, count * (unchanged.verdict is not Verdict.DIFFERS), random, exact=options.exact):
         try:
             result = check_on_runs(search, runs, mutant.code)
         except BackendError:
@@ -48,7 +46,7 @@ def outcomes(shader: Shader, code: bytes, count: int, options: CheckOptions) -> 
         if (result.verdict, result.causes) != (unchanged.verdict, unchanged.causes):
             yield mutant, result.verdict.value
             continue
-        proof = proof or Equivalence(shader, listing)
+        proof = proof or Equivalence(shader, cfg)
         yield mutant, "equivalent" if proof.holds(mutant.offset, mutant.instruction) else "survived"
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 
 from attrs import frozen
 
-from .asm.assemble import Assembled, assemble, lend_opcodes
+from .asm.assemble import Assembled, assemble, assign_placeholder_opcodes
 from .asm.compiled_program import CompiledProgram
 from .asm.driver import driver_settings
 from .asm.registers_note import registers_note
@@ -149,14 +149,14 @@ class Compiler:
 
     def _assemble(self, program: Program, machine: Machine) -> tuple[bytes | None, Assembled]:
         if self._imagined and not self._imagined.is_encodable:
-            lend_opcodes(program)
+            assign_placeholder_opcodes(program)
             return None, assemble(program, machine)
         assembled = assemble(program, machine)
         return assembled.code, assembled
 
     @contextmanager
     def _turn(self, shader: Shader) -> Iterator[Selector]:
-        with _LOCK, collector_paused(), self._imagined.blamed() if self._imagined else nullcontext():
+        with _LOCK, collector_paused(), self._imagined.report_missing() if self._imagined else nullcontext():
             key = shader.abi.target, shader.abi.settings(), shader.float_controls | shader.unknown_controls
             if key not in self._selectors:
                 self._selectors[key] = self._selector(shader)

@@ -11,7 +11,7 @@ from ..machine.instruction import Instruction, Operand, Result
 from ..machine.locations import SCC, Const, Reg
 from ..machine.machine import Machine
 from ..machine.specs import CONSTANT_DATA, ENTRY, FENCE, KEEP, UNDEFINE
-from .branches import Branch, Code, Item, Label, addresses, within_reach
+from .branches import Branch, Code, Item, Label, addresses, relax_branches
 from .encode import bytes_and_text, encode
 
 _WITHOUT_CODE = (ENTRY, UNDEFINE, KEEP, FENCE)
@@ -30,7 +30,7 @@ class Assembled:
 
 def assemble(program: Program, machine: Machine) -> Assembled:
     """The blocks stay in their order. An instruction without a form is given its shortest."""
-    items = within_reach(list(_items(program, machine)), machine)
+    items = relax_branches(list(_items(program, machine)), machine)
     at = addresses(items)
     places = {each: address for each, address in zip(items, at, strict=False) if isinstance(each, Label)}
     used = {each.target for each in items if isinstance(each, Branch)}
@@ -91,7 +91,7 @@ def _data_lines(data: bytes) -> Iterator[str]:
         yield f"\t.long {', '.join(words[first : first + _WORDS_IN_A_LINE])}"
 
 
-def lend_opcodes(program: Program) -> None:
+def assign_placeholder_opcodes(program: Program) -> None:
     """In place, so that a program with added instructions can be laid out and printed. Its bytes mean nothing."""
     for instruction in program.instructions():
         if instruction.form and instruction.form.opcode is None:

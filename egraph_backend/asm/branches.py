@@ -40,7 +40,7 @@ def addresses(items: list[Item]) -> list[int]:
     return list(accumulate(sizes, initial=0))
 
 
-def within_reach(items: list[Item], machine: Machine, reach: int = REACH) -> list[Item]:
+def relax_branches(items: list[Item], machine: Machine, reach: int = REACH) -> list[Item]:
     """A hop is shorter than the reach, so that those inserted later seldom push it out again."""
     hops = 0
     while True:

@@ -4,7 +4,7 @@ from ..machine.constants import LITERAL
 from ..machine.instruction import Instruction, Operand, Result
 from ..machine.locations import NULL, Const, Source, sgpr
 from ..machine.machine import Machine
-from ..machine.specs import Form, Rest, SourceSlot, Spec
+from ..machine.specs import DstUnused, Form, SourceSlot, Spec
 from .layouts import Fields, layouts
 from .operands import (
     FIRST_VGPR,
@@ -114,7 +114,7 @@ def decode(spec: Spec, words: Words, machine: Machine) -> Instruction:
     for slot in form.results if returns else ():
         code = fields["data" if format == "mubuf" else "dst"] + (0 if format == "smem" else FIRST_VGPR)
         target = read_register(code, slot.size, machine).part(slot.offset, slot.size)
-        results = [Result(target, Rest.KEEP if slot.rests else Rest.ANY)]
+        results = [Result(target, DstUnused.KEEP if slot.unused_modes else DstUnused.ANY)]
     offsets = {"offset0": offset & 0xFF, "offset1": offset >> 8} if "pair" in spec.traits else {"offset": offset}
     immediate = {name: fields.get(name, 0) for name in (*_CACHE_FLAGS, "addr64")} | offsets
     return Instruction(spec, results, operands, {name: value for name, value in immediate.items() if value}, form)

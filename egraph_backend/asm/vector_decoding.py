@@ -5,7 +5,7 @@ from ..machine.instruction import Extend, Instruction, Operand, Result
 from ..machine.legality import constant_of
 from ..machine.locations import SCC, Const, File, Reg, sgpr
 from ..machine.machine import Machine
-from ..machine.specs import Form, Rest, ResultSlot, SourceSlot, Spec
+from ..machine.specs import DstUnused, Form, ResultSlot, SourceSlot, Spec
 from .layouts import Fields
 from .operands import FIRST_VGPR, Undecodable, read_register, read_source
 from .vector_encoding import (
@@ -92,7 +92,7 @@ def _result(slot: ResultSlot, index: int, form: Form, fields: Fields, machine: M
         offset = 2
     register = read_register(FIRST_VGPR + number, slot.size, machine)
     if form.encoding != "sdwa":
-        return Result(register.part(offset, slot.size), Rest.KEEP if slot.rests else Rest.ANY)
+        return Result(register.part(offset, slot.size), DstUnused.KEEP if slot.unused_modes else DstUnused.ANY)
     offset, size = _selected(fields["dst_sel"])
     if size == 4:
         return Result(register)

@@ -4,7 +4,7 @@ from ..machine.instruction import Extend, Instruction, Operand
 from ..machine.legality import narrowed
 from ..machine.locations import VCC, File, Reg
 from ..machine.machine import Machine
-from ..machine.specs import Form, Rest, SourceSlot, Spec
+from ..machine.specs import DstUnused, Form, SourceSlot, Spec
 from .layouts import Fields
 from .operands import FIRST_VGPR, Code, operand_code, register_code
 from .words import Words
@@ -12,7 +12,7 @@ from .words import Words
 # The values of src0 that announce a further word. The second for DPP8 also fetches from inactive lanes.
 SDWA, DPP, DPP8, DPP8_FI = 249, 250, 233, 234
 WORD_0, DWORD = 4, 6  # SDWA selects; the bytes come before them
-UNUSED = (Rest.ZERO, Rest.SIGN, Rest.KEEP)
+UNUSED = (DstUnused.ZERO, DstUnused.SIGN, DstUnused.KEEP)
 HIGH_HALF = 0x80  # of a true16 register, in a short encoding
 RESULT_OPSEL = 8
 DPP_FIELDS = ("dpp_ctrl", "row_mask", "bank_mask", "bound_ctrl", "fi")
@@ -124,9 +124,9 @@ def _sdwa_sources(sources: list[_Source]) -> Fields:
 
 
 def _sdwa_result(instruction: Instruction, form: Form, machine: Machine) -> Fields:
-    (target, rest, _), slot = narrowed(instruction.results[0]), form.results[0]
+    (target, unused, _), slot = narrowed(instruction.results[0]), form.results[0]
     assert isinstance(target, Reg)
     if slot.file is File.SGPR:
         return {} if slot.fixed or target.number == VCC else {"mask": register_code(target, machine), "names_mask": 1}
     select = _select(target.byte, target.size) if slot.narrows else DWORD
-    return {"dst_sel": select, "dst_unused": UNUSED.index(rest) if rest in UNUSED and select != DWORD else 0}
+    return {"dst_sel": select, "dst_unused": UNUSED.index(unused) if unused in UNUSED and select != DWORD else 0}

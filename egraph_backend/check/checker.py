@@ -1,4 +1,4 @@
-"""Judges machine code: by the wait and hazard checkers, and by running it against the NIR interpreter."""
+"""Judges machine code: by the static checkers, and by running it against the NIR interpreter."""
 
 import traceback
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ from ..pipeline import Compiler
 from ..support.errors import BackendError
 from .differential.comparison import first_difference, mismatches, shown
 from .differential.expressions import emulated_value, launches
-from .differential.float_tolerance import Latitude
+from .differential.float_tolerance import FloatTolerance
 from .differential.input_search import Search
 from .differential.trials import Trial
 from .results import CheckResult, Evidence, Verdict
@@ -68,7 +68,7 @@ def check_on_runs(search: Search, runs: Iterable[tuple[Trial, Dispatch]], code: 
 
 
 def _interpreter(shader: Shader, options: CheckOptions) -> Interpreter:
-    return Interpreter(shader, Latitude(shader.abi.settings(), shader.float_controls, options.exact))
+    return Interpreter(shader, FloatTolerance(shader.abi.settings(), shader.float_controls, options.exact))
 
 
 def _judged(shader: Shader, code: bytes, outcome: _Outcome) -> CheckResult:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from ..lang.meanings import Settings
 from ..machine.instruction import Instruction, Result
 from ..machine.locations import EXEC, File, sgpr
+from .cfg import uses_dpp
 from .lane_sets import LaneSet, pack
-from .listing import uses_dpp
 from .meanings import named_scalar_meaning, scalar_meaning, vector_meaning
 from .operands import Reader, mask_reader, register, scalar, vector_reader
 from .permutations import dpp_reader
@@ -88,9 +88,9 @@ def _writers(instruction: Instruction) -> list[_Writer]:
 
 
 def _writer(result: Result, also_exec: bool) -> _Writer:
-    target, rest = register(result.target), result.rest
+    target, unused = register(result.target), result.unused
     if target.file is File.VGPR:
-        return lambda wave, lanes, bits: wave.vgprs.write(target, lanes, bits, rest)
+        return lambda wave, lanes, bits: wave.vgprs.write(target, lanes, bits, unused)
 
     def write_mask(wave: Wave, lanes: LaneSet, bits: Bits) -> None:
         values, poison = bits

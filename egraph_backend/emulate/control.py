@@ -5,8 +5,8 @@ from ..launch.errors import Fault
 from ..machine.instruction import Instruction
 from ..machine.locations import Source
 from ..machine.machine import Machine
+from .cfg import releases_vgprs
 from .counters import wait_limits
-from .listing import releases_vgprs
 from .operands import defined_scalar, register, scalar
 from .wave import State, Step, Wave
 

@@ -10,9 +10,9 @@ from ..machine.specs import Unit
 from ..nir.abi import Abi
 from . import alu
 from . import memory_instructions as memory
+from .cfg import BasicBlock, Decoded, decode_cfg
 from .control import control_step
 from .cross_lane import CROSS_LANE
-from .listing import BasicBlock, Decoded, read_listing
 from .occupancy import first_shared_vgpr
 from .swaps import keep_swaps_exact
 from .wave import State, Step, Wave
@@ -27,15 +27,15 @@ class _Ready(NamedTuple):
 class Executable:
     def __init__(self, code: bytes, machine: Machine) -> None:
         self._machine = machine
-        self.listing = read_listing(code, machine)
+        self.cfg = decode_cfg(code, machine)
         self._prepared: dict[tuple[int, int], list[_Ready]] = {}  # by offset and float mode
-        self.first_shared_vgpr = first_shared_vgpr(self.listing)
+        self.first_shared_vgpr = first_shared_vgpr(self.cfg)
 
     def run(self, wave: Wave, spend: Callable[[int], None]) -> None:
         """Until its next barrier, or its end. `spend` is told how many instructions are about to run."""
         loads, wave.state = wave.loads, State.RUNNING
         while wave.state is State.RUNNING:
-            block, key = self.listing.blocks[wave.pc], (wave.pc, wave.float_mode)
+            block, key = self.cfg.blocks[wave.pc], (wave.pc, wave.float_mode)
             if key not in self._prepared:
                 self._prepared[key] = self._prepare(block, wave.float_mode)
             spend(len(block.code))

@@ -78,7 +78,7 @@ def _load(instruction: Instruction) -> Step:
         for word, (values, poison) in zip(words, rows, strict=True):
             if "sign_extends" in traits:
                 values, poison = sign_extended(values, size), sign_extended(poison, size)
-            wave.vgprs.write(word, wave.active, _in_active_lanes(wave, values, poison), result.rest)
+            wave.vgprs.write(word, wave.active, _in_active_lanes(wave, values, poison), result.unused)
 
     return step
 

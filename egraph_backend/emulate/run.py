@@ -12,7 +12,7 @@ from ..machine.loading import load_machine
 from ..machine.locations import File, Reg, sgpr, vgpr
 from ..machine.machine import Machine
 from .executable import Executable
-from .occupancy import require_room
+from .occupancy import require_workgroup_fits
 from .wave import State, Surroundings, Wave
 
 _LDS_SIZE = 65536
@@ -23,7 +23,7 @@ def emulate(dispatch: layout.Dispatch, code: bytes) -> Wave | None:
     abi, last = dispatch.shader.abi, None
     machine = load_machine(abi.target, abi.wave_size)
     executable = Executable(code, machine)
-    require_room(executable.listing, math.prod(dispatch.shader.workgroup_size))
+    require_workgroup_fits(executable.cfg, math.prod(dispatch.shader.workgroup_size))
     dispatch.load_code(code)
     for group in dispatch.workgroups():
         waves = []

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from ..machine.instruction import Instruction, Operand
 from ..machine.locations import EXEC, File, Reg, sgpr
-from ..machine.specs import Rest
+from ..machine.specs import DstUnused
+from .cfg import Decoded, uses_dpp
 from .footprint import register_set
-from .listing import Decoded, uses_dpp
 from .operands import register
 from .wave import Step, Wave
 
@@ -62,8 +62,8 @@ def _xor_sources(instruction: Instruction) -> list[Reg]:
 def _overwrites(each: Decoded, reg: Reg) -> bool:
     if not each.footprint.writes & register_set([reg]):
         return False
-    target, rest, _ = each.instruction.results[0] if len(each.instruction.results) == 1 else (None, None, None)
-    if isinstance(target, Reg) and target.size < 4 and rest is Rest.KEEP and not each.instruction.partner:
+    target, unused, _ = each.instruction.results[0] if len(each.instruction.results) == 1 else (None, None, None)
+    if isinstance(target, Reg) and target.size < 4 and unused is DstUnused.KEEP and not each.instruction.partner:
         return target.start < reg.start + reg.size and reg.start < target.start + target.size
     return True
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..lang.lane_integers import Lanes
 from ..machine.locations import Reg
-from ..machine.specs import Rest
+from ..machine.specs import DstUnused
 from .lane_sets import LaneSet, lane_set, pack, unpack
 
 # Values, and their poison unless the lanes that matter have none. One element may stand for all lanes.
@@ -47,7 +47,7 @@ class Vgprs:
         poison = self._poison_of(number) >> shift & ones if marked & _marks_of_bytes(start & 3, size) else None
         return self._values[number] >> shift & ones, poison
 
-    def write(self, reg: Reg, lanes: LaneSet, bits: Bits, rest: Rest = Rest.KEEP) -> None:
+    def write(self, reg: Reg, lanes: LaneSet, bits: Bits, unused: DstUnused = DstUnused.KEEP) -> None:
         """Up to 8 bytes. Less than a register gets the low bytes of `bits`."""
         values, poison = bits
         number = reg.start >> 2
@@ -57,14 +57,14 @@ class Vgprs:
             self._write_word(number, lanes, values & _WORD, None if poison is None else poison & _WORD)
             self._write_word(number + 1, lanes, values >> _WORD_BITS, None if poison is None else poison >> _WORD_BITS)
         else:
-            self._write_part(reg, lanes, bits, rest)
+            self._write_part(reg, lanes, bits, unused)
 
-    def _write_part(self, reg: Reg, lanes: LaneSet, bits: Bits, rest: Rest) -> None:
-        number, signed = reg.number, rest is Rest.SIGN
+    def _write_part(self, reg: Reg, lanes: LaneSet, bits: Bits, unused: DstUnused) -> None:
+        number, signed = reg.number, unused is DstUnused.SIGN
         others = _WORD ^ np.uint64((1 << 8 * reg.size) - 1 << 8 * reg.byte)
         values = _positioned(bits[0], reg, signed)
         poison = None if bits[1] is None else _positioned(bits[1], reg, signed)
-        if rest is Rest.KEEP:
+        if unused is DstUnused.KEEP:
             values = values | self._values[number] & others
             if poison is None and number < self._first_shared:
                 self._values[number] = np.where(lanes.flags, values, self._values[number])
@@ -72,7 +72,7 @@ class Vgprs:
                 return
             kept = self._poison_of(number) & others
             poison = kept if poison is None else poison | kept
-        elif rest is Rest.ANY:
+        elif unused is DstUnused.ANY:
             values = values | others & GARBAGE
             poison = np.array([others], np.uint64) if poison is None else poison | others
         self._write_word(number, lanes, values, poison)

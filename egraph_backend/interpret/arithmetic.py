@@ -22,7 +22,7 @@ class Operator(NamedTuple):
 
 @frozen
 class Arithmetic:
-    """Every opcode does just what its meaning says. `check.latitude` has a looser reading."""
+    """Every opcode does just what its meaning says. `FloatTolerance` allows what a compiler may change."""
 
     settings: Settings
 

@@ -45,7 +45,7 @@ def _bits(name: str, text: str, size: int) -> int:
     raise InputError(f"`{name}` needs {kinds} that fits in {size} bit{'s' * (size > 1)}, not {text[:40]!r}")
 
 
-def readings(bits: int, size: int) -> dict[str, int | str]:
+def interpretations(bits: int, size: int) -> dict[str, int | str]:
     """The ways to read a result, hex first."""
     found: dict[str, int | str] = {"hex": hex(bits)}
     if size > 1:

@@ -75,7 +75,7 @@ def _spelled(given: Instruction, plan: _Plan) -> Instruction:
 def _plans_for(instruction: Instruction, machine: Machine) -> tuple[_Plan, ...]:
     """Instructions that differ only in the numbers of their registers share one answer."""
     seen: dict[object, int] = {}
-    results = tuple([(_stand_in(target, seen), rest, insert) for target, rest, insert in instruction.results])
+    results = tuple([(_stand_in(target, seen), unused, insert) for target, unused, insert in instruction.results])
     operands = tuple([(_stand_in(each[0], seen), *each[1:]) for each in instruction.operands])
     fields = instruction.fields
     deciding = tuple([each for each in fields.items() if each[0] in _DECIDING_FIELDS or each[0].startswith("offset")])

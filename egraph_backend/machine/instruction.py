@@ -7,7 +7,7 @@ from attrs import define, field
 from ..support.enums import KeyEnum
 from .locations import Source, Storage
 from .memory_model import Access
-from .specs import Form, Rest, Spec
+from .specs import DstUnused, Form, Spec
 
 QUAD_IDENTITY = 0xE4  # the `dpp_ctrl` with which each lane reads itself
 
@@ -37,12 +37,12 @@ class Result(NamedTuple):
     """A target narrower than the instruction's result gets its low bytes.
 
     Before allocation, a 4-byte target with `insert` = (offset, size) gets the low `size` bytes at `offset`, and
-    zeros around them. Allocation turns that into a narrow target with Rest.ZERO, and sets Rest.KEEP on a narrow
-    target whose neighbours are live.
+    zeros around them. Allocation turns that into a narrow target whose unused bytes are ZERO, and sets KEEP on a
+    narrow target whose neighbours are live.
     """
 
     target: Storage | None  # None: an atomic that returns nothing
-    rest: Rest = Rest.ANY
+    unused: DstUnused = DstUnused.ANY
     insert: tuple[int, int] | None = None
 
 

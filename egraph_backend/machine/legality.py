@@ -6,7 +6,7 @@ from .constants import INLINE_INTEGERS, Encoded, encode_constant
 from .instruction import Extend, Instruction, Operand, Result
 from .locations import EXEC, M0, NULL, Const, File, Part, Reg, Source, Storage
 from .machine import Machine
-from .specs import Form, Rest, ResultSlot, SourceSlot, Unit
+from .specs import DstUnused, Form, ResultSlot, SourceSlot, Unit
 
 _FLAGS = ("glc", "slc", "dlc", "offset0", "offset1")
 _UNWRITABLE = {Unit.VALU: (M0,), Unit.SMEM: (M0, NULL, EXEC, EXEC + 1)}
@@ -49,7 +49,7 @@ def with_old_value(operands: list[Operand], form: Form) -> list[Operand]:
 
 def narrowed(result: Result) -> Result:
     if result.insert and result.target:
-        return Result(result.target.part(*result.insert), Rest.ZERO)
+        return Result(result.target.part(*result.insert), DstUnused.ZERO)
     return result
 
 
@@ -152,9 +152,9 @@ def _result_fits(result: Result, slot: ResultSlot, operands: list[Operand], unit
         return True
     if target.size <= slot.size - 4 or not _is_addressable(target, slot.size, slot.stride, slot, machine):
         return False
-    if result.rest is not Rest.ANY and target.size % 4:
+    if result.unused is not DstUnused.ANY and target.size % 4:
         writes_just_it = target.size <= 2 if slot.narrows else target.size == slot.size
-        if not (writes_just_it and result.rest in slot.rests):
+        if not (writes_just_it and result.unused in slot.unused_modes):
             return False
     if isinstance(target, Reg) and target.file is File.SGPR and target.number in _UNWRITABLE.get(unit, ()):
         return False

@@ -9,7 +9,7 @@ from .chips import Chip
 from .locations import VCC, File
 from .opcodes import Encoding
 from .slots import kind_of, size_of, tied_operand
-from .specs import Form, Rest, ResultSlot, SourceSlot
+from .specs import DstUnused, Form, ResultSlot, SourceSlot
 
 _ABSENT = SourceSlot(optional=True)
 _SHORT_SMEM_OFFSETS = range(0, 1024, 4)  # GFX7; others follow as a literal
@@ -41,7 +41,7 @@ def memory_forms(definition: Definition, encoding: Encoding, chip: Chip) -> Iter
     sources = tuple(_memory_source(each, offset) for each in definition.parameters)
     results = tuple(
         ResultSlot(
-            rests=frozenset([Rest.KEEP] if each.size == 16 else []),
+            unused_modes=frozenset([DstUnused.KEEP] if each.size == 16 else []),
             tied=_ATOMIC_DATA if format == "mubuf" and "atomic" in traits else None,
             file=File.SGPR if format == "smem" else File.VGPR,
             size=int(each.size) // 8,

@@ -19,8 +19,8 @@ class Unit(KeyEnum):
     PSEUDO = "pseudo"  # gone before encoding
 
 
-class Rest(KeyEnum):
-    """What writing part of a VGPR does to its other bytes."""
+class DstUnused(KeyEnum):
+    """What writing part of a VGPR does to its other bytes, as SDWA's field `dst_unused` says."""
 
     KEEP = "keep"
     ZERO = "zero"
@@ -53,7 +53,7 @@ class SourceSlot:
 @frozen
 class ResultSlot:
     stride: int = 4
-    rests: frozenset[Rest] = frozenset()  # what it can do to the other bytes when it writes less than a register
+    unused_modes: frozenset[DstUnused] = frozenset()  # when it writes less than a register
     narrows: bool = False  # it can write just the low byte or word of a wider result (SDWA)
     fixed: int | None = None
     tied: int | None = None  # the operand whose register it must have

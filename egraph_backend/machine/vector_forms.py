@@ -10,7 +10,7 @@ from .constants import REPEATING
 from .locations import EXEC, VCC, File
 from .opcodes import Encoding
 from .slots import kind_of, size_of, tied_operand
-from .specs import Form, Rest, ResultSlot, SourceSlot
+from .specs import DstUnused, Form, ResultSlot, SourceSlot
 
 _TRUE16_VGPRS = 128  # in the short encodings, the top bit of a register's number picks the half
 
@@ -128,13 +128,13 @@ class _Builder:
             return ResultSlot(file=File.SGPR)
         tied = 0 if index else tied_operand(self.definition)  # a second VGPR result is that of a swap
         if self.is_sdwa and tied is None:
-            return ResultSlot(1, frozenset((Rest.KEEP, Rest.ZERO, Rest.SIGN)), narrows=True, size=size)
+            return ResultSlot(1, frozenset((DstUnused.KEEP, DstUnused.ZERO, DstUnused.SIGN)), narrows=True, size=size)
         name, chip, true16 = self.definition.name.partition(".")[0], self.chip, self.has("halfd")
         has_opsel = size == 2 and (true16 or self.has("opsel"))
         keeps = has_opsel or (matches(name, chip.keeps_other_half) and not matches(name, chip.loses_other_half))
         return ResultSlot(
             stride=2 if has_opsel and (true16 or tied is None) else 4,
-            rests=frozenset([Rest.KEEP] if keeps and size == 2 else []),
+            unused_modes=frozenset([DstUnused.KEEP] if keeps and size == 2 else []),
             tied=tied,
             vgpr_limit=_TRUE16_VGPRS if true16 and not self.is_long else 256,
             apart=tuple(range(len(self.definition.parameters))) if matches(name, chip.early_clobber) else (),

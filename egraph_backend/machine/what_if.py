@@ -52,7 +52,7 @@ class _Schema:
 
 
 @frozen(eq=False)
-class Imagined:
+class WhatIfFile:
     file: TextFile
     changes: WhatIf
     library: Library  # the shipped one, with the file's own instructions and rules
@@ -77,7 +77,7 @@ class Imagined:
         return self._machines[target, wave_size]
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def report_missing(self) -> Iterator[None]:
         """Copies, masks and addresses are made by name, with instructions that every real machine has."""
         try:
             yield
@@ -90,7 +90,7 @@ class Imagined:
 
 
 @lru_cache(maxsize=32)  # compilers that share an e-graph must share a machine too
-def read_what_if(file: TextFile) -> Imagined:
+def read_what_if(file: TextFile) -> WhatIfFile:
     document = Document.toml(file)
     given, library = document.read(_Schema), shipped_library()
     if given.rules:
@@ -109,7 +109,7 @@ def read_what_if(file: TextFile) -> Imagined:
     for name, each in instructions.items():
         if each.statement.at.file == file.name and name not in given.added:
             raise InputError(f"`{name}` is not under [added], which says how it is encoded", each.statement.at)
-    return Imagined(file, WhatIf(given.settings, tuple(given.without), given.added, library), library)
+    return WhatIfFile(file, WhatIf(given.settings, tuple(given.without), given.added, library), library)
 
 
 def _fault_of_addition(name: str, like: str, instructions: dict[str, Definition]) -> str:

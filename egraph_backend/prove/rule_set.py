@@ -8,13 +8,13 @@ from pathlib import Path
 from ..lang.declarations import Rule
 from ..lang.library import Library, shipped_library
 from ..lang.statements import Statement
-from ..machine.what_if import Imagined
+from ..machine.what_if import WhatIfFile
 from ..options import Options
 from ..support.errors import InputError, RefutedRuleError, UndecidedRuleError, suggestion
 from ..support.files import TextFile
 
 
-def rule_set(options: Options, imagined: Imagined | None) -> Library:
+def rule_set(options: Options, imagined: WhatIfFile | None) -> Library:
     """No rule gets past here that has not been proved for the machine."""
     shipped = shipped_library()
     library = imagined.library if imagined else shipped

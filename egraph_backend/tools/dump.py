@@ -16,7 +16,7 @@ from ..extract.chosen import Chosen
 from ..machine.instruction import Instruction, Result
 from ..machine.locations import Const, File, Part, Reg, Source, Temp
 from ..machine.machine import Machine
-from ..machine.specs import Rest
+from ..machine.specs import DstUnused
 from ..nir.shader import Intrinsic, Shader, Value
 from ..pipeline import Compiler
 from ..saturate.saturation import Saturated
@@ -223,7 +223,7 @@ def _result(result: Result, machine: Machine) -> str:
     text = _defined(result.target, machine) if isinstance(result.target, Part) else _source(result.target, machine)
     if result.insert:
         text += f"(insert {bit_range(*result.insert)})"
-    return text if result.rest is Rest.ANY else f"{text}({result.rest.value} rest)"
+    return text if result.unused is DstUnused.ANY else f"{text}({result.unused.value} rest)"
 
 
 def _source(source: Source | None, machine: Machine) -> str:

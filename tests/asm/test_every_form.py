@@ -12,7 +12,7 @@ from egraph_backend.machine.instruction import Extend
 from egraph_backend.machine.legality import encoded_size, narrowed
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import Const, File
-from egraph_backend.machine.specs import Rest
+from egraph_backend.machine.specs import DstUnused
 from tests.helpers.instructions import plainest, variations
 from tests.helpers.llvm import assemble_lines
 
@@ -62,7 +62,12 @@ def differences(given, decoded):
             yield from ["result"] * (ours.target != theirs.target)
         elif ours.target[:2] != theirs.target[:2] or ours.target.size > theirs.target.size:
             yield "result"
-        elif ours.target.file is File.VGPR and ours.target.size < 4 and ours.rest is not Rest.ANY and ours != theirs:
+        elif (
+            ours.target.file is File.VGPR
+            and ours.target.size < 4
+            and ours.unused is not DstUnused.ANY
+            and ours != theirs
+        ):
             yield "rest"
 
 

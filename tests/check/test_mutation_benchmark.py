@@ -7,7 +7,7 @@ import pytest
 
 from egraph_backend.asm.decode import decode
 from egraph_backend.check.checker import CheckOptions
-from egraph_backend.emulate.listing import read_listing
+from egraph_backend.emulate.cfg import decode_cfg
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.nir.builder import ShaderBuilder
 from tests.helpers.assembly import assemble
@@ -64,12 +64,12 @@ def test_what_is_proved_equivalent(mutation, shader, old, new, is_equivalent):
     code, changed = assemble(CODE, "gfx900"), assemble(CODE.replace(old, new), "gfx900")
     first = next(at for at in range(len(code)) if code[at] != changed[at])
     offset, instruction = [each for each in decode(changed, machine).items() if each[0] <= first][-1]
-    assert mutation.Equivalence(shader, read_listing(code, machine)).holds(offset, instruction) is is_equivalent
+    assert mutation.Equivalence(shader, decode_cfg(code, machine)).holds(offset, instruction) is is_equivalent
 
 
 def test_a_mutant_is_either_caught_or_equivalent(mutation, shader):
     code = assemble(CODE, "gfx900")
-    proof = mutation.Equivalence(shader, read_listing(code, load_machine("gfx900", 64)))
+    proof = mutation.Equivalence(shader, decode_cfg(code, load_machine("gfx900", 64)))
     outcomes = list(mutation.outcomes(shader, code, 40, CheckOptions(effort=0.25)))
     caught = [each for each, outcome in outcomes if outcome == "differs"]
     assert len(caught) >= 30

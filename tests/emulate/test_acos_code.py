@@ -21,7 +21,7 @@ def prepare(path):
     if described["target"] not in TARGETS:
         return 0
     executable = Executable(path.read_bytes(), load_machine(described["target"], described["wave_size"]))
-    return sum(len(executable._prepare(block, 192)) for block in executable.listing.blocks.values())
+    return sum(len(executable._prepare(block, 192)) for block in executable.cfg.blocks.values())
 
 
 @pytest.mark.parametrize("folder", ["corpus", "cases", "sets/engines", "sets/mesa26"])

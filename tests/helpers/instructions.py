@@ -7,7 +7,7 @@ from attrs import evolve
 from egraph_backend.machine.instruction import Extend, Instruction, Operand, Result
 from egraph_backend.machine.legality import encoded_size
 from egraph_backend.machine.locations import EXEC, M0, NULL, SCC, VCC, Const, File, Reg, sgpr, vgpr
-from egraph_backend.machine.specs import Rest
+from egraph_backend.machine.specs import DstUnused
 
 _PARTS = {"": None, "l": (0, 2), "h": (2, 2), "b0": (0, 1), "b1": (1, 1), "b2": (2, 1), "b3": (3, 1)}
 _NAMED = {"scc": SCC, "vcc": sgpr(VCC, 2), "vcc_lo": sgpr(VCC), "exec": sgpr(EXEC, 2), "m0": sgpr(M0), "off": None}
@@ -29,7 +29,9 @@ def instruction(text, machine):
     """`v0.h/keep = v_add_f16 v1.l/neg s2.h clamp=1`: results, name, operands, fields."""
     targets, _, rest = text.rpartition(" = ")
     name, *words = rest.split()
-    results = [Result(source(target), *map(Rest, marks)) for target, *marks in (w.split("/") for w in targets.split())]
+    results = [
+        Result(source(target), *map(DstUnused, marks)) for target, *marks in (w.split("/") for w in targets.split())
+    ]
     operands = []
     for first, *marks in (word.split("/") for word in words if "=" not in word):
         flags = {mark: True for mark in marks if mark in Operand._fields}
@@ -105,7 +107,7 @@ def _changed(old, machine, random):
     elif -index <= len(results):
         slot = form.results[index]
         target = None if random.random() < 0.1 else _register(slot.size, machine, random, slot.offset)
-        results[index] = Result(target, random.choice(list(Rest)))
+        results[index] = Result(target, random.choice(list(DstUnused)))
         if slot.tied is not None and target:
             operands[slot.tied] = Operand(target._replace(size=form.sources[slot.tied].size))
     else:

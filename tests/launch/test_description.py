@@ -3,7 +3,7 @@ import json
 import pytest
 
 from egraph_backend.launch.description import read_launch
-from egraph_backend.launch.variables import launch_of_assignments, readings
+from egraph_backend.launch.variables import interpretations, launch_of_assignments
 from egraph_backend.nir.abi import Abi, Binding
 from egraph_backend.support.errors import InputError
 
@@ -76,4 +76,4 @@ def test_bad_values(assignments, message):
 
 
 def test_readings():
-    assert readings(0xBE00, 16) == {"hex": "0xbe00", "unsigned": 48640, "signed": -16896, "float": "-1.5"}
+    assert interpretations(0xBE00, 16) == {"hex": "0xbe00", "unsigned": 48640, "signed": -16896, "float": "-1.5"}

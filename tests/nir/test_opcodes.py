@@ -5,13 +5,13 @@ import math
 import numpy as np
 import pytest
 
-from egraph_backend.check.differential import opcodes
 from egraph_backend.check.differential.edges import edge_values
 from egraph_backend.interpret.arithmetic import Arithmetic
 from egraph_backend.interpret.state import Bits
 from egraph_backend.lang.lane_floats import to_bits, to_doubles
 from egraph_backend.lang.meanings import Settings
 from egraph_backend.nir.opcodes import nir_opcodes
+from tests.helpers import mesa_comparison
 
 OPCODES = nir_opcodes()
 PAIRS = [name for name in OPCODES if name.endswith("_2x16")]
@@ -29,7 +29,11 @@ def samples(size, count):
 @pytest.fixture(scope="module")
 def comparisons():
     pytest.importorskip("tinymesa")
-    return [each for opcode in opcodes.witnessed_opcodes() for each in opcodes.compare_with_mesa(opcode, 1000)]
+    return [
+        each
+        for opcode in mesa_comparison.witnessed_opcodes()
+        for each in mesa_comparison.compare_with_mesa(opcode, 1000)
+    ]
 
 
 def test_no_opcode_differs_from_mesa(comparisons):
@@ -41,23 +45,23 @@ def test_every_size_of_every_opcode_is_compared(comparisons):
     declared = {
         (name, size)
         for name, definition in OPCODES.items()
-        if name in opcodes.witnessed_opcodes()
+        if name in mesa_comparison.witnessed_opcodes()
         for size in definition.sizes.get("N", ())
     }
     assert declared - compared == {("ifind_msb", 64), ("ifind_msb_rev", 64)}  # Mesa declares only 32 bits
-    assert {name for name, _ in compared} == set(opcodes.witnessed_opcodes())
+    assert {name for name, _ in compared} == set(mesa_comparison.witnessed_opcodes())
 
 
 def test_the_opcodes_that_mesa_lacks_are_pairs_or_components(comparisons):
-    own = set(OPCODES) - set(opcodes.witnessed_opcodes()) - set(PAIRS)
+    own = set(OPCODES) - set(mesa_comparison.witnessed_opcodes()) - set(PAIRS)
     assert own == {f"cube_{part}_amd" for part in ("tc", "sc", "ma", "id")} | {
         f"pack_{kind}_2x16_split" for kind in ("uint", "sint", "unorm", "snorm")
     }
 
 
 def test_a_wrong_meaning_is_noticed(comparisons, monkeypatch):
-    monkeypatch.setitem(opcodes.mesa_opcodes(), "ushr", opcodes.mesa_opcodes()["ishr"])
-    assert all("in Mesa" in each.difference for each in opcodes.compare_with_mesa("ushr"))
+    monkeypatch.setitem(mesa_comparison.mesa_opcodes(), "ushr", mesa_comparison.mesa_opcodes()["ishr"])
+    assert all("in Mesa" in each.difference for each in mesa_comparison.compare_with_mesa("ushr"))
 
 
 def signed(value, size):

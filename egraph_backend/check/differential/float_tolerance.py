@@ -59,7 +59,7 @@ def float_operands(opcode: str) -> range:
 
 
 @frozen
-class Latitude(Arithmetic):
+class FloatTolerance(Arithmetic):
     float_controls: int
     exact: bool
 
@@ -74,26 +74,26 @@ class Latitude(Arithmetic):
 
 
 @cache
-def _bounded_operator(latitude: Latitude, opcode: str, sizes: tuple[int, ...], exact: bool) -> Operator:
-    apply, size = _operator(latitude, opcode, sizes, exact)
-    return Operator(apply if latitude.exact else with_error_bounds(opcode, sizes, apply), size)
+def _bounded_operator(tolerance: FloatTolerance, opcode: str, sizes: tuple[int, ...], exact: bool) -> Operator:
+    apply, size = _operator(tolerance, opcode, sizes, exact)
+    return Operator(apply if tolerance.exact else with_error_bounds(opcode, sizes, apply), size)
 
 
-def _operator(latitude: Latitude, opcode: str, sizes: tuple[int, ...], exact: bool) -> Operator:
-    apply, size = latitude.strict(opcode, sizes)
+def _operator(tolerance: FloatTolerance, opcode: str, sizes: tuple[int, ...], exact: bool) -> Operator:
+    apply, size = tolerance.strict(opcode, sizes)
     traits, floats = shipped_meanings().definitions[opcode].traits, float_operands(opcode)
     results = _HALVES if "float_pair" in traits else (FORMATS[size],) if "float" in traits else ()
-    if opcode in ("fneg", "fabs") and not latitude.exact:
+    if opcode in ("fneg", "fabs") and not tolerance.exact:
         return Operator(partial(_keeping_factors, apply, apply, both=opcode == "fabs"), size)
     if not floats and not opcode.startswith("unpack_half"):
         return Operator(apply, size)
     operands = FORMATS[sizes[0]] if floats else None
-    if not latitude.exact:
-        apply = _with_either_denormals(latitude, opcode, sizes, apply)
+    if not tolerance.exact:
+        apply = _with_either_denormals(tolerance, opcode, sizes, apply)
     if not exact:
-        apply = _with_steps(latitude, opcode, sizes[0], _with_fusion(latitude, opcode, sizes[0], apply))
-    loose_zero = not exact and bool(floats) and not latitude.demands(sizes[0], _SIGNED_ZERO)
-    loose_nan = not exact and bool(floats) and not latitude.demands(sizes[0], _NAN, _INFINITY)
+        apply = _with_steps(tolerance, opcode, sizes[0], _with_fusion(tolerance, opcode, sizes[0], apply))
+    loose_zero = not exact and bool(floats) and not tolerance.demands(sizes[0], _SIGNED_ZERO)
+    loose_nan = not exact and bool(floats) and not tolerance.demands(sizes[0], _NAN, _INFINITY)
 
     def evaluate(*given: Bits) -> Bits:
         read, either_zero = _as_numbers(given, floats, operands)
@@ -128,11 +128,11 @@ def _as_numbers(given: tuple[Bits, ...], floats: range, form: Format | None) -> 
     return read, either_zero
 
 
-def _with_either_denormals(latitude: Latitude, opcode: str, sizes: tuple[int, ...], apply: _Apply) -> _Apply:
+def _with_either_denormals(tolerance: FloatTolerance, opcode: str, sizes: tuple[int, ...], apply: _Apply) -> _Apply:
     def flipped(flush: bool, size: int) -> bool:
-        return flush == (latitude.demands(size, _KEEP_DENORMALS) or latitude.demands(size, _FLUSH_DENORMALS))
+        return flush == (tolerance.demands(size, _KEEP_DENORMALS) or tolerance.demands(size, _FLUSH_DENORMALS))
 
-    now = latitude.settings
+    now = tolerance.settings
     other = evolve(now, flush32=flipped(now.flush32, 32), flush16=flipped(now.flush16, 64 if 64 in sizes else 16))
     otherwise, size = Arithmetic(other).operator(opcode, sizes)
 
@@ -143,15 +143,15 @@ def _with_either_denormals(latitude: Latitude, opcode: str, sizes: tuple[int, ..
     return evaluate
 
 
-def _with_fusion(latitude: Latitude, opcode: str, size: int, apply: _Apply) -> _Apply:
+def _with_fusion(tolerance: FloatTolerance, opcode: str, size: int, apply: _Apply) -> _Apply:
     """A product remembers its factors; a sum of it is poison where one rounding would give another result."""
     if opcode in ("fmul", "fmulz"):
         return lambda a, b: apply(a, b)._replace(factors=(Bits(a.value), Bits(b.value)))
     if opcode == "f2f32":
-        return partial(_keeping_factors, apply, latitude.strict(opcode, (size,)).apply, both=True)
+        return partial(_keeping_factors, apply, tolerance.strict(opcode, (size,)).apply, both=True)
     if opcode not in ("fadd", "fsub"):
         return apply
-    fused, form = latitude.strict("ffma", (size,) * 3).apply, FORMATS[size]
+    fused, form = tolerance.strict("ffma", (size,) * 3).apply, FORMATS[size]
     signs = ZERO, form.sign if opcode == "fsub" else ZERO
 
     def evaluate(*terms: Bits) -> Bits:
@@ -165,11 +165,11 @@ def _with_fusion(latitude: Latitude, opcode: str, size: int, apply: _Apply) -> _
     return evaluate
 
 
-def _with_steps(latitude: Latitude, opcode: str, size: int, apply: _Apply) -> _Apply:
+def _with_steps(tolerance: FloatTolerance, opcode: str, size: int, apply: _Apply) -> _Apply:
     """For the opcodes that may be computed in other steps. The result is poison where those could give another."""
 
     def step(name: str, *operands: Bits) -> Bits:
-        return latitude.operator(name, (size,) * len(operands), exact=False).apply(*operands)
+        return tolerance.operator(name, (size,) * len(operands), exact=False).apply(*operands)
 
     def below_one(a: Bits) -> Bits:
         fraction = apply(a)

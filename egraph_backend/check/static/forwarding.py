@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from operator import or_
 from typing import Literal, NamedTuple
 
+from ...emulate.cfg import BasicBlock, Cfg, Decoded, releases_vgprs, uses_dpp
 from ...emulate.footprint import SGPRS, VGPRS, first_name, register_set
-from ...emulate.listing import BasicBlock, Decoded, Listing, releases_vgprs, uses_dpp
 from ...machine.locations import EXEC, VCC, sgpr
 from ...machine.specs import Unit
 from .findings import Finding, Kind
@@ -17,27 +17,27 @@ _NUMBERED = register_set([sgpr(0, VCC)])
 _VA_VDST, _VA_SDST, _VA_VCC, _SA_SDST = 0xF000, 0x0E00, 0x0002, 0x0001
 
 
-def forwarding_hazards(listing: Listing) -> Iterator[Finding]:
-    for each in listing:
+def forwarding_hazards(cfg: Cfg) -> Iterator[Finding]:
+    for each in cfg:
         if _is_valu(each):
-            yield from _early_reads(listing, each)
-        elif releases_vgprs(each.instruction, listing.machine):
-            before = {earlier.name for earlier in listing.predecessors[each.offset]}
+            yield from _early_reads(cfg, each)
+        elif releases_vgprs(each.instruction, cfg.machine):
+            before = {earlier.name for earlier in cfg.predecessors[each.offset]}
             if before != {"s_nop"}:
                 yield Finding(Kind.DEALLOCATION_WITHOUT_NOP, each.offset, "s_sendmsg needs an s_nop just before it")
-    if listing.machine.wave_size == 64:
-        yield from _rewritten_masks(listing)
+    if cfg.machine.wave_size == 64:
+        yield from _rewritten_masks(cfg)
 
 
-def _early_reads(listing: Listing, reader: Decoded) -> Iterator[Finding]:
+def _early_reads(cfg: Cfg, reader: Decoded) -> Iterator[Finding]:
     mnemonic, vgprs = reader.instruction.spec.mnemonic, _vgpr_operands(reader)
-    if reader.name.startswith("v_permlane") and (cause := search_back(listing, reader, (), _is_cmpx)):
+    if reader.name.startswith("v_permlane") and (cause := search_back(cfg, reader, (), _is_cmpx)):
         yield Finding(Kind.CMPX_THEN_PERMLANE, reader.offset, f"{mnemonic} needs a VALU instruction after {cause}")
     needs = f"{mnemonic} needs s_waitcnt_depctr 0xfff after"
-    if vgprs and (cause := search_back(listing, reader, _Since(vgprs), _is_recent_transcendental)):
+    if vgprs and (cause := search_back(cfg, reader, _Since(vgprs), _is_recent_transcendental)):
         yield Finding(Kind.TRANSCENDENTAL_USE, reader.offset, f"{needs} {cause}")
-    is_exposed = listing.machine.wave_size == 64 and vgprs.bit_count() > 1
-    if is_exposed and (cause := search_back(listing, reader, _Writes(vgprs), _is_first_write)):
+    is_exposed = cfg.machine.wave_size == 64 and vgprs.bit_count() > 1
+    if is_exposed and (cause := search_back(cfg, reader, _Writes(vgprs), _is_first_write)):
         yield Finding(Kind.PARTIAL_FORWARDING, reader.offset, f"{needs} {cause}")
 
 
@@ -127,15 +127,15 @@ class _Masks(NamedTuple):
     rewritten_by_valu: int = 0
 
 
-def _rewritten_masks(listing: Listing) -> Iterator[Finding]:
+def _rewritten_masks(cfg: Cfg) -> Iterator[Finding]:
     def leave(block: BasicBlock, masks: _Masks) -> Iterator[tuple[int, _Masks]]:
         for each in block.code:
             masks = _masks_after(each, masks)
         return ((successor, masks) for successor in block.successors)
 
-    states = entry_states(listing, _Masks(), leave, lambda first, second: _Masks(*map(or_, first, second)))
+    states = entry_states(cfg, _Masks(), leave, lambda first, second: _Masks(*map(or_, first, second)))
     for offset, masks in states.items():
-        for each in listing.blocks[offset].code:
+        for each in cfg.blocks[offset].code:
             if each.instruction.spec.unit in (Unit.SALU, Unit.VALU):
                 by_salu, by_valu = (each.footprint.reads & rewritten for rewritten in masks[1:])
                 fields = _SA_SDST * bool(by_salu) | _VA_VCC * bool(by_valu & _VCC) | _VA_SDST * bool(by_valu & ~_VCC)

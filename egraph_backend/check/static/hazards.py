@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from ...emulate.cfg import Cfg, decode_cfg
 from ...emulate.footprint import VGPRS, first_name
-from ...emulate.listing import Listing, read_listing
 from ...machine.machine import Machine
 from ...machine.specs import Unit
 from .findings import Finding, Kind
@@ -14,22 +14,22 @@ _CHECKS = {"wait_states": missing_wait_states, "stale_vccz": stale_vccz, "valu_f
 
 
 def check_hazards(code: bytes, machine: Machine) -> list[Finding]:
-    listing = read_listing(code, machine)
+    cfg = decode_cfg(code, machine)
     checks = [_overlaps, _broken_clauses, *(_CHECKS[hazard] for hazard in machine.chip.hazards)]
-    findings = [finding for check in checks for finding in check(listing)]
+    findings = [finding for check in checks for finding in check(cfg)]
     return sorted(findings, key=lambda finding: finding.offset)
 
 
-def _overlaps(listing: Listing) -> Iterator[Finding]:
-    for each in listing:
+def _overlaps(cfg: Cfg) -> Iterator[Finding]:
+    for each in cfg:
         shared = each.footprint.reads & each.footprint.writes & VGPRS
-        if shared and each.instruction.spec.mnemonic in listing.machine.chip.checked.forwards_to_itself:
+        if shared and each.instruction.spec.mnemonic in cfg.machine.chip.checked.forwards_to_itself:
             cause = f"{each.instruction.spec.mnemonic} must not both read and write {first_name(shared)}"
             yield Finding(Kind.RESULT_OVERLAPS, each.offset, cause)
 
 
-def _broken_clauses(listing: Listing) -> Iterator[Finding]:
-    for block in listing.blocks.values():
+def _broken_clauses(cfg: Cfg) -> Iterator[Finding]:
+    for block in cfg.blocks.values():
         for index, each in enumerate(block.code):
             if each.name == "s_clause":
                 length = each.instruction.fields.get("imm", 0) % 64 + 1

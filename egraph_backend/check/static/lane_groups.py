@@ -7,8 +7,8 @@ both sides has no lanes at all. Neither shows in the control-flow graph, but bot
 from collections.abc import Callable
 from typing import NamedTuple, TypeGuard
 
+from ...emulate.cfg import Decoded
 from ...emulate.footprint import SGPRS, is_null
-from ...emulate.listing import Decoded
 from ...machine.locations import EXEC, NULL, SCC, Const, File, Reg, Source
 from ...machine.machine import Machine
 

@@ -4,14 +4,14 @@ import heapq
 from collections.abc import Callable, Hashable, Iterator
 from typing import Literal, TypeVar
 
-from ...emulate.listing import BasicBlock, Decoded, Listing
+from ...emulate.cfg import BasicBlock, Cfg, Decoded
 
 State = TypeVar("State")
 Trail = TypeVar("Trail", bound=Hashable)
 
 
 def entry_states(
-    listing: Listing,
+    cfg: Cfg,
     first: State,
     leave: Callable[[BasicBlock, State], Iterator[tuple[int, State]]],
     join: Callable[[State, State], State],
@@ -20,7 +20,7 @@ def entry_states(
     states, waiting = {0: first}, [0]
     while waiting:
         offset = heapq.heappop(waiting)
-        for successor, state in leave(listing.blocks[offset], states[offset]):
+        for successor, state in leave(cfg.blocks[offset], states[offset]):
             merged = join(states[successor], state) if successor in states else state
             if successor not in states or merged != states[successor]:
                 states[successor] = merged
@@ -30,7 +30,7 @@ def entry_states(
 
 
 def search_back(
-    listing: Listing, start: Decoded, trail: Trail, visit: Callable[[Decoded, Trail], Trail | Literal[True] | None]
+    cfg: Cfg, start: Decoded, trail: Trail, visit: Callable[[Decoded, Trail], Trail | Literal[True] | None]
 ) -> Decoded | None:
     """Walks every path that leads to `start`, backwards, and returns the first instruction that `visit` accepts.
 
@@ -39,7 +39,7 @@ def search_back(
     waiting, seen = [(start, trail)], set()
     while waiting:
         later, trail = waiting.pop()
-        for earlier in listing.predecessors[later.offset]:
+        for earlier in cfg.predecessors[later.offset]:
             verdict = visit(earlier, trail)
             if verdict is True:
                 return earlier

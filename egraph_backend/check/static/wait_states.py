@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
+from ...emulate.cfg import Cfg, Decoded, uses_dpp
 from ...emulate.counters import wait_limits
 from ...emulate.footprint import SGPRS, VGPRS, register_set
-from ...emulate.listing import Decoded, Listing, uses_dpp
 from ...machine.locations import EXEC, M0, VCC, Reg, sgpr
 from ...machine.machine import Machine
 from ...machine.specs import Unit
@@ -74,24 +74,24 @@ _HAZARDS = (
 )
 
 
-def missing_wait_states(listing: Listing) -> Iterator[Finding]:
-    for each in listing:
+def missing_wait_states(cfg: Cfg) -> Iterator[Finding]:
+    for each in cfg:
         mnemonic = each.instruction.spec.mnemonic
         for hazard in _HAZARDS:
-            if (registers := hazard.second(each)) and (cause := _too_close(listing, each, hazard, registers)):
+            if (registers := hazard.second(each)) and (cause := _too_close(cfg, each, hazard, registers)):
                 yield Finding(
                     hazard.kind, each.offset, f"{mnemonic} needs {hazard.wait_states} wait states after {cause}"
                 )
 
 
-def stale_vccz(listing: Listing) -> Iterator[Finding]:
-    spoils = partial(_spoils_vccz, listing.machine)
-    for each in listing:
-        if "_vcc" in each.name and (load := search_back(listing, each, "", spoils)):
+def stale_vccz(cfg: Cfg) -> Iterator[Finding]:
+    spoils = partial(_spoils_vccz, cfg.machine)
+    for each in cfg:
+        if "_vcc" in each.name and (load := search_back(cfg, each, "", spoils)):
             yield Finding(Kind.STALE_VCCZ, each.offset, f"VCC must be written again after {load} has finished")
 
 
-def _too_close(listing: Listing, second: Decoded, hazard: _Hazard, registers: int) -> Decoded | None:
+def _too_close(cfg: Cfg, second: Decoded, hazard: _Hazard, registers: int) -> Decoded | None:
     def visit(each: Decoded, trail: tuple[int, int]) -> tuple[int, int] | Literal[True] | None:
         needed, watched = trail
         if hazard.first(each) & watched:
@@ -100,7 +100,7 @@ def _too_close(listing: Listing, second: Decoded, hazard: _Hazard, registers: in
         # A value that something else has replaced is no longer waited for.
         return (needed, watched & ~each.footprint.writes) if needed > 0 else None
 
-    return search_back(listing, second, (hazard.wait_states, registers), visit)
+    return search_back(cfg, second, (hazard.wait_states, registers), visit)
 
 
 def _spoils_vccz(machine: Machine, each: Decoded, trail: str) -> str | Literal[True] | None:

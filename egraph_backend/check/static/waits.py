@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from attrs import define
 
+from ...emulate.cfg import BasicBlock, Decoded, decode_cfg, releases_vgprs
 from ...emulate.counters import LARGEST_COUNT, LDS_QUEUE, Queue, wait_limits
 from ...emulate.footprint import VGPRS, first_name
-from ...emulate.listing import BasicBlock, Decoded, read_listing, releases_vgprs
 from ...machine.locations import EXEC
 from ...machine.machine import Machine
 from .findings import Finding, Kind
@@ -36,12 +36,12 @@ class _State:
 
 
 def check_waits(code: bytes, machine: Machine) -> list[Finding]:
-    listing = read_listing(code, machine)
-    checker = _Checker(machine, {each.offset: each for each in listing})
-    states = entry_states(listing, _State({}, {EXEC: Group(within=1 << EXEC)}), checker.leave, _join)
+    cfg = decode_cfg(code, machine)
+    checker = _Checker(machine, {each.offset: each for each in cfg})
+    states = entry_states(cfg, _State({}, {EXEC: Group(within=1 << EXEC)}), checker.leave, _join)
     findings: list[Finding] = []
     for offset, state in sorted(states.items()):
-        for each in listing.blocks[offset].code:
+        for each in cfg.blocks[offset].code:
             findings += islice(checker.findings(each, state), 1)
             state = checker.after(each, state)
     return findings

@@ -52,7 +52,7 @@ def command(
 ) -> None:
     """Run machine code against the NIR, on made-up inputs.
 
-    Also runs the allocation, wait and hazard checkers. Exit status: 0 agrees, 1 differs, 3 undecided.
+    Also runs the allocation checker and the static checkers. Exit status: 0 agrees, 1 differs, 3 undecided.
 
     \b
     egb check --exact shaders/ -j 2

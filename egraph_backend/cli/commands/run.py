@@ -122,7 +122,7 @@ def _run_expression(dispatch: "Dispatch", program: "tuple[bytes, Reg | None] | N
     from ...check.differential.expressions import emulated_value
     from ...interpret.run import interpret
     from ...launch.errors import Fault
-    from ...launch.variables import readings
+    from ...launch.variables import interpretations
     from ...nir.expression import result_size
 
     bits = emulated_value(dispatch, program[0], program[1]) if program and program[1] else interpret(dispatch)
@@ -132,7 +132,7 @@ def _run_expression(dispatch: "Dispatch", program: "tuple[bytes, Reg | None] | N
         raise Fault("the result is undefined for these values")
     if (bits.value != bits.value[0]).any():
         raise Fault("the lanes have the same inputs, but different results")
-    return {**readings(int(bits.value[0]), size)}
+    return {**interpretations(int(bits.value[0]), size)}
 
 
 def _refuse_overwriting(dispatch: "Dispatch", launch: Path, folder: Path) -> None:

@@ -4,7 +4,7 @@ machine says which of them it has."""
 from collections.abc import Sequence
 
 from ...machine.locations import Const, Reg, vgpr
-from ...machine.specs import Rest
+from ...machine.specs import DstUnused
 from .emitter import Emitter, word
 
 Byte = Reg | Const  # of size 1
@@ -99,7 +99,7 @@ def _mask(emitter: Emitter, target: Reg, wanted: Wanted) -> bool:
         return False
     if first == 0:
         return emitter.attempt("v_bfe_u32", target, _register_of(field), word(8 * field.byte), word(8 * field.size))
-    return field.size == 1 and emitter.attempt("v_mov_b32", target.part(first, 1), field, rest=Rest.ZERO)
+    return field.size == 1 and emitter.attempt("v_mov_b32", target.part(first, 1), field, unused=DstUnused.ZERO)
 
 
 def _align(emitter: Emitter, target: Reg, wanted: Wanted) -> bool:

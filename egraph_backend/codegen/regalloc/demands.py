@@ -14,7 +14,7 @@ from ...machine.fitting import shortest_size
 from ...machine.instruction import Instruction, Result
 from ...machine.locations import NULL, VCC, Const, File, Part, Reg, Source
 from ...machine.machine import Machine
-from ...machine.specs import Rest, Spec, Unit
+from ...machine.specs import DstUnused, Spec, Unit
 from .editing import rebuilt
 
 LOW_VGPRS = 128  # that the short encodings of 16-bit instructions reach on GFX11
@@ -45,8 +45,10 @@ def slots(instruction: Instruction) -> list[Source | None]:
 
 def placed_result(result: Result, register: Reg, keep: bool) -> Result:
     if result.insert:
-        return Result(register.part(*result.insert), Rest.ZERO)
-    return Result(register, Rest.KEEP if keep and register.size < 4 and register.file is File.VGPR else Rest.ANY)
+        return Result(register.part(*result.insert), DstUnused.ZERO)
+    return Result(
+        register, DstUnused.KEEP if keep and register.size < 4 and register.file is File.VGPR else DstUnused.ANY
+    )
 
 
 def demands_of(instruction: Instruction, machine: Machine) -> Demands:

@@ -8,7 +8,7 @@ from ...machine.fitting import shortest_size
 from ...machine.instruction import Instruction, Operand, Result
 from ...machine.locations import SCC, Const, File, Reg, Source
 from ...machine.machine import Machine
-from ...machine.specs import Rest
+from ...machine.specs import DstUnused
 
 
 def word(value: int) -> Const:
@@ -21,14 +21,14 @@ class Emitter:
     lines: tuple[int, ...] = ()
     code: list[Instruction] = field(factory=list)
 
-    def emit(self, name: str, target: Reg, *operands: Source, rest: Rest = Rest.KEEP) -> None:
-        self.code.append(self._instruction(name, target, operands, rest))
+    def emit(self, name: str, target: Reg, *operands: Source, unused: DstUnused = DstUnused.KEEP) -> None:
+        self.code.append(self._instruction(name, target, operands, unused))
 
-    def attempt(self, name: str, target: Reg, *operands: Source, rest: Rest = Rest.KEEP) -> bool:
+    def attempt(self, name: str, target: Reg, *operands: Source, unused: DstUnused = DstUnused.KEEP) -> bool:
         """Emits it if this machine has it, with such operands."""
         if name not in self.machine.specs:
             return False
-        instruction = self._instruction(name, target, operands, rest)
+        instruction = self._instruction(name, target, operands, unused)
         if encodable := bool(shortest_size(instruction, self.machine)):
             self.code.append(instruction)
         return encodable
@@ -49,7 +49,7 @@ class Emitter:
         """Of two registers, halves or bytes. For SGPRs it overwrites SCC."""
         name = f"v_swap_b{8 * first.size}"
         if first.file is File.VGPR and name in self.machine.specs:
-            swap = self._instruction(name, first, [second, first], Rest.KEEP)
+            swap = self._instruction(name, first, [second, first], DstUnused.KEEP)
             swap.results[1:] = [swap.results[0]._replace(target=second)]
             if shortest_size(swap, self.machine):
                 self.code.append(swap)
@@ -58,9 +58,9 @@ class Emitter:
             if not (first.size == 2 and self.attempt("v_xor_b16", target, other, target)):
                 self.emit(f"{first.file.value}_xor_b32", target, other, target)
 
-    def _instruction(self, name: str, target: Reg, operands: Sequence[Source], rest: Rest) -> Instruction:
+    def _instruction(self, name: str, target: Reg, operands: Sequence[Source], unused: DstUnused) -> Instruction:
         spec = self.machine.specs[name]
-        results = [Result(target, rest if target.size < 4 else Rest.ANY)]
+        results = [Result(target, unused if target.size < 4 else DstUnused.ANY)]
         if spec.definition and len(spec.definition.results) > 1:
             results.append(Result(SCC))
         return Instruction(spec, results, [Operand(each) for each in operands], lines=self.lines, rule="copy")

@@ -7,7 +7,7 @@ import pytest
 from egraph_backend import TARGETS
 from egraph_backend.check.static.findings import Kind
 from egraph_backend.check.static.hazards import check_hazards
-from egraph_backend.emulate.listing import read_listing
+from egraph_backend.emulate.cfg import decode_cfg
 from egraph_backend.machine.loading import load_machine
 from tests.helpers.assembly import assemble, kinds_found
 
@@ -151,7 +151,7 @@ def test_code_from_aco_passes_until_a_nop_is_removed(shared, target):
     # The filler is one wait state itself, so it cannot stand for the removal of just one.
     pauses = [
         each.offset
-        for each in read_listing(code, machine)
+        for each in decode_cfg(code, machine)
         if each.name in ("s_nop", "s_waitcnt_depctr") and each.instruction.fields.get("imm")
     ]
     assert pauses

@@ -13,7 +13,7 @@ from egraph_backend.check.results import Verdict
 from egraph_backend.check.static.checks import static_findings
 from egraph_backend.check.static.findings import Kind
 from egraph_backend.check.static.memory_order import check_memory_order
-from egraph_backend.emulate.listing import read_listing
+from egraph_backend.emulate.cfg import decode_cfg
 from egraph_backend.machine.loading import load_machine
 from tests.helpers.assembly import assemble
 
@@ -148,7 +148,7 @@ def test_a_barrier_that_does_not_order_lds_need_not_wait_for_it():
 def weakened(shader, code):
     """The code without one coherence bit, or without one wait for stores."""
     machine = load_machine(shader.abi.target, shader.abi.wave_size)
-    for each in list(read_listing(code, machine)):
+    for each in list(decode_cfg(code, machine)):
         fields = each.instruction.fields
         changes = [{bit: 0} for bit in ("glc", "dlc") if fields.get(bit) and "atomic" not in each.name]
         for change in changes + [{"imm": 63}] * (each.name == "s_waitcnt_vscnt"):

@@ -7,7 +7,7 @@ import pytest
 from egraph_backend import TARGETS
 from egraph_backend.check.static.findings import Kind
 from egraph_backend.check.static.waits import check_waits
-from egraph_backend.emulate.listing import read_listing
+from egraph_backend.emulate.cfg import decode_cfg
 from egraph_backend.machine.loading import load_machine
 from tests.helpers.assembly import assemble, kinds_found
 
@@ -99,5 +99,5 @@ def test_code_from_aco_passes_until_a_wait_is_removed(shared, name, target):
     machine = load_machine(target, json.loads((case / f"{target}.json").read_text())["wave_size"])
     code, nop = (case / f"{target}.aco.bin").read_bytes(), assemble("s_nop 0", target)[:4]
     assert check_waits(code, machine) == []
-    for offset in [each.offset for each in read_listing(code, machine) if each.name == "s_waitcnt"][:2]:
+    for offset in [each.offset for each in decode_cfg(code, machine) if each.name == "s_waitcnt"][:2]:
         assert check_waits(code[:offset] + nop + code[offset + 4 :], machine)

@@ -9,7 +9,7 @@ from egraph_backend.codegen.regalloc.checker import AllocationError, Fault, chec
 from egraph_backend.machine.instruction import Result
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import Const, File, Part, Reg, sgpr, vgpr
-from egraph_backend.machine.specs import COPY, KEEP, Rest
+from egraph_backend.machine.specs import COPY, KEEP, DstUnused
 from tests.helpers.machine_programs import link, start_program
 
 V, S = File.VGPR, File.SGPR
@@ -25,7 +25,7 @@ def placed(code, registers, keep=False):
         return homes.get(location.temp, location.temp.fixed).part(location.offset, location.size)
 
     def instruction(old):
-        results = [Result(at(each.target), Rest.KEEP if keep else Rest.ANY) for each in old.results]
+        results = [Result(at(each.target), DstUnused.KEEP if keep else DstUnused.ANY) for each in old.results]
         return evolve(old, results=results, operands=[each._replace(source=at(each.source)) for each in old.operands])
 
     blocks = [evolve(block, instructions=list(map(instruction, block.instructions))) for block in code.program.blocks]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from attrs import frozen
 
+from ....emulate.cfg import BasicBlock, Cfg, Decoded
 from ....emulate.footprint import register_set
-from ....emulate.listing import BasicBlock, Decoded, Listing
 from ....machine.locations import Const, Reg
 from ....machine.specs import Unit
 from ....nir.shader import Block, Intrinsic, Shader, blocks
@@ -81,12 +81,12 @@ def _nir_size(access: Intrinsic) -> int:
     return size + -size % 4 if access.result and size > 2 and is_aligned else size
 
 
-def machine_accesses(listing: Listing) -> Iterator[MachineAccess]:
+def machine_accesses(cfg: Cfg) -> Iterator[MachineAccess]:
     """In the order of the first iteration of each loop, wherever the loop is entered."""
-    scratch = entry_states(listing, 0, _scratch_words_after, or_)
-    for offset, run in _forward_order(listing):
+    scratch = entry_states(cfg, 0, _scratch_words_after, or_)
+    for offset, run in _forward_order(cfg):
         words = scratch[offset]
-        for each in listing.blocks[offset].code:
+        for each in cfg.blocks[offset].code:
             words = _scratch_words(each, words)
             spec, fields = each.instruction.spec, each.instruction.fields
             prefix = each.name.partition("_")[0]
@@ -131,10 +131,10 @@ def _scratch_words_after(block: BasicBlock, words: int) -> Iterator[tuple[int, i
     return ((successor, words) for successor in block.successors)
 
 
-def _forward_order(listing: Listing) -> Iterator[tuple[int, int]]:
+def _forward_order(cfg: Cfg) -> Iterator[tuple[int, int]]:
     """Each block after those that lead to it other than round a loop, with the number of its straight-line code."""
     sorter: TopologicalSorter[int] = TopologicalSorter({0: ()})
-    path, seen = {0: iter(listing.blocks[0].successors)}, {0}
+    path, seen = {0: iter(cfg.blocks[0].successors)}, {0}
     while path:
         last = next(reversed(path))
         if (successor := next(path[last], None)) is None:
@@ -143,7 +143,7 @@ def _forward_order(listing: Listing) -> Iterator[tuple[int, int]]:
             sorter.add(successor, last)
             if successor not in seen:
                 seen.add(successor)
-                path[successor] = iter(listing.blocks[successor].successors)
+                path[successor] = iter(cfg.blocks[successor].successors)
     sorter.prepare()
     ready: list[int] = []
     run, previous = 0, None
@@ -151,6 +151,6 @@ def _forward_order(listing: Listing) -> Iterator[tuple[int, int]]:
         for offset in sorter.get_ready():
             heapq.heappush(ready, offset)
         sorter.done(offset := heapq.heappop(ready))
-        run += not (previous and previous.successors == [offset] and len(listing.predecessors[offset]) == 1)
-        previous = listing.blocks[offset]
+        run += not (previous and previous.successors == [offset] and len(cfg.predecessors[offset]) == 1)
+        previous = cfg.blocks[offset]
         yield offset, run

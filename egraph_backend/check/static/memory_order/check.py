@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, product, takewhile
 from typing import Literal
 
+from ....emulate.cfg import BasicBlock, Cfg, Decoded, decode_cfg
 from ....emulate.counters import LARGEST_COUNT, Queue, wait_limits
-from ....emulate.listing import BasicBlock, Decoded, Listing, read_listing
 from ....machine.loading import load_machine
 from ....nir.shader import Loop, Shader
 from ..findings import Finding, Kind
@@ -23,8 +23,8 @@ def check_memory_order(shader: Shader, code: bytes) -> list[Finding]:
     fences = Fences(shader, wanted)
     if not fences.matter and not any(each.coherent for each in wanted):
         return []
-    listing = read_listing(code, load_machine(shader.abi.target, shader.abi.wave_size))
-    checker = _Checker(shader, listing, fences)
+    cfg = decode_cfg(code, load_machine(shader.abi.target, shader.abi.wave_size))
+    checker = _Checker(shader, cfg, fences)
     pairings = [
         Pairing(
             [each for each in checker.accesses.values() if each.stream == stream],
@@ -37,13 +37,13 @@ def check_memory_order(shader: Shader, code: bytes) -> list[Finding]:
 
 
 class _Checker:
-    def __init__(self, shader: Shader, listing: Listing, fences: Fences) -> None:
-        self._body, self._listing, self._fences = shader.body, listing, fences
-        self._facts = listing.machine.chip.checked
-        self.accesses = {each.decoded.offset: each for each in machine_accesses(listing)}
+    def __init__(self, shader: Shader, cfg: Cfg, fences: Fences) -> None:
+        self._body, self._listing, self._fences = shader.body, cfg, fences
+        self._facts = cfg.machine.chip.checked
+        self.accesses = {each.decoded.offset: each for each in machine_accesses(cfg)}
         self._in_flight: dict[int, _InFlight] = {}  # before each instruction
-        for offset, state in entry_states(listing, _InFlight(), self._leave, _join).items():
-            for each in listing.blocks[offset].code:
+        for offset, state in entry_states(cfg, _InFlight(), self._leave, _join).items():
+            for each in cfg.blocks[offset].code:
                 self._in_flight[each.offset], state = state, self._after(each, state)
 
     def missing_bits(self, pairings: list[Pairing]) -> Iterator[Finding]:

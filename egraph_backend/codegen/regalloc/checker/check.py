@@ -20,7 +20,7 @@ from collections.abc import Iterator
 from ....machine.instruction import Instruction, Result
 from ....machine.locations import Part, Reg, Source
 from ....machine.machine import Machine
-from ....machine.specs import COPY, UNDEFINE, Rest
+from ....machine.specs import COPY, UNDEFINE, DstUnused
 from ...ir.program import Block, Program
 from .faults import AllocationError, Fault
 from .places import Step
@@ -72,7 +72,7 @@ def _same_but_for_registers(old: Instruction, new: Instruction) -> bool:
     def same_result(before: Result, after: Result) -> bool:
         if before.insert:
             offset, size = before.insert
-            placed = isinstance(after.target, Reg) and after.target.byte == offset and after.rest is Rest.ZERO
+            placed = isinstance(after.target, Reg) and after.target.byte == offset and after.unused is DstUnused.ZERO
             return placed and stands_for(before.target, after.target, size)
         return stands_for(before.target, after.target)
 

@@ -3,7 +3,7 @@
 from ....machine.instruction import Instruction
 from ....machine.locations import EXEC, M0, Const, File, Part, Reg, Source, Temp
 from ....machine.machine import Machine
-from ....machine.specs import COPY, ENTRY, UNDEFINE, Rest
+from ....machine.specs import COPY, ENTRY, UNDEFINE, DstUnused
 from ...ir.program import Block, Program
 from .faults import AllocationError, Fault
 from .places import Name, Place, Step, names_of, overlap, places_of, sources_of, targets_of, widened
@@ -162,7 +162,7 @@ def _apply_results(index: int, old: Instruction, new: Instruction, state: State)
             continue
         if old.spec is ENTRY and (not part.temp.fixed or register != part.temp.fixed.part(part.offset, part.size)):
             raise AllocationError(Fault.WRONG_VALUE, index, new, f"an argument does not arrive in {register}")
-        if after.rest is not Rest.KEEP or register.file is File.SGPR:
+        if after.unused is not DstUnused.KEEP or register.file is File.SGPR:
             state.spoil(places_of(widened(register)))
         if before.insert or register.file is File.SGPR:
             register = widened(register)

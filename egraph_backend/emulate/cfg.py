@@ -44,7 +44,7 @@ class BasicBlock:
 
 
 @frozen(eq=False, slots=False)
-class Listing:
+class Cfg:
     machine: Machine
     blocks: Mapping[int, BasicBlock]  # by offset, in order
 
@@ -65,7 +65,7 @@ class Listing:
 
 
 @lru_cache(maxsize=2)  # the emulator and the checkers look at the same code in turn
-def read_listing(code: bytes, machine: Machine) -> Listing:
+def decode_cfg(code: bytes, machine: Machine) -> Cfg:
     decoded: dict[int, Decoded] = {}
     exits: dict[int, tuple[int | None, int | None]] = {}  # of each instruction that ends a block
     leaders, waiting = {0}, [0]
@@ -93,7 +93,7 @@ def read_listing(code: bytes, machine: Machine) -> Listing:
             body.append(decoded[body[-1].following])
         return BasicBlock(body, *exits.get(body[-1].offset, (None, body[-1].following)))
 
-    return Listing(machine, {offset: block(offset) for offset in sorted(leaders)})
+    return Cfg(machine, {offset: block(offset) for offset in sorted(leaders)})
 
 
 def uses_dpp(instruction: Instruction) -> bool:

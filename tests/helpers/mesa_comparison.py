@@ -11,16 +11,16 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.typing import NDArray
 
-from ...interpret.arithmetic import Arithmetic
-from ...interpret.state import Bits, Mask
-from ...lang.lane_floats import to_bits, to_doubles
-from ...lang.lane_integers import Lanes
-from ...lang.meanings import Settings, SizeError
-from ...nir.mesa_folder import MesaOpcode, mesa_opcodes
-from ...nir.opcodes import nir_opcodes
-from ...nir.scalarize import VECTOR_OPCODES, Component, Literal, Scalar, scalarize
-from ...nir.shader import Alu, Value, whole
-from .edges import edge_values
+from egraph_backend.check.differential.edges import edge_values
+from egraph_backend.interpret.arithmetic import Arithmetic
+from egraph_backend.interpret.state import Bits, Mask
+from egraph_backend.lang.lane_floats import to_bits, to_doubles
+from egraph_backend.lang.lane_integers import Lanes
+from egraph_backend.lang.meanings import Settings, SizeError
+from egraph_backend.nir.mesa_folder import MesaOpcode, mesa_opcodes
+from egraph_backend.nir.opcodes import nir_opcodes
+from egraph_backend.nir.scalarize import VECTOR_OPCODES, Component, Literal, Scalar, scalarize
+from egraph_backend.nir.shader import Alu, Value, whole
 
 _NEAREST = Settings(flush32=False)
 # Each with the same as Mesa's float controls.
