@@ -262,7 +262,7 @@ class _Run:
             case "mbcnt_amd":
                 return lane + self._read(intrinsic.sources[1])
             case "elect":
-                return (lane == 0).astype(np.uint64)
+                return np.array(lane == 0, np.uint64)
             case "ballot":
                 ballot: Lanes = np.bitwise_or.reduce((first * mask << lane).reshape(INVOCATIONS, -1))
                 return np.tile(ballot, INVOCATIONS)
