@@ -25,7 +25,6 @@ from .codegen.schedule.scheduler import schedule
 from .codegen.statistics import statistics
 from .extract.choices.combinations import Combinations
 from .extract.choices.graph import ChoiceGraph
-from .extract.choices.variants import Variants
 from .extract.chosen import Chosen
 from .extract.costs import Pricing
 from .extract.extractors import extractor
@@ -168,7 +167,7 @@ class Compiler:
         freedoms = Freedoms(shader.float_controls | shader.unknown_controls, options.exact)
         book = RuleBook(self.library.rules, Meanings(self.library, abi.settings()), machine, freedoms)
         pricing = Pricing(self._model, name_of(options.cost), machine)
-        return Selector(book, BUDGETS[options.level], pricing, self._extractor, Combinations(Variants(machine)))
+        return Selector(book, BUDGETS[options.level], pricing, self._extractor, Combinations(machine))
 
 
 def _since(start: float) -> float:

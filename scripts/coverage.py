@@ -11,7 +11,6 @@ from itertools import product
 from egraph_backend.extract.choices.combinations import Combinations
 from egraph_backend.extract.choices.graph import ChoiceGraph
 from egraph_backend.extract.choices.matches import Matches
-from egraph_backend.extract.choices.variants import Variants
 from egraph_backend.extract.problem import UNCHOSEN, Option, Problem
 from egraph_backend.extract.solvers.area_flow import extract_tree
 from egraph_backend.lang.library import shipped_library
@@ -68,7 +67,7 @@ def unsupported(target: str, exact: bool = True) -> set[Instance]:
         term = graph.apply(meanings.function(name, sizes), operands)
         uses[name, sizes] = Use(term, _place(graph.sizes[term]))
     matches = Matches(saturate(graph, book, Budget(rounds=0)), leaves, {})
-    choices = ChoiceGraph(matches, Combinations(Variants(machine)), list(uses.values()))
+    choices = ChoiceGraph(matches, Combinations(machine), list(uses.values()))
     options = [[Option(1, children) for children in nodes] for nodes in choices.children]
     selection = extract_tree(Problem(options, list(choices.roots.values())))
     return {instance for instance, use in uses.items() if selection[choices.roots[use]] == UNCHOSEN}

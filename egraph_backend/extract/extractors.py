@@ -28,14 +28,14 @@ def extractor(choice: ExtractorChoice, ilp_timeout: float) -> Extractor:
         raise InputError(f"there is no extractor `{choice}`{suggestion(choice, EXTRACTORS) or known}")
     if choice in _HEURISTICS:
         return _HEURISTICS[choice]
-    require("highspy", f"the extractor `{choice}`" + ", which -O3 uses," * (choice == "windowed"))
+    require("highspy", "the extractor `windowed`, which -O3 uses," if choice == "windowed" else "the extractor `ilp`")
     from .solvers.exact import extract_exact, extract_windowed
 
     return extract_windowed if choice == "windowed" else partial(extract_exact, seconds=ilp_timeout)
 
 
 def _validated(own: Extractor, name: str, problem: Problem) -> Selection:
-    """It gets a copy, so that it cannot change what its answer is held against; and only a problem with a solution."""
+    """A user's extractor sees only solvable problems, and a copy, so that the check of its answer is sound."""
     if not problem.is_solved_by(fallback := extract_tree(problem)):
         return fallback
     try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from fnmatch import fnmatchcase
+from types import SimpleNamespace
 from typing import Annotated, Any, TypedDict
 
 from attrs import Factory, evolve, frozen
@@ -17,7 +18,7 @@ from .costs import MOST_COST, Candidate, CostModel, Weights
 ModelChoice = str | TextFile | Plugin | CostModel | Callable[[Candidate], float]
 
 # Each has one aim. The small weights only break its ties.
-_NOTHING = Weights(instruction=0, cycle=0, byte=0, latency=0, vgpr=0, sgpr=0, loop=Weights().loop)
+_NOTHING = Weights(instruction=0, cycle=0, byte=0, latency=0, vgpr=0, sgpr=0)
 MODELS = {
     "cycles": Weights(),
     "instructions": evolve(_NOTHING, instruction=1, byte=0.001),
@@ -70,14 +71,6 @@ class _Adjusted:
         return self.weights.cost(instruction) + (self.file.encodings.get(instruction.encoding, 0) + operands)
 
 
-@frozen
-class _Function:
-    function: Callable[[Candidate], float]
-
-    def cost(self, instruction: Candidate) -> float:
-        return self.function(instruction)
-
-
 def cost_model(choice: ModelChoice, library: Library) -> CostModel:
     if isinstance(choice, TextFile):
         return _read_weights(choice, library)
@@ -91,7 +84,7 @@ def cost_model(choice: ModelChoice, library: Library) -> CostModel:
         return model
     if not callable(model):
         raise InputError(f"the cost model `{name_of(choice)}` is no function, and has no method `cost`")
-    return _Function(model)
+    return SimpleNamespace(cost=model)
 
 
 def _read_weights(file: TextFile, library: Library) -> _Adjusted:

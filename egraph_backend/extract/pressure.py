@@ -14,14 +14,14 @@ _UNNAMED_DEPTH = 2
 
 
 def with_pressure(skeleton: Skeleton, chosen: Chosen) -> Problem:
-    """A value costs more if the rules made it up or an SGPR could hold it. So does an operand that the shader had
+    """A value costs more if rules introduced it or an SGPR could hold it. So does an operand that the shader had
     finished with in an earlier region: fusing its user keeps it alive in between."""
     graph, keys = skeleton.graph, chosen.graph.keys
     region_starts: dict[int, int] = {}
     last_uses: dict[int, int] = defaultdict(int)
 
     def use_operands(term: int, position: int) -> None:
-        """And their own, where the shader does not name an operand itself."""
+        """Also marks the operands of an operand that is no NIR value itself."""
         operands: Sequence[int] = graph.nodes[term].args
         for _ in range(_UNNAMED_DEPTH + 1):
             for value in map(graph.find, operands):

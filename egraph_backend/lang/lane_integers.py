@@ -1,21 +1,14 @@
 """The integer primitives that take more than a line of numpy."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-
-from .terms import Gate
 
 Lanes = NDArray[np.uint64]
 
 _WORD = 0xFFFFFFFF
 _REVERSED_BYTES = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], np.uint8)
-
-
-def primitive(gate: Gate) -> Callable[..., Lanes]:
-    return partial(_PRIMITIVES[gate.op], gate.size)
 
 
 def signed(size: int, a: Lanes) -> NDArray[np.int64]:
@@ -78,7 +71,8 @@ def _count_ones(size: int, a: Lanes) -> Lanes:
     return count
 
 
-_PRIMITIVES: dict[str, Callable[..., Lanes]] = {
+# Each takes the size first.
+INTEGER_PRIMITIVES: dict[str, Callable[..., Lanes]] = {
     "/": _divide,
     "%": _remainder,
     "signed_div": _signed_divide,

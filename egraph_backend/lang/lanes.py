@@ -1,15 +1,13 @@
 """Evaluates circuits on numpy arrays, a lane in each element: for the interpreter, the emulator and the prover."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from . import lane_integers
 from .lane_floats import float_primitive
-from .lane_integers import Lanes
-from .primitives import is_float
+from .lane_integers import INTEGER_PRIMITIVES, Lanes
 from .terms import Circuit, Gate
 
 LanesFunction = Callable[..., tuple[Lanes, ...]]
@@ -44,7 +42,7 @@ def compile_lanes(circuit: Circuit) -> LanesFunction:
     Inputs have no bits above their size. They have a common length, which the outputs have too, or length 1.
     An output may be the same array as an input.
     """
-    names: dict[str, Any] = {"where": np.where, "uint64": np.uint64, "spread": _spread}
+    names: dict[str, Any] = {"where": np.where, "uint64": np.uint64, "broadcast": _broadcast}
     inputs = [f"v{index}" for index in range(circuit.inputs)]
     lines = [f"def evaluate({', '.join(inputs)}):"]
     needed, as_numbers = _uses(circuit)
@@ -65,15 +63,15 @@ def compile_lanes(circuit: Circuit) -> LanesFunction:
                 names[f"v{index}"] = np.array(eval(source, names), np.uint64).reshape(())
     every_input = (1 << circuit.inputs) - 1
     outputs = [
-        f"v{at}" if reads[at] and reads[at] == every_input else f"spread(v{at}, {', '.join(inputs)})"
+        f"v{at}" if reads[at] and reads[at] == every_input else f"broadcast(v{at}, {', '.join(inputs)})"
         for at in circuit.outputs
     ]
     lines.append(f" return ({''.join(f'{output}, ' for output in outputs)})")
     exec("\n".join(lines), names)  # the source holds only the templates above and integers
     function: LanesFunction = names["evaluate"]
     # Arrays of integers wrap in silence; floats and numpy's scalars do not.
-    noisy = any(gate.op not in ("input", "const", *_INLINE) for gate in circuit.gates)
-    return np.errstate(all="ignore")(function) if noisy else function
+    may_warn = any(gate.op not in ("input", "const", *_INLINE) for gate in circuit.gates)
+    return np.errstate(all="ignore")(function) if may_warn else function
 
 
 def _uses(circuit: Circuit) -> tuple[set[int], set[int]]:
@@ -98,7 +96,8 @@ def _source(gate: Gate, sizes: list[int], names: dict[str, Any]) -> str:
     args = [f"v{arg}" for arg in gate.args]
     if gate.op not in _INLINE:
         name = f"f{len(names)}"
-        names[name] = float_primitive(gate, sizes[0]) if is_float(gate.op) else lane_integers.primitive(gate)
+        integer = INTEGER_PRIMITIVES.get(gate.op)
+        names[name] = partial(integer, gate.size) if integer else float_primitive(gate, sizes[0])
         return f"{name}({', '.join(args)})"
     ones = number((1 << gate.size) - 1)
     return _INLINE[gate.op].format(
@@ -111,6 +110,6 @@ def _source(gate: Gate, sizes: list[int], names: dict[str, Any]) -> str:
     )
 
 
-def _spread(value: Lanes, *inputs: Lanes) -> Lanes:
+def _broadcast(value: Lanes, *inputs: Lanes) -> Lanes:
     length = next((len(each) for each in inputs if len(each) != 1), 1)
     return value if value.shape == (length,) else np.full(length, value, np.uint64)

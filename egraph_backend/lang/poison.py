@@ -4,7 +4,8 @@ It is sound: a result bit that is not marked is the same whatever the marked bit
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -67,8 +68,7 @@ def _tracer(circuit: Circuit) -> tuple[Callable[..., tuple[Lanes, ...]], list[tu
 def _rule(gate: Gate, sizes: list[int]) -> _Rule:
     """The poison of the gate's result, from its operands."""
     ones = np.uint64((1 << gate.size) - 1)
-    inputs = tuple(Gate("input", size, (), at) for at, size in enumerate(sizes))
-    alone = Circuit(len(inputs), (*inputs, gate._replace(args=tuple(range(len(inputs))))), (len(inputs),))
+    alone = Circuit.of_gate(gate, sizes)
 
     def apply(*operands: Lanes) -> Lanes:
         return compile_lanes(alone)(*operands)[0]
@@ -108,11 +108,8 @@ def _rule(gate: Gate, sizes: list[int]) -> _Rule:
     return lambda *operands: everything_if(_any_poison(*operands))
 
 
-def _any_poison(first: _Partial, *others: _Partial) -> Lanes:
-    poison = first.poison
-    for other in others:
-        poison = poison | other.poison
-    return poison
+def _any_poison(*operands: _Partial) -> Lanes:
+    return reduce(or_, [each.poison for each in operands])
 
 
 def _lowest(bits: Lanes) -> Lanes:

@@ -1,11 +1,11 @@
 """Evaluates circuits on Python integers: for folding constants, deciding guards and running scalar instructions."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from .primitives import is_float
-from .terms import Circuit, Gate
+from .terms import Circuit
 
 ScalarFunction = Callable[..., tuple[int, ...]]
 
@@ -51,7 +51,7 @@ def compile_scalar(circuit: Circuit) -> ScalarFunction:
     for index, gate in enumerate(circuit.gates[circuit.inputs :], start=circuit.inputs):
         sizes = [circuit.gates[arg].size for arg in gate.args]
         if is_float(gate.op):
-            names[f"f{index}"] = _float_gate(gate, sizes)
+            names[f"f{index}"] = partial(_on_one_lane, Circuit.of_gate(gate, sizes))
             lines.append(f" v{index} = f{index}({', '.join(f'v{arg}' for arg in gate.args)})")
             continue
         words: dict[str, object] = {"n": gate.size, "ones": (1 << gate.size) - 1, "data": gate.data}
@@ -72,16 +72,10 @@ def _divide(dividend: int, divisor: int) -> int:
     return quotient if (dividend < 0) == (divisor < 0) else -quotient
 
 
-def _float_gate(gate: Gate, sizes: list[int]) -> Callable[..., int]:
+def _on_one_lane(circuit: Circuit, *args: int) -> int:
     """Floats have one implementation, on lanes. numpy is imported only when a float is evaluated."""
-    inputs = tuple(Gate("input", size, (), at) for at, size in enumerate(sizes))
-    circuit = Circuit(len(inputs), (*inputs, gate._replace(args=tuple(range(len(inputs))))), (len(inputs),))
+    import numpy as np
 
-    def evaluate(*args: int) -> int:
-        import numpy as np
+    from .lanes import compile_lanes
 
-        from .lanes import compile_lanes
-
-        return int(compile_lanes(circuit)(*(np.array([arg], np.uint64) for arg in args))[0][0])
-
-    return evaluate
+    return int(compile_lanes(circuit)(*(np.array([arg], np.uint64) for arg in args))[0][0])

@@ -99,6 +99,16 @@ class Circuit(NamedTuple):
     gates: tuple[Gate, ...]
     outputs: tuple[int, ...]
 
+    @staticmethod
+    def of_gate(gate: Gate, sizes: Sequence[int]) -> "Circuit":
+        """The gate alone, on inputs of these sizes."""
+        inputs = (Gate("input", size, (), at) for at, size in enumerate(sizes))
+        return Circuit(len(sizes), (*inputs, gate._replace(args=tuple(range(len(sizes))))), (len(sizes),))
+
+    @property
+    def input_sizes(self) -> list[int]:
+        return [gate.size for gate in self.gates[: self.inputs]]
+
 
 @frozen(eq=False, slots=False)
 class Function:

@@ -41,7 +41,7 @@ class _Reader:
         self.shifts = 0
 
     def bit(self, node: int, position: Word) -> Word:
-        """The result is of no account for a position outside the word."""
+        """The result is arbitrary for a position outside the word."""
         if (node, position) not in self._bits:
             if len(self._bits) > _MOST_READS:
                 raise _TooManyReads

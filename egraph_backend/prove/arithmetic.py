@@ -1,4 +1,4 @@
-"""Integers as polynomials with bounds, and the unknowns that stand for what is no polynomial: floors, above all.
+"""Integers as polynomials with bounds, with fresh unknowns for what is not a polynomial, such as a floor.
 
 Identities of products cancel here, before a solver sees them. Everything is written as SMT-LIB text.
 """
@@ -51,7 +51,7 @@ class IntegerTheory:
     _propositions: dict[str, str] = field(factory=dict)
     _indicators: dict[str, IntTerm] = field(factory=dict)
     _floors: dict[tuple[Polynomial, int], IntTerm] = field(factory=dict)
-    _compared: dict[Polynomial, None] = field(factory=dict)  # those whose sign some formula speaks of
+    _compared: dict[Polynomial, None] = field(factory=dict)  # those that some formula compares with 0
     _floored: dict[Monomial, tuple[Polynomial, int]] = field(factory=dict)
 
     def unknown(self, low: int, high: int) -> IntTerm:

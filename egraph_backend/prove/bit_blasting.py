@@ -1,12 +1,12 @@
-"""Bit-blasting, with the costly operations uninterpreted until a model shows that their meaning matters."""
+"""Bit-blasting with abstraction refinement: costly operations stay uninterpreted until a model is wrong in them."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
 
 from ..lang.primitives import is_float
 from .float_circuits import float_circuit
-from .goals import Goal, Progress, ProofContext
-from .graph import COMMUTATIVE, PRODUCTS, GateGraph, infinity, may_make_nan
+from .goals import Failure, Goal, Outcome, ProofContext
+from .graph import PRODUCTS, GateGraph, infinity, may_make_nan, operand_orders
 from .lemmas import Lemma, assumption_about, lemmas_about
 from .smt import script
 from .solver import Answer
@@ -25,13 +25,12 @@ class BitBlasting:
         self._unused_lemmas: list[Lemma] | None = None
         self._used: list[str] = []
 
-    @property
-    def methods(self) -> list[str]:
+    def _methods(self) -> list[str]:
         abstract = {is_float(self._graph.gates[node].op) for node in self._own if node not in self._exact}
         names = [f"uninterpreted {'floats' if floats else 'products'}" for floats in sorted(abstract)]
         return list(dict.fromkeys([*(names or ["bit-blasting"]), *self._used]))
 
-    def attempt(self, work: int) -> Progress:
+    def __call__(self, work: int) -> Outcome:
         graph = self._graph
         while True:
             floats = [node for node in graph.cone(self._facts) if is_float(graph.gates[node].op)]
@@ -42,17 +41,17 @@ class BitBlasting:
             facts += congruences(graph, nodes)
             answer = self._ctx.solver.solve(script(graph, facts, set(free)), "QF_BV", work)
             if isinstance(answer, Answer):
-                return Progress.PROVED if answer is Answer.UNSAT else Progress.NEEDS_WORK
+                return self._methods() if answer is Answer.UNSAT else Failure.NEEDS_WORK
             chosen = {node: answer.get(f"v{node}", 0) for node in (*graph.inputs, *floats, *free)}
             self._ctx.try_as_counterexample(chosen)
             if not self._refine(free, graph.evaluate(nodes, chosen)):
-                return Progress.STUCK
+                return Failure.STUCK
 
     def _is_free(self, node: int) -> bool:
         return _is_costly(self._graph, node) and node not in self._exact
 
     def _refine(self, free: list[int], values: Mapping[int, int]) -> bool:
-        """Rules a false model out: by what is known of an operation, or else by the meaning of the cheapest ones."""
+        """Excludes a spurious model: by an assumption or a lemma, or else by bit-blasting the cheapest operations."""
         graph = self._graph
         assumed = [assumption_about(graph, node) for node in self._own if graph.gates[node].op.startswith("approx_")]
         if self._add("approximations", [fact for fact in assumed if not graph.evaluate([fact], values)[fact]]):
@@ -70,7 +69,8 @@ class BitBlasting:
     def _add(self, kind: str, facts: Iterable[int]) -> bool:
         new = [fact for fact in dict.fromkeys(facts) if fact not in self._facts]
         self._facts += new
-        self._used += [kind] * bool(new)
+        if new:
+            self._used.append(kind)
         return bool(new)
 
     def _lemmas_that_apply(self, values: Mapping[int, int]) -> list[int]:
@@ -126,6 +126,5 @@ def congruences(graph: GateGraph, nodes: list[int]) -> Iterator[int]:
     for first, second in combinations(open_nodes, 2):
         a, b = graph.gates[first], graph.gates[second]
         if (a.op, a.size, a.data, graph.size(a.args[0])) == (b.op, b.size, b.data, graph.size(b.args[0])):
-            orders = [b.args, (*b.args[1::-1], *b.args[2:])] if b.op in COMMUTATIVE else [b.args]
-            same = graph.any_of([graph.all_of(list(map(graph.equal, a.args, order))) for order in orders])
+            same = graph.any_of([graph.all_of(list(map(graph.equal, a.args, order))) for order in operand_orders(b)])
             yield graph.implies(same, graph.equal(first, second))

@@ -30,16 +30,12 @@ class Claim:
     shown: tuple[Term, ...] = field(default=(), eq=False, repr=False)
 
     @cached_property
-    def input_sizes(self) -> tuple[int, ...]:
-        return tuple(gate.size for gate in self.circuit.gates[: self.circuit.inputs])
-
-    @cached_property
     def has_floats(self) -> bool:
         return any(is_float(gate.op) for gate in self.circuit.gates)
 
-    def that_nothing_is_given(self) -> "Claim":
-        """It holds just if the rule can never fire."""
-        graph = GateGraph(self.input_sizes)
+    def vacuity(self) -> "Claim":
+        """The claim that `given` is never true, so that the rule can never fire."""
+        graph = GateGraph(self.circuit.input_sizes)
         given = graph.inline(self.circuit, graph.inputs)[0]
         return Claim(graph.circuit([given, graph.const(0, 1)]), self.real)
 
@@ -61,7 +57,7 @@ def claim_of(instance: Instance, meanings: Meanings) -> Claim:
 
 
 def _steps(encoder: RuleEncoder, given: int, agrees: int) -> Iterator[Claim]:
-    """Each `have` follows from those before it. The `let`s that it names are then known only by what it says."""
+    """Each `have` follows from those before it. After it, the `let`s that it names are abstracted to free inputs."""
     graph = encoder.graph
     opaque: dict[int, int] = {}
     known: list[int] = []
@@ -69,7 +65,7 @@ def _steps(encoder: RuleEncoder, given: int, agrees: int) -> Iterator[Claim]:
     def claim(goal: int) -> Claim:
         *facts, premise, goal = graph.substitute([*known, given, goal], opaque)
         wanted = set(graph.cone([goal]))
-        for fact in reversed(facts):  # one about values that are no longer of interest only distracts
+        for fact in reversed(facts):  # a fact about values that the goal does not reach only slows z3
             subjects = set(graph.cone([fact])).intersection(opaque.values())
             if not subjects or subjects & wanted:
                 premise, wanted = graph.apply("&", premise, fact), wanted | subjects

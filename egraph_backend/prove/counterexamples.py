@@ -29,7 +29,7 @@ def counterexample(library: Library, case: Case, witness: Witness) -> Counterexa
     for term in claim.shown:
         if term in operands:
             names[term] = variable(f"t{steps.setdefault(value(term), len(steps) + 1)}", term.size)
-    inputs = tuple(map(NamedValue, claim.names, claim.input_sizes, witness))
+    inputs = tuple(map(NamedValue, claim.names, claim.circuit.input_sizes, witness))
     if case.instance.rule.kind == "fact":
         return _of_fact(library, case, inputs)
     return Counterexample(

@@ -1,8 +1,8 @@
-"""Puts the terms of a rule into a graph: their meanings, the garbage in registers, and where they are undefined."""
+"""Encodes the terms of a rule as gates: their meanings, the undefined bits of registers, and poison."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from attrs import define, field
+from attrs import define, evolve, field
 
 from ..lang.instances import Instance
 from ..lang.meanings import Meanings
@@ -36,8 +36,12 @@ class RuleEncoder:
         """A term of the function's body, for these operands."""
         return self._visit(term, {each.name: arg for each, arg in zip(function.parameters, args, strict=True)}, {})
 
+    def with_flush(self, flush32: bool, flush16: bool) -> Meanings:
+        own = self.meanings
+        return Meanings(own.library, evolve(own.settings, flush32=flush32, flush16=flush16), own.settings_read)
+
     def undefined(self, root: Term) -> int:
-        """An undefined value spoils whatever uses it, but for the side that a select does not choose."""
+        """Like LLVM's poison, an undefined value reaches every user, except through the unchosen side of a select."""
         graph, never = self.graph, self.graph.const(0, 1)
         poisoned: dict[Term, int] = {}
         for term in subterms([root]):
@@ -57,7 +61,7 @@ class RuleEncoder:
         """Where the term's own meaning has no real value."""
         graph = self.graph
         operands = set(graph.cone(map(self.value, term.args)))
-        for gate in (graph.gates[node] for node in graph.cone([self.value(term)]) if node not in operands):
+        for gate in (gate for node, gate in graph.gates_under([self.value(term)]) if node not in operands):
             if gate.op in ("ieee_div", "approx_rcp", "approx_rsq", "approx_log2"):
                 yield graph.is_zero(gate.args[-1])
             if gate.op in ("approx_sqrt", "approx_rsq", "approx_log2"):
@@ -85,7 +89,7 @@ class RuleEncoder:
         return done[term]
 
     def _may_flush(self, size: int) -> bool:
-        """Real arithmetic overlooks flushing, but not that of an instruction which defies the float mode."""
+        """Real arithmetic overlooks flushing, but not that of an instruction which ignores the float mode."""
         mode = self.meanings.setting("flush32" if size == 32 else "flush16")
         return bool(mode) or "any_denormal" in self.instance.rule.freedoms
 

@@ -1,12 +1,9 @@
-"""What a rule may take for granted of its floats, and when its two sides agree."""
+"""What a rule may assume of its floats, and when its two sides agree."""
 
 from collections.abc import Iterator
 from itertools import islice, product
 
-from attrs import evolve
-
 from ..lang.instances import float_lanes
-from ..lang.meanings import Meanings
 from ..lang.primitives import is_float
 from ..lang.terms import Circuit, Function, Term, subterms
 from .encoder import RuleEncoder
@@ -54,11 +51,7 @@ def _agree(encoder: RuleEncoder, left: int, right: int) -> int:
 
 def _in_either_mode(encoder: RuleEncoder) -> list[int]:
     """The values of the left side, if each of its operations may flush or not."""
-    own = encoder.meanings
-    modes = [
-        Meanings(own.library, evolve(own.settings, flush32=flush32, flush16=flush16), own.settings_read)
-        for flush32, flush16 in product((False, True), repeat=2)
-    ]
+    modes = [encoder.with_flush(*flushes) for flushes in product((False, True), repeat=2)]
     values_of: dict[Term, list[int]] = {}
     for term in subterms([encoder.instance.left]):
         values_of[term] = [encoder.value(term)]

@@ -1,8 +1,7 @@
-"""What the strategies work on, and what they have in common."""
+"""Goals, and the interface of the tactics that prove them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import Enum
-from typing import Protocol
 
 from attrs import frozen
 
@@ -29,33 +28,30 @@ class ProofContext:
 
     def try_as_counterexample(self, values: Mapping[int, int]) -> None:
         """A solver's model may rest on an abstraction. It counts only if the claim, evaluated, is false there."""
-        inputs = self.graph.inputs[: self.tester.claim.circuit.inputs]  # a strategy may add more
+        inputs = self.graph.inputs[: self.tester.claim.circuit.inputs]  # a tactic may add more
         if witness := self.tester.confirm([values.get(node, 0) for node in inputs]):
             raise Refuted(witness)
 
 
 @frozen
 class Goal:
-    """Booleans that cannot all be true, if the claim holds: what is given, and last the negation of what follows."""
+    """Booleans that are unsatisfiable together if the claim holds: the premises, then the negated conclusion."""
 
     facts: tuple[int, ...]
 
     def compared(self, graph: GateGraph) -> tuple[int, ...] | None:
-        """If what follows is that two words are equal, those words."""
-        denial = graph.gates[self.facts[-1]]
-        return graph.gates[denial.args[0]].args if denial.op == "~" and graph.gates[denial.args[0]].op == "==" else None
+        """If the conclusion is an equality, its two sides."""
+        negated = graph.gates[self.facts[-1]]
+        return (
+            graph.gates[negated.args[0]].args if negated.op == "~" and graph.gates[negated.args[0]].op == "==" else None
+        )
 
 
-class Progress(Enum):
-    PROVED = "proved"
-    NEEDS_WORK = "needs more work"
-    STUCK = "no amount of work will do"
+class Failure(Enum):
+    NEEDS_WORK = "z3 ran out of its resource limit"
+    STUCK = "no limit would do"
 
 
-class Tactic(Protocol):
-    def attempt(self, work: int) -> Progress:
-        """Raises Refuted on finding a counterexample. It may be called again, with more work."""
-
-    @property
-    def methods(self) -> list[str]:
-        """How it proved the goal."""
+Outcome = list[str] | Failure  # on success, the names of the methods that proved the goal
+# It takes a resource limit for z3, and may be called again with a higher one. A counterexample raises Refuted.
+Tactic = Callable[[int], Outcome]

@@ -1,4 +1,4 @@
-"""A growing graph of primitives in which equal gates are one node. A node is an index."""
+"""A hash-consed graph of gates. A node is an index."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
@@ -34,6 +34,10 @@ def float_operands(gate: Gate) -> tuple[int, ...]:
     if not gate.op.startswith(("ieee_", "approx_")) or gate.op.startswith("ieee_from_"):
         return ()
     return gate.args[:1] if gate.op == "ieee_ldexp" else gate.args
+
+
+def operand_orders(gate: Gate) -> list[tuple[int, ...]]:
+    return [gate.args, (*gate.args[1::-1], *gate.args[2:])] if gate.op in COMMUTATIVE else [gate.args]
 
 
 def gives_float(op: str) -> bool:
@@ -91,7 +95,7 @@ class GateGraph:
         return self.apply("~", node)
 
     def truth_of(self, fact: int) -> tuple[int, int]:
-        """The test that a fact affirms or denies, and the constant that it therefore is."""
+        """The fact without its negation, if it has one, and the constant that this equals where the fact holds."""
         op, _, args, _ = self.gates[fact]
         return (args[0], self.const(0, 1)) if op == "~" else (fact, self.const(1, 1))
 
@@ -134,6 +138,9 @@ class GateGraph:
                 stack += self.gates[node].args
         return sorted(seen)
 
+    def gates_under(self, roots: Iterable[int]) -> list[tuple[int, Gate]]:
+        return [(node, self.gates[node]) for node in self.cone(roots)]
+
     def inline(self, circuit: Circuit, inputs: Sequence[int]) -> list[int]:
         """Copies a circuit in, and gives the nodes of its outputs."""
         nodes = list(inputs)
@@ -143,8 +150,7 @@ class GateGraph:
 
     def substitute(self, roots: Sequence[int], replacements: Mapping[int, int]) -> list[int]:
         new = dict(replacements)
-        for node in self.cone(roots):
-            gate = self.gates[node]
+        for node, gate in self.gates_under(roots):
             if node not in new and any(arg in new for arg in gate.args):
                 new[node] = self.node(gate.op, gate.size, *[new.get(arg, arg) for arg in gate.args], data=gate.data)
         return [new.get(root, root) for root in roots]
@@ -158,15 +164,12 @@ class GateGraph:
 
     def compute(self, gate: Gate, operands: Sequence[int]) -> int:
         """The value of one gate, for these values of its operands."""
-        inputs = tuple(Gate("input", self.size(arg), (), at) for at, arg in enumerate(gate.args))
-        alone = Circuit(len(inputs), (*inputs, gate._replace(args=tuple(range(len(inputs))))), (len(inputs),))
-        return compile_scalar(alone)(*operands)[0]
+        return compile_scalar(Circuit.of_gate(gate, [self.size(arg) for arg in gate.args]))(*operands)[0]
 
     def evaluate(self, roots: Iterable[int], chosen: Mapping[int, int]) -> dict[int, int]:
         """The value of each node under the roots. `chosen` overrides nodes; an input that it lacks is 0."""
         values = dict(chosen)
-        for node in self.cone(roots):
-            gate = self.gates[node]
+        for node, gate in self.gates_under(roots):
             if node not in values:
                 leaf = gate.data if gate.op == "const" else 0
                 values[node] = self.compute(gate, [values[arg] for arg in gate.args]) if gate.args else leaf

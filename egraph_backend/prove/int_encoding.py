@@ -1,4 +1,4 @@
-"""Translates a goal into integer arithmetic, where products and quotients cost nothing like their circuits.
+"""Int-blasting: a goal in integer arithmetic, where products and quotients are far cheaper than as circuits.
 
 What has no arithmetic meaning becomes an unknown within its bounds, so a proof is sound and a model is only a hint.
 """
@@ -8,12 +8,28 @@ from functools import reduce
 from itertools import combinations, pairwise
 
 from .arithmetic import IntegerTheory, IntTerm, fixed
-from .goals import Goal
+from .goals import Failure, Goal, Outcome, ProofContext, Tactic
 from .rounding_errors import estimate
 from .simplifier import Simplifier
+from .solver import Answer
 
 _CONNECTIVES = {"&": "and", "|": "or", "^": "xor", "~": "not", "==": "=", "select": "ite"}
 _MAX_PAIRS = 12
+
+
+def integer_tactic(ctx: ProofContext, encoding: "IntEncoding", linear: bool, multiplied: bool) -> Tactic:
+    script = encoding.script(linear, multiplied)
+
+    def attempt(work: int) -> Outcome:
+        answer = ctx.solver.solve(script, "ALL", work // 2)
+        if answer is Answer.UNSAT:
+            return ["integers" if linear and not multiplied else "nonlinear integers"]
+        if answer is Answer.UNKNOWN:
+            return Failure.NEEDS_WORK
+        ctx.try_as_counterexample(encoding.inputs(answer))
+        return Failure.STUCK
+
+    return attempt
 
 
 class IntEncoding:
@@ -26,7 +42,7 @@ class IntEncoding:
         self._conjunctions: dict[tuple[int, ...], IntTerm] = {}
         self._products: list[tuple[IntTerm, IntTerm, IntTerm]] = []
         self._cuts: dict[int, set[int]] = {}
-        for gate in (graph.gates[node] for node in graph.cone(goal.facts)):
+        for _, gate in graph.gates_under(goal.facts):
             if gate.op == "slice":
                 self._cuts.setdefault(gate.args[0], set()).update((gate.data, gate.data + gate.size))
         self._assertions = [self._truth(fact) for fact in goal.facts]
@@ -37,6 +53,7 @@ class IntEncoding:
         return self.script(linear=True) == self.script(linear=False)
 
     def script(self, linear: bool, multiplied: bool = False) -> str:
+        """`linear` leaves products uninterpreted. `multiplied` adds each comparison times each factor."""
         factors = dict.fromkeys(factor for a, b, _ in self._products for factor in (a, b) if factor.low >= 0)
         more = self._arithmetic.multiplied(factors if multiplied else ())
         return self._arithmetic.script([*self._assertions, *more], linear)

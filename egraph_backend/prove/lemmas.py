@@ -14,7 +14,7 @@ from ..lang.meanings import Meanings, Settings
 from ..lang.terms import Circuit
 from ..support.files import DATA
 from .claims import claim_of
-from .graph import COMMUTATIVE, GateGraph
+from .graph import GateGraph, operand_orders
 
 LEMMA_FILES = tuple(
     (DATA / "verify" / name).resolve() for name in ("floats.defs", "approximations.defs", "floats.lemmas")
@@ -48,11 +48,9 @@ def _assumption(op: str, size: int) -> Circuit:
 def lemmas_about(graph: GateGraph, node: int) -> Iterator[Lemma]:
     gate = graph.gates[node]
     alone = gate._replace(args=tuple(range(len(gate.args))))
-    orders = [gate.args, (*gate.args[1::-1], *gate.args[2:])] if gate.op in COMMUTATIVE else [gate.args]
     for circuit in _circuits(gate.op):
-        inputs = [each.size for each in circuit.gates[: circuit.inputs]]
-        if alone in circuit.gates and inputs == [graph.size(arg) for arg in gate.args]:
-            yield from (Lemma(*graph.inline(circuit, operands)[:2]) for operands in orders)
+        if alone in circuit.gates and circuit.input_sizes == [graph.size(arg) for arg in gate.args]:
+            yield from (Lemma(*graph.inline(circuit, operands)[:2]) for operands in operand_orders(gate))
 
 
 @cache

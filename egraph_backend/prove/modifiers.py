@@ -1,4 +1,4 @@
-"""Rules that hold the compiler's own handling of modifiers and spellings against what the hardware applies.
+"""Rules that check the compiler's folding of modifiers, and its alternative encodings, against the hardware's.
 
 Each left side is handed to the Python that the compiler runs. The right side is what its answer means.
 """
@@ -12,7 +12,7 @@ from ..extract.choices.combinations import Combinations
 from ..extract.choices.graph import ChoiceGraph
 from ..extract.choices.matches import Matches
 from ..extract.choices.operand_forms import OperandForms
-from ..extract.choices.variants import Variants, build_instruction
+from ..extract.choices.variants import build_instruction
 from ..lang.declarations import Parameter, Rule
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings, SizeError
@@ -36,7 +36,7 @@ from .traits import derived_rules, same_results
 
 _TARGET = "gfx1030"  # it has every modifier
 _KINDS = {8: ["b8"], 16: ["b16", "f16"], 32: ["b32", "f32", "mix", "pk_b16", "pk_f16"], 64: ["b64", "f64"]}
-_CARRIERS = ("v_add_f16", "v_add_f32", "v_add_f64", "v_pk_add_f16", "v_cvt_pkrtz_f16_f32", "v_sub_u32")
+_INSTRUCTIONS = ("v_add_f16", "v_add_f32", "v_add_f64", "v_pk_add_f16", "v_cvt_pkrtz_f16_f32", "v_sub_u32")
 _REORDERED = ("v_add_f32", "v_sub_f32", "v_min3_f32")  # commutative, mirrored, symmetric
 # Around the ends of a 16-bit field, and what a reversal, an inversion or a run of ones can give.
 _CONSTANTS = (-0x8001, -0x8000, 0x7FFF, 0x8000, 0xFFFF, 0x10000, 0xC000_0000, 0x3FC00, ~0x3F80_0000, 0x1F << 40)
@@ -59,7 +59,7 @@ def modifier_rules() -> Iterator[Rule]:
 
 
 class _Extraction:
-    """Wraps a register or an instruction in every modifier, and again whatever extraction has folded in a new way."""
+    """Applies every modifier to a register or an instruction, and again to each new combination that folds."""
 
     def __init__(self) -> None:
         self._machine, self._meanings = load_machine(_TARGET), Meanings(shipped_meanings())
@@ -84,8 +84,8 @@ class _Extraction:
                             chains.append((tile, size, text))
 
     def results(self) -> Iterator[str]:
-        choices = ChoiceGraph(self._matches, Combinations(Variants(self._machine)), ())
-        for function in map(self._meanings.function, _CARRIERS):
+        choices = ChoiceGraph(self._matches, Combinations(self._machine), ())
+        for function in map(self._meanings.function, _INSTRUCTIONS):
             size, leaves = function.result_sizes[0], tuple(self._leaf(each.size) for each in function.parameters)
             plain, seen = f"{function.name}(a, b)", set[Hashable]()
             chains: list[_Chain] = [(Tile("instruction", size, leaves, 0, function), size, plain)]

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from attrs import evolve
-
 from ..lang.meanings import Meanings
 from .encoder import RuleEncoder
 
@@ -19,19 +17,15 @@ def promise_of(encoder: RuleEncoder) -> str | None:
 
 def accuracies(encoder: RuleEncoder) -> Iterator[int]:
     """What verify/accuracy.defs assumes of each approximation on the right side."""
-    graph = encoder.graph
-    for node in graph.cone([encoder.value(encoder.instance.right)]):
-        op, _, args, _ = graph.gates[node]
+    for node, (op, _, args, _) in encoder.graph.gates_under([encoder.value(encoder.instance.right)]):
         if op.startswith("approx_"):
             yield _holds(encoder, encoder.meanings, op.replace("approx_", "accuracy_of_"), [*args, node])
 
 
 def is_kept(encoder: RuleEncoder, promise: str) -> int:
-    own, instance = encoder.meanings, encoder.instance
-    modes = [own]
+    instance, modes = encoder.instance, [encoder.meanings]
     if "any_denormal" in instance.rule.freedoms:
-        settings = (evolve(own.settings, flush32=flush, flush16=flush) for flush in (False, True))
-        modes = [Meanings(own.library, each) for each in settings]
+        modes = [encoder.with_flush(flush, flush) for flush in (False, True)]
     operands = [*map(encoder.value, instance.left.args), encoder.value(instance.right)]
     return encoder.graph.any_of([_holds(encoder, mode, promise, operands) for mode in modes])
 

@@ -88,7 +88,7 @@ class Prover:
 
 
 def _smallest_first(cases: Sequence[Case]) -> list[Case]:
-    """They give up a counterexample soonest."""
+    """Small sizes yield a counterexample soonest."""
     return sorted(cases, key=lambda case: case.sizes)
 
 
@@ -114,7 +114,7 @@ def _prove(claim: Claim, prove: Callable[[Claim], list[str] | None]) -> list[str
 
 def _unless_vacuous(result: ProofResult, covered: Coverage, solver: Solver) -> ProofResult:
     """A proof counts only with an input that meets the guards."""
-    claims = [case.claim.that_nothing_is_given() for case in _smallest_first(covered.cases)]
+    claims = [case.claim.vacuity() for case in _smallest_first(covered.cases)]
     if any(Tester(claim).search(256) for claim in claims):
         return result
     try:
@@ -130,7 +130,7 @@ def _unless_vacuous(result: ProofResult, covered: Coverage, solver: Solver) -> P
 
 def _whole_query(case: Case) -> str:
     """The claim with nothing abstracted but the approximate functions."""
-    graph = Simplifier(case.claim.input_sizes)
+    graph = Simplifier(case.claim.circuit.input_sizes)
     given, goal = graph.inline(case.claim.circuit, graph.inputs)[:2]
     facts = [given, graph.negation(goal)]
     nodes = graph.cone(facts)

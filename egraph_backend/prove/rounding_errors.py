@@ -1,4 +1,4 @@
-"""Bounds a float that was made from integers by multiplying and dividing, through the relative error of each operation."""
+"""Bounds a float made from integers by multiplying and dividing, through the relative error of each operation."""
 
 from fractions import Fraction
 from typing import NamedTuple

@@ -22,28 +22,28 @@ def samples(claim: Claim, count: int) -> list[Lanes]:
     rng = np.random.default_rng(0)
     constants = np.array([0, *(gate.data for gate in claim.circuit.gates if gate.op == "const")], np.uint64)
     columns: list[Lanes] = []
-    mood = rng.integers(0, 12, count)  # in half of the lanes, all inputs are of one kind
-    for position, size in enumerate(claim.input_sizes):
+    shared_kind = rng.integers(0, 12, count)  # in half of the lanes, all inputs are of one kind
+    for position, size in enumerate(claim.circuit.input_sizes):
         pools = _pools(size, claim.has_floats)
-        kinds = np.where(mood < len(pools), mood, rng.integers(0, len(pools), count))
+        kinds = np.where(shared_kind < len(pools), shared_kind, rng.integers(0, len(pools), count))
         column = pools[kinds, rng.integers(0, _POOL, count)]
-        nudge = rng.choice(np.array([0, 0, 0, 1, -1]), count).astype(np.uint64)
+        delta = rng.choice(np.array([0, 0, 0, 1, -1]), count).astype(np.uint64)
         chance = rng.integers(0, 32, count)
-        column = np.where(chance < 3, rng.choice(constants, count) + nudge, column)
+        column = np.where(chance < 3, rng.choice(constants, count) + delta, column)
         column = np.where(chance == 3, rng.integers(0, 1 << 64, count, np.uint64), column)
-        if alike := [columns[at] for at in range(position) if claim.input_sizes[at] == size]:
-            other = np.array(alike)[rng.integers(0, len(alike), count), np.arange(count)] + nudge
+        if alike := [columns[at] for at in range(position) if claim.circuit.input_sizes[at] == size]:
+            other = np.array(alike)[rng.integers(0, len(alike), count), np.arange(count)] + delta
             related = [other, other, -other, other ^ np.uint64(1 << size - 1)]
             column = np.select([chance == 4 + at for at in range(len(related))], related, column)
         if claim.real:
-            column = np.where(mood % 2, column, rng.choice(_exact_values(size), count))
+            column = np.where(shared_kind % 2, column, rng.choice(_exact_values(size), count))
         columns.append(column & np.uint64((1 << size) - 1))
     return _meeting_guards(claim, columns)
 
 
 def _meeting_guards(claim: Claim, columns: list[Lanes]) -> list[Lanes]:
     """Where guards speak of one input alone, its samples are drawn again from those that meet them."""
-    graph = GateGraph(claim.input_sizes)
+    graph = GateGraph(claim.circuit.input_sizes)
     pending, guards = graph.inline(claim.circuit, graph.inputs)[:1], defaultdict(list)
     for fact in pending:  # it grows
         if graph.gates[fact].op == "&":
@@ -60,7 +60,7 @@ def _meeting_guards(claim: Claim, columns: list[Lanes]) -> list[Lanes]:
 
 def plain_samples(claim: Claim, count: int) -> list[Lanes]:
     rng = np.random.default_rng(0)
-    choices = (plain_values(size, claim.has_floats)[:_FEW] for size in claim.input_sizes)
+    choices = (plain_values(size, claim.has_floats)[:_FEW] for size in claim.circuit.input_sizes)
     return [rng.choice(np.array(each, np.uint64), count) for each in choices]
 
 

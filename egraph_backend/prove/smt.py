@@ -1,6 +1,6 @@
 """Writes a graph as SMT-LIB bit vectors."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from ..lang.primitives import is_float
 from ..lang.terms import Gate
@@ -16,16 +16,13 @@ _SHIFTS = {"<<": "bvshl", ">>": "bvlshr", "signed_shr": "bvashr"}
 
 def script(graph: GateGraph, facts: Sequence[int], free: Collection[int] = ()) -> str:
     """Asserts the facts. Node N is `vN`. Float operations, and the nodes in `free`, may have any value."""
-    return "\n".join([*_definitions(graph, facts, free), *(f"(assert (= v{fact} #b1))" for fact in facts)])
-
-
-def _definitions(graph: GateGraph, roots: Sequence[int], free: Collection[int]) -> Iterator[str]:
-    for node in graph.cone(roots):
-        gate = graph.gates[node]
-        if gate.op == "input" or is_float(gate.op) or node in free:
-            yield f"(declare-const v{node} (_ BitVec {gate.size}))"
-        else:
-            yield f"(define-fun v{node} () (_ BitVec {gate.size}) {_vector(graph, gate)})"
+    lines = [
+        f"(declare-const v{node} (_ BitVec {gate.size}))"
+        if gate.op == "input" or is_float(gate.op) or node in free
+        else f"(define-fun v{node} () (_ BitVec {gate.size}) {_vector(graph, gate)})"
+        for node, gate in graph.gates_under(facts)
+    ]
+    return "\n".join([*lines, *(f"(assert (= v{fact} #b1))" for fact in facts)])
 
 
 def _number(value: int, size: int) -> str:

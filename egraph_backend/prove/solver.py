@@ -24,7 +24,7 @@ class OutOfTime(Exception):
 @define
 class Solver:
     deadline: float  # by time.thread_time(), so that a busy machine changes no verdict
-    queries: list[str] = field(factory=list)  # those that were found impossible
+    queries: list[str] = field(factory=list)  # those that were found unsatisfiable
     _context: z3.Context | None = None
 
     def check_time(self) -> None:

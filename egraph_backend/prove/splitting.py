@@ -1,4 +1,4 @@
-"""Finds nodes by whose values a goal falls into a few cases that are each much simpler."""
+"""Case splits: finds a node with few values, for each of which the goal is much simpler."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -33,7 +33,7 @@ def by_small_value(graph: GateGraph, goal: Goal) -> Split | None:
 
 
 def _counts_and_costly(graph: GateGraph, facts: Sequence[int]) -> tuple[list[int], list[int]]:
-    gates = [(node, graph.gates[node]) for node in graph.cone(facts)]
+    gates = graph.gates_under(facts)
     counts = [gate.args[1] for _, gate in gates if gate.op in SHIFTS]
     return counts, [node for node, gate in gates if gate.op in PRODUCTS or is_float(gate.op)]
 

@@ -19,7 +19,7 @@ _SECONDS = 3.0
 _MOST_SUGGESTIONS = 3
 _SAMPLES = 8192
 
-Failure = dict[str, int]  # a value for each variable, and for each setting that the rule looks at
+Assignment = dict[str, int]  # a value for each variable, and for each setting that the rule looks at
 
 
 def suggestions(prover: Prover, rule: Rule, cases: Sequence[Case], example: Counterexample) -> tuple[str, ...]:
@@ -53,18 +53,18 @@ def freedom_ladder() -> list[tuple[str, ...]]:
     return [*(each for count in range(len(lesser)) for each in combinations(lesser, count + 1)), ("real_arithmetic",)]
 
 
-def _failure_of(example: Counterexample) -> Failure:
+def _failure_of(example: Counterexample) -> Assignment:
     sizes = {f"bits({each.name})": each.size for each in example.inputs}
     return {**sizes, **dict(example.settings), **{each.name: each.bits for each in example.inputs}}
 
 
-def _failures(case: Case) -> Iterator[Failure]:
+def _failures(case: Case) -> Iterator[Assignment]:
     common = {**{f"bits({each.name})": each.size for each in case.instance.variables}, **dict(case.settings_read)}
     for witness in Tester(case.claim).failures(_SAMPLES):
         yield common | dict(zip(case.claim.names, witness, strict=False))
 
 
-def _candidates(cases: Sequence[Case], failures: Sequence[Failure]) -> Iterator[tuple[str, str]]:
+def _candidates(cases: Sequence[Case], failures: Sequence[Assignment]) -> Iterator[tuple[str, str]]:
     """Clauses that rule out every known failure, each with what it is about."""
     instance = cases[0].instance
     for name in dict(cases[0].settings_read):
@@ -110,13 +110,15 @@ def _on_value(name: str, size: int, bad: set[int], is_constant: bool, floats: bo
         if least < 256 and not floats and not any(value & mask for value in bad):
             yield f"{name} & {mask} != 0"
     if floats and not is_constant:  # the compiler knows little of the bits of a float, but for its sign
-        yield from [f"{name} < {_number(1 << size - 1)}"] * (least > ones >> 1)
+        if least > ones >> 1:
+            yield f"{name} < {_number(1 << size - 1)}"
         return
     if size > 1 and (always_set := reduce(and_, bad)):
         yield f"{name} & {_number(always_set & -always_set)} == 0"
     if least >= 4:
-        limits = [least] * (is_constant and least <= 256) + [1 << least.bit_length() - 1]
-        yield from (f"{name} < {_number(limit)}" for limit in limits)
+        if is_constant and least <= 256:
+            yield f"{name} < {_number(least)}"
+        yield f"{name} < {_number(1 << least.bit_length() - 1)}"
     if max(bad) < 256 < ones:
         yield f"{name} > {_number(max(bad))}"
     if least and (low_bits := max((value & -value).bit_length() for value in bad)) <= size // 2:

@@ -55,7 +55,7 @@ class Tester:
         witness = self._first_failure([*plain_samples(self.claim, _SAMPLES), np.zeros(_SAMPLES, np.uint64)]) or witness
         while True:
             before = witness
-            for at, size in enumerate((*self.claim.input_sizes, 64)):
+            for at, size in enumerate((*self.claim.circuit.input_sizes, 64)):
                 simpler = _simpler(witness[at], size, self.claim.has_floats and at < len(witness) - 1)
                 rows = [(*witness[:at], value, *witness[at + 1 :]) for value in simpler]
                 witness = (self._first_failure(_columns(rows)) if rows else None) or witness
@@ -75,7 +75,7 @@ class Tester:
         """Whether the floats behave as real numbers here: all are finite, and nothing is rounded."""
         gates = self.claim.circuit.gates
         every_gate = self.claim.circuit._replace(outputs=tuple(range(len(gates))))
-        values = compile_lanes(every_gate)(*_columns([witness[:-1]])) if witness[:-1] else compile_lanes(every_gate)()
+        values = compile_lanes(every_gate)(*_columns([witness[:-1]]))
         for at, gate in enumerate(gates):
             nodes = [*float_operands(gate), *([at] if gives_float(gate.op) else [])]
             with np.errstate(all="ignore"):
@@ -127,7 +127,7 @@ def _simpler(value: int, size: int, floats: bool) -> list[int]:
 
 def _with_choices(circuit: Circuit, inexact: bool) -> Circuit:
     """One more input, from which each NaN that is made gets its sign and payload, and each reciprocal its error."""
-    graph = GateGraph(gate.size for gate in circuit.gates[: circuit.inputs])
+    graph = GateGraph(circuit.input_sizes)
     nodes, choice = list(graph.inputs), graph.input(64)
     for gate in circuit.gates[circuit.inputs :]:
         gate = gate._replace(args=tuple(nodes[arg] for arg in gate.args))

@@ -1,4 +1,4 @@
-"""The rules that traits stand for. The matcher and the assembler swap operands and instructions on their word."""
+"""The rules that traits imply. The matcher and the assembler rely on them to swap operands and instructions."""
 
 from collections.abc import Iterator, Mapping, Sequence
 

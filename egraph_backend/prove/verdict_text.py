@@ -33,7 +33,7 @@ def counterexample_lines(example: Counterexample) -> Iterator[str]:
         yield "with " + ", ".join(f"{name} = {str(value).lower()}" for name, value in example.settings)
     named = [(each.name, each) for each in (*example.inputs, *example.steps)]
     named += [(f"left:  {example.left.name}", example.left), (f"right: {example.right.name}", example.right)]
-    yield from table(((name, *_readings(value)) for name, value in named), "< < < <")
+    yield from table(((name, *_formats(value)) for name, value in named), "< < < <")
     if example.right_is_undefined:
         yield "The right side is undefined here."
 
@@ -68,7 +68,7 @@ def _sizes(choices: Sequence[str]) -> str:
     return " ".join(f"{name}@{','.join(map(str, sorted(each)))}" for name, each in sizes.items() if "." not in name)
 
 
-def _readings(value: NamedValue) -> tuple[str, str, str]:
+def _formats(value: NamedValue) -> tuple[str, str, str]:
     """In hex, in decimal, and as a float."""
     bits, size = value.bits, value.size
     signed = f" ({bits - (1 << size)})" if size >= 8 and bits >> size - 1 else ""

@@ -1,13 +1,12 @@
-"""What is true of a rule that is true, but that its author would want to know."""
+"""Warnings about a proved rule: it cannot fire, does nothing, repeats another, or grows the e-graph without end."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice, permutations, takewhile
 
 from attrs import evolve
 
 from ..lang.declarations import Rule
-from ..lang.expressions import Apply, Expr, walk
 from ..lang.instances import Instance, instances
 from ..lang.library import Library
 from ..lang.meanings import Meanings
@@ -16,8 +15,8 @@ from ..saturate.actions import Action, RuleEffect
 from ..saturate.bounds import Facts
 from ..saturate.freedoms import Freedoms
 from ..saturate.graph import EGraph
-from ..saturate.queries import query_of, shape
-from ..saturate.rulebook import RuleBook
+from ..saturate.queries import query_of, shape, side_conditions
+from ..saturate.rulebook import RuleBook, opcodes_on_left
 from ..saturate.saturation import Budget, Stop, saturate
 from ..support.errors import InputError, UnsupportedError
 from .coverage import Case, machine_for
@@ -31,7 +30,7 @@ _TRIAL_TERMS = 1000
 def warnings_about(library: Library, rule: Rule, cases: Sequence[Case]) -> Iterator[str]:
     case = cases[0]
     meanings = Meanings(library, case.settings)
-    witness = Tester(case.claim.that_nothing_is_given()).search()
+    witness = Tester(case.claim.vacuity()).search()
     values = dict(zip(case.claim.names, witness, strict=False)) if witness else None  # they meet the guards
     if obstacle := _obstacle(meanings, case.instance, values):
         yield f"`{rule.name}` can never fire: {obstacle}"
@@ -63,49 +62,29 @@ def _obstacle(meanings: Meanings, instance: Instance, values: Mapping[str, int] 
 
 def _repeated(library: Library, rule: Rule, cases: Sequence[Case]) -> Rule | None:
     """An earlier rule that does the same wherever this one fires."""
-    outline = _outline(library, rule)
+    opcodes = opcodes_on_left(rule, library)
     for other in takewhile(lambda each: each is not rule, library.rules):
-        try:
-            if other.kind != "fact" and other.freedoms <= rule.freedoms and _outline(library, other) == outline:
-                theirs = (instances(other, Meanings(library, case.settings)) for case in cases)
-                if all(
-                    any(_covers(each, case.instance) for each in made) for case, made in zip(cases, theirs, strict=True)
-                ):
-                    return other
-        except InputError:  # that is reported for the other rule
-            continue
+        with suppress(InputError, RecursionError):  # that is reported for the other rule
+            if (
+                other.kind == "fact"
+                or not other.freedoms <= rule.freedoms
+                or opcodes_on_left(other, library) != opcodes
+            ):
+                continue
+            theirs = ((case.instance, instances(other, Meanings(library, case.settings))) for case in cases)
+            if all(any(_covers(each, ours) for each in made) for ours, made in theirs):
+                return other
     return None
 
 
-@lru_cache(maxsize=4096)
-def _outline(library: Library, rule: Rule) -> frozenset[str]:
-    """The opcodes of the left side: a quick test that two rules may be alike."""
-    return frozenset(_opcodes(library, rule.left))
-
-
-def _opcodes(library: Library, pattern: Expr) -> Iterator[str]:
-    for expr in walk(pattern):
-        if isinstance(expr, Apply) and (definition := library.definitions.get(expr.name)):
-            body = definition.body.result if definition.kind == "def" else None
-            yield from (each.name for each in walk(body or evolve(expr, args=())) if isinstance(each, Apply))
-
-
 def _covers(general: Instance, special: Instance) -> bool:
-    def demands(instance: Instance, names: Mapping[str, str]) -> set[Hashable]:
-        kinds = (instance.constants, instance.uniform, instance.divergent)
-        return {
-            *(shape(guard, names) for guard in instance.guards),
-            *((kind, names.get(name, name)) for kind, each in enumerate(kinds) for name in each),
-            *((hint, *(shape(arg, names) for arg in args)) for hint, args in instance.hints),
-        }
-
     if len(general.variables) != len(special.variables):
         return False
-    sides, offered = [shape(each, {}) for each in (special.left, special.right)], demands(special, {})
+    sides, offered = [shape(each, {}) for each in (special.left, special.right)], side_conditions(special, {})
     for order in islice(permutations(special.variables), _MOST_RENAMINGS):
         names = {theirs.name: ours.name for theirs, ours in zip(general.variables, order, strict=True)}
         renamed = [shape(each, names) for each in (general.left, general.right)]
-        if renamed == sides and demands(general, names) <= offered:
+        if renamed == sides and side_conditions(general, names) <= offered:
             return True
     return False
 

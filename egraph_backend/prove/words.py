@@ -1,8 +1,14 @@
 """Nodes of a graph with Python's operators, for writing circuits. An integer takes the size of the word beside it."""
 
+from collections.abc import Callable
+
 from attrs import frozen
 
 from .graph import GateGraph
+
+
+def _operator(op: str, size: int | None = None) -> Callable[["Word", "Word | int"], "Word"]:
+    return lambda word, other: word.apply(op, other, size=size)
 
 
 @frozen
@@ -46,38 +52,19 @@ class Word:
     def unless(self, condition: "Word", other: "Word | int") -> "Word":
         return condition.choose(self.const(other) if isinstance(other, int) else other, self)
 
-    def equals(self, other: "Word | int") -> "Word":
-        return self.apply("==", other, size=1)
-
-    def signed_below(self, other: "Word | int") -> "Word":
-        return self.apply("signed_lt", other, size=1)
-
-    def below(self, other: "Word | int") -> "Word":
-        return self.apply("<", other, size=1)
-
-    def __add__(self, other: "Word | int") -> "Word":
-        return self.apply("+", other)
-
-    def __sub__(self, other: "Word | int") -> "Word":
-        return self.apply("-", other)
+    equals = _operator("==", size=1)
+    below = _operator("<", size=1)
+    signed_below = _operator("signed_lt", size=1)
+    __add__ = _operator("+")
+    __sub__ = _operator("-")
+    __and__ = _operator("&")
+    __or__ = _operator("|")
+    __xor__ = _operator("^")
+    __lshift__ = _operator("<<")
+    __rshift__ = _operator(">>")
 
     def __neg__(self) -> "Word":
         return self.const(0) - self
 
-    def __and__(self, other: "Word | int") -> "Word":
-        return self.apply("&", other)
-
-    def __or__(self, other: "Word | int") -> "Word":
-        return self.apply("|", other)
-
-    def __xor__(self, other: "Word | int") -> "Word":
-        return self.apply("^", other)
-
     def __invert__(self) -> "Word":
         return self.apply("~")
-
-    def __lshift__(self, count: "Word") -> "Word":
-        return self.apply("<<", count)
-
-    def __rshift__(self, count: "Word") -> "Word":
-        return self.apply(">>", count)

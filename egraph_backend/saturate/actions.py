@@ -82,7 +82,7 @@ class Action:
         return self._machine_builder(self.instance.right)
 
     def float_classes(self, binding: Binding) -> list[int]:
-        """The root of a match and its inner float operations: where a `!` would count."""
+        """The root of a match and its inner float operations. A `!` on any of them blocks an inexact rule."""
         return [binding[0], *binding[len(self._column) + 1 :]]
 
     def float_operations(self, graph: EGraph, binding: Binding) -> list[int]:
@@ -94,7 +94,7 @@ class Action:
 
     @cached_property
     def _guards(self) -> list[Callable[[EGraph, Binding], Bounds]]:
-        return [self._bounder(guard) for guard in self.instance.guards]
+        return [self._bounds_evaluator(guard) for guard in self.instance.guards]
 
     @cached_property
     def _hints(self) -> list[Callable[[EGraph, Binding], bool]]:
@@ -129,7 +129,7 @@ class Action:
             for term in subterms([root])
         )
 
-    def _folder(self, term: Term) -> Callable[[EGraph, Binding], int]:
+    def _constant_folder(self, term: Term) -> Callable[[EGraph, Binding], int]:
         if term.op == "const":
             return lambda graph, binding: term.data
         inputs = [each for each in subterms([term]) if each.op == "input"]
@@ -137,7 +137,7 @@ class Action:
         evaluate = compile_scalar(flatten(inputs, [term]))
         return lambda graph, binding: evaluate(*[graph.bounds[binding[column]][0] for column in columns])[0]
 
-    def _bounder(self, term: Term) -> Callable[[EGraph, Binding], Bounds]:
+    def _bounds_evaluator(self, term: Term) -> Callable[[EGraph, Binding], Bounds]:
         if term.op == "input":
             column = self._column[term.name]
             return lambda graph, binding: graph.bounds[binding[column]]
@@ -145,13 +145,13 @@ class Action:
             known = exactly(term.data, term.size)
             return lambda graph, binding: known
         if self._is_constant(term):
-            fold = self._folder(term)
+            fold = self._constant_folder(term)
             return lambda graph, binding: exactly(fold(graph, binding), term.size)
         function = term.function or self._opcode_for(term)
         if not function:
             nothing = unknown(term.size)
             return lambda graph, binding: nothing
-        transfer, operands = self._facts.transfer(function), [self._bounder(arg) for arg in term.args]
+        transfer, operands = self._facts.transfer(function), [self._bounds_evaluator(arg) for arg in term.args]
         return lambda graph, binding: transfer([operand(graph, binding) for operand in operands])
 
     def _opcode_for(self, term: Term) -> Function | None:
@@ -166,7 +166,7 @@ class Action:
             column = self._column[term.name]
             return lambda graph, binding: binding[column]
         if self._is_constant(term):
-            fold = self._folder(term)
+            fold = self._constant_folder(term)
             return lambda graph, binding: graph.constant(fold(graph, binding), term.size)
         function, name = term.function, self.name
         if not function or not _is_opcode(term):

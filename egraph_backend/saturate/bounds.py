@@ -1,6 +1,7 @@
 """Known bits and ranges. The transfer functions are the proved facts of verify/bounds.facts."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from ..lang.expressions import Apply
@@ -51,23 +52,18 @@ class Facts:
         self._meanings = meanings
         facts = (rule for rule in meanings.library.rules if rule.kind == "fact")
         self._facts = {fact.left.name: fact for fact in facts if isinstance(fact.left, Apply)}
-        self._compiled: dict[Function, ScalarFunction | None] = {}
-        self._transfers: dict[Function, TransferFunction] = {}
-
-    def transfer(self, function: Function) -> TransferFunction:
-        """From the bounds of the operands to those of the result, which is exact for constants."""
-        if function not in self._transfers:
-            self._transfers[function] = self._make_transfer(function)
-        return self._transfers[function]
+        self._fact = cache(self._compile_fact)
+        self.transfer = cache(self._make_transfer)
 
     def has_fact(self, opcode: str) -> bool:
         return opcode in self._facts
 
     def tighten(self, bounds: Bounds, size: int) -> Bounds:
-        """Lets each of the bounds profit from the others: that is the fact about `mov`."""
+        """Refines each of the bounds by the others (a reduced product), with the fact about `mov`."""
         return self.transfer(self._meanings.function("mov", [size]))([bounds])
 
     def _make_transfer(self, function: Function) -> TransferFunction:
+        """From the bounds of the operands to those of the result, which is exact for constants."""
         size = function.result_sizes[0]
         nothing = unknown(size)
         if "marker" in function.definition.traits:  # it must not fold away
@@ -87,9 +83,8 @@ class Facts:
 
         return transfer
 
-    def _fact(self, function: Function) -> ScalarFunction | None:
-        if function not in self._compiled:
-            fact = self._facts.get(function.name)
-            found = transfer_at(fact, self._meanings, [each.size for each in function.parameters]) if fact else None
-            self._compiled[function] = compile_scalar(flatten(found.inputs, found.bounds)) if found else None
-        return self._compiled[function]
+    def _compile_fact(self, function: Function) -> ScalarFunction | None:
+        if function.name not in self._facts:
+            return None
+        found = transfer_at(self._facts[function.name], self._meanings, [each.size for each in function.parameters])
+        return compile_scalar(flatten(found.inputs, found.bounds))

@@ -1,4 +1,4 @@
-"""The values of a shader as classes of equal terms, with what is known about each class.
+"""The e-graph of a shader's values, with its e-class analyses.
 
 egglog finds the matches and closes the classes under congruence. This side numbers the terms, folds constants and
 keeps the analyses, which egglog's 64-bit integers and merge functions do badly.
@@ -19,7 +19,7 @@ class ENode(NamedTuple):
 
 
 class EGraph:
-    """A term's number also names its class. The lists of what is known are valid at `find(term)`."""
+    """A term's number also names its class. The analyses are valid at `find(term)`."""
 
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
@@ -59,8 +59,7 @@ class EGraph:
         return bounds[0] if bounds[0] == bounds[1] else None
 
     def ready_with(self, terms: Sequence[int]) -> int:
-        """The position from which they are all there. Rules can bring together values of different branches, and
-        no position has those."""
+        """The first position that all their definitions dominate. NEVER if rules have combined sibling branches."""
         ready, ends, latest = self.ready, self.scope_ends, 0
         for term in terms:
             if ready[term] > latest:
@@ -79,7 +78,7 @@ class EGraph:
         return self._canonical(function, args) in self._terms
 
     def leaf(self, size: int, *, uniform: bool, ready: int, bounds: Bounds | None = None) -> int:
-        """A value that the graph cannot see into: an argument, a load or a phi."""
+        """An opaque value: an argument, a load or a phi."""
         if bounds and bounds.low == bounds.high:
             return self.constant(bounds.low, size)
         return self._add(ENode(None), size, bounds or unknown(size), uniform, ready, "")
@@ -116,7 +115,7 @@ class EGraph:
         return True
 
     def improve(self, term: int, bounds: Bounds, uniform: bool, ready: int) -> None:
-        """Adds to what is known of a class; `refresh` passes it on to the classes that use it."""
+        """Merges these into the analyses of a class; `refresh` propagates the change to its users."""
         term = self.find(term)
         before = self.bounds[term], self.uniform[term], self.ready[term]
         after = before[0].meet(bounds), before[1] or uniform, min(before[2], ready)

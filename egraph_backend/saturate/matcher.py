@@ -1,4 +1,4 @@
-"""Keeps the value graph in egglog, and asks it for the matches that are new. The only user of egglog."""
+"""Keeps the e-graph in egglog, and asks it for the matches that are new. The only user of egglog."""
 
 from collections import defaultdict
 from pathlib import Path

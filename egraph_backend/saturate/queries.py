@@ -77,16 +77,21 @@ def _is_symmetric(term: Term, instance: Instance) -> bool:
     if not _commutes(term) or any(arg.op != "input" for arg in term.args[:2]):
         return False
     first, second = term.args[0].name, term.args[1].name
+
+    def rule_under(names: Mapping[str, str]) -> object:
+        return shape(instance.left, names), shape(instance.right, names), side_conditions(instance, names)
+
+    return first != second and rule_under({}) == rule_under({first: second, second: first})
+
+
+def side_conditions(instance: Instance, names: Mapping[str, str]) -> set[Hashable]:
+    """Guards of every kind, in a form that can be compared, once variables are renamed."""
     kinds = (instance.constants, instance.uniform, instance.divergent)
-    if first == second or any((first in kind) != (second in kind) for kind in kinds):
-        return False
-
-    def rule_under(names: Mapping[str, str]) -> Hashable:
-        guards = frozenset(shape(guard, names) for guard in instance.guards)
-        hints = frozenset((name, *(shape(arg, names) for arg in args)) for name, args in instance.hints)
-        return shape(instance.left, names), shape(instance.right, names), guards, hints
-
-    return rule_under({}) == rule_under({first: second, second: first})
+    return {
+        *(shape(guard, names) for guard in instance.guards),
+        *((kind, names.get(name, name)) for kind, each in enumerate(kinds) for name in each),
+        *((hint, *(shape(arg, names) for arg in args)) for hint, args in instance.hints),
+    }
 
 
 def _commutes(term: Term) -> bool:

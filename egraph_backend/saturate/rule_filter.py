@@ -1,4 +1,4 @@
-"""Which operations feed which. A query that needs a link that the graph lacks cannot match, so it is not loaded."""
+"""Which operators feed which. A query with an edge that the e-graph lacks cannot match, so it is not loaded."""
 
 from collections import defaultdict
 from itertools import count
@@ -7,11 +7,11 @@ from ..lang.terms import Function
 from .graph import EGraph
 from .queries import Edge, Operator
 
-_KINDS_OF_CONSTANT = 67  # constants share bits, or a large shader would need very long integers
+_CONSTANT_BUCKETS = 67  # constants share bits, or a large shader would need very long integers
 
 
 class RuleFilter:
-    """Errs toward yes. Sets of operations are the bits of an integer."""
+    """A set of edges, with false positives. A set of operators is a bit mask."""
 
     def __init__(self, graph: EGraph) -> None:
         self._graph = graph
@@ -23,7 +23,7 @@ class RuleFilter:
     def __contains__(self, edge: Edge) -> bool:
         user, operand = edge
         if isinstance(operand, tuple) and operand[1] is not None:
-            operand = operand[0], operand[1] % _KINDS_OF_CONSTANT
+            operand = operand[0], operand[1] % _CONSTANT_BUCKETS
         return bool(self._feeding[user] & self._bits[operand])
 
     def update(self) -> None:
@@ -32,7 +32,7 @@ class RuleFilter:
         for term, (function, _) in enumerate(graph.nodes[first_new:], first_new):
             size, value = graph.sizes[term], None if function else graph.value_of(term)
             in_class.append(
-                bits[function] if value is None else bits[size, None] | bits[size, value % _KINDS_OF_CONSTANT]
+                bits[function] if value is None else bits[size, None] | bits[size, value % _CONSTANT_BUCKETS]
             )
         for kept, merged in graph.unions[self._unions_seen :]:
             in_class[kept] |= in_class[merged]

@@ -2,28 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-
-from attrs import define, field
+from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
 
 from ..lang.declarations import Rule
 from ..lang.expressions import Apply, walk
 from ..lang.instances import instances
+from ..lang.library import Library
 from ..lang.meanings import Meanings
 from ..machine.machine import Machine
 from .actions import Action, RuleEffect
 from .bounds import Facts
 from .freedoms import Freedoms
-from .queries import Query, query_of
+from .queries import query_of
 
 
-@define(eq=False)
-class IndexedRule:
-    """A rule, with the opcodes that a graph must hold before it can match."""
-
+class IndexedRule(NamedTuple):
+    position: int
     rule: Rule
-    index: int
-    opcodes: frozenset[str]
-    actions: list[tuple[Query, Action]] | None = field(default=None, repr=False)
+    opcodes: frozenset[str]  # that an e-graph must hold before the rule can match
 
 
 class RuleBook:
@@ -31,32 +28,23 @@ class RuleBook:
         self.meanings = meanings
         self.machine = machine
         self.facts = Facts(meanings)
-        self.by_opcode: dict[str, list[IndexedRule]] = defaultdict(list)
+        self.by_opcode: dict[str | None, list[IndexedRule]] = defaultdict(list)  # under None, those with no opcode
+        self.actions = cache(lambda rule: [(query_of(each.instance), each) for each in self._actions(rule)])
         self._freedoms = freedoms
-        self._copies: list[Rule] = []
-        self._copy_actions: dict[int, list[Action]] | None = None
-        for index, rule in enumerate(rules):
+        for position, rule in enumerate(rules):
             if rule.kind != "fact":
-                entry = IndexedRule(rule, index, frozenset(self._opcodes(rule.called_on_left)))
-                for opcode in entry.opcodes:
-                    self.by_opcode[opcode].append(entry)
-                if not entry.opcodes:
-                    self._copies.append(rule)
+                opcodes = opcodes_on_left(rule, meanings.library)
+                for opcode in opcodes or [None]:
+                    self.by_opcode[opcode].append(IndexedRule(position, rule, opcodes))
 
-    def actions(self, entry: IndexedRule) -> list[tuple[Query, Action]]:
-        if entry.actions is None:
-            entry.actions = [(query_of(action.instance), action) for action in self._actions(entry.rule)]
-        return entry.actions
-
-    def copies(self, size: int) -> list[Action]:
-        """The rules whose left side is a bare variable: they move any value, or any constant, to another place."""
-        if self._copy_actions is None:
-            found = defaultdict(list)
-            for action in (action for rule in self._copies for action in self._actions(rule)):
-                if action.effect is RuleEffect.SELECT and action.instance.left.op == "input":
-                    found[action.instance.left.size].append(action)
-            self._copy_actions = dict(found)
-        return self._copy_actions.get(size, [])
+    @cached_property
+    def copies(self) -> dict[int, list[Action]]:
+        """By size, the rules whose left side is a bare variable: they move any value or constant to another place."""
+        found = defaultdict(list)
+        for action in (action for each in self.by_opcode[None] for action in self._actions(each.rule)):
+            if action.effect is RuleEffect.SELECT and action.instance.left.op == "input":
+                found[action.instance.left.size].append(action)
+        return found
 
     def _actions(self, rule: Rule) -> Iterator[Action]:
         for instance in instances(rule, self.meanings):
@@ -65,10 +53,16 @@ class RuleBook:
             if is_there and self._freedoms.allow(instance):
                 yield Action(instance, self.meanings, self.facts)
 
-    def _opcodes(self, called: Iterable[str]) -> Iterator[str]:
-        for name in called:
-            if definition := self.meanings.library.definitions.get(name):
-                if definition.kind != "def":
-                    yield name
-                elif (body := definition.body.result) and isinstance(body, Apply) and body.name != "select":
-                    yield from self._opcodes(each.name for each in walk(body) if isinstance(each, Apply))
+
+@lru_cache(maxsize=4096)
+def opcodes_on_left(rule: Rule, library: Library) -> frozenset[str]:
+    return frozenset(_opcodes(rule.called_on_left, library))
+
+
+def _opcodes(called: Iterable[str], library: Library) -> Iterator[str]:
+    for name in called:
+        if definition := library.definitions.get(name):
+            if definition.kind != "def":
+                yield name
+            elif isinstance(body := definition.body.result, Apply) and body.name != "select":
+                yield from _opcodes((each.name for each in walk(body) if isinstance(each, Apply)), library)

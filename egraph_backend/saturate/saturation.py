@@ -1,4 +1,4 @@
-"""Applies the rules to a value graph, a round at a time, until nothing changes or a budget is spent."""
+"""Applies the rules to an e-graph, a round at a time, until nothing changes or a budget is spent."""
 
 from collections import defaultdict
 from enum import Enum
@@ -61,20 +61,20 @@ class Saturated:
 
 def saturate(graph: EGraph, book: RuleBook, budget: Budget) -> Saturated:
     with temporary_folder() as folder:
-        return _Run(Saturated(graph, book), Matcher(graph, folder), budget).finish()
+        return _Runner(Saturated(graph, book), Matcher(graph, folder), budget).run()
 
 
-class _Run:
+class _Runner:
     def __init__(self, result: Saturated, matcher: Matcher, budget: Budget) -> None:
         self.result, self.graph, self.matcher, self.budget = result, result.graph, matcher, budget
         self.term_limit = int(len(self.graph.nodes) * budget.growth) + budget.spare_terms
         self.optimizing = budget.rounds > 0
-        self.was_crowded = False
+        self.hit_class_limit = False
         self.functions: set[Function] = set()
         self.scanned = 0
         self.filter = RuleFilter(self.graph)
         self.admitted: set[Action] = set()
-        self.waiting: list[tuple[Query, Action]] = []  # for their links
+        self.waiting: list[tuple[Query, Action]] = []  # until the e-graph has their edges
         self.groups: dict[Query, int] = {}
         self.eager: list[list[Action]] = []  # by query: the actions that change the graph
         self.lazy: list[list[Action]] = []
@@ -82,7 +82,7 @@ class _Run:
         self.matches: list[tuple[int, ...]] = []
         self.derived: list[tuple[list[int], list[int]]] = []  # float operations that were matched, and made from them
 
-    def finish(self) -> Saturated:
+    def run(self) -> Saturated:
         result = self.result
         if not self.optimizing:
             result.stop = Stop.ROUNDS
@@ -95,7 +95,7 @@ class _Run:
             self._apply(sorted(set(self.matcher.new_matches()) - self.seen))
             self.graph.refresh()
             result.rounds += 1
-        if self.was_crowded and result.stop is Stop.SATURATED:
+        if self.hit_class_limit and result.stop is Stop.SATURATED:
             result.stop = Stop.MEMBERS
         find = self.graph.classes().__getitem__
         for query, *binding in dict.fromkeys((match[0], *map(find, match[1:])) for match in self.matches):
@@ -116,20 +116,18 @@ class _Run:
                 self._load(query, action)
 
     def _admit_rules(self) -> None:
-        """Those whose opcodes the graph now holds."""
+        """Queues the rules whose opcodes the e-graph now holds."""
         book = self.result.book
         new = {node.function for node in self.graph.nodes[self.scanned :] if node.function} - self.functions
         self.scanned = len(self.graph.nodes)
         self.functions |= new
         names = {function.name for function in self.functions}
-        entries = {entry.index: entry for function in new for entry in book.by_opcode.get(function.name, ())}
-        for _, entry in sorted(entries.items()):
-            if entry.opcodes <= names:
-                for query, action in book.actions(entry):
-                    wanted = action not in self.admitted and (self.optimizing or action.is_essential)
-                    if wanted and self.functions.issuperset(query.functions):
-                        self.admitted.add(action)
-                        self.waiting.append((query, action))
+        rules = {each for function in new for each in book.by_opcode.get(function.name, ()) if each.opcodes <= names}
+        for query, action in (pair for each in sorted(rules) for pair in book.actions(each.rule)):
+            wanted = action not in self.admitted and (self.optimizing or action.is_essential)
+            if wanted and self.functions.issuperset(query.functions):
+                self.admitted.add(action)
+                self.waiting.append((query, action))
 
     def _load(self, query: Query, action: Action) -> None:
         index = self.groups.setdefault(query, len(self.groups))
@@ -159,7 +157,7 @@ class _Run:
 
     def _may_optimize(self, action: Action, root: int) -> bool:
         if self.optimizing and action.adds_terms and self.graph.members[root] >= self.budget.members:
-            self.was_crowded = True
+            self.hit_class_limit = True
             return False
         return self.optimizing
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from math import gcd
 
-from ..machine.locations import File, Part
+from ..machine.locations import File
 from ..machine.memory_model import Access, Scope, Space
 from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic, Value
@@ -12,7 +12,7 @@ from ..saturate.bounds import at_most, unknown
 from .addresses import SCALAR_LOAD_WORDS, Pointer, data_uses
 from .byte_strings import ByteString
 from .context import Context
-from .nodes import Atomic, Load, Pair, ReadFirstLane, Store
+from .nodes import Atomic, Load, Pair, Store
 from .prologue import Prologue
 
 # (bytes, the alignment that it needs, whether it is a pair of halves), best first.
@@ -49,7 +49,7 @@ def translate_load(ctx: Context, prologue: Prologue, load: Intrinsic) -> None:
                 None if length >= 4 else unknown(32)._replace(reach=most >> 1) if extends_sign else at_most(most, 32)
             )
             for at in range(0, length, 4):
-                part = _first_lane(ctx, target.part(at, 4)) if tears else target.part(at, 4)
+                part = ctx.read_first_lane(target.part(at, 4)) if tears else target.part(at, 4)
                 loaded.put(start + at, min(length, 4), ctx.leaf(part, uniform=uniform, bounds=bounds))
     ctx.terms[result] = [loaded.get(element * index, element) for index in range(result.components)]
 
@@ -138,11 +138,6 @@ def _pieces(ctx: Context, space: Space, intrinsic: Intrinsic, value: Value, span
             length = min(left, alignment, 2) if min(left, alignment) < 4 else min(left - left % 4, widest)
         yield start, length, Pair(length // 2, 0, 1) if is_pair else None
         start += length
-
-
-def _first_lane(ctx: Context, word: Part) -> Part:
-    ctx.step(ReadFirstLane(scalar := ctx.temp(File.SGPR, 4), word))
-    return scalar
 
 
 def _may_tear(ctx: Context, access: Access, load: Intrinsic) -> bool:

@@ -1,7 +1,7 @@
-"""What a branch's condition says about the values that it compares.
+"""The bounds that a branch's condition implies for the values that it compares.
 
-That holds only behind the branch, so it must never reach a class of the e-graph. There the value gets a leaf of its
-own with tighter bounds, which the e-graph cannot relate to the original and extraction reads from its register.
+They hold only where the branch dominates, so they must never reach an e-class. There the value gets a new leaf with
+tighter bounds, which the e-graph cannot relate to the original and extraction reads from the original's register.
 """
 
 from collections.abc import Iterator, Sequence
@@ -56,7 +56,7 @@ def implied(ctx: Context, condition: Value, outcome: bool) -> Iterator[Assumptio
 
 
 def assume(ctx: Context, condition: Value, outcome: bool) -> Shadowed:
-    """From this position on. Returns what `forget` needs at the end of the body."""
+    """From this position on. Returns the terms to restore at the end of the body."""
     graph, shadowed = ctx.graph, Shadowed()
     for assumption in implied(ctx, condition, outcome):
         terms = ctx.terms[assumption.value]
@@ -70,7 +70,3 @@ def assume(ctx: Context, condition: Value, outcome: bool) -> Shadowed:
             ctx.skeleton.aliases[leaf] = term
             ctx.terms[assumption.value] = [leaf]
     return shadowed
-
-
-def forget(ctx: Context, shadowed: Shadowed) -> None:
-    ctx.terms.update(reversed(shadowed))

@@ -1,4 +1,4 @@
-"""Values that lie side by side in memory, cut up anew: from what instructions move to NIR's components, or back."""
+"""Values that lie side by side in memory, regrouped from the words of an access to NIR's components, or back."""
 
 from .context import Context
 

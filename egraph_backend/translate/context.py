@@ -1,4 +1,4 @@
-"""The state of a translation: the term of each NIR value, and the place that it has got to."""
+"""The state of a translation: the term of each NIR value, and the current position."""
 
 from collections.abc import Sequence
 
@@ -69,13 +69,15 @@ class Context:
     def temp(self, file: File, size: int) -> Part:
         return Part(self.skeleton.new_temp(file, size + -size % 4 if file is File.SGPR else size), 0, size)
 
-    def leaf(self, part: Part, *, uniform: bool, bounds: Bounds | None = None, at: int | None = None) -> int:
+    def leaf(
+        self, part: Part, *, uniform: bool, bounds: Bounds | None = None, at: int | None = None, is_mask: bool = False
+    ) -> int:
         """The value that a step leaves in `part`: the step at this position, or else the one at `at`, on entry."""
-        place = Place.VGPR if part.file is File.VGPR else Place.SGPR
-        return self._leaf(Leaf(part, place, *self._where(at)), 8 * part.size, uniform, bounds)
-
-    def mask_leaf(self, part: Part, *, uniform: bool) -> int:
-        return self._leaf(Leaf(part, Place.MASK, *self._where(None)), 1, uniform, None)
+        leaf = Leaf(part, Place.MASK if is_mask else Place.of(part.file), *self._where(at))
+        term = self.graph.leaf(1 if is_mask else 8 * part.size, uniform=uniform, ready=leaf.position, bounds=bounds)
+        if self.graph.value_of(term) is None:
+            self.skeleton.leaves[term] = leaf
+        return term
 
     def word_leaves(self, part: Part, *, uniform: bool, at: int | None = None) -> list[int]:
         words = (part.part(offset, min(4, part.size)) for offset in range(0, part.size, 4))
@@ -89,18 +91,13 @@ class Context:
         """For an operand that NIR promises to be uniform, where the analysis cannot tell."""
         if self.is_uniform(term):
             return term
-        words = []
-        for word in self.words(term):
-            self.step(ReadFirstLane(part := self.temp(File.SGPR, 4), Use(word, Place.VGPR)))
-            words.append(self.leaf(part, uniform=True))
+        words = [self.leaf(self.read_first_lane(Use(word, Place.VGPR)), uniform=True) for word in self.words(term)]
         self.advance()
         return self.from_words(words)
 
+    def read_first_lane(self, word: Use | Part) -> Part:
+        self.step(ReadFirstLane(scalar := self.temp(File.SGPR, 4), word))
+        return scalar
+
     def _where(self, at: int | None) -> tuple[Region, int]:
         return (self.region, self.position) if at is None else (self.entry, at)
-
-    def _leaf(self, leaf: Leaf, size: int, uniform: bool, bounds: Bounds | None) -> int:
-        term = self.graph.leaf(size, uniform=uniform, ready=leaf.position, bounds=bounds)
-        if self.graph.value_of(term) is None:
-            self.skeleton.leaves[term] = leaf
-        return term

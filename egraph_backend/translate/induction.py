@@ -1,7 +1,7 @@
 """Known bits and ranges of a loop's phis, before the loop is translated.
 
-It guesses bounds, computes from them the bounds of the next iteration's value, and widens the guess until that stays
-inside. The conditions on which the loop goes on narrow the values on the way.
+Abstract interpretation with widening: the bounds grow until those of the next iteration lie inside them. The
+conditions that hold on the back edge narrow the values.
 """
 
 from collections import defaultdict
@@ -74,7 +74,7 @@ class Induction:
         if value.components > 1 or depth > _MOST_DEPTH:
             return unknown(value.size)
         bounds = seen[value] = unknown(value.size)  # which is right for any phi that it is reached from again
-        if isinstance(definition, Phi) and ctx.analysis.follows_an_if(definition):
+        if isinstance(definition, Phi) and definition in ctx.analysis.phis_after_ifs:
             bounds = reduce(
                 Bounds.join, [self._of(each, seen, known, depth + 1) for each in definition.sources.values()]
             )

@@ -6,8 +6,7 @@ from ..machine.locations import File
 from ..machine.memory_model import Scope, Space
 from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic
-from . import accesses as memory
-from . import subgroups
+from . import accesses, subgroups
 from .context import Context
 from .nodes import Append, Barrier, Keep
 from .prologue import Prologue
@@ -21,11 +20,11 @@ def translate_intrinsic(ctx: Context, prologue: Prologue, intrinsic: Intrinsic) 
         case Effect.ARGUMENT | Effect.SYSTEM_VALUE:
             prologue.load_argument(intrinsic)
         case Effect.LOAD:
-            memory.translate_load(ctx, prologue, intrinsic)
+            accesses.translate_load(ctx, prologue, intrinsic)
         case Effect.STORE:
-            memory.translate_store(ctx, prologue, intrinsic)
+            accesses.translate_store(ctx, prologue, intrinsic)
         case Effect.ATOMIC:
-            memory.translate_atomic(ctx, prologue, intrinsic)
+            accesses.translate_atomic(ctx, prologue, intrinsic)
         case Effect.APPEND:
             _append(ctx, intrinsic)
         case Effect.BARRIER:

@@ -85,14 +85,14 @@ class Subgroup(NamedTuple):
 
 
 class ReadFirstLane(NamedTuple):
-    """No rule can see behind it, so all uses get the same value."""
+    """It is opaque to rules, so all uses get the same value."""
 
     target: Part
     source: Use | Part
 
 
 class Copy(NamedTuple):
-    """All at once."""
+    """A parallel copy."""
 
     targets: Sequence[Part]
     sources: Sequence[Use | Part]

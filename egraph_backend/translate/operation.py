@@ -26,11 +26,7 @@ def translate_operation(operation: AluOperation, book: RuleBook) -> tuple[Skelet
         file, size = operand
         terms.append(graph.leaf(8 * size, uniform=File.SGPR in (file, operation.file), ready=0))
         part = Part(skeleton.new_temp(file, size), 0, size)
-        skeleton.leaves[terms[-1]] = Leaf(part, _place(file), region, 0)
+        skeleton.leaves[terms[-1]] = Leaf(part, Place.of(file), region, 0)
     function = book.meanings.function(operation.opcode, [graph.sizes[term] for term in terms])
-    region.test = Use(graph.apply(function, tuple(terms)), _place(operation.file))
+    region.test = Use(graph.apply(function, tuple(terms)), Place.of(operation.file))
     return skeleton, terms, region.test
-
-
-def _place(file: File) -> Place:
-    return Place.VGPR if file is File.VGPR else Place.SGPR

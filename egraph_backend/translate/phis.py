@@ -28,15 +28,15 @@ class PhiRegisters(NamedTuple):
 
 
 def alias_phis(ctx: Context, phis: Sequence[Phi], label: str) -> None:
-    """For a block that is reached in one way only."""
+    """For a block with one predecessor."""
     for phi in phis:
         source = phi.sources[label]
         ctx.terms[phi.result] = [ctx.terms[source.value][index] for index in source.swizzle]
 
 
 def allocate(ctx: Context, phis: Sequence[Phi], *, divergent_join: bool) -> list[PhiRegisters]:
-    """With `divergent_join`, lanes arrive at different times. A mask is written for all lanes at once, so a boolean
-    then travels as an integer. So does a uniform one, which is cheaper to make and to test that way."""
+    """At a divergent join, lanes arrive at different times. A mask is written for all lanes at once, so a boolean
+    is then held as an integer. So is a uniform one, which is cheaper to make and to test that way."""
     phi_registers = []
     for phi in phis:
         size, divergent = phi.result.size, ctx.analysis.divergence.value(phi.result)
@@ -62,7 +62,7 @@ def copy_incoming(ctx: Context, phi_registers: Sequence[PhiRegisters], predecess
 
 
 def merge(ctx: Context, phi_registers: Sequence[PhiRegisters], predecessors: Sequence[Predecessor]) -> None:
-    """The phis after an if or a loop. Nothing writes their carriers while they are live, so those are the values."""
+    """The phis after an if or a loop. Nothing writes their registers while they are live, so no copy is needed."""
     for predecessor in predecessors:
         copy_incoming(ctx, phi_registers, predecessor)
     for registers in phi_registers:
@@ -73,7 +73,7 @@ def merge(ctx: Context, phi_registers: Sequence[PhiRegisters], predecessors: Seq
 
 
 def open_header(ctx: Context, phi_registers: Sequence[PhiRegisters], bounds: Callable[[Phi], Sequence[Bounds]]) -> None:
-    """A loop's phis are copied out of their carriers, which the next values may enter while they are still live."""
+    """A loop's phis are copied out of their registers, which a back edge may write while they are live (lost copy)."""
     sources = [part for registers in phi_registers for part in registers.parts]
     targets: list[Part] = []
     for registers, known in [(registers, bounds(registers.phi)) for registers in phi_registers]:
@@ -97,7 +97,7 @@ def select_booleans(ctx: Context, phis: Sequence[Phi], test: int, before: Region
                     mask = ctx.temp(File.SGPR, ctx.machine.mask_size)
                     _at_end(ctx, before, [], [mask])
                     _at_end(ctx, side.region, [(mask, Use(term, Place.INTO_SGPR))], [])
-                    term = ctx.mask_leaf(mask, uniform=False)
+                    term = ctx.leaf(mask, uniform=False, is_mask=True)
                 chosen.append(ctx.constant(0, 1) if term is None else term)
             selected.append(ctx.op("bcsel", test, *chosen))
         ctx.terms[phi.result] = selected
@@ -115,7 +115,7 @@ def _define(ctx: Context, registers: PhiRegisters, parts: Sequence[Part], bounds
     result = registers.phi.result
     uniform = not ctx.analysis.divergence.value(result)
     if registers.is_mask:
-        term = ctx.mask_leaf(parts[0], uniform=uniform)
+        term = ctx.leaf(parts[0], uniform=uniform, is_mask=True)
     elif result.size == 1:
         term = ctx.op("ine", ctx.leaf(parts[0], uniform=uniform, bounds=at_most(1, 32)), ctx.constant(0))
     else:

@@ -25,7 +25,7 @@ class Step(NamedTuple):
 
 @define(eq=False)
 class Region:
-    """Straight-line code. It dominates the regions that start after it in its own body, nested ones included."""
+    """A basic block. It dominates the regions that start after it in its own body, nested ones included."""
 
     start: int
     outer: "Region | None"  # the region before the if or loop that it is in

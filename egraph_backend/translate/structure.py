@@ -12,7 +12,7 @@ from ..nir.lcssa import close_loops
 from ..saturate.rulebook import RuleBook
 from . import phis
 from .alu import translate_alu
-from .assumptions import Shadowed, assume, forget
+from .assumptions import Shadowed, assume
 from .context import Context
 from .induction import Induction
 from .intrinsics import translate_intrinsic
@@ -21,13 +21,13 @@ from .prologue import Prologue
 from .skeleton import Body, Branch, Jump, Loop, Region, Skeleton
 from .uses import Place, Use
 
-# What only the lanes that leave need is computed for all of them, if that is cheaper than masking exec twice.
+# This many ALU instructions before a divergent jump are speculated: that is cheaper than masking exec twice.
 _MOST_BEFORE_DIVERGENT_JUMP = 3
 
 
 def translate(shader: nir.Shader, book: RuleBook) -> Skeleton:
     ctx = Context(close_loops(shader), book)
-    walk = _Structurizer(ctx, Prologue(ctx))
+    walk = _SkeletonBuilder(ctx, Prologue(ctx))
     ctx.skeleton.body.append(ctx.entry)
     walk.body(ctx.shader.body, ctx.skeleton.body, None)
     walk.close(ctx.skeleton.body)
@@ -38,7 +38,7 @@ def translate(shader: nir.Shader, book: RuleBook) -> Skeleton:
 
 
 @define
-class _Structurizer:
+class _SkeletonBuilder:
     ctx: Context
     prologue: Prologue
     jumps: dict[str, list[Predecessor]] = field(factory=lambda: {"break": [], "continue": []})  # of the innermost loop
@@ -143,7 +143,7 @@ class _Structurizer:
     def _nested(self, source: nir.Body, out: Body, reached_from: str | None, shadowed: Shadowed) -> str | None:
         outer, self.shadowed = self.shadowed, shadowed
         last = self.body(source, out, reached_from)
-        forget(self.ctx, self.shadowed)
+        self.ctx.terms.update(reversed(self.shadowed))
         self.shadowed = outer
         self.close(out)
         return last

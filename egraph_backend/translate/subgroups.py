@@ -22,7 +22,7 @@ def translate_subgroup(ctx: Context, intrinsic: Intrinsic) -> None:
     operands = [[_operand(ctx, term) for term in ctx.read(source)] for source in intrinsic.sources]
     if result.size == 1:
         results = [ctx.temp(File.SGPR, ctx.machine.mask_size) for _ in range(result.components)]
-        terms = [ctx.mask_leaf(part, uniform=uniform) for part in results]
+        terms = [ctx.leaf(part, uniform=uniform, is_mask=True) for part in results]
     else:
         results = [ctx.temp(File.SGPR if uniform else File.VGPR, result.size // 8) for _ in range(result.components)]
         if bounds := _bounds(ctx, intrinsic):
@@ -39,7 +39,7 @@ def _inverse_ballot(ctx: Context, intrinsic: Intrinsic) -> None:
     words = [*ctx.words(ctx.first_lane(ctx.read(intrinsic.sources[0])[0])), ctx.constant(0)]
     uses = [Use(word, Place.INTO_SGPR) for word in words[: mask.size // 4]]
     ctx.step(Copy([mask.part(at, 4) for at in range(0, mask.size, 4)], uses))
-    ctx.terms[intrinsic.result] = [ctx.mask_leaf(mask, uniform=False)]
+    ctx.terms[intrinsic.result] = [ctx.leaf(mask, uniform=False, is_mask=True)]
 
 
 def _operand(ctx: Context, term: int) -> Use | Const:

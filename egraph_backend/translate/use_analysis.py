@@ -1,4 +1,4 @@
-"""What a translation needs to know of a value before it has seen the value's users."""
+"""Def-use chains, and what translation must know of a value before it reaches the value's users."""
 
 from collections import defaultdict
 
@@ -19,7 +19,7 @@ class UseAnalysis:
         self.racing_lds_loads = racing_lds_loads(shader)
         self.users: dict[Value, list[Alu | Intrinsic | Phi | If]] = defaultdict(list)
         self.definitions: dict[Value, Instruction | Phi] = {}
-        self._after_ifs: set[Phi] = set()
+        self.phis_after_ifs: set[Phi] = set()
         self._note_conditions(shader.body)
         made_in_vgprs = []
         for block in blocks(shader.body):
@@ -33,10 +33,10 @@ class UseAnalysis:
                         self.users[source.value].append(each)
                     if each.result and _needs_vector_unit(each, library):
                         made_in_vgprs.append(each.result)
-        self._in_vgprs = self._spread(made_in_vgprs)
+        self._in_vgprs = self._through_moves(made_in_vgprs)
 
     def belongs_in_vgprs(self, value: Value) -> bool:
-        """A uniform value does if only the vector unit can make it: it would have to move at each turn of a loop."""
+        """A uniform value does if only the vector unit can make it: it would have to move on each iteration."""
         return value in self._in_vgprs or self.divergence.value(value)
 
     def is_only_sign_extended(self, value: Value) -> bool:
@@ -49,24 +49,21 @@ class UseAnalysis:
             for user in users[:_MOST_USERS]
         )
 
-    def follows_an_if(self, phi: Phi) -> bool:
-        return phi in self._after_ifs
-
     def _note_conditions(self, body: Body) -> None:
         for index, node in enumerate(body):
             if isinstance(node, If):
-                self._after_ifs.update(first_block(body[index + 1 : index + 2]).phis)
+                self.phis_after_ifs.update(first_block(body[index + 1 : index + 2]).phis)
                 self.users[node.condition.value].append(node)
                 self._note_conditions(node.then + node.otherwise)
             elif isinstance(node, Loop):
                 self._note_conditions(node.body)
 
-    def _spread(self, pending: list[Value]) -> set[Value]:
+    def _through_moves(self, pending: list[Value]) -> set[Value]:
         found = set(pending)
         while pending:
             for user in self.users[pending.pop()]:
                 if isinstance(user, Phi) or (isinstance(user, Alu) and user.opcode in _MOVES):
-                    pending += [user.result] * (user.result not in found)
+                    pending += {user.result} - found
                     found.add(user.result)
         return found
 

@@ -20,6 +20,10 @@ class Place(KeyEnum):
     TEST_SCC = "test scc"  # a condition or its opposite
     TEST_MASK = "test mask"
 
+    @staticmethod
+    def of(file: File) -> "Place":
+        return Place.VGPR if file is File.VGPR else Place.SGPR
+
     @property
     def file(self) -> File:
         return File.VGPR if self is Place.VGPR else File.SCC if self is Place.SCC else File.SGPR

@@ -1,4 +1,4 @@
-"""Which readings of its operands an instruction can take together."""
+"""Which forms of its operands an instruction can encode together, within the constant bus and literal limits."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import product
@@ -6,29 +6,28 @@ from typing import NamedTuple
 
 from ...machine.instruction import Extend
 from ...machine.locations import Const
+from ...machine.machine import Machine
 from ...machine.specs import Spec
 from .operand_forms import PLAIN, OperandForm
 from .variants import Priced, ResultModifiers, Variants
 
 
 class OperandOptions(NamedTuple):
-    """The readings of one operand. Menus with one outline differ only in which values they read."""
+    """The forms of one operand. Options with the same signature differ only in which values they read."""
 
     forms: Sequence[OperandForm]
     sources: tuple[Hashable, ...]  # each once
     signature: int
 
 
-class Combination(NamedTuple):
-    picks: tuple[int, ...]  # an index into each menu
-    priced: Priced
+Combination = tuple[tuple[int, ...], Priced]  # with an index into each operand's options
 
 
 class Combinations:
-    """Remembers the answers for one machine, by outline: few of them are new after the first shader."""
+    """Cached for one machine, by signature: few of them are new after the first shader."""
 
-    def __init__(self, variants: Variants) -> None:
-        self.variants = variants
+    def __init__(self, machine: Machine) -> None:
+        self.variants = Variants(machine)
         self._signatures: dict[Hashable, int] = {}
         self._known: dict[Hashable, list[Combination]] = {}
 
@@ -47,7 +46,7 @@ class Combinations:
         return OperandOptions(forms, tuple(sources), self._signatures.setdefault(signature, len(self._signatures)))
 
     def fitting(self, spec: Spec, modifiers: ResultModifiers, operands: Sequence[OperandOptions]) -> list[Combination]:
-        """All that some encoding accepts, except those that fall back on a register for no need."""
+        """All that some encoding accepts, except those that use a fallback register where the cheaper form fits."""
         seen: dict[Hashable, int] = {}
         repeats = [seen.setdefault(source, len(seen)) for options in operands for source in options.sources]
         key = spec, modifiers, *[options.signature for options in operands], *repeats
@@ -75,7 +74,7 @@ class Combinations:
                 continue
             if variant := self.variants.of(spec, kinds, modifiers, forms):
                 accepted.append(forms)
-                yield Combination(picks, ((variant, 1),))
+                yield picks, ((variant, 1),)
 
 
 def _is_better(first: Sequence[OperandForm], second: Sequence[OperandForm]) -> bool:

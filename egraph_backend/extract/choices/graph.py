@@ -31,8 +31,8 @@ class ChoiceKind(Enum):
     LEAF = "leaf"  # `which` is its term
     INSTRUCTION = "instruction"
     RESULT = "result"  # number `which` of an instruction that has several
-    VIEW = "view"  # its one reading, as it is; `which` is 1 for the opposite of a test
-    JOIN = "join"  # its readings side by side, lowest first
+    VIEW = "view"  # its one operand, with no instruction; `which` is 1 for the opposite of a test
+    JOIN = "join"  # its operands side by side, lowest first
     ADDRESS = "address"
 
 
@@ -103,7 +103,8 @@ class ChoiceGraph:
             for index, value in enumerate((tile, self._opposites[tile])):
                 for form in self._forms.for_type(value, "scc" if place is Place.TEST_SCC else "mask")[:1]:
                     # Masking exec with a mask's opposite costs more, as no compare can be fused with it.
-                    penalty = ((self._variants.move(File.SGPR, form), 0.5),) * (index and place is Place.TEST_MASK)
+                    is_inverted_mask = index and place is Place.TEST_MASK
+                    penalty = ((self._variants.move(File.SGPR, form), 0.5),) if is_inverted_mask else ()
                     yield Choice(ChoiceKind.VIEW, [form], penalty, which=index)
         elif place is not Place.SGPR or self.matches.graph.uniform[tile]:
             yield from self._value(tile, place)
@@ -158,7 +159,7 @@ class ChoiceGraph:
             yield from self._instructions(tile, ResultModifiers(), match)
 
     def _instructions(self, tile: Tile, modifiers: ResultModifiers, match: Match | None) -> list[Choice]:
-        """One node for each way to read the operands that an encoding allows."""
+        """One node for each combination of operand forms that an encoding allows."""
         assert tile.function
         definition = tile.function.definition
         spec = self._machine.specs[definition.name]
@@ -188,7 +189,7 @@ class ChoiceGraph:
     def _fold_modifiers(
         self, tile: Tile | int, modifiers: ResultModifiers, match: Match | None, offers: int, packed: bool = False
     ) -> Iterator[Choice]:
-        """Result modifiers go onto any vector instruction that computes their operand."""
+        """Folds result modifiers into any vector instruction that computes their operand."""
         if isinstance(tile, int):
             if offers < _MOST_OFFERS:
                 for inner in self.matches.of(tile):
@@ -254,7 +255,7 @@ class ChoiceGraph:
             if all(form.size % 4 == 0 for form in forms):
                 priced = tuple(each for _, priced in pieces for each in priced)
                 extra = self._moves_for_words([form for form, priced in pieces if not priced], len(pieces))
-                yield Choice(ChoiceKind.JOIN, forms, priced + ((move, extra),) * (extra > 0), match)
+                yield Choice(ChoiceKind.JOIN, forms, (*priced, (move, extra)) if extra else priced, match)
             elif file is File.VGPR:
                 yield Choice(ChoiceKind.JOIN, forms, ((move, self._moves_for_parts(forms)),), match)
 

@@ -1,4 +1,4 @@
-"""The ways to compute each class: the machine sides of the rules that matched it."""
+"""The matches of selection rules on each e-class, each with its tile: the rule's machine side."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -27,7 +27,7 @@ class Matches:
         for value in sorted(saturated.candidates):  # operands first, which keeps the recursion shallow
             if self.graph.uniform[value]:
                 self.is_scalar(value)
-        self.shared: set[Tile] = set()  # the instructions of which some way uses a second result
+        self.shared: set[Tile] = set()  # the instructions whose second result some match uses
         for value, candidates in saturated.candidates.items():
             if any(action.has_second_result for actions, _ in candidates for action in actions):
                 for match in self.of(value):
@@ -47,9 +47,9 @@ class Matches:
         return self._matches[value]
 
     def copies(self, value: int) -> list[Match]:
-        """From the same value in another place."""
+        """The matches that copy the value from another place."""
         is_constant = self.graph.value_of(value) is not None  # no query has checked that for these rules
-        actions = self._saturated.book.copies(self.graph.sizes[value])
+        actions = self._saturated.book.copies[self.graph.sizes[value]]
         actions = [action for action in actions if is_constant or not action.instance.constants]
         return [match for action in actions if (match := self._match(action, (value, value)))]
 

@@ -1,4 +1,4 @@
-"""The ways in which an instruction can read an operand: from which place, which bytes, through which modifiers."""
+"""The forms in which an instruction can read an operand: from which place, which bytes, through which modifiers."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -35,7 +35,7 @@ class OperandForm(NamedTuple):
     offset: int  # bytes
     size: int
     modifiers: OperandModifiers = PLAIN
-    is_fallback: bool = False  # it costs more than another reading, and is of use only where that does not fit
+    is_fallback: bool = False  # it costs more than another form, and is of use only where that does not fit
     packed: bool | None = None  # whether its modifiers are those of packed operands; None if it has none
 
 
@@ -167,12 +167,12 @@ def _result_place(function: Function, index: int) -> Place:
 
 
 def is_widened_pair(tile: Tile) -> bool:
-    """Garbage above a word takes a register of its own."""
+    """Widening past 32 bits needs a second register, with undefined contents."""
     return tile.op == "widen" and tile.size > 32
 
 
 def _is_wrapper(tile: Tile) -> bool:
-    """A view of whole registers needs no reading of its own: it is a free node."""
+    """A view of whole registers needs no form of its own: it is a free node."""
     if tile.op == "slice":
         return tile.data % 32 != 0 and isinstance(tile.args[0], int)
     return bool(tile.function and tile.function.name in _MODIFIERS)

@@ -1,7 +1,7 @@
 """Whether an instruction can be encoded with given operands, and what a cost model gets to see of it."""
 
 from collections.abc import Hashable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from attrs import frozen
@@ -16,7 +16,7 @@ from .operand_forms import OperandForm
 
 
 class ResultModifiers(NamedTuple):
-    """What is done to an instruction's first result."""
+    """The modifiers of an instruction's first result."""
 
     omod: int = 0
     clamp: bool = False
@@ -26,7 +26,7 @@ class ResultModifiers(NamedTuple):
 
 @frozen(eq=False)
 class Variant:
-    """An instruction, as far as its cost can depend on it."""
+    """An opcode in one encoding, with its kinds of operand: all that its cost can depend on."""
 
     spec: Spec
     modifiers: ResultModifiers
@@ -59,13 +59,13 @@ def build_instruction(
 
 
 class Variants:
-    """Remembers the answers for one machine: they repeat from shader to shader."""
+    """Cached for one machine, as the same ones recur from shader to shader."""
 
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self._variants: dict[Hashable, Variant | None] = {}
-        self._moves: dict[tuple[File, Const | int], Variant] = {}
-        self._inline: dict[tuple[Const, str], bool] = {}
+        self._move = cache(self._make_move)
+        self._is_inline = cache(machine.is_inline)
 
     def of(
         self, spec: Spec, kinds: Sequence[str], modifiers: ResultModifiers, forms: Sequence[OperandForm]
@@ -85,25 +85,20 @@ class Variants:
 
     def move(self, file: File, source: OperandForm) -> Variant:
         """What a copy of one register is priced as."""
-        word = Const(source.source.value & 0xFFFFFFFF, 4) if isinstance(source.source, Const) else 0
-        if (file, word) not in self._moves:
-            spec = self.machine.specs["v_mov_b32" if file is File.VGPR else "s_mov_b32"]
-            variant = self.of(spec, ["b32"], ResultModifiers(), [OperandForm(word, None if word else Place.SGPR, 0, 4)])
-            assert variant
-            self._moves[file, word] = variant
-        return self._moves[file, word]
+        return self._move(file, Const(source.source.value & 0xFFFFFFFF, 4) if isinstance(source.source, Const) else 0)
+
+    def _make_move(self, file: File, word: Const | int) -> Variant:
+        spec = self.machine.specs["v_mov_b32" if file is File.VGPR else "s_mov_b32"]
+        variant = self.of(spec, ["b32"], ResultModifiers(), [OperandForm(word, None if word else Place.SGPR, 0, 4)])
+        assert variant
+        return variant
 
     def constant_key(self, source: object, kind: str, in_move: bool) -> Hashable:
-        """All that a spelling can depend on; otherwise a price would depend on which shader came first."""
+        """All about a constant that its encoding can depend on. With less, a cost would depend on earlier shaders."""
         if isinstance(source, Const) and kind in ("b32", "f32", "b16", "f16") and not in_move:
             fits_short_field = source.value <= 0xFFFF, source.value + 0x8000 & 0xFFFFFFFF <= 0xFFFF
             return self._is_inline(source, kind) or fits_short_field
         return source
-
-    def _is_inline(self, constant: Const, kind: str) -> bool:
-        if (constant, kind) not in self._inline:
-            self._inline[constant, kind] = self.machine.is_inline(constant, kind)
-        return self._inline[constant, kind]
 
     def _variant(
         self, spec: Spec, kinds: Sequence[str], modifiers: ResultModifiers, forms: Sequence[OperandForm]

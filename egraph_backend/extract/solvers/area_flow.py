@@ -1,38 +1,32 @@
-"""Bottom-up extraction, in which the users of a class share its cost."""
+"""Bottom-up extraction by area flow, as in technology mapping: the users of a class share its cost."""
 
 import heapq
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from ..problem import UNCHOSEN, Problem, Selection
+
+_HUGE = 1e300  # tree costs can grow exponentially, and must not turn into "impossible"
 
 
 def extract_tree(problem: Problem) -> Selection:
     """Every use pays in full, as if nothing were shared."""
-    return extract_by_flow(problem, [1.0] * len(problem.classes))
+    return _by_area_flow(problem, {})
 
 
 def extract_shared(problem: Problem) -> Selection:
-    """Guesses the number of users from the whole graph, and then again from the first answer."""
-    users = [0.0] * len(problem.classes)
-    for nodes in problem.classes:
-        for child in {child for node in nodes for child in node[1]}:
-            users[child] += 1
-    first = extract_by_flow(problem, [max(1.0, count) for count in users])
+    """Estimates the number of users from the whole graph, and then again from the first selection."""
+    users = Counter(child for nodes in problem.classes for child in {child for node in nodes for child in node[1]})
+    first = _by_area_flow(problem, users)
     if any(first[root] == UNCHOSEN for root in problem.roots):
         return first
-    actual = [0] * len(users)
-    for root in problem.roots:
-        actual[root] += 1
-    for each in problem.needed(first):
-        for child in problem.classes[each][first[each]][1]:
-            actual[child] += 1
-    second = extract_by_flow(problem, [max(1.0, count) for count in actual])
+    actual = Counter(child for each in problem.needed(first) for child in problem.classes[each][first[each]][1])
+    second = _by_area_flow(problem, actual + Counter(problem.roots))
     return first if first == second else min(first, second, key=problem.cost)
 
 
-def extract_by_flow(problem: Problem, users: Sequence[float]) -> Selection:
+def _by_area_flow(problem: Problem, users: Mapping[int, int]) -> Selection:
     classes = problem.classes
     selection = [UNCHOSEN] * len(classes)
     share = [math.inf] * len(classes)  # what one user pays
@@ -47,15 +41,12 @@ def extract_by_flow(problem: Problem, users: Sequence[float]) -> Selection:
             if cost < best:
                 best, selection[current] = cost, index
         if best < math.inf:
-            share[current] = min(best / users[current], _HUGE)
+            share[current] = min(best / users.get(current, 1), _HUGE)
     return selection
 
 
-_HUGE = 1e300  # tree costs can grow exponentially, and must not turn into "impossible"
-
-
 def _settle_cycle(
-    problem: Problem, component: list[int], users: Sequence[float], selection: Selection, share: list[float]
+    problem: Problem, component: list[int], users: Mapping[int, int], selection: Selection, share: list[float]
 ) -> None:
     """Cheapest first, so that a class is settled only from classes that were settled before it."""
     members = set(component)
@@ -79,7 +70,7 @@ def _settle_cycle(
     while ready:
         cost, current, index = heapq.heappop(ready)
         if selection[current] == UNCHOSEN:
-            selection[current], share[current] = index, min(cost / users[current], _HUGE)
+            selection[current], share[current] = index, min(cost / users.get(current, 1), _HUGE)
             for user in waiting[current]:
                 if selection[user[0]] == UNCHOSEN:
                     offer(*user)

@@ -1,6 +1,7 @@
 """Local search on the true cost, in which what is shared is paid for once. Reference counts price each move."""
 
 import math
+from collections.abc import Sequence
 
 from ..problem import UNCHOSEN, Problem, Selection
 from .area_flow import extract_shared
@@ -14,19 +15,16 @@ _GAIN = 1e-9
 def extract_local(problem: Problem) -> Selection:
     selection = extract_shared(problem)
     if all(selection[root] != UNCHOSEN for root in problem.roots):
-        improve(problem, selection)
+        search = _LocalSearch(problem, selection)
+        for _ in range(_MOST_SWEEPS):
+            if not search.switch_each() | search.evict_each():
+                break
     return selection
 
 
-def improve(problem: Problem, selection: Selection) -> None:
-    """In place. Classes that are not in use must have a node too, if they can, and none may be on a cycle."""
-    search = _Search(problem, selection)
-    for _ in range(_MOST_SWEEPS):
-        if not search.switch_each() | search.evict_each():
-            break
+class _LocalSearch:
+    """Changes `selection` in place. Unused classes must have a node too, if they can, and none may be on a cycle."""
 
-
-class _Search:
     def __init__(self, problem: Problem, selection: Selection) -> None:
         self.classes, self.selection = problem.classes, selection
         self.order = [each for component in problem.components for each in component if selection[each] != UNCHOSEN]
@@ -37,7 +35,7 @@ class _Search:
                     self.cycle[each] = number
         self.extra = [math.inf] * len(selection)  # about what it would cost to start using a class
         self.users = [0] * len(selection)
-        self._use(tuple(problem.roots))
+        self._reference(problem.roots, 1)
 
     def switch_each(self) -> bool:
         """Gives each class in use its best node, all else being as it is."""
@@ -65,11 +63,11 @@ class _Search:
         return improved
 
     def evict_each(self) -> bool:
-        """Moves all the users of a class off it at once, which no single switch gains from."""
+        """Switches all the users of a shared class at once: no single switch would free it."""
         parents: dict[int, list[int]] = {}
         for current in self.order:
             if self.users[current]:
-                for child in self._children(current):
+                for child in self._node(current)[1]:
                     parents.setdefault(child, []).append(current)
         improved = False
         for evicted, users in parents.items():
@@ -129,7 +127,7 @@ class _Search:
         return math.inf
 
     def _can_choose(self, current: int, index: int) -> bool:
-        """An unused child that is set to be computed from this class may be set another way."""
+        """Whether the node makes no cycle, once unused children that depend on this class have switched nodes."""
         if self._is_acyclic(current, index):
             return True
         for child in self.classes[current][index][1]:
@@ -146,7 +144,7 @@ class _Search:
         return not self._reaches(self.classes[current][index][1], current)
 
     def _reaches(self, starts: tuple[int, ...], goal: int) -> bool:
-        """Errs toward yes."""
+        """Conservative: true if the walk gets too long."""
         cycle, number = self.cycle, self.cycle[goal]
         if not number:
             return goal in starts
@@ -157,39 +155,28 @@ class _Search:
                 if current == goal or self.selection[current] == UNCHOSEN or len(seen) > _MOST_CYCLE_STEPS:
                     return True
                 seen.add(current)
-                pending += self._children(current)
+                pending += self._node(current)[1]
         return False
 
     def _switch(self, current: int, index: int) -> float:
         """Returns the change in cost. Using before dropping keeps what both nodes need out of the walk."""
         old, new = self._node(current), self.classes[current][index]
         self.selection[current] = index
-        return new[0] + self._use(new[1]) - old[0] - self._drop(old[1]) if self.users[current] else 0.0
+        if not self.users[current]:
+            return 0.0
+        return new[0] + self._reference(new[1], 1) - old[0] - self._reference(old[1], -1)
 
-    def _use(self, children: tuple[int, ...]) -> float:
-        users, added, pending = self.users, 0.0, list(children)
+    def _reference(self, children: Sequence[int], change: int) -> float:
+        """Adds 1 or -1 to their reference counts. Returns the cost of all that comes into use or goes out of it."""
+        users, total, pending, threshold = self.users, 0.0, list(children), max(change, 0)
         while pending:
             current = pending.pop()
-            users[current] += 1
-            if users[current] == 1:
+            users[current] += change
+            if users[current] == threshold:
                 cost, below = self.classes[current][self.selection[current]]
-                added += cost
+                total += cost
                 pending += below
-        return added
-
-    def _drop(self, children: tuple[int, ...]) -> float:
-        users, freed, pending = self.users, 0.0, list(children)
-        while pending:
-            current = pending.pop()
-            users[current] -= 1
-            if not users[current]:
-                cost, below = self.classes[current][self.selection[current]]
-                freed += cost
-                pending += below
-        return freed
+        return total
 
     def _node(self, current: int) -> tuple[float, tuple[int, ...]]:
         return self.classes[current][self.selection[current]]
-
-    def _children(self, current: int) -> tuple[int, ...]:
-        return self.classes[current][self.selection[current]][1]

@@ -89,7 +89,7 @@ def _simplified(nodes: Nodes, required: dict[int, None], decided: Selection) -> 
             for child in first.children:
                 if child not in required and all(child in node.children for node in others):
                     required[child] = None
-                    pending += [child] * (child in members)
+                    pending += members & {child}
     simple: Nodes = {}
     given: set[int] = set()
     for component in components:

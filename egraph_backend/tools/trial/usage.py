@@ -24,7 +24,7 @@ def usage(rules: Sequence[Rule], stages: Stages) -> list[Usage]:
     found = [(action, columns) for query, *columns in saturated.matches for action in actions[query]]
     # A bare variable on the left is no query: it is tried on each value that extraction looks at.
     for value in dict.fromkeys(value for value, _ in stages.explored.choices.keys if isinstance(value, int)):
-        for action in saturated.book.copies(graph.sizes[value]):
+        for action in saturated.book.copies[graph.sizes[value]]:
             if action.instance.rule in wanted and (not action.instance.constants or graph.value_of(value) is not None):
                 found.append((action, [value, value]))
 
