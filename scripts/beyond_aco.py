@@ -1,6 +1,6 @@
-"""Writes docs/beyond-aco.md: the sequences in beyond_aco.toml, as ACO and as we compile them, counted in a corpus.
+"""Prints the sequences in beyond_aco.toml, as ACO and as we compile them. Given a corpus, writes docs/beyond-aco.md.
 
-    python scripts/beyond_aco.py CORPUS/gfx1030 [--counts counts.json]
+    python scripts/beyond_aco.py [CORPUS/gfx1030 [--counts counts.json]]
 
 It needs RADV (see `egb doctor`), and fails if ACO does not miss a sequence or if our code does not use its rules.
 """
@@ -13,7 +13,7 @@ import tempfile
 import textwrap
 import tomllib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import dropwhile, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -86,44 +86,39 @@ def side_by_side(both: Both) -> str:
     return "\n".join(f"{left:{width}}{right}".rstrip() for left, right in zip_longest(*columns, fillvalue=""))
 
 
-def section(sequence: Mapping[str, Any], found: Sequence[int], template: str) -> Iterator[str]:
+def listing(sequence: Mapping[str, Any], template: str) -> str:
     rules = {rule.name: rule for rule in shared_compiler(Options()).library.rules}
-    avoided = ", ".join(f"`{name}`" for name in sequence["avoids"])
-    files = dict.fromkeys(f"{rules[name].family}.rules" for name in sequence["rules"])
-    where = ", ".join(f"[`{name}`](../rules/{name})" for name in files)
-    yield f"## {sequence['title']}"
-    yield textwrap.fill(" ".join(sequence["note"].split()), 120)
-    yield f"```text\n{sequence['glsl']}\n\n{side_by_side(probe(sequence, template))}\n```"
-    texts = (re.sub(r"(?<=\S)  +", " ", rules[name].statement.text) for name in sequence["rules"])
-    yield "```text\n" + "\n".join(texts) + "\n```"
-    shaders = f"{len(found)} shader{'s' * (len(found) > 1)}"
-    yield f"In {where}. {sum(found)} places in {shaders}.\nCounted against {avoided}."
+    texts = "\n".join(re.sub(r"(?<=\S)  +", " ", rules[name].statement.text) for name in sequence["rules"])
+    return f"# {sequence['title']}\n{sequence['glsl']}\n\n{side_by_side(probe(sequence, template))}\n\n{texts}\n"
+
+
+def item(sequence: Mapping[str, Any], found: Sequence[int]) -> str:
+    rules = ", ".join(f"`{name}`" for name in sequence["rules"])
+    text = f"- **{sequence['title']}** ({sum(found)} in {len(found)}; {rules}): `{sequence['glsl']}` {sequence['note']}"
+    return textwrap.fill(" ".join(text.split()), 120, subsequent_indent="  ", break_on_hyphens=False)
 
 
 def page(description: Mapping[str, Any], corpus: Sequence[Mapping[str, Mapping[str, int]]]) -> str:
     counted = [(each, [n for counts in corpus if (n := places(each, counts))]) for each in description["sequence"]]
-    counted = sorted(((each, found) for each, found in counted if found), key=lambda pair: -sum(pair[1]))
-    table = ["| Sequence | Places | Shaders |", "|---|--:|--:|"]
-    for each, found in counted:
-        anchor = re.sub(r"[^\w -]", "", each["title"].lower()).replace(" ", "-")
-        table.append(f"| [{each['title']}](#{anchor}) | {sum(found)} | {len(found)} |")
-    parts = [description["head"].format(shaders=len(corpus)).strip(), "\n".join(table)]
-    parts += [part for each, found in counted for part in section(each, found, description["probe"])]
-    return "\n\n".join([*parts, "## The test shader", f"```glsl\n{description['probe'].strip()}\n```"]) + "\n"
+    items = [item(each, found) for each, found in sorted(counted, key=lambda pair: -sum(pair[1])) if found]
+    return "\n".join([description["head"].format(shaders=len(corpus)), *items, ""])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("corpus", type=Path, help="a folder that `egb capture` has filled")
+    parser.add_argument("corpus", type=Path, nargs="?", help="a folder that `egb capture` has filled")
     parser.add_argument("--counts", type=Path, help="keep the counts in this file, or read them if it is there")
     arguments = parser.parse_args()
+    description = tomllib.loads((HERE / "beyond_aco.toml").read_text())
+    print(*(listing(each, description["probe"]) for each in description["sequence"]), sep="\n")
+    if not arguments.corpus:
+        return
     if arguments.counts and arguments.counts.exists():
         corpus = json.loads(arguments.counts.read_text())
     else:
         corpus = [tally_file(path) for path in shader_files([arguments.corpus])]
         if arguments.counts:
             write_atomically(arguments.counts, json.dumps(corpus))
-    description = tomllib.loads((HERE / "beyond_aco.toml").read_text())
     write_atomically(HERE.parent / "docs/beyond-aco.md", page(description, corpus))
 
 

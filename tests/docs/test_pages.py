@@ -1,4 +1,4 @@
-"""The examples in the README and the manual work. tests/support/pages.py says how they are written."""
+"""The examples in the README and the manual work. tests/helpers/pages.py says how they are written."""
 
 import re
 import shutil
@@ -6,13 +6,15 @@ from pathlib import Path
 
 import pytest
 
+from egraph_backend import ProofOptions, Verdict, prove
 from tests.helpers.pages import blocks, first_missing, run_block
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "rules/README.md", ROOT / "examples/README.md"]
+PAGES += sorted(ROOT.glob("docs/*.md"))
 FIXTURES = {"radv": "radv", "llvm": "llvm_mc"}
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 @each_page
@@ -37,8 +39,17 @@ def test_examples(page, tmp_path, monkeypatch, request):
 @each_page
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-    links = re.findall(r"\]\((?!\w+:)([^)#\s]+)", prose)
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", prose):
+        linked = page.parent / file if file else page
+        assert linked.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), flags=re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_the_audits_rules_are_refuted():
+    results = prove(ROOT / "examples/mesa_refuted.rules", options=ProofOptions(advise=False))
+    assert [each.verdict for each in results] == [Verdict.REFUTED] * 27
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""Register allocation. docs/registers.md describes the design."""
+"""Register allocation. docs/codegen.md describes the design."""

@@ -1,4 +1,4 @@
-"""Register allocation, from a program on temporaries to one on registers. docs/registers.md has the method."""
+"""Register allocation, from a program on temporaries to one on registers. docs/codegen.md has the method."""
 
 from collections.abc import Iterator
 
