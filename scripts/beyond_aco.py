@@ -94,14 +94,15 @@ def listing(sequence: Mapping[str, Any], template: str) -> str:
 
 def item(sequence: Mapping[str, Any], found: Sequence[int]) -> str:
     rules = ", ".join(f"`{name}`" for name in sequence["rules"])
-    text = f"- **{sequence['title']}** ({sum(found)} in {len(found)}; {rules}): `{sequence['glsl']}` {sequence['note']}"
-    return textwrap.fill(" ".join(text.split()), 120, subsequent_indent="  ", break_on_hyphens=False)
+    text = f"- **{sequence['title']}** ({sum(found)} in {len(found)}; {rules}): {sequence['note']}"
+    wrapped = textwrap.fill(" ".join(text.split()), 120, subsequent_indent="  ", break_on_hyphens=False)
+    return f"{wrapped}\n\n  `{sequence['glsl']}`\n"
 
 
 def page(description: Mapping[str, Any], corpus: Sequence[Mapping[str, Mapping[str, int]]]) -> str:
     counted = [(each, [n for counts in corpus if (n := places(each, counts))]) for each in description["sequence"]]
     items = [item(each, found) for each, found in sorted(counted, key=lambda pair: -sum(pair[1])) if found]
-    return "\n".join([description["head"].format(shaders=len(corpus)), *items, ""])
+    return "\n".join([description["head"].format(shaders=len(corpus)), *items])
 
 
 def main() -> None:
