@@ -4,7 +4,7 @@ What has no arithmetic meaning becomes an unknown within its bounds, so a proof 
 """
 
 from collections.abc import Iterator
-from functools import reduce
+from functools import cache, reduce
 from itertools import combinations, pairwise
 
 from .arithmetic import IntegerTheory, IntTerm, fixed
@@ -36,9 +36,8 @@ class IntEncoding:
     def __init__(self, graph: Simplifier, goal: Goal) -> None:
         self._graph, self._arithmetic = graph, IntegerTheory()
         self._numbers: dict[int, IntTerm] = {}
-        self._truths: dict[int, str] = {}
-        self._quotients: dict[tuple[IntTerm, IntTerm], IntTerm] = {}
-        self._powers: dict[tuple[int, int], IntTerm] = {}
+        self._truth = cache(lambda node: self._arithmetic.proposition(self._formula(node)))
+        self._quotient, self._power = cache(self._new_quotient), cache(self._new_power)
         self._conjunctions: dict[tuple[int, ...], IntTerm] = {}
         self._products: list[tuple[IntTerm, IntTerm, IntTerm]] = []
         self._cuts: dict[int, set[int]] = {}
@@ -63,11 +62,6 @@ class IntEncoding:
         return {
             node: self._arithmetic.evaluate(self._numbers[node], model) % (1 << self._graph.size(node)) for node in read
         }
-
-    def _truth(self, node: int) -> str:
-        if node not in self._truths:
-            self._truths[node] = self._arithmetic.proposition(self._formula(node))
-        return self._truths[node]
 
     def _formula(self, node: int) -> str:
         op, _, args, _ = self._graph.gates[node]
@@ -140,14 +134,11 @@ class IntEncoding:
         return self._arithmetic.floor(self._product(signed(a), signed(b)), size)
 
     def _factor(self, node: int) -> IntTerm:
-        """A wrapping product is the same for either reading of a factor; a sign-extended one is smaller if signed."""
+        """A wrapping product is the same whether a factor is read as signed or not. Signed may be smaller."""
         graph = self._graph
         top, value = graph.gates[graph.pieces(node)[-1]], graph.value(node)
-        if (
-            top.op == "select"
-            and top.size < graph.size(node)
-            and [graph.value(each) for each in top.args[1:]] == [(1 << top.size) - 1, 0]
-        ):
+        is_fill = top.op == "select" and [graph.value(each) for each in top.args[1:]] == [(1 << top.size) - 1, 0]
+        if is_fill and top.size < graph.size(node):
             lower = graph.bits(node, 0, graph.size(node) - top.size)
             if graph.sign(lower) == top.args[0]:
                 return self._signed(lower)
@@ -200,31 +191,25 @@ class IntEncoding:
         highest = (1 << max(a.high, b.high).bit_length()) - 1
         return both if op == "&" else arithmetic.within(a + b - both * (1 if op == "|" else 2), 0, highest)
 
-    def _quotient(self, a: IntTerm, b: IntTerm, by_zero: int) -> IntTerm:
+    def _new_quotient(self, a: IntTerm, b: IntTerm, by_zero: int) -> IntTerm:
         arithmetic, text = self._arithmetic, self._arithmetic.text
-        if (a, b) not in self._quotients:
-            quotient = arithmetic.unknown(0, a.high // b.low if b.low else by_zero)
-            rest = a - self._product(quotient, b)
-            pairs = ((fixed(0), rest), (rest + fixed(1), b), (quotient, a))
-            divides = f"(and {' '.join(arithmetic.at_most(*pair) for pair in pairs)})"
-            self._quotients[a, b] = arithmetic.define(
-                quotient, f"(ite (= {text(b)} 0) (= {text(quotient)} {by_zero}) {divides})"
-            )
-        return self._quotients[a, b]
+        quotient = arithmetic.unknown(0, a.high // b.low if b.low else by_zero)
+        rest = a - self._product(quotient, b)
+        pairs = ((fixed(0), rest), (rest + fixed(1), b), (quotient, a))
+        divides = f"(and {' '.join(arithmetic.at_most(*pair) for pair in pairs)})"
+        return arithmetic.define(quotient, f"(ite (= {text(b)} 0) (= {text(quotient)} {by_zero}) {divides})")
 
     def _remainder(self, a: IntTerm, b: IntTerm, by_zero: int) -> IntTerm:
         rest = a - self._arithmetic.product(self._quotient(a, b, by_zero), b)
         return self._arithmetic.within(rest, 0, min(a.high, b.high - 1) if b.low else a.high)
 
-    def _power(self, count: int, size: int) -> IntTerm:
+    def _new_power(self, count: int, size: int) -> IntTerm:
         """2**count, up to 2**size."""
-        if (count, size) not in self._powers:
-            number, text = self._number(count), self._arithmetic.text
-            power = self._arithmetic.unknown(1, 1 << min(number.high, size))
-            cases = [f"(=> (= {text(number)} {each}) (= {text(power)} {1 << each}))" for each in range(size)]
-            cases.append(f"(=> (>= {text(number)} {size}) (= {text(power)} {1 << size}))")
-            self._powers[count, size] = self._arithmetic.define(power, *cases)
-        return self._powers[count, size]
+        number, text = self._number(count), self._arithmetic.text
+        power = self._arithmetic.unknown(1, 1 << min(number.high, size))
+        cases = [f"(=> (= {text(number)} {each}) (= {text(power)} {1 << each}))" for each in range(size)]
+        cases.append(f"(=> (>= {text(number)} {size}) (= {text(power)} {1 << size}))")
+        return self._arithmetic.define(power, *cases)
 
     def _shifted_right(self, size: int, node: int, count: int) -> IntTerm:
         value, by, text = self._number(node), self._number(count), self._arithmetic.text

@@ -100,6 +100,13 @@ def test_integer_arithmetic_admits_the_true_value(knowledge):
     assert answers.count(Answer.UNKNOWN) < 15
 
 
+def test_quotients_of_two_sizes_differ_where_the_divisor_is_zero():
+    graph = Simplifier([8, 8])
+    narrow, wide = graph.apply("/", *graph.inputs), graph.apply("/", *(graph.resized(x, 16) for x in graph.inputs))
+    goal = Goal((graph.negation(graph.equal(graph.resized(narrow, 16), wide)),))
+    assert isinstance(solver().solve(IntEncoding(graph, goal).script(linear=False), "ALL", 10**6), dict)
+
+
 def test_reading_one_bit_gives_that_bit():
     compared = 0
     for seed in range(200):
