@@ -1,8 +1,6 @@
 """The answer of an extraction: one node for each class that the skeleton needs."""
 
-from collections.abc import Sequence
-
-from attrs import frozen
+from attrs import Factory, frozen
 
 from .choices.graph import Choice, ChoiceGraph
 from .problem import Problem, Selection
@@ -13,7 +11,7 @@ class Chosen:
     graph: ChoiceGraph
     problem: Problem
     selection: Selection
-    needed: Sequence[int]  # children first
+    needed: list[int] = Factory(lambda self: self.problem.needed(self.selection), takes_self=True)  # children first
 
     def choice(self, number: int) -> Choice:
         return self.graph.classes[number][self.selection[number]]

@@ -43,12 +43,11 @@ class Selector:
         selection = self.extractor(problem)
         if any(selection[root] == UNCHOSEN for root in problem.roots):
             raise self._refusal(skeleton, choices.matches, file)
-        return Chosen(choices, problem, selection, problem.needed(selection))
+        return Chosen(choices, problem, selection)
 
     def extract_low_pressure(self, skeleton: Skeleton, chosen: Chosen) -> Chosen:
         """Again, for fewer VGPRs."""
-        selection = list(self.extractor(with_pressure(skeleton, chosen)))
-        return Chosen(chosen.graph, chosen.problem, selection, chosen.problem.needed(selection))
+        return Chosen(chosen.graph, chosen.problem, list(self.extractor(with_pressure(skeleton, chosen))))
 
     def operation(self, operation: AluOperation) -> tuple[Chosen, Sequence[int], Use]:
         """The instructions for one opcode, the term of each operand, and the use of the result."""
@@ -58,7 +57,7 @@ class Selector:
             selection = self.extractor(problem)
             if selection[choices.roots[use]] == UNCHOSEN:
                 raise UnsupportedError(self._no_rule(operation.opcode, skeleton.graph.sizes[terms[0]]))
-            self._operations[operation] = Chosen(choices, problem, selection, problem.needed(selection)), terms, use
+            self._operations[operation] = Chosen(choices, problem, selection), terms, use
         return self._operations[operation]
 
     def _refusal(self, skeleton: Skeleton, matches: Matches, file: str) -> UnsupportedError:

@@ -1,4 +1,4 @@
-"""Gives expressions their sizes and meanings: the step from text to terms."""
+"""Elaboration: gives expressions their sizes and meanings, and so turns them into terms."""
 
 import operator
 import struct
@@ -38,7 +38,7 @@ class Unsized:
     at_size: Callable[[int], Term]
 
 
-# Plain numbers are known while sizes are worked out: `N - 1`, `gfx >= 9`.
+# Plain numbers are folded during elaboration: `N - 1`, `gfx >= 9`.
 Evaluated = Term | Unsized | int | float
 Scope = Mapping[str, Evaluated]
 
@@ -62,7 +62,7 @@ class Meanings:
     settings_read: set[str] = field(factory=set)  # nothing made so far depends on the other settings
     truncated: list[Location] = field(factory=list)  # the integers that did not fit their size
     _functions: dict[tuple[str, tuple[int, ...]], Function] = field(factory=dict)
-    _expanded: int = 0  # helpers, under the call that is being worked out
+    _expanded: int = 0  # the `def`s expanded under the current outermost call
 
     def function(self, name: str, sizes: Sequence[int] | None = None, at: Location | None = None) -> Function:
         """The definition `name` for operands of these sizes. They may be left out if the definition fixes them."""

@@ -17,7 +17,7 @@ from .terms import Circuit, Gate
 PoisonFunction = Callable[[Sequence[Lanes], Sequence[Lanes]], tuple[tuple[Lanes, ...], tuple[Lanes, ...]]]
 
 
-class _Partial(NamedTuple):
+class _Poisoned(NamedTuple):
     value: Lanes
     poison: Lanes
 
@@ -50,7 +50,7 @@ def compile_poison(circuit: Circuit) -> PoisonFunction:
         for args, rule in rules:
             poison = _CLEAN
             if any(marked[arg] is not _CLEAN for arg in args):
-                poison = rule(*[_Partial(gates[arg], marked[arg]) for arg in args])
+                poison = rule(*[_Poisoned(gates[arg], marked[arg]) for arg in args])
             marked.append(poison if poison is _CLEAN or np.count_nonzero(poison) else _CLEAN)
         results = tuple([gates[at] for at in circuit.outputs])
         return results, tuple([marked[at] | np.zeros_like(gates[at]) for at in circuit.outputs])
@@ -99,16 +99,16 @@ def _rule(gate: Gate, sizes: list[int]) -> _Rule:
             return _equality
         case "<" | "signed_lt":
             sign = np.uint64(1 << sizes[0] - 1 if gate.op == "signed_lt" else 0)
-            return lambda a, b: _order(_Partial(a.value ^ sign, a.poison), _Partial(b.value ^ sign, b.poison))
+            return lambda a, b: _order(_Poisoned(a.value ^ sign, a.poison), _Poisoned(b.value ^ sign, b.poison))
         case "select":
-            return _choice
+            return _select
         case "clz" | "ctz" | "popcount":  # setting a bit moves these one way only
             counts = np.uint64((1 << gate.size.bit_length()) - 1)
             return lambda a: np.where(apply(a.least) != apply(a.most), counts, _ZERO)
     return lambda *operands: everything_if(_any_poison(*operands))
 
 
-def _any_poison(*operands: _Partial) -> Lanes:
+def _any_poison(*operands: _Poisoned) -> Lanes:
     return reduce(or_, [each.poison for each in operands])
 
 
@@ -120,18 +120,16 @@ def _upward(bits: Lanes) -> Lanes:
     return bits | -bits
 
 
-def _equality(a: _Partial, b: _Partial) -> Lanes:
+def _equality(a: _Poisoned, b: _Poisoned) -> Lanes:
     poison = a.poison | b.poison
-    undecided: Lanes = ((poison != 0) & ((a.value ^ b.value) & ~poison == 0)).astype(np.uint64)
-    return undecided
+    return np.asarray((poison != 0) & ((a.value ^ b.value) & ~poison == 0), np.uint64)
 
 
-def _order(a: _Partial, b: _Partial) -> Lanes:
-    undecided: Lanes = ((a.least < b.most) != (a.most < b.least)).astype(np.uint64)
-    return undecided
+def _order(a: _Poisoned, b: _Poisoned) -> Lanes:
+    return np.asarray((a.least < b.most) != (a.most < b.least), np.uint64)
 
 
-def _choice(condition: _Partial, a: _Partial, b: _Partial) -> Lanes:
+def _select(condition: _Poisoned, a: _Poisoned, b: _Poisoned) -> Lanes:
     chosen = np.where(condition.value, a.poison, b.poison)
     if condition.poison is _CLEAN:
         return chosen

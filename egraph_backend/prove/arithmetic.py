@@ -58,7 +58,7 @@ class IntegerTheory:
         number = len(self._bounds)
         self._bounds.append((low, high))
         self._facts[f"x{number}"] = [f"(<= {literal(low)} x{number} {literal(high)})"]
-        return IntTerm(Polynomial.unknown(number), low, high)
+        return IntTerm(Polynomial.of([((number,), 1)]), low, high)
 
     def define(self, unknown: IntTerm, *facts: str) -> IntTerm:
         self._facts[self.text(unknown)] += facts

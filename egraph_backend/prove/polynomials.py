@@ -18,10 +18,6 @@ class Polynomial:
             sums[monomial] = sums.get(monomial, 0) + coefficient
         return Polynomial(tuple(sorted(term for term in sums.items() if term[1])))
 
-    @staticmethod
-    def unknown(number: int) -> "Polynomial":
-        return Polynomial((((number,), 1),))
-
     def __add__(self, other: "Polynomial") -> "Polynomial":
         return Polynomial.of((*self.terms, *other.terms))
 

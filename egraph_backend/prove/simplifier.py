@@ -76,7 +76,7 @@ class Simplifier(GateGraph):
                 return self.joined(args[::-1])
             case "zext" | "sext":
                 extra = size - self.size(args[0])
-                fill = self._copies(self.sign(args[0]), extra) if op == "sext" else self.const(0, extra)
+                fill = self._replicated(self.sign(args[0]), extra) if op == "sext" else self.const(0, extra)
                 return self.joined([args[0], fill])
             case "reverse":
                 return self.joined([self.bits(args[0], bit, 1) for bit in reversed(range(size))])
@@ -108,7 +108,7 @@ class Simplifier(GateGraph):
                 return self._arithmetic(op, *args)
         return None
 
-    def _copies(self, bit: int, size: int) -> int:
+    def _replicated(self, bit: int, size: int) -> int:
         return self.select(bit, self.const(-1, size), self.const(0, size))
 
     def _negated_if(self, condition: int, node: int) -> int:
@@ -161,9 +161,9 @@ class Simplifier(GateGraph):
             return a if op == "&" else b if op == "|" else self.negation(a)
         if parts := self._aligned(a, b, self._cuts(a) | self._cuts(b) | self._runs(b)):
             return self.joined([self.apply(op, *pair) for pair in parts])
-        return self._through_choice(op, a, b)
+        return self._through_select(op, a, b)
 
-    def _through_choice(self, op: str, a: int, b: int) -> int | None:
+    def _through_select(self, op: str, a: int, b: int) -> int | None:
         """`x * select(c, 1, 0)` and `x & select(c, -1, 0)` are selects."""
         for choice, other in ((a, b), (b, a)):
             gate = self.gates[choice]
@@ -238,5 +238,5 @@ class Simplifier(GateGraph):
                 return self.apply("&", a, self.const(value - 1, size))
             return self.apply("<<" if op == "*" else ">>", a, self.const(value.bit_length() - 1, 8))
         if op == "*":
-            return b if value == 0 else self._through_choice(op, a, b)
+            return b if value == 0 else self._through_select(op, a, b)
         return None

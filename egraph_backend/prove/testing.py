@@ -134,9 +134,9 @@ def _with_choices(circuit: Circuit, inexact: bool) -> Circuit:
         node = graph.node(gate.op, gate.size, *gate.args, data=gate.data)
         if gate.op == "approx_rcp" and inexact:
             node = _within_one_ulp(Word(graph, node), Word(graph, gate.args[0]), Word(graph, choice)).node
-        nodes.append(
-            graph.select(graph.is_nan(node), _nan(graph, gate, choice), node) if may_make_nan(gate.op) else node
-        )
+        if may_make_nan(gate.op):
+            node = graph.select(graph.is_nan(node), _nan(graph, gate, choice), node)
+        nodes.append(node)
     return graph.circuit([nodes[output] for output in circuit.outputs])
 
 
@@ -154,8 +154,6 @@ def _nan(graph: GateGraph, gate: Gate, choice: int) -> int:
     mixed = graph.const(zlib.crc32(gate.op.encode()), 64)
     for arg in gate.args:
         mixed = graph.apply("+", mixed, graph.resized(arg, 64))
-    noise = graph.bits(
-        graph.apply("mul_high", graph.apply("*", mixed, graph.const(0x9E3779B97F4A7C15, 64)), choice), 0, gate.size
-    )
-    quiet = graph.const(QUIET_NAN[gate.size], gate.size)
-    return graph.apply("|", quiet, noise)
+    noise = graph.apply("mul_high", graph.apply("*", mixed, graph.const(0x9E3779B97F4A7C15, 64)), choice)
+    payload = graph.bits(noise, 0, gate.size)
+    return graph.apply("|", graph.const(QUIET_NAN[gate.size], gate.size), payload)

@@ -5,6 +5,7 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
+from ..lang.declarations import Definition
 from ..lang.instances import Instance, float_lanes
 from ..lang.meanings import Meanings
 from ..lang.primitives import PLACEMENT
@@ -31,6 +32,11 @@ class Tile(NamedTuple):
     args: tuple["Tile | int", ...]
     data: int = 0  # which result of an instruction; the first bit of a slice
     function: Function | None = None
+
+    @property
+    def definition(self) -> Definition:
+        assert self.function
+        return self.function.definition
 
 
 class RuleEffect(Enum):

@@ -44,10 +44,9 @@ def translate_load(ctx: Context, prologue: Prologue, load: Intrinsic) -> None:
         for start, length, pair in _pieces(ctx, pointer.access.space, load, result, range(size)):
             target, extends_sign = ctx.temp(File.VGPR, max(length, 4)), is_signed and length == size
             ctx.step(Load(target, pointer.access, pointer.vector_address(ctx, start, pair), length, extends_sign))
-            most = (1 << 8 * length) - 1
-            bounds = (
-                None if length >= 4 else unknown(32)._replace(reach=most >> 1) if extends_sign else at_most(most, 32)
-            )
+            bounds = at_most((1 << 8 * length) - 1, 32) if length < 4 else None
+            if bounds and extends_sign:
+                bounds = unknown(32)._replace(reach=bounds.high >> 1)
             for at in range(0, length, 4):
                 part = ctx.read_first_lane(target.part(at, 4)) if tears else target.part(at, 4)
                 loaded.put(start + at, min(length, 4), ctx.leaf(part, uniform=uniform, bounds=bounds))
@@ -170,9 +169,8 @@ def _load_scalars(ctx: Context, prologue: Prologue, load: Intrinsic, pointer: Po
         else:  # an aligned block lies in one page; the driver's tables are sure to end with one only of 16 bytes
             block = _alignment(load, load.result, 4 * len(words))
             is_safe = 4 * larger <= (min(block, 16) if is_table else block)
-        target = ctx.temp(
-            File.SGPR, 4 * (larger if is_safe else max(each for each in SCALAR_LOAD_WORDS if each <= left))
-        )
+        loaded = larger if is_safe else max(each for each in SCALAR_LOAD_WORDS if each <= left)
+        target = ctx.temp(File.SGPR, 4 * loaded)
         ctx.step(Load(target, pointer.access, pointer.scalar_address(ctx, 4 * len(words)), target.size))
         words += ctx.word_leaves(target, uniform=True)
     return words

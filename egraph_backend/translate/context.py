@@ -27,8 +27,7 @@ class Context:
         self.entry = self.region = Region(0, None, None, 0)
         self.terms = self.skeleton.terms
         self.line = 0
-        while self.position < PROLOGUE:
-            self.advance()
+        self.advance()  # to PROLOGUE
 
     @property
     def position(self) -> int:
@@ -37,9 +36,12 @@ class Context:
     def advance(self) -> None:
         self.graph.loop_depths.append(self.region.loop_depth)
 
+    def components(self, source: Source) -> list[int | None]:
+        return [self.terms[source.value][index] for index in source.swizzle]
+
     def read(self, source: Source) -> list[int]:
-        terms, size = self.terms[source.value], source.value.size
-        return [self.constant(0, size) if (term := terms[index]) is None else term for index in source.swizzle]
+        """With 0 for what is undefined."""
+        return [self.constant(0, source.value.size) if term is None else term for term in self.components(source)]
 
     def define(self, value: Value, terms: Sequence[int]) -> None:
         self.terms[value] = terms

@@ -67,7 +67,7 @@ class Induction:
             return seen[value]
         if value in ctx.terms:
             bounds = ctx.graph.bounds[ctx.read(source)[0]]
-            return unknown(value.size) if ctx.terms[value][source.swizzle[0]] is None else bounds
+            return unknown(value.size) if ctx.components(source)[0] is None else bounds
         definition = ctx.analysis.definitions.get(value)
         if isinstance(definition, Constant):
             return exactly(definition.values[source.swizzle[0]], value.size)
@@ -75,9 +75,8 @@ class Induction:
             return unknown(value.size)
         bounds = seen[value] = unknown(value.size)  # which is right for any phi that it is reached from again
         if isinstance(definition, Phi) and definition in ctx.analysis.phis_after_ifs:
-            bounds = reduce(
-                Bounds.join, [self._of(each, seen, known, depth + 1) for each in definition.sources.values()]
-            )
+            incoming = [self._of(each, seen, known, depth + 1) for each in definition.sources.values()]
+            bounds = reduce(Bounds.join, incoming)
         elif isinstance(definition, Alu) and ctx.graph.facts.has_fact(definition.opcode):
             function = ctx.meanings.function(definition.opcode, [each.value.size for each in definition.sources])
             operands = [self._of(each, seen, known, depth + 1) for each in definition.sources]

@@ -30,8 +30,7 @@ class PhiRegisters(NamedTuple):
 def alias_phis(ctx: Context, phis: Sequence[Phi], label: str) -> None:
     """For a block with one predecessor."""
     for phi in phis:
-        source = phi.sources[label]
-        ctx.terms[phi.result] = [ctx.terms[source.value][index] for index in source.swizzle]
+        ctx.terms[phi.result] = ctx.components(phi.sources[label])
 
 
 def allocate(ctx: Context, phis: Sequence[Phi], *, divergent_join: bool) -> list[PhiRegisters]:
@@ -91,8 +90,7 @@ def select_booleans(ctx: Context, phis: Sequence[Phi], test: int, before: Region
         for component in range(phi.result.components):
             chosen = []
             for side in sides:
-                source = phi.sources[side.label]
-                term = ctx.terms[source.value][source.swizzle[component]]
+                term = ctx.components(phi.sources[side.label])[component]
                 if term is not None and ctx.graph.ready[ctx.graph.find(term)] > before.end:
                     mask = ctx.temp(File.SGPR, ctx.machine.mask_size)
                     _at_end(ctx, before, [], [mask])
@@ -104,11 +102,10 @@ def select_booleans(ctx: Context, phis: Sequence[Phi], test: int, before: Region
 
 
 def _incoming(ctx: Context, registers: PhiRegisters, predecessor: Predecessor) -> list[int] | None:
-    source = registers.phi.sources[predecessor.label]
-    term = ctx.terms[source.value][source.swizzle[registers.component]]
+    term = ctx.components(registers.phi.sources[predecessor.label])[registers.component]
     if term is None:
         return None
-    return [ctx.op("b2i32", term)] if source.value.size == 1 and not registers.is_mask else ctx.words(term)
+    return [ctx.op("b2i32", term)] if registers.phi.result.size == 1 and not registers.is_mask else ctx.words(term)
 
 
 def _define(ctx: Context, registers: PhiRegisters, parts: Sequence[Part], bounds: Sequence[Bounds]) -> None:

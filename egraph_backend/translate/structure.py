@@ -27,11 +27,11 @@ _MOST_BEFORE_DIVERGENT_JUMP = 3
 
 def translate(shader: nir.Shader, book: RuleBook) -> Skeleton:
     ctx = Context(close_loops(shader), book)
-    walk = _SkeletonBuilder(ctx, Prologue(ctx))
+    builder = _SkeletonBuilder(ctx, Prologue(ctx))
     ctx.skeleton.body.append(ctx.entry)
-    walk.body(ctx.shader.body, ctx.skeleton.body, None)
-    walk.close(ctx.skeleton.body)
-    walk.prologue.write()
+    builder.body(ctx.shader.body, ctx.skeleton.body, None)
+    builder.close(ctx.skeleton.body)
+    builder.prologue.write()
     for region in ctx.skeleton.regions():
         ctx.graph.scope_ends += [region.scope_end] * (region.end + 1 - region.start)
     return ctx.skeleton
@@ -62,12 +62,12 @@ class _SkeletonBuilder:
                 continue
             self.ctx.line = node.line
             after = first_block(source[index + 1 : index + 2])
-            walk = (
-                self._if(node, out, label, after) if isinstance(node, nir.If) else self._loop(node, out, label, after)
-            )
-            if walk is None:
+            if isinstance(node, nir.If):
+                reached_from = self._if(node, out, label, after)
+            else:
+                reached_from = self._loop(node, out, label, after)
+            if reached_from is None:
                 return None
-            reached_from = walk
         return label
 
     def close(self, body: Body) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from enum import Enum
 from itertools import product
 from operator import getitem
-from typing import NamedTuple
+
+from attrs import define
 
 from ...machine.locations import File
 from ...machine.specs import Unit
@@ -16,12 +17,12 @@ from ...translate.uses import Place, Use
 from .combinations import Combinations, OperandOptions
 from .matches import Match, Matches, all_results
 from .operand_forms import OperandForm, OperandForms, is_widened_pair, result_place
-from .variants import Priced, ResultModifiers, is_move
+from .variants import NO_MODIFIERS, Priced, ResultModifiers, is_move
 
 _OMOD = {"times2": 1, "times4": 2, "halved": 3}
 _INSERT = {"insert_byte": 1, "insert_word": 2}
 _ADDRESS_PLACES = {"v": Place.VGPR, "s": Place.SGPR}
-# What a piece of a join is expected to cost, in moves. One that is computed for it mostly goes straight to its place.
+# The expected cost of a join's operand, in moves. One that is computed only for the join is mostly coalesced.
 _MOVES_FOR_COMPUTED_PART = 0.3
 _MOVES_FOR_LEAF_WORD = 0.5
 _MOST_OFFERS = 3
@@ -36,12 +37,13 @@ class ChoiceKind(Enum):
     ADDRESS = "address"
 
 
-class Choice(NamedTuple):
+@define(eq=False)
+class Choice:
     kind: ChoiceKind
     operands: Sequence[OperandForm]
     priced: Priced = ()
-    match: Match | None = None
     which: int = 0
+    match: Match | None = None  # None for a leaf, and for an inner part of a tile
 
 
 Key = tuple[Tile | int, Place | None]
@@ -90,11 +92,12 @@ class ChoiceGraph:
     def choices(self, tile: Tile | int, place: Place) -> Iterator[Choice]:
         if not isinstance(tile, int):
             if place is Place.RESULTS:
-                yield from self._instructions(tile, ResultModifiers(), None)
+                yield from self._instructions(tile, NO_MODIFIERS)
             else:
-                yield from self._follow(tile, place, None)
+                yield from self._follow(tile, place)
         elif place in (Place.INTO_VGPR, Place.INTO_SGPR):
-            yield from self._copy_sources(tile, File.VGPR if place is Place.INTO_VGPR else File.SGPR)
+            for form, priced in self._pieces(tile, File.VGPR if place is Place.INTO_VGPR else File.SGPR):
+                yield Choice(ChoiceKind.VIEW, [form], priced)
         elif place is Place.REGISTER:  # what the scalar unit can compute is left to it
             held = [each for each in self._forms.unmodified(tile) if each.place and not each.offset]
             for form in [each for each in held if not each.is_fallback] or held:
@@ -115,53 +118,50 @@ class ChoiceGraph:
             if held is place:
                 yield Choice(ChoiceKind.LEAF, (), which=leaf)
                 return
-        for match in matches.of(value):
-            yield from self._follow(match.tile, place, match)
-        is_constant = matches.graph.value_of(value) is not None
-        if is_constant or place is not Place.SGPR or not matches.is_scalar(value):
-            for match in matches.copies(value):
-                yield from self._follow(match.tile, place, match)
+        yield from self._of_matches(matches.of(value), place)
+        if matches.graph.value_of(value) is not None or place is not Place.SGPR or not matches.is_scalar(value):
+            yield from self._of_matches(matches.copies(value), place)
 
-    def _follow(self, tile: Tile | int, place: Place, match: Match | None) -> Iterator[Choice]:
+    def _of_matches(self, matches: Sequence[Match], place: Place) -> Iterator[Choice]:
+        for match in matches:
+            for choice in self._follow(match.tile, place):
+                choice.match = match
+                yield choice
+
+    def _follow(self, tile: Tile | int, place: Place) -> Iterator[Choice]:
         """The nodes by which `tile` leaves its value in `place`."""
         if isinstance(tile, int):
             if place is not Place.ADDRESS:
                 size = self._machine.mask_size if place is Place.MASK else max(1, self.matches.graph.sizes[tile] // 8)
-                yield Choice(ChoiceKind.VIEW, [OperandForm(tile, place, 0, size)], match=match)
+                yield Choice(ChoiceKind.VIEW, [OperandForm(tile, place, 0, size)])
         elif tile.op == "instruction":
             if result_place(tile) is place:
-                yield from self._result(tile, match)
+                yield from self._result(tile)
         elif tile.op == "address":
             if place is Place.ADDRESS:
-                yield from self._addresses(tile, match)
+                yield from self._addresses(tile)
         elif tile.op == "lane":
             if place is Place.MASK:
                 words = self._forms.unmodified(tile.args[0])
-                yield from (
-                    Choice(ChoiceKind.VIEW, [each], match=match)
-                    for each in words
-                    if each.place in (Place.SGPR, Place.MASK)
-                )
+                yield from (Choice(ChoiceKind.VIEW, [each]) for each in words if each.place in (Place.SGPR, Place.MASK))
         elif place in (Place.VGPR, Place.SGPR):
             if tile.op == "concat" or is_widened_pair(tile):
-                yield from self._joins(tile, place.file, match)
+                yield from self._joins(tile, place.file)
             elif tile.op != "modifier":
-                yield from self._views(tile, place, match)
-            elif place is Place.VGPR and tile.function and "result" in tile.function.definition.traits:
-                yield from self._fold_modifiers(tile, ResultModifiers(), match, 0)
+                yield from self._views(tile, place)
+            elif place is Place.VGPR and "result" in tile.definition.traits:
+                yield from self._fold_modifiers(tile, NO_MODIFIERS, 0)
 
-    def _result(self, tile: Tile, match: Match | None) -> Iterator[Choice]:
+    def _result(self, tile: Tile) -> Iterator[Choice]:
         """An instruction whose other results may be wanted too is a class of its own, so that it is paid for once."""
-        assert tile.function
-        if len(tile.function.result_sizes) > 1 and (whole := all_results(tile)) in self.matches.shared:
-            yield Choice(ChoiceKind.RESULT, [OperandForm(whole, Place.RESULTS, 0, 0)], match=match, which=tile.data)
+        if len(tile.definition.results) > 1 and (whole := all_results(tile)) in self.matches.shared:
+            yield Choice(ChoiceKind.RESULT, [OperandForm(whole, Place.RESULTS, 0, 0)], which=tile.data)
         else:
-            yield from self._instructions(tile, ResultModifiers(), match)
+            yield from self._instructions(tile, NO_MODIFIERS)
 
-    def _instructions(self, tile: Tile, modifiers: ResultModifiers, match: Match | None) -> list[Choice]:
+    def _instructions(self, tile: Tile, modifiers: ResultModifiers) -> list[Choice]:
         """One node for each combination of operand forms that an encoding allows."""
-        assert tile.function
-        definition = tile.function.definition
+        definition = tile.definition
         spec = self._machine.specs[definition.name]
         if "uniform_source" in definition.traits and not self._forms.is_uniform(tile.args[0]):
             return []
@@ -172,7 +172,7 @@ class ChoiceGraph:
         ]
         forms = [each.forms for each in operands]
         return [
-            Choice(ChoiceKind.INSTRUCTION, list(map(getitem, forms, picks)), priced, match, tile.data)
+            Choice(ChoiceKind.INSTRUCTION, list(map(getitem, forms, picks)), priced, tile.data)
             for picks, priced in self._combinations.fitting(spec, modifiers, operands)
         ]
 
@@ -187,52 +187,45 @@ class ChoiceGraph:
         return options
 
     def _fold_modifiers(
-        self, tile: Tile | int, modifiers: ResultModifiers, match: Match | None, offers: int, packed: bool = False
+        self, tile: Tile | int, modifiers: ResultModifiers, offers: int, packed: bool = False
     ) -> Iterator[Choice]:
         """Folds result modifiers into any vector instruction that computes their operand."""
         if isinstance(tile, int):
             if offers < _MOST_OFFERS:
                 for inner in self.matches.of(tile):
-                    yield from self._fold_modifiers(inner.tile, modifiers, match, offers + 1, packed)
+                    yield from self._fold_modifiers(inner.tile, modifiers, offers + 1, packed)
             return
         if not tile.function:
             return
         name, results = tile.function.name, tile.function.definition.results
         if tile.op == "instruction":
-            suits = not (modifiers.clamp or modifiers.omod) or results[0].type == (
-                "pk_f16" if packed else f"f{tile.size}"
-            )
-            if suits and modifiers != ResultModifiers() and len(results) == 1 and result_place(tile) is Place.VGPR:
-                yield from self._instructions(tile, modifiers, match)
-        elif name in ("clamp", "pk_clamp") and modifiers == ResultModifiers():
-            yield from self._fold_modifiers(
-                tile.args[0], ResultModifiers(clamp=True), match, offers, name == "pk_clamp"
-            )
+            float_type = "pk_f16" if packed else f"f{tile.size}"
+            suits = not (modifiers.clamp or modifiers.omod) or results[0].type == float_type
+            if suits and modifiers != NO_MODIFIERS and len(results) == 1 and result_place(tile) is Place.VGPR:
+                yield from self._instructions(tile, modifiers)
+        elif name in ("clamp", "pk_clamp") and modifiers == NO_MODIFIERS:
+            yield from self._fold_modifiers(tile.args[0], ResultModifiers(clamp=True), offers, name == "pk_clamp")
         elif name in _OMOD and not (modifiers.omod or modifiers.insert or packed):
-            yield from self._fold_modifiers(tile.args[0], modifiers._replace(omod=_OMOD[name]), match, offers)
-        elif name in _INSERT and modifiers == ResultModifiers():
+            yield from self._fold_modifiers(tile.args[0], modifiers._replace(omod=_OMOD[name]), offers)
+        elif name in _INSERT and modifiers == NO_MODIFIERS:
             index = tile.args[1]
             if isinstance(index, int) and (at := self.matches.graph.value_of(index)) is not None:
                 inserted = ResultModifiers(insert=(at * _INSERT[name], _INSERT[name]))
-                yield from self._fold_modifiers(tile.args[0], inserted, match, offers)
+                yield from self._fold_modifiers(tile.args[0], inserted, offers)
 
-    def _views(self, tile: Tile, place: Place, match: Match | None) -> Iterator[Choice]:
+    def _views(self, tile: Tile, place: Place) -> Iterator[Choice]:
         whole = tile.args[0] if tile.args else None
         is_low_part = tile.op == "slice" and tile.data == 0 and tile.size < 32
         is_word = isinstance(whole, Tile) and whole.op == "instruction" and whole.size <= 32 and not whole.data
         if is_low_part and is_word and isinstance(whole, Tile) and result_place(whole) is place is Place.VGPR:
-            yield from self._instructions(whole, ResultModifiers(narrow=tile.size // 8), match)
+            yield from self._instructions(whole, ResultModifiers(narrow=tile.size // 8))
             return
         for form in self._forms.unmodified(tile):
             if form.place is place or (form.place is Place.MASK and place is Place.SGPR):
                 if form.offset % 4 == 0:
-                    yield Choice(ChoiceKind.VIEW, [form], match=match)
+                    yield Choice(ChoiceKind.VIEW, [form])
                 elif place is Place.VGPR:
-                    yield Choice(ChoiceKind.JOIN, [form], ((self._variants.move(File.VGPR, form), 1),), match)
-
-    def _copy_sources(self, value: int, file: File) -> Iterator[Choice]:
-        for form, priced in self._pieces(value, file):
-            yield Choice(ChoiceKind.VIEW, [form], priced)
+                    yield Choice(ChoiceKind.JOIN, [form], ((self._variants.move(File.VGPR, form), 1),))
 
     def _pieces(self, piece: Tile | int, file: File) -> list[tuple[OperandForm, Priced]]:
         """What a copy into `file` can read. One from the same file is expected to be coalesced away."""
@@ -248,19 +241,19 @@ class ChoiceGraph:
             found.append((form, ((self._variants.move(file, form), moves),) if moves else ()))
         return found
 
-    def _joins(self, tile: Tile, file: File, match: Match | None) -> Iterator[Choice]:
+    def _joins(self, tile: Tile, file: File) -> Iterator[Choice]:
         for pieces in product(*(self._pieces(piece, file) for piece in _flattened(tile))):
             forms = [form for form, _ in pieces]
             move = self._variants.move(file, OperandForm(0, Place.SGPR, 0, 4))
             if all(form.size % 4 == 0 for form in forms):
                 priced = tuple(each for _, priced in pieces for each in priced)
                 extra = self._moves_for_words([form for form, priced in pieces if not priced], len(pieces))
-                yield Choice(ChoiceKind.JOIN, forms, (*priced, (move, extra)) if extra else priced, match)
+                yield Choice(ChoiceKind.JOIN, forms, (*priced, (move, extra)) if extra else priced)
             elif file is File.VGPR:
-                yield Choice(ChoiceKind.JOIN, forms, ((move, self._moves_for_parts(forms)),), match)
+                yield Choice(ChoiceKind.JOIN, forms, ((move, self._moves_for_parts(forms)),))
 
     def _moves_for_words(self, forms: Sequence[OperandForm], count: int) -> float:
-        """For the pieces that are in the right file. Leaves that one step has made lie side by side already."""
+        """For the pieces that are in the right file. The leaves of one step are in consecutive registers already."""
         if len(set(forms)) < len(forms):
             return 1
         leaves = [each.source for each in forms if isinstance(each.source, int) and each.source in self.matches.leaves]
@@ -276,16 +269,14 @@ class ChoiceGraph:
             moves += _MOVES_FOR_COMPUTED_PART if is_movable or (is_computed and not index) else 1
         return moves
 
-    def _addresses(self, tile: Tile, match: Match | None) -> Iterator[Choice]:
-        assert tile.function
-        options = []
-        for arg, parameter in zip(tile.args, tile.function.definition.parameters, strict=True):
-            place = _ADDRESS_PLACES.get(parameter.type[0])
-            options.append(
-                [each for each in self._forms.unmodified(arg) if each.place is place and not each.offset % 4]
-            )
+    def _addresses(self, tile: Tile) -> Iterator[Choice]:
+        places = [_ADDRESS_PLACES.get(parameter.type[0]) for parameter in tile.definition.parameters]
+        options = [
+            [each for each in self._forms.unmodified(arg) if each.place is place and not each.offset % 4]
+            for arg, place in zip(tile.args, places, strict=True)
+        ]
         for forms in product(*options):
-            yield Choice(ChoiceKind.ADDRESS, forms, match=match)
+            yield Choice(ChoiceKind.ADDRESS, forms)
 
 
 def _flattened(tile: Tile | int) -> list[Tile | int]:

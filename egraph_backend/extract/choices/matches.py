@@ -98,13 +98,9 @@ def all_results(tile: Tile) -> Tile:
     """The instruction itself, the same whichever of its results is meant and whichever way its operands commute."""
     assert tile.function
     args = tile.args
-    if "commutative" in tile.function.definition.traits and _in_order(args[1], args[0]):
-        args = (args[1], args[0], *args[2:])
+    if "commutative" in tile.function.definition.traits and isinstance(args[1], int):
+        args = (args[1], args[0], *args[2:]) if isinstance(args[0], Tile) or args[1] < args[0] else args
     return Tile(tile.op, tile.function.result_sizes[0], args, 0, tile.function)
-
-
-def _in_order(first: Tile | int, second: Tile | int) -> bool:
-    return isinstance(first, int) and (not isinstance(second, int) or first < second)
 
 
 def _with_second_results(tile: Tile | int) -> Iterator[Tile]:

@@ -1,10 +1,8 @@
 """The forms in which an instruction can read an operand: from which place, which bytes, through which modifiers."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import NamedTuple
 
-from ...lang.terms import Function
 from ...machine.instruction import Extend
 from ...machine.locations import Const, Reg
 from ...machine.machine import Machine
@@ -13,6 +11,7 @@ from ...translate.uses import Place
 from .matches import Matches
 
 _MOST_WRAPPERS = 3
+_BOOLEAN_PLACES = {"mask": Place.MASK, "scc": Place.SCC}
 _FLOATS = (Extend.ANY, Extend.FLOAT)
 
 
@@ -104,8 +103,8 @@ class OperandForms:
                 return self._masks(operand.args[0])
             case "exec":
                 return [OperandForm(self._machine.exec, None, 0, size)]
-            case "modifier" if operand.function and operand.function.name in _MODIFIERS:
-                return self._modified(operand.function.name, operand.args[0], depth)
+            case "modifier" if operand.definition.name in _MODIFIERS:
+                return self._modified(operand.definition.name, operand.args[0], depth)
         return self._whole(operand)
 
     def is_uniform(self, operand: Tile | int) -> bool:
@@ -141,7 +140,7 @@ class OperandForms:
             for each in self.of(operand, depth)
             if each.packed in (None, packed) and (modifiers := wrap(each.modifiers))
             # The sign of a narrow value is not that of the word around it.
-            if not (name in ("neg", "abs") and _is_widened(operand))
+            if not (name in ("neg", "abs") and isinstance(operand, Tile) and operand.op == "widen")
         ]
 
     def _masks(self, operand: Tile | int) -> list[OperandForm]:
@@ -153,16 +152,9 @@ class OperandForms:
 
 
 def result_place(tile: Tile) -> Place:
-    assert tile.function
-    return _result_place(tile.function, tile.data)
-
-
-@lru_cache(maxsize=4096)
-def _result_place(function: Function, index: int) -> Place:
-    definition = function.definition
-    kind = definition.results[index].type
-    if kind in ("mask", "scc"):
-        return Place(kind)
+    definition = tile.definition
+    if place := _BOOLEAN_PLACES.get(definition.results[tile.data].type):
+        return place
     return Place.SGPR if "salu" in definition.traits or "uniform_source" in definition.traits else Place.VGPR
 
 
@@ -176,10 +168,6 @@ def _is_wrapper(tile: Tile) -> bool:
     if tile.op == "slice":
         return tile.data % 32 != 0 and isinstance(tile.args[0], int)
     return bool(tile.function and tile.function.name in _MODIFIERS)
-
-
-def _is_widened(operand: Tile | int) -> bool:
-    return not isinstance(operand, int) and operand.op == "widen"
 
 
 def _suits(modifiers: OperandModifiers, kind: str) -> bool:

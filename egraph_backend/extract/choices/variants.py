@@ -24,6 +24,9 @@ class ResultModifiers(NamedTuple):
     insert: tuple[int, int] | None = None
 
 
+NO_MODIFIERS = ResultModifiers()
+
+
 @frozen(eq=False)
 class Variant:
     """An opcode in one encoding, with its kinds of operand: all that its cost can depend on."""
@@ -89,7 +92,7 @@ class Variants:
 
     def _make_move(self, file: File, word: Const | int) -> Variant:
         spec = self.machine.specs["v_mov_b32" if file is File.VGPR else "s_mov_b32"]
-        variant = self.of(spec, ["b32"], ResultModifiers(), [OperandForm(word, None if word else Place.SGPR, 0, 4)])
+        variant = self.of(spec, ["b32"], NO_MODIFIERS, [OperandForm(word, None if word else Place.SGPR, 0, 4)])
         assert variant
         return variant
 
