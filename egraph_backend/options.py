@@ -1,20 +1,24 @@
 """What a user may choose about a compile."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import Attribute, field, frozen
 from attrs.validators import optional
 
-from .extract.extractors import ExtractorChoice
-from .extract.models import ModelChoice
-from .saturate.saturation import Budget
 from .support.errors import InputError
 from .support.files import TextFile
 from .support.plugins import Plugin
 
+if TYPE_CHECKING:  # `egb --help` loads this module, and must not load the compiler
+    from .extract.extractors import ExtractorChoice
+    from .extract.models import ModelChoice
+
 _Name = str | os.PathLike[str] | TextFile
+_PRESET_EXTRACTORS = ("flow", "local", "local", "windowed")  # by level
 
 
 def _files(given: _Name | Iterable[_Name]) -> tuple[TextFile, ...]:
@@ -40,15 +44,15 @@ def _extractor(given: ExtractorChoice | None) -> ExtractorChoice | None:
     return Plugin.of(given) if isinstance(given, str) and ":" in given else given
 
 
-def _within(low: int, high: int) -> Callable[[object, "Attribute[Any]", Any], None]:
-    def check(_: object, option: "Attribute[Any]", value: object) -> None:
+def _within(low: int, high: int) -> Callable[[object, Attribute[Any], Any], None]:
+    def check(_: object, option: Attribute[Any], value: object) -> None:
         if value not in range(low, high + 1) or isinstance(value, float):
             raise InputError(f"`{option.name}` must be an integer from {low} to {high}, not {value!r}")
 
     return check
 
 
-def _seconds(_: object, option: "Attribute[float]", value: object) -> None:
+def _seconds(_: object, option: Attribute[float], value: object) -> None:
     if not (isinstance(value, int | float) and 0 < value <= 1e6):
         raise InputError(f"`{option.name}` must be a positive number of seconds, up to a million, not {value!r}")
 
@@ -79,12 +83,3 @@ class Options:
     def saturation(self) -> Hashable:
         """Compilers that agree on this can share what they explore."""
         return self.level, self.exact, self.rules, self.without, self.machine
-
-
-BUDGETS = (
-    Budget(rounds=0),
-    Budget(rounds=3, growth=2.0),
-    Budget(),
-    Budget(rounds=12, growth=8.0, spare_terms=4000, members=24),
-)
-_PRESET_EXTRACTORS = ("flow", "local", "local", "windowed")

@@ -38,17 +38,23 @@ from .machine.machine import Machine
 from .machine.specs import KEEP
 from .machine.what_if import read_what_if
 from .nir.shader import Shader
-from .options import BUDGETS, Options
+from .options import Options
 from .prove.rule_set import rule_set
 from .saturate.freedoms import Freedoms
 from .saturate.rulebook import RuleBook
-from .saturate.saturation import Saturated
+from .saturate.saturation import Budget, Saturated
 from .support.gc_pause import collector_paused
 from .support.plugins import name_of
 from .translate.skeleton import Skeleton
 from .translate.structure import translate
 
 _LOCK = threading.RLock()  # for the process: compilers share machines and meanings, which are filled in lazily
+_BUDGETS = (  # by level
+    Budget(rounds=0),
+    Budget(rounds=3, growth=2.0),
+    Budget(),
+    Budget(rounds=12, growth=8.0, spare_terms=4000, members=24),
+)
 _IMAGINED_NOTE = "; For an imagined machine: no GPU can run this.\n"
 
 # It is given the name of each stage and what that made, which a later stage may change.
@@ -167,7 +173,7 @@ class Compiler:
         freedoms = Freedoms(shader.float_controls | shader.unknown_controls, options.exact)
         book = RuleBook(self.library.rules, Meanings(self.library, abi.settings()), machine, freedoms)
         pricing = Pricing(self._model, name_of(options.cost), machine)
-        return Selector(book, BUDGETS[options.level], pricing, self._extractor, Combinations(machine))
+        return Selector(book, _BUDGETS[options.level], pricing, self._extractor, Combinations(machine))
 
 
 def _since(start: float) -> float:

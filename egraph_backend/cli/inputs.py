@@ -8,35 +8,29 @@ from ..driver.options import CaptureOptions
 from ..nir.shader import Shader
 from ..support.errors import InputError, Location
 from ..support.files import decode_text
+from .options import InputOptions
 
 _STANDARD_INPUT = "<stdin>"
 _SOURCE_STARTS = (b"\x03\x02\x23\x07", b"#version")
-_WAY_OUT = (
+_REMEDY = (
     "Give the GLSL or SPIR-V, or put the .json of `egb capture` beside the .nir. NIR that is written for the default "
     "ABI says so with a header of just `workgroup_size: X, Y, Z` and `subgroup_size: 64` (or 32)"
 )
 
 
-def load_input(
-    path: Path | None,
-    expression: str | None,
-    target: str | None,
-    uniform: str = "",
-    index: int | None = None,
-    capture: CaptureOptions | None = None,
-) -> Shader:
+def load_input(path: Path | None, given: InputOptions, capture: CaptureOptions | None = None) -> Shader:
     """A file of NIR, GLSL or SPIR-V, `-` for NIR on standard input, or else an expression."""
     if path is None:
-        return parse_expression(expression or "", required_target(target), uniform=uniform)
-    if uniform:
+        return parse_expression(given.expression or "", required_target(given.target), uniform=given.uniform)
+    if given.uniform:
         raise InputError("--uniform goes with -e; a shader's ABI says what is uniform")
     if str(path) != "-":
-        return load_shader(path, target=target, index=index, capture=capture)
-    target = required_target(target, Location(_STANDARD_INPUT))
+        return load_shader(path, target=given.target, index=given.index, capture=capture)
+    target = required_target(given.target, Location(_STANDARD_INPUT))
     data = sys.stdin.buffer.read() if sys.stdin else b""
     if data.startswith(_SOURCE_STARTS):
         raise InputError("standard input takes NIR; give GLSL or SPIR-V as a file", Location(_STANDARD_INPUT))
-    return parse_nir(decode_text(data, _STANDARD_INPUT), target, index=index, name=_STANDARD_INPUT)
+    return parse_nir(decode_text(data, _STANDARD_INPUT), target, index=given.index, name=_STANDARD_INPUT)
 
 
 def refuse_guesses(shader: Shader, *, foreign_code: bool = False) -> None:
@@ -47,4 +41,4 @@ def refuse_guesses(shader: Shader, *, foreign_code: bool = False) -> None:
         unsaid.append("the registers and the wave size that the code expects on entry")
     if unsaid:
         cause = f"without an ABI file the result would rest on a guess. The dump does not say {'; nor '.join(unsaid)}"
-        raise InputError(f"{cause}. {_WAY_OUT}", Location(shader.file, guesses[0].line if guesses else None))
+        raise InputError(f"{cause}. {_REMEDY}", Location(shader.file, guesses[0].line if guesses else None))

@@ -1,14 +1,25 @@
 """The flags that several commands share."""
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce, wraps
-from importlib import import_module
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
 import click
+from attrs import frozen
+
+from ..driver.options import CaptureOptions
+from ..options import Options
 
 _Command = Callable[..., None]
+
+
+@frozen
+class InputOptions:
+    expression: str | None = None
+    uniform: str = ""
+    target: str | None = None
+    index: int | None = None
 
 
 class _Seconds(click.FloatRange):
@@ -46,20 +57,21 @@ TARGET_NAMES = "gfx704, gfx803, gfx900, gfx1030 or gfx1100"
 jobs_option = click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Use this many processes.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 mesa_option = click.option("--mesa", metavar="DIR", help="Where Mesa 25.0 is unpacked [EGB_MESA, or the system's].")
-expression_option = click.option("-e", "--expression", metavar="TEXT", help="Take an expression of NIR opcodes.")
-uniform_option = click.option(
-    "--uniform", default="", metavar="A,B", help="The expression's variables that arrive in SGPRs."
-)
 target_option = click.option(
     "--target", metavar="T", callback=_known_targets, help=f"{TARGET_NAMES}, if no ABI file says."
 )
 targets_option = click.option(
     "--target", "targets", multiple=True, metavar="T", callback=_known_targets, help="Only this target; may repeat."
 )
-index_option = click.option(
-    "--index", type=click.IntRange(1), metavar="N", help="Which of the compute shaders in a log."
-)
-
+_INPUT_FLAGS = {
+    "expression": click.option("-e", "--expression", metavar="TEXT", help="Take an expression of NIR opcodes."),
+    "uniform": click.option(
+        "--uniform", default="", metavar="A,B", help="The expression's variables that arrive in SGPRs."
+    ),
+    "target": target_option,
+    "index": click.option("--index", type=click.IntRange(1), metavar="N", help="Which compute shader of a log."),
+}
+uniform_option, index_option = _INPUT_FLAGS["uniform"], _INPUT_FLAGS["index"]
 _COMPILE_FLAGS = {
     "level": click.option(
         "-O", "level", type=click.IntRange(0, 3), default=2, metavar="0..3", help="How hard to try [2]."
@@ -100,21 +112,19 @@ _CAPTURE_FLAGS = {
 }
 
 
-def _grouped(flags: dict[str, Any], parameter: str, class_name: str, command: _Command) -> _Command:
-    """Adds the flags, and passes their values as one object. Its class is imported late, so that --help is quick."""
+def _grouped(flags: dict[str, Any], parameter: str, group: type, command: _Command) -> _Command:
+    """Adds the flags, and passes their values as one object."""
 
     @wraps(command)
     def with_group(**given: Any) -> None:
-        group = getattr(import_module("egraph_backend"), class_name)(**{name: given.pop(name) for name in flags})
-        command(**{parameter: group}, **given)
+        values = {name: given.pop(name) for name in flags}
+        command(**{parameter: group(**values)}, **given)
 
-    return _stacked(list(flags.values()), with_group)
-
-
-def _stacked(flags: Sequence[Any], command: _Command) -> _Command:
-    return reduce(lambda decorated, flag: flag(decorated), reversed(flags), command)
+    for flag in reversed(flags.values()):
+        flag(with_group)
+    return with_group
 
 
-input_options = partial(_stacked, [expression_option, uniform_option, target_option, index_option])
-compile_options = partial(_grouped, _COMPILE_FLAGS, "options", "Options")
-capture_options = partial(_grouped, _CAPTURE_FLAGS, "capture", "CaptureOptions")
+input_options = partial(_grouped, _INPUT_FLAGS, "given", InputOptions)
+compile_options = partial(_grouped, _COMPILE_FLAGS, "options", Options)
+capture_options = partial(_grouped, _CAPTURE_FLAGS, "capture", CaptureOptions)

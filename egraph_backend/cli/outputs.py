@@ -19,7 +19,7 @@ _Result = TypeVar("_Result")
 
 
 class Failures(list[BackendError]):
-    def skipped(
+    def successes(
         self, outcomes: Iterable[tuple[Path, _Result | BackendError]], count: int
     ) -> Iterator[tuple[Path, _Result]]:
         """The results of a batch. Failures are reported as they come, and do not stop it."""
@@ -71,7 +71,7 @@ def save_each(
 ) -> Status:
     """`contents` gives the files of a result, by suffix."""
     failures = Failures()
-    for file, result in failures.skipped(outcomes, count):
+    for file, result in failures.successes(outcomes, count):
         files = contents(result)
         with _interrupts_deferred():
             for suffix, content in files.items():

@@ -25,8 +25,8 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # in a log that was saved from a termin
 
 def read_shader(path: Path, target: str | None = None, *, index: int | None = None) -> Shader:
     """The ABI comes from the file of the same name that ends in .json, if there is one."""
-    text, abi_path = read_text(path), _abi_path(str(path))
-    abi_json = read_text(abi_path) if abi_path != path and abi_path.exists() else None
+    text, abi_file = read_text(path), abi_path(path)
+    abi_json = read_text(abi_file) if abi_file != path and abi_file.exists() else None
     return parse_shader(text, str(path), target, abi_json, index=index)
 
 
@@ -45,15 +45,15 @@ def parse_shader(
     if abi_json is not None:
         from .abi_file import parse_abi_file
 
-        stated = parse_abi_file(abi_json, str(_abi_path(file)), float_mode(header.float_controls))
+        stated = parse_abi_file(abi_json, str(abi_path(file)), float_mode(header.float_controls))
         _check_same_shader(header, body, stated, target)
     elif target is None:
-        cause = f"there is no {_abi_path(file).name} beside it to give the target; name one of {', '.join(TARGETS)}"
+        cause = f"there is no {abi_path(file).name} beside it to give the target; name one of {', '.join(TARGETS)}"
         raise InputError(f"{cause} with --target", Location(file))
     else:
         stated = AbiFile(default_abi(header, body, target), None, None)
     if header.wave_size not in (None, stated.abi.wave_size):
-        source = _abi_path(file).name if abi_json else target
+        source = abi_path(file).name if abi_json else target
         cause = (
             f"`{header.wave_size_key}` is {header.wave_size}, but a wave of {source} has {stated.abi.wave_size} lanes"
         )
@@ -75,7 +75,7 @@ def parse_shader(
     return shader
 
 
-def _abi_path(file: str) -> Path:
+def abi_path(file: str | Path) -> Path:
     return Path(file).parent / f"{Path(file).stem}.json"
 
 
@@ -94,10 +94,10 @@ def _choose(headers: list[Header], index: int | None, file: str) -> Header:
 
 
 def _check_same_shader(header: Header, body: Body, stated: AbiFile, target: str | None) -> None:
-    abi, abi_name = stated.abi, _abi_path(header.file).name
+    abi, abi_name = stated.abi, abi_path(header.file).name
     if target not in (None, abi.target):
         cause = f"it is for {abi.target}, not {target}; NIR is lowered for one target, so capture it for {target}"
-        raise InputError(cause, Location(str(_abi_path(header.file))))
+        raise InputError(cause, Location(str(abi_path(header.file))))
     pairs: dict[str, tuple[object, object]] = {
         "workgroup_size": (header.numbers("workgroup_size", 3), stated.workgroup_size)
     }

@@ -3,17 +3,15 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+from attrs import evolve
 
+from ...options import Options
 from ...support.progress import say, with_progress
 from ...support.tables import printable
 from ..main import Status
 from ..options import PATH, SECONDS, compile_options, targets_option
-
-if TYPE_CHECKING:
-    from ...options import Options
 
 
 @click.command("bench")
@@ -45,7 +43,7 @@ def command(
     fresh: bool,
     jobs: int | None,
     scheduler: str | None,
-    options: "Options",
+    options: Options,
 ) -> None:
     """Measure shaders under one or many configurations.
 
@@ -57,8 +55,6 @@ def command(
     egb bench shaders/ --out after.csv --cost size
     egb bench shaders/ --out models.csv --sweep examples/studies/models.toml
     """
-    from attrs import evolve
-
     from ...tools.bench.executors import dask_executor, local_executor
     from ...tools.bench.results_file import open_results
     from ...tools.bench.runs import planned, run
@@ -81,5 +77,5 @@ def command(
                 say(printable("{shader} ({target}, {configuration}): {status}: {message}".format_map(row)))
         outcomes = results.outcomes()
     counts = ", ".join(f"{count} {status}" for status, count in outcomes.most_common())
-    say(f"{out}: {counts}" + f" ({kept} from an earlier run)" * bool(kept))
+    say(f"{out}: {counts} ({kept} from an earlier run)" if kept else f"{out}: {counts}")
     sys.exit(Status.DONE if allow_failures or set(outcomes) == {"ok"} else Status.BAD_INPUT)

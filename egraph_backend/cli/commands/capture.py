@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ...driver.options import CaptureOptions, settings_file
 from ..options import PATH, TARGET_NAMES, capture_options, jobs_option
 from ..outputs import refuse_overwriting, refuse_same_names, save_each
 
 if TYPE_CHECKING:
     from ...driver.captures import Capture
-    from ...driver.options import CaptureOptions
 
 
 @click.command("capture")
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @click.option("--out-dir", type=PATH, default=".", help="Where the files go [here].")
 @jobs_option
 @capture_options
-def command(inputs: tuple[Path, ...], target: str, out_dir: Path, jobs: int, capture: "CaptureOptions") -> None:
+def command(inputs: tuple[Path, ...], target: str, out_dir: Path, jobs: int, capture: CaptureOptions) -> None:
     """Get the NIR, the ABI and ACO's code for GLSL or SPIR-V.
 
     This writes NAME.nir, NAME.json, NAME.aco.bin and NAME.aco.s. It needs RADV, but no GPU: see `egb doctor`.
@@ -32,7 +32,6 @@ def command(inputs: tuple[Path, ...], target: str, out_dir: Path, jobs: int, cap
     """
     from ...batch import for_each_file, shader_files
     from ...driver.captures import capture_shader
-    from ...driver.options import settings_file
     from ...driver.radv import find_radv
     from ...machine.chips import find_chip
 

@@ -12,7 +12,7 @@ import click
 from ...support.errors import BackendError
 from ...support.progress import say, with_progress
 from ..main import Status
-from ..options import compile_options, index_option, target_option, uniform_option
+from ..options import InputOptions, compile_options, index_option, target_option, uniform_option
 
 if TYPE_CHECKING:
     from ...check.results import CheckResult
@@ -78,7 +78,7 @@ def command(
         if code or index or uniform:
             raise click.UsageError("--code, --index and --uniform go with one input")
         sys.exit(_report(check_files(files, target, options, checking, jobs), len(files), quiet, as_json))
-    shader = load_input(files[0] if files else None, expression, target, uniform, index)
+    shader = load_input(files[0] if files else None, InputOptions(expression, uniform, target, index))
     if code:
         outcome = check_code(shader, read_code(code, shader), checking, result_register(shader, result, options))
     else:

@@ -3,16 +3,13 @@
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from ...driver.options import CaptureOptions
+from ...options import Options
 from ..options import PATH, capture_options, compile_options, jobs_option, json_option, target_option
 from ..outputs import Failures, json_text
-
-if TYPE_CHECKING:
-    from ...driver.options import CaptureOptions
-    from ...options import Options
 
 
 @click.command("compare")
@@ -29,8 +26,8 @@ def command(
     only_stats: bool,
     jobs: int,
     as_json: bool,
-    options: "Options",
-    capture: "CaptureOptions",
+    options: Options,
+    capture: CaptureOptions,
 ) -> None:
     """Compare our code with ACO's.
 
@@ -51,7 +48,7 @@ def command(
     if len(inputs) > 1 or inputs[0].is_dir():
         files, failures = shader_files(inputs), Failures()
         shared_compiler(options)  # bad options are refused once, not for each shader
-        compared = failures.skipped(for_each_file(work, files, jobs), len(files))
+        compared = failures.successes(for_each_file(work, files, jobs), len(files))
         if scores := [Pair(str(file), each.aco.score, each.ours.score) for file, each in compared]:
             click.echo(json_text(means_as_json(scores)) if as_json else means_as_text(scores))
         sys.exit(failures.status)

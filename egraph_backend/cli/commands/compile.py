@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ...driver.options import CaptureOptions
+from ...options import Options
 from ...support.files import write_atomically
 from ..main import Status
-from ..options import PATH, capture_options, compile_options, input_options, jobs_option, json_option
+from ..options import PATH, InputOptions, capture_options, compile_options, input_options, jobs_option, json_option
 from ..outputs import json_text, refuse_overwriting, refuse_same_names, require_suffix, save_each
 
 if TYPE_CHECKING:
     from ...asm.compiled_program import CompiledProgram
-    from ...driver.options import CaptureOptions
-    from ...options import Options
 
 _STATS_VERSION = 1
 _BATCH_SUFFIXES = (".s", ".bin", ".json")
@@ -40,17 +40,14 @@ _STAGES = ("translate", "saturate", "extract", "lower", "schedule", "allocate", 
 @capture_options
 def command(
     inputs: tuple[Path, ...],
-    expression: str | None,
-    uniform: str,
-    target: str | None,
-    index: int | None,
+    given: InputOptions,
     output: Path | None,
     out_dir: Path | None,
     dump: tuple[str, ...],
     jobs: int,
     as_json: bool,
-    options: "Options",
-    capture: "CaptureOptions",
+    options: Options,
+    capture: CaptureOptions,
 ) -> None:
     """Compile shaders, or an expression.
 
@@ -63,15 +60,15 @@ def command(
     egb compile -e "imul(a, 5)" --target gfx1030 --dump saturate --dump extract
     egb compile examples --out-dir out -j 2
     """
-    if (expression is None) == (not inputs):
+    if (given.expression is None) == (not inputs):
         raise click.UsageError("give shaders, or an expression with -e")
     require_suffix(output, ".s", ".bin", ".o")
     if dump and (out_dir or as_json):
         raise click.UsageError("--dump goes with neither --out-dir nor --json")
     if out_dir:
-        if output or expression is not None or uniform or index:
+        if output or given.expression is not None or given.uniform or given.index:
             raise click.UsageError("--out-dir goes with none of -o, -e, --uniform and --index")
-        sys.exit(_compile_many(inputs, out_dir, target, jobs, as_json, options, capture))
+        sys.exit(_compile_many(inputs, out_dir, given.target, jobs, as_json, options, capture))
     if len(inputs) > 1 or any(path.is_dir() for path in inputs):
         raise click.UsageError("several shaders need --out-dir")
 
@@ -79,12 +76,12 @@ def command(
     from ..inputs import load_input
 
     refuse_overwriting(inputs, [output])
-    shader = load_input(inputs[0] if inputs else None, expression, target, uniform, index, capture)
+    shader = load_input(inputs[0] if inputs else None, given, capture)
     if dump:
         from ...tools.dump import compile_and_dump
 
         stages = _STAGES if "all" in dump else dump
-        program, text = compile_and_dump(Compiler(options), shader, stages, is_expression=expression is not None)
+        program, text = compile_and_dump(Compiler(options), shader, stages, is_expression=not inputs)
     else:
         program = Compiler(options).compile(shader)
         text = "" if output else program.assembly
@@ -102,17 +99,18 @@ def _compile_many(
     target: str | None,
     jobs: int,
     as_json: bool,
-    options: "Options",
-    capture: "CaptureOptions",
+    options: Options,
+    capture: CaptureOptions,
 ) -> Status:
     from ...batch import compile_batch, shader_files
+    from ...nir.reader import abi_path
 
     files = shader_files(inputs)
     refuse_same_names(files)
     # The name of an ABI file counts even if there is none: a later compile would read our statistics as one.
     shaders = [*files, *folder.glob("*.nir")]
     refuse_overwriting(
-        [*files, *(each.parent / f"{each.stem}.json" for each in shaders)],
+        [*files, *map(abi_path, shaders)],
         [folder / f"{file.stem}{suffix}" for file in files for suffix in _BATCH_SUFFIXES],
     )
     records = []

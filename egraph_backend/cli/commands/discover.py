@@ -3,17 +3,14 @@
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from ...driver.options import CaptureOptions
+from ...options import Options
 from ...support.files import write_atomically
 from ..options import PATH, SECONDS, capture_options, compile_options, jobs_option, json_option, target_option
 from ..outputs import Failures, json_text, refuse_overwriting, require_suffix
-
-if TYPE_CHECKING:
-    from ...driver.options import CaptureOptions
-    from ...options import Options
 
 
 @click.command("discover")
@@ -36,8 +33,8 @@ def command(
     output: Path | None,
     jobs: int,
     as_json: bool,
-    options: "Options",
-    capture: "CaptureOptions",
+    options: Options,
+    capture: CaptureOptions,
 ) -> None:
     """Search our output for missing rules.
 
@@ -61,7 +58,7 @@ def command(
 
     counts, failures = Frequencies(), Failures()
     work = partial(mine_shader, target=target, options=options, capture=capture, most_steps=size)
-    for file, mined in failures.skipped(for_each_file(work, files, jobs), len(files)):
+    for file, mined in failures.successes(for_each_file(work, files, jobs), len(files)):
         counts.add(str(file), mined)
     if counts.shaders:
         found = discover(counts, options, Effort(trees, timeout, jobs))

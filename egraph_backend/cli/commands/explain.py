@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ...driver.options import SOURCE_SUFFIXES, CaptureOptions
+from ...options import Options
 from ...support.errors import Location
 from ...support.files import read_text, write_atomically
-from ..options import PATH, capture_options, compile_options, input_options, json_option
+from ..options import PATH, InputOptions, capture_options, compile_options, input_options, json_option
 from ..outputs import json_text, refuse_overwriting, require_suffix
 
 if TYPE_CHECKING:
-    from ...driver.options import CaptureOptions
-    from ...options import Options
     from ...tools.explain.listing import Listing
 
 
@@ -28,17 +28,14 @@ if TYPE_CHECKING:
 @capture_options
 def command(
     path: Path | None,
-    expression: str | None,
-    uniform: str,
-    target: str | None,
-    index: int | None,
+    given: InputOptions,
     line: int | None,
     rule: str | None,
     lost: int,
     html: Path | None,
     as_json: bool,
-    options: "Options",
-    capture: "CaptureOptions",
+    options: Options,
+    capture: CaptureOptions,
 ) -> None:
     """Show where each instruction came from.
 
@@ -48,7 +45,7 @@ def command(
     egb explain examples/scale.nir --rule v-usub-sat
     egb explain -e "iadd(imul(a, 5), b)" --target gfx1030 --html why.html
     """
-    if (expression is None) == (path is None):
+    if (given.expression is None) == (path is None):
         raise click.UsageError("give a shader, or an expression with -e")
     if html and (line or rule):
         raise click.UsageError("--html shows everything, and goes with neither --line nor --rule")
@@ -59,13 +56,13 @@ def command(
     from ...tools.explain import explanation_text
     from ...tools.explain.explanation import Explanation
 
-    listing, compiler = _listing(path, expression, target, uniform, index, capture), Compiler(options)
+    listing, compiler = _listing(path, given, capture), Compiler(options)
     explanation = Explanation(listing, compiler.stages(listing.shader))
     shown = explanation.selection(line, rule, compiler.library)
     if html:
         from ...tools.explain.explanation_html import as_html
 
-        write_atomically(html, as_html(explanation, expression or str(path), lost))
+        write_atomically(html, as_html(explanation, given.expression or str(path), lost))
     if as_json:
         click.echo(json_text(explanation_text.as_json(explanation, shown, lost)))
     elif not shown:
@@ -74,25 +71,17 @@ def command(
         click.echo(explanation_text.as_text(explanation, shown, lost))
 
 
-def _listing(
-    path: Path | None,
-    expression: str | None,
-    target: str | None,
-    uniform: str,
-    index: int | None,
-    capture: "CaptureOptions",
-) -> "Listing":
+def _listing(path: Path | None, given: InputOptions, capture: CaptureOptions) -> "Listing":
     from ...api import required_target
-    from ...driver.options import SOURCE_SUFFIXES
     from ...tools.explain.listing import expression_listing, shader_listing
     from ..inputs import load_input
 
     if path and str(path) == "-":
         raise click.UsageError("explain needs a file, not standard input")
-    if path and path.suffix in SOURCE_SUFFIXES and not uniform and index is None:  # `load_input` refuses those
+    if path and path.suffix in SOURCE_SUFFIXES and not given.uniform and not given.index:  # `load_input` refuses those
         from ...driver.captures import capture_shader
 
-        captured = capture_shader(path, target=required_target(target, Location(str(path))), options=capture)
+        captured = capture_shader(path, target=required_target(given.target, Location(str(path))), options=capture)
         return shader_listing(captured.shader(), captured.nir)
-    shader = load_input(path, expression, target, uniform, index, capture)
+    shader = load_input(path, given, capture)
     return shader_listing(shader, read_text(path)) if path else expression_listing(shader)

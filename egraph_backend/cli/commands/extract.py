@@ -5,36 +5,40 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from attrs import evolve
 
+from ...options import Options
 from ...support.files import TextFile, write_atomically
+from ...support.plugins import name_of
 from ...support.tables import table
-from ..options import PATH, compile_options, expression_option, json_option, target_option, uniform_option
+from ..options import (
+    PATH,
+    InputOptions,
+    compile_options,
+    input_options,
+    json_option,
+)
 from ..outputs import json_text, refuse_overwriting
 
 if TYPE_CHECKING:
     from ...extract.gym import NamedProblem
     from ...nir.shader import Shader
-    from ...options import Options
 
 
 @click.command("extract")
 @click.argument("inputs", nargs=-1, type=PATH)
-@expression_option
-@uniform_option
-@target_option
+@input_options
 @click.option("--compare", metavar="A,B", help="Run these extractors side by side; `all` for every shipped one.")
 @click.option("--export", type=PATH, help="Write the e-graph here, as extraction-gym's JSON.")
 @json_option
 @compile_options
 def command(
     inputs: tuple[Path, ...],
-    expression: str | None,
-    uniform: str,
-    target: str | None,
+    given: InputOptions,
     compare: str | None,
     export: Path | None,
     as_json: bool,
-    options: "Options",
+    options: Options,
 ) -> None:
     """Run extractors on e-graphs, or export one.
 
@@ -44,37 +48,34 @@ def command(
     egb extract examples/scale.nir --export scale.egraph.json
     egb extract scale.egraph.json --compare tree,local,ilp
     """
-    from attrs import evolve
-
     from ...extract.extractors import EXTRACTORS
     from ...extract.gym import read_problem
+    from ...nir.reader import abi_path
     from ..inputs import load_input
 
-    if (expression is None) == (not inputs):
+    if (given.expression is None) == (not inputs):
         raise click.UsageError("give shaders or e-graphs, or an expression with -e")
     if compare and options.extractor:
         raise click.UsageError("give --extractor or --compare, not both")
     if export and (len(inputs) > 1 or any(path.suffix == ".json" for path in inputs)):
         raise click.UsageError("--export needs one shader or expression")
-    refuse_overwriting([*inputs, *(path.parent / f"{path.stem}.json" for path in inputs)], [export])
+    refuse_overwriting([*inputs, *map(abi_path, inputs)], [export])
     names = EXTRACTORS if compare == "all" else (compare or "").replace(",", " ").split()
-    rivals = [evolve(options, extractor=name) for name in names] or [options]
+    variants = [evolve(options, extractor=name) for name in names] or [options]
     records = []
     for path in inputs or [None]:
         if path and path.suffix == ".json":
             graph = read_problem(TextFile.of(path))
         else:
-            graph = _graph_of(load_input(path, expression, target, uniform), options, export)
-        records.append(record := _measured(str(path or expression), graph, rivals))
+            graph = _graph_of(load_input(path, given), options, export)
+        records.append(record := _measured(str(path or given.expression), graph, variants))
         if not as_json:
             click.echo(_table(record))
     if as_json:
         click.echo(json_text(records))
 
 
-def _graph_of(shader: "Shader", options: "Options", export: Path | None) -> "NamedProblem":
-    from attrs import evolve
-
+def _graph_of(shader: "Shader", options: Options, export: Path | None) -> "NamedProblem":
     from ...api import shared_compiler
     from ...extract import gym
 
@@ -84,13 +85,12 @@ def _graph_of(shader: "Shader", options: "Options", export: Path | None) -> "Nam
     return gym.NamedProblem.numbered(chosen.problem)
 
 
-def _measured(name: str, graph: "NamedProblem", rivals: list["Options"]) -> dict[str, Any]:
+def _measured(name: str, graph: "NamedProblem", variants: list[Options]) -> dict[str, Any]:
     from ...extract.extractors import extractor
     from ...extract.problem import Bounded
-    from ...support.plugins import name_of
 
     problem, results, bounds = graph.problem, [], []
-    for options, extract in [(each, extractor(each.chosen_extractor, each.ilp_timeout)) for each in rivals]:
+    for options, extract in [(each, extractor(each.chosen_extractor, each.ilp_timeout)) for each in variants]:
         start = time.process_time()
         selection = extract(problem)
         seconds = round(time.process_time() - start, 4)

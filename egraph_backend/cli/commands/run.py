@@ -1,43 +1,36 @@
 """egb run"""
 
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from ...support.errors import InputError, Location
+from ...options import Options
 from ...support.files import write_atomically
 from ..main import Status
-from ..options import compile_options, index_option, target_option, uniform_option
+from ..options import PATH, InputOptions, compile_options, input_options, json_option
+from ..outputs import json_text, refuse_overwriting
 
 if TYPE_CHECKING:
     from ...launch.dispatch import Dispatch
     from ...machine.locations import Reg
-    from ...options import Options
 
 
 @click.command("run")
 @click.argument("arguments", nargs=-1, metavar="SHADER.nir | NAME=VALUE...")
-@click.option("-e", "--expression", metavar="TEXT", help="Run an expression of NIR opcodes, and print its value.")
-@uniform_option
-@target_option
-@index_option
-@click.option("--launch", type=click.Path(path_type=Path), help="Workgroup counts, push constants and buffers.")
-@click.option("--out-dir", type=click.Path(path_type=Path), help="Save every buffer here, under its file name.")
-@click.option("--code", type=click.Path(path_type=Path), metavar="FILE.bin", help="Execute this code, not ours.")
+@input_options
+@click.option("--launch", type=PATH, help="Workgroup counts, push constants and buffers.")
+@click.option("--out-dir", type=PATH, help="Save every buffer here, under its file name.")
+@click.option("--code", type=PATH, metavar="FILE.bin", help="Execute this code, not ours.")
 @click.option("--result", metavar="REGISTER", help="Where that code leaves an expression's value [where ours does].")
 @click.option("--interpret", is_flag=True, help="Evaluate the NIR, and compile nothing.")
 @click.option("--max-steps", type=click.IntRange(1), default=20_000_000, metavar="N", help="Over all waves [20000000].")
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@json_option
 @compile_options
 def command(
     arguments: tuple[str, ...],
-    expression: str | None,
-    uniform: str,
-    target: str | None,
-    index: int | None,
+    given: InputOptions,
     launch: Path | None,
     out_dir: Path | None,
     code: Path | None,
@@ -45,7 +38,7 @@ def command(
     interpret: bool,
     max_steps: int,
     as_json: bool,
-    options: "Options",
+    options: Options,
 ) -> None:
     """Compile, and execute the bytes in the emulator.
 
@@ -64,17 +57,18 @@ def command(
 
     if code and interpret:
         raise click.UsageError("--code and --interpret exclude each other")
-    if result and not (code and expression):
+    if result and not (code and given.expression):
         raise click.UsageError("--result goes with -e and --code")
-    if expression is not None and not (launch or out_dir):
-        shader = load_input(None, expression, target, uniform)
+    if given.expression is not None and not (launch or out_dir):
+        shader = load_input(None, given)
         dispatch = Dispatch(shader, launch_of_assignments(arguments, variable_sizes(shader)), max_steps)
-        check_assignments(expression, arguments)
-    elif expression is None and len(arguments) == 1 and launch and out_dir:
-        shader = load_input(Path(arguments[0]), None, target, uniform, index)
+        check_assignments(given.expression, arguments)
+    elif given.expression is None and len(arguments) == 1 and launch and out_dir:
+        shader = load_input(Path(arguments[0]), given)
         refuse_guesses(shader, foreign_code=code is not None)
         dispatch = Dispatch(shader, read_launch(launch, shader.abi), max_steps)
-        _refuse_overwriting(dispatch, launch, out_dir)
+        names = [buffer.file for buffer in dispatch.launch.buffers]
+        refuse_overwriting([launch, *(launch.parent / name for name in names)], [out_dir / name for name in names])
     else:
         raise click.UsageError("give a shader with --launch and --out-dir, or an expression with -e and its values")
 
@@ -82,18 +76,17 @@ def command(
     try:
         record = _run_shader(dispatch, program, out_dir) if out_dir else _run_expression(dispatch, program)
     except (Fault, OutOfSteps) as stop:
-        click.echo(
-            f"{code or shader.file}: {stop}" + "; --max-steps allows more" * isinstance(stop, OutOfSteps), err=True
-        )
+        hint = "; --max-steps allows more" if isinstance(stop, OutOfSteps) else ""
+        click.echo(f"{code or shader.file}: {stop}{hint}", err=True)
         sys.exit(Status.NO if isinstance(stop, Fault) else Status.UNDECIDED)
     if as_json:
-        click.echo(json.dumps(record, indent=1))
+        click.echo(json_text(record))
     elif not out_dir:
         click.echo("  ".join([str(record.pop("hex")), *(f"{name} {value}" for name, value in record.items())]))
 
 
 def _program(
-    dispatch: "Dispatch", code: Path | None, result: str | None, options: "Options"
+    dispatch: "Dispatch", code: Path | None, result: str | None, options: Options
 ) -> "tuple[bytes, Reg | None]":
     from ...pipeline import Compiler
     from ..foreign_code import read_code, result_register
@@ -133,13 +126,3 @@ def _run_expression(dispatch: "Dispatch", program: "tuple[bytes, Reg | None] | N
     if (bits.value != bits.value[0]).any():
         raise Fault("the lanes have the same inputs, but different results")
     return {**interpretations(int(bits.value[0]), size)}
-
-
-def _refuse_overwriting(dispatch: "Dispatch", launch: Path, folder: Path) -> None:
-    names = [buffer.file for buffer in dispatch.launch.buffers]
-    inputs = {path.resolve() for path in (launch, *(launch.parent / name for name in names))}
-    for name in names:
-        if (folder / name).resolve() in inputs:
-            raise InputError(
-                "this output would overwrite an input; choose another folder", Location(str(folder / name))
-            )

@@ -3,16 +3,13 @@
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from ...driver.options import CaptureOptions
+from ...options import Options
 from ..options import PATH, capture_options, compile_options, jobs_option, json_option, target_option
 from ..outputs import Failures, json_text
-
-if TYPE_CHECKING:
-    from ...driver.options import CaptureOptions
-    from ...options import Options
 
 
 @click.command("try")
@@ -33,8 +30,8 @@ def command(
     diff_lines: int,
     jobs: int,
     as_json: bool,
-    options: "Options",
-    capture: "CaptureOptions",
+    options: Options,
+    capture: CaptureOptions,
 ) -> None:
     """Prove rules, and measure what they gain.
 
@@ -51,7 +48,7 @@ def command(
     files = shader_files(inputs)
     trial, failures = plan_trial(file, options), Failures()
     work = partial(run_trial, trial=trial, target=target, capture=capture)
-    if outcomes := dict(failures.skipped(for_each_file(work, files, jobs), len(files))):
+    if outcomes := dict(failures.successes(for_each_file(work, files, jobs), len(files))):
         report = TrialReport(trial, {str(path): each for path, each in outcomes.items()})
         click.echo(json_text(report.as_json(diffs)) if as_json else report.as_text(diffs, diff_lines))
     sys.exit(failures.status)

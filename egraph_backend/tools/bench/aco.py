@@ -8,13 +8,14 @@ from attrs import evolve, frozen
 from ...codegen.statistics import ACO_NAMES
 from ...machine.chips import TARGETS
 from ...machine.loading import load_machine
+from ...nir.reader import abi_path
 from ...support.errors import InputError, Location
 from ...support.files import TextFile
 from ...support.schema import Document, between, one_of
 from ...support.tables import printable
 from .comparison import Results
 from .rows import Outcome, Row
-from .shaders import abi_path, named_shaders
+from .shaders import named_shaders
 
 _NAMES = {
     **ACO_NAMES,

@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Hashable, Sequence
-from pathlib import Path
 
 from attrs import evolve, field, frozen
 
 from ...batch import describe_bug
-from ...nir.reader import parse_shader
+from ...nir.reader import abi_path, parse_shader
 from ...nir.shader import Shader
 from ...pipeline import Compiler, Explored, Stages
 from ...support.errors import BackendError, InputError, ToolError
@@ -15,7 +14,6 @@ from ...support.files import decode_text
 from ...support.processes import Pool, WorkerDied, time_limit
 from .provenance import compiler_version, digest, library_versions, settings
 from .rows import FORMAT, STATISTICS, Outcome, Row
-from .shaders import abi_path
 from .sweep import Configuration
 
 _MOST_COMPILERS = 256
@@ -52,7 +50,7 @@ class Job:
         }
 
     def read(self) -> Shader:
-        abi = None if self.abi is None else decode_text(self.abi, str(abi_path(Path(self.file))))
+        abi = None if self.abi is None else decode_text(self.abi, str(abi_path(self.file)))
         return parse_shader(decode_text(self.nir, self.file), self.file, self.target or None, abi)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
+from ...nir.reader import abi_path
 from ...pipeline import Compiler
 from ...support.errors import InputError, Location
 from ...support.files import read_bytes
@@ -17,7 +18,7 @@ from .jobs import Job
 from .provenance import compiler_version, settings
 from .results_file import ResultsFile
 from .rows import Outcome, Row
-from .shaders import Sample, abi_path, named_shaders, targets_of
+from .shaders import Sample, named_shaders, targets_of
 from .sweep import Configuration, Sweep
 
 _JOBS_PER_SLOT = 2  # in flight: one that runs, and one that is ready

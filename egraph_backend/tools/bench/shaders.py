@@ -10,6 +10,7 @@ from pathlib import Path
 from attrs import frozen
 
 from ...machine.chips import TARGETS
+from ...nir.reader import abi_path
 from ...support.errors import InputError, Location
 from ...support.files import TextFile, file_errors, read_bytes
 from ...support.schema import Document
@@ -47,10 +48,6 @@ def _below(folder: Path) -> Iterator[Path]:
                 yield from _below(Path(entry.path))
             elif entry.name.endswith(".nir"):
                 yield Path(entry.path)
-
-
-def abi_path(shader: Path) -> Path:
-    return shader.parent / f"{shader.stem}.json"
 
 
 def targets_of(shader: Path, wanted: Sequence[str]) -> Sequence[str]:

@@ -1,0 +1,31 @@
+"""The public names. `__init__.py` reads this list, and imports each name when it is first used."""
+
+from .api import compile_expression as compile_expression
+from .api import compile_shader as compile_shader
+from .api import load_shader as load_shader
+from .api import parse_expression as parse_expression
+from .api import parse_nir as parse_nir
+from .asm.compiled_program import CompiledProgram as CompiledProgram
+from .batch import compile_batch as compile_batch
+from .driver.captures import Capture as Capture
+from .driver.captures import capture_shader as capture_shader
+from .driver.options import CaptureOptions as CaptureOptions
+from .extract.costs import Candidate as Candidate
+from .extract.costs import CostModel as CostModel
+from .extract.costs import Weights as Weights
+from .extract.problem import Problem as Problem
+from .machine.chips import TARGETS as TARGETS
+from .nir.builder import ShaderBuilder as ShaderBuilder
+from .nir.shader import Shader as Shader
+from .options import Options as Options
+from .pipeline import Compiler as Compiler
+from .prove.api import ProofOptions as ProofOptions
+from .prove.api import prove as prove
+from .prove.results import ProofResult as ProofResult
+from .prove.results import Verdict as Verdict
+from .support.errors import BackendError as BackendError
+from .support.errors import InputError as InputError
+from .support.errors import InternalError as InternalError
+from .support.errors import ToolError as ToolError
+from .support.errors import UnprovedRuleError as UnprovedRuleError
+from .support.errors import UnsupportedError as UnsupportedError
