@@ -43,7 +43,7 @@ from .prove.rule_set import rule_set
 from .saturate.freedoms import Freedoms
 from .saturate.rulebook import RuleBook
 from .saturate.saturation import Budget, Saturated
-from .support.gc_pause import collector_paused
+from .support.gc_pause import gc_paused
 from .support.plugins import name_of
 from .translate.skeleton import Skeleton
 from .translate.structure import translate
@@ -95,7 +95,7 @@ class Compiler:
         self._extractor = extractor(options.chosen_extractor, options.ilp_timeout)
         self._selectors: dict[object, Selector] = {}
 
-    @collector_paused()  # until the stages are dropped, so that it has only the result to look at
+    @gc_paused()  # until the stages are dropped, so that it has only the result to look at
     def compile(self, shader: Shader) -> CompiledProgram:
         return self.stages(shader).compiled
 
@@ -161,7 +161,7 @@ class Compiler:
 
     @contextmanager
     def _turn(self, shader: Shader) -> Iterator[Selector]:
-        with _LOCK, collector_paused(), self._imagined.report_missing() if self._imagined else nullcontext():
+        with _LOCK, gc_paused(), self._imagined.report_missing() if self._imagined else nullcontext():
             key = shader.abi.target, shader.abi.settings(), shader.float_controls | shader.unknown_controls
             if key not in self._selectors:
                 self._selectors[key] = self._selector(shader)

@@ -16,7 +16,7 @@ from egraph_backend.machine.chips import TARGETS
 from egraph_backend.support.files import read_text, write_atomically
 from egraph_backend.tools.bench.comparison import LABELS, Results, compare, read_results, relative
 from egraph_backend.tools.bench.comparison_text import percent
-from egraph_backend.tools.bench.rows import Outcome, Row
+from egraph_backend.tools.bench.rows import Row, RowStatus
 
 SWEEPS = Path(__file__).parents[1] / "examples/studies"
 _ROUNDING = 0.0015  # costs and bounds are stored with three decimals
@@ -74,7 +74,7 @@ STUDIES: dict[str, Callable[[list[Results]], list[list[str]]]] = {
 
 
 def _is_ok(row: Row) -> bool:
-    return row["status"] == Outcome.OK
+    return row["status"] == RowStatus.OK
 
 
 def _complete(results: list[Results]) -> dict[str, list[Row]]:

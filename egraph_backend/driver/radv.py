@@ -28,7 +28,7 @@ _LIBRARY = "libvulkan_radeon.so"
 _LIBRARY_FOLDERS = (".", "lib*", "lib/*", "usr/lib*", "usr/lib/*", "src/amd/vulkan")
 _OLD_TARGET = "gfx803"  # every RADV knows it, so it can be asked for its version
 _TIMEOUT = 600
-_CHATTER = "invalid pci bus info"  # the compile-only device always says this
+_HARMLESS_MESSAGE = "invalid pci bus info"  # the compile-only device always says this
 # A user's debugging variables would change the code.
 _DRIVER_VARIABLES = ("ACO_", "AMD_", "MESA_", "NIR_", "RADV_", "VK_")
 
@@ -76,7 +76,7 @@ class Radv:
             except subprocess.TimeoutExpired:
                 raise DriverFailure(f"it took more than {_TIMEOUT} seconds") from None
             if done.returncode:
-                raise DriverFailure(_last_words(done))
+                raise DriverFailure(_failure_text(done))
             return pickle.loads(answer.read_bytes())
 
     def _environment(self, inherited: dict[str, str], target: str) -> dict[str, str]:
@@ -110,8 +110,10 @@ def _facts(radv: Radv, target: str) -> DeviceFacts:
     return facts
 
 
-def _last_words(done: "subprocess.CompletedProcess[bytes]") -> str:
-    lines = [line.strip() for line in done.stderr.decode(errors="replace").splitlines() if _CHATTER not in line]
+def _failure_text(done: "subprocess.CompletedProcess[bytes]") -> str:
+    lines = [
+        line.strip() for line in done.stderr.decode(errors="replace").splitlines() if _HARMLESS_MESSAGE not in line
+    ]
     said = " ".join(lines[-6:])[-500:]
     died = f"it died ({signal.strsignal(-done.returncode)})" if done.returncode < 0 else ""
     return "; ".join(filter(None, (said, died))) or f"it exited with status {done.returncode}"

@@ -216,17 +216,17 @@ class _Uses:
         self.descriptors: dict[int, set[int]] = {}
         self.irregular: set[int] = set()  # the pointers that are not only for descriptors at constant offsets
         self.address32_hi = _ADDRESS32_HI
-        self._makers: dict[Value, Instruction] = {each.result: each for each in instructions(body) if each.result}
+        self._definitions: dict[Value, Instruction] = {each.result: each for each in instructions(body) if each.result}
         buffers = {each.roles["descriptor"].value for each in intrinsics(body) if "descriptor" in each.info.sources}
         for load in intrinsics(body):
             if len(load.sources) == 2 and load.name in ("load_smem_amd", "load_global_amd"):  # Mesa 26 has the second
                 self._note_load(load, is_descriptor=load.result in buffers)
 
     def _note_load(self, load: Intrinsic, *, is_descriptor: bool) -> None:
-        pointer, offset = (self._makers.get(source.value) for source in load.sources)
+        pointer, offset = (self._definitions.get(source.value) for source in load.sources)
         if not (isinstance(pointer, Alu) and pointer.opcode == "pack_64_2x32_split" and len(pointer.sources) == 2):
             return
-        low, high = (self._makers.get(source.value) for source in pointer.sources)
+        low, high = (self._definitions.get(source.value) for source in pointer.sources)
         if isinstance(low, Intrinsic) and low.name == "load_scalar_arg_amd" and isinstance(high, Constant):
             self.pointers.add(base := low.number("base"))
             self.address32_hi = high.values[0]

@@ -93,7 +93,7 @@ class _Graph:
     def _add_block(self, block: Block, before: If | Loop | None) -> None:
         for phi in block.phis:
             self._follows(phi.result, [source.value for source in phi.sources.values()])
-            self._follows(phi.result, self._parting(phi, block, before))
+            self._follows(phi.result, self._control_dependences(phi, block, before))
         for each in block.instructions:
             if isinstance(each, Alu):
                 for source in each.sources:
@@ -101,7 +101,7 @@ class _Graph:
             elif isinstance(each, Intrinsic) and each.result:
                 self._follows(each.result, self._causes(each))
 
-    def _parting(self, phi: Phi, block: Block, before: If | Loop | None) -> list[Hashable]:
+    def _control_dependences(self, phi: Phi, block: Block, before: If | Loop | None) -> list[Hashable]:
         """What makes lanes take different sources of the phi, or the same one at different times."""
         if isinstance(before, Loop):
             return [(before, "break")]

@@ -28,7 +28,7 @@ class _Info(ctypes.Structure):
     )
 
 
-class Operand(NamedTuple):
+class MesaOperand(NamedTuple):
     size: int  # 0: the opcode's generic size
     width: int  # components; 0: the opcode works on each component by itself
     kind: int
@@ -49,8 +49,8 @@ class Operand(NamedTuple):
 @frozen
 class MesaOpcode:
     number: int
-    inputs: tuple[Operand, ...]
-    output: Operand
+    inputs: tuple[MesaOperand, ...]
+    output: MesaOperand
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -74,8 +74,8 @@ class MesaOpcode:
 
 @cache
 def mesa_opcodes() -> dict[str, MesaOpcode]:
-    def operand(kind: int, width: int) -> Operand:
-        return Operand(kind & _SIZE_BITS, width, kind & ~_SIZE_BITS)
+    def operand(kind: int, width: int) -> MesaOperand:
+        return MesaOperand(kind & _SIZE_BITS, width, kind & ~_SIZE_BITS)
 
     return {
         info.name.decode(): MesaOpcode(

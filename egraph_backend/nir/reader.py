@@ -8,7 +8,7 @@ from ..machine.chips import TARGETS, find_chip
 from ..machine.memory_model import Space
 from ..support.errors import InputError, Location, UnsupportedError
 from ..support.files import read_text
-from ..support.gc_pause import collector_paused
+from ..support.gc_pause import gc_paused
 from .abi import AbiFile
 from .default_abi import default_abi
 from .float_controls import PRESERVE_ALL, float_mode, implied_controls, satisfies
@@ -30,7 +30,7 @@ def read_shader(path: Path, target: str | None = None, *, index: int | None = No
     return parse_shader(text, str(path), target, abi_json, index=index)
 
 
-@collector_paused()
+@gc_paused()
 def parse_shader(
     text: str, file: str, target: str | None = None, abi_json: str | None = None, *, index: int | None = None
 ) -> Shader:

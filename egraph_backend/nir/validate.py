@@ -32,19 +32,19 @@ class _Validator:
     shader: Shader
     flow: ControlFlow
     meanings: Meanings
-    _homes: dict[Value, Block] = field(factory=dict)
+    _def_blocks: dict[Value, Block] = field(factory=dict)
     _accepted: set[tuple[object, ...]] = field(factory=set)  # a shader has few distinct forms of instruction
 
     def run(self) -> None:
-        homes = self._homes
+        def_blocks = self._def_blocks
         for block in self.flow.predecessors:
-            homes.update({phi.result: block for phi in block.phis})
+            def_blocks.update({phi.result: block for phi in block.phis})
             for each in block.instructions:
                 if isinstance(each, Alu | Intrinsic):
                     self._check_uses(each.sources, block, each.line)
                     self._check_form(each)
                 if each.result:
-                    homes[each.result] = block
+                    def_blocks[each.result] = block
         for block, branch in self.flow.branches.items():
             self._check_uses([branch.condition], block, branch.line)
             if (branch.condition.value.size, len(branch.condition.swizzle)) != (1, 1):
@@ -58,9 +58,9 @@ class _Validator:
 
     def _check_uses(self, sources: Iterable[Source], block: Block, line: int) -> None:
         for source in sources:
-            home = self._homes[source.value]
-            if home is not block and not self.flow.dominates(home, block):
-                cause = f"%{source.value.number} is defined in {home.label}, which does not dominate {block.label}"
+            def_block = self._def_blocks[source.value]
+            if def_block is not block and not self.flow.dominates(def_block, block):
+                cause = f"%{source.value.number} is defined in {def_block.label}, which does not dominate {block.label}"
                 raise self._error(cause, line)
 
     def _check_phi(self, phi: Phi, predecessors: list[Block]) -> None:

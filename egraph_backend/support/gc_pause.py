@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def collector_paused() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Of overlapping pauses in several threads, the first one decides: the collector is never left off."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -32,7 +32,7 @@ def command(file: Path, show_all: bool, only: str, as_json: bool, jobs: int, tim
     from ...nir.mesa_folder import mesa_opcodes
     from ...prove.verdict_text import plain_data
     from ...tools.audit import findings_text as report
-    from ...tools.audit.findings import Outcome
+    from ...tools.audit.findings import AuditVerdict
     from ...tools.audit.judge import audit
     from ...tools.audit.source import read_mesa_rules
 
@@ -46,7 +46,13 @@ def command(file: Path, show_all: bool, only: str, as_json: bool, jobs: int, tim
     if as_json:
         click.echo(json.dumps(list(map(plain_data, findings)), indent=2))
     else:
-        shown = [finding for finding in findings if show_all or finding.outcome is Outcome.REFUTED]
+        shown = [finding for finding in findings if show_all or finding.outcome is AuditVerdict.REFUTED]
         click.echo("\n\n".join([*map(report.describe, shown), "\n".join(report.totals(findings))]))
     found = {finding.outcome for finding in findings}
-    sys.exit(Status.NO if Outcome.REFUTED in found else Status.UNDECIDED if Outcome.UNDECIDED in found else Status.DONE)
+    sys.exit(
+        Status.NO
+        if AuditVerdict.REFUTED in found
+        else Status.UNDECIDED
+        if AuditVerdict.UNDECIDED in found
+        else Status.DONE
+    )

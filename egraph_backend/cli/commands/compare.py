@@ -41,7 +41,7 @@ def command(
     """
     from ...api import shared_compiler
     from ...batch import for_each_file, shader_files
-    from ...tools.bench.comparison import Pair
+    from ...tools.bench.comparison import RowPair
     from ...tools.bench.side_by_side import compile_both, listings, means_as_json, means_as_text, statistics_table
 
     work = partial(compile_both, target=target, options=options, capture=capture)
@@ -49,7 +49,7 @@ def command(
         files, failures = shader_files(inputs), Failures()
         shared_compiler(options)  # bad options are refused once, not for each shader
         compared = failures.successes(for_each_file(work, files, jobs), len(files))
-        if scores := [Pair(str(file), each.aco.score, each.ours.score) for file, each in compared]:
+        if scores := [RowPair(str(file), each.aco.score, each.ours.score) for file, each in compared]:
             click.echo(json_text(means_as_json(scores)) if as_json else means_as_text(scores))
         sys.exit(failures.status)
     sides = work(inputs[0])

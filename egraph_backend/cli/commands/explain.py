@@ -13,7 +13,7 @@ from ..options import PATH, InputOptions, capture_options, compile_options, inpu
 from ..outputs import json_text, refuse_overwriting, require_suffix
 
 if TYPE_CHECKING:
-    from ...tools.explain.listing import Listing
+    from ...tools.explain.listing import NirListing
 
 
 @click.command("explain")
@@ -71,7 +71,7 @@ def command(
         click.echo(explanation_text.as_text(explanation, shown, lost))
 
 
-def _listing(path: Path | None, given: InputOptions, capture: CaptureOptions) -> "Listing":
+def _listing(path: Path | None, given: InputOptions, capture: CaptureOptions) -> "NirListing":
     from ...api import required_target
     from ...tools.explain.listing import expression_listing, shader_listing
     from ..inputs import load_input

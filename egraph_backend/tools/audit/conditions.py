@@ -2,10 +2,10 @@
 
 import re
 
-from ...nir.mesa_folder import Operand
+from ...nir.mesa_folder import MesaOperand
 
 # These say only when a rule pays. Any input can be arranged to meet them, so no counterexample rests on them.
-HARMLESS = (
+PROFITABILITY_CONDITIONS = (
     *("is_used_once", "is_not_const", "is_not_const_and_not_fsign", "is_not_fmul", "is_used_by_non_fsat"),
     *("is_used_by_if", "is_not_used_by_if", "many-comm-expr"),
 )
@@ -61,7 +61,7 @@ _ON_SIGNED = {
 }
 
 
-def guard_for(condition: str, name: str, size: int, is_constant: bool, use: Operand) -> str | None:
+def guard_for(condition: str, name: str, size: int, is_constant: bool, use: MesaOperand) -> str | None:
     """None if it is not known. `use` is the operand that the variable stands as: its type says how to read it."""
     if condition == "is_not_const_zero" and is_constant:
         condition = "is_not_zero"

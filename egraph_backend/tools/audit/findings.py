@@ -8,7 +8,7 @@ from ...prove.results import Counterexample
 from ...support.errors import Location
 
 
-class Outcome(StrEnum):
+class AuditVerdict(StrEnum):
     PROVED = "proved"
     INEXACT = "proved under a freedom"
     REFUTED = "refuted"
@@ -21,7 +21,7 @@ class Finding:
     at: Location
     group: str
     source: str  # the rule as Mesa has it
-    outcome: Outcome
+    outcome: AuditVerdict
     rule: str = ""  # in our language; if it has several versions, the one that the outcome is about
     freedoms: tuple[str, ...] = ()  # that the proof needs, or in spite of which the rule is false
     marks: tuple[str, ...] = ()  # the freedoms that Mesa marks the rule with

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from textwrap import indent
 
 from ...prove.verdict_text import counterexample_lines
-from .findings import Finding, Outcome
+from .findings import AuditVerdict, Finding
 
 _MOST_REASONS = 8
 
 
 def describe(finding: Finding) -> str:
     outcome: str = finding.outcome
-    if finding.outcome is Outcome.INEXACT:
+    if finding.outcome is AuditVerdict.INEXACT:
         outcome = f"proved assuming {', '.join(finding.freedoms)}"
     details = [finding.source, finding.rule]
     if finding.counterexample:
@@ -23,10 +23,10 @@ def describe(finding: Finding) -> str:
 
 def totals(findings: Sequence[Finding]) -> Iterator[str]:
     yield f"{len(findings):6} rule{'s' * (len(findings) != 1)}"
-    for outcome in Outcome:
+    for outcome in AuditVerdict:
         alike = [each for each in findings if each.outcome is outcome]
         yield f"{len(alike):6} {outcome} ({len(alike) / len(findings):.1%})"
-        kinds = Counter(", ".join(each.freedoms) if outcome is Outcome.INEXACT else each.reason for each in alike)
+        kinds = Counter(", ".join(each.freedoms) if outcome is AuditVerdict.INEXACT else each.reason for each in alike)
         shown = [(kind, count) for kind, count in kinds.most_common(_MOST_REASONS) if kind]
         yield from (f"{count:12} {kind}" for kind, count in shown)
         if shown and (rest := len(alike) - sum(count for _, count in shown)):

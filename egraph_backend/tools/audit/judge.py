@@ -15,11 +15,11 @@ from ...prove.results import ProofResult, Verdict
 from ...prove.suggestions import freedom_ladder
 from ...support.errors import InputError
 from ...support.processes import WorkerDied, map_in_processes
-from .findings import Finding, Outcome
+from .findings import AuditVerdict, Finding
 from .patterns import Unsupported
 from .replay import confirms, replay
 from .source import MesaRule
-from .translation import Translation, Version, translate
+from .translation import SizedRule, TranslatedRule, translate
 
 _AS_THE_FOLDER = Settings(flush32=False)  # denormals are kept, and results round to nearest
 _REAL = ("real_arithmetic",)
@@ -33,16 +33,16 @@ def audit(rules: Sequence[MesaRule], timeout: float, jobs: int = 1) -> Generator
     with closing(map_in_processes(partial(_judge, timeout), rules, jobs)) as outcomes:
         for rule, outcome in zip(rules, outcomes, strict=True):
             if isinstance(outcome, WorkerDied):
-                yield Finding(rule.at, rule.group, str(rule), Outcome.UNDECIDED, reason=str(outcome))
+                yield Finding(rule.at, rule.group, str(rule), AuditVerdict.UNDECIDED, reason=str(outcome))
             else:
                 yield outcome
 
 
 def _judge(timeout: float, rule: MesaRule) -> Finding:
     start = time.thread_time()
-    finding = Finding(rule.at, rule.group, str(rule), Outcome.UNSUPPORTED)
+    finding = Finding(rule.at, rule.group, str(rule), AuditVerdict.UNSUPPORTED)
     try:
-        finding = _Trial(finding, translate(rule), start + timeout).finding()
+        finding = _RuleAudit(finding, translate(rule), start + timeout).finding()
     except Unsupported as error:
         finding = evolve(finding, reason=str(error))
     except InputError as error:
@@ -50,10 +50,10 @@ def _judge(timeout: float, rule: MesaRule) -> Finding:
     return evolve(finding, seconds=time.thread_time() - start)
 
 
-class _Trial:
-    def __init__(self, blank: Finding, translation: Translation, deadline: float) -> None:
+class _RuleAudit:
+    def __init__(self, base: Finding, translation: TranslatedRule, deadline: float) -> None:
         self._translation, self._deadline = translation, deadline
-        self._blank = evolve(blank, marks=translation.marks)
+        self._base = evolve(base, marks=translation.marks)
 
     def finding(self) -> Finding:
         """A version that is undecided does not keep a later one from being refuted."""
@@ -66,16 +66,16 @@ class _Trial:
                 proved.append(version)
             elif result.verdict is not Verdict.NEVER_FIRES:
                 failures.append(self._failure(version, result))
-                if failures[-1].outcome is not Outcome.UNDECIDED or time.thread_time() > self._deadline:
+                if failures[-1].outcome is not AuditVerdict.UNDECIDED or time.thread_time() > self._deadline:
                     break
         if failures:
-            return next((each for each in failures if each.outcome is Outcome.REFUTED), failures[0])
+            return next((each for each in failures if each.outcome is AuditVerdict.REFUTED), failures[0])
         if not proved:
             raise Unsupported("its conditions are never all true")
-        outcome = Outcome.INEXACT if needed else Outcome.PROVED
-        return evolve(self._blank, outcome=outcome, rule=_text(proved[0], needed), freedoms=needed)
+        outcome = AuditVerdict.INEXACT if needed else AuditVerdict.PROVED
+        return evolve(self._base, outcome=outcome, rule=_text(proved[0], needed), freedoms=needed)
 
-    def _with_least_freedom(self, version: Version, least: Freedoms) -> ProofResult:
+    def _with_least_freedom(self, version: SizedRule, least: Freedoms) -> ProofResult:
         """It gets no freedom that its marks do not give. `~` gives all."""
         marks = self._translation.marks if version.has_floats else ()
         result = self._decide(version, least, share=0.3 if marks and not least else 1)
@@ -95,15 +95,15 @@ class _Trial:
         real = self._decide(version, _REAL)  # a rounding error does not refute such a rule
         return real if real.verdict in (Verdict.PROVED, Verdict.REFUTED) else evolve(real, verdict=Verdict.UNDECIDED)
 
-    def _decide(self, version: Version, freedoms: Freedoms, share: float = 1) -> ProofResult:
+    def _decide(self, version: SizedRule, freedoms: Freedoms, share: float = 1) -> ProofResult:
         """It may take this share of the time that is left."""
-        (rule,) = read_declarations(_text(version, freedoms), self._blank.at.file)
+        (rule,) = read_declarations(_text(version, freedoms), self._base.at.file)
         assert isinstance(rule, Rule)
         seconds = max((self._deadline - time.thread_time()) * share, 0.05)
         return Prover(shipped_meanings(), seconds, settings=[_AS_THE_FOLDER]).decide(rule)
 
-    def _failure(self, version: Version, result: ProofResult) -> Finding:
-        finding = evolve(self._blank, outcome=Outcome.UNDECIDED, rule=_text(version, result.freedoms))
+    def _failure(self, version: SizedRule, result: ProofResult) -> Finding:
+        finding = evolve(self._base, outcome=AuditVerdict.UNDECIDED, rule=_text(version, result.freedoms))
         example = result.counterexample
         if not example:
             return evolve(
@@ -111,7 +111,7 @@ class _Trial:
                 reason="out of time" if result.reason.startswith("no answer") else "no proof, and no counterexample",
             )
         if dropped := self._translation.dropped:
-            return evolve(finding, outcome=Outcome.UNSUPPORTED, reason=f"it may rest on {', '.join(dropped)}")
+            return evolve(finding, outcome=AuditVerdict.UNSUPPORTED, reason=f"it may rest on {', '.join(dropped)}")
         if example.right_is_undefined:
             return evolve(finding, reason="the replacement is undefined for an input")
         if not confirms(replay(version, example), example):
@@ -120,10 +120,10 @@ class _Trial:
             if result.freedoms != _REAL and (other := self._decide(version, looser)).counterexample:
                 return self._failure(version, other)
             return evolve(finding, reason="Mesa's folder does not confirm the counterexample")
-        return evolve(finding, outcome=Outcome.REFUTED, freedoms=result.freedoms, counterexample=example)
+        return evolve(finding, outcome=AuditVerdict.REFUTED, freedoms=result.freedoms, counterexample=example)
 
 
-def _text(version: Version, freedoms: Freedoms) -> str:
+def _text(version: SizedRule, freedoms: Freedoms) -> str:
     signs_matter = "no_signed_zero" not in freedoms and freedoms != _REAL
     clauses = [] if signs_matter else [f"if {zero} == 0" for zero in version.zeros]
     clauses += [f"assuming {', '.join(freedoms)}"] * bool(freedoms)

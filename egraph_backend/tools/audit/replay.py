@@ -9,10 +9,10 @@ from ...prove.graph import infinity
 from ...prove.results import Counterexample
 from .patterns import Constant, Expression, Pattern
 from .sizes import opcode_at
-from .translation import Version, constant_bits
+from .translation import SizedRule, constant_bits
 
 
-def replay(version: Version, example: Counterexample) -> tuple[int, int]:
+def replay(version: SizedRule, example: Counterexample) -> tuple[int, int]:
     """What Mesa makes of the two sides."""
     inputs = {each.name: each.bits for each in example.inputs}
 

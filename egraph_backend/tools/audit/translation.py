@@ -8,7 +8,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from ...lang.lane_floats import to_bits, to_doubles
-from .conditions import HARMLESS, MARKS, guard_for
+from .conditions import MARKS, PROFITABILITY_CONDITIONS, guard_for
 from .patterns import (
     Constant,
     Expression,
@@ -28,7 +28,7 @@ _DIVISIONS = ("udiv", "umod", "idiv", "irem", "imod")
 
 
 @frozen(eq=False)
-class Version:
+class SizedRule:
     left: Pattern
     right: Pattern
     sizes: Sizes
@@ -48,20 +48,20 @@ class Version:
 
 
 @frozen(eq=False)
-class Translation:
-    versions: list[Version]
+class TranslatedRule:
+    versions: list[SizedRule]
     marks: tuple[str, ...]  # the freedoms that the rule owns up to
     dropped: tuple[str, ...]
 
 
-def translate(rule: MesaRule) -> Translation:
+def translate(rule: MesaRule) -> TranslatedRule:
     """Raises Unsupported."""
     if not (isinstance(rule.parts, list) and len(rule.parts) >= 2 and isinstance(rule.parts[0], list)):
         raise Unsupported("it is not written in Mesa's notation")
     search, replacement = map(parse_pattern, rule.parts[:2])
     search, replacement = _in_used_bits(search, replacement)
     conditions = [each for part in parts_of(search) if isinstance(part, Expression) for each in part.conditions]
-    dropped = [each for each in conditions if each not in (*HARMLESS, *MARKS)]
+    dropped = [each for each in conditions if each not in (*PROFITABILITY_CONDITIONS, *MARKS)]
     # A condition on the driver's options only picks drivers. One on the shader may be about its float controls.
     for enabled in rule.parts[2:3]:
         dropped += ["a condition on the shader"] * ("info->" in str(enabled) or str(enabled).lower() == "false")
@@ -71,7 +71,7 @@ def translate(rule: MesaRule) -> Translation:
         raise Unsupported("no constant of its sizes can match")
     dropped += [each for version in matchable for each in version.dropped]
     marks = sorted({MARKS[each] for each in conditions if each in MARKS})
-    return Translation(matchable, tuple(marks), tuple(dict.fromkeys(dropped)))
+    return TranslatedRule(matchable, tuple(marks), tuple(dict.fromkeys(dropped)))
 
 
 def _in_used_bits(search: Pattern, replacement: Pattern) -> tuple[Pattern, Pattern]:
@@ -106,7 +106,7 @@ class _Writer:
         self._guards: list[str] = []
         self._dropped: list[str] = []
 
-    def version(self) -> Version | None:
+    def version(self) -> SizedRule | None:
         """None if the search pattern has a float that its size cannot hold."""
         matched = list(parts_of(self._left))
         for part in matched:
@@ -129,7 +129,7 @@ class _Writer:
                 self._guards += self._index_guard(part)
         text = f"{self._text(self._left, set())} => {self._text(self._right)}"
         text += "".join(f"\n    if {guard}" for guard in dict.fromkeys(self._guards))
-        return Version(self._left, self._right, self._sizes, self._names, text, tuple(self._dropped))
+        return SizedRule(self._left, self._right, self._sizes, self._names, text, tuple(self._dropped))
 
     def _guards_of(self, expression: Expression) -> Iterator[str]:
         if expression.name in _DIVISIONS:  # the folder gives zero, but shaders may not count on it
@@ -137,7 +137,7 @@ class _Writer:
         yield from self._index_guard(expression)
         for operand, use in zip(expression.operands, mesa_opcode(expression.name).inputs, strict=True):
             if isinstance(operand, Variable):
-                for condition in (each for each in operand.conditions if each not in HARMLESS):
+                for condition in (each for each in operand.conditions if each not in PROFITABILITY_CONDITIONS):
                     if guard := guard_for(condition, operand.name, self._sizes[operand], operand.is_constant, use):
                         yield guard
                     else:

@@ -14,7 +14,7 @@ from ...support.files import TextFile
 from ...support.schema import Document, between, one_of
 from ...support.tables import printable
 from .comparison import Results
-from .rows import Outcome, Row
+from .rows import Row, RowStatus
 from .shaders import named_shaders
 
 _NAMES = {
@@ -60,7 +60,7 @@ def _row(stated: _Stated) -> Row:
         row["waves"] = -(-row["waves"] // 2)  # RADV counts them as waves of 32
     if not machine.chip.sgpr_file:
         row.pop("sgprs", None)
-    return {**row, "status": Outcome.OK.value}
+    return {**row, "status": RowStatus.OK.value}
 
 
 def as_allocated(results: Results) -> Results:

@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 
 from ...support.errors import InputError, Location, suggestion
 from ...support.files import read_text
-from .rows import Outcome, Row, read_rows
+from .rows import Row, RowStatus, read_rows
 
 # With the labels, and in the order, that Mesa's commit messages have.
 LABELS = {
@@ -58,7 +58,7 @@ def read_results(path: Path) -> list[Results]:
     return [Results(str(path) + f" [{name}]" * (len(found) > 1), name, rows) for name, rows in found.items()]
 
 
-class Pair(NamedTuple):
+class RowPair(NamedTuple):
     shader: str
     before: Row
     after: Row
@@ -91,7 +91,7 @@ class Comparison:
     target: str
     before: Results
     after: Results
-    pairs: Sequence[Pair]  # the shaders that compiled on both sides, from the same input
+    pairs: Sequence[RowPair]  # the shaders that compiled on both sides, from the same input
     left_out: Mapping[str, Sequence[str]]  # the others, by reason
 
     @cached_property
@@ -99,7 +99,7 @@ class Comparison:
         return [name for name in LABELS if all(name in pair.before and name in pair.after for pair in self.pairs)]
 
     @cached_property
-    def affected(self) -> list[Pair]:
+    def affected(self) -> list[RowPair]:
         """Their code differs, or a statistic does."""
         return [
             pair
@@ -125,14 +125,14 @@ class Comparison:
         ratios = self.ratios(statistic)
         return geometric_mean(ratios) if ratios else None
 
-    def helped(self, statistic: str) -> list[Pair]:
+    def helped(self, statistic: str) -> list[RowPair]:
         return sorted((pair for pair in self.pairs if pair.gain(statistic) > 0), key=lambda p: -p.gain(statistic))
 
-    def hurt(self, statistic: str) -> list[Pair]:
+    def hurt(self, statistic: str) -> list[RowPair]:
         return sorted((pair for pair in self.pairs if pair.gain(statistic) < 0), key=lambda p: p.gain(statistic))
 
 
-def _differ(pair: Pair, column: str) -> bool:
+def _differ(pair: RowPair, column: str) -> bool:
     return column in pair.before and column in pair.after and pair.before[column] != pair.after[column]
 
 
@@ -159,17 +159,17 @@ def compare(before: Results, after: Results) -> Iterator[Comparison]:
     for target in after.rows:
         if target in before.rows:
             old, new = before.rows[target], after.rows[target]
-            pairs: list[Pair] = []
+            pairs: list[RowPair] = []
             left_out: dict[str, list[str]] = {}
             for shader in sorted(new.keys() if before.is_aco else old.keys() | new.keys()):
                 if reason := _why_left_out(shader, old.get(shader), new.get(shader)):
                     left_out.setdefault(reason, []).append(shader)
                 else:
-                    pairs.append(Pair(shader, old[shader], new[shader]))
+                    pairs.append(RowPair(shader, old[shader], new[shader]))
             yield Comparison(target, before, after, pairs, left_out)
 
 
-def compare_pairs(before: str, after: str, pairs: Sequence[Pair]) -> list[Comparison]:
+def compare_pairs(before: str, after: str, pairs: Sequence[RowPair]) -> list[Comparison]:
     """Of rows that come from no results file. Each has its `target`."""
     targets = dict.fromkeys(str(pair.after["target"]) for pair in pairs)
     sides = Results(before, before, {}), Results(after, after, {})
@@ -179,6 +179,6 @@ def compare_pairs(before: str, after: str, pairs: Sequence[Pair]) -> list[Compar
 def _why_left_out(shader: str, before: Row | None, after: Row | None) -> str:
     if not before or not after:
         return "with no row before" if after else "with no row after"
-    if failed := [side for side, row in (("before", before), ("after", after)) if row["status"] != Outcome.OK]:
+    if failed := [side for side, row in (("before", before), ("after", after)) if row["status"] != RowStatus.OK]:
         return f"that failed {' and '.join(failed)}"
-    return "whose input changed" if _differ(Pair(shader, before, after), "input_hash") else ""
+    return "whose input changed" if _differ(RowPair(shader, before, after), "input_hash") else ""

@@ -7,7 +7,7 @@ from attrs import asdict
 
 from ...support.tables import printable, table
 from .aco import CAVEATS
-from .comparison import LABELS, MORE_IS_BETTER, Comparison, Pair, relative
+from .comparison import LABELS, MORE_IS_BETTER, Comparison, RowPair, relative
 
 _MOST_NAMES = 5
 _OWN_CAVEAT = "Latency and InvThroughput are estimates from a static model, not timings."
@@ -46,11 +46,11 @@ def omissions(comparison: Comparison) -> Iterator[str]:
         yield printable(f"Left out {len(shaders)} {reason}: {names}")
 
 
-def extremes(comparison: Comparison, by: str) -> dict[str, list[Pair]]:
+def extremes(comparison: Comparison, by: str) -> dict[str, list[RowPair]]:
     return {"helped": comparison.helped(by), "hurt": comparison.hurt(by)} if by in comparison.statistics else {}
 
 
-def change(pair: Pair, statistic: str) -> str:
+def change(pair: RowPair, statistic: str) -> str:
     before, after = pair.values(statistic)
     return f"{before:.0f} -> {after:.0f} ({percent(relative(before, after))})"
 

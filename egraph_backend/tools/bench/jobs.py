@@ -13,7 +13,7 @@ from ...support.errors import BackendError, InputError, ToolError
 from ...support.files import decode_text
 from ...support.processes import Pool, WorkerDied, time_limit
 from .provenance import compiler_version, digest, library_versions, settings
-from .rows import FORMAT, STATISTICS, Outcome, Row
+from .rows import FORMAT, STATISTICS, Row, RowStatus
 from .sweep import Configuration
 
 _MOST_COMPILERS = 256
@@ -35,12 +35,12 @@ class Job:
     def input_hash(self) -> str:
         return digest(self.nir, self.abi or b"")
 
-    def row(self, configuration: Configuration, outcome: Outcome, message: str = "") -> Row:
+    def row(self, configuration: Configuration, status: RowStatus, message: str = "") -> Row:
         return {
             "shader": self.shader,
             "target": self.target,
             "configuration": configuration.name,
-            "status": outcome.value,
+            "status": status.value,
             "message": message,
             **settings(configuration.options),
             "input_hash": self.input_hash,
@@ -65,8 +65,8 @@ def run_job(pool: Pool[Job, Row], job: Job) -> list[Row]:
         if not isinstance(result, WorkerDied):
             return result
         if result.timed_out:
-            return job.row(configuration, Outcome.TIMEOUT, f"no result in {job.timeout:g} s")
-        return job.row(configuration, Outcome.CRASHED, str(result))
+            return job.row(configuration, RowStatus.TIMEOUT, f"no result in {job.timeout:g} s")
+        return job.row(configuration, RowStatus.CRASHED, str(result))
 
     results = pool.run([evolve(job, configurations=[each]) for each in job.configurations])
     return list(map(row, job.configurations, results))
@@ -93,11 +93,11 @@ class Runner:
                 start = time.process_time() - (explored.seconds if explored else 0)
                 stages = compiler.stages(shader, explored)
                 self._last = {key: (shader, stages.explored)}
-                return {**job.row(configuration, Outcome.OK), **_measure(stages, time.process_time() - start)}
+                return {**job.row(configuration, RowStatus.OK), **_measure(stages, time.process_time() - start)}
         except BackendError as error:
-            return job.row(configuration, Outcome.REFUSED, str(error))
+            return job.row(configuration, RowStatus.REFUSED, str(error))
         except BaseException as error:  # a panic in egglog is no Exception
-            return job.row(configuration, Outcome.CRASHED, describe_bug(error)[:1000])
+            return job.row(configuration, RowStatus.CRASHED, describe_bug(error)[:1000])
 
     def _compiler(self, configuration: Configuration) -> Compiler:
         if configuration not in self._compilers:

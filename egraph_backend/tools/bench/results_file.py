@@ -16,7 +16,7 @@ from typing import BinaryIO
 from ...support.errors import InputError, Location
 from ...support.files import decode_text, file_errors
 from ...support.tables import printable
-from .rows import HEADER, KEY, Outcome, Row, line_of, read_rows
+from .rows import HEADER, KEY, Row, RowStatus, line_of, read_rows
 
 
 class ResultsFile:
@@ -53,11 +53,11 @@ class ResultsFile:
                 cause = f"it has rows made with {what}; give --fresh to replace them, or another --out"
                 raise InputError(cause, Location(str(self._path)))
 
-    def status(self, key: tuple[str, str, str], input_hash: str) -> Outcome | None:
+    def status(self, key: tuple[str, str, str], input_hash: str) -> RowStatus | None:
         """None if there is no row for the shader as it is now."""
         query = "SELECT status FROM rows WHERE shader = ? AND target = ? AND configuration = ? AND input_hash = ?"
         found = self._index.execute(query, (*map(printable, key), input_hash)).fetchone()
-        return Outcome(found[0]) if found else None
+        return RowStatus(found[0]) if found else None
 
     def add(self, rows: list[Row]) -> list[Row]:
         self._append("".join(map(line_of, rows)))

@@ -31,7 +31,7 @@ _NEEDED = (*KEY, "status", "format")
 _FORMULA = re.compile(r"\s*[=+\-@']")
 
 
-class Outcome(StrEnum):
+class RowStatus(StrEnum):
     OK = "ok"
     REFUSED = "refused"  # bad or unsupported input
     TIMEOUT = "timeout"
@@ -87,8 +87,8 @@ def _row(cells: Iterable[tuple[str, str]], at: Location) -> Row:
     if row.get("format") != FORMAT:
         raise InputError(f"this row has format `{row.get('format', '')}`, and only {FORMAT} can be read", at)
     row["status"] = status = str(row.get("status", "")).strip().lower()
-    if status not in list(Outcome):
-        raise InputError(f"`status` must be one of {', '.join(Outcome)}, not `{status}`", at)
+    if status not in list(RowStatus):
+        raise InputError(f"`status` must be one of {', '.join(RowStatus)}, not `{status}`", at)
     return row
 
 

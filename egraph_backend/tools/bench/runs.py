@@ -17,7 +17,7 @@ from .executors import Executor
 from .jobs import Job
 from .provenance import compiler_version, settings
 from .results_file import ResultsFile
-from .rows import Outcome, Row
+from .rows import Row, RowStatus
 from .shaders import Sample, named_shaders, targets_of
 from .sweep import Configuration, Sweep
 
@@ -75,7 +75,7 @@ def run(plan: Plan, results: ResultsFile, executor: Executor, *, timeout: float,
             try:
                 rows = future.result()
             except executor.job_errors as error:
-                rows = _all(job, Outcome.CRASHED, str(error))
+                rows = _all(job, RowStatus.CRASHED, str(error))
             yield from results.add(rows)
 
     configurations = _sharing_saturations(plan.configurations)
@@ -83,11 +83,11 @@ def run(plan: Plan, results: ResultsFile, executor: Executor, *, timeout: float,
         job, unreadable = _job(Job(name, target, str(path), b"", None, configurations, timeout, compiler_version()))
         input_hash = job.input_hash
         statuses = [results.status((name, target, each.name), input_hash) for each in configurations]
-        kept = [status is Outcome.OK or (status is not None and not retry) for status in statuses]
+        kept = [status is RowStatus.OK or (status is not None and not retry) for status in statuses]
         job = evolve(job, configurations=[each for each, done in zip(configurations, kept, strict=True) if not done])
         yield from [None] * sum(kept)
         if unreadable:
-            yield from results.add(_all(job, Outcome.REFUSED, unreadable))
+            yield from results.add(_all(job, RowStatus.REFUSED, unreadable))
         elif job.configurations:
             running[executor.submit(job)] = job
             while len(running) >= _JOBS_PER_SLOT * max(executor.slots(), 1):
@@ -114,5 +114,5 @@ def _job(empty: Job) -> tuple[Job, str]:
         return empty, str(error)
 
 
-def _all(job: Job, outcome: Outcome, message: str) -> list[Row]:
-    return [job.row(each, outcome, message) for each in job.configurations]
+def _all(job: Job, status: RowStatus, message: str) -> list[Row]:
+    return [job.row(each, status, message) for each in job.configurations]

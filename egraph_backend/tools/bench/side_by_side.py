@@ -22,7 +22,7 @@ from ...support.errors import InputError, Location
 from ...support.files import TextFile, read_bytes, read_text
 from ...support.schema import Document, between
 from ...support.tables import table
-from .comparison import Comparison, Pair, compare_pairs
+from .comparison import Comparison, RowPair, compare_pairs
 from .rows import Row
 from .score import MEASURES, score
 
@@ -101,7 +101,7 @@ def statistics_table(sides: Sides) -> list[str]:
     return table([("", "egb", "ACO", "egb/ACO"), *rows], "<20 >7 >7 >8", gap=" ")
 
 
-def means_as_json(scores: Sequence[Pair]) -> dict[str, Any]:
+def means_as_json(scores: Sequence[RowPair]) -> dict[str, Any]:
     targets = [
         {
             "target": each.target,
@@ -116,7 +116,7 @@ def means_as_json(scores: Sequence[Pair]) -> dict[str, Any]:
     return {"version": 1, "targets": targets, "shaders": shaders}
 
 
-def means_as_text(scores: Sequence[Pair]) -> str:
+def means_as_text(scores: Sequence[RowPair]) -> str:
     lines = []
     for each in _comparisons(scores):
         title = f"{each.target}: {len(each.pairs)} compared"
@@ -130,10 +130,10 @@ def means_as_text(scores: Sequence[Pair]) -> str:
     return "\n".join([*lines, _CAVEAT])
 
 
-def _comparisons(scores: Sequence[Pair]) -> list[Comparison]:
+def _comparisons(scores: Sequence[RowPair]) -> list[Comparison]:
     """Zero counts as one, so that every shader has a ratio."""
 
     def floored(row: Row) -> Row:
         return {name: value or 1 for name, value in row.items()}
 
-    return compare_pairs("ACO", "egb", [Pair(shader, floored(aco), floored(ours)) for shader, aco, ours in scores])
+    return compare_pairs("ACO", "egb", [RowPair(shader, floored(aco), floored(ours)) for shader, aco, ours in scores])

@@ -12,7 +12,7 @@ from attrs import define, evolve, field, frozen
 from ...api import shared_compiler
 from ...options import Options
 from ...support.files import TextFile
-from ...support.gc_pause import collector_paused
+from ...support.gc_pause import gc_paused
 from ...support.processes import WorkerDied, map_in_processes
 from ...support.progress import with_progress
 from .frequencies import Family, Frequencies
@@ -57,26 +57,26 @@ def discover(counts: Frequencies, options: Options, effort: Effort) -> list[Disc
         families, known = list(group), _with_rules(options, (each.text for each in found.values()))
         searched = [(family, family.promising()) for family in families]
         tasks = [
-            Task(family.setting, tuple(zip(snippets, (each.cost for each in priced), strict=True)))
+            Task(family.prototype, tuple(zip(snippets, (each.cost for each in priced), strict=True)))
             for (family, snippets), priced in zip(searched, _prices(searched, known), strict=True)
         ]
         names: dict[Draft, str] = {}
-        fruitful = []
+        successful = []
         with closing(map_in_processes(partial(synthesize, options, effort.timeout), tasks, effort.jobs)) as outcomes:
             for family, drafts in zip(families, with_progress(outcomes, len(tasks)), strict=True):
                 if drafts and not isinstance(drafts, WorkerDied):  # the prover can run out of memory
-                    fruitful.append(family)
+                    successful.append(family)
                     for draft in drafts:
                         names.setdefault(draft, _name(draft, {*found, *names.values()}, options))
-        found |= _gains(fruitful, {name: draft for draft, name in names.items()}, known)
+        found |= _gains(successful, {name: draft for draft, name in names.items()}, known)
     return sorted(found.values(), key=lambda each: -round(each.saving, 3))
 
 
 def _gains(families: Sequence[Family], drafts: dict[str, Draft], known: Options) -> dict[str, Discovery]:
     wanted = [(family, family.commonest(_PRICED_SNIPPETS)) for family in families]
-    hopeful = _with_rules(known, (draft.named(name) for name, draft in drafts.items()))
+    with_drafts = _with_rules(known, (draft.named(name) for name, draft in drafts.items()))
     found: dict[str, Discovery] = {}
-    for (family, snippets), old, new in zip(wanted, _prices(wanted, known), _prices(wanted, hopeful), strict=True):
+    for (family, snippets), old, new in zip(wanted, _prices(wanted, known), _prices(wanted, with_drafts), strict=True):
         for snippet, before, after in zip(snippets, old, new, strict=True):
             used = sorted(after.rules.intersection(drafts)) if after.cost < before.cost - _EPSILON else []
             for name in used:
@@ -87,15 +87,15 @@ def _gains(families: Sequence[Family], drafts: dict[str, Draft], known: Options)
     return found
 
 
-@collector_paused()
+@gc_paused()
 def _prices(wanted: Sequence[tuple[Family, list[Snippet]]], options: Options) -> list[list[Price]]:
     """The families of one target are priced together, on the machine of the first."""
     flat: dict[str, Iterator[Price]] = {}
     for family, _ in wanted:
-        if (target := family.setting.abi.target) not in flat:
-            snippets = [each for other, some in wanted if other.setting.abi.target == target for each in some]
-            flat[target] = iter(prices(snippets, shared_compiler(options).selector(family.setting)))
-    return [list(islice(flat[family.setting.abi.target], len(snippets))) for family, snippets in wanted]
+        if (target := family.prototype.abi.target) not in flat:
+            snippets = [each for other, some in wanted if other.prototype.abi.target == target for each in some]
+            flat[target] = iter(prices(snippets, shared_compiler(options).selector(family.prototype)))
+    return [list(islice(flat[family.prototype.abi.target], len(snippets))) for family, snippets in wanted]
 
 
 def _with_rules(options: Options, texts: Iterable[str]) -> Options:

@@ -25,7 +25,7 @@ _MOST_NUMBERS = 2  # among the operands of an instruction; one fewer beside anot
 _Indices = NDArray[np.intp]
 
 
-class Candidate(NamedTuple):
+class Replacement(NamedTuple):
     cost: float
     tree: Tree
 
@@ -40,13 +40,13 @@ class _Pool(NamedTuple):
     costs: NDArray[np.float64]
 
 
-def cheaper(snippet: Snippet, limit: float, components: Sequence[Component], evaluator: Evaluator) -> list[Candidate]:
+def cheaper(snippet: Snippet, limit: float, components: Sequence[Component], evaluator: Evaluator) -> list[Replacement]:
     """Those that agree with it on every vector and cost at most `limit`, best first."""
     search = _Search(snippet, limit, components, evaluator)
     found = list(search.of_operands()) or list(search.of_one()) or list(search.of_two())
 
-    def rank(each: Candidate) -> tuple[float, bool, int]:
-        return round(each.cost, 6), needs_facts(snippet, each.tree, evaluator), search.oddity(each.tree)
+    def rank(each: Replacement) -> tuple[float, bool, int]:
+        return round(each.cost, 6), needs_facts(snippet, each.tree, evaluator), search.formula_length(each.tree)
 
     return sorted(found, key=rank)
 
@@ -57,7 +57,7 @@ class _Search:
         self.variables = variables(snippet.tree)
         self.scope = sample(snippet, _VECTORS)
         self.wanted = evaluator.tree(snippet.tree, self.scope)
-        self.quick = _telling(self.wanted)
+        self.quick = _discriminating_vectors(self.wanted)
         self.needed = sum(1 << at for at, each in enumerate(self.variables) if self._depends_on(each.name))
         sizes = sorted({each.size for each in walk(snippet.tree)} | {1})
         self.has_floats = any(self._is_float(each) for each in walk(snippet.tree) if isinstance(each, Call))
@@ -71,39 +71,39 @@ class _Search:
         self.formulas = {k: v for size in sizes[1:] for k, v in derivations(constants, size, evaluator).items()}
         self.pool = self._pool([*self.variables, *(tree for tree, _ in snippet.shared), *self.formulas])
 
-    def of_operands(self) -> Iterator[Candidate]:
+    def of_operands(self) -> Iterator[Replacement]:
         trees = (*self.pool.trees, Number(int(self.wanted[0]), self.snippet.tree.size))
-        return (Candidate(0, tree) for tree in dict.fromkeys(trees) if self._agrees(tree))
+        return (Replacement(0, tree) for tree in dict.fromkeys(trees) if self._agrees(tree))
 
-    def of_one(self) -> Iterator[Candidate]:
+    def of_one(self) -> Iterator[Replacement]:
         return self._roots(self.pool, 0)
 
-    def of_two(self) -> Iterator[Candidate]:
+    def of_two(self) -> Iterator[Replacement]:
         """Floats are slow to evaluate and to prove, and have few identities."""
         if self.has_floats or not self.components or 2 * self.components[0].cost > self.limit:
             return iter(())
         return self._roots(self._with_instructions(), 1)
 
-    def oddity(self, tree: Tree) -> int:
+    def formula_length(self, tree: Tree) -> int:
         """The length of its constants' formulas: a short one is more likely to be the reason that it works."""
         used = (each for each in walk(tree) if isinstance(each, Number))
         return sum(len(self.formulas[each][0]) if self.formulas.get(each) else 1 for each in used)
 
-    def _roots(self, pool: _Pool, instructions: int) -> Iterator[Candidate]:
-        fillings: dict[tuple[int, ...], tuple[_Indices, NDArray[np.float64]]] = {}
+    def _roots(self, pool: _Pool, instructions: int) -> Iterator[Replacement]:
+        tuples: dict[tuple[int, ...], tuple[_Indices, NDArray[np.float64]]] = {}
         for component in (each for each in self.components if each.size == self.snippet.tree.size):
-            if component.operands not in fillings:
-                rows = _fillings(pool, component.operands, instructions)
+            if component.operands not in tuples:
+                rows = _operand_tuples(pool, component.operands, instructions)
                 rows = rows[:, np.bitwise_or.reduce(pool.reads[rows]) & self.needed == self.needed]
-                fillings[component.operands] = rows, pool.costs[rows].sum(axis=0)
-            rows, costs = fillings[component.operands]
+                tuples[component.operands] = rows, pool.costs[rows].sum(axis=0)
+            rows, costs = tuples[component.operands]
             rows = rows[:, costs + component.cost <= self.limit]
             for values, wanted in zip(pool.values, self.wanted[self.quick], strict=True):
                 if rows.size:
                     rows = rows[:, component.evaluate(*values[rows])[0] == wanted]
             for row in islice(rows.T, _MOST_SURVIVORS):
                 if self._agrees(tree := _call(component, pool, row)):
-                    yield Candidate(component.cost + float(pool.costs[row].sum()), tree)
+                    yield Replacement(component.cost + float(pool.costs[row].sum()), tree)
 
     def _with_instructions(self) -> _Pool:
         """The pool, and each different value that one instruction of up to two operands makes from it."""
@@ -113,7 +113,7 @@ class _Search:
         seen = {(tree.size, column.tobytes()) for tree, column in zip(trees, values, strict=True)}
         for component in self.components:
             if len(component.operands) <= 2 and component.cost + self.components[0].cost <= self.limit:
-                rows = _fillings(base, component.operands, 0)
+                rows = _operand_tuples(base, component.operands, 0)
                 (results,) = component.evaluate(*(base.values.T[row].ravel() for row in rows))
                 for row, column in zip(rows.T, results.reshape(-1, len(self.quick)), strict=True):
                     if (key := (component.size, column.tobytes())) not in seen and column.min() != column.max():
@@ -146,7 +146,7 @@ class _Search:
         return any(is_float(gate.op) for gate in function.circuit.gates)
 
 
-def _telling(wanted: Lanes) -> _Indices:
+def _discriminating_vectors(wanted: Lanes) -> _Indices:
     """A few vectors, with as many different results as may be, and the rare results first."""
     _, kinds, counts = np.unique(wanted, return_inverse=True, return_counts=True)
     by_kind = np.argsort(kinds, kind="stable")
@@ -155,7 +155,7 @@ def _telling(wanted: Lanes) -> _Indices:
     return np.lexsort((counts[kinds], repeats))[:_QUICK_VECTORS]
 
 
-def _fillings(pool: _Pool, sizes: Sequence[int], instructions: int) -> _Indices:
+def _operand_tuples(pool: _Pool, sizes: Sequence[int], instructions: int) -> _Indices:
     """Columns of operands, with exactly this many instructions among them, and not only numbers."""
     plain = [np.flatnonzero((pool.sizes == size) & (pool.costs == 0)) for size in sizes]
     most_numbers = min(_MOST_NUMBERS - instructions, len(sizes) - 1)

@@ -1,4 +1,4 @@
-"""The snippets of many shaders, grouped by outline."""
+"""The snippets of many shaders, grouped by shape."""
 
 import math
 from collections import Counter
@@ -11,19 +11,19 @@ from ...api import load_shader, shared_compiler
 from ...driver.options import CaptureOptions
 from ...nir.shader import Shader
 from ...options import Options
-from ...support.gc_pause import collector_paused
+from ...support.gc_pause import gc_paused
 from .mining import snippets
-from .trees import Snippet, outline
+from .trees import Snippet, shape
 
 
 class Mined(NamedTuple):
-    setting: Shader  # without its body: it stands for the machine and the float mode
+    prototype: Shader  # without its body: it stands for the machine and the float mode
     snippets: Counter[tuple[int, Snippet]]
 
 
 def mine_shader(path: Path, target: str | None, options: Options, capture: CaptureOptions, most_steps: int) -> Mined:
     shader, compiler = load_shader(path, target=target, capture=capture), shared_compiler(options)
-    with collector_paused():
+    with gc_paused():
         stages = compiler.stages(shader)
         return Mined(evolve(shader, body=[]), snippets(stages.explored.saturated, stages.chosen, most_steps))
 
@@ -33,7 +33,7 @@ class Family:
     """Snippets that differ only in their constants and circumstances."""
 
     steps: int
-    setting: Shader
+    prototype: Shader
     counts: dict[Snippet, Counter[str]] = field(factory=dict)  # by shader
 
     @property
@@ -60,8 +60,8 @@ class Frequencies:
     def add(self, name: str, found: Mined) -> None:
         self.shaders += 1
         for (steps, snippet), count in found.snippets.items():
-            key = found.setting.abi.target, steps, snippet.is_scalar, outline(snippet.tree)
-            family = self.families.setdefault(key, Family(steps, found.setting))
+            key = found.prototype.abi.target, steps, snippet.is_scalar, shape(snippet.tree)
+            family = self.families.setdefault(key, Family(steps, found.prototype))
             family.counts.setdefault(snippet, Counter())[name] += count
 
     def commonest(self, limit: int) -> list[Family]:

@@ -40,24 +40,24 @@ class Draft:
         return f"rule {name}: {self.left} => {self.right}" + f"\n    if {' and '.join(self.guards)}" * bool(self.guards)
 
 
-class Problem(NamedTuple):
+class Conjecture(NamedTuple):
     snippet: Snippet
     replacement: Tree
     evaluator: Evaluator
     prove: Callable[[Draft], ProofResult]
 
 
-def generalized(problem: Problem) -> Draft | None:
+def generalized(conjecture: Conjecture) -> Draft | None:
     """A proved rule that covers the snippet, if one is found."""
-    constants = named_constants(problem.snippet.tree)
-    is_conditional = needs_facts(problem.snippet, problem.replacement, problem.evaluator)
+    constants = named_constants(conjecture.snippet.tree)
+    is_conditional = needs_facts(conjecture.snippet, conjecture.replacement, conjecture.evaluator)
     timeouts = 0
 
     def proved(names: Sequence[str]) -> Draft | None:
         nonlocal timeouts
-        attempt = _Attempt(problem, {name: constants[name] for name in names}, is_conditional)
+        attempt = _Attempt(conjecture, {name: constants[name] for name in names}, is_conditional)
         for draft in islice(attempt.drafts(), _MOST_PROOFS):
-            if (result := problem.prove(draft)).proved:
+            if (result := conjecture.prove(draft)).proved:
                 return draft
             if not result.counterexample:
                 timeouts += 1
@@ -72,8 +72,8 @@ def generalized(problem: Problem) -> Draft | None:
 
 
 class _Attempt:
-    def __init__(self, problem: Problem, constants: Mapping[str, Number], is_conditional: bool) -> None:
-        self.snippet, self.replacement, self.evaluator, _ = problem
+    def __init__(self, conjecture: Conjecture, constants: Mapping[str, Number], is_conditional: bool) -> None:
+        self.snippet, self.replacement, self.evaluator, _ = conjecture
         self.constants = constants
         self.scope = _samples(self.snippet, constants)
         self.on_settings: list[str] = []
@@ -93,7 +93,7 @@ class _Attempt:
         tree = self.snippet.tree
         while True:
             holds = {guard: np.asarray(self.evaluator.formula(guard, 1, self.scope), np.bool_) for guard in self.guards}
-            if (guards := _separating(self._agreement(self.spellings), holds)) is None:
+            if (guards := _separating_guards(self._agreement(self.spellings), holds)) is None:
                 return
             allowed = _all(holds, guards, len(next(iter(self.scope.values()))[1]))
             if any(len(np.unique(self.scope[name][1][allowed])) < _FEWEST_VALUES for name in self.constants):
@@ -168,7 +168,7 @@ def _samples(snippet: Snippet, constants: Mapping[str, Number]) -> dict[str, tup
     return scope
 
 
-def _separating(agrees: _Flags, holds: Mapping[str, _Flags]) -> list[str] | None:
+def _separating_guards(agrees: _Flags, holds: Mapping[str, _Flags]) -> list[str] | None:
     """A few guards that leave no sample on which the sides differ, and many on which they agree."""
 
     def merit(guards: Sequence[str]) -> tuple[int, int]:

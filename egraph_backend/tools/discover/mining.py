@@ -10,7 +10,7 @@ from ...lang.terms import Function, Term, subterms
 from ...saturate.saturation import Saturated
 from ...translate.uses import Place
 from ..lineage import Application, Lineage
-from .trees import VARIABLE_NAMES, Call, Number, Operand, Snippet, Tree, Variable
+from .trees import VARIABLE_NAMES, Call, Number, Snippet, Tree, Variable, VariableFacts
 
 _REGISTERS = (Place.VGPR, Place.SGPR, Place.MASK, Place.SCC)
 _MOST_NUMBERS = 4
@@ -22,7 +22,7 @@ class _Pattern(NamedTuple):
     args: tuple["_Pattern | Number | int", ...]  # an int is a class
 
 
-class _Step(NamedTuple):
+class _Selection(NamedTuple):
     """How a value is computed: the left side of the rule that selected it, with what was folded in."""
 
     pattern: _Pattern
@@ -38,7 +38,7 @@ def snippets(saturated: Saturated, chosen: Chosen, most_steps: int) -> Counter[t
 class _Miner:
     def __init__(self, saturated: Saturated, chosen: Chosen) -> None:
         self.graph, self.chosen = saturated.graph, chosen
-        self.steps: dict[int, _Step] = {}
+        self.steps: dict[int, _Selection] = {}
         self.places: dict[int, Place] = {}  # where each value is first
         self.users: dict[int, set[int]] = defaultdict(set)
         lineage = Lineage(saturated, chosen)
@@ -52,7 +52,7 @@ class _Miner:
                 folded = {match.binding[0]: match for match in matches[1:] if match.binding[0] != value}
                 pattern = self._pattern(matches[0], matches[0].action.instance.left, folded)
                 assert isinstance(pattern, _Pattern)
-                self.steps[value] = _Step(pattern, place, tuple(dict.fromkeys(_classes(pattern))))
+                self.steps[value] = _Selection(pattern, place, tuple(dict.fromkeys(_classes(pattern))))
         self._find_users()
 
     def snippets(self, most_steps: int) -> Iterator[tuple[int, Snippet]]:
@@ -136,10 +136,10 @@ class _Miner:
         assert isinstance(tree, Call)
         return Snippet(tree, self.steps[window[0]].place, tuple(map(self._operand, names)), tuple(shared.items()))
 
-    def _operand(self, value: int) -> Operand:
+    def _operand(self, value: int) -> VariableFacts:
         graph = self.graph
         place = self.places.get(value, Place.SGPR if graph.uniform[value] else Place.VGPR)
-        return Operand(
+        return VariableFacts(
             Place.MASK if graph.sizes[value] == 1 and place is not Place.SCC else place, graph.bounds[value].zeros
         )
 

@@ -17,7 +17,7 @@ from ...prove.results import ProofResult, Verdict
 from ...support.errors import InputError
 from .components import Component, components
 from .enumeration import cheaper
-from .generalization import Draft, Problem, generalized
+from .generalization import Conjecture, Draft, generalized
 from .trees import Snippet
 from .vectors import Evaluator
 
@@ -27,7 +27,7 @@ _SIZED = re.compile(r"\b[a-d](@\d+)")
 
 
 class Task(NamedTuple):
-    setting: Shader
+    prototype: Shader
     snippets: tuple[tuple[Snippet, float], ...]  # each with its cost
 
 
@@ -43,7 +43,7 @@ def _tools(selector: Selector) -> _Tools:
 
 def synthesize(options: Options, timeout: float, task: Task) -> list[Draft]:
     compiler = shared_compiler(options)
-    parts, evaluator = _tools(compiler.selector(task.setting))
+    parts, evaluator = _tools(compiler.selector(task.prototype))
 
     def prove(draft: Draft) -> ProofResult:
         library = _with(compiler.library, draft)
@@ -55,7 +55,7 @@ def synthesize(options: Options, timeout: float, task: Task) -> list[Draft]:
     found = []
     for snippet, cost in task.snippets:
         candidates = cheaper(snippet, cost - _SMALLEST_GAIN * parts[0].cost, parts, evaluator)[:_MOST_CANDIDATES]
-        drafts = (generalized(Problem(snippet, each.tree, evaluator, prove)) for each in candidates)
+        drafts = (generalized(Conjecture(snippet, each.tree, evaluator, prove)) for each in candidates)
         if draft := next(filter(None, drafts), None):
             found.append(_with_fewer_sizes(draft, compiler.library, evaluator))
     return list(dict.fromkeys(found))

@@ -28,7 +28,7 @@ class Call(NamedTuple):
 Tree = Variable | Number | Call
 
 
-class Operand(NamedTuple):
+class VariableFacts(NamedTuple):
     """What was known of a variable."""
 
     place: Place
@@ -40,7 +40,7 @@ class Snippet(NamedTuple):
 
     tree: Call
     place: Place  # of the result
-    operands: tuple[Operand, ...]  # for each of `variables(tree)`
+    operands: tuple[VariableFacts, ...]  # for each of `variables(tree)`
     shared: tuple[tuple[Call, Place], ...]  # the parts that other code needs too, and that are there anyway
 
     @property
@@ -73,10 +73,10 @@ def named_constants(tree: Tree) -> dict[str, Number]:
     return {names[each]: each for each in found}
 
 
-def outline(tree: Tree) -> str:
+def shape(tree: Tree) -> str:
     """The same for trees that differ only in their constants."""
     if isinstance(tree, Call):
-        return f"{tree.name}({', '.join(map(outline, tree.args))})"
+        return f"{tree.name}({', '.join(map(shape, tree.args))})"
     return "#" if isinstance(tree, Number) else f"{tree.name}@{tree.size}"
 
 

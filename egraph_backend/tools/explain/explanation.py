@@ -17,7 +17,7 @@ from ...translate.uses import Place
 from ..lineage import Lineage
 from ..notation import ChoiceNotation
 from .alternatives import Swap, Swaps
-from .listing import Listing
+from .listing import NirListing
 
 _MEMORY = (Unit.VMEM, Unit.SMEM, Unit.LDS)
 _CONTROL = "control flow"
@@ -55,7 +55,7 @@ class Explained:
 
 
 class Explanation:
-    def __init__(self, listing: Listing, stages: Stages) -> None:
+    def __init__(self, listing: NirListing, stages: Stages) -> None:
         self.listing, self.stages = listing, stages
         self.chosen = chosen = stages.chosen
         self.graph = stages.explored.saturated.graph

@@ -9,26 +9,26 @@ from ...nir.shader import Alu, Block, Constant, Instruction, Intrinsic, Shader, 
 from ..notation import value_names
 
 
-class Listing(NamedTuple):
+class NirListing(NamedTuple):
     shader: Shader
     lines: Mapping[int, str]
     names: Mapping[Value, str]
 
 
-def shader_listing(shader: Shader, nir: str) -> Listing:
+def shader_listing(shader: Shader, nir: str) -> NirListing:
     """Only the shader's own lines: a log may hold much else."""
     numbers = [each.line for block in blocks(shader.body) for each in (*block.phis, *block.instructions)] or [1]
     text = nir.split("\n")
     lines = {n: text[n - 1].rstrip() for n in range(min(numbers), max(numbers) + 1)}
-    return Listing(shader, lines, value_names(shader))
+    return NirListing(shader, lines, value_names(shader))
 
 
-def expression_listing(shader: Shader) -> Listing:
+def expression_listing(shader: Shader) -> NirListing:
     """An expression has no NIR text, so it is given one, with a line for each operation."""
     body = [evolve(each, line=line) for line, each in enumerate(instructions(shader.body), start=1)]
     names = value_names(shader, is_expression=True)
     lines = {each.line: _text(each, names) for each in body}
-    return Listing(evolve(shader, body=[Block("b0", [], body)]), lines, names)
+    return NirListing(evolve(shader, body=[Block("b0", [], body)]), lines, names)
 
 
 def _text(instruction: Instruction, names: Mapping[Value, str]) -> str:

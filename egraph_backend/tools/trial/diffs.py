@@ -12,7 +12,7 @@ _INCIDENTAL = re.compile(r"_e(?:32|64)\b|(?<=\.LBB)\d+")
 def assembly_diff(before: str, after: str) -> Iterator[str]:
     """In the unified form. Lines that differ only in their registers count as the same, and show as they are after."""
     old, new = ([line.strip() for line in text.splitlines()] for text in (before, after))
-    matcher = SequenceMatcher(None, [_outline(line) for line in old], [_outline(line) for line in new])
+    matcher = SequenceMatcher(None, [_normalized(line) for line in old], [_normalized(line) for line in new])
     for hunk in matcher.get_grouped_opcodes(_CONTEXT):
         (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = hunk[0], hunk[-1]
         yield f"@@ -{old_start + 1},{old_end - old_start} +{new_start + 1},{new_end - new_start} @@"
@@ -22,5 +22,5 @@ def assembly_diff(before: str, after: str) -> Iterator[str]:
             yield from (f"{' ' if tag == 'equal' else '+'} {line}" for line in new[new_first:new_last])
 
 
-def _outline(line: str) -> str:
+def _normalized(line: str) -> str:
     return _INCIDENTAL.sub("", _ALLOCATED.sub(lambda match: "s" if match[0].startswith("vcc") else match[0][0], line))

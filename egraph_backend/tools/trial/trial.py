@@ -32,16 +32,16 @@ class Trial:
         return [rule for rule in shared_compiler(self.after).library.rules if (rule.name, rule.at) not in old]
 
 
-class Side(NamedTuple):
+class Measurement(NamedTuple):
     stats: Mapping[str, int | float | str]
     assembly: str  # empty where both sides have the same
     seconds: float  # of CPU time
 
 
-class Outcome(NamedTuple):
+class TrialResult(NamedTuple):
     target: str
-    before: Side
-    after: Side
+    before: Measurement
+    after: Measurement
     usage: list[Usage]  # for each of the trial's rules
 
 
@@ -61,7 +61,7 @@ def plan_trial(path: Path, options: Options) -> Trial:
     return trial
 
 
-def run_trial(path: Path, trial: Trial, target: str | None, capture: CaptureOptions) -> Outcome:
+def run_trial(path: Path, trial: Trial, target: str | None, capture: CaptureOptions) -> TrialResult:
     shader = load_shader(path, target=target, capture=capture)
     # The first compile fills caches for the second, so the sides take turns at that.
     if len(path.name) % 2:
@@ -70,11 +70,11 @@ def run_trial(path: Path, trial: Trial, target: str | None, capture: CaptureOpti
         (stages, after), (_, before) = _compile(shader, trial.after), _compile(shader, trial.before)
     if before.assembly == after.assembly:
         before, after = before._replace(assembly=""), after._replace(assembly="")
-    return Outcome(shader.abi.target, before, after, usage(trial.rules, stages))
+    return TrialResult(shader.abi.target, before, after, usage(trial.rules, stages))
 
 
-def _compile(shader: Shader, options: Options) -> tuple[Stages, Side]:
+def _compile(shader: Shader, options: Options) -> tuple[Stages, Measurement]:
     compiler = shared_compiler(options)
     start = time.process_time()
     stages = compiler.stages(shader)
-    return stages, Side(stages.compiled.stats, stages.compiled.assembly, time.process_time() - start)
+    return stages, Measurement(stages.compiled.stats, stages.compiled.assembly, time.process_time() - start)

@@ -8,9 +8,9 @@ from attrs import frozen
 
 from ...support.tables import printable, table
 from ..bench import comparison_text as text
-from ..bench.comparison import Comparison, Pair, compare_pairs, relative
+from ..bench.comparison import Comparison, RowPair, compare_pairs, relative
 from .diffs import assembly_diff
-from .trial import Outcome, Trial
+from .trial import Trial, TrialResult
 
 _BY = "instructions"
 _MOST_LISTED = 5
@@ -35,7 +35,7 @@ class _RuleRow(NamedTuple):
 @frozen(slots=False)
 class TrialReport:
     trial: Trial
-    outcomes: Mapping[str, Outcome]  # by shader
+    outcomes: Mapping[str, TrialResult]  # by shader
 
     def as_text(self, diffs: int, diff_lines: int) -> str:
         paragraphs = [self._table(), *map(self._totals, self._comparisons), self._effort()]
@@ -84,7 +84,7 @@ class TrialReport:
         pairs = []
         for name, (target, before, after, _) in sorted(self.outcomes.items()):
             rows = ({**side.stats, "target": target, "code_hash": side.assembly} for side in (before, after))
-            pairs.append(Pair(name, *rows))
+            pairs.append(RowPair(name, *rows))
         return compare_pairs("without", f"with {self.trial.file}", pairs)
 
     @cached_property

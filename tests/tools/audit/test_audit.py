@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from egraph_backend.cli.main import main
 from egraph_backend.support.errors import InputError, Location
 from egraph_backend.tools.audit import judge
-from egraph_backend.tools.audit.findings import Outcome
+from egraph_backend.tools.audit.findings import AuditVerdict
 from egraph_backend.tools.audit.source import MesaRule, read_mesa_rules
 
 pytest.importorskip("tinymesa")
@@ -37,7 +37,7 @@ def finding(*parts):
     ],
 )
 def test_proved(rule):
-    assert finding(*rule).outcome is Outcome.PROVED
+    assert finding(*rule).outcome is AuditVerdict.PROVED
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_proved(rule):
 )
 def test_proved_under_a_freedom(rule, freedoms):
     found = finding(*rule)
-    assert (found.outcome, found.freedoms) == (Outcome.INEXACT, freedoms)
+    assert (found.outcome, found.freedoms) == (AuditVerdict.INEXACT, freedoms)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_proved_under_a_freedom(rule, freedoms):
 )
 def test_refuted(rule, inputs):
     found = finding(*rule)
-    assert found.outcome is Outcome.REFUTED
+    assert found.outcome is AuditVerdict.REFUTED
     assert len(found.counterexample.inputs) == len(inputs)
     assert found.counterexample.left.bits != found.counterexample.right.bits
 
@@ -94,11 +94,11 @@ def test_refuted(rule, inputs):
 )
 def test_unsupported(rule, reason):
     found = finding(*rule)
-    assert (found.outcome, found.reason) == (Outcome.UNSUPPORTED, reason)
+    assert (found.outcome, found.reason) == (AuditVerdict.UNSUPPORTED, reason)
 
 
 def test_an_undefined_replacement_is_no_refutation():
-    assert finding(("f2u32", "a@32"), ("f2i32", a)).outcome is Outcome.UNDECIDED
+    assert finding(("f2u32", "a@32"), ("f2i32", a)).outcome is AuditVerdict.UNDECIDED
 
 
 def test_a_refutation_needs_the_folder_to_agree(monkeypatch):

@@ -12,7 +12,7 @@ from egraph_backend.extract.selector import Selector
 from egraph_backend.tools.bench.executors import Executor
 from egraph_backend.tools.bench.jobs import Job, Runner
 from egraph_backend.tools.bench.results_file import open_results
-from egraph_backend.tools.bench.rows import HEADER, Outcome
+from egraph_backend.tools.bench.rows import HEADER, RowStatus
 from egraph_backend.tools.bench.runs import planned, run
 from egraph_backend.tools.bench.shaders import Sample
 from egraph_backend.tools.bench.sweep import Sweep, read_sweep
@@ -134,7 +134,7 @@ def test_few_jobs_are_in_memory_at_once(tmp_path):
     def submit(job):
         submitted.append(job.shader)
         waiting.append(len(submitted) - len(recorded))
-        (future := Future()).set_result([job.row(job.configurations[0], Outcome.OK)])
+        (future := Future()).set_result([job.row(job.configurations[0], RowStatus.OK)])
         return future
 
     sweep = Sweep.of_one(Options())
