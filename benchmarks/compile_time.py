@@ -23,7 +23,7 @@ from typing import NamedTuple
 from generated import Writer, chain, crowded, mixed, nested
 
 from egraph_backend import BackendError, capture_shader, load_shader
-from egraph_backend.nir.shader import blocks
+from egraph_backend.nir.shader import phis_and_instructions
 
 EGB = Path(sys.executable).with_name("egb")
 EXAMPLE = Path(__file__).parents[1] / "examples" / "scale.nir"
@@ -76,7 +76,7 @@ def corpus(files: list[Path], spirv: Path, repeats: int, work: Path) -> None:
         if captured.nir != file.read_text():
             sys.exit(f"{file} is not what RADV makes of the SPIR-V of that name, so the times would not compare")
         radv += captured.radv_cpu_seconds
-        instructions += sum(len(block.phis) + len(block.instructions) for block in blocks(shader.body))
+        instructions += len(list(phis_and_instructions(shader.body)))
     heading(f"{len(files)} shaders, {instructions:,} NIR instructions", "CPU time", "Per 1,000", "Times RADV's")
 
     def report(name: str, cpu: float) -> None:

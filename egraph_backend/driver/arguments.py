@@ -1,4 +1,4 @@
-"""Works out which registers hold what on entry, and holds that against ACO's IR and the NIR."""
+"""Works out which registers hold what on entry, and checks that against ACO's IR and the NIR."""
 
 import re
 from collections.abc import Iterator
@@ -39,9 +39,8 @@ def _user_sgprs(binary: Binary, chip: Chip) -> Iterator[Argument]:
     places = {f"descriptor_set[{index}]": place for index, place in enumerate(binary.set_sgprs)}
     places["push_constants_ptr"] = binary.user_sgprs[_PUSH_CONSTANTS]
     places["descriptor_sets_ptr"] = binary.user_sgprs[_INDIRECT_SETS]
-    places["num_workgroups" if chip.has("inline_workgroup_count") else "num_workgroups_ptr"] = binary.user_sgprs[
-        _GRID_SIZE
-    ]
+    grid_size = "num_workgroups" if chip.has("inline_workgroup_count") else "num_workgroups_ptr"
+    places[grid_size] = binary.user_sgprs[_GRID_SIZE]
     yield from (Argument(name, "s", first, size) for name, (first, size) in places.items() if first >= 0)
     first, count = binary.user_sgprs[_INLINE_PUSH_CONSTANTS]
     words = [word for word in range(64) if binary.inline_push_mask >> word & 1]

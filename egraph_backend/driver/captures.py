@@ -1,4 +1,4 @@
-"""A capture from start to end."""
+"""Has RADV compile a shader, and collects the NIR, the ABI and ACO's code."""
 
 import json
 import os

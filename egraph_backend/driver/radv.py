@@ -1,4 +1,4 @@
-"""Finds RADV, and asks things of it in another process."""
+"""Finds RADV, and sends requests to it in another process."""
 
 import os
 import pickle
@@ -28,7 +28,7 @@ _LIBRARY = "libvulkan_radeon.so"
 _LIBRARY_FOLDERS = (".", "lib*", "lib/*", "usr/lib*", "usr/lib/*", "src/amd/vulkan")
 _OLD_TARGET = "gfx803"  # every RADV knows it, so it can be asked for its version
 _TIMEOUT = 600
-_HARMLESS_MESSAGE = "invalid pci bus info"  # the compile-only device always says this
+_PCI_WARNING = "invalid pci bus info"  # the compile-only device always says this
 # A user's debugging variables would change the code.
 _DRIVER_VARIABLES = ("ACO_", "AMD_", "MESA_", "NIR_", "RADV_", "VK_")
 
@@ -111,9 +111,7 @@ def _facts(radv: Radv, target: str) -> DeviceFacts:
 
 
 def _failure_text(done: "subprocess.CompletedProcess[bytes]") -> str:
-    lines = [
-        line.strip() for line in done.stderr.decode(errors="replace").splitlines() if _HARMLESS_MESSAGE not in line
-    ]
+    lines = [line.strip() for line in done.stderr.decode(errors="replace").splitlines() if _PCI_WARNING not in line]
     said = " ".join(lines[-6:])[-500:]
     died = f"it died ({signal.strsignal(-done.returncode)})" if done.returncode < 0 else ""
     return "; ".join(filter(None, (said, died))) or f"it exited with status {done.returncode}"

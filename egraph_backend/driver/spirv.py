@@ -21,8 +21,8 @@ _MANTISSA_BITS = {2: 10, 4: 23, 8: 52}
 _WAIVERS = {NAN: 1, INFINITY: 2, SIGNED_ZERO: 4}  # FPFastMathMode's NotNaN, NotInf and NSZ
 # What OpSpecConstantOp may do to the length of an array, by opcode.
 _OPERATIONS: Mapping[int, Callable[..., int]] = {
-    113: int,
-    114: int,
+    113: int,  # UConvert
+    114: int,  # SConvert
     128: int.__add__,
     130: int.__sub__,
     132: int.__mul__,
@@ -49,9 +49,6 @@ class _Op(IntEnum):
     STRUCT = 30
     POINTER = 32
     CONSTANT = 43
-    SPEC_TRUE = 48
-    SPEC_FALSE = 49
-    SPEC_CONSTANT = 50
     SPEC_CONSTANT_OP = 52
     FUNCTION_END = 56
     VARIABLE = 59

@@ -1,1 +1,1 @@
-"""Mesa's NIR: the reader, analyses and the reference interpreter."""
+"""Mesa's NIR: the reader, the table of intrinsics, analyses and the builder."""

@@ -1,10 +1,14 @@
 """What the driver and a shader have agreed on, and the NIR dump does not say."""
 
+from collections.abc import Iterable
+
 from attrs import frozen
 
 from ..lang.meanings import Settings
 from ..lang.primitives import Rounding
 from ..machine.chips import Chip, find_chip
+
+DEFAULT_ADDRESS32_HI = 0xFFFF8000  # the upper half of 32-bit pointers
 
 
 @frozen
@@ -15,6 +19,17 @@ class Argument:
     file: str  # "s" or "v"
     register: int
     size: int  # in registers
+
+
+def place_arguments(shapes: Iterable[tuple[str, str, int]], *, aligned: bool = False) -> tuple[Argument, ...]:
+    """Gives each name, file and size the next free registers; if `aligned`, from a multiple of its size."""
+    free = {"s": 0, "v": 0}
+    arguments = []
+    for name, file, size in shapes:
+        first = free[file] + (-free[file] % size if aligned else 0)
+        arguments.append(Argument(name, file, first, size))
+        free[file] = first + size
+    return tuple(arguments)
 
 
 @frozen
@@ -40,7 +55,7 @@ class Abi:
     wave_size: int
     arguments: tuple[Argument, ...]  # the `base` of load_scalar_arg_amd and load_vector_arg_amd indexes this
     float_mode: int = 192  # the MODE register
-    address32_hi: int = 0xFFFF8000
+    address32_hi: int = DEFAULT_ADDRESS32_HI
     user_sgprs: int = 0
     bindings: tuple[Binding, ...] = ()
     push_constant_size: int = 0

@@ -49,7 +49,7 @@ class TypeFlow:
     _read: defaultdict[Hashable, set[BaseType]] = field(factory=lambda: defaultdict(set))
     _copies: _Edges = field(factory=lambda: defaultdict(list))
     _originals: _Edges = field(factory=lambda: defaultdict(list))
-    _beside: _Edges = field(factory=lambda: defaultdict(list))
+    _siblings: _Edges = field(factory=lambda: defaultdict(list))
 
     def make(self, node: Hashable, base_type: BaseType) -> None:
         self._made[node] = base_type
@@ -63,14 +63,14 @@ class TypeFlow:
 
     def group(self, components: Sequence[Hashable]) -> None:
         for node in components:
-            self._beside[node] += components
+            self._siblings[node] += components
 
     def types(self, node: Hashable) -> set[BaseType]:
-        """What it is read as, and what it stands in for. If that says nothing, the types of all that it meets."""
+        """The types that its copies are read or made as. If there are none, those of all that is connected to it."""
         copies = _reached([node], self._copies)
         if near := self._known(copies, _reached(copies, self._originals)):
             return near
-        related = _reached([node], self._copies, self._originals, self._beside)
+        related = _reached([node], self._copies, self._originals, self._siblings)
         return self._known(related, related)
 
     def _known(self, read: Iterable[Hashable], made: Iterable[Hashable]) -> set[BaseType]:

@@ -12,15 +12,15 @@ from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings
 from ..machine.chips import find_chip
 from ..support.errors import InputError
+from .abi import DEFAULT_ADDRESS32_HI
 from .base_types import BaseType, base_types
 from .intrinsics import INTRINSICS
 from .reader import parse_shader
-from .shader import Shader, Source, Value
-from .ssa_text import BuiltValue, SsaText, Variable, built, is_whole
+from .shader import Shader, Source, Value, component_letters
+from .ssa_text import BuiltValue, SsaText, Variable, built, is_whole, operands_text
 
 Operand = Source | Variable | int | float
 _FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
-_ADDRESS32_HI = 0xFFFF8000
 _DESCRIPTOR_SET, _FIRST_PUSH_CONSTANT, _MAX_PUSH_CONSTANTS = 1, 2, 32
 
 
@@ -93,7 +93,7 @@ class ShaderBuilder:
             source = self._source(operand, size, base_type)
             sources.append(Source(source.value, source.swizzle * (width // len(source.swizzle))))
         (size,) = self._meanings.function(opcode, [each.value.size for each in sources]).result_sizes
-        result = self._text.define(size, width, f"{opcode}{'!' * exact} {SsaText.operands(sources)}")
+        result = self._text.define(size, width, f"{opcode}{'!' if exact else ''} {operands_text(sources)}")
         self._note_types(sources, types, result, result_type)
         return result
 
@@ -101,7 +101,7 @@ class ShaderBuilder:
         size = next((self._source(each).value.size for each in components if _is_value(each)), 32)
         sources = [self._source(each, size) for each in components]
         opcode = f"vec{len(sources)}" if len(sources) > 1 else "mov"
-        vector = self._text.define(size, len(sources), f"{opcode} {SsaText.operands(sources)}")
+        vector = self._text.define(size, len(sources), f"{opcode} {operands_text(sources)}")
         nodes = [(vector.value, index) for index in vector.swizzle]
         self._text.flow.group(nodes)
         for source, node in zip(sources, nodes, strict=True):
@@ -158,27 +158,13 @@ class ShaderBuilder:
 
     def store(self, binding: int, offset: Operand, value: Operand) -> None:
         data = self._whole(value)
-        mask, alignment = SsaText.letters(data), data.value.size // 8
-        self.effect(
-            "store_ssbo",
-            data,
-            self.descriptor(binding),
-            offset,
-            wrmask=mask,
-            access="none",
-            align_mul=alignment,
-            align_offset=0,
-        )
+        mask, alignment = component_letters(data.value.components), data.value.size // 8
+        indices = {"wrmask": mask, "access": "none", "align_mul": alignment, "align_offset": 0}
+        self.effect("store_ssbo", data, self.descriptor(binding), offset, **indices)
 
     def barrier(self) -> None:
-        scope = "WORKGROUP"
-        self.effect(
-            "barrier",
-            execution_scope=scope,
-            memory_scope=scope,
-            mem_semantics="ACQ|REL",
-            mem_modes="shared|ssbo|global",
-        )
+        scopes = {"execution_scope": "WORKGROUP", "memory_scope": "WORKGROUP"}
+        self.effect("barrier", **scopes, mem_semantics="ACQ|REL", mem_modes="shared|ssbo|global")
 
     # Control flow
 
@@ -258,7 +244,7 @@ class ShaderBuilder:
         return self.intrinsic(f"load_{kind}_arg_amd", base=base, arg_upper_bound_u32_amd=bound)
 
     def descriptor(self, binding: int) -> Source:
-        pointer = self.alu("pack_64_2x32_split", self._argument("scalar", _DESCRIPTOR_SET), _ADDRESS32_HI)
+        pointer = self.alu("pack_64_2x32_split", self._argument("scalar", _DESCRIPTOR_SET), DEFAULT_ADDRESS32_HI)
         return self.intrinsic("load_smem_amd", pointer, 16 * binding, components=4, align_mul=16, align_offset=0)
 
 
@@ -308,4 +294,4 @@ def _intrinsic_types(name: str, count: int, indices: dict[str, object]) -> tuple
 
 def _call(name: str, sources: Sequence[Source], indices: dict[str, object]) -> str:
     listed = ", ".join(f"{index}={value}" for index, value in indices.items())
-    return " ".join([f"@{name}", *(f"({part})" for part in (SsaText.operands(sources), listed) if part)])
+    return " ".join([f"@{name}", *(f"({part})" for part in (operands_text(sources), listed) if part)])

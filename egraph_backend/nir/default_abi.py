@@ -8,7 +8,7 @@ from collections import defaultdict
 
 from ..machine.chips import find_chip
 from ..support.errors import InputError, Location
-from .abi import Abi, Argument, Binding, Guess
+from .abi import DEFAULT_ADDRESS32_HI, Abi, Argument, Binding, Guess, place_arguments
 from .base_types import BaseType, base_types
 from .float_controls import float_mode
 from .header import Header
@@ -16,7 +16,6 @@ from .intrinsics import Effect
 from .shader import Alu, Body, Constant, Instruction, Intrinsic, Value, instructions, intrinsics
 
 _MAX_BASE = 63
-_ADDRESS32_HI = 0xFFFF8000
 _PLACE = re.compile(r"[^[]*\(\S+, (\d{1,2}), (\d{1,9})\)")  # the set and binding that a declaration ends with
 _SAME_IN_ANY_WAVE = re.compile(r"(load|store)_(?!subgroup_id).*|.*atomic.*|barrier")
 
@@ -89,9 +88,9 @@ class _Inference:
             cause = f"the arguments need {user_sgprs} SGPRs, which no driver passes"
             raise InputError(cause, Location(self.header.file))
         system = [f"workgroup_id.{axis}" for axis in "xyz" if "load_workgroup_id" in self.used]
-        system += ["tg_size"] * ("load_subgroup_id" in self.used)
+        system += ["tg_size"] if "load_subgroup_id" in self.used else []
         system += [] if find_chip(self.target).has("architected_scratch") else ["scratch_offset"]
-        return _place([*shapes, *((name, "s", 1) for name in system)]), user_sgprs
+        return place_arguments([*shapes, *((name, "s", 1) for name in system)]), user_sgprs
 
     def _size(self, base: int) -> int:
         result = self.loads[base].result if base in self.loads else None
@@ -104,11 +103,8 @@ class _Inference:
         if not bounds:
             return {}
         x, y, z = (size - 1 for size in self.header.numbers("workgroup_size", 3) or (0, 0, 0))
-        axes = (
-            {"packed": x | y << 10 | z << 20}
-            if find_chip(self.target).has("packed_local_ids")
-            else {"x": x, "y": y, "z": z}
-        )
+        is_packed = find_chip(self.target).has("packed_local_ids")
+        axes = {"packed": x | y << 10 | z << 20} if is_packed else {"x": x, "y": y, "z": z}
         first, fitting = min(bounds), []
         for start in range(first, first - len(axes), -1):
             expected = dict(enumerate(axes.values(), start))
@@ -199,15 +195,6 @@ def _declared_buffers(header: Header) -> dict[int, list[int]]:
     return sets
 
 
-def _place(shapes: list[tuple[str, str, int]]) -> tuple[Argument, ...]:
-    free = {"s": 0, "v": 0}
-    arguments = []
-    for name, file, size in shapes:
-        arguments.append(Argument(name, file, free[file], size))
-        free[file] += size
-    return tuple(arguments)
-
-
 class _Uses:
     """Which scalar arguments are the low halves of pointers, and at which offsets those hold descriptors."""
 
@@ -215,7 +202,7 @@ class _Uses:
         self.pointers: set[int] = set()
         self.descriptors: dict[int, set[int]] = {}
         self.irregular: set[int] = set()  # the pointers that are not only for descriptors at constant offsets
-        self.address32_hi = _ADDRESS32_HI
+        self.address32_hi = DEFAULT_ADDRESS32_HI
         self._definitions: dict[Value, Instruction] = {each.result: each for each in instructions(body) if each.result}
         buffers = {each.roles["descriptor"].value for each in intrinsics(body) if "descriptor" in each.info.sources}
         for load in intrinsics(body):

@@ -1,7 +1,7 @@
-"""Which values may differ between the active lanes of a wave, and where those lanes may part ways.
+"""Which values may differ between the active lanes of a wave, and where control flow diverges.
 
 Every rule has the form "this is divergent if that is", so the rules are the edges of a graph, and the answer is what
-can be reached from the values that differ by nature. The shader must be in loop-closed form.
+can be reached from the sources of divergence. The shader must be in loop-closed form.
 """
 
 from collections import defaultdict
@@ -13,7 +13,7 @@ from .cfg import ControlFlow, control_flow
 from .intrinsics import IDEMPOTENT, Divergent
 from .shader import Alu, Block, Body, If, Intrinsic, Loop, Phi, Shader, Value
 
-_ROOT = "differs by nature"
+_ROOT = "source of divergence"
 
 
 @frozen(eq=False)
@@ -77,7 +77,8 @@ class _Graph:
                 self._add_block(node, before)
                 if node.jump:
                     self._follows((loop, node.jump), [partial])
-                    continues += [partial] * (node.jump == "continue")
+                if node.jump == "continue":
+                    continues.append(partial)
                 continue
             before = node
             if isinstance(node, If):

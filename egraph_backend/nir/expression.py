@@ -1,7 +1,7 @@
 """Wraps an expression of NIR opcodes in a shader, so that it is compiled and run like any other."""
 
 import re
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable
 
 from attrs import define, field
 
@@ -12,7 +12,7 @@ from ..lang.meanings import Meanings
 from ..lang.terms import Term, subterms, variable
 from ..machine.chips import find_chip
 from ..support.errors import InputError, Location, UnsupportedError
-from .abi import Abi, Argument
+from .abi import Abi, Argument, place_arguments
 from .base_types import BaseType, TypeFlow, base_types
 from .shader import Alu, Block, Constant, Instruction, Intrinsic, Shader, Value, intrinsics, whole
 
@@ -34,7 +34,8 @@ def expression_shader(text: str, target: str, uniform: Collection[str] = ()) -> 
         raise InputError("this integer does not fit its bit size", too_wide[0])
     _check_literals(expr, text)
 
-    abi, builder = Abi(target, 64, _place(sizes, uniform)), _Builder()
+    shapes = [(name, "s" if name in uniform else "v", 2 if size == 64 else 1) for name, size in sizes.items()]
+    abi, builder = Abi(target, 64, place_arguments(shapes, aligned=True)), _Builder()
     loaded = {each.name: builder.load(base, each, sizes[each.name]) for base, each in enumerate(abi.arguments)}
     values: dict[Term, Value] = {}
     for term in subterms([root]):
@@ -100,9 +101,9 @@ def _type_flow(expr: Expr) -> TypeFlow:
 
 
 def _is_float(expr: Expr) -> bool:
-    return (
-        _is_float(expr.operand) if isinstance(expr, Sized) else isinstance(expr, Number) and type(expr.value) is float
-    )
+    if isinstance(expr, Sized):
+        return _is_float(expr.operand)
+    return isinstance(expr, Number) and type(expr.value) is float
 
 
 def _node(expr: Expr) -> Hashable:
@@ -130,17 +131,6 @@ def _require_opcode(call: Apply, meanings: Meanings) -> None:
         raise InputError(f"`{call.name}` is not a NIR opcode", call.at)
 
 
-def _place(sizes: Mapping[str, int], uniform: Collection[str]) -> tuple[Argument, ...]:
-    free = {"s": 0, "v": 0}
-    arguments = []
-    for name, size in sizes.items():
-        file, registers = "s" if name in uniform else "v", 2 if size == 64 else 1
-        first = free[file] + -free[file] % registers
-        arguments.append(Argument(name, file, first, registers))
-        free[file] = first + registers
-    return tuple(arguments)
-
-
 @define
 class _Builder:
     instructions: list[Instruction] = field(factory=list)
@@ -156,11 +146,9 @@ class _Builder:
     def term(self, term: Term, operands: list[Value]) -> Value:
         if term.size not in VALUE_SIZES:
             raise InputError(f"a value has 1, 8, 16, 32 or 64 bits, not {term.size}", _START)
-        return (
-            self._alu(term.function.name, term.size, operands)
-            if term.function
-            else self._constant(term.data, term.size)
-        )
+        if term.function:
+            return self._alu(term.function.name, term.size, operands)
+        return self._constant(term.data, term.size)
 
     def _value(self, size: int) -> Value:
         return Value(len(self.instructions), size)

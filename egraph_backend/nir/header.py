@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from attrs import frozen
 
 from ..support.errors import InputError, Location, UnsupportedError
+from ..support.tables import counted
 
 COMPUTE = "MESA_SHADER_COMPUTE"
 
@@ -76,7 +77,7 @@ class Header:
             return None
         words = self.properties[key][0].replace(",", " ").split()
         if len(words) != count or not all(map(_NUMBER.fullmatch, words)):
-            raise InputError(f"expected {count} number{'s' * (count > 1)} after `{key}:`", self.at(key))
+            raise InputError(f"expected {counted(count, 'number')} after `{key}:`", self.at(key))
         return tuple(int(word, 0) for word in words)
 
     def number(self, key: str) -> int:

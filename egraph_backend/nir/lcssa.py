@@ -8,7 +8,21 @@ from attrs import define, evolve, field
 
 from .cfg import ControlFlow, control_flow
 from .intrinsics import Effect
-from .shader import Alu, Block, Body, If, Instruction, Intrinsic, Loop, Phi, Shader, Source, Value, whole
+from .shader import (
+    Alu,
+    Block,
+    Body,
+    If,
+    Instruction,
+    Intrinsic,
+    Loop,
+    Phi,
+    Shader,
+    Source,
+    Value,
+    phis_and_instructions,
+    whole,
+)
 
 
 def close_loops(shader: Shader) -> Shader:
@@ -28,11 +42,10 @@ class _Closer:
 
     def close(self, body: Body) -> Body:
         self._nests[None] = ()
-        for block, loop in self.flow.loop_of.items():
+        for loop in self.flow.loop_of.values():
             if loop and loop not in self._nests:
                 self._nests[loop] = (*self._nests[self.flow.loop_of[self.flow.exit_of[loop]]], loop)
-            results = [each.result for each in (*block.phis, *block.instructions)]
-            self._last_number = max([self._last_number, *(result.number for result in results if result)])
+        self._last_number = max((each.result.number for each in phis_and_instructions(body) if each.result), default=0)
         closed = self._copy(body)
         for block, copy in self._copies.items():  # last, as a loop's phis read values that are defined after them
             for index, phi in enumerate(block.phis):

@@ -1,4 +1,4 @@
-"""Mesa's own constant folder, from the package tinymesa: a witness for the meanings in verify/nir/."""
+"""Mesa's own constant folder, from the package tinymesa: an independent reference for the meanings in verify/nir/."""
 
 import ctypes
 from collections.abc import Sequence

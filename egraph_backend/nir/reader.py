@@ -9,6 +9,7 @@ from ..machine.memory_model import Space
 from ..support.errors import InputError, Location, UnsupportedError
 from ..support.files import read_text
 from ..support.gc_pause import gc_paused
+from ..support.tables import counted
 from .abi import AbiFile
 from .default_abi import default_abi
 from .float_controls import PRESERVE_ALL, float_mode, implied_controls, satisfies
@@ -53,11 +54,9 @@ def parse_shader(
     else:
         stated = AbiFile(default_abi(header, body, target), None, None)
     if header.wave_size not in (None, stated.abi.wave_size):
-        source = abi_path(file).name if abi_json else target
-        cause = (
-            f"`{header.wave_size_key}` is {header.wave_size}, but a wave of {source} has {stated.abi.wave_size} lanes"
-        )
-        raise InputError(cause, header.at(header.wave_size_key))
+        key, source = header.wave_size_key, abi_path(file).name if abi_json else target
+        cause = f"`{key}` is {header.wave_size}, but a wave of {source} has {stated.abi.wave_size} lanes"
+        raise InputError(cause, header.at(key))
     float_controls = _float_controls(header, stated.abi.float_mode) | (stated.instruction_float_controls or 0)
     is_known = stated.instruction_float_controls is not None or not header.hides_instruction_controls
     unknown_controls = 0 if is_known else PRESERVE_ALL
@@ -87,8 +86,8 @@ def _choose(headers: list[Header], index: int | None, file: str) -> Header:
     if not compute:
         headers[0].require_compute()
     if (index is None and len(compute) > 1) or (index is not None and not 1 <= index <= len(compute)):
-        starts = ", ".join(str(header.at("shader").line) for header in compute[:8]) + ", ..." * (len(compute) > 8)
-        cause = f"this has {len(compute)} compute shader{'s' * (len(compute) > 1)}, at line {starts}"
+        starts = ", ".join(str(header.at("shader").line) for header in compute[:8]) + (", ..." if compute[8:] else "")
+        cause = f"this has {counted(len(compute), 'compute shader')}, at line {starts}"
         raise InputError(f"{cause}; pick one with --index N, from 1 to {len(compute)}", compute[-1].at("shader"))
     return compute[(index or 1) - 1]
 

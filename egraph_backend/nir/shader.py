@@ -162,8 +162,20 @@ def instructions(body: Body) -> Iterator[Instruction]:
         yield from block.instructions
 
 
+def phis_and_instructions(body: Body) -> Iterator[Phi | Instruction]:
+    return (each for block in blocks(body) for each in (*block.phis, *block.instructions))
+
+
 def intrinsics(body: Body) -> Iterator[Intrinsic]:
     return (each for each in instructions(body) if isinstance(each, Intrinsic))
+
+
+def shape_text(size: int, components: int) -> str:
+    return f"{size}x{components}" if components > 1 else str(size)
+
+
+def component_letters(components: int) -> str:
+    return ("xyzw" if components <= 4 else "abcdefghijklmnop")[:components]
 
 
 def whole(value: Value) -> Source:

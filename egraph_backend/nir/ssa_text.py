@@ -8,7 +8,7 @@ from attrs import define, field, frozen
 
 from ..support.errors import InputError
 from .base_types import BaseType, TypeFlow
-from .shader import Source, Value
+from .shader import Source, Value, component_letters, shape_text
 
 
 class _Symbolic:
@@ -78,16 +78,6 @@ class SsaText:
             raise InputError("an if or a loop is still open")
         return "\n".join(["impl main {", *filter(None, self._lines), f"    block b{self._blocks}:", "}", ""])
 
-    @staticmethod
-    def letters(source: Source) -> str:
-        alphabet = "xyzw" if source.value.components <= 4 else "abcdefghijklmnop"
-        return "".join(alphabet[index] for index in source.swizzle)
-
-    @staticmethod
-    def operands(sources: Sequence[Source]) -> str:
-        swizzles = ("" if is_whole(each) else f".{SsaText.letters(each)}" for each in sources)
-        return ", ".join(f"%{each.value.number}{swizzle}" for each, swizzle in zip(sources, swizzles, strict=True))
-
     def add(self, line: str) -> None:
         if self._jumped:
             raise InputError("nothing may follow a break or a continue on its side of the if")
@@ -113,9 +103,9 @@ class SsaText:
         return self._variables[variable]
 
     def assign(self, variable: Variable, value: Value) -> None:
-        old = self.value_of(variable)
-        if (old.size, old.components) != (value.size, value.components):
-            raise InputError(f"a variable of {_shape(old)} bits cannot take a value of {_shape(value)}")
+        old, new = (shape_text(each.size, each.components) for each in (self.value_of(variable), value))
+        if old != new:
+            raise InputError(f"a variable of {old} bits cannot take a value of {new}")
         self._variables[variable] = value
 
     def open_if(self, condition: Value) -> None:
@@ -208,9 +198,13 @@ def is_whole(source: Source) -> bool:
     return source.swizzle == tuple(range(source.value.components))
 
 
-def _shape(value: Value) -> str:
-    return f"{value.size}x{value.components}" if value.components > 1 else str(value.size)
+def operands_text(sources: Sequence[Source]) -> str:
+    def text(source: Source) -> str:
+        letters = "".join(component_letters(source.value.components)[index] for index in source.swizzle)
+        return f"%{source.value.number}" if is_whole(source) else f"%{source.value.number}.{letters}"
+
+    return ", ".join(map(text, sources))
 
 
 def _definition(value: Value, instruction: str) -> str:
-    return f"{_shape(value):<5} %{value.number} = {instruction}"
+    return f"{shape_text(value.size, value.components):<5} %{value.number} = {instruction}"

@@ -8,7 +8,21 @@ from attrs import define, field
 from ..support.errors import BackendError, InputError, Location, UnsupportedError
 from .intrinsics import INTRINSICS
 from .opcodes import LOWERING_HINT, refusal
-from .shader import Alu, Block, Body, Constant, If, Intrinsic, Loop, Phi, Source, Undefined, Value, whole
+from .shader import (
+    Alu,
+    Block,
+    Body,
+    Constant,
+    If,
+    Intrinsic,
+    Loop,
+    Phi,
+    Source,
+    Undefined,
+    Value,
+    component_letters,
+    whole,
+)
 
 MAX_NESTING = 100  # passes recurse over ifs and loops
 MAX_LINES = 1_000_000
@@ -111,7 +125,7 @@ class _Parser:
         """A block's comment repeats the control flow. That of an if or a loop is a hint: `if %1  // flatten {`."""
         word = text.removeprefix("con").removeprefix("div").lstrip().partition(" ")[0]
         if comment.removesuffix("{").rstrip() in _HINTS.get(word, ()):
-            return text + "{" * comment.endswith("{")
+            return text + "{" if comment.endswith("{") else text
         if word != "block" and text[0] != "}" and (_STATEMENT.match(text + "{") or text in ("break", "continue")):
             raise self._unknown_comment(comment)
         return text
@@ -261,7 +275,7 @@ class _Parser:
         return source
 
     def _letters(self, letters: str, components: int) -> tuple[int, ...]:
-        alphabet = ("xyzw" if components <= 4 else "abcdefghijklmnop")[:components]
+        alphabet = component_letters(components)
         if not set(letters) <= set(alphabet):
             raise self.error(f"expected components out of `{alphabet}`, not `{letters[:20]}`")
         return tuple(map(alphabet.index, letters))

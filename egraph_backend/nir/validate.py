@@ -1,30 +1,25 @@
 """Checks that a parsed shader makes sense: sizes, indices, phis, dominance, and its fit to the ABI."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 from attrs import define, field
 
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings
 from ..machine.memory_model import Space
-from ..support.errors import InputError, UnsupportedError
+from ..support.errors import InputError, UnsupportedError, suggestion
 from .cfg import ControlFlow, control_flow
 from .indices import check_indices
 from .intrinsics import Divergent, Effect
 from .opcodes import LOWERING_HINT, nir_opcodes, refusal
 from .scalarize import VECTOR_OPCODES, Component, Literal, Scalar, scalarize
-from .shader import Alu, Block, Intrinsic, Phi, Shader, Source, Value
+from .shader import Alu, Block, Intrinsic, Phi, Shader, Source, Value, shape_text
 
 _OTHER_ABI = "is the ABI file that of another shader?"
 
 
 def validate(shader: Shader) -> None:
     _Validator(shader, control_flow(shader.body), Meanings(shipped_meanings(), shader.abi.settings())).run()
-
-
-def _shape(size: int, components: int) -> str:
-    return f"{size}x{components}" if components > 1 else str(size)
 
 
 @define
@@ -82,7 +77,9 @@ class _Validator:
                 self._check_alu(each)
             else:
                 self._check_shapes(each)
-                self._check_indices(each)
+                check_indices(each, at := self.shader.at(each.line))
+                if operation := each.indices.get("reduction_op"):  # it must exist at this size
+                    self.meanings.function(str(operation), (each.sources[0].value.size,) * 2, at)
                 self._check_against_abi(each)
             self._accepted.add(form)
 
@@ -93,8 +90,7 @@ class _Validator:
         else:
             definitions = nir_opcodes()
             if alu.opcode not in definitions:
-                close = get_close_matches(alu.opcode, definitions)
-                hint = f"; did you mean `{close[0]}`?" if close else ""
+                hint = suggestion(alu.opcode, definitions)
                 raise refusal(alu.opcode, at) or UnsupportedError(f"unknown opcode `{alu.opcode}`{hint}", at)
             widths = (alu.result.components,) * len(definitions[alu.opcode].parameters)
         if len(widths) != len(alu.sources):
@@ -104,8 +100,8 @@ class _Validator:
                 raise InputError(f"`{alu.opcode}` reads {width} components of %{source.value.number} here", at)
         sizes = [self._size(scalar, alu.line) for scalar in scalarize(alu)]
         if sizes != [alu.result.size] * alu.result.components:
-            gives = _shape(next((size for size in sizes if size != alu.result.size), sizes[0]), len(sizes))
-            declared = _shape(alu.result.size, alu.result.components)
+            gives = shape_text(next((size for size in sizes if size != alu.result.size), sizes[0]), len(sizes))
+            declared = shape_text(alu.result.size, alu.result.components)
             raise InputError(f"`{alu.opcode}` gives {gives} bits here, but its result is declared as {declared}", at)
 
     def _size(self, scalar: Scalar, line: int) -> int:
@@ -118,20 +114,14 @@ class _Validator:
 
     def _check_shapes(self, intrinsic: Intrinsic) -> None:
         info = intrinsic.info
-        sources = tuple(_shape(source.value.size, len(source.swizzle)) for source in intrinsic.sources)
-        result = _shape(intrinsic.result.size, intrinsic.result.components) if intrinsic.result else None
+        sources = tuple(shape_text(source.value.size, len(source.swizzle)) for source in intrinsic.sources)
+        result = shape_text(intrinsic.result.size, intrinsic.result.components) if intrinsic.result else None
         if not info.accepts(sources, result):
             given = f"({', '.join(sources)}) -> {result or 'nothing'}"
             cause = f"`{intrinsic.name}` has the sizes {info.signature}, not {given}"
             if "descriptor" in info.sources and "32x4" not in sources:
                 cause += f". If its buffer is still an index, {LOWERING_HINT}"
             raise self._error(cause, intrinsic.line)
-
-    def _check_indices(self, intrinsic: Intrinsic) -> None:
-        at = self.shader.at(intrinsic.line)
-        check_indices(intrinsic, at)
-        if operation := intrinsic.indices.get("reduction_op"):
-            self.meanings.function(str(operation), (intrinsic.sources[0].value.size,) * 2, at)
 
     def _check_against_abi(self, intrinsic: Intrinsic) -> None:
         shader, abi, name, line = self.shader, self.shader.abi, intrinsic.name, intrinsic.line

@@ -75,7 +75,7 @@ class EGraph:
         return 0 if self.ready[term] == NEVER else self.loop_depths[self.ready[term]]
 
     def holds(self, function: Function, args: tuple[int, ...]) -> bool:
-        return self._canonical(function, args) in self._terms
+        return self.canonical(function, args) in self._terms
 
     def leaf(self, size: int, *, uniform: bool, ready: int, bounds: Bounds | None = None) -> int:
         """An opaque value: an argument, a load or a phi."""
@@ -90,7 +90,7 @@ class EGraph:
         return self.find(term)
 
     def apply(self, function: Function, args: tuple[int, ...], rule: str = "") -> int:
-        node = self._canonical(function, args)
+        node = self.canonical(function, args)
         term = self._terms.get(node)
         if term is None:
             bounds, uniform, ready = self._analyze(function, node.args)
@@ -132,11 +132,11 @@ class EGraph:
             return
         for term, (function, args) in enumerate(self.nodes):
             if function and not (earlier.isdisjoint(args) and self._changed.isdisjoint(args)):
-                node = self.nodes[term] = self._canonical(function, args)
+                node = self.nodes[term] = self.canonical(function, args)
                 self._terms.setdefault(node, term)
                 self.improve(term, *self._analyze(function, node.args))
 
-    def _canonical(self, function: Function, args: tuple[int, ...]) -> ENode:
+    def canonical(self, function: Function, args: Sequence[int]) -> ENode:
         found = [self.find(arg) for arg in args]
         if "commutative" in function.definition.traits and found[0] > found[1]:
             found[0], found[1] = found[1], found[0]

@@ -25,4 +25,4 @@ def with_progress(items: Iterable[_T], total: int, *, hidden: bool = False, logg
 
 def say(message: object) -> None:
     """On standard error, in place of any bar. That comes back below it."""
-    click.echo("\r\033[K" * sys.stderr.isatty() + str(message), err=True)
+    click.echo(f"\r\033[K{message}" if sys.stderr.isatty() else str(message), err=True)

@@ -1,4 +1,4 @@
-"""Text in columns. What a user wrote stays text: it is never wrapped, or read as markup or as a number."""
+"""Counts and columns. What a user wrote stays text: it is never wrapped, or read as markup or as a number."""
 
 import re
 from collections.abc import Iterable
@@ -9,6 +9,10 @@ _CONTROL = "[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]"
 def printable(text: str) -> str:
     """A file's name may have line breaks, or bytes that are not UTF-8."""
     return re.sub(_CONTROL, lambda match: ascii(match[0])[1:-1], text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def table(rows: Iterable[Iterable[object]], columns: str, gap: str = "  ") -> list[str]:

@@ -87,13 +87,12 @@ def _classes(skeleton: Skeleton, notation: Notation) -> Iterator[str]:
         else:
             text = _temporary(skeleton.leaves[term].part) if term in skeleton.leaves else "leaf"
         members[graph.find(term)].setdefault(text, graph.made_by[term])
-    rows = []
     for value, terms in members.items():
         name, facts = notation.value(value), f"; {', '.join(notation.facts(value))}"
         for text, rule in terms.items():
-            rows.append((name, f"= {text}" + (f"  [{rule}]" if rule else ""), facts))
+            member = f"= {text}  [{rule}]" if rule else f"= {text}"
+            yield f"  {name:>6} {member:<40} {facts}".rstrip()
             name = facts = ""
-    yield from (f"  {name:>6} {text:<40} {facts}".rstrip() for name, text, facts in rows)
 
 
 def _body(body: Body, notation: Notation, indent: str) -> Iterator[str]:

@@ -7,14 +7,14 @@ rewrites matched in their turn.
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..extract.choices.graph import Choice, ChoiceKind
 from ..extract.choices.matches import Match
 from ..extract.chosen import Chosen
 from ..lang.declarations import Rule
-from ..lang.terms import Function, Term
+from ..lang.terms import Term
 from ..saturate.actions import Action, Binding, Tile
 from ..saturate.graph import ENode
 from ..saturate.saturation import Saturated
@@ -47,7 +47,7 @@ class Lineage:
         self._terms: dict[ENode, int] = {}
         # Terms that have become congruent are one term here: the oldest.
         self.oldest = [
-            self._terms.setdefault(self._node(function, args), term) if function else term
+            self._terms.setdefault(graph.canonical(function, args), term) if function else term
             for term, (function, args) in enumerate(graph.nodes)
         ]
         self._rewrites = [Application(each.action, each.binding) for each in saturated.rewrites]
@@ -97,8 +97,10 @@ class Lineage:
             if not pattern.function:
                 return self.graph.constants.get((pattern.data, pattern.size))
             args = [arg for each in pattern.args if (arg := visit(each)) is not None]
-            term = self._terms.get(self._node(pattern.function, args)) if len(args) == len(pattern.args) else None
-            found.extend([] if term is None else [term])
+            if len(args) < len(pattern.args):
+                return None
+            if (term := self._terms.get(self.graph.canonical(pattern.function, args))) is not None:
+                found.append(term)
             return term
 
         return [] if visit(match.action.instance.left) is None else found
@@ -170,12 +172,6 @@ class Lineage:
                 if action.name == match.rule:
                     return Application(action, match.binding)
         return None
-
-    def _node(self, function: Function, args: Sequence[int]) -> ENode:
-        found = [self.graph.find(arg) for arg in args]
-        if "commutative" in function.definition.traits:
-            found[:2] = sorted(found[:2])
-        return ENode(function, tuple(found))
 
 
 def _is_the_node(tile: Tile, choice: Choice) -> bool:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 
 from ..extract.choices.graph import Choice, ChoiceKind
-from ..extract.choices.operand_forms import OperandForm
+from ..extract.choices.operand_forms import OperandForm, OperandModifiers
 from ..extract.chosen import Chosen
 from ..machine.instruction import Extend, Operand
 from ..machine.locations import Const, Reg
-from ..nir.shader import Intrinsic, Shader, Value, blocks
+from ..nir.shader import Intrinsic, Shader, Value, phis_and_instructions
 from ..saturate.actions import Tile
 from ..saturate.bounds import at_most, unknown
 from ..translate.skeleton import Skeleton
@@ -21,7 +21,7 @@ _EXTEND = {Extend.ZERO: "zext", Extend.SIGN: "sext", Extend.FLOAT: "half", Exten
 def value_names(shader: Shader, *, is_expression: bool = False) -> dict[Value, str]:
     """`%12`, as in the NIR. The variables of an expression keep their names."""
     names = {}
-    for each in (each for block in blocks(shader.body) for each in (*block.phis, *block.instructions)):
+    for each in phis_and_instructions(shader.body):
         if each.result and is_expression and isinstance(each, Intrinsic):
             names[each.result] = shader.abi.arguments[each.number("base")].name
         elif each.result:
@@ -82,7 +82,7 @@ class ChoiceNotation(Notation):
             case ChoiceKind.INSTRUCTION:
                 return _instruction(choice, operands)
             case ChoiceKind.RESULT if definition:
-                return operands[0] + f".{definition.results[choice.which].name}" * bool(choice.which)
+                return f"{operands[0]}.{definition.results[choice.which].name}" if choice.which else operands[0]
             case ChoiceKind.ADDRESS if definition:
                 return f"{definition.name}({', '.join(operands)})"
             case ChoiceKind.JOIN:
@@ -107,7 +107,7 @@ class ChoiceNotation(Notation):
         return with_modifiers(text, form.modifiers, packed=form.packed)
 
 
-def with_modifiers(text: str, modifiers: Operand, *, packed: bool) -> str:
+def with_modifiers(text: str, modifiers: Operand | OperandModifiers, *, packed: bool | None) -> str:
     wrappers = {
         _EXTEND.get(modifiers.extend, ""): modifiers.extend in _EXTEND,
         "swap_halves": modifiers.swap,
@@ -132,7 +132,7 @@ def _component(index: int, count: int) -> str:
 def _instruction(choice: Choice, operands: list[str]) -> str:
     variant = choice.priced[0][0]
     assert variant.spec.definition
-    result = f".{variant.spec.definition.results[choice.which].name}" * bool(choice.which)
+    result = f".{variant.spec.definition.results[choice.which].name}" if choice.which else ""
     finish = variant.modifiers
     wrappers = {_OMOD.get(finish.omod, ""): bool(finish.omod), "clamp": finish.clamp, "insert": bool(finish.insert)}
     return _wrapped(f"{variant.spec.name}({', '.join(operands)}){result}", wrappers)

@@ -49,10 +49,6 @@ def command(file: Path, show_all: bool, only: str, as_json: bool, jobs: int, tim
         shown = [finding for finding in findings if show_all or finding.outcome is AuditVerdict.REFUTED]
         click.echo("\n\n".join([*map(report.describe, shown), "\n".join(report.totals(findings))]))
     found = {finding.outcome for finding in findings}
-    sys.exit(
-        Status.NO
-        if AuditVerdict.REFUTED in found
-        else Status.UNDECIDED
-        if AuditVerdict.UNDECIDED in found
-        else Status.DONE
-    )
+    if AuditVerdict.REFUTED in found:
+        sys.exit(Status.NO)
+    sys.exit(Status.UNDECIDED if AuditVerdict.UNDECIDED in found else Status.DONE)

@@ -22,7 +22,7 @@ def describe(finding: Finding) -> str:
 
 
 def totals(findings: Sequence[Finding]) -> Iterator[str]:
-    yield f"{len(findings):6} rule{'s' * (len(findings) != 1)}"
+    yield f"{len(findings):6} {'rule' if len(findings) == 1 else 'rules'}"
     for outcome in AuditVerdict:
         alike = [each for each in findings if each.outcome is outcome]
         yield f"{len(alike):6} {outcome} ({len(alike) / len(findings):.1%})"

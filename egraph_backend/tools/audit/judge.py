@@ -106,10 +106,8 @@ class _RuleAudit:
         finding = evolve(self._base, outcome=AuditVerdict.UNDECIDED, rule=_text(version, result.freedoms))
         example = result.counterexample
         if not example:
-            return evolve(
-                finding,
-                reason="out of time" if result.reason.startswith("no answer") else "no proof, and no counterexample",
-            )
+            timed_out = result.reason.startswith("no answer")
+            return evolve(finding, reason="out of time" if timed_out else "no proof, and no counterexample")
         if dropped := self._translation.dropped:
             return evolve(finding, outcome=AuditVerdict.UNSUPPORTED, reason=f"it may rest on {', '.join(dropped)}")
         if example.right_is_undefined:
@@ -126,5 +124,6 @@ class _RuleAudit:
 def _text(version: SizedRule, freedoms: Freedoms) -> str:
     signs_matter = "no_signed_zero" not in freedoms and freedoms != _REAL
     clauses = [] if signs_matter else [f"if {zero} == 0" for zero in version.zeros]
-    clauses += [f"assuming {', '.join(freedoms)}"] * bool(freedoms)
+    if freedoms:
+        clauses.append(f"assuming {', '.join(freedoms)}")
     return "\n    ".join([f"rule mesa: {version.text}", *clauses])

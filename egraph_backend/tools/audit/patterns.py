@@ -65,10 +65,8 @@ def parse_pattern(value: Any, depth: int = 0) -> Pattern:
             return Constant(value)
         case str() if found := _VARIABLE.fullmatch(value):
             size = _size(found) or (1 if found["type"] == "bool" else None)
-            made_by_float = ("@float",) * (found["type"] == "float")
-            return Variable(
-                found["name"], size, bool(found["const"]), _conditions(found) + made_by_float, _swizzle(found)
-            )
+            conditions = _conditions(found) + (("@float",) if found["type"] == "float" else ())
+            return Variable(found["name"], size, bool(found["const"]), conditions, _swizzle(found))
         case str() if found := _CONSTANT.fullmatch(value):
             try:
                 return Constant(ast.literal_eval(found["value"]), _size(found))
@@ -76,7 +74,7 @@ def parse_pattern(value: Any, depth: int = 0) -> Pattern:
                 pass
         case [str(opcode), *operands] if depth < _MAX_NESTING and (found := _OPCODE.fullmatch(opcode)):
             parsed = tuple(parse_pattern(each, depth + 1) for each in operands)
-            conditions = _conditions(found) + ("~",) * bool(found["inexact"])
+            conditions = _conditions(found) + (("~",) if found["inexact"] else ())
             return Expression(found["name"], parsed, _size(found), conditions, _swizzle(found))
     raise Unsupported("it is not written in Mesa's notation")
 

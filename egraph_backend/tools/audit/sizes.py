@@ -52,14 +52,8 @@ def _constrain(classes: "_Classes", expression: Expression) -> None:
     theirs = mesa_opcode(name)
     if not len(expression.operands) == len(ours.parameters) == len(theirs.inputs):
         raise Unsupported(f"`{name}` has the wrong number of operands")
-    slots = list(
-        zip(
-            (*expression.operands, expression),
-            (*ours.parameters, ours.results[0]),
-            (*theirs.inputs, theirs.output),
-            strict=True,
-        )
-    )
+    parts, parameters = (*expression.operands, expression), (*ours.parameters, ours.results[0])
+    slots = list(zip(parts, parameters, (*theirs.inputs, theirs.output), strict=True))
     if is_unsized:
         classes.restrict(slots.pop()[0], UNSIZED[name])
     for part, parameter, operand in slots:

@@ -50,7 +50,7 @@ class SizedRule:
 @frozen(eq=False)
 class TranslatedRule:
     versions: list[SizedRule]
-    marks: tuple[str, ...]  # the freedoms that the rule owns up to
+    marks: tuple[str, ...]  # the freedoms that Mesa marks the rule with
     dropped: tuple[str, ...]
 
 
@@ -64,7 +64,8 @@ def translate(rule: MesaRule) -> TranslatedRule:
     dropped = [each for each in conditions if each not in (*PROFITABILITY_CONDITIONS, *MARKS)]
     # A condition on the driver's options only picks drivers. One on the shader may be about its float controls.
     for enabled in rule.parts[2:3]:
-        dropped += ["a condition on the shader"] * ("info->" in str(enabled) or str(enabled).lower() == "false")
+        if "info->" in str(enabled) or str(enabled).lower() == "false":
+            dropped.append("a condition on the shader")
     sides = [(component(search, at), component(replacement, at)) for at in range(width_of(search))]
     versions = [_Writer(left, right, sizes).version() for left, right in sides for sizes in size_choices(left, right)]
     if not (matchable := [each for each in versions if each]):
@@ -166,7 +167,7 @@ class _Writer:
         if declared is None or name in declared:
             return name
         declared.add(name)
-        return f"{'#' * (isinstance(part, Constant) or part.is_constant)}{name}@{size}"
+        return f"{'#' if isinstance(part, Constant) or part.is_constant else ''}{name}@{size}"
 
 
 def _literal(value: int | float, size: int) -> str:

@@ -55,7 +55,7 @@ def read_results(path: Path) -> list[Results]:
         found.setdefault(str(row["configuration"]), {}).setdefault(str(row["target"]), {})[str(row["shader"])] = row
     if not found:
         raise InputError("it has no rows", Location(str(path)))
-    return [Results(str(path) + f" [{name}]" * (len(found) > 1), name, rows) for name, rows in found.items()]
+    return [Results(f"{path} [{name}]" if len(found) > 1 else str(path), name, rows) for name, rows in found.items()]
 
 
 class RowPair(NamedTuple):

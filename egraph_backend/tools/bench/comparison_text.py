@@ -42,7 +42,7 @@ def totals(comparison: Comparison) -> Iterator[str]:
 
 def omissions(comparison: Comparison) -> Iterator[str]:
     for reason, shaders in comparison.left_out.items():
-        names = ", ".join(shaders[:_MOST_NAMES]) + ", ..." * (len(shaders) > _MOST_NAMES)
+        names = ", ".join(shaders[:_MOST_NAMES]) + (", ..." if len(shaders) > _MOST_NAMES else "")
         yield printable(f"Left out {len(shaders)} {reason}: {names}")
 
 

@@ -48,7 +48,7 @@ def _cell(value: str | int | float, column: str) -> str | int | float:
     """Text is quoted, and gets an apostrophe in front where a spreadsheet would take it for a formula."""
     if column in _NUMBERS and not isinstance(value, str):
         return int(value) if value == int(value) else value
-    return printable("'" * bool(_FORMULA.match(str(value))) + str(value))
+    return printable(f"'{value}" if _FORMULA.match(str(value)) else str(value))
 
 
 def read_rows(lines: Iterable[str], file: str) -> Iterator[Row]:

@@ -58,8 +58,8 @@ def planned(inputs: Sequence[Path], sweep: Sweep, sample: Sample) -> Iterator[Pl
                     cause = f"it has the name and target of {fsdecode(first)}; give a folder that holds both"
                     raise InputError(cause, Location(str(path)))
         if not (plan := Plan(sweep.configurations, index)).rows:
-            narrowed = bool(sweep.targets) or sample != Sample()
-            raise InputError("there is no .nir file there" + " that is in the sample and for these targets" * narrowed)
+            which = " that is in the sample and for these targets" if sweep.targets or sample != Sample() else ""
+            raise InputError(f"there is no .nir file there{which}")
         yield plan
 
 

@@ -23,7 +23,7 @@ _HINT = re.compile(r"s_(clause|delay|inst_prefetch|set_inst|sendmsg|code_end)")
 _CONTROL = re.compile(r"s_(wait|nop|c?branch|endpgm|barrier|setprio|dcache)|v_nop|buffer_(gl[01]_inv|wbinvl1)")
 _MEMORY = re.compile(r"(t?buffer|global|flat|scratch|ds)_|s_(buffer_)?load")
 # Relative to an ordinary VALU instruction; the first match counts. ACO prices the 64-bit multiply-add at 2. Here it
-# costs what a 32-bit multiply does, so that no gain rests on that guess.
+# costs what a 32-bit multiply does, so that no gain depends on that guess.
 _VALU_CYCLES = {
     r"v_\w*f64": 16,
     r"v_(mul_(lo|hi)_[iu]32|mad_[iu]64_|(rcp|rsq|sqrt|exp|log|sin|cos)_)": 4,

@@ -50,7 +50,7 @@ class Discovery:
 
 
 def discover(counts: Frequencies, options: Options, effort: Effort) -> list[Discovery]:
-    """Best first. Short snippets have their turn first, so that no rule is a smaller one with something around it."""
+    """Best first. Short snippets are searched first, so that no rule only wraps a smaller one."""
     found: dict[str, Discovery] = {}
     by_length = sorted(counts.commonest(effort.families), key=lambda family: family.steps)
     for _, group in groupby(by_length, lambda family: family.steps):
@@ -106,8 +106,6 @@ def _with_rules(options: Options, texts: Iterable[str]) -> Options:
 def _name(draft: Draft, taken: set[str], options: Options) -> str:
     """The opcodes of the left side from the inside out, then the instruction that replaces them."""
     left, right = (re.findall(r"([\w.]+)\(", side) for side in (draft.left, draft.right))
-    stem = (
-        "-".join([*reversed(left), *(["by", right[0]] if right else ["is-known"])]).replace("_", "-").replace(".", "-")
-    )
+    stem = re.sub("[_.]", "-", "-".join([*reversed(left), f"by-{right[0]}" if right else "is-known"]))
     taken = taken | {rule.name for rule in shared_compiler(options).library.rules}
     return next(name for index in count(1) if (name := stem if index == 1 else f"{stem}-{index}") not in taken)

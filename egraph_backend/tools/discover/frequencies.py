@@ -30,7 +30,7 @@ def mine_shader(path: Path, target: str | None, options: Options, capture: Captu
 
 @define(eq=False)
 class Family:
-    """Snippets that differ only in their constants and circumstances."""
+    """Snippets that differ only in their constants, and in what was known of their operands."""
 
     steps: int
     prototype: Shader
@@ -44,7 +44,7 @@ class Family:
         return sorted(self.counts, key=lambda snippet: -_weight(self.counts[snippet]))[:limit]
 
     def promising(self) -> list[Snippet]:
-        """The two commonest, and the one with the best mix of frequency and known bits, which open the most ways."""
+        """The two commonest, and the one with the best mix of frequency and known bits, which allow more rules."""
 
         def promise(snippet: Snippet) -> float:
             return min(each.zeros.bit_count() for each in snippet.operands) * _weight(self.counts[snippet])

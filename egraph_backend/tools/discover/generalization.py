@@ -37,7 +37,8 @@ class Draft:
     guards: tuple[str, ...] = ()
 
     def named(self, name: str) -> str:
-        return f"rule {name}: {self.left} => {self.right}" + f"\n    if {' and '.join(self.guards)}" * bool(self.guards)
+        rule = f"rule {name}: {self.left} => {self.right}"
+        return f"{rule}\n    if {' and '.join(self.guards)}" if self.guards else rule
 
 
 class Conjecture(NamedTuple):
@@ -62,7 +63,7 @@ def generalized(conjecture: Conjecture) -> Draft | None:
             if not result.counterexample:
                 timeouts += 1
                 break
-            attempt.learn(result.counterexample)
+            attempt.add_counterexample(result.counterexample)
         return None
 
     if not (literal := proved(())):
@@ -101,7 +102,7 @@ class _Attempt:
             left = text(tree, {number: f"#{name}" for name, number in self.constants.items()}, set(variables(tree)))
             yield Draft(left, text(self.replacement, self.spellings), (*self.on_settings, *guards))
 
-    def learn(self, example: Counterexample) -> None:
+    def add_counterexample(self, example: Counterexample) -> None:
         """One under other settings than the shader's says nothing about the values."""
         own = self.evaluator.meanings.settings
         inputs = {each.name: each.bits for each in example.inputs}
@@ -111,9 +112,8 @@ class _Attempt:
         if self._agreement(self.spellings)[-1]:
             for name, value in example.settings:
                 if value != (ours := getattr(own, name)):
-                    self.on_settings.append(
-                        f"{'not ' * (not ours)}{name}" if isinstance(ours, bool) else f"{name} == {ours}"
-                    )
+                    guard = name if ours is True else f"not {name}" if ours is False else f"{name} == {ours}"
+                    self.on_settings.append(guard)
 
     def _spellings(self) -> Iterator[dict[Number, str]]:
         """A number inside a NIR term of the right side is the left side's own."""
@@ -123,12 +123,11 @@ class _Attempt:
         }
         options = {}
         for number in numbers(self.replacement):
-            formulas = (
-                derivations(self.constants, number.size, self.evaluator).get(number, []) if number.size > 1 else []
-            )
-            options[number] = (
-                [own.get(number, number_text(number))] if number in inherited else [number_text(number), *formulas]
-            )
+            if number in inherited:
+                options[number] = [own.get(number, number_text(number))]
+            else:
+                formulas = derivations(self.constants, number.size, self.evaluator) if number.size > 1 else {}
+                options[number] = [number_text(number), *formulas.get(number, [])]
         return (dict(zip(options, each, strict=True)) for each in product(*options.values()))
 
     def _agreement(self, spellings: Mapping[Number, str]) -> _Flags:
@@ -171,27 +170,27 @@ def _samples(snippet: Snippet, constants: Mapping[str, Number]) -> dict[str, tup
 def _separating_guards(agrees: _Flags, holds: Mapping[str, _Flags]) -> list[str] | None:
     """A few guards that leave no sample on which the sides differ, and many on which they agree."""
 
-    def merit(guards: Sequence[str]) -> tuple[int, int]:
+    def counts(guards: Sequence[str]) -> tuple[int, int]:
         allowed = _all(holds, guards, len(agrees))
         return int((allowed & agrees).sum()), int((allowed & ~agrees).sum())
 
     def gain(guard: str) -> float:
         """As in Quinlan's FOIL: the good samples that are kept, times the rise in their share."""
-        kept, wrong = merit([*guards, guard])
+        kept, wrong = counts([*guards, guard])
         return float(kept * np.log(kept / (kept + wrong) * (good + bad) / good)) if kept else 0.0
 
     guards: list[str] = []
-    good, bad = merit(guards)
+    good, bad = counts(guards)
     while bad:
         best = max(holds, key=gain, default=None) if good else None
         if best is None or gain(best) <= 0:
             return None
         guards.append(best)
-        good, bad = merit(guards)
+        good, bad = counts(guards)
     for guard in list(guards):  # a later guard may have made an earlier one needless, or let a weaker one do
         rest = [each for each in guards if each != guard]
-        enough = (each for each in (rest, *([*rest, other] for other in holds)) if not merit(each)[1])
-        guards = max(enough, key=lambda each: merit(each)[0])
+        enough = (each for each in (rest, *([*rest, other] for other in holds)) if not counts(each)[1])
+        guards = max(enough, key=lambda each: counts(each)[0])
     return [each for each in holds if each in guards] if len(guards) <= _MOST_GUARDS else None
 
 

@@ -139,9 +139,8 @@ class _Miner:
     def _operand(self, value: int) -> VariableFacts:
         graph = self.graph
         place = self.places.get(value, Place.SGPR if graph.uniform[value] else Place.VGPR)
-        return VariableFacts(
-            Place.MASK if graph.sizes[value] == 1 and place is not Place.SCC else place, graph.bounds[value].zeros
-        )
+        is_mask = graph.sizes[value] == 1 and place is not Place.SCC
+        return VariableFacts(Place.MASK if is_mask else place, graph.bounds[value].zeros)
 
 
 def _classes(node: _Pattern | Number | int) -> Iterator[int]:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ...support.tables import counted
 from .discovery import Discovery
 
 
 def as_rules(found: Sequence[Discovery], shaders: int) -> str:
-    head = f"# {_some(len(found), 'rule')} from {_some(shaders, 'shader')}, all proved, the most saving first."
+    head = f"# {counted(len(found), 'rule')} from {counted(shaders, 'shader')}, all proved, the most saving first."
     return "\n\n".join([head, *map(_paragraph, found)]) + "\n"
 
 
@@ -29,10 +30,6 @@ def as_json(found: Sequence[Discovery], shaders: int) -> dict[str, Any]:
 
 
 def _paragraph(found: Discovery) -> str:
-    where = f"{_some(found.places.total(), 'place')} in {_some(len(found.places), 'shader')}"
+    where = f"{counted(found.places.total(), 'place')} in {counted(len(found.places), 'shader')}"
     before, after = (", ".join(names) or "nothing" for names in (found.before, found.after))
     return f"# Saves {found.saving:.1f} at {where}, such as {found.example}\n# {before} -> {after}\n{found.text}"
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -31,14 +31,9 @@ class Task(NamedTuple):
     snippets: tuple[tuple[Snippet, float], ...]  # each with its cost
 
 
-class _Tools(NamedTuple):
-    components: list[Component]
-    evaluator: Evaluator
-
-
 @lru_cache(maxsize=8)
-def _tools(selector: Selector) -> _Tools:
-    return _Tools(components(selector), Evaluator(selector.book.meanings))
+def _tools(selector: Selector) -> tuple[list[Component], Evaluator]:
+    return components(selector), Evaluator(selector.book.meanings)
 
 
 def synthesize(options: Options, timeout: float, task: Task) -> list[Draft]:

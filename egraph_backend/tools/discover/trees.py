@@ -36,7 +36,7 @@ class VariableFacts(NamedTuple):
 
 
 class Snippet(NamedTuple):
-    """What a few instructions of our output compute, in NIR opcodes, and the circumstances in which they do."""
+    """What a few instructions of our output compute, in NIR opcodes, with what was known of the operands."""
 
     tree: Call
     place: Place  # of the result
@@ -84,13 +84,9 @@ def number_text(number: Number) -> str:
     value, size = number
     if size == 1:
         return "true" if value else "false"
-    return (
-        str(value)
-        if value <= 64
-        else str(value - (1 << size))
-        if size > 8 and (1 << size) - value <= 64
-        else hex(value)
-    )
+    if value <= 64:
+        return str(value)
+    return str(value - (1 << size)) if size > 8 and (1 << size) - value <= 64 else hex(value)
 
 
 def text(tree: Tree, spellings: Mapping[Number, str] | None = None, unsized: set[Variable] | None = None) -> str:
@@ -99,7 +95,7 @@ def text(tree: Tree, spellings: Mapping[Number, str] | None = None, unsized: set
         return (spellings or {}).get(tree) or number_text(tree)
     if isinstance(tree, Call):
         args = ", ".join(text(arg, spellings, unsized) for arg in tree.args)
-        return f"{tree.name}({args})" + f".{tree.result}" * bool(tree.result)
+        return f"{tree.name}({args}).{tree.result}" if tree.result else f"{tree.name}({args})"
     if unsized and tree in unsized:
         unsized.remove(tree)
         return f"{tree.name}@{tree.size}"

@@ -10,7 +10,7 @@ from typing import Any
 from markupsafe import Markup
 
 from ...extract.choices.graph import ChoiceKind
-from ...nir.shader import blocks
+from ...nir.shader import phis_and_instructions
 from ...support.errors import Location, UnsupportedError
 from ...support.html import render
 from ...translate.uses import Place
@@ -49,11 +49,10 @@ class _Classes:
             self.terms[self.graph.find(term)].append(term)
         self.lines: dict[int, list[int]] = defaultdict(list)
         terms = explanation.stages.explored.skeleton.terms
-        for block in blocks(explanation.listing.shader.body):
-            for each in (*block.phis, *block.instructions):
-                for component in terms.get(each.result, ()) if each.result else ():
-                    if component is not None:
-                        self.lines[self.graph.find(component)].append(each.line)
+        for each in phis_and_instructions(explanation.listing.shader.body):
+            for component in terms.get(each.result, ()) if each.result else ():
+                if component is not None:
+                    self.lines[self.graph.find(component)].append(each.line)
         self.places: dict[int, list[int]] = defaultdict(list)
         self.covered: set[int] = set()  # the terms that a chosen node computes
         for number in self.chosen.needed:

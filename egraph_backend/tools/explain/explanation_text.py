@@ -17,7 +17,7 @@ def as_text(explanation: Explanation, shown: list[Explained], alternatives: int)
         head = f"{instruction.offset:04x}  {instruction.text}"
         is_plain = all(not each.lines and not each.rules for each in instruction.reasons)
         roles = dict.fromkeys(each.role for each in instruction.reasons if each.role != "selected")
-        yield head + f"  ; {', '.join(roles)}" * bool(roles)
+        yield f"{head}  ; {', '.join(roles)}" if roles else head
         for reason in () if is_plain else instruction.reasons:
             yield from (f"      {label:8}{text}" for label, text in _details(explanation, reason, alternatives))
 
@@ -54,7 +54,7 @@ def as_json(explanation: Explanation, shown: list[Explained], alternatives: int)
 
 def _details(explanation: Explanation, reason: Reason, alternatives: int) -> Iterator[tuple[str, str]]:
     for index, line in enumerate(reason.lines[:_MOST_LINES]):
-        yield "NIR" * (not index), f"{line}: {' '.join(explanation.listing.lines[line].split())}"
+        yield "" if index else "NIR", f"{line}: {' '.join(explanation.listing.lines[line].split())}"
     if len(reason.lines) > _MOST_LINES:
         yield "", f"and {len(reason.lines) - _MOST_LINES} more lines"
     if reason.rules:
@@ -63,10 +63,8 @@ def _details(explanation: Explanation, reason: Reason, alternatives: int) -> Ite
         yield "chosen", f"{reason.cost:6.2f}  {assignment(reason.value, reason.text)}"
     for index, each in enumerate(reason.alternatives[:alternatives]):
         text = each.text if len(each.text) <= _LONGEST_ALTERNATIVE else f"{each.text[:_LONGEST_ALTERNATIVE]}..."
-        yield (
-            "lost" * (not index),
-            f"{each.extra:+6.2f}  {assignment(each.value, text)}" + f"  [{each.rule}]" * bool(each.rule),
-        )
+        rule = f"  [{each.rule}]" if each.rule else ""
+        yield "" if index else "lost", f"{each.extra:+6.2f}  {assignment(each.value, text)}{rule}"
 
 
 def assignment(value: str, text: str) -> str:

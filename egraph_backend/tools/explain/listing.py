@@ -5,7 +5,17 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from ...nir.shader import Alu, Block, Constant, Instruction, Intrinsic, Shader, Value, blocks, instructions
+from ...nir.shader import (
+    Alu,
+    Block,
+    Constant,
+    Instruction,
+    Intrinsic,
+    Shader,
+    Value,
+    instructions,
+    phis_and_instructions,
+)
 from ..notation import value_names
 
 
@@ -17,7 +27,7 @@ class NirListing(NamedTuple):
 
 def shader_listing(shader: Shader, nir: str) -> NirListing:
     """Only the shader's own lines: a log may hold much else."""
-    numbers = [each.line for block in blocks(shader.body) for each in (*block.phis, *block.instructions)] or [1]
+    numbers = [each.line for each in phis_and_instructions(shader.body)] or [1]
     text = nir.split("\n")
     lines = {n: text[n - 1].rstrip() for n in range(min(numbers), max(numbers) + 1)}
     return NirListing(shader, lines, value_names(shader))

@@ -109,7 +109,8 @@ class TrialReport:
             return
         yield from text.totals(comparison)
         for kind, pairs in text.extremes(comparison, _BY).items():
-            yield from [f"Instrs {kind} in {len(pairs)}:"] * bool(pairs)
+            if pairs:
+                yield f"Instrs {kind} in {len(pairs)}:"
             yield from (f"  {pair.shader}: {text.change(pair, _BY)}" for pair in pairs[:_MOST_LISTED])
 
     def _effort(self) -> Iterator[str]:

@@ -115,7 +115,7 @@ class Page(HTMLParser):
 
 def test_a_page_fetches_nothing_and_keeps_text_as_text(tmp_path):
     shader = copy_example(tmp_path, MARKUP)
-    shader.write_text(shader.read_text().replace("%245, %68", f"%245, %68  // </script>{MARKUP}"))
+    shader.write_text(shader.read_text().replace("// preds: b0\n", f"// </script>{MARKUP}\n"))
     assert egb("explain", shader, "--html", tmp_path / "page.html").exit_code == 0
     made = Page((tmp_path / "page.html").read_text())
     assert made.text.count(MARKUP) == 3  # the title, the heading and the line
