@@ -73,7 +73,7 @@ def test_an_exact_use_does_not_share_the_freedom_of_another():
     [("", "", True), ("// preserve:sz", "", False), ("", "float_controls_execution_mode: 0x1\n", False)],
 )
 def test_the_sign_of_zero_is_preserved(comment, header, loses_the_sign):
-    shader = storing(f"32 %10 = fadd %8.x, %8.y\n32 %20 = fmul %10, %9 {comment}", header)
+    shader = storing(f"32 %10 = fadd %8.x, %8.y\n32 %20 = fmul %10, %9 {comment}", "subgroup_size: 64\n" + header)
     assert ("div:2" in compile_shader(shader).assembly) == loses_the_sign
 
 
