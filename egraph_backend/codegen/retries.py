@@ -1,4 +1,4 @@
-"""When to generate code again. The first attempt spends registers on fewer instructions; a later one holds back, and
+"""When to generate code again. The first attempt spends registers on fewer instructions; a later one hoists less, and
 is kept if that gains a wave or saves a spill."""
 
 import math
@@ -43,17 +43,16 @@ class Retries:
                 reach = Reach.NONE
                 yield Attempt(chosen, reach)
         if self._level > 1 and self._lack_vgprs():
-            yield Attempt(
-                self._selector.extract_low_pressure(self._skeleton, chosen), reach, self._promising_pressure()
-            )
+            leaner = self._selector.extract_low_pressure(self._skeleton, chosen)
+            yield Attempt(leaner, reach, self._promising_pressure())
 
     def has_spilled(self, outline: Hashable) -> bool:
-        """Spilling is slow, and holding back often changes nothing."""
+        """Spilling is slow, and hoisting less often changes nothing."""
         return any(each.allocation.spilled_vgprs and each.outline == outline for each in self.outcomes)
 
     @property
     def best(self) -> Outcome:
-        """Of equals the first, which held back least."""
+        """Of equals the first, which hoisted most."""
         return min(self.outcomes, key=self._loss)
 
     def _lack_vgprs(self) -> bool:

@@ -1,1 +1,1 @@
-"""Polishing control flow and exec masks once registers are known."""
+"""CFG simplification and peepholes on exec masks, after register allocation."""

@@ -1,4 +1,4 @@
-"""Dropping tests whose answer the hardware has already: in SCC, or in the flag that says whether VCC is zero."""
+"""Peepholes that remove a test whose result is already in SCC or in VCCZ."""
 
 from functools import cache
 
@@ -9,8 +9,8 @@ from ...machine.instruction import Result
 from ...machine.locations import Const, Reg
 from ...machine.specs import Spec
 from ..ir.register_sets import EXEC_PAIR, SCC_BIT, VCC_PAIR, registers
-from .block_graph import Step, is_legal, step
-from .window import Window
+from .cfg import Op, is_legal, op_of
+from .peephole import Window
 
 # Whether SCC gets set for a value that is not zero.
 _TESTS = {f"s_cmp_{relation}_{kind}": relation == "lg" for relation in ("lg", "eq") for kind in ("u32", "i32", "u64")}
@@ -25,12 +25,12 @@ def drop_test_for_zero(window: Window) -> bool:
     if not isinstance(tested, Reg) or zero != Const(0, tested.size):
         return False
     index = window.writer(registers(tested) | SCC_BIT)
-    if index is None or window.steps[index].target != tested:
+    if index is None or window.ops[index].target != tested:
         return False
-    when_nonzero = _scc_when_nonzero(window.steps[index])
+    when_nonzero = _scc_when_nonzero(window.ops[index])
     if when_nonzero is None or (when_nonzero != _TESTS[last.name] and not _invert_branch(window)):
         return False
-    window.steps.pop()
+    window.ops.pop()
     return True
 
 
@@ -46,18 +46,18 @@ def branch_on_vcc(window: Window) -> bool:
         return False
     mask = last.sources[last.sources[0] == machine.exec]
     index = window.writer(registers(mask) | EXEC_PAIR)
-    if index is None or not window.steps[index].name.startswith("v_cmp_") or window.steps[index].target != mask:
+    if index is None or not window.ops[index].name.startswith("v_cmp_") or window.ops[index].target != mask:
         return False
     if mask != machine.vcc:
         read, written = window.between(index)
-        compare = evolve(window.steps[index].instruction, results=[Result(machine.vcc)])
+        compare = evolve(window.ops[index].instruction, results=[Result(machine.vcc)])
         if (read | window.live) & (registers(mask) | VCC_PAIR) or written & VCC_PAIR or not is_legal(compare, machine):
             return False
-        window.steps[index] = step(compare)
+        window.ops[index] = op_of(compare)
     assert node.branch
     name = "s_cbranch_vccnz" if node.branch.name == "s_cbranch_scc1" else "s_cbranch_vccz"
     node.branch = node.branch.replaced(machine.specs[name], [], [machine.vcc])
-    window.steps.pop()
+    window.ops.pop()
     return True
 
 
@@ -76,18 +76,13 @@ def _invert_branch(window: Window) -> bool:
     return True
 
 
-def _scc_when_nonzero(writer: Step) -> bool | None:
-    """What SCC is after the step exactly if its result is not zero, if the two are tied."""
+def _scc_when_nonzero(writer: Op) -> bool | None:
+    """What SCC is after the op exactly if its result is not zero, if the two are tied."""
     if _flags_nonzero(writer.instruction.spec):
         return True
-    if writer.name.startswith("s_cselect"):
-        when_set, when_clear = writer.sources[:2]
-        if (
-            isinstance(when_set, Const)
-            and isinstance(when_clear, Const)
-            and bool(when_set.value) != bool(when_clear.value)
-        ):
-            return bool(when_set.value)
+    match writer.sources:
+        case [Const(when_set), Const(when_clear), _] if writer.name.startswith("s_cselect"):
+            return bool(when_set) if bool(when_set) != bool(when_clear) else None
     return None
 
 

@@ -1,21 +1,21 @@
-"""Exec masks that are constants: they need no register, and it is known whether any lane is left."""
+"""Constant propagation into exec, which frees the saved mask and decides s_cbranch_execz."""
 
 from ...machine.fitting import shortest_size
 from ...machine.locations import Const, File, Reg, Source
 from ...machine.machine import Machine
 from ..ir.register_sets import SGPRS
-from .block_graph import Node, Step, predecessor_counts
+from .cfg import CfgNode, Op, predecessor_counts
 
 _Known = dict[int, int]  # the values of SGPRs, by their numbers
 
 
-def fold_constant_masks(nodes: list[Node], machine: Machine) -> None:
+def fold_constant_masks(nodes: list[CfgNode], machine: Machine) -> None:
     """One pass in layout order, so nothing is known at the top of a loop."""
     predecessors = predecessor_counts(nodes)
-    arriving: dict[Node, list[_Known]] = {node: [] for node in nodes}
+    arriving: dict[CfgNode, list[_Known]] = {node: [] for node in nodes}
     for node in nodes:
         known = _common(arriving[node]) if len(arriving[node]) == predecessors[node] else {}
-        node.steps = [_advance(step, known, machine) for step in node.steps]
+        node.ops = [_advance(op, known, machine) for op in node.ops]
         for successor in node.successors:
             arriving[successor].append(known)
         if node.branch and node.branch.name == "s_cbranch_execz" and (mask := _value(machine.exec, known)):
@@ -27,20 +27,20 @@ def _common(ways: list[_Known]) -> _Known:
     return {number: value for number, value in ways[0].items() if all(way.get(number) == value for way in ways)}
 
 
-def _advance(step: Step, known: _Known, machine: Machine) -> Step:
-    """Updates `known`, and gives the step that does the same."""
-    target = step.target
-    moved = _value(step.sources[0], known) if step.name in ("s_mov_b32", "s_mov_b64") else None
-    if step.written & SGPRS:
-        for number in [number for number in known if step.written >> number & 1]:
+def _advance(op: Op, known: _Known, machine: Machine) -> Op:
+    """Updates `known`, and gives the op that does the same."""
+    target = op.target
+    moved = _value(op.sources[0], known) if op.name in ("s_mov_b32", "s_mov_b64") else None
+    if op.written & SGPRS:
+        for number in [number for number in known if op.written >> number & 1]:
             del known[number]
     if moved is None or not isinstance(target, Reg) or moved.size != target.size:
-        return step
+        return op
     known.update({target.number + at // 4: moved.part(at, 4).value for at in range(0, moved.size, 4)})
     if target != machine.exec:
-        return step
-    direct = step.replaced(step.instruction.spec, [target], [moved])
-    return direct if shortest_size(direct.instruction, machine) else step
+        return op
+    direct = op.replaced(op.instruction.spec, [target], [moved])
+    return direct if shortest_size(direct.instruction, machine) else op
 
 
 def _value(source: Source | None, known: _Known) -> Const | None:

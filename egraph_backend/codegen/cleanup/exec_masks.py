@@ -6,20 +6,20 @@ from ...machine.instruction import Result
 from ...machine.locations import SCC, Const, Reg, Source
 from ...machine.specs import Unit
 from ..ir.register_sets import EXEC_PAIR, SCC_BIT, registers
-from .block_graph import Step, is_legal, step
-from .window import Window
+from .cfg import Op, is_legal, op_of
+from .peephole import Window
 
 
-def drop_needless_half(window: Window) -> bool:
-    """An s_and_saveexec need not save what nobody restores or what is there already, nor narrow what nobody obeys."""
+def simplify_saveexec(window: Window) -> bool:
+    """An s_and_saveexec becomes an s_and if its save is dead or redundant, and an s_mov if the new exec is dead."""
     machine, last = window.machine, window.last
     if last.name != machine.mask_spec("s_and_saveexec").name or last.target is None:
         return False
     if not window.live & registers(last.target) or _copy_of_exec(window) == last.target:
         narrow = machine.mask_spec("s_and")
-        window.steps[-1] = last.replaced(narrow, [machine.exec, SCC], [machine.exec, *last.sources])
+        window.ops[-1] = last.replaced(narrow, [machine.exec, SCC], [machine.exec, *last.sources])
     elif not window.live & (EXEC_PAIR | SCC_BIT):
-        window.steps[-1] = last.replaced(machine.mask_spec("s_mov"), [last.target], [machine.exec])
+        window.ops[-1] = last.replaced(machine.mask_spec("s_mov"), [last.target], [machine.exec])
     return False
 
 
@@ -31,9 +31,9 @@ def drop_repeated_move(window: Window) -> bool:
     other = last.sources[0] if last.target == machine.exec else last.target
     if other != machine.exec and other != _copy_of_exec(window):
         index = window.writer(registers(other) | EXEC_PAIR)
-        if index is None or not _is_move(window, window.steps[index], other, machine.exec):
+        if index is None or not _is_move(window, window.ops[index], other, machine.exec):
             return False
-    window.steps.pop()
+    window.ops.pop()
     return True
 
 
@@ -44,10 +44,9 @@ def bypass_restore(window: Window) -> bool:
         return False
     index, saved = window.writer(EXEC_PAIR), _copy_of_exec(window)
     if index is not None and _is_free_operand(saved, window) and not window.between(index)[0] & EXEC_PAIR:
-        operands = [
-            each._replace(source=saved) if each.source == machine.exec else each for each in last.instruction.operands
-        ]
-        window.steps[-1] = step(evolve(last.instruction, operands=operands))
+        old = last.instruction.operands
+        operands = [each._replace(source=saved) if each.source == machine.exec else each for each in old]
+        window.ops[-1] = op_of(evolve(last.instruction, operands=operands))
     return False
 
 
@@ -59,7 +58,7 @@ def compute_into_exec(window: Window) -> bool:
         return False
     if (index := window.writer(registers(mask))) is None:
         return False
-    producer, (read, written) = window.steps[index], window.between(index)
+    producer, (read, written) = window.ops[index], window.between(index)
     if producer.instruction.spec.unit is not Unit.SALU or producer.target != mask or producer.written & EXEC_PAIR:
         return False
     if producer.read & written or producer.written & (read | window.live):
@@ -67,7 +66,7 @@ def compute_into_exec(window: Window) -> bool:
     direct = evolve(producer.instruction, results=[Result(machine.exec), *producer.instruction.results[1:]])
     if not is_legal(direct, machine):
         return False
-    window.steps[index:] = [*window.steps[index + 1 : -1], step(direct)]
+    window.ops[index:] = [*window.ops[index + 1 : -1], op_of(direct)]
     return True
 
 
@@ -84,13 +83,12 @@ def compare_into_exec(window: Window) -> bool:
         return False
     if (index := window.writer(registers(mask))) is None:
         return False
-    compare, saved = window.steps[index], registers(last.target) if saves else 0
+    compare, saved = window.ops[index], registers(last.target) if saves else 0
     traits, (read, written) = compare.instruction.spec.traits, window.between(index)
     if "writes_exec_as" not in traits or compare.target != mask or read & compare.written:
         return False
-    if compare.read & (written | saved) or any(
-        "writes_mode" in each.instruction.spec.traits for each in window.steps[index:]
-    ):
+    changes_mode = any("writes_mode" in each.instruction.spec.traits for each in window.ops[index:])
+    if changes_mode or compare.read & (written | saved):
         return False
     if only_exec and window.live & registers(mask) & ~saved:
         return False
@@ -99,7 +97,7 @@ def compare_into_exec(window: Window) -> bool:
     if not is_legal(fused, machine):
         return False
     save = [last.replaced(machine.mask_spec("s_mov"), [last.target], [machine.exec])] if saves and last.target else []
-    window.steps[index:] = [*window.steps[index + 1 : -1], *save, step(fused)]
+    window.ops[index:] = [*window.ops[index + 1 : -1], *save, op_of(fused)]
     return True
 
 
@@ -107,12 +105,12 @@ def save_while_narrowing(window: Window) -> bool:
     """A save of exec and the s_and after it are one s_and_saveexec."""
     machine, last = window.machine, window.last
     mask = _narrowing_mask(window)
-    if mask is None or last.name != machine.mask_spec("s_and").name or len(window.steps) < 2:
+    if mask is None or last.name != machine.mask_spec("s_and").name or len(window.ops) < 2:
         return False
-    save = window.steps[-2]
+    save = window.ops[-2]
     if save.target is None or not _is_move(window, save, save.target, machine.exec) or save.written & last.read:
         return False
-    window.steps[-2:] = [last.replaced(machine.mask_spec("s_and_saveexec"), [save.target, SCC], [mask])]
+    window.ops[-2:] = [last.replaced(machine.mask_spec("s_and_saveexec"), [save.target, SCC], [mask])]
     return True
 
 
@@ -122,7 +120,7 @@ def _is_free_operand(source: Source | None, window: Window) -> bool:
 
 
 def _narrowing_mask(window: Window) -> Source | None:
-    """The mask that the last step limits exec to. If it was compared under this exec, a move does that too."""
+    """The mask that the last op limits exec to. If it was compared under this exec, a move does that too."""
     machine, last = window.machine, window.last
     if last.target != machine.exec:
         return None
@@ -132,14 +130,14 @@ def _narrowing_mask(window: Window) -> Source | None:
 
 
 def _copy_of_exec(window: Window) -> Source | None:
-    """What exec was last restored from, if that is unchanged before the last step."""
+    """What exec was last restored from, if that is unchanged before the last op."""
     if (index := window.writer(EXEC_PAIR)) is None:
         return None
-    restore = window.steps[index]
+    restore = window.ops[index]
     source = restore.sources[0] if restore.sources else None
     unchanged = _is_move(window, restore, window.machine.exec, source) and not window.between(index)[1] & restore.read
     return source if unchanged else None
 
 
-def _is_move(window: Window, move: Step, target: Source | None, source: Source | None) -> bool:
+def _is_move(window: Window, move: Op, target: Source | None, source: Source | None) -> bool:
     return move.name == window.machine.mask_spec("s_mov").name and move.target == target and move.sources == [source]

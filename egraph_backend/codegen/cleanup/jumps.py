@@ -1,9 +1,9 @@
-"""Making the graph smaller, and ordering it so that few jumps are needed."""
+"""Jump threading, block merging and block placement."""
 
-from .block_graph import Node, predecessor_counts
+from .cfg import CfgNode, predecessor_counts
 
 
-def simplify_jumps(nodes: list[Node]) -> list[Node]:
+def simplify_jumps(nodes: list[CfgNode]) -> list[CfgNode]:
     """Threads jumps through empty nodes, drops what cannot be reached, and joins nodes that always run together."""
     for node in reversed(nodes):
         node.next = _destination(node.next, None)
@@ -13,11 +13,11 @@ def simplify_jumps(nodes: list[Node]) -> list[Node]:
     return _joined(_reachable(nodes))
 
 
-def _destination(node: Node | None, taken_from: Node | None) -> Node | None:
+def _destination(node: CfgNode | None, taken_from: CfgNode | None) -> CfgNode | None:
     """A branch that has just been taken would be taken again."""
     condition = taken_from.branch.name if taken_from and taken_from.branch else None
     seen = set()  # an endless loop may be empty
-    while node and node.next and not node.steps and node not in seen:
+    while node and node.next and not node.ops and node not in seen:
         seen.add(node)
         if node.branch and node.branch.name != condition:
             break
@@ -25,7 +25,7 @@ def _destination(node: Node | None, taken_from: Node | None) -> Node | None:
     return node
 
 
-def _reachable(nodes: list[Node]) -> list[Node]:
+def _reachable(nodes: list[CfgNode]) -> list[CfgNode]:
     found, pending = {nodes[0]}, [nodes[0]]
     while pending:
         new = [each for each in pending.pop().successors if each not in found]
@@ -34,40 +34,41 @@ def _reachable(nodes: list[Node]) -> list[Node]:
     return [node for node in nodes if node in found]
 
 
-def _joined(nodes: list[Node]) -> list[Node]:
+def _joined(nodes: list[CfgNode]) -> list[CfgNode]:
     predecessors = predecessor_counts(nodes)
     kept = nodes[:1]
     for node in nodes[1:]:
         last = kept[-1]
         if last.next is node and not last.branch and predecessors[node] == 1:
-            last.steps += node.steps
+            last.ops += node.ops
             last.next, last.branch, last.taken = node.next, node.branch, node.taken
         else:
             kept.append(node)
     return kept
 
 
-def sink_exits(nodes: list[Node]) -> list[Node]:
+def sink_exits(nodes: list[CfgNode]) -> list[CfgNode]:
     """A node that is branched over and then jumps ahead, such as the code before a `break`, goes where it jumps to."""
     position = {node: index for index, node in enumerate(nodes)}
     predecessors = predecessor_counts(nodes)
-    moved: dict[Node, Node] = {}  # by the node that it now precedes
+    moved: dict[CfgNode, CfgNode] = {}  # by the node that it now precedes
     for before, node, after in zip(nodes, nodes[1:], nodes[2:], strict=False):
-        goal = node.next
-        if not goal or node.branch or predecessors[node] > 1 or set(before.successors) != {node, after}:
+        target = node.next
+        if not target or node.branch or predecessors[node] > 1 or set(before.successors) != {node, after}:
             continue
-        if position[goal] > position[after] and goal not in moved and goal not in nodes[position[goal] - 1].successors:
-            moved[goal] = node
-            node.loop_depth = goal.loop_depth
+        is_fallen_into = target in nodes[position[target] - 1].successors
+        if position[target] > position[after] and target not in moved and not is_fallen_into:
+            moved[target] = node
+            node.loop_depth = target.loop_depth
     gone = set(moved.values())
-    return [each for node in nodes if node not in gone for each in (*_chain(moved, node), node)]
+
+    def chain(node: CfgNode) -> list[CfgNode]:
+        return [*chain(moved[node]), node] if node in moved else [node]
+
+    return [each for node in nodes if node not in gone for each in chain(node)]
 
 
-def _chain(moved: dict[Node, Node], node: Node) -> list[Node]:
-    return [*_chain(moved, moved[node]), moved[node]] if node in moved else []
-
-
-def rotate_loops(nodes: list[Node]) -> list[Node]:
+def rotate_loops(nodes: list[CfgNode]) -> list[CfgNode]:
     """Puts what follows a loop's last exit before its header, so that the exit's branch also closes the loop.
 
     The jump that ran in each iteration then runs once, on the way in.

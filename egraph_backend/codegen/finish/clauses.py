@@ -6,7 +6,6 @@ from itertools import groupby
 from ...machine.instruction import Instruction
 from ...machine.machine import Machine
 from ...machine.specs import Unit
-from ..ir.program import Block
 from ..ir.timing import is_load
 from .control import control
 
@@ -20,11 +19,7 @@ def clause_kind(instruction: Instruction) -> Hashable:
     return spec.name.partition("_")[0], descriptor, is_load(instruction), "atomic" in spec.traits
 
 
-def mark_clauses(block: Block, machine: Machine) -> None:
-    block.instructions = list(_marked(block.instructions, machine))
-
-
-def _marked(code: list[Instruction], machine: Machine) -> Iterator[Instruction]:
+def with_clauses(code: list[Instruction], machine: Machine) -> Iterator[Instruction]:
     longest = machine.chip.longest_clause
     for kind, group in groupby(code, clause_kind):
         run = list(group)

@@ -75,7 +75,7 @@ class Counter:
     def copy(self) -> Self:
         return type(self)(self.largest, list(self._ordered), self._unordered, self.effects)
 
-    def absorb(self, other: Self) -> bool:
+    def join(self, other: Self) -> bool:
         """Each effect keeps only its youngest place, so that a loop of accesses soon brings nothing new."""
         grown = bool(other._unordered.effects & ~self._unordered.effects)
         self._unordered = _merge(self._unordered, other._unordered)

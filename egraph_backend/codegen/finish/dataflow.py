@@ -1,21 +1,39 @@
-"""Rewriting blocks by what may have happened on the wave's way to them."""
+"""Forward dataflow over the wave's edges, for passes that insert instructions."""
 
 from collections.abc import Callable
 from heapq import heappop, heappush
+from operator import or_
 from typing import Protocol, Self, TypeVar
+
+from attrs import asdict, define, evolve
 
 from ...machine.instruction import Instruction
 from ..ir.program import Block, Program
 
 
-class State(Protocol):
+class Lattice(Protocol):
     def copy(self) -> Self: ...
 
-    def absorb(self, other: Self) -> bool:
+    def join(self, other: Self) -> bool:
         """Adds what may hold in `other`, and says whether that was anything new."""
 
 
-_State = TypeVar("_State", bound=State)
+@define
+class BitSets:
+    """A lattice whose fields are sets of bits, or tuples of such sets."""
+
+    def copy(self) -> Self:
+        return evolve(self)
+
+    def join(self, other: Self) -> bool:
+        old = self.copy()
+        for name, theirs in asdict(other, recurse=False).items():
+            ours = getattr(self, name)
+            setattr(self, name, tuple(map(or_, ours, theirs)) if isinstance(ours, tuple) else ours | theirs)
+        return self != old
+
+
+_State = TypeVar("_State", bound=Lattice)
 
 
 def rewrite_forward(program: Program, initial: _State, rewrite: Callable[[Block, _State], list[Instruction]]) -> None:
@@ -35,7 +53,7 @@ def rewrite_forward(program: Program, initial: _State, rewrite: Callable[[Block,
         for successor in block.successors:
             if successor not in starts:
                 starts[successor] = state.copy()
-            elif starts[successor].absorb(state) and successor not in queued:
+            elif starts[successor].join(state) and successor not in queued:
                 queued.add(successor)
                 heappush(pending, successor)
     for block in program.blocks:

@@ -36,7 +36,7 @@ def form_pairs(block: Block, machine: Machine) -> None:
 def _slot(instruction: Instruction) -> _Slot:
     spec = instruction.spec
     if spec.unit is Unit.CONTROL or spec is FENCE or "writes_mode" in spec.traits:
-        return _Slot(instruction, 0, EXEC_PAIR, pairable=False)  # as good as a wall
+        return _Slot(instruction, 0, EXEC_PAIR, pairable=False)  # nothing moves across it
     pairable = instruction.form is not None and instruction.form.encoding in ("vop1", "vop2")
     read = read_by(instruction) | (EXEC_PAIR if pairable else 0)
     return _Slot(instruction, read, written_by(instruction), pairable)

@@ -1,9 +1,8 @@
 """The hazards of GFX11, where a result may be forwarded wrongly. Most are settled by s_waitcnt_depctr."""
 
 from functools import partial
-from typing import Self
 
-from attrs import define, evolve
+from attrs import define
 
 from ...machine.fitting import choose_encoding
 from ...machine.instruction import Instruction, Operand, Result
@@ -14,7 +13,7 @@ from ..ir.program import Block, Program
 from ..ir.register_sets import EXEC_PAIR, SGPRS, VCC_PAIR, VGPRS, read_by, registers, written_by
 from ..ir.timing import MEMORY_UNITS
 from .control import control
-from .dataflow import rewrite_forward
+from .dataflow import BitSets, rewrite_forward
 
 # Fields of s_waitcnt_depctr: clearing one waits for the writes that it names.
 _VALU_VGPR, _VALU_SGPR, _VALU_VCC, _SALU_SGPR = 0xF000, 0x0E00, 0x0002, 0x0001
@@ -25,7 +24,7 @@ _NO_WRITES = (0,) * 8
 
 
 @define
-class _Recent:
+class _HazardState(BitSets):
     """Sets of registers. Those in tuples are by the number of VALU instructions since."""
 
     last_transcendental: tuple[int, ...] = _NO_TRANSCENDENTALS
@@ -56,32 +55,12 @@ class _Recent:
         if fields & _SALU_SGPR:
             self.masks_from_salu = 0
 
-    def copy(self) -> Self:
-        return evolve(self)
-
-    def absorb(self, other: Self) -> bool:
-        old = self.copy()
-        self.last_transcendental = _union(self.last_transcendental, other.last_transcendental)
-        self.earlier_transcendental = _union(self.earlier_transcendental, other.earlier_transcendental)
-        self.valu_writes = _union(self.valu_writes, other.valu_writes)
-        self.exec_writes |= other.exec_writes
-        self.masks |= other.masks
-        self.unwritten_masks |= other.unwritten_masks
-        self.masks_from_salu |= other.masks_from_salu
-        self.masks_from_valu |= other.masks_from_valu
-        self.compared_into_exec |= other.compared_into_exec
-        return self != old
-
-
-def _union(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(ours | theirs for ours, theirs in zip(first, second, strict=True))
-
 
 def insert_forwarding_waits(program: Program, machine: Machine) -> None:
-    rewrite_forward(program, _Recent(), partial(_rewrite, machine))
+    rewrite_forward(program, _HazardState(), partial(_rewrite, machine))
 
 
-def _rewrite(machine: Machine, block: Block, recent: _Recent) -> list[Instruction]:
+def _rewrite(machine: Machine, block: Block, recent: _HazardState) -> list[Instruction]:
     code = []
     for original in block.instructions:
         for instruction in (*_separators(original, recent, machine), original):
@@ -98,7 +77,7 @@ def _rewrite(machine: Machine, block: Block, recent: _Recent) -> list[Instructio
     return code
 
 
-def _separators(instruction: Instruction, recent: _Recent, machine: Machine) -> list[Instruction]:
+def _separators(instruction: Instruction, recent: _HazardState, machine: Machine) -> list[Instruction]:
     if recent.compared_into_exec and instruction.spec.name.startswith("v_permlane"):
         # ACO takes v_nop to be enough, and LLVM does not.
         source = instruction.operands[0].source
@@ -114,7 +93,7 @@ def _separators(instruction: Instruction, recent: _Recent, machine: Machine) -> 
     return [choose_encoding(separator, machine)]
 
 
-def _needed_waits(instruction: Instruction, read: int, recent: _Recent) -> int:
+def _needed_waits(instruction: Instruction, read: int, recent: _HazardState) -> int:
     unit = instruction.spec.unit
     if unit in MEMORY_UNITS:
         return 0
@@ -126,11 +105,11 @@ def _needed_waits(instruction: Instruction, read: int, recent: _Recent) -> int:
     return fields
 
 
-def _reads_transcendental(read: int, recent: _Recent) -> bool:
+def _reads_transcendental(read: int, recent: _HazardState) -> bool:
     return any(map(read.__and__, recent.last_transcendental + recent.earlier_transcendental))
 
 
-def _straddles_exec_write(read: int, recent: _Recent) -> bool:
+def _straddles_exec_write(read: int, recent: _HazardState) -> bool:
     """Two of the VGPRs were written just now, one before and one after SALU wrote exec."""
     if not recent.exec_writes:
         return False
@@ -157,7 +136,7 @@ def _implied_waits(instruction: Instruction, touched: int) -> int:
     return 0
 
 
-def _record_valu(instruction: Instruction, read: int, written: int, recent: _Recent, machine: Machine) -> None:
+def _record_valu(instruction: Instruction, read: int, written: int, recent: _HazardState, machine: Machine) -> None:
     spec = instruction.spec
     if "transcendental" in spec.traits:
         recent.earlier_transcendental = (0, *recent.last_transcendental[:-1])

@@ -8,7 +8,7 @@ from ...machine.specs import Unit
 from ..ir.half_swaps import expand_half_swaps
 from ..ir.program import Program
 from ..ir.register_sets import register_counts
-from .clauses import mark_clauses
+from .clauses import with_clauses
 from .control import control
 from .delays import insert_delays
 from .dual_issue import form_pairs
@@ -17,7 +17,7 @@ from .wait_states import insert_wait_states
 from .waits import insert_waits
 
 _DEALLOCATE_VGPRS = 3  # the message
-_CURES: dict[str, list[Callable[[Program, Machine], None]]] = {
+_MITIGATIONS: dict[str, list[Callable[[Program, Machine], None]]] = {
     "wait_states": [insert_wait_states],
     "stale_vccz": [],  # clean-up makes no branch on VCCZ there
     "valu_forwarding": [insert_forwarding_waits],
@@ -35,13 +35,13 @@ def finish(program: Program, machine: Machine) -> None:
             form_pairs(block, machine)
     insert_waits(program, machine)
     for hazard in machine.chip.hazards:
-        for cure in _CURES[hazard]:
-            cure(program, machine)
+        for mitigate in _MITIGATIONS[hazard]:
+            mitigate(program, machine)
     if machine.has("dealloc_vgprs"):
         _release_vgprs_early(program, machine)
     for block in program.blocks:
         if machine.has("clauses"):
-            mark_clauses(block, machine)
+            block.instructions = list(with_clauses(block.instructions, machine))
         if machine.has("delay_alu"):
             insert_delays(block, machine)
 
@@ -52,11 +52,8 @@ def _release_vgprs_early(program: Program, machine: Machine) -> None:
     The message needs a NOP before it. It gives up scratch memory too, which stores may be on their way to.
     """
     stores = any(each.spec.unit is Unit.VMEM and "store" in each.spec.traits for each in program.instructions())
-    if not stores or program.scratch_size:
-        return
-    if machine.waves(register_counts(program, machine)[0]) >= machine.waves(
-        1, 0, program.lds_size, program.workgroup_size
-    ):
+    most_waves = machine.waves(1, 0, program.lds_size, program.workgroup_size)
+    if not stores or program.scratch_size or machine.waves(register_counts(program, machine)[0]) >= most_waves:
         return
     for code in (block.instructions for block in program.blocks):
         if code and code[-1].spec.name == "s_endpgm":

@@ -1,9 +1,8 @@
 """The hazards of GFX7 to GFX9. Each is over after some wait states: an instruction is one, `s_nop N` is N + 1."""
 
 from functools import partial
-from typing import Self
 
-from attrs import define, field
+from attrs import define
 
 from ...machine.instruction import Instruction
 from ...machine.locations import Reg
@@ -12,19 +11,19 @@ from ...machine.specs import Unit
 from ..ir.program import Block, Program
 from ..ir.register_sets import EXEC_PAIR, SGPRS, VCC_PAIR, VGPRS, read_by, registers, written_by
 from .control import control
-from .dataflow import rewrite_forward
+from .dataflow import BitSets, rewrite_forward
 
 _LONGEST = 5
 
 
 @define
-class _Recent:
-    valu_writes: list[int] = field(factory=lambda: [0] * _LONGEST)  # by the wait states since
+class _HazardState(BitSets):
+    valu_writes: tuple[int, ...] = (0,) * _LONGEST  # by the wait states since
     wide_store: int = 0  # the data of the instruction before, if it is still being read
     mode_writes: int = 0  # bit n: n wait states ago
 
     def advance(self, valu_writes: int = 0, wide_store: int = 0, *, writes_mode: bool = False) -> None:
-        self.valu_writes = [valu_writes, *self.valu_writes[:-1]]
+        self.valu_writes = (valu_writes, *self.valu_writes[:-1])
         self.wide_store = wide_store
         self.mode_writes = (self.mode_writes << 1 | writes_mode) & 3
 
@@ -32,22 +31,12 @@ class _Recent:
         """The wait states that are lacking, if reading these registers needs `distance` after a VALU write."""
         return next((distance - age for age in range(distance) if self.valu_writes[age] & read), 0)
 
-    def copy(self) -> Self:
-        return type(self)(list(self.valu_writes), self.wide_store, self.mode_writes)
-
-    def absorb(self, other: Self) -> bool:
-        old = self.copy()
-        self.valu_writes = [ours | theirs for ours, theirs in zip(self.valu_writes, other.valu_writes, strict=True)]
-        self.wide_store |= other.wide_store
-        self.mode_writes |= other.mode_writes
-        return self != old
-
 
 def insert_wait_states(program: Program, machine: Machine) -> None:
-    rewrite_forward(program, _Recent(), partial(_rewrite, machine))
+    rewrite_forward(program, _HazardState(), partial(_rewrite, machine))
 
 
-def _rewrite(machine: Machine, block: Block, recent: _Recent) -> list[Instruction]:
+def _rewrite(machine: Machine, block: Block, recent: _HazardState) -> list[Instruction]:
     code = []
     for instruction in block.instructions:
         spec = instruction.spec
@@ -61,7 +50,7 @@ def _rewrite(machine: Machine, block: Block, recent: _Recent) -> list[Instructio
     return code
 
 
-def _missing_wait_states(instruction: Instruction, written: int, recent: _Recent) -> int:
+def _missing_wait_states(instruction: Instruction, written: int, recent: _HazardState) -> int:
     """As many as LLVM asks for. ACO leaves out exec before VMEM, and the VGPRs that DPP does not permute."""
     spec = instruction.spec
     if spec.unit is Unit.VMEM:

@@ -31,8 +31,8 @@ class _Outstanding:
     def copy(self) -> Self:
         return type(self)({name: counter.copy() for name, counter in self.counters.items()})
 
-    def absorb(self, other: Self) -> bool:
-        grown = [counter.absorb(other.counters[name]) for name, counter in self.counters.items()]
+    def join(self, other: Self) -> bool:
+        grown = [counter.join(other.counters[name]) for name, counter in self.counters.items()]
         return any(grown)
 
 
@@ -113,7 +113,11 @@ class _Writer:
     def finish(self) -> list[Instruction]:
         for counter in self._counters.values():
             counter.restart_clock(self._now)
-        return [each for item in self._code for each in (self._spell(item) if isinstance(item, dict) else [item])]
+        return [
+            each
+            for item in self._code
+            for each in (self._wait_instructions(item) if isinstance(item, dict) else [item])
+        ]
 
     def _add_access(self, instruction: Instruction) -> None:
         spec = instruction.spec
@@ -153,7 +157,7 @@ class _Writer:
         counter.wait(count)
         wait[name] = min(count, wait.get(name, count))
 
-    def _spell(self, wait: _Counts) -> list[Instruction]:
+    def _wait_instructions(self, wait: _Counts) -> list[Instruction]:
         machine = self._machine
         loads = {name: count for name, count in wait.items() if name != "vs"}
         code = [control(machine, "s_waitcnt", machine.chip.pack_waitcnt(loads))] if loads else []

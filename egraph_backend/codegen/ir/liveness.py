@@ -4,19 +4,17 @@ SGPRs are live along the wave's edges and VGPRs along the lanes'. A set of bytes
 """
 
 from functools import cache, lru_cache
-
-from attrs import frozen
+from typing import NamedTuple
 
 from ...machine.instruction import Instruction
-from ...machine.locations import File, Part, Reg, Temp
-from ...machine.specs import Spec
+from ...machine.locations import EXEC, SCC, File, Part, Reg, Temp
+from ...machine.specs import Spec, Unit
 from .program import Block, Program
 
 Live = dict[Temp, int]  # no mask is zero
 
 
-@frozen
-class Liveness:
+class Liveness(NamedTuple):
     live_in: list[Live]  # by block index
     live_out: list[Live]
 
@@ -44,6 +42,28 @@ def parts_read(instruction: Instruction) -> list[Part]:
 
 def parts_written(instruction: Instruction) -> list[Part]:
     return [result.target for result in instruction.results if isinstance(result.target, Part)]
+
+
+def writes_exec(instruction: Instruction) -> bool:
+    targets = (result.target for result in instruction.results)
+    named = any(isinstance(each, Reg) and each.file is File.SGPR and each.number >= EXEC for each in targets)
+    return named or "writes_exec" in instruction.spec.traits
+
+
+def writes_scc(instruction: Instruction) -> bool:
+    return any(result.target == SCC for result in instruction.results)
+
+
+def scc_liveness(code: list[Instruction], live_out: bool = False) -> list[bool]:
+    """Whether SCC is live before each instruction, and at the end."""
+    live = [live_out]
+    for instruction in reversed(code):
+        if instruction.spec.unit is Unit.VALU:
+            live.append(live[-1])
+        else:
+            reads = any(operand.source == SCC for operand in instruction.operands)
+            live.append(reads or (live[-1] and not writes_scc(instruction)))
+    return live[::-1]
 
 
 def read_late(instruction: Instruction) -> list[Reg | Part]:

@@ -11,6 +11,7 @@ from ...machine.instruction import Operand
 from ...machine.locations import SCC, Const, File, Part, Reg, Source
 from ...translate.uses import Place
 from ..ir.builder import Builder
+from ..ir.liveness import writes_scc
 from ..ir.program import Block
 from .placement import IN_SCC
 
@@ -50,7 +51,7 @@ class NodeEmitter:
     def expect(self, classes: Collection[int]) -> None:
         self._pending = set(classes)
 
-    def takes_a_turn(self, number: int) -> bool:
+    def is_scheduled(self, number: int) -> bool:
         return self._chosen.choice(number).kind is not ChoiceKind.LEAF and not self._is_in_scc(number)
 
     def compute(self, number: int, position: int) -> None:
@@ -97,8 +98,7 @@ class NodeEmitter:
     def _scc_is_from(self, setter: int) -> bool:
         if not self._scc or self._scc[:2] != (setter, self.builder.block):
             return False
-        since = self.builder.block.instructions[self._scc[2] :]
-        return not any(result.target == SCC for instruction in since for result in instruction.results)
+        return not any(map(writes_scc, self.builder.block.instructions[self._scc[2] :]))
 
     def _can_join(self, user: int, group: list[int]) -> bool:
         """Whether its other operands can be computed now, without the group."""
@@ -160,7 +160,7 @@ class NodeEmitter:
             builder.copy([results[0].part(0, size)], [source.part(0, size)])
         else:
             builder.block.instructions.append(build_instruction(variant.spec, variant.modifiers, results, operands))
-        self._credit(number, choice)
+        self._annotate(number, choice)
         if SCC in results:
             self._scc = number, builder.block, len(builder.block.instructions)
         return results
@@ -175,10 +175,10 @@ class NodeEmitter:
             pieces = [*pieces, garbage]
         whole = builder.collect(held.file, pieces)
         if len(builder.block.instructions) > before:
-            self._credit(number, self._chosen.choice(number))
+            self._annotate(number, self._chosen.choice(number))
         return whole
 
-    def _credit(self, number: int, choice: Choice) -> None:
+    def _annotate(self, number: int, choice: Choice) -> None:
         instruction = self.builder.block.instructions[-1]
         instruction.rule, instruction.lines = choice.match.rule if choice.match else "", self._lines.get(number, ())
         instruction.choice = choice

@@ -44,6 +44,9 @@ def lower(skeleton: Skeleton, chosen: Chosen, placement: Placement, selector: Se
     return program
 
 
+_Test = tuple[Source, bool]  # where a condition is, and whether that is its opposite
+
+
 @define(eq=False)
 class _Label:
     """A block that has not begun yet, and what leads there."""
@@ -79,7 +82,7 @@ class _Layout:
 
     def body(self, body: Body, context: _Context, active: Source | None) -> Source | None:
         """`active` holds the same as exec, if anything does. Returns what does so at the end."""
-        test: tuple[Source, bool] = self.exec, False
+        test: _Test = self.exec, False
         for node in body:
             if isinstance(node, Region):
                 self.emitter.exec_is_full = active == self.all_lanes
@@ -99,9 +102,7 @@ class _Layout:
                 active = self._divergent_if(node, test, context, active)
         return active
 
-    def _uniform_if(
-        self, branch: Branch, test: tuple[Source, bool], context: _Context, active: Source | None
-    ) -> Source | None:
+    def _uniform_if(self, branch: Branch, test: _Test, context: _Context, active: Source | None) -> Source | None:
         merge, partial_before = _Label(), context.is_partial
         other = _Label() if branch.otherwise else merge
         self._branch_on(test, False, other)
@@ -116,9 +117,7 @@ class _Layout:
         self._begin(context, merge)
         return active if all(end == active for end in ends) or not branch.has_jumps else None
 
-    def _divergent_if(
-        self, branch: Branch, test: tuple[Source, bool], context: _Context, active: Source | None
-    ) -> Source:
+    def _divergent_if(self, branch: Branch, test: _Test, context: _Context, active: Source | None) -> Source:
         if active is None and not test[1]:
             self._mask("s_and_saveexec", active := self.builder.mask(), test[0])
         elif active is not None and active == self.all_lanes and not test[1]:
@@ -138,7 +137,7 @@ class _Layout:
         self._mask("s_mov", self.exec, active)
         return active
 
-    def _divergent_if_with_jumps(self, branch: Branch, test: tuple[Source, bool], context: _Context) -> None:
+    def _divergent_if_with_jumps(self, branch: Branch, test: _Test, context: _Context) -> None:
         """The lanes that jump must not come back at the merge, so each side's are kept apart."""
         waiting = self._dropped_lanes(test)
         self._keep_lanes(test)
@@ -160,9 +159,11 @@ class _Layout:
         self._skip_if_empty(context)
         context.is_partial |= _continues(branch.then) or _continues(branch.otherwise)
 
+    def _region_within(self, outer: _Context) -> int:
+        return self.builder.block.index if outer.divergent_region is None else outer.divergent_region
+
     def _enter_side(self, side: Body, outer: _Context, skip: _Label, others: _Label) -> _Context:
-        divergent_region = self.builder.block.index if outer.divergent_region is None else outer.divergent_region
-        inner = evolve(outer, skip=skip, is_partial=True, divergent_region=divergent_region)
+        inner = evolve(outer, skip=skip, is_partial=True, divergent_region=self._region_within(outer))
         others.lanes.append(self.builder.block)
         self._skip_if_empty(inner)
         self.body(side, inner, None)
@@ -177,17 +178,12 @@ class _Layout:
         is_divergent = node.divergent_break or node.divergent_continue
         if node.divergent_break:
             active = active or self._save_exec()
-        divergent_region = (
-            self.builder.block.index if outer.divergent_region is None and is_divergent else outer.divergent_region
-        )
+        region = self._region_within(outer) if is_divergent else outer.divergent_region
         after, latch = _Label(), _Label()
-        inner = _Context(
-            None, outer.loop_depth + 1, latch if node.divergent_continue else after, False, divergent_region
-        )
+        inner = _Context(None, outer.loop_depth + 1, latch if node.divergent_continue else after, False, region)
         self._begin(inner)
-        inner.loop = loop = _LoopTargets(
-            self.builder.block, after, self.builder.mask() if node.divergent_continue else None
-        )
+        continued = self.builder.mask() if node.divergent_continue else None
+        inner.loop = loop = _LoopTargets(self.builder.block, after, continued)
         if loop.continued:
             self.builder.copy([loop.continued], [Const(0, self.machine.mask_size)])
         self.body(node.body, inner, None if node.divergent_break else active)
@@ -201,7 +197,7 @@ class _Layout:
                 self._mask("s_mov", self.exec, active)
         return active
 
-    def _jump(self, jump: Jump, test: tuple[Source, bool], context: _Context) -> None:
+    def _jump(self, jump: Jump, test: _Test, context: _Context) -> None:
         loop, block = context.loop, self.builder.block
         assert loop and context.skip
         is_break = jump.kind == "break"
@@ -243,10 +239,10 @@ class _Layout:
         self._mask("s_mov", saved := self.builder.mask(), self.exec)
         return saved
 
-    def _keep_lanes(self, test: tuple[Source, bool]) -> None:
+    def _keep_lanes(self, test: _Test) -> None:
         self._mask("s_andn2" if test[1] else "s_and", self.exec, self.exec, test[0])
 
-    def _dropped_lanes(self, test: tuple[Source, bool]) -> Part:
+    def _dropped_lanes(self, test: _Test) -> Part:
         self._mask("s_and" if test[1] else "s_andn2", dropped := self.builder.mask(), self.exec, test[0])
         return dropped
 
@@ -255,7 +251,7 @@ class _Layout:
         self._branch("s_cbranch_execz", context.skip)
         self._begin(context)
 
-    def _branch_on(self, test: tuple[Source, bool], outcome: bool, label: _Label) -> None:
+    def _branch_on(self, test: _Test, outcome: bool, label: _Label) -> None:
         label.lanes.append(self.builder.block)
         self._branch(f"s_cbranch_scc{int(outcome != test[1])}", label, test[0])
 

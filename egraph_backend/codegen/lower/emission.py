@@ -70,7 +70,7 @@ class Emitter:
         leaves = {term: each for term, each in zip(terms, operands, strict=True) if isinstance(each, Part)}
         lines = dict.fromkeys(chosen.needed, self.builder.lines)
         nodes = NodeEmitter(self.builder, chosen, leaves, dict.fromkeys(chosen.needed, 0), lines)
-        nodes.expect(computed := [number for number in chosen.needed if nodes.takes_a_turn(number)])
+        nodes.expect(computed := [number for number in chosen.needed if nodes.is_scheduled(number)])
         for number in computed:
             nodes.compute(number, 1)
         (result,) = nodes.sources(chosen.graph.roots[use])

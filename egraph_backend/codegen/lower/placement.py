@@ -12,7 +12,7 @@ from ...extract.chosen import Chosen
 from ...translate.skeleton import Origin, Region, Skeleton
 from ...translate.uses import Place
 
-Home = tuple[Region, int]
+Position = tuple[Region, int]
 Placement = dict[Region, list[tuple[int, int]]]  # (position, class), operands first
 
 # SCC holds one value at a time, so these are computed right before each user.
@@ -29,9 +29,9 @@ class Reach(Enum):
 
 
 def place(skeleton: Skeleton, chosen: Chosen, reach: Reach) -> Placement:
-    demands: dict[int, list[Home]] = defaultdict(list)
+    needed_at: dict[int, list[Position]] = defaultdict(list)
     for use, region, position in skeleton.uses():
-        demands[chosen.graph.roots[use]].append((region, position))
+        needed_at[chosen.graph.roots[use]].append((region, position))
     origins: dict[int, list[Origin]] = defaultdict(list)
     for origin in skeleton.origins:
         origins[skeleton.graph.find(origin.term)].append(origin)
@@ -40,7 +40,7 @@ def place(skeleton: Skeleton, chosen: Chosen, reach: Reach) -> Placement:
     placement: Placement = defaultdict(list)
     for number in reversed(chosen.needed):
         value, held = chosen.graph.keys[number]
-        choice, homes = chosen.choice(number), demands.pop(number)
+        choice, homes = chosen.choice(number), needed_at.pop(number)
         if choice.kind is ChoiceKind.LEAF:
             leaf = skeleton.leaves[choice.which]
             assert all(leaf.region.dominates(region) for region, _ in homes), "a value is used where it is not defined"
@@ -56,7 +56,7 @@ def place(skeleton: Skeleton, chosen: Chosen, reach: Reach) -> Placement:
             for region, position in homes:
                 placement[region].append((position, number))
         for child in chosen.children(number):
-            demands[child] += homes
+            needed_at[child] += homes
     for nodes in placement.values():
         nodes.reverse()
         nodes.sort(key=lambda node: node[0])
@@ -75,7 +75,7 @@ def ready_positions(skeleton: Skeleton, chosen: Chosen) -> dict[int, int]:
     return ready
 
 
-def _at_origins(homes: list[Home], origins: list[Origin], ready: int) -> list[Home]:
+def _at_origins(homes: list[Position], origins: list[Origin], ready: int) -> list[Position]:
     moved = []
     for region, position in homes:
         earlier = (each for each in origins if ready < each.position <= position and each.region.dominates(region))
@@ -84,7 +84,7 @@ def _at_origins(homes: list[Home], origins: list[Origin], ready: int) -> list[Ho
     return moved
 
 
-def _above(homes: list[Home]) -> Home:
+def _above(homes: list[Position]) -> Position:
     """The last place that dominates them all."""
     region, position = min(homes, key=lambda home: home[1])
     last = max(homes, key=lambda home: home[1])[0]
@@ -94,18 +94,18 @@ def _above(homes: list[Home]) -> Home:
     return region, position
 
 
-def _out_of_loops(home: Home, ready: int) -> Home:
+def _out_of_loops(home: Position, ready: int) -> Position:
     region, position = home
     while region.preheader and ready < region.preheader.end:
         position, region = region.preheader.end, region.preheader
     return region, position
 
 
-def _outermost(homes: list[Home]) -> list[Home]:
+def _outermost(homes: list[Position]) -> list[Position]:
     """Those that no other one dominates."""
     if len(homes) == 1:
         return homes
-    kept: list[Home] = []
+    kept: list[Position] = []
     for home in sorted(homes, key=lambda home: home[1]):
         if not kept or not kept[-1][0].dominates(home[0]):
             kept.append(home)

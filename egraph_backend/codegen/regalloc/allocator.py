@@ -1,22 +1,19 @@
 """Register allocation, from a program on temporaries to one on registers. docs/codegen.md has the method."""
 
-from collections.abc import Iterator
-
 from attrs import define, frozen
 
 from ...machine.instruction import Instruction
-from ...machine.locations import VCC, File, Part, Reg
+from ...machine.locations import File
 from ...machine.machine import Machine
-from ...machine.specs import COPY, ENTRY
+from ...machine.specs import COPY
 from ...support.errors import UnsupportedError
-from ..ir.program import Block, Program
-from ..ir.register_sets import register_limits
+from ..ir.liveness import parts_written
+from ..ir.program import Program
+from ..ir.register_sets import register_counts, register_limits
 from ..lower.scratch import SETUP_RULE, can_use_scratch, uses_scratch, with_scratch
-from .assign import Search
-from .attempt import Placement
+from .assign import AssignmentSearch
 from .checker import check_allocation
 from .constraints import gather_constraints
-from .demands import slots
 from .editing import with_code
 from .legalize import legalize
 from .moves import lower_copy
@@ -50,10 +47,10 @@ def allocate(
         File.VGPR: _Budget(wanted.vgprs, most.vgprs, can_use_scratch(program, machine)),
         File.SGPR: _Budget(wanted.sgprs, most.sgprs),
     }
-    for argument in slots(program.blocks[0].instructions[0]):
-        assert isinstance(argument, Part) and argument.temp.fixed
+    for argument in parts_written(program.blocks[0].instructions[0]):
+        assert argument.temp.fixed
         budget = budgets[argument.file]
-        budget.limit = max(budget.limit, _end(argument.temp.fixed))
+        budget.limit = max(budget.limit, argument.temp.fixed.start + argument.temp.fixed.size + 3 >> 2)
     original = pack_scalars(program, machine)
     has_scratch = False
     while True:
@@ -68,13 +65,13 @@ def allocate(
     if verify:
         check_allocation(original, placed, machine, budgets[File.VGPR].limit, budgets[File.SGPR].limit)
     if has_scratch and not placed.scratch_size and not uses_scratch(program):
-        # Remaking constants was enough. The driver will not enable scratch, so there may be no FLAT_SCRATCH to set.
+        # Rematerialization was enough. The driver will not enable scratch, so there may be no FLAT_SCRATCH to set.
         placed = with_code(placed, lambda block: [each for each in block.instructions if each.rule != SETUP_RULE])
-    final = with_code(placed, lambda block: list(_lowered(block, machine)))
-    arguments = placed.blocks[0].instructions[0]
-    vgprs, sgprs = _register_counts([arguments, *final.instructions()])
+    final = with_code(placed, lambda block: [new for old in block.instructions for new in _lowered(old, machine)])
+    vgprs, sgprs = register_counts(final, machine)
+    del final.blocks[0].instructions[0]  # ENTRY, which was kept so that the arguments count
     copies = sum(each.rule == "copy" for each in final.instructions())
-    return Allocation(final, vgprs, sgprs, spilled_vgprs, spilled_sgprs, copies)
+    return Allocation(final, max(vgprs, 1), sgprs, spilled_vgprs, spilled_sgprs, copies)
 
 
 @define
@@ -125,47 +122,21 @@ def _attempt(program: Program, machine: Machine, budgets: dict[File, _Budget]) -
             program = spills[file].program
     constraints = gather_constraints(program, machine)
     ranges = build_ranges(program, constraints.clobbers, spills[File.SGPR].lane_holders)
-    placements = {}
+    assignments = {}
     for file in (File.SGPR, File.VGPR):
         budget = budgets[file]
-        search = Search(constraints, ranges, file, budget.limit, hasty=budget.target is not None)
-        has_no_room = budget.compact or budget.target is not None
-        placement = _place(search, [budget.limit] if has_no_room else _steps(machine, file, budget.limit))
-        if placement is None:
+        search = AssignmentSearch(constraints, ranges, file, budget.limit, spilling=budget.target is not None)
+        counts = [budget.limit]
+        if file is File.VGPR and not budget.compact and budget.target is None:
+            counts[:0] = [count for count in range(1, budget.limit) if machine.waves(count) > machine.waves(count + 1)]
+        fits = (search.fit(count, at_any_cost=count == budget.limit) for count in counts)  # most waves first
+        assignment = next(filter(None, fits), None)
+        if assignment is None:
             budget.tighten(search.least - budget.limit)
             return None
-        placements[file] = placement
-    return rewrite(ranges, constraints.clobbers, placements), spills[File.VGPR].registers, spills[File.SGPR].registers
+        assignments[file] = assignment
+    return rewrite(ranges, constraints.clobbers, assignments), spills[File.VGPR].registers, spills[File.SGPR].registers
 
 
-def _steps(machine: Machine, file: File, limit: int) -> list[int]:
-    """The counts of registers beyond which a wave is lost."""
-    if file is File.SGPR:
-        return [limit]
-    return [count for count in range(1, limit) if machine.waves(count) > machine.waves(count + 1)] + [limit]
-
-
-def _place(search: Search, steps: list[int]) -> Placement | None:
-    for count in steps:
-        if placement := search.fit(count, at_any_cost=count == steps[-1]):
-            return placement
-    return None
-
-
-def _lowered(block: Block, machine: Machine) -> Iterator[Instruction]:
-    for instruction in block.instructions:
-        if instruction.spec is COPY:
-            yield from lower_copy(instruction, machine)
-        elif instruction.spec is not ENTRY:
-            yield instruction
-
-
-def _end(register: Reg) -> int:
-    return register.start + register.size + 3 >> 2
-
-
-def _register_counts(code: list[Instruction]) -> tuple[int, int]:
-    registers = {each for instruction in code for each in slots(instruction) if isinstance(each, Reg)}
-    vgprs = max((_end(each) for each in registers if each.file is File.VGPR), default=1)
-    sgprs = max((_end(each) for each in registers if each.file is File.SGPR and each.number < VCC), default=0)
-    return vgprs, sgprs
+def _lowered(instruction: Instruction, machine: Machine) -> list[Instruction]:
+    return lower_copy(instruction, machine) if instruction.spec is COPY else [instruction]

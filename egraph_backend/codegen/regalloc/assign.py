@@ -1,39 +1,42 @@
 """Gives the bundles of one file their registers.
 
-The first attempt is a roomy one. When the budget is too tight for it, the search tries other orders, moves what failed
-to the front, and gives up coalescing, until everything fits or it runs out.
+The first attempt follows every hint. If that exceeds the budget, the search tries other orders, moves what failed to
+the front, and finally gives up coalescing.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
-from ...machine.locations import NULL, VCC, File, Temp
+from ...machine.locations import NULL, VCC, File, Part, Temp
 from ..ir.liveness import parts_read, whole_registers
-from .attempt import REGISTER_STARTS, Attempt, Item, Placement
 from .bundles import Bundle, by_benefit, coalesce
 from .constraints import Constraints
-from .live_matrix import demand, shape_of
+from .first_fit import REGISTER_STARTS, Assignment, FirstFit, Interval
+from .live_matrix import pressure, shape_of
 from .ranges import Affinity, Ranges, Segment, block_weight
 
 _RETRIES = 3  # for each order
-_HOPELESS = 16  # so many items without a register end an attempt, and the retries of its order
+_MOST_FAILURES = 16  # so many intervals without a register end an attempt, and the retries of its order
 _EVICTION_TRIALS = 300  # in one attempt
-_HASTY_POINTS = 20_000  # the trials times the points of the program, as a trial may touch them all
+_SPILLING_EVICTION_WORK = 20_000  # the trials times the points of the program, as a trial may touch them all
 _MOVE_SHARE = 32  # a wave is worth one more move for so many instructions
 
-
-def _wide_first(item: Item) -> tuple[int, int]:
-    return -item.bundle.width + 3 & ~3 if item.bundle.width > 4 else 0, item.shape.start
+_Order = Callable[[Interval], tuple[int, int]]
 
 
-def _large_first(item: Item) -> tuple[int, int]:
-    return -item.shape.area, item.shape.start
+def _wide_first(interval: Interval) -> tuple[int, int]:
+    return -interval.bundle.width + 3 & ~3 if interval.bundle.width > 4 else 0, interval.shape.start
 
 
-class Search:
-    def __init__(self, constraints: Constraints, ranges: Ranges, file: File, limit: int, *, hasty: bool) -> None:
-        """`hasty` is for a program that spills anyway, where one more spill is a cheap way out."""
-        self._trials = min(_EVICTION_TRIALS, 4 + _HASTY_POINTS // ranges.point_count) if hasty else _EVICTION_TRIALS
+def _large_first(interval: Interval) -> tuple[int, int]:
+    return -interval.shape.area, interval.shape.start
+
+
+class AssignmentSearch:
+    def __init__(self, constraints: Constraints, ranges: Ranges, file: File, limit: int, *, spilling: bool) -> None:
+        """If the program is `spilling` anyway, one more spill is cheaper than a long search for evictions."""
+        affordable = 4 + _SPILLING_EVICTION_WORK // ranges.point_count
+        self._trials = min(_EVICTION_TRIALS, affordable) if spilling else _EVICTION_TRIALS
         self._constraints = constraints
         self._ranges = ranges
         self._file = file
@@ -41,79 +44,80 @@ class Search:
         self._pins = {temp: start for temp, start in constraints.pins.items() if temp.file is file}
         self._copies = self._relevant(ranges.affinities)
         self._accumulators = self._relevant(constraints.accumulators)
-        self._eager = self._items(self._copies + self._accumulators)
+        self._fully_coalesced = self._intervals(self._copies + self._accumulators)
 
     @cached_property
     def least(self) -> int:
-        """No placement has fewer registers, short of coalescing in another way."""
+        """No assignment has fewer registers, short of coalescing in another way."""
         shapes = (
-            item.shape if item.bundle.allowed & ~REGISTER_STARTS else item.shape.rounded() for item in self._eager
+            interval.shape if interval.bundle.allowed & ~REGISTER_STARTS else interval.shape.rounded()
+            for interval in self._fully_coalesced
         )
-        return max(demand(shapes, self._ranges.point_count)) + 3 >> 2
+        return max(pressure(shapes, self._ranges.point_count)) + 3 >> 2
 
-    def fit(self, budget: int, *, at_any_cost: bool) -> Placement | None:
-        """A placement in `budget` registers. Unless it is `at_any_cost`, few moves are spent on it."""
+    def fit(self, budget: int, *, at_any_cost: bool) -> Assignment | None:
+        """An assignment in `budget` registers. Unless it is `at_any_cost`, few moves are spent on it."""
         if budget < self.least:
             return None
-        placement = self._attempt(sorted(self._eager, key=_wide_first), budget, roomy=True)
-        if not placement.failed and not placement.cost:
-            return placement
-        best = None if placement.failed else placement
-        for items in (self._eager, self._plain):
+        assignment = self._attempt(sorted(self._fully_coalesced, key=_wide_first), budget, relaxed=True)
+        if not assignment.failed and not assignment.cost:
+            return assignment
+        best = None if assignment.failed else assignment
+        for intervals in (self._fully_coalesced, self._copies_coalesced):
             for order in (_wide_first, _large_first):
-                best = self._improve(items, order, budget, best)
+                best = self._improve(intervals, order, budget, best)
                 if best and not best.cost:
                     return best
         if at_any_cost:
-            best = best or self._improve(self._items(self._copies, compact=True), _wide_first, budget, None)
-            return best or self._improve(self._items([]), _wide_first, budget, None)
+            best = best or self._improve(self._intervals(self._copies, compact=True), _wide_first, budget, None)
+            return best or self._improve(self._intervals([]), _wide_first, budget, None)
         length = sum(block_weight(block) * len(block.instructions) for block in self._ranges.program.blocks)
         return best if best and best.cost * _MOVE_SHARE <= length else None
 
     @cached_property
-    def _plain(self) -> list[Item]:
+    def _copies_coalesced(self) -> list[Interval]:
         """Empty if that is no different."""
-        items = self._items(self._copies) if self._accumulators else []
-        return items if len(items) > len(self._eager) else []
+        intervals = self._intervals(self._copies) if self._accumulators else []
+        return intervals if len(intervals) > len(self._fully_coalesced) else []
 
-    def _improve(
-        self, items: list[Item], order: Callable[[Item], tuple[int, int]], budget: int, best: Placement | None
-    ) -> Placement | None:
-        queue = sorted(items, key=order)
-        for _ in range(_RETRIES if items else 0):
-            placement = self._attempt(queue, budget, roomy=False)
-            if not placement.failed:
-                return placement if best is None or placement.cost < best.cost else best
-            if len(placement.failed) >= _HOPELESS:
+    def _improve(self, queue: list[Interval], order: _Order, budget: int, best: Assignment | None) -> Assignment | None:
+        queue = sorted(queue, key=order)
+        for _ in range(_RETRIES if queue else 0):
+            assignment = self._attempt(queue, budget, relaxed=False)
+            if not assignment.failed:
+                return assignment if best is None or assignment.cost < best.cost else best
+            if len(assignment.failed) >= _MOST_FAILURES:
                 break
-            queue = list(dict.fromkeys(placement.failed + queue))
+            queue = list(dict.fromkeys(assignment.failed + queue))
         return best
 
     def _relevant(self, affinities: Iterable[Affinity]) -> list[Affinity]:
         return by_benefit(each for each in affinities if each.first.file is self._file)
 
-    def _items(self, affinities: Sequence[Affinity], *, compact: bool = False) -> list[Item]:
+    def _intervals(self, affinities: Sequence[Affinity], *, compact: bool = False) -> list[Interval]:
         bundles = coalesce(self._ranges, self._allowed, self._pins, affinities, compact=compact)
-        items = [self._item(each) for each in bundles]
-        item_of = {temp: item for item in items for temp in item.bundle.members}
-        for first, second, _ in self._copies + self._accumulators:
-            if item_of[first.temp] is not item_of[second.temp]:
-                for own, other in ((first, second), (second, first)):
-                    item = item_of[own.temp]
-                    item.hints.append((other.temp, other.offset - own.offset - item.bundle.members[own.temp]))
-        for first, second, banks in self._constraints.aversions if self._file is File.VGPR else ():
-            for own, other in ((first, second), (second, first)):
-                item = item_of[own.temp]
-                item.aversions.append((other.temp, other.offset - own.offset - item.bundle.members[own.temp], banks))
-        return items
+        intervals = [self._interval(each) for each in bundles]
+        interval_of = {temp: interval for interval in intervals for temp in interval.bundle.members}
 
-    def _item(self, bundle: Bundle) -> Item:
-        shape = roomy = shape_of(bundle, self._ranges)
+        def distance(own: Part, other: Part) -> int:
+            return other.offset - own.offset - interval_of[own.temp].bundle.members[own.temp]
+
+        for first, second, _ in self._copies + self._accumulators:
+            if interval_of[first.temp] is not interval_of[second.temp]:
+                for own, other in ((first, second), (second, first)):
+                    interval_of[own.temp].hints.append((other.temp, distance(own, other)))
+        for first, second, banks in self._constraints.bank_conflicts if self._file is File.VGPR else ():
+            for own, other in ((first, second), (second, first)):
+                interval_of[own.temp].bank_conflicts.append((other.temp, distance(own, other), banks))
+        return intervals
+
+    def _interval(self, bundle: Bundle) -> Interval:
+        shape = padded = shape_of(bundle, self._ranges)
         if not self._in_flight.keys().isdisjoint(bundle.members.keys()):
-            roomy = shape_of(bundle, self._ranges, self._in_flight)
-        if bundle.allowed & REGISTER_STARTS and any(whole_registers(mask) != mask for mask in roomy.spans):
-            roomy = roomy.rounded()
-        return Item(bundle, shape, roomy)
+            padded = shape_of(bundle, self._ranges, self._in_flight)
+        if bundle.allowed & REGISTER_STARTS and any(whole_registers(mask) != mask for mask in padded.spans):
+            padded = padded.rounded()
+        return Interval(bundle, shape, padded)
 
     @cached_property
     def _in_flight(self) -> dict[Temp, Segment]:
@@ -125,46 +129,38 @@ class Search:
                 extra[temp] = later[0][0], later[0][1], written[2]
         return extra
 
-    def _attempt(self, queue: list[Item], budget: int, *, roomy: bool) -> Placement:
-        attempt = Attempt(self._ranges, self._file, budget, roomy, self._trials)
-        for item in queue:
-            if item.bundle.pinned:
-                attempt.pin(item)
-        rest = [item for item in queue if not item.bundle.pinned]
+    def _attempt(self, queue: list[Interval], budget: int, *, relaxed: bool) -> Assignment:
+        attempt = FirstFit(self._ranges, self._file, budget, relaxed, self._trials)
+        for interval in queue:
+            if interval.bundle.pinned:
+                attempt.pin(interval)
+        rest = [interval for interval in queue if not interval.bundle.pinned]
         if self._file is File.SGPR:
-            rest = self._offer_special(rest, attempt)
-        for item in rest:
-            attempt.place(item)
-            if len(attempt.placement.failed) >= (1 if roomy else _HOPELESS):
+            rest = self._assign_special(rest, attempt)
+        for interval in rest:
+            attempt.place(interval)
+            if len(attempt.assignment.failed) >= (1 if relaxed else _MOST_FAILURES):
                 break
-        return attempt.placement
+        return attempt.assignment
 
-    def _offer_special(self, items: list[Item], attempt: Attempt) -> list[Item]:
+    def _assign_special(self, intervals: list[Interval], attempt: FirstFit) -> list[Interval]:
         """Gives VCC to those that gain most from it for the time they hold it, and null to unread carries."""
-        gains, nullable = self._constraints.vcc_gains, self._constraints.nullable
-        wishes = [(gain, item) for item in items if (gain := sum(gains.get(temp, 0) for temp in item.bundle.members))]
-        wishes.sort(key=lambda wish: -wish[0] / max(wish[1].shape.area, 1))
-        done = {item for _, item in wishes if attempt.try_at(item, 4 * VCC)}
-        rest = []
-        for item in items:
-            if item in done:
-                continue
-            if (
-                item.shape.end == item.shape.start + 1
-                and nullable.issuperset(item.bundle.members)
-                and not self._is_read(item)
-            ):
-                attempt.placement.starts |= dict.fromkeys(item.bundle.members, 4 * NULL)
-            else:
-                rest.append(item)
-        return rest
+        vcc_gains = self._constraints.vcc_gains
+        gains = {each: sum(vcc_gains.get(temp, 0) for temp in each.bundle.members) for each in intervals}
+        hinted = sorted(filter(gains.get, intervals), key=lambda each: -gains[each] / max(each.shape.area, 1))
+        done = {each for each in hinted if attempt.try_at(each, 4 * VCC)}
+        for each in intervals:
+            if each not in done and self._is_unread_carry(each):
+                attempt.assignment.starts |= dict.fromkeys(each.bundle.members, 4 * NULL)
+                done.add(each)
+        return [each for each in intervals if each not in done]
 
-    def _is_read(self, item: Item) -> bool:
-        """For one that lives at a single point."""
-        block = self._ranges.block_at(item.shape.start)
-        index = item.shape.start - self._ranges.starts[block.index]
-        return any(
-            part.temp in item.bundle.members
-            for each in block.instructions[index : index + 1]
-            for part in parts_read(each)
+    def _is_unread_carry(self, interval: Interval) -> bool:
+        members, point = interval.bundle.members, interval.shape.start
+        if interval.shape.end != point + 1 or not self._constraints.nullable.issuperset(members):
+            return False
+        block = self._ranges.block_at(point)
+        index = point - self._ranges.starts[block.index]
+        return not any(
+            part.temp in members for each in block.instructions[index : index + 1] for part in parts_read(each)
         )

@@ -16,7 +16,7 @@ _RESULT_BANKS = 2
 _WINDOW = 4  # of the instructions that have no partner yet
 
 
-class Aversion(NamedTuple):
+class BankConflict(NamedTuple):
     """The numbers of two VGPRs should differ by something other than a multiple of `banks`."""
 
     first: Part
@@ -24,7 +24,7 @@ class Aversion(NamedTuple):
     banks: int
 
 
-def bank_aversions(block: Block, machine: Machine) -> Iterator[Aversion]:
+def find_bank_conflicts(block: Block, machine: Machine) -> Iterator[BankConflict]:
     """Each instruction is taken to pair with the first before it that it does not depend on."""
     waiting: list[Instruction] = []
     for instruction in block.instructions:
@@ -38,10 +38,10 @@ def bank_aversions(block: Block, machine: Machine) -> Iterator[Aversion]:
             waiting.append(instruction)
             continue
         partner = waiting.pop(0)
-        yield Aversion(_result(partner), _result(instruction), _RESULT_BANKS)
+        yield BankConflict(_result(partner), _result(instruction), _RESULT_BANKS)
         for (first, *_), (second, *_), banks in zip(partner.operands, instruction.operands, _PORT_BANKS, strict=False):
             if isinstance(first, Part) and isinstance(second, Part) and first.file is second.file is File.VGPR:
-                yield Aversion(first, second, banks)
+                yield BankConflict(first, second, banks)
 
 
 def _result(instruction: Instruction) -> Part:

@@ -10,7 +10,7 @@ from attrs import define, field
 from ...machine.locations import Temp
 from .ranges import Affinity, Ranges, byte_runs
 
-# Chains of overlapping vectors would otherwise grow without end. In bytes; a wider temporary is no obstacle.
+# Chains of overlapping vectors would otherwise grow without end. In bytes; a single temporary may be wider.
 _WIDEST = 24
 _BUCKET = 32  # points
 SHORT_RANGE = 12  # points
@@ -46,7 +46,7 @@ def coalesce(
 
 
 def by_benefit(affinities: Iterable[Affinity]) -> list[Affinity]:
-    """Those that one placement satisfies are added up. The heaviest come first."""
+    """Those that one assignment satisfies are added up. The heaviest come first."""
     total: dict[tuple[Temp, Temp, int], Affinity] = {}
     for each in affinities:
         first, second = sorted(each[:2], key=lambda part: part.temp.number)
@@ -57,14 +57,14 @@ def by_benefit(affinities: Iterable[Affinity]) -> list[Affinity]:
 
 @define(eq=False)
 class _Group:
-    """A bundle in the making. It starts at offset `low`, so that it can grow downwards without moving its members."""
+    """A growing bundle. It starts at offset `low`, so that it can grow downwards without moving its members."""
 
     bundle: Bundle
     low: int = 0
     length: int = 0  # in points, over all its members
     index: dict[int, list[tuple[int, int, int, Temp]]] = field(factory=dict)  # its segments, by bucket of points
-    floods: int = 0  # a bit for each region in which it is written in all lanes
-    waits: int = 0  # and for each in which it may hold a waiting lane's value
+    whole_wave_regions: int = 0  # a bit for each region in which it is written in all lanes
+    inactive_regions: int = 0  # and for each in which it may hold a waiting lane's value
 
 
 class _Coalescer:
@@ -85,37 +85,37 @@ class _Coalescer:
 
     def join(self, affinity: Affinity) -> None:
         first, second, _ = affinity
-        host, guest = self._group(first.temp), self._group(second.temp)
-        if host is guest:
+        kept, merged = self._group(first.temp), self._group(second.temp)
+        if kept is merged:
             return
-        if (host.bundle.pinned, len(host.bundle.members)) < (guest.bundle.pinned, len(guest.bundle.members)):
-            host, guest, first, second = guest, host, second, first
-        ours, theirs = host.bundle, guest.bundle
+        if (kept.bundle.pinned, len(kept.bundle.members)) < (merged.bundle.pinned, len(merged.bundle.members)):
+            kept, merged, first, second = merged, kept, second, first
+        ours, theirs = kept.bundle, merged.bundle
         shift = ours.members[first.temp] + first.offset - theirs.members[second.temp] - second.offset
-        low = min(host.low, guest.low + shift)
-        width = max(host.low + ours.width, guest.low + shift + theirs.width) - low
-        allowed = ours.allowed >> host.low - low & theirs.allowed >> guest.low + shift - low
+        low = min(kept.low, merged.low + shift)
+        width = max(kept.low + ours.width, merged.low + shift + theirs.width) - low
+        allowed = ours.allowed >> kept.low - low & theirs.allowed >> merged.low + shift - low
         too_wide = not ours.pinned and width > max(ours.width, theirs.width, _WIDEST)
         if self._compact and not ours.pinned:
-            too_wide |= any(each.length > SHORT_RANGE and width > each.bundle.width + 3 & ~3 for each in (host, guest))
-        if not allowed or too_wide or self._interfere(host, guest, shift):
+            too_wide |= any(each.length > SHORT_RANGE and width > each.bundle.width + 3 & ~3 for each in (kept, merged))
+        if not allowed or too_wide or self._interfere(kept, merged, shift):
             return
-        host.low, ours.width, ours.allowed = low, width, allowed
-        host.length += guest.length
-        host.floods |= guest.floods
-        host.waits |= guest.waits
-        for bucket, segments in guest.index.items():
-            host.index.setdefault(bucket, []).extend(segments)
+        kept.low, ours.width, ours.allowed = low, width, allowed
+        kept.length += merged.length
+        kept.whole_wave_regions |= merged.whole_wave_regions
+        kept.inactive_regions |= merged.inactive_regions
+        for bucket, segments in merged.index.items():
+            kept.index.setdefault(bucket, []).extend(segments)
         for temp, offset in theirs.members.items():
             ours.members[temp] = offset + shift
-            self._groups[temp] = host
+            self._groups[temp] = kept
 
-    def _interfere(self, host: _Group, guest: _Group, shift: int) -> bool:
-        if host.floods & guest.waits or guest.floods & host.waits:
+    def _interfere(self, kept: _Group, merged: _Group, shift: int) -> bool:
+        if kept.whole_wave_regions & merged.inactive_regions or merged.whole_wave_regions & kept.inactive_regions:
             return True
-        ours, theirs, values = host.bundle.members, guest.bundle.members, self._ranges.values
-        for bucket, segments in guest.index.items():
-            for other_start, other_end, other_mask, other in host.index.get(bucket, ()):
+        ours, theirs, values = kept.bundle.members, merged.bundle.members, self._ranges.values
+        for bucket, segments in merged.index.items():
+            for other_start, other_end, other_mask, other in kept.index.get(bucket, ()):
                 for start, end, mask, temp in segments:
                     if start < other_end and other_start < end:
                         apart = theirs[temp] + shift - ours[other]
@@ -140,6 +140,6 @@ class _Coalescer:
                 group.length += end - start
                 for bucket in range(start // _BUCKET, (end - 1) // _BUCKET + 1):
                     group.index.setdefault(bucket, []).append((start, end, mask, temp))
-            group.floods |= sum(1 << region for region in ranges.flooding.get(temp, ()))
-            group.waits |= sum(1 << region for region in ranges.waiting.get(temp, ()))
+            group.whole_wave_regions |= sum(1 << region for region in ranges.whole_wave_writes.get(temp, ()))
+            group.inactive_regions |= sum(1 << region for region in ranges.inactive_live.get(temp, ()))
         return group

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ...machine.locations import Const, Reg, vgpr
 from ...machine.specs import DstUnused
-from .emitter import Emitter, word
+from .move_emitter import MoveEmitter, word
 
 Byte = Reg | Const  # of size 1
 Wanted = Sequence[Byte | None]  # for each byte of a register; None if it does not matter
@@ -13,7 +13,7 @@ Wanted = Sequence[Byte | None]  # for each byte of a register; None if it does n
 _CONSTANT_SELECTORS = {0x00: 12, 0xFF: 13}  # of v_perm_b32
 
 
-def compose(emitter: Emitter, target: Reg, wanted: Wanted) -> bool:
+def compose(emitter: MoveEmitter, target: Reg, wanted: Wanted) -> bool:
     """Emits one instruction that leaves `wanted` in the register, if there is one."""
     if whole := _word_with(emitter, wanted):
         emitter.move(target, whole)
@@ -21,7 +21,7 @@ def compose(emitter: Emitter, target: Reg, wanted: Wanted) -> bool:
     return any(way(emitter, target, wanted) for way in (_replace_part, _shift, _mask, _align, _permute))
 
 
-def insert(emitter: Emitter, target: Reg, source: Reg | Const, spare: Reg | None) -> None:
+def insert(emitter: MoveEmitter, target: Reg, source: Reg | Const, spare: Reg | None) -> None:
     """Writes some bytes of a register and keeps the others, with instructions that every generation has."""
     whole = vgpr(target.number)
     if isinstance(source, Const):
@@ -53,7 +53,7 @@ def _register_of(piece: Reg) -> Reg:
     return piece.part(-piece.byte, 4)
 
 
-def _word_with(emitter: Emitter, wanted: Wanted) -> Reg | Const | None:
+def _word_with(emitter: MoveEmitter, wanted: Wanted) -> Reg | Const | None:
     """A register or a constant that has these bytes."""
     if register := next((_register_of(each) for each in wanted if isinstance(each, Reg)), None):
         return register if all(each in (None, register.part(at, 1)) for at, each in enumerate(wanted)) else None
@@ -61,7 +61,7 @@ def _word_with(emitter: Emitter, wanted: Wanted) -> Reg | Const | None:
     return ones if isinstance(ones, Const) and emitter.machine.is_inline(ones, "b32") else zeros
 
 
-def _replace_part(emitter: Emitter, target: Reg, wanted: Wanted) -> bool:
+def _replace_part(emitter: MoveEmitter, target: Reg, wanted: Wanted) -> bool:
     """A move of a half on GFX11, or SDWA. It is of use only if some other byte is to stay."""
     changed = [at for at, each in enumerate(wanted) if each not in (None, target.part(at, 1))]
     stays = any(each == target.part(at, 1) for at, each in enumerate(wanted))
@@ -69,13 +69,13 @@ def _replace_part(emitter: Emitter, target: Reg, wanted: Wanted) -> bool:
     if not stays or not source or source.size > 2 or changed[0] % source.size:
         return False
     part = target.part(changed[0], source.size)
-    if source.size == 2 and emitter.attempt("v_mov_b16", part, source):
+    if source.size == 2 and emitter.try_emit("v_mov_b16", part, source):
         return True
     whole = _word_with(emitter, [*wanted[changed[0] : changed[-1] + 1], None, None, None][:4])
-    return emitter.attempt("v_mov_b32", part, whole if isinstance(whole, Const) else source)
+    return emitter.try_emit("v_mov_b32", part, whole if isinstance(whole, Const) else source)
 
 
-def _shift(emitter: Emitter, target: Reg, wanted: Wanted) -> bool:
+def _shift(emitter: MoveEmitter, target: Reg, wanted: Wanted) -> bool:
     blanks = None, Const(0, 1)
     for count in (1, 2, 3):
         padding = [None] * count
@@ -84,34 +84,34 @@ def _shift(emitter: Emitter, target: Reg, wanted: Wanted) -> bool:
             ("v_lshlrev_b32", wanted[:count], [*wanted[count:], *padding]),
         ):
             if all(each in blanks for each in emptied) and (source := _word_with(emitter, moved)):
-                return emitter.attempt(name, target, word(8 * count), source)
+                return emitter.try_emit(name, target, word(8 * count), source)
     return False
 
 
-def _mask(emitter: Emitter, target: Reg, wanted: Wanted) -> bool:
+def _mask(emitter: MoveEmitter, target: Reg, wanted: Wanted) -> bool:
     """Bytes of one register, and zeros."""
     kept = {at: each for at, each in enumerate(wanted) if each and each != Const(0, 1)}
     if source := _word_with(emitter, [kept.get(at) for at in range(4)]):
-        return emitter.attempt("v_and_b32", target, word(sum(0xFF << 8 * at for at in kept)), source)
+        return emitter.try_emit("v_and_b32", target, word(sum(0xFF << 8 * at for at in kept)), source)
     first = min(kept)
     field = run_of(wanted[first : max(kept) + 1])
     if not isinstance(field, Reg):
         return False
     if first == 0:
-        return emitter.attempt("v_bfe_u32", target, _register_of(field), word(8 * field.byte), word(8 * field.size))
-    return field.size == 1 and emitter.attempt("v_mov_b32", target.part(first, 1), field, unused=DstUnused.ZERO)
+        return emitter.try_emit("v_bfe_u32", target, _register_of(field), word(8 * field.byte), word(8 * field.size))
+    return field.size == 1 and emitter.try_emit("v_mov_b32", target.part(first, 1), field, unused=DstUnused.ZERO)
 
 
-def _align(emitter: Emitter, target: Reg, wanted: Wanted) -> bool:
+def _align(emitter: MoveEmitter, target: Reg, wanted: Wanted) -> bool:
     for count in (1, 2, 3):
         low = _word_with(emitter, [*[None] * count, *wanted[:-count]])
         high = _word_with(emitter, [*wanted[-count:], *[None] * (4 - count)])
-        if low and high and emitter.attempt("v_alignbyte_b32", target, high, low, word(count)):
+        if low and high and emitter.try_emit("v_alignbyte_b32", target, high, low, word(count)):
             return True
     return False
 
 
-def _permute(emitter: Emitter, target: Reg, wanted: Wanted) -> bool:
+def _permute(emitter: MoveEmitter, target: Reg, wanted: Wanted) -> bool:
     sources: list[Reg | Const] = []
     selectors = 0
     for at, each in enumerate(wanted):
@@ -121,4 +121,4 @@ def _permute(emitter: Emitter, target: Reg, wanted: Wanted) -> bool:
             selectors |= 4 * sources.index(source) + byte << 8 * at
         else:
             selectors |= _CONSTANT_SELECTORS[each.value if each else 0] << 8 * at
-    return len(sources) <= 2 and emitter.attempt("v_perm_b32", target, sources[-1], sources[0], word(selectors))
+    return len(sources) <= 2 and emitter.try_emit("v_perm_b32", target, sources[-1], sources[0], word(selectors))

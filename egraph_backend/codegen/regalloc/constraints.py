@@ -1,4 +1,4 @@
-"""Where each temporary of a legal program may go, and where it would like to."""
+"""The register constraints and hints of each temporary in a legalized program."""
 
 from functools import cache
 
@@ -7,19 +7,18 @@ from attrs import define, field
 from ...machine.instruction import Instruction
 from ...machine.locations import VCC, File, Part, Temp
 from ...machine.machine import Machine
-from ...machine.specs import Unit
 from ..ir.liveness import parts_written
 from ..ir.program import Program
-from .banks import Aversion, bank_aversions
-from .demands import LOW_VGPRS, NO_DEMANDS, Demands, demands_of, slots
+from ..ir.timing import MEMORY_UNITS
+from .banks import BankConflict, find_bank_conflicts
 from .editing import scc_live_across
 from .legalize import UNENCODED, alignment
 from .live_matrix import multiples
 from .moves import spares_needed
 from .ranges import Affinity, Clobbers, block_weight
+from .requirements import LOW_VGPRS, requirements_of, slots
 
 _PERIOD = 16  # bytes: the widest alignment
-_MEMORY_UNITS = (Unit.SMEM, Unit.VMEM, Unit.LDS)
 
 
 @define
@@ -28,13 +27,12 @@ class Constraints:
     pins: dict[Temp, int] = field(factory=dict)  # the byte at which each must start
     phases: dict[Temp, int] = field(factory=dict)  # bit n: it may start n bytes after a multiple of _PERIOD
     low: set[Temp] = field(factory=set)
-    # Wishes:
+    # Hints:
     accumulators: list[Affinity] = field(factory=list)
-    aversions: list[Aversion] = field(factory=list)
+    bank_conflicts: list[BankConflict] = field(factory=list)
     vcc_gains: dict[Temp, int] = field(factory=dict)  # the instructions that VCC may shorten
-    shorter_low: set[Temp] = field(factory=set)
-    nullable: set[Temp] = field(factory=set)  # if nothing reads them
-    loaded: list[Temp] = field(factory=list)  # more than one register at a time
+    nullable: set[Temp] = field(factory=set)  # may go to the null register, if nothing reads them
+    loaded: list[Temp] = field(factory=list)  # results of loads of more than one register
 
     def starts(self, temp: Temp, limit: int) -> int:
         """Bit n: it may start at byte n of a file of `limit` registers."""
@@ -56,7 +54,7 @@ def gather_constraints(program: Program, machine: Machine) -> Constraints:
     constraints.pins = {temp: temp.fixed.start for temp in arguments if temp.fixed}
     for block in program.blocks:
         if machine.has("vopd") and machine.wave_size == 32:
-            constraints.aversions += bank_aversions(block, machine)
+            constraints.bank_conflicts += find_bank_conflicts(block, machine)
         for instruction in block.instructions:
             if instruction.spec not in UNENCODED:
                 _note_instruction(constraints, instruction, machine, block_weight(block))
@@ -68,28 +66,23 @@ def _note_instruction(constraints: Constraints, instruction: Instruction, machin
     for part in parts.values():
         if part.size > 4 and part.temp.file is File.SGPR:
             _restrict(constraints, part, multiples(alignment(part), _PERIOD))
-    if instruction.results and 0 in parts and parts[0].size > 4 and instruction.spec.unit in _MEMORY_UNITS:
+    if instruction.results and 0 in parts and parts[0].size > 4 and instruction.spec.unit in MEMORY_UNITS:
         constraints.loaded.append(parts[0].temp)
-    if (demands := demands_of(instruction, machine)) is not NO_DEMANDS:
-        _note_demands(constraints, demands, parts, weight)
-        if demands.wide:
-            constraints.clobbers.wide.add(instruction)
-
-
-def _note_demands(constraints: Constraints, demands: Demands, parts: dict[int, Part], weight: int) -> None:
-    for slot in demands.vcc:
+    needs = requirements_of(instruction, machine)
+    if needs.wide:
+        constraints.clobbers.wide.add(instruction)
+    for slot in needs.vcc:
         constraints.pins[parts[slot].temp] = 4 * VCC
-    for slot, offsets in demands.offsets:
+    for slot, offsets in needs.offsets:
         _restrict(constraints, parts[slot], offsets * multiples(4, _PERIOD))
-    for slot in demands.shorter_vcc:
+    for slot in needs.shorter_vcc:
         constraints.vcc_gains[parts[slot].temp] = constraints.vcc_gains.get(parts[slot].temp, 0) + 1
-    if demands.low or demands.shorter_low:
-        vectors = [part.temp for part in parts.values() if part.file is File.VGPR]
-        (constraints.low if demands.low else constraints.shorter_low).update(vectors)
-    if demands.shorter_tied is not None:
-        constraints.accumulators.append(Affinity(parts[0], parts[demands.shorter_tied], weight))
-    if demands.nullable is not None:
-        constraints.nullable.add(parts[demands.nullable].temp)
+    if needs.low:
+        constraints.low.update(part.temp for part in parts.values() if part.file is File.VGPR)
+    if needs.shorter_tied is not None:
+        constraints.accumulators.append(Affinity(parts[0], parts[needs.shorter_tied], weight))
+    if needs.nullable is not None:
+        constraints.nullable.add(parts[needs.nullable].temp)
 
 
 def _restrict(constraints: Constraints, part: Part, phases: int) -> None:

@@ -1,22 +1,21 @@
-"""Small pieces for the passes that put instructions into a program. None of them changes its input."""
+"""Helpers for the passes that put instructions into a program. None of them changes its input."""
 
 from collections.abc import Callable, Iterable
 
 from attrs import evolve
 
 from ...machine.instruction import Instruction, Operand, Result
-from ...machine.locations import SCC, Part, Source, Storage
-from ...machine.specs import COPY, Unit
+from ...machine.locations import Part, Source, Storage
+from ...machine.specs import COPY
+from ..ir.liveness import scc_liveness
 from ..ir.program import Block, Program
 
 Pair = tuple[Storage, Source]  # a copy's target and source
 
 
 def copy_of(pairs: Iterable[Pair], lines: tuple[int, ...] = ()) -> Instruction:
-    results, operands = [], []
-    for target, source in pairs:
-        results.append(Result(target))
-        operands.append(Operand(source))
+    pairs = list(pairs)
+    results, operands = [Result(to) for to, _ in pairs], [Operand(source) for _, source in pairs]
     return Instruction(COPY, results, operands, lines=lines, rule="copy")
 
 
@@ -43,23 +42,12 @@ def renamed(instruction: Instruction, rename: Callable[[Part], Part]) -> Instruc
 def with_code(program: Program, code: Callable[[Block], list[Instruction]]) -> Program:
     """A program like this one, with other instructions in its blocks. `code` may make temporaries of `program`."""
     blocks = [
-        evolve(
-            block, instructions=code(block), successors=[*block.successors], lane_successors=[*block.lane_successors]
-        )
-        for block in program.blocks
+        evolve(each, instructions=code(each), successors=[*each.successors], lane_successors=[*each.lane_successors])
+        for each in program.blocks
     ]
     return evolve(program, blocks=blocks)
 
 
 def scc_live_across(code: list[Instruction]) -> set[Instruction]:
     """The copies of a block that lie between a write of SCC and a read."""
-    copies = set()
-    live = False
-    for instruction in reversed(code):
-        if instruction.spec is COPY:
-            if live:
-                copies.add(instruction)
-        elif instruction.spec.unit is not Unit.VALU:
-            written = any(result.target == SCC for result in instruction.results)
-            live = (live and not written) or any(operand.source == SCC for operand in instruction.operands)
-    return copies
+    return {each for each, live in zip(code, scc_liveness(code), strict=False) if live and each.spec is COPY}

@@ -1,9 +1,8 @@
-"""Puts copies around whatever cannot take just any register, so that no two demands on a temporary conflict.
+"""Puts copies around whatever cannot take just any register, so that a temporary's constraints never conflict.
 
 Coalescing removes nearly all of them again.
 """
 
-from collections.abc import Iterator
 from itertools import takewhile
 
 from attrs import evolve
@@ -15,8 +14,8 @@ from ...machine.specs import COPY, ENTRY, KEEP, UNDEFINE
 from ..ir.liveness import byte_mask, parts_written, read_late
 from ..ir.program import Block, Program
 from ..lower.scratch import SETUP_RULE
-from .demands import NO_DEMANDS, Demands, demands_of, slots
 from .editing import copy_of, rebuilt, with_code
+from .requirements import UNCONSTRAINED, Requirements, requirements_of, slots, with_slots
 
 UNENCODED = COPY, ENTRY, KEEP, UNDEFINE  # they take any registers
 
@@ -26,7 +25,7 @@ def legalize(program: Program, machine: Machine) -> Program:
 
     def legal(block: Block) -> list[Instruction]:
         code = block.instructions if block.index else _with_free_arguments(block.instructions, program)
-        return [new for old in code for new in _legal(old, program, machine)]
+        return [new for old in code for new in _legalized(old, program, machine)]
 
     return with_code(program, legal)
 
@@ -36,24 +35,6 @@ def alignment(part: Part) -> int:
     if part.size > 4 and part.temp.file is File.SGPR:
         return 8 if part.size == 8 else 16
     return 4 if part.size > 2 else 1
-
-
-def _legal(instruction: Instruction, program: Program, machine: Machine) -> Iterator[Instruction]:
-    spec = instruction.spec
-    if spec in UNENCODED:
-        yield instruction
-        return
-    locations = slots(instruction)
-    misplaced = [
-        slot for slot, each in enumerate(locations) if isinstance(each, Part) and each.offset % alignment(each)
-    ]
-    for late in read_late(instruction):
-        misplaced += [slot for slot, result in enumerate(instruction.results) if _overlap(result.target, late)]
-    demands = demands_of(instruction, machine)
-    if misplaced or demands is not NO_DEMANDS:
-        yield from _isolated(instruction, demands, misplaced, program)
-    else:
-        yield instruction
 
 
 def _overlap(first: Source | None, second: Source) -> bool:
@@ -75,25 +56,28 @@ def _with_free_arguments(code: list[Instruction], program: Program) -> list[Inst
     return [entry, scalars, *set_up, vectors, *rest[len(set_up) :]]
 
 
-def _isolated(instruction: Instruction, demands: Demands, misplaced: list[int], program: Program) -> list[Instruction]:
+def _legalized(instruction: Instruction, program: Program, machine: Machine) -> list[Instruction]:
     """The instruction on fresh temporaries where it needs them, between the copies to and from those."""
-    fresh = _fresh_parts(instruction, demands, misplaced, program)
-    if not fresh:
+    if instruction.spec in UNENCODED:
         return [instruction]
     old, first_operand = slots(instruction), len(instruction.results)
+    misplaced = [slot for slot, each in enumerate(old) if isinstance(each, Part) and each.offset % alignment(each)]
+    for late in read_late(instruction):
+        misplaced += [slot for slot in range(first_operand) if _overlap(old[slot], late)]
+    needs = requirements_of(instruction, machine)
+    fresh = _fresh_parts(instruction, needs, misplaced, program) if misplaced or needs is not UNCONSTRAINED else {}
+    if not fresh:
+        return [instruction]
     before = {part: source for slot, part in fresh.items() if slot >= first_operand and (source := old[slot])}
     after = [(to, part) for slot, part in fresh.items() if slot < first_operand and isinstance(to := old[slot], Part)]
-    new = rebuilt(instruction, [*instruction.results], [*instruction.operands])
-    for slot, part in fresh.items():
-        if slot < first_operand:
-            new.results[slot] = new.results[slot]._replace(target=part)
-        else:
-            new.operands[slot - first_operand] = new.operands[slot - first_operand]._replace(source=part)
+    new = with_slots(instruction, fresh)
     code = [copy_of(before.items(), new.lines), new, copy_of(after, new.lines)]
     return [each for each in code if each is new or each.results]
 
 
-def _fresh_parts(instruction: Instruction, demands: Demands, misplaced: list[int], program: Program) -> dict[int, Part]:
+def _fresh_parts(
+    instruction: Instruction, needs: Requirements, misplaced: list[int], program: Program
+) -> dict[int, Part]:
     """By slot. An operand that is read twice stays one register, which the constant bus may need."""
     locations = dict(enumerate(slots(instruction)))
     first_operand = len(instruction.results)
@@ -104,21 +88,19 @@ def _fresh_parts(instruction: Instruction, demands: Demands, misplaced: list[int
         sources = [source for slot in sharing if (source := locations[slot])]
         assert isinstance(sources[0], Part)
         file, size = sources[0].file, max(each.size for each in sources)
-        temp = (
-            program.new_temp(file, size, whole_wave=whole_wave)
-            if file is File.VGPR
-            else program.new_temp(file, size + 3 & ~3)
-        )
+        is_vector = file is File.VGPR
+        temp = program.new_temp(file, size if is_vector else size + 3 & ~3, whole_wave=whole_wave and is_vector)
         for slot, source in zip(sharing, sources, strict=True):
             twins = [each for each in locations if min(slot, each) >= first_operand and locations[each] == source]
             for each in [slot, *twins] if isinstance(source, Part) else [slot]:
                 fresh.setdefault(each, Part(temp, 0, source.size))
 
-    if demands.tied is not None:
-        isolate(0, demands.tied)
+    if needs.tied is not None:
+        isolate(0, needs.tied)
     result = locations[0]
-    spoils_its_temp = demands.wide and isinstance(result, Part) and result.size < result.temp.size
-    for slot in (*demands.vcc, *demands.misplaced, *misplaced, *[0] * spoils_its_temp):
+    if needs.wide and isinstance(result, Part) and result.size < result.temp.size:  # it would clobber its neighbours
+        misplaced = [*misplaced, 0]
+    for slot in (*needs.vcc, *needs.misplaced, *misplaced):
         if slot not in fresh:
             isolate(slot)
     return fresh

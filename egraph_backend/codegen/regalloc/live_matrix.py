@@ -1,4 +1,4 @@
-"""The bytes of a register file that are taken at each point, and the room that a bundle needs in it."""
+"""Interference: the bytes of a register file that are taken at each point, and those that a bundle needs."""
 
 from collections.abc import Iterable, Mapping
 from functools import reduce
@@ -39,10 +39,7 @@ class Shape(NamedTuple):
         """Bit n: if it started at n, it would need a byte that `other` has when that starts at `first_byte`."""
         starts = 0
         for (mask, spans), (other_mask, other_spans) in product(self.spans.items(), other.spans.items()):
-            if any(
-                start < other_end and other_start < end
-                for (start, end), (other_start, other_end) in product(spans, other_spans)
-            ):
+            if any(ours[0] < theirs[1] and theirs[0] < ours[1] for ours, theirs in product(spans, other_spans)):
                 starts |= overlapping_starts(other_mask << first_byte, mask)
         return starts
 
@@ -83,7 +80,7 @@ def _flattened(segments: list[Segment]) -> list[Segment]:
     return flat
 
 
-def demand(shapes: Iterable[Shape], point_count: int) -> list[int]:
+def pressure(shapes: Iterable[Shape], point_count: int) -> list[int]:
     """The number of bytes that are needed at each point."""
     changes = [0] * (point_count + 1)
     for shape in shapes:
@@ -99,7 +96,7 @@ def _regional(bundle: Bundle, ranges: Ranges) -> list[tuple[int, int, int]]:
     first = ranges.point_count
     return [
         (mask << offset, first + 2 * region + side, first + 2 * region + 1 - side)
-        for side, regions in enumerate((ranges.flooding, ranges.waiting) if ranges.region_count else ())
+        for side, regions in enumerate((ranges.whole_wave_writes, ranges.inactive_live) if ranges.region_count else ())
         for temp, offset in bundle.members.items()
         for region, mask in regions.get(temp, {}).items()
     ]
@@ -118,7 +115,7 @@ def overlapping_starts(taken: int, mask: int) -> int:
     return starts
 
 
-class Occupancy:
+class LiveMatrix:
     """One integer for each point, so that one pass over a live range finds all the registers that are free for it."""
 
     def __init__(self, ranges: Ranges) -> None:

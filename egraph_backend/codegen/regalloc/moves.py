@@ -10,10 +10,10 @@ from ...machine.instruction import Instruction
 from ...machine.locations import Const, File, Part, Reg, Source
 from ...machine.machine import Machine
 from .editing import Pair, pairs_of
-from .emitter import Emitter
-from .narrow_moves import VGPR_PARKING, VGPR_SHIFTING, move_bytes
+from .move_emitter import MoveEmitter
+from .narrow_moves import VGPR_CYCLE_TEMP, VGPR_SHIFT_TEMP, move_bytes
 
-SGPR_PARKING = "sgpr_parking"
+SGPR_CYCLE_TEMP = "sgpr_cycle_temp"
 
 _Moves = dict[Reg, Source]  # by target
 
@@ -23,17 +23,17 @@ def spares_needed(moves: list[Pair], machine: Machine, scc_is_live: bool) -> dic
     spares = {}
     pairs = [(target, source) for target, source in moves if not isinstance(source, Const)]
     if scc_is_live and sum(target.size for target, _ in pairs if target.file is File.SGPR) > 4:
-        spares[SGPR_PARKING] = File.SGPR
+        spares[SGPR_CYCLE_TEMP] = File.SGPR
     narrow = [(to, source) for to, source in pairs if to.file is File.VGPR and _edges(to, source) % 4]
     if not narrow:
         return spares
     has_sdwa = any(form.encoding == "sdwa" for form in machine.specs["v_mov_b32"].forms)
     can_swap = has_sdwa or (machine.has("true16") and not any(_edges(*pair) % 2 for pair in narrow))
     if not can_swap and len(pairs) > 1:
-        spares[VGPR_PARKING] = File.VGPR
+        spares[VGPR_CYCLE_TEMP] = File.VGPR
     shifts_scalars = any(source.file is File.SGPR and (_edges(source) % 4 or source.size > 1) for _, source in narrow)
     if not machine.has("true16") and (not has_sdwa or (shifts_scalars and not machine.has("sdwa_scalars"))):
-        spares[VGPR_SHIFTING] = File.VGPR
+        spares[VGPR_SHIFT_TEMP] = File.VGPR
     return spares
 
 
@@ -47,30 +47,30 @@ def _edges(*locations: Part | Reg) -> int:
 
 def lower_copy(copy: Instruction, machine: Machine) -> list[Instruction]:
     """VGPRs go first: they may be copied from SGPRs that are overwritten, and exec may be one of those."""
-    emitter = Emitter(machine, copy.lines)
+    emitter = MoveEmitter(machine, copy.lines)
     for file in (File.VGPR, File.SGPR):
         pairs = [(to, source) for to, source in pairs_of(copy) if isinstance(to, Reg) and to.file is file]
         if any(_edges(to, source if isinstance(source, Reg) else to) % 4 for to, source in pairs):
             move_bytes(emitter, pairs, copy.fields)
         elif pairs:
             words = ((to.part(at, 4), source.part(at, 4)) for to, source in pairs for at in range(0, to.size, 4))
-            parking = copy.fields.get(SGPR_PARKING) if file is File.SGPR else None
-            _move_registers(emitter, {to: source for to, source in words if to != source}, parking)
+            cycle_temp = copy.fields.get(SGPR_CYCLE_TEMP) if file is File.SGPR else None
+            _move_registers(emitter, {to: source for to, source in words if to != source}, cycle_temp)
     return emitter.code
 
 
-def _move_registers(emitter: Emitter, moves: _Moves, parking: int | None) -> None:
+def _move_registers(emitter: MoveEmitter, moves: _Moves, cycle_temp: int | None) -> None:
     while moves:
         readers = Counter(moves.values())
         ready = sorted((target for target in moves if not readers[target]), key=lambda target: target.start)
         if not ready:
-            _break_cycle(emitter, moves, parking)
+            _break_cycle(emitter, moves, cycle_temp)
         for target in ready:
             if target in moves and not _move_pair(emitter, moves, target):
                 emitter.move(target, moves.pop(target))
 
 
-def _move_pair(emitter: Emitter, moves: _Moves, target: Reg) -> bool:
+def _move_pair(emitter: MoveEmitter, moves: _Moves, target: Reg) -> bool:
     """Takes a neighbour along, if nothing else is still to read that."""
     for low in (target, target.part(-4, 4)):
         high = low.part(4, 4)
@@ -88,12 +88,12 @@ def _joined(low: Source, high: Source) -> Source | None:
     return low.part(0, 8) if high == low.part(4, 4) else None
 
 
-def _break_cycle(emitter: Emitter, moves: _Moves, parking: int | None) -> None:
+def _break_cycle(emitter: MoveEmitter, moves: _Moves, cycle_temp: int | None) -> None:
     """Each target is read by exactly one move, so there are only cycles."""
     target, source = next(iter(moves.items()))
     assert isinstance(source, Reg)
-    if parking is not None:
-        moves[target] = spare = Reg(target.file, 4 * parking, 4)
+    if cycle_temp is not None:
+        moves[target] = spare = Reg(target.file, 4 * cycle_temp, 4)
         emitter.move(spare, source)
         return
     emitter.swap(target, source)

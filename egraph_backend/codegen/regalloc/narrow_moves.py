@@ -5,13 +5,13 @@ from itertools import combinations
 
 from ...machine.locations import Const, File, Reg, Source, vgpr
 from .composing import Byte, compose, insert, run_of
-from .emitter import Emitter
+from .move_emitter import MoveEmitter
 
-VGPR_PARKING = "vgpr_parking"  # holds a value of a cycle, where parts of registers cannot be swapped
-VGPR_SHIFTING = "vgpr_shifting"  # holds a source that no instruction can read where it is
+VGPR_CYCLE_TEMP = "vgpr_cycle_temp"  # holds a value of a cycle, where parts of registers cannot be swapped
+VGPR_SHIFT_TEMP = "vgpr_shift_temp"  # holds a source that no instruction can read where it is
 
 
-def move_bytes(emitter: Emitter, pairs: Sequence[tuple[Reg, Source]], spares: Mapping[str, int]) -> None:
+def move_bytes(emitter: MoveEmitter, pairs: Sequence[tuple[Reg, Source]], spares: Mapping[str, int]) -> None:
     mover = _Mover(emitter, spares)
     for target, source in pairs:
         for at in range(target.size):
@@ -26,16 +26,16 @@ def _byte(address: int) -> Reg:
 
 
 class _Mover:
-    def __init__(self, emitter: Emitter, spares: Mapping[str, int]) -> None:
+    def __init__(self, emitter: MoveEmitter, spares: Mapping[str, int]) -> None:
         self._emitter = emitter
         self._spares = {use: vgpr(number) for use, number in spares.items()}
         self._pending: dict[int, Byte] = {}  # by the target's address
-        self._settled: set[int] = set()
+        self._done: set[int] = set()
 
     def want(self, address: int, source: Byte) -> None:
         self._pending[address] = source
         if source == _byte(address):
-            self._settle([address])
+            self._mark_done([address])
 
     def run(self) -> None:
         while self._pending:
@@ -47,8 +47,8 @@ class _Mover:
             if not any(self._advance(number) for number in sorted(numbers, key=awaited.__contains__)):
                 self._break_cycle()
 
-    def _settle(self, addresses: Sequence[int]) -> None:
-        self._settled.update(addresses)
+    def _mark_done(self, addresses: Sequence[int]) -> None:
+        self._done.update(addresses)
         for address in addresses:
             del self._pending[address]
 
@@ -57,15 +57,14 @@ class _Mover:
         steps = list(self._steps(number))
         for addresses, wanted in steps:
             if compose(self._emitter, vgpr(number), wanted):
-                self._settle(addresses)
+                self._mark_done(addresses)
                 return True
         for addresses, _ in steps:
             source = run_of([self._pending[address] for address in addresses])
             if source and addresses[-1] - addresses[0] + 1 == source.size:
-                insert(
-                    self._emitter, Reg(File.VGPR, addresses[0], source.size), source, self._spares.get(VGPR_SHIFTING)
-                )
-                self._settle(addresses)
+                target = Reg(File.VGPR, addresses[0], source.size)
+                insert(self._emitter, target, source, self._spares.get(VGPR_SHIFT_TEMP))
+                self._mark_done(addresses)
                 return True
         return False
 
@@ -76,27 +75,22 @@ class _Mover:
         readers = [(address, at) for address, source in self._pending.items() for at in _read(source) if at in register]
         for count in range(len(own), 0, -1):
             for addresses in combinations(own, count):
-                kept = self._settled.intersection(register) | {at for reader, at in readers if reader not in addresses}
+                kept = self._done.intersection(register) | {at for reader, at in readers if reader not in addresses}
                 if kept.isdisjoint(addresses):
-                    yield (
-                        addresses,
-                        [
-                            self._pending[at] if at in addresses else _byte(at) if at in kept else None
-                            for at in register
-                        ],
-                    )
+                    wanted = {at: _byte(at) for at in kept} | {at: self._pending[at] for at in addresses}
+                    yield addresses, [wanted.get(at) for at in register]
 
     def _break_cycle(self) -> None:
         """Each target is read by exactly one move, so there are only cycles."""
         target, source = self._widest_move()
         addresses = range(target.start, target.start + target.size)
-        if target.size < 4 and (parking := self._spares.get(VGPR_PARKING)):
-            self._emitter.move(parking, vgpr(source.number))
+        if target.size < 4 and (cycle_temp := self._spares.get(VGPR_CYCLE_TEMP)):
+            self._emitter.move(cycle_temp, vgpr(source.number))
             for at, address in enumerate(addresses):
-                self._pending[address] = parking.part(source.byte + at, 1)
+                self._pending[address] = cycle_temp.part(source.byte + at, 1)
             return
         self._emitter.swap(target, source)
-        self._settle(addresses)
+        self._mark_done(addresses)
         for address, read in list(self._pending.items()):
             if isinstance(read, Reg) and read.start in addresses:
                 self.want(address, source.part(read.start - target.start, 1))

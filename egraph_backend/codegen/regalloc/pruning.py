@@ -12,15 +12,15 @@ _Word = tuple[bool, int]  # whether it is a VGPR, and its number
 _Known = dict[_Word, int]
 
 
-def prune_copies(program: Program, flooded: Set[int]) -> None:
-    """In place. `flooded` are the VGPRs that are written in inactive lanes somewhere; nothing is known of those."""
+def prune_copies(program: Program, whole_wave: Set[int]) -> None:
+    """In place. `whole_wave` are the VGPRs that are written in inactive lanes somewhere; nothing is known of those."""
     arriving: dict[bool, list[list[_Known]]] = {vector: [[] for _ in program.blocks] for vector in (False, True)}
     overwritten = _overwritten_in_loops(program)
     for block in program.blocks:
         known = {word: value for each in arriving.values() for word, value in _common(each[block.index]).items()}
         for word in overwritten.get(block.index, ()):
             known.pop(word, None)
-        block.instructions = _pruned(block, known, flooded)
+        block.instructions = _pruned(block, known, whole_wave)
         for vector, successors in ((False, block.successors), (True, block.lane_successors)):
             leaving = {word: value for word, value in known.items() if word[0] is vector}
             for successor in successors:
@@ -67,21 +67,18 @@ def _written(instruction: Instruction) -> list[_Word]:
     return words
 
 
-def _pruned(block: Block, known: _Known, flooded: Set[int]) -> list[Instruction]:
+def _pruned(block: Block, known: _Known, whole_wave: Set[int]) -> list[Instruction]:
     code: list[Instruction] = []
     for instruction in block.instructions:
         constants: _Known = {}
         if instruction.spec is COPY and _moves_whole_registers(instruction):
-            pairs = [
-                (to.part(at, 4), source.part(at, 4))
-                for to, source in pairs_of(instruction)
-                for at in range(0, to.size, 4)
-            ]
+            whole = pairs_of(instruction)
+            pairs = [(to.part(at, 4), source.part(at, 4)) for to, source in whole for at in range(0, to.size, 4)]
             needed = []
             for to, source in pairs:
                 assert isinstance(to, Reg)
                 word = _words(to)[0]
-                if isinstance(source, Const) and (to.number not in flooded if word[0] else to.number < M0):
+                if isinstance(source, Const) and (to.number not in whole_wave if word[0] else to.number < M0):
                     if known.get(word) == source.value:
                         continue
                     constants[word] = source.value

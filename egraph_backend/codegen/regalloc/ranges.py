@@ -12,21 +12,12 @@ from typing import NamedTuple
 from attrs import define, field
 
 from ...machine.instruction import Instruction
-from ...machine.locations import EXEC, File, Part, Reg, Temp
+from ...machine.locations import File, Part, Temp
 from ...machine.specs import COPY, UNDEFINE
-from ..ir.liveness import (
-    Live,
-    Liveness,
-    analyze_liveness,
-    byte_mask,
-    parts_read,
-    parts_written,
-    read_late,
-    whole_registers,
-)
+from ..ir.liveness import Live, analyze_liveness, byte_mask, parts_read, parts_written, read_late, whole_registers
 from ..ir.program import Block, Program
 from .editing import Pair, pairs_of
-from .values import Values
+from .value_numbering import ValueNumbers
 
 Segment = tuple[int, int, int]  # the first point, the one after the last, and the bytes that are live
 
@@ -58,12 +49,6 @@ def bit_runs(mask: int) -> tuple[tuple[int, int], ...]:
 byte_runs = lru_cache(maxsize=4096)(bit_runs)  # the same few masks of bytes come up again and again
 
 
-def writes_exec(instruction: Instruction) -> bool:
-    targets = (result.target for result in instruction.results)
-    named = any(isinstance(each, Reg) and each.file is File.SGPR and each.number >= EXEC for each in targets)
-    return named or "writes_exec" in instruction.spec.traits
-
-
 @define
 class Ranges:
     program: Program
@@ -76,10 +61,10 @@ class Ranges:
     # The divergent regions that write VGPRs in all lanes are numbered. These are, for each temporary, the regions that
     # write it so, and those in which it may hold a waiting lane's value, with the bytes.
     region_count: int = 0
-    flooding: dict[Temp, dict[int, int]] = field(factory=dict)
-    waiting: dict[Temp, dict[int, int]] = field(factory=dict)
+    whole_wave_writes: dict[Temp, dict[int, int]] = field(factory=dict)
+    inactive_live: dict[Temp, dict[int, int]] = field(factory=dict)
     rewritten: set[Temp] = field(factory=set)  # those with a byte that is not written exactly once
-    values: Values = field(init=False)
+    values: ValueNumbers = field(init=False)
 
     @property
     def point_count(self) -> int:
@@ -91,9 +76,9 @@ class Ranges:
 
 @define
 class Clobbers:
-    """The room that instructions need beyond their operands and results."""
+    """The registers that instructions need beyond their operands and results."""
 
-    wide: set[Instruction] = field(factory=set)  # they spoil the whole register of a narrow result
+    wide: set[Instruction] = field(factory=set)  # they clobber the whole register of a narrow result
     # Given a copy and the pieces of it that are needed: the registers for its moves to work in, by purpose.
     spares: Callable[[Instruction, list[Pair]], dict[str, File]] = lambda copy, moves: {}
 
@@ -104,20 +89,20 @@ def build_ranges(program: Program, clobbers: Clobbers, everywhere: Collection[Te
     for block in program.blocks:
         starts.append(starts[-1] + len(block.instructions) + 1)
     ranges = Ranges(program, starts)
-    liveness = analyze_liveness(program)
-    undefined = _survey_writes(ranges, liveness.live_in[0])
+    live_in, live_out = analyze_liveness(program)
+    undefined = _analyze_writes(ranges, live_in[0])
     walk = _BackwardWalk(ranges, clobbers, undefined)
     for block in reversed(program.blocks):
-        walk.through(block, liveness.live_out[block.index])
+        walk.through(block, live_out[block.index])
     walk.cross_boundary(0, {})
     for temp in everywhere:
         ranges.segments[temp] = [(0, ranges.point_count, byte_mask(temp.whole))]
-    ranges.values = Values(program, starts, liveness.live_in, ranges.rewritten, ranges.moves)
-    _note_regions(ranges, liveness)
+    ranges.values = ValueNumbers(program, starts, live_in, ranges.rewritten, ranges.moves)
+    _note_regions(ranges, live_in, live_out)
     return ranges
 
 
-def _survey_writes(ranges: Ranges, never_written: Live) -> Live:
+def _analyze_writes(ranges: Ranges, never_written: Live) -> Live:
     """Notes the temporaries that are written more than once, and returns the bytes that are only ever undefined."""
     written: Live = dict(never_written)
     again: Live = {}
@@ -241,7 +226,7 @@ def _continued_writes(block: Block) -> dict[Instruction, list[Part]]:
     return continued
 
 
-def _note_regions(ranges: Ranges, liveness: Liveness) -> None:
+def _note_regions(ranges: Ranges, live_in: list[Live], live_out: list[Live]) -> None:
     if not any(temp.whole_wave for temp in ranges.segments):
         return
     inside = [(block, region) for block in ranges.program.blocks if (region := block.divergent_region) is not None]
@@ -252,11 +237,11 @@ def _note_regions(ranges: Ranges, liveness: Liveness) -> None:
             for temp in [*(part.temp for part in parts_written(instruction)), *spares]:
                 if temp.whole_wave:
                     number = numbers.setdefault(region, len(numbers))
-                    ranges.flooding.setdefault(temp, {})[number] = whole_registers(byte_mask(temp.whole))
+                    ranges.whole_wave_writes.setdefault(temp, {})[number] = whole_registers(byte_mask(temp.whole))
     ranges.region_count = len(numbers)
     for block, region in inside:
-        for live in (liveness.live_in[block.index], liveness.live_out[block.index]) if region in numbers else ():
+        for live in (live_in[block.index], live_out[block.index]) if region in numbers else ():
             for temp, mask in live.items():
                 if temp.file is File.VGPR:
-                    waiting = ranges.waiting.setdefault(temp, {})
+                    waiting = ranges.inactive_live.setdefault(temp, {})
                     waiting[numbers[region]] = waiting.get(numbers[region], 0) | mask

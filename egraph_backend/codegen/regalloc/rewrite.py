@@ -7,17 +7,17 @@ from ...machine.locations import File, Part, Reg, Source
 from ...machine.specs import COPY, UNDEFINE
 from ..ir.liveness import whole_registers
 from ..ir.program import Block, Program
-from .attempt import Placement
-from .demands import placed_result
 from .editing import Pair, copy_of, rebuilt, with_code
+from .first_fit import Assignment
 from .pruning import prune_copies
 from .ranges import Clobbers, Ranges, bit_runs
+from .requirements import placed_result
 
 
-def rewrite(ranges: Ranges, clobbers: Clobbers, placements: Mapping[File, Placement]) -> Program:
-    rewriter = _Rewriter(ranges, clobbers, placements)
+def rewrite(ranges: Ranges, clobbers: Clobbers, assignments: Mapping[File, Assignment]) -> Program:
+    rewriter = _Rewriter(ranges, clobbers, assignments)
     program = with_code(ranges.program, lambda block: list(rewriter.block(block)))
-    whole_wave = [(start, temp.size) for temp, start in placements[File.VGPR].starts.items() if temp.whole_wave]
+    whole_wave = [(start, temp.size) for temp, start in assignments[File.VGPR].starts.items() if temp.whole_wave]
     prune_copies(program, {number for start, size in whole_wave for number in range(start >> 2, start + size + 3 >> 2)})
     return program
 
@@ -27,13 +27,13 @@ def _bytes_of(register: Reg) -> int:
 
 
 class _Rewriter:
-    def __init__(self, ranges: Ranges, clobbers: Clobbers, placements: Mapping[File, Placement]) -> None:
+    def __init__(self, ranges: Ranges, clobbers: Clobbers, assignments: Mapping[File, Assignment]) -> None:
         self._ranges = ranges
         self._clobbers = clobbers
-        self._placements = placements
-        vector, scalar = placements[File.VGPR], placements[File.SGPR]
+        self._placements = assignments
+        vector, scalar = assignments[File.VGPR], assignments[File.SGPR]
         self._starts = vector.starts | scalar.starts
-        self._routes = vector.routes | scalar.routes
+        self._splits = vector.splits | scalar.splits
         self._moves = {at: vector.moves.get(at, []) + scalar.moves.get(at, []) for at in vector.moves | scalar.moves}
 
     def block(self, block: Block) -> Iterator[Instruction]:
@@ -48,7 +48,7 @@ class _Rewriter:
     def _register(self, part: Part, point: int) -> Reg:
         """For the instruction that reads at `point`. A value never changes register between that read and its write."""
         temp, offset, size = part
-        start = self._routes[temp].read_at(point) if temp in self._routes else self._starts[temp]
+        start = self._splits[temp].read_at(point) if temp in self._splits else self._starts[temp]
         return Reg(temp.file, start + offset, size)
 
     def _instruction(self, instruction: Instruction, point: int) -> Instruction:

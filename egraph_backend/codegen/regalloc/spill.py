@@ -1,11 +1,11 @@
 """Rewrites a program so that it needs fewer registers of one file.
 
-Constants are made again where they are needed. Other SGPRs go to the lanes of VGPRs, and VGPRs to scratch memory.
+Constants are rematerialized. Other SGPRs go to the lanes of VGPRs, and VGPRs to scratch memory.
 The result is a program on temporaries like any other, so the rest of the allocator knows nothing of spilling.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Iterator, Set
 from itertools import count
 from typing import NamedTuple
 
@@ -19,11 +19,11 @@ from ..ir.liveness import byte_mask, parts_read, parts_written, whole_registers
 from ..ir.program import Block, Program
 from ..lower import scratch
 from .bundles import Bundle, by_benefit, coalesce
-from .demands import slots
 from .editing import Pair, copy_of, pairs_of, rebuilt, renamed, with_code
 from .live_matrix import multiples
 from .ranges import Clobbers, Ranges, bit_runs, build_ranges
-from .spill_plan import Candidate, Use, is_internal, plan_spills
+from .requirements import slots
+from .spill_plan import Spillable, UsePoint, is_internal, plan_spills
 
 SPILL_RULE = "spill"
 _WIDEST_COPY = 16
@@ -45,7 +45,7 @@ def spill(program: Program, machine: Machine, file: File, target: int, pins: Set
     spilled = plan_spills(ranges, _bundles(ranges, temps, staying, file, compact), staying, file, target)
     homes, size = _assign_slots(spilled)
     memory = _Lanes(program, machine, size) if file is File.SGPR else _Scratch(program, machine, size)
-    rewriter = _Rewriter(ranges, file, spilled, homes, memory.transfer)
+    rewriter = _Rewriter(ranges, file, spilled, homes, memory)
     holders = tuple(memory.holders) if isinstance(memory, _Lanes) else ()
     return Spilled(with_code(program, rewriter.block), size // 4, holders)
 
@@ -53,9 +53,8 @@ def spill(program: Program, machine: Machine, file: File, target: int, pins: Set
 def _one_copy_at_a_time(program: Program, block: Block, file: File) -> Iterator[Instruction]:
     """A parallel copy needs all its operands in registers at once, and it may have any number of them."""
     for instruction in block.instructions:
-        if instruction.spec is not COPY or not any(
-            part.file is file for part in parts_written(instruction) + parts_read(instruction)
-        ):
+        parts = parts_written(instruction) + parts_read(instruction) if instruction.spec is COPY else []
+        if not any(part.file is file for part in parts):
             yield instruction
             continue
         overwritten = {part.temp for part in parts_written(instruction)}
@@ -85,10 +84,10 @@ def _bundles(ranges: Ranges, temps: list[Temp], staying: Set[Temp], file: File, 
     return coalesce(ranges, allowed, {}, by_benefit(affinities), compact=compact)
 
 
-def _assign_slots(spilled: list[Candidate]) -> tuple[dict[Candidate, int], int]:
+def _assign_slots(spilled: list[Spillable]) -> tuple[dict[Spillable, int], int]:
     """The first byte of each, and the size of them all."""
     taken: dict[int, int] = defaultdict(int)  # the points, by slot
-    homes: dict[Candidate, int] = {}
+    homes: dict[Spillable, int] = {}
     size = 0
     for each in sorted(spilled, key=lambda each: each.shape.start):
         uses = [(offset, use) for offset, uses in each.uses.items() for use in uses]
@@ -103,7 +102,7 @@ def _assign_slots(spilled: list[Candidate]) -> tuple[dict[Candidate, int], int]:
     return homes, size
 
 
-def _is_reloaded(use: Use) -> bool:
+def _is_reloaded(use: UsePoint) -> bool:
     return not use.writes and not use.held
 
 
@@ -147,15 +146,15 @@ class _Scratch:
 
 
 @define(eq=False)
-class _Visit:
-    """A stay of a spilled bundle in registers: instructions that are linked by what is held between them."""
+class _Resident:
+    """A stretch over which a spilled bundle is in registers: instructions that share what was reloaded or written."""
 
     last: int  # the point at which its last instruction reads
-    uses: list[tuple[int, int, Use]] = field(factory=list)  # that point for each, and the register's offset
+    uses: list[tuple[int, int, UsePoint]] = field(factory=list)  # that point for each, and the register's offset
 
 
 @define
-class _Traffic:
+class _SpillCode:
     """What one instruction needs of one spilled bundle."""
 
     temp: Temp
@@ -170,59 +169,59 @@ class _Rewriter:
         self,
         ranges: Ranges,
         file: File,
-        spilled: list[Candidate],
-        homes: dict[Candidate, int],
-        transfer: Callable[[Part, int, bool], Iterator[Instruction]],
+        spilled: list[Spillable],
+        homes: dict[Spillable, int],
+        memory: _Lanes | _Scratch,
     ) -> None:
         self._ranges = ranges
         self._file = file
         self._slots = homes
-        self._transfer = transfer
+        self._transfer = memory.transfer
         self._home = {temp: each for each in spilled for temp in each.bundle.members}
-        self._traffic: dict[int, dict[Candidate, _Traffic]] = {}
-        self._stand_ins: set[Temp] = set()  # each holds a spilled bundle for one visit
+        self._fixups: dict[int, dict[Spillable, _SpillCode]] = {}
+        self._reloaded: set[Temp] = set()  # each holds a spilled bundle while it is resident
         for candidate in spilled:
-            for visit in _visits(candidate):
-                self._plan(candidate, visit)
+            for resident in _residencies(candidate):
+                self._plan(candidate, resident)
 
     def block(self, block: Block) -> list[Instruction]:
         code: list[Instruction] = []
         for point, instruction in enumerate(block.instructions, self._ranges.starts[block.index]):
-            traffic = self._traffic.get(point, {})
-            for candidate, each in traffic.items():
+            fixups = self._fixups.get(point, {})
+            for candidate, each in fixups.items():
                 code += [copy_of(each.constants, instruction.lines)] if each.constants else []
                 code += self._transfers(candidate, each, each.loads, store=False)
-            code.append(self._renamed(instruction, point, traffic))
-            for candidate, each in traffic.items():
+            code.append(self._renamed(instruction, point, fixups))
+            for candidate, each in fixups.items():
                 code += self._transfers(candidate, each, each.stores, store=True)
-        return list(_with_gaps_undefined(code, self._stand_ins))
+        return list(_with_gaps_undefined(code, self._reloaded))
 
-    def _plan(self, candidate: Candidate, visit: _Visit) -> None:
-        offsets = [offset for _, offset, _ in visit.uses]
+    def _plan(self, candidate: Spillable, resident: _Resident) -> None:
+        offsets = [offset for _, offset, _ in resident.uses]
         first = min(offsets)
-        whole_wave = self._file is File.VGPR and any(self._in_all_lanes(point) for point, _, _ in visit.uses)
+        whole_wave = self._file is File.VGPR and any(self._in_all_lanes(point) for point, _, _ in resident.uses)
         temp = self._ranges.program.new_temp(self._file, max(offsets) + 4 - first, whole_wave=whole_wave)
-        self._stand_ins.add(temp)
-        for point, offset, use in visit.uses:
-            traffic = self._traffic.setdefault(point, {}).setdefault(candidate, _Traffic(temp, first))
+        self._reloaded.add(temp)
+        for point, offset, use in resident.uses:
+            fixups = self._fixups.setdefault(point, {}).setdefault(candidate, _SpillCode(temp, first))
             if use.stored:
-                traffic.stores |= 15 << offset
+                fixups.stores |= 15 << offset
             elif _is_reloaded(use) and use.constant is None:
-                traffic.loads |= 15 << offset
+                fixups.loads |= 15 << offset
             elif _is_reloaded(use) and use.constant is not None:
-                traffic.constants.append((Part(temp, offset - first, 4), Const(use.constant, 4)))
+                fixups.constants.append((Part(temp, offset - first, 4), Const(use.constant, 4)))
 
     def _in_all_lanes(self, point: int) -> bool:
         block = self._ranges.block_at(point)
         instruction = block.instructions[point - self._ranges.starts[block.index]]
         return any(part.temp.whole_wave for part in parts_read(instruction) + parts_written(instruction))
 
-    def _transfers(self, candidate: Candidate, traffic: _Traffic, mask: int, *, store: bool) -> Iterator[Instruction]:
+    def _transfers(self, candidate: Spillable, fixups: _SpillCode, mask: int, *, store: bool) -> Iterator[Instruction]:
         for offset, size in bit_runs(mask):
-            data = Part(traffic.temp, offset - traffic.first, size)
+            data = Part(fixups.temp, offset - fixups.first, size)
             yield from self._transfer(data, self._slots[candidate] + offset, store)
 
-    def _renamed(self, instruction: Instruction, point: int, traffic: dict[Candidate, _Traffic]) -> Instruction:
+    def _renamed(self, instruction: Instruction, point: int, fixups: dict[Spillable, _SpillCode]) -> Instruction:
         home = self._home
 
         def is_spilled(location: Source | None) -> bool:
@@ -231,7 +230,7 @@ class _Rewriter:
         def rename(part: Part) -> Part:
             if part.temp not in home:
                 return part
-            each = traffic[home[part.temp]]
+            each = fixups[home[part.temp]]
             return Part(each.temp, home[part.temp].bundle.members[part.temp] + part.offset - each.first, part.size)
 
         if instruction.spec is UNDEFINE:
@@ -240,15 +239,15 @@ class _Rewriter:
             moves = self._ranges.moves[instruction]
             needed = [each for each in moves if not is_internal(*each, home, self._ranges, point)]
             instruction = copy_of(needed, instruction.lines)
-        return renamed(instruction, rename) if traffic else instruction
+        return renamed(instruction, rename) if fixups else instruction
 
 
-def _with_gaps_undefined(code: list[Instruction], stand_ins: Set[Temp]) -> Iterator[Instruction]:
+def _with_gaps_undefined(code: list[Instruction], reloaded: Set[Temp]) -> Iterator[Instruction]:
     """A store reads a whole register. The bytes of it that nothing wrote would seem to be live from the entry on."""
     written: dict[Temp, int] = defaultdict(int)
     for instruction in code:
         for part in parts_read(instruction) if instruction.rule == SPILL_RULE else ():
-            if part.temp in stand_ins and (gaps := byte_mask(part) & ~written[part.temp]):
+            if part.temp in reloaded and (gaps := byte_mask(part) & ~written[part.temp]):
                 yield Instruction(UNDEFINE, [Result(Part(part.temp, *run)) for run in bit_runs(gaps)], [])
                 written[part.temp] |= gaps
         for part in parts_written(instruction):
@@ -256,7 +255,7 @@ def _with_gaps_undefined(code: list[Instruction], stand_ins: Set[Temp]) -> Itera
         yield instruction
 
 
-def _visits(candidate: Candidate) -> list[_Visit]:
+def _residencies(candidate: Spillable) -> list[_Resident]:
     stays = []  # each use, from the instruction since which its register has been held
     for offset, uses in candidate.uses.items():
         since = 0
@@ -264,10 +263,10 @@ def _visits(candidate: Candidate) -> list[_Visit]:
             point = use.point - use.writes
             stays.append((since if use.held else point, point, offset, use))
             since = point
-    visits: list[_Visit] = []
+    residents: list[_Resident] = []
     for since, point, offset, use in sorted(stays, key=lambda stay: stay[:3]):
-        if not visits or since > visits[-1].last:
-            visits.append(_Visit(point))
-        visits[-1].last = max(visits[-1].last, point)
-        visits[-1].uses.append((point, offset, use))
-    return visits
+        if not residents or since > residents[-1].last:
+            residents.append(_Resident(point))
+        residents[-1].last = max(residents[-1].last, point)
+        residents[-1].uses.append((point, offset, use))
+    return residents

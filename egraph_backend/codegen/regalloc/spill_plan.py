@@ -15,18 +15,18 @@ from attrs import define, field
 from ...machine.instruction import Instruction
 from ...machine.locations import File, Part, Source, Storage, Temp
 from ...machine.specs import COPY, UNDEFINE
-from ..ir.liveness import byte_mask, parts_read, parts_written, read_late
+from ..ir.liveness import byte_mask, parts_read, parts_written, read_late, writes_exec
 from .bundles import Bundle
-from .live_matrix import Shape, demand, shape_of
-from .ranges import Ranges, block_weight, writes_exec
-from .values import constant_of
+from .live_matrix import Shape, pressure, shape_of
+from .ranges import Ranges, block_weight
+from .value_numbering import constant_of
 
 _NEARBY = 24  # uses that are closer than this many points will probably share a reload
 _DIGITS = 20  # of a signed count of registers
 
 
 @define(eq=False)
-class Use:
+class UsePoint:
     """One instruction's read or write of one register's worth of a bundle."""
 
     point: int
@@ -38,10 +38,10 @@ class Use:
 
 
 @define(eq=False, slots=False)
-class Candidate:
+class Spillable:
     bundle: Bundle
     shape: Shape  # in whole registers
-    uses: dict[int, list[Use]] = field(factory=dict)  # by the offset of the register in the bundle
+    uses: dict[int, list[UsePoint]] = field(factory=dict)  # by the offset of the register in the bundle
 
     @cached_property
     def live(self) -> dict[int, int]:
@@ -67,7 +67,10 @@ class Candidate:
         return bool(self.live.get(offset, 0) >> point & 1)
 
 
-class _Room:
+_Owners = Mapping[Temp, Spillable]  # the bundle of each temporary
+
+
+class _FreeRegisters:
     """The number of free registers at each point, which may be negative.
 
     It is kept bit-sliced, as one set of points for each binary digit, so that a long range is as quick as a short one.
@@ -78,10 +81,10 @@ class _Room:
         self._digits = [int("".join("01"[each >> at & 1] for each in reversed(free)), 2) for at in range(_DIGITS)]
 
     @property
-    def crowded(self) -> int:
+    def over_limit(self) -> int:
         return self._digits[-1]
 
-    def change(self, candidate: Candidate, step: int) -> None:
+    def change(self, candidate: Spillable, step: int) -> None:
         """Adds 1 or -1 wherever the candidate is idle."""
         for carry in candidate.idle:
             for at, digit in enumerate(self._digits):
@@ -89,15 +92,17 @@ class _Room:
                 carry &= digit if step > 0 else ~digit
 
     def free(self) -> list[int]:
-        """0 where it is crowded."""
-        rows = (f"{digit & ~self.crowded:0{self._count}b}" for digit in reversed(self._digits))
+        """0 where the pressure is over the limit."""
+        rows = (f"{digit & ~self.over_limit:0{self._count}b}" for digit in reversed(self._digits))
         return [int("".join(column), 2) for column in zip(*rows, strict=True)][::-1]
 
 
-def plan_spills(ranges: Ranges, bundles: list[Bundle], staying: Set[Temp], file: File, target: int) -> list[Candidate]:
+def plan_spills(ranges: Ranges, bundles: list[Bundle], staying: Set[Temp], file: File, target: int) -> list[Spillable]:
     """The bundles to spill so that `target` registers are enough at each point, as far as spilling can do that."""
-    candidates = [Candidate(bundle, shape_of(bundle, ranges).rounded()) for bundle in bundles]
-    room = _Room([target - size // 4 for size in demand((each.shape for each in candidates), ranges.point_count)])
+    candidates = [Spillable(bundle, shape_of(bundle, ranges).rounded()) for bundle in bundles]
+    room = _FreeRegisters(
+        [target - size // 4 for size in pressure((each.shape for each in candidates), ranges.point_count)]
+    )
     movable = [each for each in candidates if staying.isdisjoint(each.bundle.members)]
     _find_uses(ranges, {temp: each for each in movable for temp in each.bundle.members})
     chosen = _choose(ranges, movable, room)
@@ -108,7 +113,7 @@ def plan_spills(ranges: Ranges, bundles: list[Bundle], staying: Set[Temp], file:
     return spilled
 
 
-def is_internal(target: Storage, source: Source, home: Mapping[Temp, Candidate], ranges: Ranges, point: int) -> bool:
+def is_internal(target: Storage, source: Source, home: _Owners, ranges: Ranges, point: int) -> bool:
     """Whether a copy stays in one place in one bundle. A constant may not be in memory, so it is copied even then."""
     if not (isinstance(target, Part) and isinstance(source, Part)):
         return False
@@ -120,9 +125,7 @@ def is_internal(target: Storage, source: Source, home: Mapping[Temp, Candidate],
     return all(_constant(ranges, source.temp, offset, point) is None for offset in _registers(source))
 
 
-def touched(
-    instruction: Instruction, home: Mapping[Temp, Candidate], ranges: Ranges, point: int
-) -> tuple[list[Part], list[Part]]:
+def _touched(instruction: Instruction, home: _Owners, ranges: Ranges, point: int) -> tuple[list[Part], list[Part]]:
     """The parts that an instruction reads and writes, but for the copies that need no code."""
     if instruction.spec is UNDEFINE:
         return [], []
@@ -136,15 +139,15 @@ def touched(
     return read, written
 
 
-def _find_uses(ranges: Ranges, home: Mapping[Temp, Candidate]) -> None:
+def _find_uses(ranges: Ranges, home: _Owners) -> None:
     for block in ranges.program.blocks:
         for point, instruction in enumerate(block.instructions, ranges.starts[block.index]):
-            read, written = touched(instruction, home, ranges, point)
+            read, written = _touched(instruction, home, ranges, point)
             late = read_late(instruction)
             for part in read:
                 for offset in _registers(part) if part.temp in home else ():
                     constant = _constant(ranges, part.temp, offset, point)
-                    _add_use(home, part.temp, offset, Use(point, False, constant, part in late))
+                    _add_use(home, part.temp, offset, UsePoint(point, False, constant, part in late))
             written = [part for part in written if part.temp in home]
             for part in written:
                 for offset in _registers(part):
@@ -153,14 +156,14 @@ def _find_uses(ranges: Ranges, home: Mapping[Temp, Candidate]) -> None:
             for part in written:
                 for offset in _registers(part):
                     constant = _constant(ranges, part.temp, offset, point + 1)
-                    lasting = part.temp not in ranges.rewritten
-                    _add_use(home, part.temp, offset, Use(point + 1, True, constant if lasting else None))
+                    is_ssa = part.temp not in ranges.rewritten
+                    _add_use(home, part.temp, offset, UsePoint(point + 1, True, constant if is_ssa else None))
 
 
-def _keep_neighbours(ranges: Ranges, home: Mapping[Temp, Candidate], temp: Temp, offset: int, point: int) -> None:
+def _keep_neighbours(ranges: Ranges, home: _Owners, temp: Temp, offset: int, point: int) -> None:
     """Memory is written a register at a time, so a narrower write starts from what is there."""
     if home[temp].live_at(point, home[temp].bundle.members[temp] + offset):
-        _add_use(home, temp, offset, Use(point, False, _constant(ranges, temp, offset, point)))
+        _add_use(home, temp, offset, UsePoint(point, False, _constant(ranges, temp, offset, point)))
 
 
 def _registers(part: Part) -> range:
@@ -171,13 +174,13 @@ def _constant(ranges: Ranges, temp: Temp, offset: int, point: int) -> int | None
     return constant_of(ranges.values.of(temp, point)[offset : offset + 4])
 
 
-def _add_use(home: Mapping[Temp, Candidate], temp: Temp, offset: int, use: Use) -> None:
+def _add_use(home: _Owners, temp: Temp, offset: int, use: UsePoint) -> None:
     uses = home[temp].uses.setdefault(home[temp].bundle.members[temp] + offset, [])
     if not uses or (uses[-1].point, uses[-1].writes) != (use.point, use.writes):
         uses.append(use)
 
 
-def _cost(ranges: Ranges, candidate: Candidate) -> float:
+def _cost(ranges: Ranges, candidate: Spillable) -> float:
     """The instructions that spilling it would add, by how often they run. A constant is cheaper than a load."""
     cost = 0.01
     for uses in candidate.uses.values():
@@ -193,17 +196,17 @@ def _cost(ranges: Ranges, candidate: Candidate) -> float:
     return cost
 
 
-def _choose(ranges: Ranges, candidates: list[Candidate], room: _Room) -> list[Candidate]:
-    """Takes the one that frees the most crowded points for its cost, again and again."""
+def _choose(ranges: Ranges, candidates: list[Spillable], room: _FreeRegisters) -> list[Spillable]:
+    """Takes the one that frees the most points of excess pressure for its cost, again and again."""
 
-    def relief(candidate: Candidate) -> int:
-        return sum((points & room.crowded).bit_count() for points in candidate.idle)
+    def relief(candidate: Spillable) -> int:
+        return sum((points & room.over_limit).bit_count() for points in candidate.idle)
 
     useful = [(each, gain, _cost(ranges, each)) for each in candidates if (gain := relief(each))]
     heap = [(-gain / cost, index) for index, (_, gain, cost) in enumerate(useful)]
     heapq.heapify(heap)
     chosen = []
-    while heap and room.crowded:
+    while heap and room.over_limit:
         index = heapq.heappop(heap)[1]
         candidate, _, cost = useful[index]
         score = -relief(candidate) / cost
@@ -215,16 +218,16 @@ def _choose(ranges: Ranges, candidates: list[Candidate], room: _Room) -> list[Ca
     return chosen
 
 
-def _restore(candidate: Candidate, room: _Room) -> bool:
+def _restore(candidate: Spillable, room: _FreeRegisters) -> bool:
     """Later choices may have made an earlier one needless."""
     room.change(candidate, -1)
-    if not any(points & room.crowded for points in candidate.live.values()):
+    if not any(points & room.over_limit for points in candidate.live.values()):
         return True
     room.change(candidate, 1)
     return False
 
 
-def _hold_between_uses(ranges: Ranges, spilled: list[Candidate], file: File, free: list[int]) -> None:
+def _hold_between_uses(ranges: Ranges, spilled: list[Spillable], file: File, free: list[int]) -> None:
     # A VGPR is reloaded in the active lanes only, so what is held must not outlast them.
     stretch: list[int] = []
     for block in ranges.program.blocks:
@@ -246,7 +249,7 @@ def _hold_between_uses(ranges: Ranges, spilled: list[Candidate], file: File, fre
             use.held = True
 
 
-def _decide_stores(ranges: Ranges, candidate: Candidate) -> None:
+def _decide_stores(ranges: Ranges, candidate: Spillable) -> None:
     for offset, uses in candidate.uses.items():
         needed = False  # whether what the register holds is loaded later
         block_end = None

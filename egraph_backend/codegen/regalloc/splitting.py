@@ -1,15 +1,15 @@
-"""A way through the gaps for a short range that no one register is free for."""
+"""Live-range splitting, for a short range that no single register is free for."""
 
 from bisect import bisect_right
 from typing import NamedTuple
 
-from ..ir.liveness import parts_written
+from ..ir.liveness import parts_written, writes_exec
 from .bundles import Bundle
-from .live_matrix import Occupancy, Shape, lowest, overlapping_starts
-from .ranges import Ranges, writes_exec
+from .live_matrix import LiveMatrix, Shape, lowest, overlapping_starts
+from .ranges import Ranges
 
 
-class Route(NamedTuple):
+class Split(NamedTuple):
     """At points[n] a value moves from starts[n] to starts[n + 1]. It needs both there."""
 
     points: list[int]
@@ -19,29 +19,29 @@ class Route(NamedTuple):
         return self.starts[bisect_right(self.points, point)]
 
 
-def find_route(bundle: Bundle, shape: Shape, allowed: int, occupancy: Occupancy, ranges: Ranges) -> Route | None:
+def find_split(bundle: Bundle, shape: Shape, allowed: int, matrix: LiveMatrix, ranges: Ranges) -> Split | None:
     """Stays in each register for as long as it can, which takes the fewest moves."""
     if not _may_move(bundle, shape, ranges):
         return None
     mask = (1 << bundle.width) - 1
-    route = Route([], [])
+    split = Split([], [])
     since = shape.start
     candidates = free_before = allowed
     for point in range(shape.start, shape.end):
-        free = allowed & ~overlapping_starts(occupancy.at[point], mask)
+        free = allowed & ~overlapping_starts(matrix.at[point], mask)
         if not candidates & free:
-            if point - 1 <= since and route.points:
+            if point - 1 <= since and split.points:
                 return None
             since = point - 1
-            route.points.append(since)
-            route.starts.append(lowest(candidates))
+            split.points.append(since)
+            split.starts.append(lowest(candidates))
             candidates = free_before if point > shape.start else 0
         candidates &= free
         if not candidates:
             return None
         free_before = free
-    route.starts.append(lowest(candidates))
-    return route
+    split.starts.append(lowest(candidates))
+    return split
 
 
 def _may_move(bundle: Bundle, shape: Shape, ranges: Ranges) -> bool:

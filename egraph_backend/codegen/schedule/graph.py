@@ -5,9 +5,10 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from attrs import define, field
 
 from ...machine.instruction import Instruction
-from ...machine.locations import M0, SCC, Const, File, Part, Reg, Source, Storage, Temp
+from ...machine.locations import M0, Const, File, Part, Reg, Source, Storage, Temp
 from ...machine.machine import Machine
 from ...machine.specs import COPY, ENTRY, FENCE, KEEP, Unit
+from ..ir.liveness import scc_liveness
 from ..ir.program import Block, Program
 from ..ir.timing import MEMORY_UNITS, is_load, issue_cycles
 from .memory_dependences import MemoryOrder
@@ -21,13 +22,13 @@ _DPP_DELAY = 8  # before GFX10: the cycles of the two wait states that other wor
 
 
 @define(eq=False)
-class Value:
+class RegisterDef:
     """What one write leaves in one slot."""
 
     file: int
     size: int  # in bytes; 0 for a special register
-    producer: "Node | None"  # None: an earlier block
-    users: list["Node"] = field(factory=list)
+    producer: "DagNode | None"  # None: an earlier block
+    users: list["DagNode"] = field(factory=list)
     live_out: bool = False
 
     @property
@@ -36,16 +37,16 @@ class Value:
 
 
 @define(eq=False)
-class Node:
+class DagNode:
     """Instructions that stay together: mostly one, but a writer of SCC or of a carry brings its readers along."""
 
     index: int
     instructions: list[Instruction]
-    before: list["Node"] = field(factory=list)
-    after: list["Node"] = field(factory=list)
-    awaits: set["Node"] = field(factory=set)  # those of `before` whose latency it sits out
-    uses: list[Value] = field(factory=list)
-    defines: list[Value] = field(factory=list)
+    before: list["DagNode"] = field(factory=list)
+    after: list["DagNode"] = field(factory=list)
+    awaits: set["DagNode"] = field(factory=set)  # those of `before` whose latency it must wait for
+    uses: list[RegisterDef] = field(factory=list)
+    defines: list[RegisterDef] = field(factory=list)
     cycles: int = 0
     latency: int = 0
     load: Unit | None = None
@@ -53,15 +54,15 @@ class Node:
 
 
 @define(eq=False)
-class Graph:
+class Dag:
     """The first node precedes all others and the last follows them. Either may be empty."""
 
-    nodes: list[Node]
-    values: list[Value]
-    passing: list[int]  # for each file, the bytes that are live across the block and that it never names
+    nodes: list[DagNode]
+    values: list[RegisterDef]
+    live_through: list[int]  # for each file, the bytes that are live across the block and that it never names
 
     def unlink(self) -> None:
-        """When it has served: with edges both ways it would wait for the cycle collector."""
+        """Breaks the reference cycles, so that the graph is freed without the cycle collector."""
         for node in self.nodes:
             node.after.clear()
             for value in node.uses + node.defines:
@@ -107,32 +108,18 @@ def phi_predecessors(program: Program) -> dict[Slot, Slot]:
     return old
 
 
-def build_graph(
+def build_dag(
     block: Block, machine: Machine, live_out: Iterable[Slot], old_values: Mapping[Slot, Slot], *, scc_live_out: bool
-) -> Graph:
-    builder = _GraphBuilder(machine, old_values)
+) -> Dag:
+    builder = _DagBuilder(machine, old_values)
     for bundle in _bundles(block.instructions, scc_live_out):
         builder.add(bundle)
     return builder.finish(live_out)
 
 
-def reads_scc(instruction: Instruction) -> bool:
-    return any(operand.source == SCC for operand in instruction.operands)
-
-
-def writes_scc(instruction: Instruction) -> bool:
-    return any(result.target == SCC for result in instruction.results)
-
-
 def _bundles(code: list[Instruction], scc_live_out: bool) -> Iterator[list[Instruction]]:
     """The head, what may move, and the tail. As each life of SCC is inside a bundle, it needs no edges."""
-    joined = [False] * (len(code) + 1)  # joined[i]: instruction i stays right behind what precedes it
-    scc_live = scc_live_out
-    for index in reversed(range(len(code))):
-        joined[index + 1] = scc_live
-        if code[index].spec.unit is not Unit.VALU:
-            scc_live = reads_scc(code[index]) or (scc_live and not writes_scc(code[index]))
-    joined[0] = scc_live
+    joined = scc_liveness(code, scc_live_out)  # joined[i]: instruction i stays right behind what precedes it
     length = 1
     for index in range(1, len(code)):
         joined[index] |= length < _LONGEST_MASK_BUNDLE and _passes_mask(code[index - 1], code[index])
@@ -180,21 +167,21 @@ def _obeys_exec(instruction: Instruction) -> bool:
     return not (spec.unit is Unit.SMEM and instruction.reorderable)
 
 
-class _GraphBuilder:
+class _DagBuilder:
     def __init__(self, machine: Machine, old_values: Mapping[Slot, Slot]) -> None:
         self._machine = machine
         self._old_values = old_values
         self._exec = slots(machine.exec)
         self._memory = MemoryOrder()
-        self._nodes: list[Node] = []
-        self._values: list[Value] = []
-        self._current: dict[Slot, Value] = {}
-        self._masks: list[tuple[Node, Value]] = []
+        self._nodes: list[DagNode] = []
+        self._values: list[RegisterDef] = []
+        self._current: dict[Slot, RegisterDef] = {}
+        self._masks: list[tuple[DagNode, RegisterDef]] = []
 
     def add(self, bundle: list[Instruction]) -> None:
-        node = Node(len(self._nodes), bundle)
+        node = DagNode(len(self._nodes), bundle)
         self._nodes.append(node)
-        before: dict[Node, bool] = {}  # whether it is awaited
+        before: dict[DagNode, bool] = {}  # whether it is awaited
         for instruction in bundle:
             self._time(node, instruction)
             self._order_memory(node, instruction, before)
@@ -209,13 +196,13 @@ class _GraphBuilder:
         for each in before:
             each.after.append(node)
 
-    def finish(self, live_out: Iterable[Slot]) -> Graph:
-        passing = [0, 0]
+    def finish(self, live_out: Iterable[Slot]) -> Dag:
+        live_through = [0, 0]
         for slot in live_out:
             if slot in self._current:
                 self._current[slot].live_out = True
             else:
-                passing[_file(slot)] += slot_size(slot)
+                live_through[_file(slot)] += slot_size(slot)
         for node, mask in self._masks:
             node.writes_mask |= mask.needed
         head, tail = self._nodes[0], self._nodes[-1]
@@ -226,9 +213,9 @@ class _GraphBuilder:
         for node in self._nodes[:-1]:
             if not node.after:
                 _link(node, tail)
-        return Graph(self._nodes, [value for value in self._values if value.needed], passing)
+        return Dag(self._nodes, [value for value in self._values if value.needed], live_through)
 
-    def _time(self, node: Node, instruction: Instruction) -> None:
+    def _time(self, node: DagNode, instruction: Instruction) -> None:
         spec = instruction.spec
         node.cycles += issue_cycles(instruction, self._machine)
         if spec.unit in MEMORY_UNITS:
@@ -238,7 +225,7 @@ class _GraphBuilder:
         elif self._machine.has("simd32") and "transcendental" in spec.traits:
             node.latency = max(node.latency, spec.latency)
 
-    def _order_memory(self, node: Node, instruction: Instruction, before: dict[Node, bool]) -> None:
+    def _order_memory(self, node: DagNode, instruction: Instruction, before: dict[DagNode, bool]) -> None:
         for index in self._memory.add(instruction, node.index, self._version):
             earlier = self._nodes[index]
             awaited = instruction.spec is FENCE and any(
@@ -246,7 +233,7 @@ class _GraphBuilder:
             )
             before[earlier] = before.get(earlier, False) or awaited
 
-    def _order_registers(self, node: Node, instruction: Instruction, before: dict[Node, bool]) -> None:
+    def _order_registers(self, node: DagNode, instruction: Instruction, before: dict[DagNode, bool]) -> None:
         if _obeys_exec(instruction):
             for slot in self._exec:
                 self._read(node, slot, before)
@@ -267,13 +254,13 @@ class _GraphBuilder:
         if isinstance(mask := _written_mask(instruction), Part):
             self._masks.append((node, self._current[slots(mask)[0]]))
 
-    def _read(self, node: Node, slot: Slot, before: dict[Node, bool]) -> None:
+    def _read(self, node: DagNode, slot: Slot, before: dict[DagNode, bool]) -> None:
         value = self._current.get(slot) or self._new_value(slot, None)
         if value.producer is not None:
             before[value.producer] = True
         self._use(node, value)
 
-    def _write(self, node: Node, slot: Slot, before: dict[Node, bool], *, partly: bool) -> None:
+    def _write(self, node: DagNode, slot: Slot, before: dict[DagNode, bool], *, partly: bool) -> None:
         if previous := self._current.get(slot):
             for earlier in previous.users:
                 before.setdefault(earlier, False)
@@ -286,14 +273,14 @@ class _GraphBuilder:
                 before.setdefault(earlier, False)
         node.defines.append(self._new_value(slot, node))
 
-    def _use(self, node: Node, value: Value) -> None:
+    def _use(self, node: DagNode, value: RegisterDef) -> None:
         if value.producer is not node and not (value.users and value.users[-1] is node):
             value.users.append(node)
             if value.size:
                 node.uses.append(value)
 
-    def _new_value(self, slot: Slot, producer: Node | None) -> Value:
-        value = self._current[slot] = Value(_file(slot), slot_size(slot), producer)
+    def _new_value(self, slot: Slot, producer: DagNode | None) -> RegisterDef:
+        value = self._current[slot] = RegisterDef(_file(slot), slot_size(slot), producer)
         self._values.append(value)
         return value
 
@@ -307,6 +294,6 @@ def _file(slot: Slot) -> int:
     return VGPRS if slot[0] and slot[0].file is File.VGPR else SGPRS
 
 
-def _link(first: Node, second: Node) -> None:
+def _link(first: DagNode, second: DagNode) -> None:
     first.after.append(second)
     second.before.append(first)

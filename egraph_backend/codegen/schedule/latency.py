@@ -12,7 +12,7 @@ from itertools import accumulate
 from attrs import define, field
 
 from ...machine.specs import Unit
-from .graph import SGPRS, VGPRS, Node
+from .graph import SGPRS, VGPRS, DagNode
 from .pressure import Pressure
 
 _LONGEST_CLAUSE = 8
@@ -32,17 +32,13 @@ class _LoadQueue:
     retry_at: int = 0
 
 
-def hide_latency(pressure: Pressure, limits: Sequence[int], earliest: Mapping[Node, int]) -> list[tuple[Node, int]]:
-    """The new order, with the time when each node has been issued. `earliest` is for results of earlier blocks."""
-    return _Scheduler(pressure, limits, earliest).run()
-
-
-class _Scheduler:
-    def __init__(self, pressure: Pressure, limits: Sequence[int], earliest: Mapping[Node, int]) -> None:
+class ListScheduler:
+    def __init__(self, pressure: Pressure, limits: Sequence[int], earliest: Mapping[DagNode, int]) -> None:
+        """`earliest` is for the users of results of earlier blocks."""
         self._pressure = pressure
         self._limits = limits
         self._order = order = pressure.order
-        self._result: list[tuple[Node, int]] = []
+        self._result: list[tuple[DagNode, int]] = []
         self._now = 0
         self._work = 0  # the time so far, without stalls
         self._deadline = _deadlines(order)
@@ -58,7 +54,8 @@ class _Scheduler:
         # Fillers leave room for the vector loads to come, which have far more to gain from it.
         self._reserved = sum(_vector_load_size(node) for node in order)
 
-    def run(self) -> list[tuple[Node, int]]:
+    def run(self) -> list[tuple[DagNode, int]]:
+        """The new order, with the time when each node has been issued."""
         order, pressure = self._order, self._pressure
         self._issue(order[0])
         if not order[0].load:
@@ -74,7 +71,7 @@ class _Scheduler:
                 self._stall(self._ready_at[node])
         return self._result
 
-    def _issue(self, node: Node) -> None:
+    def _issue(self, node: DagNode) -> None:
         self._now = max(self._now, self._ready_at[node]) + node.cycles
         self._work += node.cycles
         self._result.append((node, self._now))
@@ -90,7 +87,7 @@ class _Scheduler:
             self._reserved -= _vector_load_size(node)
             self._unlock_successors(node, arrival)
 
-    def _unlock_successors(self, source: Node, arrival: int) -> None:
+    def _unlock_successors(self, source: DagNode, arrival: int) -> None:
         for successor in source.after:
             if source in successor.awaits:
                 self._unlocked_at[successor] = max(self._unlocked_at[successor], arrival)
@@ -132,11 +129,11 @@ class _Scheduler:
             clause = clause[: len(clause) // 2]
         return False
 
-    def _next_clause(self, queue: _LoadQueue) -> list[tuple[Node, list[Node]]]:
+    def _next_clause(self, queue: _LoadQueue) -> list[tuple[DagNode, list[DagNode]]]:
         """The most pressing loads, each with the further nodes that it needs first."""
-        clause: list[tuple[Node, list[Node]]] = []
+        clause: list[tuple[DagNode, list[DagNode]]] = []
         taken: list[tuple[int, int]] = []
-        seen: set[Node] = set()
+        seen: set[DagNode] = set()
         while queue.possible and len(taken) < _LONGEST_CLAUSE:
             deadline, position = queue.possible[0]
             load = self._order[position]
@@ -155,7 +152,7 @@ class _Scheduler:
             heappush(queue.possible, entry)
         return clause
 
-    def _unissued_ancestors(self, load: Node, seen: set[Node]) -> list[Node] | None:
+    def _unissued_ancestors(self, load: DagNode, seen: set[DagNode]) -> list[DagNode] | None:
         """None if there are too many."""
         position, issued = self._pressure.position, self._pressure.issued
         found: set[int] = set()
@@ -202,7 +199,7 @@ class _Scheduler:
             self._refused.clear()
 
 
-def _deadlines(order: list[Node]) -> dict[Node, int]:
+def _deadlines(order: list[DagNode]) -> dict[DagNode, int]:
     """How much work may precede each node, if the base order is to run without a stall."""
     deadline = dict(zip(order, accumulate((node.cycles for node in order), initial=0), strict=False))
     end = deadline[order[-1]]
@@ -216,13 +213,13 @@ def _deadlines(order: list[Node]) -> dict[Node, int]:
     return deadline
 
 
-def _vector_load_size(node: Node) -> int:
+def _vector_load_size(node: DagNode) -> int:
     return sum(value.size for value in node.defines) if node.load is Unit.VMEM else 0
 
 
-def _grouped_by_base(loads: list[Node]) -> list[Node]:
+def _grouped_by_base(loads: list[DagNode]) -> list[DagNode]:
     """Buffer loads share a clause if they share a descriptor."""
-    groups: dict[object, list[Node]] = {}
+    groups: dict[object, list[DagNode]] = {}
     for load in loads:
         first = load.instructions[0]
         groups.setdefault(first.operands[0].source if "buffer" in first.spec.name else None, []).append(load)

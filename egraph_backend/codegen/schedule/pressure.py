@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
-from .graph import SGPRS, VGPRS, Graph, Node, Value
+from .graph import SGPRS, VGPRS, Dag, DagNode, RegisterDef
 
 _Steps = dict[int, int]  # from each of these gaps on, so many more bytes are live
 
@@ -15,7 +15,7 @@ class Pressure:
     order, so a schedule that never lets them pass a limit can always be completed within it.
     """
 
-    def __init__(self, graph: Graph, order: list[Node]) -> None:
+    def __init__(self, graph: Dag, order: list[DagNode]) -> None:
         self.graph = graph
         self.order = order
         self.position = [0] * len(order)
@@ -24,8 +24,8 @@ class Pressure:
         self.issued = [False] * len(order)  # by position
         self.frontier = 0  # the first position that is not issued
         self._end = len(order)
-        self._uses: dict[Value, list[int]] = {}  # positions, ascending; issued ones are dropped lazily
-        steps = [[passing] + [0] * (self._end + 1) for passing in graph.passing]
+        self._uses: dict[RegisterDef, list[int]] = {}  # positions, ascending; issued ones are dropped lazily
+        steps = [[live_through] + [0] * (self._end + 1) for live_through in graph.live_through]
         for value in graph.values:
             uses = [self._end] if value.live_out else sorted([self.position[user.index] for user in value.users])
             self._uses[value] = uses
@@ -36,30 +36,30 @@ class Pressure:
     def peak(self, file: int) -> int:
         return max(self._live[file])
 
-    def issue(self, node: Node) -> None:
+    def issue(self, node: DagNode) -> None:
         """It must be at the frontier, or have been accepted by `hoist`."""
         self.issued[self.position[node.index]] = True
         while self.frontier < self._end and self.issued[self.frontier]:
             self.frontier += 1
 
-    def hoist(self, nodes: list[Node], limits: Sequence[int]) -> bool:
+    def hoist(self, nodes: list[DagNode], limits: Sequence[int]) -> bool:
         """Accounts for issuing these nodes next, unless that would raise the pressure somewhere to above a limit."""
         moved = {self.position[node.index] for node in nodes}
         steps: tuple[_Steps, _Steps] = ({}, {})
-        last_user: dict[Value, Node] = {}
+        last_user: dict[RegisterDef, DagNode] = {}
         for node in nodes:
             for value in node.defines:
                 _add(steps[value.file], self.frontier, self.position[node.index] + 1, value.size)
             for value in node.uses:
                 last_user[value] = node
-        dying: dict[Value, Node] = {}
+        dying: dict[RegisterDef, DagNode] = {}
         for value, user in last_user.items():
             old_end, new_end = self._life_ends(value, moved)
             if new_end < old_end:
                 _add(steps[value.file], new_end, old_end, -value.size)
             if new_end == self.frontier:
                 dying[value] = user
-        if len(nodes) > 1 and not self._fits_on_the_way(nodes, dying, limits):
+        if len(nodes) > 1 and not self._fits_meanwhile(nodes, dying, limits):
             return False
         changes = [(file, *span) for file in (VGPRS, SGPRS) for span in _spans(steps[file])]
         for file, start, end, change in changes:
@@ -69,7 +69,7 @@ class Pressure:
             self._live[file][start:end] = [size + change for size in self._live[file][start:end]]
         return True
 
-    def _life_ends(self, value: Value, moved: set[int]) -> tuple[int, int]:
+    def _life_ends(self, value: RegisterDef, moved: set[int]) -> tuple[int, int]:
         """The first gap where it is dead, before and after the move."""
         uses = self._uses[value]
         while uses[-1] < self._end and self.issued[uses[-1]]:
@@ -81,7 +81,7 @@ class Pressure:
                 return uses[-1] + 1, use + 1
         return uses[-1] + 1, self.frontier
 
-    def _fits_on_the_way(self, nodes: list[Node], dying: dict[Value, Node], limits: Sequence[int]) -> bool:
+    def _fits_meanwhile(self, nodes: list[DagNode], dying: dict[RegisterDef, DagNode], limits: Sequence[int]) -> bool:
         room = [max(0, limit - live[self.frontier]) for limit, live in zip(limits, self._live, strict=True)]
         for node in nodes:
             for value in node.uses:

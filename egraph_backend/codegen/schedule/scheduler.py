@@ -7,12 +7,12 @@ from typing import NamedTuple
 from ...machine.instruction import Instruction
 from ...machine.locations import Temp
 from ...machine.machine import Machine, RegisterCounts
-from ..ir.liveness import Live, analyze_liveness, parts_read, parts_written
+from ..ir.liveness import Live, analyze_liveness, parts_read, parts_written, scc_liveness
 from ..ir.program import Block, Program
 from ..ir.register_sets import register_limits
 from ..ir.timing import loop_trips
-from .graph import SGPRS, VGPRS, Graph, Node, Slot, build_graph, phi_predecessors, reads_scc, writes_scc
-from .latency import hide_latency
+from .graph import SGPRS, VGPRS, Dag, DagNode, Slot, build_dag, phi_predecessors
+from .latency import ListScheduler
 from .low_pressure import lowest_pressure_order
 from .pressure import Pressure
 
@@ -28,7 +28,7 @@ _WIDEST_LOAD = 4  # registers
 class _Plan(NamedTuple):
     code: list[list[Instruction]]  # by block
     cycles: int  # for one wave
-    is_cramped: bool  # more VGPRs might let more loads rise
+    is_vgpr_limited: bool  # more VGPRs might let more loads rise
 
 
 def schedule(
@@ -70,7 +70,7 @@ def _reorder(program: Program, machine: Machine, orders: list[Pressure], limit: 
     best = latest = _plan(program, orders, limits(most))
     best_waves = most
     for waves in (max(round(most * share), 1) for share in _FEWER_WAVES):
-        if not latest.is_cramped or limits(waves)[VGPRS] == limits(most)[VGPRS]:
+        if not latest.is_vgpr_limited or limits(waves)[VGPRS] == limits(most)[VGPRS]:
             break
         fresh = [Pressure(order.graph, order.order) for order in orders]
         latest = _plan(program, fresh, limits(waves))
@@ -80,34 +80,35 @@ def _reorder(program: Program, machine: Machine, orders: list[Pressure], limit: 
         block.instructions = code
 
 
-def _graphs(program: Program, machine: Machine) -> Iterator[tuple[Block, Graph]]:
+def _graphs(program: Program, machine: Machine) -> Iterator[tuple[Block, Dag]]:
     """The blocks with the most live values come first: they are the likeliest to pass a ceiling."""
     old_values = phi_predecessors(program)
-    scc_live_out = any(map(_inherits_scc, program.blocks))
+    scc_live_out = any(scc_liveness(block.instructions)[0] for block in program.blocks)
     live_out = analyze_liveness(program).live_out
     for block in sorted(program.blocks, key=lambda block: -len(live_out[block.index])):
         live = _live_slots(live_out[block.index])
-        yield block, build_graph(block, machine, live, old_values, scc_live_out=scc_live_out)
+        yield block, build_dag(block, machine, live, old_values, scc_live_out=scc_live_out)
 
 
 def _plan(program: Program, orders: list[Pressure], limits: tuple[int, int]) -> _Plan:
-    clock, code, cycles, is_cramped = _Clock(), [], 0, False
+    pending, code, cycles, is_vgpr_limited = _PendingLoads(), [], 0, False
     for block, order in zip(program.blocks, orders, strict=True):
-        timeline = hide_latency(order, limits, clock.earliest(order.order))
-        clock.advance(timeline)
+        timeline = ListScheduler(order, limits, pending.earliest(order.order)).run()
+        pending.advance(timeline)
         code.append([instruction for node, _ in timeline for instruction in node.instructions])
         cycles += loop_trips(block.loop_depth) * timeline[-1][1]
-        is_cramped |= order.peak(VGPRS) + 4 * _WIDEST_LOAD > limits[VGPRS] and any(node.load for node in order.order)
-    return _Plan(code, cycles, is_cramped)
+        has_loads = any(node.load for node in order.order)
+        is_vgpr_limited |= has_loads and order.peak(VGPRS) + 4 * _WIDEST_LOAD > limits[VGPRS]
+    return _Plan(code, cycles, is_vgpr_limited)
 
 
-class _Clock:
+class _PendingLoads:
     """Remembers, from block to block in layout order, which loads are still under way."""
 
     def __init__(self) -> None:
         self._arrivals: dict[Temp, int] = {}
 
-    def earliest(self, nodes: list[Node]) -> dict[Node, int]:
+    def earliest(self, nodes: list[DagNode]) -> dict[DagNode, int]:
         return {
             node: self._arrivals[part.temp]
             for node in (nodes[1:] if self._arrivals else ())
@@ -116,7 +117,7 @@ class _Clock:
             if part.temp in self._arrivals
         }
 
-    def advance(self, timeline: list[tuple[Node, int]]) -> None:
+    def advance(self, timeline: list[tuple[DagNode, int]]) -> None:
         for node, time in timeline:
             for instruction in node.instructions if node.load else ():
                 self._arrivals.update({part.temp: time + node.latency for part in parts_written(instruction)})
@@ -129,8 +130,3 @@ def _live_slots(live: Live) -> Iterator[Slot]:
         for index in range(temp.size + 3 >> 2):
             if mask >> 4 * index & 15:
                 yield temp, index
-
-
-def _inherits_scc(block: Block) -> bool:
-    first = next((each for each in block.instructions if reads_scc(each) or writes_scc(each)), None)
-    return first is not None and reads_scc(first)

@@ -11,7 +11,7 @@ from ....machine.locations import Part, Temp
 from ....machine.machine import Machine
 from ....machine.specs import COPY, Unit
 from ....machine.spellings import spellings
-from ...ir.liveness import parts_read, parts_written
+from ...ir.liveness import parts_read, parts_written, writes_exec
 from ...ir.program import Block, Program
 
 _Word = tuple[Temp, int]
@@ -55,7 +55,7 @@ def fold_lane_moves(program: Program, machine: Machine) -> None:
 
 
 def _fold_block(block: Block, machine: Machine, reads: Counter[_Word], writes: Counter[_Word]) -> None:
-    def is_passing(part: Part) -> bool:
+    def is_single_use(part: Part) -> bool:
         return part.offset % 4 == 0 and [(reads[word], writes[word]) for word in _words(part)] == [(1, 1)]
 
     pending: dict[_Word, _Moved] = {}
@@ -63,13 +63,13 @@ def _fold_block(block: Block, machine: Machine, reads: Counter[_Word], writes: C
     for index, instruction in enumerate(block.instructions):
         if _is_lane_move(instruction):
             target, source = parts_written(instruction)[0], parts_read(instruction)[0]
-            if is_passing(target) and writes[_words(source)[0]] == 1:
+            if is_single_use(target) and writes[_words(source)[0]] == 1:
                 pending[_words(target)[0]] = _Moved(instruction, ())
         elif instruction.spec is COPY:
             for (copy, *_), (original, *_) in zip(instruction.results, instruction.operands, strict=True):
                 if not (isinstance(copy, Part) and isinstance(original, Part) and original.offset % 4 == 0):
                     continue
-                if (moved := pending.get(_words(original)[0])) and is_passing(copy):
+                if (moved := pending.get(_words(original)[0])) and is_single_use(copy):
                     pending[_words(copy)[0]] = _Moved(moved.move, (*moved.copies, (instruction, copy)))
         else:
             for part in parts_read(instruction) if pending else ():
@@ -78,13 +78,9 @@ def _fold_block(block: Block, machine: Machine, reads: Counter[_Word], writes: C
                     block.instructions[index] = user
                     folded.append(moved)
                     break
-        if changes_exec(instruction, machine):
+        if writes_exec(instruction):
             pending.clear()
     _remove(block, folded)
-
-
-def changes_exec(instruction: Instruction, machine: Machine) -> bool:
-    return "writes_exec" in instruction.spec.traits or machine.exec in [each.target for each in instruction.results]
 
 
 def _folded(user: Instruction, part: Part, move: Instruction, machine: Machine) -> Instruction | None:

@@ -9,10 +9,10 @@ from ....machine.instruction import Instruction, Operand
 from ....machine.locations import Const, File, Part, Source, Temp
 from ....machine.specs import COPY, Spec, Unit
 from ....translate.nodes import Subgroup
+from ...ir.liveness import writes_exec
 from ..emission import Emitter
-from .folding import changes_exec
 
-Value = Part | Const
+Data = Part | Const
 _Source = TypeVar("_Source", bound=Source)
 
 _RULE = "subgroup"
@@ -23,7 +23,7 @@ def number(value: int, size: int = 4) -> Const:
     return Const(value % (1 << 8 * size), size)
 
 
-def words(value: Value) -> list[Value]:
+def words(value: Data) -> list[Data]:
     return [value.part(offset, min(4, value.size)) for offset in range(0, value.size, 4)]
 
 
@@ -40,14 +40,15 @@ class Lanes:
     def __init__(self, emitter: Emitter, node: Subgroup) -> None:
         self._emitter = emitter
         self._sources = node.sources
-        self.targets = node.targets
+        self.intrinsic, self.targets = node.intrinsic, node.targets
+        self.component = 0  # the one being lowered
         self.exec_is_full = emitter.exec_is_full
         self.builder = emitter.builder
         self.machine = self.builder.machine
         self.count = self.machine.wave_size
         self._widened = False  # exec has been set to all lanes, so lanes that are busy elsewhere get written too
 
-    def operand(self, index: int, component: int = 0) -> Value:
+    def operand(self, index: int, component: int = 0) -> Data:
         """A source of the intrinsic: a constant; in SGPRs, which only a uniform one can be; or in VGPRs.
 
         It starts on a register boundary, with garbage above 8 or 16 bits. A boolean is a lane mask with garbage for
@@ -95,7 +96,7 @@ class Lanes:
     def mask(self, stem: str, *operands: Source) -> Part:
         return self.scalar(self.machine.mask_spec(stem), operands, self.machine.mask_size)
 
-    def select(self, opcode: str, *operands: Value, file: File = File.VGPR) -> Part:
+    def select(self, opcode: str, *operands: Data, file: File = File.VGPR) -> Part:
         """A NIR opcode, by the proved rules."""
         code = self.builder.block.instructions
         start = len(code)
@@ -116,7 +117,7 @@ class Lanes:
             return value
         return self._compute(COPY, lambda: self.temp(value.size), [value], {})
 
-    def in_sgprs(self, value: Value) -> Part:
+    def in_sgprs(self, value: Data) -> Part:
         """Of the first active lane, if it is in VGPRs."""
         if isinstance(value, Const):
             return self.scalar(COPY, [value], value.size)
@@ -124,10 +125,10 @@ class Lanes:
             return value
         return self.each_word(value, lambda word: self.scalar("v_readfirstlane_b32", [word]))
 
-    def uniform(self, value: Value) -> Value:
+    def uniform(self, value: Data) -> Data:
         return value if isinstance(value, Const) else self.in_sgprs(value)
 
-    def each_word(self, value: Value, function: Callable[[Value], Part]) -> Part:
+    def each_word(self, value: Data, function: Callable[[Data], Part]) -> Part:
         return self.join([function(word) for word in words(value)], value.size)
 
     def join(self, pieces: Sequence[Part], size: int) -> Part:
@@ -137,7 +138,7 @@ class Lanes:
         self.builder.copy([whole.part(4 * index, 4) for index in range(len(pieces))], pieces)
         return whole
 
-    def blend(self, mask: Source, clear: Value, chosen: Value) -> Part:
+    def blend(self, mask: Source, clear: Data, chosen: Data) -> Part:
         """`chosen` in the lanes of the mask, `clear` in the others."""
         if isinstance(mask, Const):
             mask = self.in_sgprs(mask)
@@ -147,7 +148,7 @@ class Lanes:
     def mask_of(self, lanes: Iterable[int]) -> Part:
         return self.in_sgprs(Const(sum(1 << lane for lane in lanes), self.machine.mask_size))
 
-    def count_below(self, mask: Source, base: Value) -> Part:
+    def count_below(self, mask: Source, base: Data) -> Part:
         """`base` plus the number of lanes of the mask below each lane."""
         count = self.vector("v_mbcnt_lo_u32_b32", [mask.part(0, 4), base])
         if self.count == 32 or mask.size == 4:
@@ -157,13 +158,13 @@ class Lanes:
     def index(self) -> Part:
         return self.count_below(self.everyone, number(0))
 
-    def read_lane(self, value: Part, lane: Value) -> Part:
+    def read_lane(self, value: Part, lane: Data) -> Part:
         return self.each_word(value, lambda word: self.scalar("v_readlane_b32", [word, lane]))
 
-    def write_lane(self, value: Part, lane: int, written: Value) -> Part:
+    def write_lane(self, value: Part, lane: int, written: Data) -> Part:
         """It writes the lane even if that is not active, so it works on a copy that owns all lanes."""
 
-        def write(word: Value, new: Value) -> Part:
+        def write(word: Data, new: Data) -> Part:
             if not (isinstance(word, Part) and word.temp.whole_wave) and not self.exec_is_full:
                 own = self.builder.temp(File.VGPR, word.size, whole_wave=True)
                 self.builder.copy([own], [word])
@@ -177,21 +178,21 @@ class Lanes:
 
         return self.join([write(*pair) for pair in zip(words(value), words(written), strict=True)], value.size)
 
-    def as_integer(self, boolean: Value) -> Value:
+    def as_integer(self, boolean: Data) -> Data:
         if isinstance(boolean, Const):
             return number(boolean.value & 1)
         return self.blend(boolean, number(0), number(1))
 
-    def as_boolean(self, integer: Value) -> Part:
+    def as_boolean(self, integer: Data) -> Part:
         return self.compare("v_cmp_ne_u32", [number(0), integer])
 
-    def deliver(self, result: Part, value: Value) -> None:
+    def deliver(self, result: Part, value: Data) -> None:
         self.builder.copy([result], [(value if result.file is File.VGPR else self.uniform(value)).part(0, result.size)])
 
     def earlier(self) -> Iterator[Instruction]:
         """Backwards through the instructions that ran with the exec of this operation, or with all lanes."""
         for instruction in islice(reversed(self.builder.block.instructions), _LOOK_BACK):
-            if instruction.rule != _RULE and changes_exec(instruction, self.machine):
+            if instruction.rule != _RULE and writes_exec(instruction):
                 return
             yield instruction
 
@@ -204,47 +205,39 @@ class Lanes:
 
     def reuse_or_emit(self, instruction: Instruction, result: Part) -> Part:
         instruction.rule = _RULE
-        if twin := self._twin(instruction, result):
-            return twin
+        if equal := self._find_equal(instruction, result):
+            return equal
         self.builder.block.instructions.append(instruction)
         return result
 
-    def _twin(self, instruction: Instruction, result: Part) -> Part | None:
+    def _find_equal(self, instruction: Instruction, result: Part) -> Part | None:
         """Under a widened exec, only whole-wave results can be told to have been computed for the same lanes."""
         scalar = instruction.spec.unit in (Unit.SALU, Unit.PSEUDO) and result.file is File.SGPR
-        if (self._widened and not (scalar or result.temp.whole_wave)) or self.machine.exec in _sources(instruction):
+        reads_exec = any(each.source == self.machine.exec for each in instruction.operands)
+        if (self._widened and not (scalar or result.temp.whole_wave)) or reads_exec:
             return None
         for other in self.earlier():
             if other.spec is instruction.spec and other.rule == _RULE and other.operands == instruction.operands:
                 found = other.results[0].target
                 assert isinstance(found, Part)
-                alike = (found.file, found.size, found.temp.whole_wave) == (
-                    result.file,
-                    result.size,
-                    result.temp.whole_wave,
-                )
-                if alike and other.fields == instruction.fields:
+                alike = (found.file, found.size) == (result.file, result.size) and other.fields == instruction.fields
+                if alike and found.temp.whole_wave == result.temp.whole_wave:
                     return found
         return None
 
     def _legal(self, operands: Sequence[Source]) -> list[Source]:
         """For the long encoding. It goes from the back, where the operands are that can only be scalar."""
-        has_literal = self.machine.has("vop3_literal")
         bus: list[Source] = []
         legal: list[Source] = []
         for given in reversed(operands):
             operand = _widen(given)
-            if not (
-                is_vector(operand) or operand in bus or (isinstance(operand, Const) and not self._is_literal(operand))
-            ):
+            is_free = is_vector(operand) or (isinstance(operand, Const) and not self._is_literal(operand))
+            if not is_free and operand not in bus:
+                has_room_for_literal = self.machine.has("vop3_literal") and not any(map(self._is_literal, bus))
                 if len(bus) == self.machine.chip.constant_bus:
                     operand = self.in_vgprs(operand)
                 else:
-                    if (
-                        isinstance(operand, Const)
-                        and self._is_literal(operand)
-                        and (not has_literal or any(map(self._is_literal, bus)))
-                    ):
+                    if isinstance(operand, Const) and not has_room_for_literal:
                         operand = self.in_sgprs(operand)
                     bus.append(operand)
             legal.append(operand)
@@ -260,10 +253,6 @@ def _widen(value: _Source) -> _Source | Const:
         return value
     sign = 1 << 8 * value.size - 1
     return number((value.value ^ sign) - sign)
-
-
-def _sources(instruction: Instruction) -> list[Source | None]:
-    return [operand.source for operand in instruction.operands]
 
 
 def _renamed(operand: Operand, temps: dict[Temp, Temp]) -> Operand:

@@ -44,13 +44,15 @@ def satisfies(offered: Pattern, wanted: Pattern) -> bool:
 
 @cache
 def dpp_control(wanted: Pattern, machine: Machine) -> int | None:
-    offers = _dpp_offers(wanted, machine) if machine.has("dpp") else ()
-    return next((control for control, offered in offers if satisfies(offered, wanted)), None)
+    candidates = _dpp_candidates(wanted, machine) if machine.has("dpp") else ()
+    return next((control for control, offered in candidates if satisfies(offered, wanted)), None)
 
 
 @cache
 def swizzle_offset(wanted: Pattern, machine: Machine) -> int | None:
-    return next((offset for offset, offered in _swizzle_offers(wanted, machine) if satisfies(offered, wanted)), None)
+    return next(
+        (offset for offset, offered in _swizzle_candidates(wanted, machine) if satisfies(offered, wanted)), None
+    )
 
 
 def permlane_selectors(wanted: Pattern, *, across: bool) -> int | None:
@@ -75,7 +77,7 @@ def _example(wanted: Pattern) -> tuple[int, int]:
     return next((lane, source) for lane, source in enumerate(wanted) if source is not None)
 
 
-def _dpp_offers(wanted: Pattern, machine: Machine) -> Iterator[tuple[int, Pattern]]:
+def _dpp_candidates(wanted: Pattern, machine: Machine) -> Iterator[tuple[int, Pattern]]:
     count = len(wanted)
     lane, source = _example(wanted)
     yield _quad_selectors(wanted), quads(count, _quad_selectors(wanted))
@@ -93,7 +95,7 @@ def _dpp_offers(wanted: Pattern, machine: Machine) -> Iterator[tuple[int, Patter
         yield BROADCAST_31, pattern(count, lambda each: 31 if each >= 32 else None)
 
 
-def _swizzle_offers(wanted: Pattern, machine: Machine) -> Iterator[tuple[int, Pattern]]:
+def _swizzle_candidates(wanted: Pattern, machine: Machine) -> Iterator[tuple[int, Pattern]]:
     count = len(wanted)
     lane, source = _example(wanted)
     yield _SWIZZLE_QUADS | _quad_selectors(wanted), quads(count, _quad_selectors(wanted))

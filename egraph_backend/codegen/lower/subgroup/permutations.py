@@ -1,21 +1,21 @@
 """Moving values between lanes, by a fixed pattern or by an index in each lane."""
 
-from ....machine.locations import Const, File, Part
+from ....machine.locations import Const, Part
 from ....machine.machine import Machine
 from ...ir.half_swaps import swap_halves_spec
-from .lanes import Lanes, Value, number
+from .lanes import Data, Lanes, number
 from .patterns import Pattern, dpp_control, pattern, permlane_selectors, satisfies, swizzle_offset
 
-_MOST_PATCHES = 2  # lanes that are worth crossing the halves one by one
+_MOST_WRITELANES = 2  # lanes that are worth crossing the halves one by one
 
 
-def dpp_move(lanes: Lanes, value: Value, control: int) -> Part:
+def dpp_move(lanes: Lanes, value: Data, control: int) -> Part:
     """A lane whose source is missing or inactive gets zero."""
     fields = {"dpp_ctrl": control, "row_mask": 0xF, "bank_mask": 0xF, "bound_ctrl": 1}
     return lanes.each_word(lanes.in_vgprs(value), lambda word: lanes.vector("v_mov_b32", [word], **fields))
 
 
-def permute(lanes: Lanes, value: Value, sources: Pattern) -> Part | None:
+def permute(lanes: Lanes, value: Data, sources: Pattern) -> Part | None:
     """None if it takes an index. Within halves, a lane whose source is inactive gets zero."""
     machine = lanes.machine
     value = lanes.in_vgprs(value)
@@ -34,14 +34,14 @@ def permute(lanes: Lanes, value: Value, sources: Pattern) -> Part | None:
     return None if machine.has("bpermute") else _permute_by_xors(lanes, value, sources)
 
 
-def must_permute(lanes: Lanes, value: Value, sources: Pattern) -> Part:
+def must_permute(lanes: Lanes, value: Data, sources: Pattern) -> Part:
     """For a pattern that every generation has a way for."""
     result = permute(lanes, value, sources)
     assert result is not None
     return result
 
 
-def permute_rows(lanes: Lanes, name: str, value: Part, low: Value, high: Value) -> Part:
+def permute_rows(lanes: Lanes, name: str, value: Part, low: Data, high: Data) -> Part:
     return lanes.each_word(value, lambda word: lanes.vector(name, [word, low, high], bound_ctrl=1))
 
 
@@ -76,7 +76,7 @@ def _permutes_whole_wave(machine: Machine) -> bool:
     return machine.has("bpermute") and not machine.has("bpermute_within_halves")
 
 
-def rotate_by_index(lanes: Lanes, value: Part, distance: Value, cluster: int) -> Part:
+def rotate_by_index(lanes: Lanes, value: Part, distance: Data, cluster: int) -> Part:
     machine, own = lanes.machine, lanes.index()
     wraps_by_itself = machine.has("bpermute") and cluster == (64 if _permutes_whole_wave(machine) else 32)
     if wraps_by_itself and isinstance(distance, Const):
@@ -87,14 +87,14 @@ def rotate_by_index(lanes: Lanes, value: Part, distance: Value, cluster: int) ->
     return shuffle(lanes, value, index, within_halves=cluster <= 32)
 
 
-def _swap_halves(lanes: Lanes, value: Value) -> Part:
+def _swap_halves(lanes: Lanes, value: Data) -> Part:
     return lanes.each_word(value, lambda word: lanes.vector(swap_halves_spec(lanes.machine), [word]))
 
 
 def _permute_across_halves(lanes: Lanes, value: Part, sources: Pattern, crossing: dict[int, int]) -> Part:
     """For shifts and rotations, where a half never needs both of two lanes that are 32 apart."""
     folded = tuple(None if source is None else lane & 32 | source % 32 for lane, source in enumerate(sources))
-    if not lanes.machine.has("bpermute") or len(crossing) <= _MOST_PATCHES:
+    if not lanes.machine.has("bpermute") or len(crossing) <= _MOST_WRITELANES:
         staying = tuple(None if lane in crossing else source for lane, source in enumerate(sources))
         result = must_permute(lanes, value, staying)
         for lane, source in crossing.items():
@@ -121,7 +121,7 @@ def _permute_by_xors(lanes: Lanes, value: Part, sources: Pattern) -> Part:
     return result
 
 
-def _pick_lane(lanes: Lanes, word: Value, index: Part, first: int, count: int) -> Part:
+def _pick_lane(lanes: Lanes, word: Data, index: Part, first: int, count: int) -> Part:
     """GFX7 has no ds_bpermute: it reads every lane, and picks by one bit of the index at a time."""
     if count == 1:
         return lanes.scalar("v_readlane_b32", [word, number(first)])
@@ -131,6 +131,6 @@ def _pick_lane(lanes: Lanes, word: Value, index: Part, first: int, count: int) -
     return lanes.vector("v_bfi_b32", [bit, high, low])
 
 
-def broadcast(lanes: Lanes, value: Part, lane: Value) -> Part:
+def broadcast(lanes: Lanes, value: Part, lane: Data) -> Part:
     lane = number(lane.value % lanes.count) if isinstance(lane, Const) else lanes.in_sgprs(lane)
-    return lanes.read_lane(value, lane) if value.file is File.VGPR else value
+    return lanes.read_lane(value, lane)

@@ -9,7 +9,7 @@ from ....machine.instruction import QUAD_IDENTITY
 from ....machine.locations import Const, Part
 from ....nir.intrinsics import IDEMPOTENT
 from .folding import with_dpp
-from .lanes import Lanes, Value, is_vector, number, words
+from .lanes import Data, Lanes, is_vector, number, words
 from .patterns import BROADCAST_15, BROADCAST_31, ROW_SHIFT_RIGHT, Pattern, pattern, row_shift
 from .permutations import dpp_move, must_permute
 from .votes import first_invocation, only_lane
@@ -29,7 +29,7 @@ def identity(operation: str, size: int) -> Const:
     return number({"imul": 1, "iand": -1, "umin": -1, "imin": sign - 1, "imax": sign}.get(operation, 0), size)
 
 
-def reduce(lanes: Lanes, operation: str, value: Value, cluster: int) -> Value:
+def reduce(lanes: Lanes, operation: str, value: Data, cluster: int) -> Data:
     if cluster == 1 or (not is_vector(value) and operation in IDEMPOTENT):
         return value
     if not is_vector(value) and operation in _INVERSES and cluster == lanes.count:
@@ -37,13 +37,13 @@ def reduce(lanes: Lanes, operation: str, value: Value, cluster: int) -> Value:
             return _repeated(lanes, operation, value, lanes.in_sgprs(number(lanes.count)))
         return _repeated(lanes, operation, value, lanes.scalar(f"s_bcnt1_i32_b{lanes.count}", [lanes.active]))
     with lanes.whole_wave() as active:
-        total = _padded(lanes, operation, value, active)
+        total = _set_inactive(lanes, operation, value, active)
         for distance in (1, 2, 4, 8, 16, 32)[: cluster.bit_length() - 1]:
             total = lanes.select(operation, _sibling(lanes, total, distance, cluster), total)
     return lanes.read_lane(total, number(lanes.count - 1)) if cluster == lanes.count else total
 
 
-def scan(lanes: Lanes, operation: str, value: Value, *, inclusive: bool) -> Value:
+def scan(lanes: Lanes, operation: str, value: Data, *, inclusive: bool) -> Data:
     if not is_vector(value) and operation in _INVERSES:
         return _repeated(lanes, operation, value, lanes.count_below(lanes.active, number(inclusive)))
     if not is_vector(value) and operation in IDEMPOTENT:
@@ -53,7 +53,7 @@ def scan(lanes: Lanes, operation: str, value: Value, *, inclusive: bool) -> Valu
     if not inclusive and operation in _INVERSES:
         return lanes.select(_INVERSES[operation], scan(lanes, operation, value, inclusive=True), value)
     with lanes.whole_wave() as active:
-        total = _padded(lanes, operation, value, active)
+        total = _set_inactive(lanes, operation, value, active)
         if not inclusive:
             shifted = must_permute(lanes, total, pattern(lanes.count, lambda lane: lane - 1 if lane else None))
             total = lanes.write_lane(shifted, 0, identity(operation, value.size))
@@ -62,7 +62,7 @@ def scan(lanes: Lanes, operation: str, value: Value, *, inclusive: bool) -> Valu
         return _scan_by_dpp(lanes, operation, total)
 
 
-def _repeated(lanes: Lanes, operation: str, value: Value, count: Part) -> Part:
+def _repeated(lanes: Lanes, operation: str, value: Data, count: Part) -> Part:
     """The sum or XOR of `count` times a uniform value."""
     if operation == "ixor":
         count = lanes.select("iand", count, number(1), file=count.file)
@@ -72,7 +72,7 @@ def _repeated(lanes: Lanes, operation: str, value: Value, count: Part) -> Part:
     return count if value == number(1, value.size) else lanes.select("imul", count, value, file=count.file)
 
 
-def _padded(lanes: Lanes, operation: str, value: Value, active: Part | None) -> Part:
+def _set_inactive(lanes: Lanes, operation: str, value: Data, active: Part | None) -> Part:
     return lanes.in_vgprs(value) if active is None else lanes.blend(active, identity(operation, value.size), value)
 
 
@@ -116,9 +116,9 @@ def _dpp_step(
     code = lanes.builder.block.instructions
     start = len(code)
     fields = {"dpp_ctrl": control, "row_mask": rows, "bank_mask": 0xF}
-    stand_in = lanes.temp(total.size)
-    result = lanes.select(operation, stand_in, total)
-    folded = with_dpp(code[start], stand_in, source, fields, lanes.machine, old=total)
+    placeholder = lanes.temp(total.size)
+    result = lanes.select(operation, placeholder, total)
+    folded = with_dpp(code[start], placeholder, source, fields, lanes.machine, old=total)
     is_single = len(code) == start + 1
     del code[start:]
     if folded and is_single and folded.results[0].target == result:

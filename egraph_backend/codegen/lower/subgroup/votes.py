@@ -2,10 +2,10 @@
 
 from ....machine.locations import SCC, Const, File, Part, Source
 from ....machine.specs import Unit
-from .lanes import Lanes, Value, number
+from .lanes import Data, Lanes, number
 
 
-def ballot(lanes: Lanes, boolean: Value) -> Value:
+def ballot(lanes: Lanes, boolean: Data) -> Data:
     if isinstance(boolean, Const):
         return lanes.mask("s_mov", lanes.active) if boolean.value and not lanes.exec_is_full else boolean
     if lanes.exec_is_full or _was_compared_here(lanes, boolean):
@@ -21,42 +21,35 @@ def _was_compared_here(lanes: Lanes, mask: Part) -> bool:
     return False
 
 
-def vote_any(lanes: Lanes, boolean: Value) -> Part:
-    return _from_scc(lanes, "s_and", boolean, when_zero=False)
-
-
-def vote_all(lanes: Lanes, boolean: Value) -> Part:
-    return _from_scc(lanes, "s_andn2", boolean, when_zero=True)
-
-
-def _from_scc(lanes: Lanes, stem: str, boolean: Value, *, when_zero: bool) -> Part:
+def vote(lanes: Lanes, boolean: Data, *, of_all: bool) -> Part:
+    """It holds for all lanes if it fails for none."""
     builder, result = lanes.builder, lanes.builder.mask()
     choices: list[Source] = [lanes.everyone, number(0, result.size)]
-    builder.emit(lanes.machine.mask_spec(stem), [builder.mask()], [lanes.active, boolean])
-    builder.emit(lanes.machine.mask_spec("s_cselect"), [result], [*(choices[::-1] if when_zero else choices), SCC])
+    builder.emit(lanes.machine.mask_spec("s_andn2" if of_all else "s_and"), [builder.mask()], [lanes.active, boolean])
+    builder.emit(lanes.machine.mask_spec("s_cselect"), [result], [*(choices[::-1] if of_all else choices), SCC])
     return result
 
 
-def quad_vote_any(lanes: Lanes, boolean: Value) -> Part:
+def quad_vote_any(lanes: Lanes, boolean: Data) -> Part:
     return lanes.mask("s_wqm", ballot(lanes, boolean))
 
 
-def quad_vote_all(lanes: Lanes, boolean: Value) -> Part:
+def quad_vote_all(lanes: Lanes, boolean: Data) -> Part:
     return lanes.mask("s_not", lanes.mask("s_wqm", lanes.mask("s_andn2", lanes.active, boolean)))
 
 
-def first_invocation(lanes: Lanes) -> Value:
+def first_invocation(lanes: Lanes) -> Data:
     return number(0) if lanes.exec_is_full else lanes.scalar(f"s_ff1_i32_b{lanes.count}", [lanes.active])
 
 
-def last_invocation(lanes: Lanes) -> Value:
+def last_invocation(lanes: Lanes) -> Data:
     if lanes.exec_is_full:
         return number(lanes.count - 1)
     leading_zeros = lanes.scalar(f"s_flbit_i32_b{lanes.count}", [lanes.active])
     return lanes.select("isub", number(lanes.count - 1), leading_zeros, file=File.SGPR)
 
 
-def only_lane(lanes: Lanes, lane: Value) -> Value:
+def only_lane(lanes: Lanes, lane: Data) -> Data:
     size = lanes.machine.mask_size
     if isinstance(lane, Const):
         return number(1 << lane.value % lanes.count, size)

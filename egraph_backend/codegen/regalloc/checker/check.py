@@ -1,15 +1,15 @@
 """Checks an allocation against the program that it came from. It shares no code with the allocator.
 
-Each byte of a register, of a lane that holds a spilled SGPR, and of scratch memory is a *place*. Each byte of a
-temporary is a *name*, and so is each constant byte. The checker works out which names each place is sure to hold:
+Each byte of a register, of a lane that holds a spilled SGPR, and of scratch memory is a *cell*. Each byte of a
+temporary is a *name*, and so is each constant byte. The checker works out which names each cell is sure to hold:
 
-- An instruction's result takes its name from every other place, and is all that its own place holds.
-- A copy of the original program gives the target's name to every place that has the source's. It moves nothing.
-- A copy, spill or reload of the allocated program gives one place all the names of another.
-- Where paths join, a place keeps the names that it has on all of them; an undefined name is everywhere. SGPRs follow
+- An instruction's result takes its name from every other cell, and is all that its own cell holds.
+- A copy of the original program gives the target's name to every cell that has the source's. It moves nothing.
+- A copy, spill or reload of the allocated program gives one cell all the names of another.
+- Where paths join, a cell keeps the names that it has on all of them; an undefined name is everywhere. SGPRs follow
   the wave's edges and VGPRs the lanes'.
 
-Every operand must then find its name in its place. Copies are judged before they become moves, and a copy spoils
+Every operand must then find its name in its cell. Copies are judged before they become moves, and a copy clobbers
 whatever it does not write of a register that it touches. Lanes are not told apart: a VGPR that is written in all
 lanes anywhere in a divergent region loses every other name on each edge of the region.
 """
@@ -22,9 +22,9 @@ from ....machine.locations import Part, Reg, Source
 from ....machine.machine import Machine
 from ....machine.specs import COPY, UNDEFINE, DstUnused
 from ...ir.program import Block, Program
+from .cells import Matched
 from .faults import AllocationError, Fault
-from .places import Step
-from .propagation import Flow
+from .propagation import Dataflow
 from .registers import RegisterChecks
 
 
@@ -32,20 +32,20 @@ def check_allocation(original: Program, allocated: Program, machine: Machine, vg
     """Raises AllocationError unless `allocated` computes what `original` does, within that many registers."""
     if [_edges(block) for block in original.blocks] != [_edges(block) for block in allocated.blocks]:
         raise AllocationError(Fault.CHANGED, 0, None, "the blocks differ")
-    steps = [list(_paired(*blocks)) for blocks in zip(original.blocks, allocated.blocks, strict=True)]
-    RegisterChecks(machine, vgprs, sgprs, allocated).check(steps)
-    Flow(original, allocated, machine, steps).check()
+    paired = [list(_paired(*blocks)) for blocks in zip(original.blocks, allocated.blocks, strict=True)]
+    RegisterChecks(machine, vgprs, sgprs, allocated).check(paired)
+    Dataflow(original, allocated, machine, paired).check()
 
 
 def _edges(block: Block) -> tuple[list[int], list[int]]:
     return block.successors, block.lane_successors
 
 
-def _paired(original: Block, allocated: Block) -> Iterator[Step]:
+def _paired(original: Block, allocated: Block) -> Iterator[Matched]:
     """Between two real instructions, names and contents move independently, so their order does not matter."""
     pending = deque(original.instructions)
 
-    def renamings() -> Iterator[Step]:
+    def renamings() -> Iterator[Matched]:
         while pending and pending[0].spec in (COPY, UNDEFINE):
             yield pending.popleft(), None
 

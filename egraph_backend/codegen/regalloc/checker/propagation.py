@@ -1,78 +1,78 @@
-"""Follows names through the places of an allocated program, to a fixed point."""
+"""Follows names through the cells of an allocated program, to a fixed point."""
 
 from ....machine.instruction import Instruction
 from ....machine.locations import EXEC, M0, Const, File, Part, Reg, Source, Temp
 from ....machine.machine import Machine
 from ....machine.specs import COPY, ENTRY, UNDEFINE, DstUnused
 from ...ir.program import Block, Program
+from .cells import Cell, Matched, Name, cells_of, names_of, overlap, sources_of, targets_of, widened
 from .faults import AllocationError, Fault
-from .places import Name, Place, Step, names_of, overlap, places_of, sources_of, targets_of, widened
-from .state import NOTHING, Holdings, State, meet
+from .state import NOTHING, CheckerState, Contents, meet
 
-_PLACES_OF = {File.VGPR: ("v", "scratch"), File.SGPR: ("s", "lane")}
+_CELLS_OF = {File.VGPR: ("v", "scratch"), File.SGPR: ("s", "lane")}
 
 
-class Flow:
-    def __init__(self, original: Program, allocated: Program, machine: Machine, steps: list[list[Step]]) -> None:
+class Dataflow:
+    def __init__(self, original: Program, allocated: Program, machine: Machine, paired: list[list[Matched]]) -> None:
         self._blocks = original.blocks
         self._allocated = allocated
         self._descriptor = original.scratch_base
         self._original_scratch = original.scratch_size
         self._lane_targets = {each for block in original.blocks for each in block.lane_successors}
         self._machine = machine
-        self._steps = steps
+        self._pairs = paired
         self._shared = _temps_between_blocks(original)
-        self._flooded = _flooded_places(original, steps)
-        self._entry: dict[File, dict[int, Holdings]] = {file: {0: {}} for file in _PLACES_OF}
+        self._whole_wave = _whole_wave_writes(original, paired)
+        self._entry: dict[File, dict[int, Contents]] = {file: {0: {}} for file in _CELLS_OF}
 
     def check(self) -> None:
-        """What a place holds only shrinks from visit to visit, so a fault that shows early is real."""
+        """What a cell holds only shrinks from visit to visit, so a fault that shows early is real."""
         pending = {0}
         while pending:
             block = self._blocks[min(pending)]
             pending.remove(block.index)
-            state = State(self._entry[file].get(block.index, {}) for file in _PLACES_OF)
+            state = CheckerState(self._entry[file].get(block.index, {}) for file in _CELLS_OF)
             lanes_arrived = block.index in self._entry[File.VGPR] or block.index not in self._lane_targets
             self._run(block.index, state, lanes_arrived)
             for file, successors in ((File.SGPR, block.successors), (File.VGPR, block.lane_successors)):
                 if block.index in self._entry[file]:
-                    holdings = self._holdings(state, file)
-                    pending |= {each for each in successors if self._flow(file, holdings, block, self._blocks[each])}
+                    contents = self._contents(state, file)
+                    pending |= {each for each in successors if self._flow(file, contents, block, self._blocks[each])}
 
-    def _flow(self, file: File, holdings: Holdings, source: Block, target: Block) -> bool:
+    def _flow(self, file: File, contents: Contents, source: Block, target: Block) -> bool:
         if file is File.VGPR:
-            holdings = dict(holdings)
+            contents = dict(contents)
             for region in (source.divergent_region, target.divergent_region):
-                for place, temps in self._flooded.get(region, {}).items():
-                    names = holdings.get(place, NOTHING)
-                    holdings[place] = frozenset(n for n in names if isinstance(n, tuple) and temps == {n[0]})
+                for cell, temps in self._whole_wave.get(region, {}).items():
+                    names = contents.get(cell, NOTHING)
+                    contents[cell] = frozenset(n for n in names if isinstance(n, tuple) and temps == {n[0]})
         known = self._entry[file].get(target.index)
-        self._entry[file][target.index] = holdings if known is None else meet(known, holdings)
+        self._entry[file][target.index] = contents if known is None else meet(known, contents)
         return self._entry[file][target.index] != known
 
-    def _holdings(self, state: State, file: File) -> Holdings:
+    def _contents(self, state: CheckerState, file: File) -> Contents:
         def lasts(name: Name) -> bool:
             return not isinstance(name, tuple) or (name[0] in self._shared and name[0].file is file)
 
-        kinds = (*_PLACES_OF[file], "constant", "undefined")
-        kept = ((place, frozenset(filter(lasts, names))) for place, names in state.at.items() if place[0] in kinds)
-        return {place: names for place, names in kept if names and not (place[0] == "s" and place[1] >= 4 * M0)}
+        kinds = (*_CELLS_OF[file], "constant", "undefined")
+        kept = ((cell, frozenset(filter(lasts, names))) for cell, names in state.at.items() if cell[0] in kinds)
+        return {cell: names for cell, names in kept if names and not (cell[0] == "s" and cell[1] >= 4 * M0)}
 
-    def _run(self, index: int, state: State, lanes_arrived: bool) -> None:
-        special: list[Place] = []  # that the original program has just copied to
+    def _run(self, index: int, state: CheckerState, lanes_arrived: bool) -> None:
+        special: list[Cell] = []  # that the original program has just copied to
 
-        def expect(instruction: Instruction | None, places: list[Place], names: list[Name]) -> None:
-            for place, name in zip(places, names, strict=True):
-                if not state.holds(place, name) and (lanes_arrived or place[0] != "v"):
-                    raise AllocationError(Fault.WRONG_VALUE, index, instruction, f"{name} is not in {place}")
+        def expect(instruction: Instruction | None, cells: list[Cell], names: list[Name]) -> None:
+            for cell, name in zip(cells, names, strict=True):
+                if not state.holds(cell, name) and (lanes_arrived or cell[0] != "v"):
+                    raise AllocationError(Fault.WRONG_VALUE, index, instruction, f"{name} is not in {cell}")
 
-        for old, new in [*self._steps[index], (None, None)]:
+        for old, new in [*self._pairs[index], (None, None)]:
             if old and not new:
-                special += [place for target in targets_of(old) for place in places_of(target)]
+                special += [cell for target in targets_of(old) for cell in cells_of(target)]
                 _apply_original(old, state)
             elif new and not old:
                 if new.spec.name.startswith("buffer_") and self._descriptor:
-                    expect(new, places_of(sources_of(new)[0]), names_of(self._descriptor.whole))
+                    expect(new, cells_of(sources_of(new)[0]), names_of(self._descriptor.whole))
                 self._apply_inserted(index, new, state)
             else:
                 expect(new, special, list(special))
@@ -81,10 +81,10 @@ class Flow:
             if old and new:
                 for before, after in zip(old.operands, new.operands, strict=True):
                     if isinstance(before.source, Part) and isinstance(after.source, Reg):
-                        expect(new, places_of(after.source), names_of(before.source))
+                        expect(new, cells_of(after.source), names_of(before.source))
                 _apply_results(index, old, new, state)
 
-    def _apply_inserted(self, index: int, instruction: Instruction, state: State) -> None:
+    def _apply_inserted(self, index: int, instruction: Instruction, state: CheckerState) -> None:
         if instruction.spec is COPY:
             _apply_copy(instruction, state)
             return
@@ -100,9 +100,9 @@ class Flow:
             slot = [("lane", 4 * (64 * holder.number + lane) + byte) for byte in range(4)]
         else:
             slot = self._scratch_slot(index, instruction, data.size, state)
-        state.move(zip(slot, places_of(data), strict=True) if stores else zip(places_of(data), slot, strict=True))
+        state.move(zip(slot, cells_of(data), strict=True) if stores else zip(cells_of(data), slot, strict=True))
 
-    def _scratch_slot(self, index: int, instruction: Instruction, size: int, state: State) -> list[Place]:
+    def _scratch_slot(self, index: int, instruction: Instruction, size: int, state: CheckerState) -> list[Cell]:
         address = instruction.fields.get("offset", 0)
         if instruction.spec.name.startswith("buffer_"):
             address += _constant(index, instruction, instruction.operands[2].source, state) // self._machine.wave_size
@@ -113,26 +113,26 @@ class Flow:
         return [("scratch", address + byte) for byte in range(size)]
 
 
-def _constant(index: int, instruction: Instruction, source: Source | None, state: State) -> int:
+def _constant(index: int, instruction: Instruction, source: Source | None, state: CheckerState) -> int:
     if isinstance(source, Const):
         return source.value
-    places = places_of(source) if isinstance(source, Reg) else []
-    known = [name for place in places for name in state.content(place) if isinstance(name, int)]
-    if not places or len(known) != len(places):
+    cells = cells_of(source) if isinstance(source, Reg) else []
+    known = [name for cell in cells for name in state.content(cell) if isinstance(name, int)]
+    if not cells or len(known) != len(cells):
         raise AllocationError(Fault.WRONG_VALUE, index, instruction, "the address of a slot is not known")
     return int.from_bytes(bytes(known), "little")
 
 
-def _forget_special(state: State) -> None:
+def _forget_special(state: CheckerState) -> None:
     """Any instruction may change exec or M0."""
     for number in (M0, EXEC, EXEC + 1):
         if ("s", 4 * number) in state.at:
-            for place in places_of(Reg(File.SGPR, 4 * number, 4)):
-                state.forget(place)
-                state.spoil([place])
+            for cell in cells_of(Reg(File.SGPR, 4 * number, 4)):
+                state.forget(cell)
+                state.clobber([cell])
 
 
-def _apply_original(instruction: Instruction, state: State) -> None:
+def _apply_original(instruction: Instruction, state: CheckerState) -> None:
     targets = [name for result in instruction.results if result.target for name in names_of(result.target)]
     if instruction.spec is UNDEFINE:
         for name in targets:
@@ -142,20 +142,20 @@ def _apply_original(instruction: Instruction, state: State) -> None:
         state.rename(list(zip(targets, sources, strict=True)))
 
 
-def _apply_copy(copy: Instruction, state: State) -> None:
-    pairs: list[tuple[Place, Place]] = []
+def _apply_copy(copy: Instruction, state: CheckerState) -> None:
+    pairs: list[tuple[Cell, Cell]] = []
     for target, operand in zip(targets_of(copy), copy.operands, strict=True):
         source = operand.source
         assert isinstance(source, Reg | Const)
-        constants: list[Place] = [("constant", byte) for byte in names_of(source) if isinstance(byte, int)]
-        pairs += zip(places_of(target), places_of(source) if isinstance(source, Reg) else constants, strict=True)
+        constants: list[Cell] = [("constant", byte) for byte in names_of(source) if isinstance(byte, int)]
+        pairs += zip(cells_of(target), cells_of(source) if isinstance(source, Reg) else constants, strict=True)
     spares = [Reg(File(use[0]), 4 * number, 4) for use, number in copy.fields.items()]
     if any(overlap(spare, each) for spare in spares for each in targets_of(copy) + sources_of(copy)):
         pairs = []
-    state.move(pairs, [place for each in targets_of(copy) + spares for place in places_of(widened(each))])
+    state.move(pairs, [cell for each in targets_of(copy) + spares for cell in cells_of(widened(each))])
 
 
-def _apply_results(index: int, old: Instruction, new: Instruction, state: State) -> None:
+def _apply_results(index: int, old: Instruction, new: Instruction, state: CheckerState) -> None:
     for before, after in zip(old.results, new.results, strict=True):
         part, register = before.target, after.target
         if not isinstance(part, Part) or not isinstance(register, Reg):
@@ -163,11 +163,11 @@ def _apply_results(index: int, old: Instruction, new: Instruction, state: State)
         if old.spec is ENTRY and (not part.temp.fixed or register != part.temp.fixed.part(part.offset, part.size)):
             raise AllocationError(Fault.WRONG_VALUE, index, new, f"an argument does not arrive in {register}")
         if after.unused is not DstUnused.KEEP or register.file is File.SGPR:
-            state.spoil(places_of(widened(register)))
+            state.clobber(cells_of(widened(register)))
         if before.insert or register.file is File.SGPR:
             register = widened(register)
-        for place, name in zip(places_of(register), names_of(part.part(0, register.size)), strict=True):
-            state.write(place, name)
+        for cell, name in zip(cells_of(register), names_of(part.part(0, register.size)), strict=True):
+            state.write(cell, name)
 
 
 def _temps_between_blocks(program: Program) -> set[Temp]:
@@ -183,21 +183,21 @@ def _temps_between_blocks(program: Program) -> set[Temp]:
     return shared
 
 
-def _flooded_places(program: Program, steps: list[list[Step]]) -> dict[int | None, dict[Place, set[Temp]]]:
-    """For each divergent region, the places that it writes in all lanes, and the temporaries that it writes there."""
-    places: dict[Temp, list[Place]] = {}
-    for old, new in (step for block in steps for step in block):
+def _whole_wave_writes(program: Program, paired: list[list[Matched]]) -> dict[int | None, dict[Cell, set[Temp]]]:
+    """For each divergent region, the cells that it writes in all lanes, and the temporaries that it writes there."""
+    cells: dict[Temp, list[Cell]] = {}
+    for old, new in (pair for block in paired for pair in block):
         if old and new:
             before = [each.source for each in old.operands] + [each.target for each in old.results]
             after = [each.source for each in new.operands] + [each.target for each in new.results]
             for part, register in zip(before, after, strict=True):
                 if isinstance(part, Part) and part.temp.whole_wave and isinstance(register, Reg):
-                    places.setdefault(part.temp, []).extend(places_of(register))
-    flooded: dict[int | None, dict[Place, set[Temp]]] = {}
+                    cells.setdefault(part.temp, []).extend(cells_of(register))
+    written: dict[int | None, dict[Cell, set[Temp]]] = {}
     for block in program.blocks:
         targets = [result.target for instruction in block.instructions for result in instruction.results]
         for part in targets if block.divergent_region is not None else ():
             if isinstance(part, Part):
-                for place in places.get(part.temp, ()):
-                    flooded.setdefault(block.divergent_region, {}).setdefault(place, set()).add(part.temp)
-    return flooded
+                for cell in cells.get(part.temp, ()):
+                    written.setdefault(block.divergent_region, {}).setdefault(cell, set()).add(part.temp)
+    return written

@@ -8,8 +8,8 @@ from ....machine.locations import EXEC, M0, NULL, VCC, File, Part, Reg
 from ....machine.machine import Machine
 from ....machine.specs import COPY, Unit
 from ...ir.program import Program
+from .cells import Matched, overlap, registers_among, sources_of, targets_of
 from .faults import AllocationError, Fault
-from .places import Step, overlap, registers_among, sources_of, targets_of
 
 
 class RegisterChecks:
@@ -19,14 +19,12 @@ class RegisterChecks:
         spills = (each for each in allocated.instructions() if each.rule == "spill")
         self._lane_holders = {targets_of(each)[0] for each in spills if each.spec.name == "v_writelane_b32"}
 
-    def check(self, steps: list[list[Step]]) -> None:
-        set_up = [
-            place for place, (old, _) in enumerate(steps[0]) if old and old.rule == "scratch" and old.spec is not COPY
-        ]
-        for _, new in steps[0][: max(set_up, default=0)]:
+    def check(self, paired: list[list[Matched]]) -> None:
+        set_up = [at for at, (old, _) in enumerate(paired[0]) if old and old.rule == "scratch" and old.spec is not COPY]
+        for _, new in paired[0][: max(set_up, default=0)]:
             if new and new.rule == "spill" and new.spec.unit is Unit.VMEM:
                 raise AllocationError(Fault.OUT_OF_RANGE, 0, new, "scratch is not yet set up")
-        for index, block in enumerate(steps):
+        for index, block in enumerate(paired):
             for old, new in block:
                 if new:
                     for fault, detail in self._faults(old, new):
@@ -65,10 +63,8 @@ class RegisterChecks:
     def _read_late(self, instruction: Instruction) -> list[Reg]:
         """The operands that the hardware may read after it has begun to write the results."""
         name, machine = instruction.spec.name, self._machine
-        if name.partition(".")[0] in machine.chip.checked.forwards_to_itself:
-            late = [each for each in sources_of(instruction) if each.file is File.VGPR]
-        else:
-            late = []
+        forwards = name.partition(".")[0] in machine.chip.checked.forwards_to_itself
+        late = [each for each in sources_of(instruction) if forwards and each.file is File.VGPR]
         writes_mask = any(
             each.file is File.SGPR and each.size == 8 and each.number < M0 for each in targets_of(instruction)
         )

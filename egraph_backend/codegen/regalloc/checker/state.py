@@ -1,41 +1,41 @@
-"""Which names each place is sure to hold, at one point of a program."""
+"""Which names each cell is sure to hold, at one point of a program."""
 
 from collections.abc import Iterable
 
 from ....machine.locations import M0
-from .places import Name, Place
+from .cells import Cell, Name
 
-Holdings = dict[Place, frozenset[Name]]
+Contents = dict[Cell, frozenset[Name]]
 
-_UNDEFINED: Place = ("undefined", 0)
+_UNDEFINED: Cell = ("undefined", 0)
 NOTHING: frozenset[Name] = frozenset()
 
 
-class State:
+class CheckerState:
     """Places with the same content share one set of names."""
 
-    def __init__(self, entry: Iterable[Holdings]) -> None:
-        self.at: dict[Place, set[Name]] = {}
+    def __init__(self, entry: Iterable[Contents]) -> None:
+        self.at: dict[Cell, set[Name]] = {}
         self._sets_with: dict[Name, list[set[Name]]] = {}
-        for holdings in entry:
-            for place, names in holdings.items():
+        for contents in entry:
+            for cell, names in contents.items():
                 for name in names:
-                    self._add(name, self.content(place))
+                    self._add(name, self.content(cell))
 
-    def content(self, place: Place) -> set[Name]:
-        if place not in self.at:
-            self.at[place] = set()
-            if place[0] == "constant" or (place[0] == "s" and place[1] >= 4 * M0):
-                self._add(place[1] if place[0] == "constant" else place, self.at[place])
-        return self.at[place]
+    def content(self, cell: Cell) -> set[Name]:
+        if cell not in self.at:
+            self.at[cell] = set()
+            if cell[0] == "constant" or (cell[0] == "s" and cell[1] >= 4 * M0):
+                self._add(cell[1] if cell[0] == "constant" else cell, self.at[cell])
+        return self.at[cell]
 
-    def holds(self, place: Place, name: Name) -> bool:
-        return name in self.content(place) or name in self.content(_UNDEFINED)
+    def holds(self, cell: Cell, name: Name) -> bool:
+        return name in self.content(cell) or name in self.content(_UNDEFINED)
 
-    def write(self, place: Place, name: Name) -> None:
+    def write(self, cell: Cell, name: Name) -> None:
         self.forget(name)
-        self.at[place] = set()
-        self._add(name, self.at[place])
+        self.at[cell] = set()
+        self._add(name, self.at[cell])
 
     def undefine(self, name: Name) -> None:
         self.forget(name)
@@ -45,9 +45,9 @@ class State:
         for names in self._sets_with.pop(name, ()):
             names.discard(name)
 
-    def spoil(self, places: Iterable[Place]) -> None:
-        for place in places:
-            self.at.pop(place, None)
+    def clobber(self, cells: Iterable[Cell]) -> None:
+        for cell in cells:
+            self.at.pop(cell, None)
 
     def rename(self, pairs: list[tuple[Name, Name]]) -> None:
         for _, source in pairs:
@@ -62,9 +62,9 @@ class State:
             for names in sets:
                 self._add(target, names)
 
-    def move(self, pairs: Iterable[tuple[Place, Place]], spoiled: Iterable[Place] = ()) -> None:
+    def move(self, pairs: Iterable[tuple[Cell, Cell]], clobbered: Iterable[Cell] = ()) -> None:
         moved = {target: self.content(source) for target, source in pairs}
-        self.spoil(spoiled)
+        self.clobber(clobbered)
         self.at.update(moved)
 
     def _add(self, name: Name, names: set[Name]) -> None:
@@ -73,11 +73,11 @@ class State:
             self._sets_with.setdefault(name, []).append(names)
 
 
-def meet(first: Holdings, second: Holdings) -> Holdings:
+def meet(first: Contents, second: Contents) -> Contents:
     undefined = first.get(_UNDEFINED, NOTHING), second.get(_UNDEFINED, NOTHING)
     met = {}
-    for place in first.keys() | second.keys():
-        one, other = first.get(place, NOTHING), second.get(place, NOTHING)
+    for cell in first.keys() | second.keys():
+        one, other = first.get(cell, NOTHING), second.get(cell, NOTHING)
         if names := one & other | one & undefined[1] | other & undefined[0]:
-            met[place] = names
+            met[cell] = names
     return met

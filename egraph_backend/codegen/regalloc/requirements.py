@@ -1,4 +1,4 @@
-"""What an instruction demands of its registers. It is found by trying registers, so only `fits` knows encodings.
+"""An instruction's register constraints. They are found by trying registers, so only `fits` knows encodings.
 
 A *slot* is a position in an instruction's results followed by its operands.
 """
@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 
 from ...machine.fitting import shortest_size
 from ...machine.instruction import Instruction, Result
-from ...machine.locations import NULL, VCC, Const, File, Part, Reg, Source
+from ...machine.locations import NULL, VCC, Const, File, Part, Reg, Source, Storage
 from ...machine.machine import Machine
 from ...machine.specs import DstUnused, Spec, Unit
 from .editing import rebuilt
@@ -22,54 +22,54 @@ _ACCUMULATOR = 2  # the operand
 _PROBE_SPACING = 64  # bytes between the registers that are tried
 
 
-class Demands(NamedTuple):
+class Requirements(NamedTuple):
     tied: int | None = None  # the slot that must have the register of the first result
     vcc: tuple[int, ...] = ()  # the slots that must be VCC
     misplaced: tuple[int, ...] = ()  # those that cannot be at their byte offset, and need a temporary of their own
     offsets: tuple[tuple[int, int], ...] = ()  # slots of narrow temporaries, each with the set of bytes it can be at
-    wide: bool = False  # a narrow result spoils the rest of its register
+    wide: bool = False  # a narrow result clobbers the rest of its register
     low: bool = False  # the VGPRs must be below LOW_VGPRS
-    # What would make it shorter, or spare it a register:
+    # Hints, for a shorter encoding or one register fewer:
     shorter_tied: int | None = None
     shorter_vcc: tuple[int, ...] = ()
-    shorter_low: bool = False
     nullable: int | None = None  # the slot of a carry that can go to the null register
 
 
-NO_DEMANDS = Demands()
+UNCONSTRAINED = Requirements()
+_PROBED: dict[Hashable, Requirements] = {}
 
 
 def slots(instruction: Instruction) -> list[Source | None]:
     return [each.target for each in instruction.results] + [each.source for each in instruction.operands]
 
 
+def with_slots(instruction: Instruction, new: Mapping[int, Storage]) -> Instruction:
+    results = [each._replace(target=new.get(slot, each.target)) for slot, each in enumerate(instruction.results)]
+    operands = enumerate(instruction.operands, len(results))
+    return rebuilt(instruction, results, [each._replace(source=new.get(slot, each.source)) for slot, each in operands])
+
+
 def placed_result(result: Result, register: Reg, keep: bool) -> Result:
     if result.insert:
         return Result(register.part(*result.insert), DstUnused.ZERO)
-    return Result(
-        register, DstUnused.KEEP if keep and register.size < 4 and register.file is File.VGPR else DstUnused.ANY
-    )
+    keeps = keep and register.size < 4 and register.file is File.VGPR
+    return Result(register, DstUnused.KEEP if keeps else DstUnused.ANY)
 
 
-def demands_of(instruction: Instruction, machine: Machine) -> Demands:
+def requirements_of(instruction: Instruction, machine: Machine) -> Requirements:
     spec = instruction.spec
     if spec.unit is Unit.PSEUDO:
-        return NO_DEMANDS
+        return UNCONSTRAINED
     locations = slots(instruction)
     ties, masks = _options(spec, len(instruction.operands))
     has_carry = spec.unit is Unit.VALU and len(instruction.results) > 1
     narrow = [each for each in locations if isinstance(each, Part) and (each.offset | each.size) & 3]
     if not (ties or masks or has_carry or narrow):
-        return NO_DEMANDS
-    known, key = _known(machine), _key(instruction, locations, machine)
-    if key not in known:
-        known[key] = _Prober(instruction, machine).demands()
-    return known[key]
-
-
-@cache
-def _known(machine: Machine) -> dict[Hashable, Demands]:
-    return {}
+        return UNCONSTRAINED
+    key = _key(instruction, locations, machine)
+    if key not in _PROBED:
+        _PROBED[key] = _Prober(instruction, machine).requirements()
+    return _PROBED[key]
 
 
 @cache
@@ -89,7 +89,7 @@ def _options(spec: Spec, operand_count: int) -> tuple[tuple[int, ...], tuple[int
 
 def _key(instruction: Instruction, locations: list[Source | None], machine: Machine) -> Hashable:
     spec = instruction.spec
-    key: list[Hashable] = [spec, *(name for name, value in instruction.fields.items() if value)]
+    key: list[Hashable] = [machine, spec, *(name for name, value in instruction.fields.items() if value)]
     key += [result.insert for result in instruction.results]
     key += [operand[1:] for operand in instruction.operands]
     scalars = [_identity(each) for each in locations]
@@ -117,11 +117,7 @@ def _constant_key(machine: Machine, spec: Spec, index: int, constant: Const) -> 
     """Of a plain word, it only matters whether it is inline and whether it has 16 bits."""
     kinds = [slot.kind for slot in spec.forms[0].sources]
     if constant.size == 4 and index < len(kinds) and kinds[index] in ("b32", "f32"):
-        return (
-            machine.is_inline(constant, kinds[index]),
-            -0x8000 <= (constant.value ^ 1 << 31) - (1 << 31) < 0x8000,
-            None,
-        )
+        return machine.is_inline(constant, kinds[index]), (constant.value + 0x8000) % 2**32 < 0x10000, None
     return constant
 
 
@@ -145,7 +141,7 @@ class _Prober:
         self._ties = [slot for slot in ties if 0 in self._parts and slots(instruction)[slot]]
         self._masks = tuple(slot for slot in masks if slot in self._parts)
 
-    def demands(self) -> Demands:
+    def requirements(self) -> Requirements:
         base = next((trial for trial in self._trials() if self._size(trial)), None)
         if base is None:
             raise ValueError(f"no registers would let this be encoded: {self._instruction}")
@@ -154,21 +150,17 @@ class _Prober:
                 base = freer
         size = self._size(base)
         offsets = self._offsets(base)
-        high = [
-            self._size(evolve(each, high=True)) for each in _combinations(base, offsets) if self._machine.has("true16")
-        ]
         optional_ties = [slot for slot in self._ties if base.tied is None and self._are_alike(0, slot)]
         carries = [slot for slot in self._parts if 0 < slot < len(self._instruction.results) and slot not in base.vcc]
-        return Demands(
+        return Requirements(
             tied=base.tied,
             vcc=base.vcc,
             misplaced=tuple(slot for slot, offset in self._natural.items() if base.offsets[slot] != offset),
             offsets=tuple((slot, sum(1 << offset for offset in found)) for slot, found in offsets.items()),
             wide=not base.keep,
-            low=not all(high),
+            low=self._machine.has("true16") and not self._always_fits(evolve(base, high=True), offsets),
             shorter_tied=next((each for each in optional_ties if 0 < self._size(evolve(base, tied=each)) < size), None),
             shorter_vcc=self._masks if 0 < self._size(evolve(base, vcc=self._masks)) < size else (),
-            shorter_low=bool(high) and high[0] > size,
             nullable=next((each for each in carries if self._nullable(base, offsets, each)), None),
         )
 
@@ -191,14 +183,17 @@ class _Prober:
         offsets.pop(-1 if base.tied is None else base.tied, None)
         for slot, found in offsets.items():
             for offset in range(0, 4 if slot or base.keep else 0, self._parts[slot].size):
-                if offset not in found and all(map(self._size, _combinations(base, offsets | {slot: [offset]}))):
+                if offset not in found and self._always_fits(base, offsets | {slot: [offset]}):
                     found.append(offset)
         return offsets
 
     def _nullable(self, base: _Trial, offsets: dict[int, list[int]], slot: int) -> bool:
-        return self._machine.has("null_register") and all(
-            map(self._size, _combinations(evolve(base, null=slot), offsets))
-        )
+        return self._machine.has("null_register") and self._always_fits(evolve(base, null=slot), offsets)
+
+    def _always_fits(self, base: _Trial, offsets: Mapping[int, list[int]]) -> bool:
+        """With each combination of these offsets."""
+        combinations = (dict(zip(offsets, each, strict=True)) for each in product(*offsets.values()))
+        return all(self._size(evolve(base, offsets={**base.offsets, **each})) for each in combinations)
 
     def _size(self, trial: _Trial) -> int:
         """Of the shortest encoding, or 0 if there is none."""
@@ -216,17 +211,8 @@ class _Prober:
             tied = slots(instruction)[trial.tied]
             assert tied
             registers[trial.tied] = registers[0].part(0, tied.size)
-        results = [
-            placed_result(result, registers[slot], trial.keep) if slot in registers else result
-            for slot, result in enumerate(instruction.results)
-        ]
-        operands = [
-            operand._replace(source=registers[slot]) if slot in registers else operand
-            for slot, operand in enumerate(instruction.operands, len(results))
-        ]
-        return shortest_size(rebuilt(instruction, results, operands), self._machine) or 0
-
-
-def _combinations(base: _Trial, offsets: Mapping[int, list[int]]) -> Iterator[_Trial]:
-    for chosen in product(*offsets.values()):
-        yield evolve(base, offsets={**base.offsets, **dict(zip(offsets, chosen, strict=True))})
+        placed = with_slots(instruction, registers)
+        for slot, result in enumerate(instruction.results):
+            if slot in registers:
+                placed.results[slot] = placed_result(result, registers[slot], trial.keep)
+        return shortest_size(placed, self._machine) or 0

@@ -1,4 +1,4 @@
-"""What each byte of a temporary holds, as far as copies tell.
+"""Value numbering of the bytes of temporaries, through copies.
 
 A value is a number: a constant byte is itself, and anything else gets a number above 255. Bytes with equal values
 have equal contents wherever both are live.
@@ -20,7 +20,7 @@ def constant_of(values: Sequence[int]) -> int | None:
     return int.from_bytes(bytes(values), "little") if max(values) < _FIRST_UNKNOWN else None
 
 
-class Values:
+class ValueNumbers:
     """A temporary in `rewritten` has new values after each write, and where paths with different ones join."""
 
     def __init__(
@@ -34,7 +34,7 @@ class Values:
         self._starts = starts
         self._rewritten = rewritten
         self._unused = _FIRST_UNKNOWN
-        self._lasting: dict[Temp, list[int]] = {}
+        self._ssa: dict[Temp, list[int]] = {}
         self._in_block: dict[tuple[Temp, int], tuple[list[int], list[list[int]]]] = {}  # points, and values from each
         wave, lanes = predecessors(program)
         for block in program.blocks:
@@ -56,9 +56,9 @@ class Values:
         if temp in self._rewritten:
             points, values = self._history(temp, point)
             return values[bisect_right(points, point) - 1]
-        if temp not in self._lasting:
-            self._lasting[temp] = self._fresh(temp.size + 3 & ~3)
-        return self._lasting[temp]
+        if temp not in self._ssa:
+            self._ssa[temp] = self._fresh(temp.size + 3 & ~3)
+        return self._ssa[temp]
 
     def _inherit(self, temp: Temp, block: int, before: list[int]) -> None:
         if before and max(before) < block:

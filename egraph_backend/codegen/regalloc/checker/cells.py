@@ -1,16 +1,16 @@
-"""The checker's terms: places, the names that they hold, and the steps of two programs side by side."""
+"""The checker's terms: cells, the names that they hold, and the instructions of two programs side by side."""
 
 from collections.abc import Hashable, Iterable
 
 from ....machine.instruction import Instruction
 from ....machine.locations import Const, File, Part, Reg, Source
 
-Place = tuple[str, int]  # "v", "s", "lane", "scratch", "constant" or "undefined", and an index
-Name = Hashable  # (Temp, byte); an int for a constant; a special register's own place
-Step = tuple[Instruction | None, Instruction | None]  # of the original program, of the allocated one, or of both
+Cell = tuple[str, int]  # "v", "s", "lane", "scratch", "constant" or "undefined", and an index
+Name = Hashable  # (Temp, byte); an int for a constant; a special register's own cell
+Matched = tuple[Instruction | None, Instruction | None]  # of the original program, of the allocated one, or of both
 
 
-def places_of(register: Reg) -> list[Place]:
+def cells_of(register: Reg) -> list[Cell]:
     return [(register.file.value, register.start + byte) for byte in range(register.size)]
 
 
@@ -23,11 +23,11 @@ def names_of(source: Source) -> list[Name]:
         return [(source.temp, source.offset + byte) for byte in range(source.size)]
     if isinstance(source, Const):
         return [source.value >> 8 * byte & 0xFF for byte in range(source.size)]
-    return list(places_of(source))
+    return list(cells_of(source))
 
 
-def registers_among(locations: Iterable[Source | None]) -> list[Reg]:
-    return [each for each in locations if isinstance(each, Reg) and each.file is not File.SCC]
+def registers_among(operands: Iterable[Source | None]) -> list[Reg]:
+    return [each for each in operands if isinstance(each, Reg) and each.file is not File.SCC]
 
 
 def targets_of(instruction: Instruction) -> list[Reg]:

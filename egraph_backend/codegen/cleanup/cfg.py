@@ -1,4 +1,4 @@
-"""A program as a graph with no jumps in it. They come back when it is laid out, and only where the order needs them."""
+"""The control-flow graph, without unconditional jumps. Layout inserts those that the block order needs."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from ..ir.register_sets import EXEC_PAIR, read_by, registers, written_by
 _OPPOSITES = {"scc0": "scc1", "scc1": "scc0", "vccz": "vccnz", "vccnz": "vccz", "execz": "execnz", "execnz": "execz"}
 
 
-class Step(NamedTuple):
+class Op(NamedTuple):
     """An instruction with the registers that it touches, exec included."""
 
     instruction: Instruction
@@ -38,25 +38,25 @@ class Step(NamedTuple):
     def sources(self) -> list[Source | None]:
         return [operand.source for operand in self.instruction.operands]
 
-    def replaced(self, spec: Spec, targets: Sequence[Storage], sources: Sequence[Source | None]) -> "Step":
+    def replaced(self, spec: Spec, targets: Sequence[Storage], sources: Sequence[Source | None]) -> "Op":
         """Another instruction that comes from the same lines."""
         results, operands = [Result(each) for each in targets], [Operand(each) for each in sources]
-        return step(evolve(self.instruction, spec=spec, results=results, operands=operands, fields={}, form=None))
+        return op_of(evolve(self.instruction, spec=spec, results=results, operands=operands, fields={}, form=None))
 
 
 @define(eq=False)
-class Node:
-    """After its steps the wave goes to `taken` if there is a branch and its condition holds, and else to `next`."""
+class CfgNode:
+    """After its ops the wave goes to `taken` if there is a branch and its condition holds, and else to `next`."""
 
-    steps: list[Step]
+    ops: list[Op]
     loop_depth: int
-    next: "Node | None" = field(default=None, repr=False)  # None: the program ends
-    branch: Step | None = None
-    taken: "Node | None" = field(default=None, repr=False)
+    next: "CfgNode | None" = field(default=None, repr=False)  # None: the program ends
+    branch: Op | None = None
+    taken: "CfgNode | None" = field(default=None, repr=False)
     live_in: int = 0
 
     @property
-    def successors(self) -> list["Node"]:
+    def successors(self) -> list["CfgNode"]:
         return [each for each in (self.next, self.taken) if each]
 
     def drop_branch(self) -> None:
@@ -70,50 +70,50 @@ class Node:
 
 
 def is_legal(instruction: Instruction, machine: Machine) -> bool:
-    """Whether an instruction that was given other registers keeps to what the allocator had seen to."""
+    """Whether an instruction that was given other registers still meets its register constraints."""
     overlaps = any(registers(each) & written_by(instruction) for each in read_late(instruction))
     return not overlaps and shortest_size(instruction, machine) is not None
 
 
-def step(instruction: Instruction) -> Step:
+def op_of(instruction: Instruction) -> Op:
     spec = instruction.spec
     obeys_exec = spec.unit in (Unit.VALU, Unit.VMEM, Unit.LDS) or spec is KEEP or "reads_exec" in spec.traits
-    return Step(instruction, read_by(instruction) | (EXEC_PAIR if obeys_exec else 0), written_by(instruction))
+    return Op(instruction, read_by(instruction) | (EXEC_PAIR if obeys_exec else 0), written_by(instruction))
 
 
-def predecessor_counts(nodes: list[Node]) -> Counter[Node]:
+def predecessor_counts(nodes: list[CfgNode]) -> Counter[CfgNode]:
     """The entry has one from outside."""
     return Counter([nodes[0], *(successor for node in nodes for successor in node.successors)])
 
 
-def read_flow(program: Program) -> list[Node]:
+def build_cfg(program: Program) -> list[CfgNode]:
     """In layout order. A block that ends in two branches gives two nodes."""
-    firsts = [Node([], block.loop_depth) for block in program.blocks]
+    firsts = [CfgNode([], block.loop_depth) for block in program.blocks]
     nodes = []
     for block, node, following in zip_longest(program.blocks, firsts, firsts[1:]):
         nodes.append(node)
         node.next = following
         for instruction in block.instructions:
             if node.branch:
-                node.next = node = Node([], block.loop_depth, following)
+                node.next = node = CfgNode([], block.loop_depth, following)
                 nodes.append(node)
             if instruction.spec.name == "s_branch":
                 node.next = firsts[instruction.fields["target"]]
             elif "branch" in instruction.spec.traits:
-                node.branch, node.taken = step(instruction), firsts[instruction.fields["target"]]
+                node.branch, node.taken = op_of(instruction), firsts[instruction.fields["target"]]
             else:
-                node.steps.append(step(instruction))
+                node.ops.append(op_of(instruction))
                 if instruction.spec.name == "s_endpgm":
                     node.next = None
     return nodes
 
 
-def write_flow(nodes: list[Node], program: Program, machine: Machine) -> None:
-    """Uses up the nodes. The lanes' own edges have served their purpose, so the new blocks have only the wave's."""
+def lay_out(nodes: list[CfgNode], program: Program, machine: Machine) -> None:
+    """Consumes the nodes. Lane successors are not needed after allocation, so the blocks get only the wave's edges."""
     index = {node: position for position, node in enumerate(nodes)}
     program.blocks = []
     for position, node in enumerate(nodes):
-        code = [each.instruction for each in node.steps]
+        code = [each.instruction for each in node.ops]
         if node.next and node.taken:
             falls_through = index[node.next] == position + 1
             if not falls_through and (index[node.taken] == position + 1 or index[node.next] <= position):

@@ -16,7 +16,7 @@ def word(value: int) -> Const:
 
 
 @define
-class Emitter:
+class MoveEmitter:
     machine: Machine
     lines: tuple[int, ...] = ()
     code: list[Instruction] = field(factory=list)
@@ -24,7 +24,7 @@ class Emitter:
     def emit(self, name: str, target: Reg, *operands: Source, unused: DstUnused = DstUnused.KEEP) -> None:
         self.code.append(self._instruction(name, target, operands, unused))
 
-    def attempt(self, name: str, target: Reg, *operands: Source, unused: DstUnused = DstUnused.KEEP) -> bool:
+    def try_emit(self, name: str, target: Reg, *operands: Source, unused: DstUnused = DstUnused.KEEP) -> bool:
         """Emits it if this machine has it, with such operands."""
         if name not in self.machine.specs:
             return False
@@ -40,10 +40,10 @@ class Emitter:
     def move_pair(self, target: Reg, source: Source) -> bool:
         """Emits one instruction for two registers, if there is one that takes no longer than two."""
         if target.file is File.SGPR:
-            return self.attempt("s_mov_b64", target, source)
+            return self.try_emit("s_mov_b64", target, source)
         is_plain = not isinstance(source, Const) or self.machine.is_inline(source)
         # With VOPD, two moves can be issued together.
-        return is_plain and not self.machine.has("vopd") and self.attempt("v_lshrrev_b64", target, word(0), source)
+        return is_plain and not self.machine.has("vopd") and self.try_emit("v_lshrrev_b64", target, word(0), source)
 
     def swap(self, first: Reg, second: Reg) -> None:
         """Of two registers, halves or bytes. For SGPRs it overwrites SCC."""
@@ -55,7 +55,7 @@ class Emitter:
                 self.code.append(swap)
                 return
         for target, other in ((first, second), (second, first), (first, second)):
-            if not (first.size == 2 and self.attempt("v_xor_b16", target, other, target)):
+            if not (first.size == 2 and self.try_emit("v_xor_b16", target, other, target)):
                 self.emit(f"{first.file.value}_xor_b32", target, other, target)
 
     def _instruction(self, name: str, target: Reg, operands: Sequence[Source], unused: DstUnused) -> Instruction:
