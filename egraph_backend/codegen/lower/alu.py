@@ -26,7 +26,7 @@ class NodeEmitter:
         self,
         builder: Builder,
         chosen: Chosen,
-        leaves: Mapping[int, Part],
+        leaves: Mapping[int, Source],
         ready: Mapping[int, int],
         lines: Mapping[int, tuple[int, ...]],
     ) -> None:

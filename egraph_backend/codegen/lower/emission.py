@@ -60,14 +60,14 @@ class Emitter:
         names = [parameter.name for parameter in match.tile.function.definition.parameters]
         return dict(zip(names, map(_own, self._nodes.sources(number)), strict=True))
 
-    def select(self, opcode: str, operands: Sequence[Part | Const], file: File) -> Part:
+    def select(self, opcode: str, operands: Sequence[Source], file: File) -> Part:
         """Emits what the rules choose for a NIR opcode on these operands (8 bits and up), to give a value in `file`.
 
         Each instruction defines fresh temporaries, and the last one writes the result unless it is in pieces.
         """
         shapes = tuple(each if isinstance(each, Const) else (each.file, each.size) for each in operands)
         chosen, terms, use = self._selector.operation(AluOperation(opcode, shapes, file))
-        leaves = {term: each for term, each in zip(terms, operands, strict=True) if isinstance(each, Part)}
+        leaves = {term: each for term, each in zip(terms, operands, strict=True) if not isinstance(each, Const)}
         lines = dict.fromkeys(chosen.needed, self.builder.lines)
         nodes = NodeEmitter(self.builder, chosen, leaves, dict.fromkeys(chosen.needed, 0), lines)
         nodes.expect(computed := [number for number in chosen.needed if nodes.is_scheduled(number)])

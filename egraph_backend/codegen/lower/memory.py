@@ -1,11 +1,12 @@
 """The instructions for loads, stores, atomics and barriers."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from ...machine.locations import Const, File, Part, Source
 from ...machine.machine import Machine
 from ...machine.memory_model import Access, Scope, Space
-from ...machine.specs import FENCE
+from ...machine.specs import FENCE, Spec
 from ...support.errors import UnsupportedError
 from ...translate.nodes import Address, Append, Atomic, Barrier, Load, Store
 from ...translate.uses import Use
@@ -13,25 +14,6 @@ from ..ir.builder import Builder
 from .emission import Emitter
 
 _WIDTHS = {1: "byte", 2: "short", 4: "dword"}
-# NIR's operation -> (its name in vector memory, in LDS, and its type there)
-_ATOMICS = {
-    "iadd": ("add", "add", "u"),
-    "imin": ("smin", "min", "i"),
-    "umin": ("umin", "min", "u"),
-    "imax": ("smax", "max", "i"),
-    "umax": ("umax", "max", "u"),
-    "iand": ("and", "and", "b"),
-    "ior": ("or", "or", "b"),
-    "ixor": ("xor", "xor", "b"),
-    "xchg": ("swap", "wrxchg", "b"),
-    "cmpxchg": ("cmpswap", "cmpst", "b"),
-    "fcmpxchg": ("fcmpswap", "cmpst", "f"),
-    "inc_wrap": ("inc", "inc", "u"),
-    "dec_wrap": ("dec", "dec", "u"),
-    "fadd": ("add_f32", "add", "f"),
-    "fmin": ("fmin", "min", "f"),
-    "fmax": ("fmax", "max", "f"),
-}
 
 
 def vector_stem(machine: Machine, space: Space) -> str:
@@ -69,33 +51,37 @@ def lower_store(emitter: Emitter, store: Store) -> None:
 def lower_atomic(emitter: Emitter, atomic: Atomic) -> None:
     target, access, address, operation, data, compare = atomic
     machine, bits = emitter.builder.machine, 32 * len(data)
-    in_memory, in_lds, kind = _ATOMICS[operation]
-    operands = [[*data, *compare]]
-    if access.space is Space.LDS:
-        if compare:
-            in_lds, operands = (
-                (in_lds, [[*compare], [*data]])
-                if "ds_cmpst_b32" in machine.specs
-                else ("cmpstore", [[*data], [*compare]])
-            )
-        name = f"ds_{in_lds}{'_rtn' * bool(target)}_{kind}{bits}"
-    else:
-        name = f"{vector_stem(machine, access.space)}_atomic_{in_memory}{'_x2' * (bits == 64)}"
-    if name not in machine.specs:
+    stem = "ds" if access.space is Space.LDS else vector_stem(machine, access.space)
+    spec = _atomics(machine).get((stem, operation, bits, stem != "ds" or target is not None))
+    if not (spec and spec.definition):
         raise UnsupportedError(f"{machine.name} has no {bits}-bit `{operation}` on this memory")
-    _emit(emitter, name, access, address, target, operands)
+    roles = [each.name for each in spec.definition.parameters]
+    operands = {"data": data, "compare": compare} if "compare" in roles else {"data": [*data, *compare]}
+    _emit(emitter, spec.name, access, address, target, [operands[role] for role in roles if role in operands])
 
 
-def lower_append(builder: Builder, append: Append) -> None:
+@cache
+def _atomics(machine: Machine) -> dict[tuple[str, str | int, int, bool], Spec]:
+    """By their meanings: the stem of the name, the trait `atomic`, the size, and whether there is a result."""
+    found = {}
+    for name, spec in machine.specs.items():
+        if spec.definition and spec.definition.parameters and "atomic" in spec.traits:
+            results, data = spec.definition.results, spec.definition.parameters[-1]
+            size = int(results[0].size if results else data.size)
+            found[name.partition("_")[0], spec.traits["atomic"][0], size, bool(results)] = spec
+    return found
+
+
+def lower_append(emitter: Emitter, append: Append) -> None:
+    builder = emitter.builder
     machine, lanes = builder.machine, builder.temp(File.VGPR)
     builder.emit("ds_consume" if append.consumes else "ds_append", [lanes], offset=append.offset)
     if machine.wave_size <= machine.chip.lds_lanes or builder.program.workgroup_size <= machine.wave_size:
         builder.emit("v_readfirstlane_b32", [append.target], [lanes])
         return
     # Another wave can come between the two halves of a wave64, and only the second half updates the counter.
-    last = builder.temp(File.SGPR)
-    builder.emit("s_flbit_i32_b64", [above := builder.temp(File.SGPR)], [machine.exec])
-    builder.emit("s_sub_u32", [last], [Const(machine.wave_size - 1, 4), above])
+    above = emitter.select("ufind_msb_rev", [machine.exec], File.SGPR)
+    last = emitter.select("isub", [Const(machine.wave_size - 1, 4), above], File.SGPR)
     builder.emit("v_readlane_b32", [append.target], [lanes, last])
 
 

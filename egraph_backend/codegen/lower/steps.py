@@ -34,7 +34,7 @@ def _lower(emitter: Emitter, node: nodes.Node) -> None:
         case nodes.Atomic():
             memory.lower_atomic(emitter, node)
         case nodes.Append():
-            memory.lower_append(builder, node)
+            memory.lower_append(emitter, node)
         case nodes.Barrier():
             memory.lower_barrier(builder, node)
         case nodes.Subgroup():

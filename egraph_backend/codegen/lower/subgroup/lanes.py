@@ -96,7 +96,7 @@ class Lanes:
     def mask(self, stem: str, *operands: Source) -> Part:
         return self.scalar(self.machine.mask_spec(stem), operands, self.machine.mask_size)
 
-    def select(self, opcode: str, *operands: Data, file: File = File.VGPR) -> Part:
+    def select(self, opcode: str, *operands: Source, file: File = File.VGPR) -> Part:
         """A NIR opcode, by the proved rules."""
         code = self.builder.block.instructions
         start = len(code)
@@ -111,6 +111,13 @@ class Lanes:
                     temp = renamed.setdefault(each.target.temp, self.temp(each.target.temp.size).temp)
                     instruction.results[index] = each._replace(target=each.target._replace(temp=temp))
         return result._replace(temp=renamed.get(result.temp, result.temp))
+
+    def select_once(self, opcode: str, *operands: Source, file: File = File.VGPR) -> Part:
+        """As `select`, but an equal instruction of an earlier operation is reused."""
+        code = self.builder.block.instructions
+        start, result = len(code), self.select(opcode, *operands, file=file)
+        is_single = len(code) == start + 1 and code[-1].results[0].target == result
+        return self.reuse_or_emit(code.pop(), result) if is_single else result
 
     def in_vgprs(self, value: Source) -> Part:
         if isinstance(value, Part) and value.file is File.VGPR:

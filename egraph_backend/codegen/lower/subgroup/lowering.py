@@ -69,7 +69,7 @@ def _quad_broadcast(lanes: Lanes, value: Data) -> Data:
     lane = lanes.operand(1)
     if isinstance(lane, Const):
         return permutations.must_permute(lanes, value, patterns.quads(lanes.count, lane.value % 4 * 0x55))
-    index = lanes.vector("v_bfi_b32", [number(3), lane, lanes.index()])
+    index = lanes.select_once("bitfield_select", number(3), lane, lanes.index())
     return permutations.shuffle(lanes, lanes.in_vgprs(value), index, within_halves=True)
 
 
@@ -100,7 +100,9 @@ def _permute_row(lanes: Lanes, value: Data) -> Data:
     own = lanes.index()
     position = lanes.select("iand", lanes.select("ishl", own, number(2)), number(63))
     selector = lanes.select("ushr", lanes.builder.collect(File.SGPR, [low, high]), position).part(0, 4)
-    return permutations.shuffle(lanes, lanes.in_vgprs(value), lanes.vector("v_bfi_b32", [number(15), selector, own]))
+    return permutations.shuffle(
+        lanes, lanes.in_vgprs(value), lanes.select_once("bitfield_select", number(15), selector, own)
+    )
 
 
 def _write_invocation(lanes: Lanes, value: Data) -> Data:

@@ -1,6 +1,6 @@
 """Moving values between lanes, by a fixed pattern or by an index in each lane."""
 
-from ....machine.locations import Const, Part
+from ....machine.locations import Const, File, Part
 from ....machine.machine import Machine
 from ...ir.half_swaps import swap_halves_spec
 from .lanes import Data, Lanes, number
@@ -54,7 +54,7 @@ def shuffle(lanes: Lanes, value: Part, index: Part, *, within_halves: bool = Fal
     # Here ds_bpermute stays within each half. What a lane needs of the other half must be in a lane of its own half,
     # which may be inactive.
     same_half = lanes.compare("v_cmp_gt_u32", [number(32), index])
-    upper = lanes.scalar("s_not_b32", [same_half.part(4, 4)])
+    upper = lanes.select_once("inot", same_half.part(4, 4), file=File.SGPR)
     same_half = lanes.join([same_half.part(0, 4), upper], 8)
     near = _backward_permute(lanes, value, index)
     address = _address(lanes, index)
@@ -64,7 +64,7 @@ def shuffle(lanes: Lanes, value: Part, index: Part, *, within_halves: bool = Fal
 
 
 def _address(lanes: Lanes, index: Part) -> Part:
-    return lanes.vector("v_lshlrev_b32", [number(2), index])
+    return lanes.select_once("ishl", index, number(2))
 
 
 def _backward_permute(lanes: Lanes, value: Part, index: Part, distance: int = 0) -> Part:
@@ -83,7 +83,7 @@ def rotate_by_index(lanes: Lanes, value: Part, distance: Data, cluster: int) -> 
         return _backward_permute(lanes, value, own, distance.value % cluster)
     index = lanes.select("iadd", own, distance)
     if not wraps_by_itself:
-        index = lanes.vector("v_bfi_b32", [number(cluster - 1), index, own])
+        index = lanes.select_once("bitfield_select", number(cluster - 1), index, own)
     return shuffle(lanes, value, index, within_halves=cluster <= 32)
 
 
@@ -127,8 +127,8 @@ def _pick_lane(lanes: Lanes, word: Data, index: Part, first: int, count: int) ->
         return lanes.scalar("v_readlane_b32", [word, number(first)])
     half = count // 2
     low, high = (_pick_lane(lanes, word, index, start, half) for start in (first, first + half))
-    bit = lanes.vector("v_bfe_i32", [index, number(half.bit_length() - 1), number(1)])
-    return lanes.vector("v_bfi_b32", [bit, high, low])
+    bit = lanes.select_once("ibfe", index, number(half.bit_length() - 1), number(1))
+    return lanes.vector("v_bfi_b32", [bit, high, low])  # not `select`, which would not reuse the moves from SGPRs
 
 
 def broadcast(lanes: Lanes, value: Part, lane: Data) -> Part:

@@ -6,7 +6,7 @@ scan shifts by one lane first. Inactive lanes hold the identity.
 """
 
 from ....machine.instruction import QUAD_IDENTITY
-from ....machine.locations import Const, Part
+from ....machine.locations import Const, File, Part
 from ....nir.intrinsics import IDEMPOTENT
 from .folding import with_dpp
 from .lanes import Data, Lanes, is_vector, number, words
@@ -35,7 +35,7 @@ def reduce(lanes: Lanes, operation: str, value: Data, cluster: int) -> Data:
     if not is_vector(value) and operation in _INVERSES and cluster == lanes.count:
         if isinstance(lanes.active, Const):
             return _repeated(lanes, operation, value, lanes.in_sgprs(number(lanes.count)))
-        return _repeated(lanes, operation, value, lanes.scalar(f"s_bcnt1_i32_b{lanes.count}", [lanes.active]))
+        return _repeated(lanes, operation, value, lanes.select("bit_count", lanes.active, file=File.SGPR))
     with lanes.whole_wave() as active:
         total = _set_inactive(lanes, operation, value, active)
         for distance in (1, 2, 4, 8, 16, 32)[: cluster.bit_length() - 1]:

@@ -39,13 +39,13 @@ def quad_vote_all(lanes: Lanes, boolean: Data) -> Part:
 
 
 def first_invocation(lanes: Lanes) -> Data:
-    return number(0) if lanes.exec_is_full else lanes.scalar(f"s_ff1_i32_b{lanes.count}", [lanes.active])
+    return number(0) if lanes.exec_is_full else lanes.select("find_lsb", lanes.active, file=File.SGPR)
 
 
 def last_invocation(lanes: Lanes) -> Data:
     if lanes.exec_is_full:
         return number(lanes.count - 1)
-    leading_zeros = lanes.scalar(f"s_flbit_i32_b{lanes.count}", [lanes.active])
+    leading_zeros = lanes.select("ufind_msb_rev", lanes.active, file=File.SGPR)
     return lanes.select("isub", number(lanes.count - 1), leading_zeros, file=File.SGPR)
 
 
@@ -53,4 +53,4 @@ def only_lane(lanes: Lanes, lane: Data) -> Data:
     size = lanes.machine.mask_size
     if isinstance(lane, Const):
         return number(1 << lane.value % lanes.count, size)
-    return lanes.mask("s_lshl", number(1, size), lane)
+    return lanes.select_once("ishl", number(1, size), lane, file=File.SGPR)

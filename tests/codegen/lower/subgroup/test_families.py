@@ -4,6 +4,7 @@ import re
 from itertools import count, cycle
 
 import pytest
+from attrs import evolve
 
 from egraph_backend.check.checker import CheckOptions, check_code
 from egraph_backend.check.results import Verdict
@@ -243,3 +244,11 @@ def test_a_swizzle_is_folded_into_its_user():
         shader.store(shader.alu(32, "umax", value, shader.call(32, "quad_swap_vertical", value)))
 
     assert cross_lane_code(("gfx1030", 64), write) == 1
+
+
+def test_an_append_reads_the_last_lane_where_another_wave_can_come_between_the_halves():
+    shader = Shader(("gfx1100", 64))
+    shader.store(shader.call(32, "shared_append_amd", base=0))
+    two_waves = evolve(shader.parsed(), workgroup_size=(128, 1, 1), shared_size=4)
+    code = COMPILER.compile(two_waves).assembly
+    assert re.search(r"s_clz_i32_u64 (s\d+), exec.*s_sub_u32 (s\d+), 63, \1.*v_readlane_b32 s\d+, v\d+, \2", code, re.S)
