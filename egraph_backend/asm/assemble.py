@@ -11,7 +11,7 @@ from ..machine.instruction import Instruction, Operand, Result
 from ..machine.locations import SCC, Const, Reg
 from ..machine.machine import Machine
 from ..machine.specs import CONSTANT_DATA, ENTRY, FENCE, KEEP, UNDEFINE
-from .branches import Branch, Code, Item, Label, addresses, relax_branches
+from .branches import Branch, Fragment, Item, Label, addresses, relax_branches
 from .encode import bytes_and_text, encode
 
 _WITHOUT_CODE = (ENTRY, UNDEFINE, KEEP, FENCE)
@@ -59,7 +59,7 @@ def _items(program: Program, machine: Machine) -> Iterator[Item]:
         yield labels[block.index]
         for instruction in block.instructions:
             if instruction.spec is CONSTANT_DATA:
-                yield Code(instruction, _CONSTANT_DATA_SIZE, None)
+                yield Fragment(instruction, _CONSTANT_DATA_SIZE, None)
             elif instruction.spec not in _WITHOUT_CODE:
                 if not instruction.form:
                     choose_encoding(instruction, machine)
@@ -67,7 +67,7 @@ def _items(program: Program, machine: Machine) -> Iterator[Item]:
                     yield Branch(instruction, labels[instruction.fields["target"]])
                 else:
                     encoded = bytes_and_text(instruction, machine, 0)
-                    yield Code(instruction, len(encoded[0]), encoded)
+                    yield Fragment(instruction, len(encoded[0]), encoded)
 
 
 def _data_address(pseudo: Instruction, distance: int, machine: Machine) -> list[tuple[bytes, str]]:

@@ -1,4 +1,4 @@
-"""Brings every branch within the reach of its 16 bits, by way of other branches. That needs no register and no SCC."""
+"""Branch relaxation: a branch beyond its 16 bits goes by way of other branches. That needs no register and no SCC."""
 
 from bisect import bisect_left
 from itertools import accumulate
@@ -23,7 +23,7 @@ class Branch:
 
 
 @define(eq=False)
-class Code:
+class Fragment:
     """Bytes that are the same wherever they are, or else the address of the constant data."""
 
     instruction: Instruction
@@ -31,12 +31,12 @@ class Code:
     encoded: tuple[bytes, str] | None
 
 
-Item = Label | Branch | Code
+Item = Label | Branch | Fragment
 
 
 def addresses(items: list[Item]) -> list[int]:
     """Of each item, and of the end."""
-    sizes = (each.size if isinstance(each, Code) else 4 * isinstance(each, Branch) for each in items)
+    sizes = (each.size if isinstance(each, Fragment) else 4 * isinstance(each, Branch) for each in items)
     return list(accumulate(sizes, initial=0))
 
 
@@ -78,7 +78,6 @@ def _gaps(items: list[Item]) -> list[int]:
             gaps.append(index)
         if not isinstance(each, Label):
             name, imm = each.instruction.spec.name, each.instruction.fields.get("imm", 0)
-            bound = max(
-                bound - 1, {"s_clause": (imm & 63) + 1, "s_delay_alu": (imm >> 4 & 7) + 1, "s_nop": 1}.get(name, 0)
-            )
+            covered = {"s_clause": (imm & 63) + 1, "s_delay_alu": (imm >> 4 & 7) + 1, "s_nop": 1}.get(name, 0)
+            bound = max(bound - 1, covered)
     return gaps

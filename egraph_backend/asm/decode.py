@@ -10,10 +10,9 @@ from ..support.errors import InputError
 from . import memory_encoding as memory
 from . import scalar_encoding as scalar
 from . import vector_decoding
-from .layouts import Fields, Layout, layout_of, layouts
+from .layouts import BitFields, Fields, Layout, layout_of, layouts
 from .operands import Undecodable
 from .vector_encoding import DPP, DPP8, DPP8_FI, SDWA
-from .words import Words
 
 _EXTENSIONS = {SDWA: "sdwa", DPP: "dpp", DPP8: "dpp8", DPP8_FI: "dpp8"}
 
@@ -61,7 +60,7 @@ def _instruction(reader: _Reader, machine: Machine) -> Instruction:
         raise Undecodable("its format is not supported")
     if not layout.pieces:
         raise Undecodable(f"{layout.name.replace('_', ' ')} instructions are not supported")
-    words = Words(reader.fields(layout, first))
+    words = BitFields(reader.fields(layout, first))
     if layout.name == "vopd":
         return _pair(reader, words, machine)
     extension = _EXTENSIONS.get(words.fields["src0"], "") if layout.name.startswith("vop") else ""
@@ -79,9 +78,9 @@ def _instruction(reader: _Reader, machine: Machine) -> Instruction:
     return memory.decode(spec, words, machine)
 
 
-def _pair(reader: _Reader, words: Words, machine: Machine) -> Instruction:
+def _pair(reader: _Reader, words: BitFields, machine: Machine) -> Instruction:
     fields = words.fields
-    second = Words({name[2:]: value for name, value in fields.items() if name.startswith("y_")})
+    second = BitFields({name[2:]: value for name, value in fields.items() if name.startswith("y_")})
     second.fields["dst"] = fields["y_dst"] << 1 | ~fields["dst"] & 1
     halves = [(*_variants("vopd", "", each.fields["op"], machine)[0], each) for each in (words, second)]
     if any(vector_decoding.has_literal(*half) for half in halves):
@@ -114,7 +113,7 @@ def _variants(format: str, extension: str, opcode: int, machine: Machine) -> lis
     return found
 
 
-def _variant(variants: list[tuple[Spec, Form]], words: Words) -> tuple[Spec, Form]:
+def _variant(variants: list[tuple[Spec, Form]], words: BitFields) -> tuple[Spec, Form]:
     fields = words.extension | words.fields
     telling = [name for _, form in variants for name, _ in form.preset]
     for spec, form in variants:

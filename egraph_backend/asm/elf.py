@@ -37,9 +37,9 @@ def elf_object(program: CompiledProgram) -> bytes:
     machine = load_machine(program.target, program.wave_size)
     keys = ("code_size", "rsrc1", "rsrc2", "rsrc3", "scratch_bytes_per_wave", *_FIGURES)
     stats = {key: int(program.stats[key]) for key in keys}
-    registers = {_RSRC1: stats["rsrc1"], _RSRC2: stats["rsrc2"]} | (
-        {_RSRC3: stats["rsrc3"]} if machine.has("rsrc3") else {}
-    )
+    registers = {_RSRC1: stats["rsrc1"], _RSRC2: stats["rsrc2"]}
+    if machine.has("rsrc3"):
+        registers[_RSRC3] = stats["rsrc3"]
     registers[_TMPRING_SIZE] = stats["scratch_bytes_per_wave"] // machine.chip.scratch_granule << 12
 
     size = stats["code_size"]

@@ -7,8 +7,7 @@ from ..support.errors import UnsupportedError
 from . import memory_encoding as memory
 from . import scalar_encoding as scalar
 from . import vector_encoding, vector_text
-from .layouts import layouts
-from .words import Words
+from .layouts import BitFields, layouts
 
 
 def encode(instruction: Instruction, machine: Machine, address: int = 0) -> bytes:
@@ -31,7 +30,7 @@ def _form(instruction: Instruction) -> Form:
     return instruction.form
 
 
-def _words(instruction: Instruction, machine: Machine, address: int) -> Words:
+def _words(instruction: Instruction, machine: Machine, address: int) -> BitFields:
     form = _form(instruction)
     if instruction.spec.unit is Unit.VALU:
         return vector_encoding.encode(instruction, form, machine)
@@ -40,7 +39,7 @@ def _words(instruction: Instruction, machine: Machine, address: int) -> Words:
     return memory.encode(instruction, form, machine)
 
 
-def _bytes(instruction: Instruction, words: Words, machine: Machine) -> bytes:
+def _bytes(instruction: Instruction, words: BitFields, machine: Machine) -> bytes:
     form, literal = _form(instruction), words.literal
     fields = words.fields | {"op": _opcode(instruction)}
     if partner := instruction.partner:
@@ -61,7 +60,7 @@ def _opcode(instruction: Instruction) -> int:
     return opcode
 
 
-def _text(instruction: Instruction, words: Words, machine: Machine) -> str:
+def _text(instruction: Instruction, words: BitFields, machine: Machine) -> str:
     form = _form(instruction)
     if instruction.spec.unit is not Unit.VALU:
         return (scalar.text if form.encoding in scalar.FORMATS else memory.text)(instruction, form, words, machine)

@@ -24,9 +24,8 @@ def immediate_text(spec: Spec, imm: int, machine: Machine) -> list[str]:
 
 
 def _counts(imm: int, machine: Machine) -> str:
-    limits = machine.chip
-    counts, largest = limits.unpack_waitcnt(imm), limits.counters
-    if limits.pack_waitcnt(counts) != imm:
+    counts, largest = machine.chip.unpack_waitcnt(imm), machine.chip.counters
+    if machine.chip.pack_waitcnt(counts) != imm:
         return ""
     return " ".join(f"{name}cnt({count})" for name, count in counts.items() if count < largest[name])
 

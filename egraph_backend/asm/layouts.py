@@ -4,11 +4,22 @@ import tomllib
 from collections.abc import Mapping
 from functools import cache
 
-from attrs import frozen
+from attrs import define, field, frozen
 
+from ..machine.constants import Encoded
 from ..support.files import DATA, read_text
 
 Fields = dict[str, int]
+
+
+@define
+class BitFields:
+    """The values of an instruction's fields: the stage between an Instruction and its bytes."""
+
+    fields: Fields
+    extension: Fields = field(factory=dict)  # those of the SDWA or DPP word
+    literal: int | None = None
+    sources: dict[int, Encoded] = field(factory=dict)  # by operand, for those that the text shows
 
 
 @frozen(eq=False)
@@ -65,7 +76,7 @@ def _by_leading_bits(leading: int, gfx: int) -> Layout | None:
 
 
 def _layout(name: str, prefix: str, fields: str) -> Layout:
-    pieces = {field: tuple(map(_piece, spans)) for field, *spans in map(str.split, filter(None, fields.split(",")))}
+    pieces = {each: tuple(map(_piece, spans)) for each, *spans in map(str.split, filter(None, fields.split(",")))}
     is_long = any(low >= 32 for spans in pieces.values() for low, _ in spans)
     return Layout(name, prefix, 8 if is_long else 4, pieces)
 

@@ -5,7 +5,7 @@ from ..machine.instruction import Instruction, Operand, Result
 from ..machine.locations import NULL, Const, Source, sgpr
 from ..machine.machine import Machine
 from ..machine.specs import DstUnused, Form, SourceSlot, Spec
-from .layouts import Fields, layouts
+from .layouts import BitFields, Fields, layouts
 from .operands import (
     FIRST_VGPR,
     Undecodable,
@@ -16,9 +16,6 @@ from .operands import (
     register_text,
     source_text,
 )
-from .words import Words
-
-FORMATS = ("smem", "ds", "mubuf", "flat")
 
 _OFF = 0x7F  # as `saddr`
 _CACHE_FLAGS = ("glc", "slc", "dlc")
@@ -32,16 +29,16 @@ _SOURCE_FIELDS = {
 _SHIFTS = {"base": 1, "descriptor": 2}
 
 
-def encode(instruction: Instruction, form: Form, machine: Machine) -> Words:
+def encode(instruction: Instruction, form: Form, machine: Machine) -> BitFields:
     given, spec, format = instruction.fields, instruction.spec, form.encoding
-    words = Words({name: given.get(name, 0) for name in _CACHE_FLAGS} | dict(form.preset))
+    words = BitFields({name: given.get(name, 0) for name in _CACHE_FLAGS} | dict(form.preset))
     fields = words.fields
     for index, (name, operand) in enumerate(zip(_source_fields(spec, format), instruction.operands, strict=False)):
         if format == "mubuf" and name == "soffset" and operand.source is None:
             operand = Operand(Const(0, 4))
         if operand.source is not None:
-            words.sources[index] = code = operand_code(operand, form.sources[index], machine)
-            fields[name] = code.number % FIRST_VGPR >> _SHIFTS.get(name, 0)
+            words.sources[index] = encoded = operand_code(operand, form.sources[index], machine)
+            fields[name] = encoded.code % FIRST_VGPR >> _SHIFTS.get(name, 0)
     target = instruction.results[0].target if instruction.results else None
     if target:
         fields["data" if format == "mubuf" else "dst"] = register_code(target, machine) % FIRST_VGPR
@@ -61,10 +58,10 @@ def encode(instruction: Instruction, form: Form, machine: Machine) -> Words:
 
 
 def _source_fields(spec: Spec, format: str) -> tuple[str, ...]:
-    return _SOURCE_FIELDS[format]["lane_address" in spec.traits :]
+    return _SOURCE_FIELDS[format][1:] if "lane_address" in spec.traits else _SOURCE_FIELDS[format]
 
 
-def _encode_scalar_offset(words: Words, offset: int, form: Form, machine: Machine) -> None:
+def _encode_scalar_offset(words: BitFields, offset: int, form: Form, machine: Machine) -> None:
     fields = words.fields
     if machine.has("smem_soffset_always"):
         fields.setdefault("soffset", register_code(sgpr(NULL), machine))
@@ -80,16 +77,16 @@ def _encode_scalar_offset(words: Words, offset: int, form: Form, machine: Machin
 
 def _absent_saddr(spec: Spec, machine: Machine, *, has_vaddr: bool) -> int:
     if not machine.has("null_register"):
-        return 0 if spec.name.startswith("flat") else _OFF
+        return 0 if "flat" in spec.traits else _OFF
     return register_code(sgpr(NULL), machine) if has_vaddr or machine.has("scratch_vaddr_enable") else _OFF
 
 
-def has_literal(form: Form, words: Words) -> bool:
+def has_literal(form: Form, words: BitFields) -> bool:
     is_short = form.encoding == "smem" and form.size == 4
     return is_short and words.fields["offset"] == LITERAL and not words.fields["immediate"]
 
 
-def decode(spec: Spec, words: Words, machine: Machine) -> Instruction:
+def decode(spec: Spec, words: BitFields, machine: Machine) -> Instruction:
     form = spec.forms[0]  # until it is known which operands are present
     format, fields = form.encoding, dict(words.fields)
     if not (form.sources or form.results):
@@ -129,12 +126,11 @@ def _take_address(spec: Spec, fields: Fields, literal: int | None, format: str, 
     elif format == "mubuf" and fields["offen"] and fields.get("addr64"):
         raise Undecodable("it has two kinds of address")
     elif format == "flat":
-        is_flat, saddr = spec.name.startswith("flat"), fields.get("saddr")
+        is_flat, saddr = "flat" in spec.traits, fields.get("saddr")
         if is_flat or saddr == _OFF or (machine.has("null_register") and saddr == null):
             fields.pop("saddr", None)
-        if spec.name.startswith("scratch") and not fields.get(
-            "has_vaddr", saddr == _absent_saddr(spec, machine, has_vaddr=True)
-        ):
+        has_vaddr = fields.get("has_vaddr", saddr == _absent_saddr(spec, machine, has_vaddr=True))
+        if spec.name.startswith("scratch") and not has_vaddr:
             del fields["vaddr"]
         return offset if is_flat else (offset ^ sign) - sign
     elif format == "smem":
@@ -163,7 +159,7 @@ def _read(code: int, slot: SourceSlot, machine: Machine) -> Operand:
     return Operand(read_register(code, slot.size, machine))
 
 
-def text(instruction: Instruction, form: Form, words: Words, machine: Machine) -> str:
+def text(instruction: Instruction, form: Form, words: BitFields, machine: Machine) -> str:
     spec, fields, offset = instruction.spec, instruction.fields, instruction.fields.get("offset", 0)
     if not (form.sources or form.results):
         return spec.mnemonic
@@ -183,6 +179,6 @@ def text(instruction: Instruction, form: Form, words: Words, machine: Machine) -
         sources, targets = [sources[1], sources[0], sources[2]], sources[3:] or targets
         options[:0] = [name for name in ("offen", "addr64") if words.fields.get(name)]
     elif form.encoding == "flat":
-        sources = [sources[0], *sources[2:], *([] if spec.name.startswith("flat") else [sources[1]])]
+        sources = [sources[0], *sources[2:], *([] if "flat" in spec.traits else [sources[1]])]
     options += [name for name in _CACHE_FLAGS if words.fields[name]]
     return " ".join([spec.mnemonic, ", ".join(targets + sources), *options])

@@ -1,13 +1,13 @@
 """The numbers that stand for registers and constants in an operand's field, and their names in assembly."""
 
 from functools import cache
-from typing import NamedTuple
 
 from ..machine.constants import (
     INLINE_FLOATS,
     INLINE_INTEGERS,
     LITERAL,
     REPEATING,
+    Encoded,
     constant_kind,
     inline_values,
     literal_value,
@@ -26,14 +26,6 @@ class Undecodable(Exception):
     """Its argument says why."""
 
 
-class Code(NamedTuple):
-    """An operand as the hardware sees it."""
-
-    number: int
-    literal: int | None = None
-    halves: tuple[int, int] = (0, 1)  # that a packed constant selects
-
-
 def register_code(register: Source | None, machine: Machine) -> int:
     if not isinstance(register, Reg):
         raise ValueError(f"expected a register, not {register}")
@@ -42,14 +34,14 @@ def register_code(register: Source | None, machine: Machine) -> int:
     return FIRST_VGPR + register.number if register.file is File.VGPR else _renumbered(register.number, machine)
 
 
-def operand_code(operand: Operand, slot: SourceSlot, machine: Machine, *, as_literal: bool = False) -> Code:
+def operand_code(operand: Operand, slot: SourceSlot, machine: Machine, *, as_literal: bool = False) -> Encoded:
     if not isinstance(operand.source, Const):
-        return Code(register_code(operand.source, machine))
+        return Encoded(register_code(operand.source, machine))
     if as_literal:
-        return Code(LITERAL, operand.source.value)
+        return Encoded(LITERAL, operand.source.value)
     if not (constant := constant_of(operand, slot, machine)):
         raise ValueError(f"{operand.source} does not fit its operand")
-    return Code(*constant)
+    return constant
 
 
 def read_register(code: int, size: int, machine: Machine) -> Reg:
@@ -94,18 +86,18 @@ def register_text(register: Source | None, machine: Machine, size: int = 0, *, h
     return f"{prefix}{number}" if count == 1 else f"{prefix}[{number}:{number + count - 1}]"
 
 
-def source_text(operand: Operand, code: Code, slot: SourceSlot, machine: Machine) -> str:
-    if code.literal is not None:
+def source_text(operand: Operand, encoded: Encoded, slot: SourceSlot, machine: Machine) -> str:
+    if encoded.literal is not None:
         # LLVM would make an inline constant of it where it can.
-        is_forced = code.literal in _inline_lookalikes(slot.kind, slot.true16)
-        return f"lit({code.literal:#x})" if is_forced else f"{code.literal:#x}"
+        is_forced = encoded.literal in _inline_lookalikes(slot.kind, slot.true16)
+        return f"lit({encoded.literal:#x})" if is_forced else f"{encoded.literal:#x}"
     if not isinstance(operand.source, Const):
         return register_text(operand.source, machine, slot.size, half=slot.true16)
     if slot.kind == REPEATING:
         return hex(operand.source.value)
-    if code.number in INLINE_INTEGERS:
-        return str(INLINE_INTEGERS[code.number])
-    value = INLINE_FLOATS[code.number]
+    if encoded.code in INLINE_INTEGERS:
+        return str(INLINE_INTEGERS[encoded.code])
+    value = INLINE_FLOATS[encoded.code]
     return "0.15915494309189532" if slot.size == 8 and value * 2 % 1 else str(round(value, 8))
 
 

@@ -6,14 +6,14 @@ from ..machine.locations import NULL, SCC, Const, File, sgpr
 from ..machine.machine import Machine
 from ..machine.specs import Form, Spec
 from .immediates import immediate_text
+from .layouts import BitFields
 from .operands import Undecodable, operand_code, read_register, read_source, register_code, register_text, source_text
-from .words import Words
 
 FORMATS = ("sop1", "sop2", "sopc", "sopk", "sopp")
 
 
-def encode(instruction: Instruction, form: Form, machine: Machine, address: int) -> Words:
-    words = Words({"imm": instruction.fields.get("imm", 0)})
+def encode(instruction: Instruction, form: Form, machine: Machine, address: int) -> BitFields:
+    words = BitFields({"imm": instruction.fields.get("imm", 0)})
     fields = words.fields
     if "target" in instruction.fields:
         distance = (instruction.fields["target"] - address - 4) // 4
@@ -26,17 +26,17 @@ def encode(instruction: Instruction, form: Form, machine: Machine, address: int)
         fields["dst"] = register_code(instruction.results[0].target, machine)
     for index, name in _source_fields(form).items():
         as_literal = name == "src1" and bool(instruction.fields.get("literal"))
-        code = operand_code(instruction.operands[index], form.sources[index], machine, as_literal=as_literal)
-        words.sources[index], fields[name] = code, code.number
-        words.literal = words.literal if code.literal is None else code.literal
+        encoded = operand_code(instruction.operands[index], form.sources[index], machine, as_literal=as_literal)
+        words.sources[index], fields[name] = encoded, encoded.code
+        words.literal = words.literal if encoded.literal is None else encoded.literal
     return words
 
 
-def has_literal(form: Form, words: Words) -> bool:
+def has_literal(form: Form, words: BitFields) -> bool:
     return any(words.fields.get(name, LITERAL) == LITERAL for name in _source_fields(form).values() if name != "imm")
 
 
-def decode(spec: Spec, form: Form, words: Words, machine: Machine, address: int) -> Instruction:
+def decode(spec: Spec, form: Form, words: BitFields, machine: Machine, address: int) -> Instruction:
     fields, names = words.fields, _source_fields(form)
     results = [
         Result(SCC if slot.file is File.SCC else read_register(fields["dst"], slot.size, machine))
@@ -61,7 +61,7 @@ def decode(spec: Spec, form: Form, words: Words, machine: Machine, address: int)
     return Instruction(spec, results, operands, immediate, form)
 
 
-def text(instruction: Instruction, form: Form, words: Words, machine: Machine) -> str:
+def text(instruction: Instruction, form: Form, words: BitFields, machine: Machine) -> str:
     spec, imm = instruction.spec, words.fields["imm"]
     parts = [register_text(instruction.results[0].target, machine)] if _has_register_result(form) else []
     for index, code in words.sources.items():

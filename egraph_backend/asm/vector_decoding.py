@@ -6,7 +6,7 @@ from ..machine.legality import constant_of
 from ..machine.locations import SCC, Const, File, Reg, sgpr
 from ..machine.machine import Machine
 from ..machine.specs import DstUnused, Form, ResultSlot, SourceSlot, Spec
-from .layouts import Fields
+from .layouts import BitFields, Fields
 from .operands import FIRST_VGPR, Undecodable, read_register, read_source
 from .vector_encoding import (
     DPP8_FI,
@@ -21,17 +21,16 @@ from .vector_encoding import (
     is_long,
 )
 from .vector_text import dpp_text
-from .words import Words
 
 
-def has_literal(spec: Spec, form: Form, words: Words) -> bool:
+def has_literal(spec: Spec, form: Form, words: BitFields) -> bool:
     if any(slot.kind[0] == "k" for slot in form.sources):
         return True
     explicit = zip(SOURCE_FIELDS, explicit_sources(spec, form), strict=False)
     return any(form.sources[index].literal and words.fields[name] == LITERAL for name, index in explicit)
 
 
-def decode(spec: Spec, form: Form, words: Words, machine: Machine) -> Instruction:
+def decode(spec: Spec, form: Form, words: BitFields, machine: Machine) -> Instruction:
     fields = {**words.extension, **words.fields}
     if "carry" in fields and len(form.results) == 2:
         fields |= {"abs": 0, "op_sel": 0, "clamp": fields["clamp"] if machine.has("integer_clamp") else 0}

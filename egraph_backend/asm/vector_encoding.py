@@ -1,13 +1,13 @@
 """Vector ALU instructions to bit fields. SDWA selects and opsel bits come from the byte offsets of the registers."""
 
+from ..machine.constants import Encoded
 from ..machine.instruction import Extend, Instruction, Operand
 from ..machine.legality import narrowed
 from ..machine.locations import VCC, File, Reg
 from ..machine.machine import Machine
 from ..machine.specs import DstUnused, Form, SourceSlot, Spec
-from .layouts import Fields
-from .operands import FIRST_VGPR, Code, operand_code, register_code
-from .words import Words
+from .layouts import BitFields, Fields
+from .operands import FIRST_VGPR, operand_code, register_code
 
 # The values of src0 that announce a further word. The second for DPP8 also fetches from inactive lanes.
 SDWA, DPP, DPP8, DPP8_FI = 249, 250, 233, 234
@@ -30,14 +30,14 @@ def is_long(form: Form) -> bool:
     return form.format in ("vop3", "vop3p")
 
 
-def encode(instruction: Instruction, form: Form, machine: Machine) -> Words:
+def encode(instruction: Instruction, form: Form, machine: Machine) -> BitFields:
     given, operands = instruction.fields, instruction.operands
-    words = Words({})
+    words = BitFields({})
     explicit = explicit_sources(instruction.spec, form)
     for index, (operand, slot) in enumerate(zip(operands, form.sources, strict=False)):
         if index in explicit or slot.kind[0] == "k" or slot.fixed:
-            words.sources[index] = code = operand_code(operand, slot, machine)
-            words.literal = words.literal if code.literal is None else code.literal
+            words.sources[index] = encoded = operand_code(operand, slot, machine)
+            words.literal = words.literal if encoded.literal is None else encoded.literal
     sources = [(operands[index], form.sources[index], words.sources[index]) for index in explicit]
     fields = words.fields = _registers(instruction, form, sources, machine)
     modified = fields if is_long(form) else words.extension
@@ -63,7 +63,7 @@ def encode(instruction: Instruction, form: Form, machine: Machine) -> Words:
     return words
 
 
-_Source = tuple[Operand, SourceSlot, Code]
+_Source = tuple[Operand, SourceSlot, Encoded]
 
 
 def _is_high(storage: object) -> bool:
@@ -73,8 +73,8 @@ def _is_high(storage: object) -> bool:
 def _registers(instruction: Instruction, form: Form, sources: list[_Source], machine: Machine) -> Fields:
     long = is_long(form)
     fields, halves = {}, 0
-    for position, (operand, slot, code) in enumerate(sources):
-        number = code.number if long or not position else code.number % FIRST_VGPR
+    for position, (operand, slot, encoded) in enumerate(sources):
+        number = encoded.code if long or not position else encoded.code % FIRST_VGPR
         is_high = slot.stride == 2 and _is_high(operand.source)
         fields[SOURCE_FIELDS[position]] = number | HIGH_HALF if is_high and not long else number
         halves |= is_high << position
@@ -82,9 +82,8 @@ def _registers(instruction: Instruction, form: Form, sources: list[_Source], mac
         target, result_slot = instruction.results[0].target, form.results[0]
         is_high = result_slot.stride == 2 and _is_high(target)
         fields["dst"] = register_code(target, machine) % FIRST_VGPR | (HIGH_HALF if is_high and not long else 0)
-        accumulates = (
-            result_slot.tied == 2 and len(sources) == 2 and form.sources[2].vgpr and not form.sources[2].optional
-        )
+        is_tied_to_third = result_slot.tied == 2 and len(sources) == 2
+        accumulates = is_tied_to_third and form.sources[2].vgpr and not form.sources[2].optional
         halves |= is_high * (RESULT_OPSEL | 4 * accumulates)
     if len(form.results) == 2 and form.results[1].file is File.SGPR:
         fields["carry"] = register_code(instruction.results[1].target, machine)
@@ -94,12 +93,12 @@ def _registers(instruction: Instruction, form: Form, sources: list[_Source], mac
 def _packed_selects(sources: list[_Source]) -> Fields:
     """In a mixed-precision instruction, `op_sel_hi` marks the operands that are f16."""
     low, high = 0, 7
-    for position, (operand, slot, code) in enumerate(sources):
+    for position, (operand, slot, encoded) in enumerate(sources):
         half = int(_is_high(operand.source))
         if slot.kind == "mix":
             halves = half, int(operand.extend is Extend.FLOAT)
         elif not isinstance(operand.source, Reg):
-            halves = code.halves
+            halves = encoded.halves
         else:
             halves = (half, half) if half or operand.extend is Extend.SPLAT else (1, 0) if operand.swap else (0, 1)
         low |= halves[0] << position
@@ -113,13 +112,13 @@ def _select(byte: int, size: int) -> int:
 
 def _sdwa_sources(sources: list[_Source]) -> Fields:
     fields = {"sext": 0, "scalar": 0}
-    for position, (operand, slot, code) in enumerate(sources):
+    for position, (operand, slot, encoded) in enumerate(sources):
         select, source = _select(0, slot.size), operand.source
         if isinstance(source, Reg):
             select = _select(source.byte, min(source.size, slot.size))
             fields["sext"] |= (operand.extend is Extend.SIGN and slot.sign_extends) << position
         fields[f"src{position}_sel"] = select
-        fields["scalar"] |= (code.number < FIRST_VGPR) << position
+        fields["scalar"] |= (encoded.code < FIRST_VGPR) << position
     return fields
 
 

@@ -4,10 +4,9 @@ from ..machine.instruction import Instruction
 from ..machine.locations import EXEC, Const, File, Reg
 from ..machine.machine import Machine
 from ..machine.specs import Form
-from .layouts import Fields
+from .layouts import BitFields, Fields
 from .operands import register_text, source_text
 from .vector_encoding import DPP8_FI, RESULT_OPSEL, explicit_sources, is_long
-from .words import Words
 
 _SELECTS = ("BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD")
 _UNUSED = ("UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE")
@@ -21,7 +20,7 @@ _ACROSS_ROWS = {
 }  # fmt: skip
 
 
-def text(instruction: Instruction, form: Form, words: Words, machine: Machine) -> str:
+def text(instruction: Instruction, form: Form, words: BitFields, machine: Machine) -> str:
     explicit = explicit_sources(instruction.spec, form)
     parts = [
         register_text(result.target, machine, slot.size, half=slot.true16)
@@ -67,7 +66,7 @@ def _mnemonic(instruction: Instruction, form: Form) -> str:
     return spec.mnemonic + ("_e64" if is_long(form) else "_e32")
 
 
-def _source(instruction: Instruction, index: int, form: Form, words: Words, machine: Machine) -> str:
+def _source(instruction: Instruction, index: int, form: Form, words: BitFields, machine: Machine) -> str:
     operand, slot = instruction.operands[index], form.sources[index]
     shown = source_text(operand, words.sources[index], slot, machine)
     if slot.kind.startswith("pk_"):
@@ -83,7 +82,7 @@ def _listed(value: int, count: int, width: int = 1) -> str:
     return f"[{','.join(str(value >> width * index & (1 << width) - 1) for index in range(count))}]"
 
 
-def _options(form: Form, words: Words, count: int, machine: Machine) -> list[str]:
+def _options(form: Form, words: BitFields, count: int, machine: Machine) -> list[str]:
     fields, extension = words.fields, words.extension
     modified = fields if is_long(form) else extension
     options = _packed_options(form, fields, count) if form.format == "vop3p" else []

@@ -21,10 +21,10 @@ _ADD_TID = 1 << 23
 _RAW_BOUNDS = 3  # OOB_SELECT, from GFX10: compare byte offsets with the size
 
 
-class Access(NamedTuple):
+class Addresses(NamedTuple):
     memory: Memory
     addresses: Lanes  # one for each active lane
-    room: Indices | None = None  # how many bytes from each address are within bounds, unless all that are needed
+    in_bounds: Indices | None = None  # how many bytes from each address are within bounds, unless all that are needed
     stride: int = 4  # from a lane's word to its next
     is_private: bool = False  # only the shader sees this memory
     overflow: str = ""  # why a store would land in the memory of another wave
@@ -32,8 +32,8 @@ class Access(NamedTuple):
     def elements(self, size: int, count: int) -> Iterator[tuple[Indices, Lanes]]:
         """For each of `count` elements: which of the active lanes have it within bounds, and where."""
         for index in range(count):
-            room = np.ones(len(self.addresses)) if self.room is None else self.room >= (index + 1) * size
-            inside = np.flatnonzero(room)
+            in_bounds = np.ones(len(self.addresses)) if self.in_bounds is None else self.in_bounds >= (index + 1) * size
+            inside = np.flatnonzero(in_bounds)
             yield inside, self.addresses[inside] + index * self.stride
 
 
@@ -47,9 +47,8 @@ class Descriptor(NamedTuple):
     @staticmethod
     def read(wave: Wave, instruction: Instruction) -> "Descriptor":
         words = defined_scalar(wave, instruction.operands[0].source, "the descriptor")
-        return Descriptor(
-            words & (1 << 48) - 1, words >> 48 & 0x3FFF, words >> 62 & 3, words >> 64 & _WORD, words >> 96
-        )
+        base, stride = words & ADDRESS_MASK, words >> 48 & 0x3FFF
+        return Descriptor(base, stride, words >> 62 & 3, words >> 64 & _WORD, words >> 96)
 
 
 def scalar_access(instruction: Instruction, count: int, wave: Wave) -> tuple[int, int]:
@@ -61,30 +60,30 @@ def scalar_access(instruction: Instruction, count: int, wave: Wave) -> tuple[int
         if field < 0 or offset > _WORD:
             raise Fault("its offset field is negative, or its offsets add up to more than 32 bits")
         descriptor = Descriptor.read(wave, instruction)
-        room = descriptor.size * max(descriptor.stride, 1) - offset  # a word is within bounds if its first byte is
-        return (descriptor.base & ~3) + offset, min(max(-(-room // 4), 0), count)
+        in_bounds = descriptor.size * max(descriptor.stride, 1) - offset  # a word is within bounds if its first byte is
+        return (descriptor.base & ~3) + offset, min(max(-(-in_bounds // 4), 0), count)
     if offset < 0:
         raise Fault("its offsets add up to less than zero")
     address = (defined_scalar(wave, base, "the address") & ~3) + offset & _ADDRESS
     require_canonical(np.array([address], np.uint64))
-    if dispatch := wave.surroundings.dispatch:
+    if dispatch := wave.context.dispatch:
         dispatch.driver_tables.require(address, 4 * count)
     return address, count
 
 
 # From the instruction, the length in bytes, a constant to add to the address, and the wave.
-Addressing = Callable[[Instruction, int, int, Wave], Access]
+Addressing = Callable[[Instruction, int, int, Wave], Addresses]
 
 
-def _buffer(instruction: Instruction, length: int, offset: int, wave: Wave) -> Access:
-    chip, memory, descriptor = wave.machine.chip, wave.surroundings.memory, Descriptor.read(wave, instruction)
+def _buffer(instruction: Instruction, length: int, offset: int, wave: Wave) -> Addresses:
+    chip, memory, descriptor = wave.machine.chip, wave.context.memory, Descriptor.read(wave, instruction)
     offsets = defined_lanes(wave, instruction.operands[1].source, "the offset") + offset
     scalar_offset = defined_scalar(wave, instruction.operands[2].source, "the scalar offset")
     base, unit = descriptor.base + scalar_offset, _unit(instruction, length)
     if not _is_bound(descriptor, chip):
-        return Access(memory, offsets, np.zeros(len(offsets), np.intp))
+        return Addresses(memory, offsets, np.zeros(len(offsets), np.intp))
     if instruction.fields.get("addr64"):
-        return Access(memory, _aligned(offsets + base, unit))
+        return Addresses(memory, _aligned(offsets + base, unit))
     if _is_scratch(descriptor, chip):
         if length > 4:
             raise Fault("it is wider than an element of the swizzled buffer")
@@ -95,17 +94,16 @@ def _buffer(instruction: Instruction, length: int, offset: int, wave: Wave) -> A
     limit = descriptor.size - (scalar_offset if chip.has("soffset_in_bounds") else 0)
     if not chip.has("bounds_cover_payload"):  # an element is within bounds if its first byte is
         limit += min(length, 4) - 1
-    room = _room(offsets, length, limit)
-    _aligned((offsets if room is None else offsets[room >= unit]) + base, unit)
-    return Access(memory, offsets + base, room)
+    in_bounds = _in_bounds(offsets, length, limit)
+    _aligned((offsets if in_bounds is None else offsets[in_bounds >= unit]) + base, unit)
+    return Addresses(memory, offsets + base, in_bounds)
 
 
 def _is_bound(descriptor: Descriptor, chip: Chip) -> bool:
     """Without a format it is not: loads give zero, and stores are dropped."""
     low, width = chip.buffer_format
-    return bool(
-        descriptor.flags >> low & (1 << width) - 1 or (descriptor.flags & _ADD_TID and chip.has("tid_hides_format"))
-    )
+    has_hidden_format = descriptor.flags & _ADD_TID and chip.has("tid_hides_format")
+    return bool(descriptor.flags >> low & (1 << width) - 1 or has_hidden_format)
 
 
 def _is_raw(descriptor: Descriptor, chip: Chip) -> bool:
@@ -120,15 +118,15 @@ def _is_scratch(descriptor: Descriptor, chip: Chip) -> bool:
     return chip.has("buffer_scratch") and layout == (2, 0b1_11_01, _WORD)
 
 
-def _flat(instruction: Instruction, length: int, offset: int, wave: Wave) -> Access:
+def _flat(instruction: Instruction, length: int, offset: int, wave: Wave) -> Addresses:
     vector, base = (operand.source for operand in instruction.operands[:2])
     start = defined_scalar(wave, base, "the base") + offset & _ADDRESS
     addresses = defined_lanes(wave, vector, "the address") + start
     require_canonical(addresses)
-    return Access(wave.surroundings.memory, _aligned(addresses, _unit(instruction, length)))
+    return Addresses(wave.context.memory, _aligned(addresses, _unit(instruction, length)))
 
 
-def _scratch(instruction: Instruction, length: int, offset: int, wave: Wave) -> Access:
+def _scratch(instruction: Instruction, length: int, offset: int, wave: Wave) -> Addresses:
     vector, scalar = (operand.source for operand in instruction.operands[:2])
     start = defined_scalar(wave, scalar, "the scalar offset") + offset & _ADDRESS
     offsets, base = defined_lanes(wave, vector, "the offset"), defined_scalar(wave, wave.flat_scratch, "FLAT_SCRATCH")
@@ -141,26 +139,26 @@ def _scratch(instruction: Instruction, length: int, offset: int, wave: Wave) -> 
     return _interleaved(wave, base, offsets + start, length)
 
 
-def _interleaved(wave: Wave, base: int, offsets: Lanes, length: int) -> Access:
+def _interleaved(wave: Wave, base: int, offsets: Lanes, length: int) -> Addresses:
     """Scratch memory has the first word of every lane, then the second of every lane, and so on."""
-    size, around = wave.machine.wave_size, wave.surroundings
+    size, context = wave.machine.wave_size, wave.context
     if offsets.max() >= WAVE_SCRATCH_SIZE // size:
         raise Fault(f"offset {offsets.max():#x} is outside scratch memory")
     words = _aligned(offsets, min(length, 4)) // 4 * size + wave.active.indices.astype(np.uint64)
     addresses, overflow = words * 4 + offsets % 4 + base, ""
-    if around.dispatch and (allowed := around.dispatch.scratch_size) is not None:
-        start = SCRATCH.start + around.index * WAVE_SCRATCH_SIZE
+    if context.dispatch and (allowed := context.dispatch.scratch_size) is not None:
+        start = SCRATCH.start + context.index * WAVE_SCRATCH_SIZE
         last_row = ((int(addresses.max()) & ADDRESS_MASK) - start) // (4 * size) + (length - 1) // 4
         overflow = "" if 0 <= 4 * last_row < allowed else f"it stores past the {allowed} bytes of a lane's scratch"
-    return Access(around.memory, addresses, stride=4 * size, is_private=True, overflow=overflow)
+    return Addresses(context.memory, addresses, stride=4 * size, is_private=True, overflow=overflow)
 
 
-def _lds(instruction: Instruction, length: int, offset: int, wave: Wave) -> Access:
+def _lds(instruction: Instruction, length: int, offset: int, wave: Wave) -> Addresses:
     address = instruction.operands[0].source if instruction.operands else None
-    addresses, room = defined_lanes(wave, address, "the address") + offset & np.uint64(_WORD), None
+    addresses, in_bounds = defined_lanes(wave, address, "the address") + offset & np.uint64(_WORD), None
     if wave.machine.has("m0_bounds_lds"):
-        room = _room(addresses, length, defined_scalar(wave, sgpr(M0), "M0, which bounds the LDS,"))
-    return Access(wave.surroundings.lds, _aligned(addresses, 16 if length == 12 else length), room, is_private=True)
+        in_bounds = _in_bounds(addresses, length, defined_scalar(wave, sgpr(M0), "M0, which bounds the LDS,"))
+    return Addresses(wave.context.lds, _aligned(addresses, 16 if length == 12 else length), in_bounds, is_private=True)
 
 
 def _unit(instruction: Instruction, length: int) -> int:
@@ -174,7 +172,7 @@ def _aligned(addresses: Lanes, alignment: int) -> Lanes:
     return addresses
 
 
-def _room(offsets: Lanes, length: int, limit: int) -> Indices | None:
+def _in_bounds(offsets: Lanes, length: int, limit: int) -> Indices | None:
     return None if int(offsets.max()) + length <= limit else limit - offsets.astype(np.intp)
 
 

@@ -11,80 +11,71 @@ from .meanings import named_scalar_meaning, scalar_meaning, vector_meaning
 from .operands import Reader, mask_reader, register, scalar, vector_reader
 from .permutations import dpp_reader
 from .vgprs import Bits
-from .wave import Step, Wave
+from .wave import Executor, Wave
 
 _Writer = Callable[[Wave, LaneSet, Bits], None]
 
 
-def scalar_step(instruction: Instruction, settings: Settings) -> Step:
+def scalar_executor(instruction: Instruction, settings: Settings) -> Executor:
     evaluate = scalar_meaning(instruction, settings)
     sources = [operand.source for operand in instruction.operands]
     targets = [register(result.target) for result in instruction.results]
 
-    def step(wave: Wave) -> None:
+    def execute(wave: Wave) -> None:
         for target, result in zip(targets, evaluate([scalar(wave, source) for source in sources]), strict=True):
             wave.write_scalar(target, *result)
 
-    return step
+    return execute
 
 
-def save_exec_step(instruction: Instruction, settings: Settings) -> Step:
+def save_exec_executor(instruction: Instruction, settings: Settings) -> Executor:
     traits, source = instruction.spec.traits, instruction.operands[0].source
     saved, scc = (register(result.target) for result in instruction.results)
     exec_mask = sgpr(EXEC, saved.size // 4)
     combine = named_scalar_meaning(str(traits["combines"][0]), [8 * saved.size] * 2, settings)
 
-    def step(wave: Wave) -> None:
+    def execute(wave: Wave) -> None:
         operand, old = scalar(wave, source), wave.read_scalar(exec_mask)
         new, any_left = combine([old, operand] if "exec_first" in traits else [operand, old])
         wave.write_scalar(saved, *(new if "gives_new_exec" in traits else old))
         wave.write_scalar(exec_mask, *new)
         wave.write_scalar(scc, *any_left)
 
-    return step
+    return execute
 
 
-def vector_step(instruction: Instruction, settings: Settings) -> Step:
-    evaluate, readers, writers = vector_meaning(instruction, settings), _readers(instruction), _writers(instruction)
+def vector_executor(instruction: Instruction, settings: Settings) -> Executor:
+    evaluate, readers = vector_meaning(instruction, settings), _readers(instruction)
+    writers = [_writer(result, "writes_exec" in instruction.spec.traits) for result in instruction.results]
+    read_permuted = dpp_reader(instruction) if uses_dpp(instruction) else None
 
-    def plain(wave: Wave) -> None:
-        lanes = wave.active
-        for write, result in zip(writers, evaluate([read(wave) for read in readers]), strict=True):
+    def execute(wave: Wave) -> None:
+        operands, lanes = [read(wave) for read in readers], wave.active
+        if read_permuted:
+            operands[0], lanes = read_permuted(wave)
+        for write, result in zip(writers, evaluate(operands), strict=True):
             write(wave, lanes, result)
 
-    if not uses_dpp(instruction):
-        return plain
-    read_permuted = dpp_reader(instruction)
-
-    def permuting(wave: Wave) -> None:
-        first, lanes = read_permuted(wave)
-        for write, result in zip(writers, evaluate([first, *[read(wave) for read in readers[1:]]]), strict=True):
-            write(wave, lanes, result)
-
-    return permuting
+    return execute
 
 
-def dual_step(first: Instruction, second: Instruction, settings: Settings) -> Step:
+def dual_executor(first: Instruction, second: Instruction, settings: Settings) -> Executor:
     """A VOPD pair: both halves read before either writes."""
     halves = [(vector_meaning(half, settings), _readers(half)) for half in (first, second)]
-    writers = [*_writers(first), *_writers(second)]
+    writers = [_writer(half.results[0], False) for half in (first, second)]
 
-    def step(wave: Wave) -> None:
+    def execute(wave: Wave) -> None:
         results = [evaluate([read(wave) for read in readers])[0] for evaluate, readers in halves]
         for write, result in zip(writers, results, strict=True):
             write(wave, wave.active, result)
 
-    return step
+    return execute
 
 
 def _readers(instruction: Instruction) -> list[Reader]:
     assert instruction.spec.definition
     pairs = zip(instruction.operands, instruction.spec.definition.parameters, strict=False)
     return [(mask_reader if parameter.type == "mask" else vector_reader)(each.source) for each, parameter in pairs]
-
-
-def _writers(instruction: Instruction) -> list[_Writer]:
-    return [_writer(result, "writes_exec" in instruction.spec.traits) for result in instruction.results]
 
 
 def _writer(result: Result, also_exec: bool) -> _Writer:

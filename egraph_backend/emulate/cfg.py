@@ -1,4 +1,4 @@
-"""The instructions that control flow can reach from a program's first byte, in basic blocks."""
+"""The control-flow graph of encoded code: the instructions that can be reached from its first byte."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
@@ -10,8 +10,10 @@ from ..asm.decode import decode_at
 from ..machine.instruction import Instruction
 from ..machine.locations import Const, Reg
 from ..machine.machine import Machine
+from ..machine.specs import Spec
 from ..support.errors import InputError, UnsupportedError
-from .footprint import Footprint, footprint, register_set
+from .counters import Queue, queues_of
+from .register_sets import register_set
 
 _DEALLOCATE = 3  # a message
 
@@ -20,14 +22,22 @@ class Decoded(NamedTuple):
     offset: int
     following: int  # the offset of the next instruction
     instruction: Instruction
-    footprint: Footprint
+    spec: Spec
+    reads: int  # the register set of the operands; not the exec that every vector instruction obeys
+    writes: int
+    queues: tuple[Queue, ...]  # if any, the results arrive later
 
     @property
     def name(self) -> str:
-        return self.instruction.spec.name
+        return self.spec.name
+
+    def conflicts(self, loading: int, queue: Queue) -> int:
+        """Which registers of a load in flight it touches. Loads of one queue may overwrite each other, in order."""
+        follows = queue.in_order and self.queues == (queue,)
+        return loading & (self.reads if follows else self.reads | self.writes)
 
     def __str__(self) -> str:
-        return f"{self.instruction.spec.mnemonic} at {self.offset:#x}"
+        return f"{self.spec.mnemonic} at {self.offset:#x}"
 
 
 @frozen(eq=False)
@@ -74,16 +84,14 @@ def decode_cfg(code: bytes, machine: Machine) -> Cfg:
         while offset not in decoded:
             if not 0 <= offset < len(code):
                 raise InputError(f"control flow leaves the code, at offset {offset:#x}")
-            instruction, size = decode_at(code, offset, machine)
-            line.append(Decoded(offset, offset + size, instruction, footprint(instruction, machine)))
-            decoded[offset] = line[-1]
-            if _ends_block(instruction):
+            line.append(decoded.setdefault(offset, _decode(code, offset, machine)))
+            if _ends_block(line[-1].spec):
                 exits[offset] = _exits(line)
                 successors = [each for each in exits[offset] if each is not None]
                 leaders.update(successors)
                 waiting += successors
                 break
-            offset += size
+            offset = line[-1].following
         else:
             leaders.add(offset)
 
@@ -96,20 +104,26 @@ def decode_cfg(code: bytes, machine: Machine) -> Cfg:
     return Cfg(machine, {offset: block(offset) for offset in sorted(leaders)})
 
 
+def _decode(code: bytes, offset: int, machine: Machine) -> Decoded:
+    instruction, size = decode_at(code, offset, machine)
+    halves = [instruction, instruction.partner] if instruction.partner else [instruction]
+    reads = register_set(operand.source for half in halves for operand in half.operands)
+    writes = register_set(result.target for half in halves for result in half.results)
+    if "writes_exec" in instruction.spec.traits:
+        writes |= register_set([machine.exec])
+    return Decoded(offset, offset + size, instruction, instruction.spec, reads, writes, queues_of(instruction, machine))
+
+
 def uses_dpp(instruction: Instruction) -> bool:
     return instruction.form is not None and "dpp" in instruction.form.encoding
 
 
 def releases_vgprs(instruction: Instruction, machine: Machine) -> bool:
-    return (
-        machine.has("dealloc_vgprs")
-        and instruction.spec.name == "s_sendmsg"
-        and instruction.fields.get("imm") == _DEALLOCATE
-    )
+    is_message = instruction.spec.name == "s_sendmsg"
+    return is_message and machine.has("dealloc_vgprs") and instruction.fields.get("imm") == _DEALLOCATE
 
 
-def _ends_block(instruction: Instruction) -> bool:
-    spec = instruction.spec
+def _ends_block(spec: Spec) -> bool:
     return "branch" in spec.traits or "writes_mode" in spec.traits or spec.name in ("s_barrier", "s_endpgm")
 
 
@@ -117,7 +131,7 @@ def _exits(line: Sequence[Decoded]) -> tuple[int | None, int | None]:
     last = line[-1]
     if last.name == "s_setpc_b64":
         return _far_target(line), None
-    taken = last.instruction.fields["target"] if "branch" in last.instruction.spec.traits else None
+    taken = last.instruction.fields["target"] if "branch" in last.spec.traits else None
     return taken, None if last.name in ("s_branch", "s_endpgm") else last.following
 
 
@@ -126,12 +140,12 @@ def _far_target(line: Sequence[Decoded]) -> int:
     pair = line[-1].instruction.operands[0].source
     low_word = register_set([pair.part(0, 4)]) if isinstance(pair, Reg) else 0
     distance = 0
-    for each in reversed([each for each in line if each.footprint.writes & low_word]):
+    for each in reversed([each for each in line if each.writes & low_word]):
         sources = [operand.source for operand in each.instruction.operands]
         constants = [source.value for source in sources if isinstance(source, Const)]
         if each.name == "s_getpc_b64":
             return (each.following + distance) % 2**32
-        if each.name in ("s_add_u32", "s_addc_u32") and len(constants) == 1 and each.footprint.reads == low_word:
+        if each.name in ("s_add_u32", "s_addc_u32") and len(constants) == 1 and each.reads == low_word:
             distance += constants[0]
         elif (each.name, constants) != ("s_bitset0_b32", [0]):  # SCC may travel in the lowest bit
             break

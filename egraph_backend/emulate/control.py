@@ -1,4 +1,4 @@
-"""The instructions that steer a wave: branches, barriers, waits and hardware registers."""
+"""The instructions that control a wave: branches, barriers, waits and hardware registers."""
 
 from ..launch.dispatch import CODE_ADDRESS
 from ..launch.errors import Fault
@@ -8,7 +8,7 @@ from ..machine.machine import Machine
 from .cfg import releases_vgprs
 from .counters import wait_limits
 from .operands import defined_scalar, register, scalar
-from .wave import State, Step, Wave
+from .wave import Executor, State, Wave
 
 _MODE, _FLAT_SCRATCH_LO, _FLAT_SCRATCH_HI = 1, 20, 21
 _DX10_CLAMP = 1 << 8  # the one bit of MODE that is set above the float mode
@@ -19,17 +19,19 @@ _WITHOUT_EFFECT = (
 )  # fmt: skip
 
 
-def control_step(instruction: Instruction, following: int, machine: Machine) -> Step | None:
-    """None if it does nothing. `following` is the offset of the next instruction."""
+def control_executor(instruction: Instruction, following: int, machine: Machine) -> Executor:
+    """`following` is the offset of the next instruction."""
     name, imm = instruction.spec.name, instruction.fields.get("imm", 0)
     source = instruction.operands[0].source if instruction.operands else None
     if name in _WITHOUT_EFFECT or releases_vgprs(instruction, machine):
-        return None
+        return lambda wave: None
     if name.startswith("s_waitcnt"):
         limits = wait_limits(instruction, machine)
         return lambda wave: wave.loads.wait(limits)
     if name.startswith("s_cbranch"):
-        condition = machine.exec if "_exec" in name else machine.vcc if "_vcc" in name else source
+        condition = (
+            machine.exec if "reads_exec" in instruction.spec.traits else machine.vcc if "_vcc" in name else source
+        )
         return _conditional_branch(condition, instruction.fields["target"], if_set=name.endswith(("1", "nz")))
     match name:
         case "s_branch":
@@ -51,15 +53,15 @@ def control_step(instruction: Instruction, following: int, machine: Machine) -> 
     raise Fault("it has no meaning in a compute shader")
 
 
-def _conditional_branch(condition: Source | None, target: int, *, if_set: bool) -> Step:
-    def step(wave: Wave) -> None:
+def _conditional_branch(condition: Source | None, target: int, *, if_set: bool) -> Executor:
+    def execute(wave: Wave) -> None:
         value, poison = scalar(wave, condition)
         if poison and not value & ~poison:
             raise Fault("the condition is undefined")
         if bool(value) == if_set:
             wave.pc = target
 
-    return step
+    return execute
 
 
 def _jump(wave: Wave, target: int) -> None:
@@ -77,13 +79,10 @@ def _register_field(imm: int) -> tuple[int, int, int]:
 
 def _set_register(wave: Wave, imm: int, value: int) -> None:
     number, first, width = _register_field(imm)
+    is_flat_scratch = number in (_FLAT_SCRATCH_LO, _FLAT_SCRATCH_HI) and wave.machine.has("flat_scratch_hwreg")
     if number == _MODE:
         _set_mode(wave, value, first, width)
-    elif (
-        number in (_FLAT_SCRATCH_LO, _FLAT_SCRATCH_HI)
-        and wave.machine.has("flat_scratch_hwreg")
-        and (first, width) == (0, 32)
-    ):
+    elif is_flat_scratch and (first, width) == (0, 32):
         wave.write_scalar(wave.flat_scratch.part(4 * (number - _FLAT_SCRATCH_LO), 4), value)
     else:
         raise Fault(f"hardware register {number} is not emulated")

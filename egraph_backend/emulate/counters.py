@@ -1,5 +1,6 @@
 """The wait counters: which memory instructions each counts, and what a wait demands of them."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..machine.instruction import Instruction
@@ -14,9 +15,9 @@ class Queue(NamedTuple):
     counter: str
     in_order: bool
 
-    def has_finished(self, younger: int, limit: int) -> bool:
-        """Is an instruction done, with `younger` issued to this queue since, once the counter is down to `limit`?"""
-        return limit <= younger if self.in_order else limit == 0
+    def has_finished(self, younger: int, limits: Mapping[str, int]) -> bool:
+        """Is an instruction done, with `younger` issued to this queue since, once the counters are down to `limits`?"""
+        return self.counter in limits and limits[self.counter] <= (younger if self.in_order else 0)
 
     def wait_for(self, younger: int) -> str:
         return f"{self.counter}({younger if self.in_order else 0})"
@@ -38,7 +39,7 @@ def queues_of(instruction: Instruction, machine: Machine) -> tuple[Queue, ...]:
         case Unit.VMEM:
             returns = any(result.target for result in instruction.results)
             queue = VECTOR_QUEUE if returns or not machine.has("store_counter") else STORE_QUEUE
-            if instruction.spec.name.startswith("flat_"):  # it may go to the LDS or to memory
+            if "flat" in instruction.spec.traits:  # it may go to the LDS or to memory
                 in_order = machine.has("flat_in_order")
                 return Queue("flat", queue.counter, in_order), Queue("flat", "lgkmcnt", in_order)
             return (queue,)

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..launch.errors import Fault
+from .cfg import Decoded
 from .counters import Queue
-from .footprint import SGPRS, Footprint, first_name
+from .register_sets import SGPRS, first_name
 
 
 class _Load(NamedTuple):
@@ -24,24 +25,23 @@ class LoadsInFlight:
         self._loads: list[_Load] = []
         self._issued: Counter[Queue] = Counter()
 
-    def issue(self, offset: int, footprint: Footprint, lanes: int) -> None:
-        for queue in footprint.queues:
+    def issue(self, decoded: Decoded, lanes: int) -> None:
+        for queue in decoded.queues:
             self._issued[queue] += 1
-            if footprint.writes:
-                self._loads.append(_Load(offset, footprint.writes, lanes, queue, self._issued[queue]))
-        self.registers |= footprint.writes
+            if decoded.writes:
+                self._loads.append(_Load(decoded.offset, decoded.writes, lanes, queue, self._issued[queue]))
+        self.registers |= decoded.writes
 
     def wait(self, limits: Mapping[str, int]) -> None:
         loads, self._loads, self.registers = self._loads, [], 0
         for load in loads:
-            limit = limits.get(load.queue.counter)
-            if limit is None or not load.queue.has_finished(self._younger(load), limit):
+            if not load.queue.has_finished(self._younger(load), limits):
                 self._loads.append(load)
                 self.registers |= load.registers
 
-    def check(self, footprint: Footprint, lanes: int) -> None:
+    def check(self, decoded: Decoded, lanes: int) -> None:
         for load in reversed(self._loads):
-            touched = footprint.conflicts(load.registers, load.queue)
+            touched = decoded.conflicts(load.registers, load.queue)
             if touched and (lanes & load.lanes or touched & SGPRS or not self._lanes_are_independent):
                 wait = load.queue.wait_for(self._younger(load))
                 raise Fault(f"the load at {load.offset:#x} may not have written {first_name(touched)}; it needs {wait}")

@@ -96,8 +96,8 @@ def _on_lanes(shape: _Shape) -> VectorMeaning:
         return [(values, poison if np.count_nonzero(poison) else None) for values, poison in results]
 
     def evaluate_partial(operands: Sequence[Bits]) -> list[Bits]:
-        *results, (undefined, doubt) = evaluate(operands)
-        undefined = undefined if doubt is None else undefined | doubt
+        *results, (undefined, undefined_poison) = evaluate(operands)
+        undefined = undefined if undefined_poison is None else undefined | undefined_poison
         if not np.count_nonzero(undefined):
             return results
         return [

@@ -12,36 +12,36 @@ from ..launch.errors import Fault
 from ..launch.memory import Indices, Origin, in_lane_order
 from ..machine.instruction import Instruction
 from ..machine.locations import Reg
-from .addressing import ADDRESSING, Access, scalar_access
+from .addressing import ADDRESSING, Addresses, scalar_access
 from .meanings import named_vector_meaning
 from .operands import register
 from .vgprs import Bits, sign_extended
-from .wave import Step, Wave
+from .wave import Executor, Wave
 
 _ADDRESS_OPERANDS = {"buffer": 3, "flat": 2, "global": 2, "scratch": 2, "ds": 1}
 
 
-def scalar_load_step(instruction: Instruction) -> Step:
+def scalar_load_executor(instruction: Instruction) -> Executor:
     target = register(instruction.results[0].target)
 
-    def step(wave: Wave) -> None:
+    def execute(wave: Wave) -> None:
         address, count = scalar_access(instruction, target.size // 4, wave)
         value = poison = 0
         if count:
-            words = wave.surroundings.memory.load(np.array([address], np.uint64), 4, count)
+            words = wave.context.memory.load(np.array([address], np.uint64), 4, count)
             value, poison = (int.from_bytes(each.astype("<u4").tobytes(), "little") for each in words)
         wave.write_scalar(target, value, poison)
 
-    return step
+    return execute
 
 
-def vector_memory_step(instruction: Instruction, site: int, settings: Settings) -> Step:
+def vector_memory_executor(instruction: Instruction, site: int, settings: Settings) -> Executor:
     traits = instruction.spec.traits
     if "load" in traits:
-        step = _load(instruction)
+        execute = _load(instruction)
     else:
-        step = _store(instruction, site) if "store" in traits else _atomic(instruction, site, settings)
-    return lambda wave: step(wave) if wave.active.mask else None
+        execute = _store(instruction, site) if "store" in traits else _atomic(instruction, site, settings)
+    return lambda wave: execute(wave) if wave.active.mask else None
 
 
 def _family(instruction: Instruction) -> str:
@@ -52,7 +52,7 @@ def _data(instruction: Instruction) -> list[Reg]:
     return [register(each.source) for each in instruction.operands[_ADDRESS_OPERANDS[_family(instruction)] :]]
 
 
-def _locators(instruction: Instruction, length: int) -> list[Callable[[Wave], Access]]:
+def _locators(instruction: Instruction, length: int) -> list[Callable[[Wave], Addresses]]:
     """One, or two for the LDS instructions that take a pair of elements."""
     fields, addressing = instruction.fields, ADDRESSING[_family(instruction)]
     offsets = [fields.get("offset", 0)]
@@ -65,7 +65,7 @@ def _words(reg: Reg) -> list[Reg]:
     return [reg.part(start, min(reg.size, 4)) for start in range(0, reg.size, 4)]
 
 
-def _load(instruction: Instruction) -> Step:
+def _load(instruction: Instruction) -> Executor:
     traits, result = instruction.spec.traits, instruction.results[0]
     target = register(result.target)
     narrow = traits.get("zero_extends") or traits.get("sign_extends")
@@ -73,19 +73,19 @@ def _load(instruction: Instruction) -> Step:
     size, count = min(length, 4), max(length // 4, 1)
     locators, words = _locators(instruction, length), _words(target)
 
-    def step(wave: Wave) -> None:
+    def execute(wave: Wave) -> None:
         rows = [row for locate in locators for row in _read(locate(wave), size, count)]
         for word, (values, poison) in zip(words, rows, strict=True):
             if "sign_extends" in traits:
                 values, poison = sign_extended(values, size), sign_extended(poison, size)
             wave.vgprs.write(word, wave.active, _in_active_lanes(wave, values, poison), result.unused)
 
-    return step
+    return execute
 
 
-def _read(access: Access, size: int, count: int) -> list[tuple[Lanes, Lanes]]:
+def _read(access: Addresses, size: int, count: int) -> list[tuple[Lanes, Lanes]]:
     """The values and the poison of each element. What is out of bounds is zero."""
-    if access.room is None and (access.stride == 4 or count == 1):
+    if access.in_bounds is None and (access.stride == 4 or count == 1):
         return list(zip(*access.memory.load(access.addresses, size, count), strict=True))
     values, poison = np.zeros((2, count, len(access.addresses)), np.uint64)
     for index, (inside, addresses) in enumerate(access.elements(size, count)):
@@ -101,21 +101,21 @@ def _in_active_lanes(wave: Wave, values: Lanes, poison: Lanes) -> Bits:
     return values, poison if np.count_nonzero(poison) else None
 
 
-def _store(instruction: Instruction, site: int) -> Step:
+def _store(instruction: Instruction, site: int) -> Executor:
     data = _data(instruction)
     size, parts = min(data[0].size, 4), list(zip(_locators(instruction, data[0].size), map(_words, data), strict=True))
 
-    def step(wave: Wave) -> None:
+    def execute(wave: Wave) -> None:
         for locate, words in parts:
             access, (values, poison) = locate(wave), _of_active_lanes(wave, words)
-            if access.room is None and (access.stride == 4 or len(words) == 1):
+            if access.in_bounds is None and (access.stride == 4 or len(words) == 1):
                 _write(wave, site, access, wave.active.indices, access.addresses, size, (values, poison))
                 continue
             for index, (inside, addresses) in enumerate(access.elements(size, len(words))):
                 bits = values[index, inside], None if poison is None else poison[index, inside]
                 _write(wave, site, access, wave.active.indices[inside], addresses, size, bits)
 
-    return step
+    return execute
 
 
 def _of_active_lanes(wave: Wave, regs: Sequence[Reg]) -> Bits:
@@ -127,19 +127,19 @@ def _of_active_lanes(wave: Wave, regs: Sequence[Reg]) -> Bits:
     return values, np.array([(np.zeros_like(row) if poison is None else poison)[lanes] for row, poison in rows])
 
 
-def _write(wave: Wave, site: int, access: Access, lanes: Indices, addresses: Lanes, size: int, bits: Bits) -> None:
-    (values, poison), around = bits, wave.surroundings
+def _write(wave: Wave, site: int, access: Addresses, lanes: Indices, addresses: Lanes, size: int, bits: Bits) -> None:
+    (values, poison), context = bits, wave.context
     if access.is_private:
         if access.overflow:
             raise Fault(access.overflow)
         access.memory.store(addresses, size, values, poison)
         return
-    if poison is not None and poison.any() and not (around.dispatch and around.dispatch.seeded):
+    if poison is not None and poison.any() and not (context.dispatch and context.dispatch.has_random_inputs):
         raise Fault(f"lane {lanes[np.nonzero(poison)[-1].min()]} stores undefined bits")
-    access.memory.store(addresses, size, values, poison, Origin(site, around.workgroup, around.index, lanes))
+    access.memory.store(addresses, size, values, poison, Origin(site, context.workgroup, context.index, lanes))
 
 
-def _atomic(instruction: Instruction, site: int, settings: Settings) -> Step:
+def _atomic(instruction: Instruction, site: int, settings: Settings) -> Executor:
     traits, operands = instruction.spec.traits, _atomic_operands(instruction)
     target = register(instruction.results[0].target) if any(each.target for each in instruction.results) else None
     size = operands[0].size if operands else 4
@@ -150,7 +150,7 @@ def _atomic(instruction: Instruction, site: int, settings: Settings) -> Step:
     )
     (locate,) = _locators(instruction, size)
 
-    def step(wave: Wave) -> None:
+    def execute(wave: Wave) -> None:
         access, lanes = locate(wave), wave.active.indices
         inside, addresses = next(access.elements(size, 1))
         if "counts_lanes" in traits:
@@ -168,7 +168,7 @@ def _atomic(instruction: Instruction, site: int, settings: Settings) -> Step:
         if target:
             wave.vgprs.write(target, wave.active, _in_active_lanes(wave, *returned))
 
-    return step
+    return execute
 
 
 def _atomic_operands(instruction: Instruction) -> list[Reg]:

@@ -5,7 +5,7 @@ It follows aco_live_var_analysis.cpp, and shares nothing with the compiler's lim
 
 from ..launch.errors import Fault
 from .cfg import Cfg
-from .footprint import VGPRS, highest_vgpr
+from .register_sets import VGPRS, highest_vgpr
 from .vgprs import VGPR_COUNT
 
 _SIMDS = 4  # of a CU; from GFX10 of a WGP, which RADV gives a compute shader
@@ -19,7 +19,7 @@ def require_workgroup_fits(cfg: Cfg, invocations: int) -> None:
     if machine.wave_size == 32:
         size, granule = 2 * size, 2 * granule
     waves = -(-invocations // (machine.wave_size * _SIMDS))
-    used = max((highest_vgpr(each.footprint.reads | each.footprint.writes) + 1 for each in cfg), default=0)
+    used = max((highest_vgpr(each.reads | each.writes) + 1 for each in cfg), default=0)
     own = min(used, first_shared_vgpr(cfg))
     shared = _SHARED_BLOCK * (own < used)
     room = min((size // waves - shared // 2) // granule * granule, VGPR_COUNT - shared)
@@ -41,10 +41,10 @@ def first_shared_vgpr(cfg: Cfg) -> int:
     written = moved_in = moved_out = 0
     for each in cfg:
         fields = each.instruction.fields
-        written |= each.footprint.writes & VGPRS
+        written |= each.writes & VGPRS
         if each.name == "v_mov_b32" and fields.get("dpp_ctrl") == _QUAD_IDENTITY:
-            moved_in |= each.footprint.writes * (fields.get("row_mask") == _HIGH_ROWS)
-            moved_out |= (each.footprint.reads & ~each.footprint.writes) * (fields.get("row_mask") == _LOW_ROWS)
+            moved_in |= each.writes * (fields.get("row_mask") == _HIGH_ROWS)
+            moved_out |= (each.reads & ~each.writes) * (fields.get("row_mask") == _LOW_ROWS)
     crossing, first = moved_in & moved_out, highest_vgpr(written) - 1
     is_shared = crossing and highest_vgpr(crossing) == first + 1
     return first if is_shared and first % cfg.machine.chip.vgpr_file.granule == 0 else VGPR_COUNT

@@ -68,4 +68,4 @@ def as_bits(value: int, poison: int) -> Bits:
 
 
 def _bit_of_each_lane(wave: Wave, mask: int) -> Lanes:
-    return unpack(mask & wave.everyone.mask, wave.machine.wave_size).astype(np.uint64)
+    return unpack(mask & wave.all_lanes.mask, wave.machine.wave_size).astype(np.uint64)

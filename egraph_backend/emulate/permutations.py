@@ -19,7 +19,7 @@ _NO_LANE = -1
 
 def gather(wave: Wave, reg: Reg, sources: Indices, *, from_inactive: bool) -> tuple[Bits, Flags]:
     """Each lane reads `reg` in the lane that `sources` names. The flags say which could; the others get zero."""
-    readable = wave.everyone if from_inactive else wave.active
+    readable = wave.all_lanes if from_inactive else wave.active
     values, poison = wave.vgprs.read(reg, readable)
     valid = readable.flags[sources] & (sources != _NO_LANE)
     if poison is not None:
@@ -74,6 +74,7 @@ def _dpp_sources(control: int) -> Indices:
     return sources
 
 
+@cache
 def swizzle_sources(offset: int, *, has_modes: bool) -> Indices:
     lane = np.arange(64)
     half, mask = lane & 32, offset & 31

@@ -7,15 +7,13 @@ import numpy as np
 
 from ..launch import dispatch as layout
 from ..launch.errors import OutOfSteps
-from ..launch.memory import GlobalMemory, LocalMemory, Page
+from ..launch.memory import UNDEFINED, GlobalMemory, LocalMemory
 from ..machine.loading import load_machine
 from ..machine.locations import File, Reg, sgpr, vgpr
 from ..machine.machine import Machine
 from .executable import Executable
 from .occupancy import require_workgroup_fits
-from .wave import State, Surroundings, Wave
-
-_LDS_SIZE = 65536
+from .wave import LDS_SIZE, State, Wave, WaveContext
 
 
 def emulate(dispatch: layout.Dispatch, code: bytes) -> Wave | None:
@@ -28,18 +26,18 @@ def emulate(dispatch: layout.Dispatch, code: bytes) -> Wave | None:
     for group in dispatch.workgroups():
         waves = []
         for start in group.waves:
-            surroundings = Surroundings(dispatch.memory, group.shared, group.id, start.index, dispatch)
-            last = Wave(machine, abi.float_mode, surroundings, executable.first_shared_vgpr)
+            context = WaveContext(dispatch.memory, group.shared, group.id, start.index, dispatch)
+            last = Wave(machine, abi.float_mode, context, executable.first_shared_vgpr)
             _enter(last, start)
             waves.append(last)
         while waves:
             for wave in waves:
-                executable.run(wave, dispatch.spend)
+                executable.run(wave, dispatch.count_steps)
             waves = [wave for wave in waves if wave.state is State.AT_BARRIER]
     return last
 
 
-def _enter(wave: Wave, start: layout.Wave) -> None:
+def _enter(wave: Wave, start: layout.WaveLaunch) -> None:
     wave.write_scalar(wave.machine.exec, (1 << start.lanes) - 1)
     if wave.machine.has("architected_scratch"):
         wave.write_scalar(wave.flat_scratch, start.scratch_address)
@@ -64,23 +62,23 @@ def run_wave(
 
     The wave has the whole LDS. The default memory has only scratch, at `launch.dispatch.SCRATCH`.
     """
-    memory = memory or GlobalMemory(lambda address: Page(0, 0xFF) if address in layout.SCRATCH else None)
+    memory = memory or GlobalMemory(lambda address: UNDEFINED if address in layout.SCRATCH else None)
     executable, steps = Executable(code, machine), 0
-    wave = Wave(machine, float_mode, Surroundings(memory, LocalMemory(_LDS_SIZE)), executable.first_shared_vgpr)
+    wave = Wave(machine, float_mode, WaveContext(memory, LocalMemory(LDS_SIZE)), executable.first_shared_vgpr)
     wave.write_scalar(wave.flat_scratch, layout.SCRATCH.start)
     for reg, value in registers.items():
         if reg.file is File.VGPR:
-            wave.vgprs.write(reg, wave.everyone, (np.array(value, np.uint64, ndmin=1), None))
+            wave.vgprs.write(reg, wave.all_lanes, (np.array(value, np.uint64, ndmin=1), None))
         else:
             assert isinstance(value, int)
             wave.write_scalar(reg, value)
 
-    def spend(count: int) -> None:
+    def count_steps(count: int) -> None:
         nonlocal steps
         steps += count
         if steps > max_steps:
             raise OutOfSteps(f"the wave did not end within {max_steps:,} steps")
 
     while wave.state is not State.ENDED:
-        executable.run(wave, spend)
+        executable.run(wave, count_steps)
     return wave

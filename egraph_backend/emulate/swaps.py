@@ -1,45 +1,44 @@
 """Keeps poison exact where three XORs swap two registers.
 
 Bit by bit, `a ^ b ^ b` is undefined wherever `b` is. Within a block it is easy to see that it is just `a`: so the
-poison of `a` is put aside when `a` is read, and given to the result.
+poison of `a` is saved when `a` is read, and given to the result.
 """
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..machine.instruction import Instruction, Operand
-from ..machine.locations import EXEC, File, Reg, sgpr
+from ..machine.locations import File, Reg
 from ..machine.specs import DstUnused
 from .cfg import Decoded, uses_dpp
-from .footprint import register_set
 from .operands import register
-from .wave import Step, Wave
+from .register_sets import EXEC_SET, register_set
+from .wave import Executor, Wave
 
 _XORS = ("s_xor_b32", "s_xor_b64", "v_xor_b32", "v_xor_b16")
-_EXEC = register_set([sgpr(EXEC, 2)])
 
 
-class _Reading(NamedTuple):
+class _Use(NamedTuple):
     """What a register held just before an instruction."""
 
     offset: int
     reg: Reg
 
 
-def keep_swaps_exact(code: Sequence[Decoded], steps: dict[int, Step]) -> None:
-    """Wraps some of the steps, which are keyed by offset."""
+def keep_swaps_exact(code: Sequence[Decoded], executors: dict[int, Executor]) -> None:
+    """Wraps some of the executors, which are keyed by offset."""
     for xor, original in _cancellations(code):
-        steps[original.offset] = _putting_aside(steps[original.offset], original)
-        steps[xor.offset] = _restoring(steps[xor.offset], original, register(xor.instruction.results[0].target))
+        executors[original.offset] = _saving(executors[original.offset], original)
+        executors[xor.offset] = _restoring(executors[xor.offset], original, register(xor.instruction.results[0].target))
 
 
-def _cancellations(code: Sequence[Decoded]) -> Iterator[tuple[Decoded, _Reading]]:
-    terms: dict[Reg, frozenset[_Reading]] = {}  # each register holds the XOR of these
+def _cancellations(code: Sequence[Decoded]) -> Iterator[tuple[Decoded, _Use]]:
+    terms: dict[Reg, frozenset[_Use]] = {}  # each register holds the XOR of these
     for each in code:
-        result: frozenset[_Reading] = frozenset()
+        result: frozenset[_Use] = frozenset()
         for source in _xor_sources(each.instruction):
-            result ^= terms.setdefault(source, frozenset([_Reading(each.offset, source)]))
-        if each.footprint.writes & _EXEC:
+            result ^= terms.setdefault(source, frozenset([_Use(each.offset, source)]))
+        if each.writes & EXEC_SET:
             terms = {reg: held for reg, held in terms.items() if reg.file is not File.VGPR}
         for reg in [reg for reg in terms if _overwrites(each, reg)]:
             del terms[reg]
@@ -60,7 +59,7 @@ def _xor_sources(instruction: Instruction) -> list[Reg]:
 
 
 def _overwrites(each: Decoded, reg: Reg) -> bool:
-    if not each.footprint.writes & register_set([reg]):
+    if not each.writes & register_set([reg]):
         return False
     target, unused, _ = each.instruction.results[0] if len(each.instruction.results) == 1 else (None, None, None)
     if isinstance(target, Reg) and target.size < 4 and unused is DstUnused.KEEP and not each.instruction.partner:
@@ -68,25 +67,25 @@ def _overwrites(each: Decoded, reg: Reg) -> bool:
     return True
 
 
-def _putting_aside(step: Step, reading: _Reading) -> Step:
+def _saving(execute: Executor, use: _Use) -> Executor:
     def wrapped(wave: Wave) -> None:
-        if reading.reg.file is File.VGPR:
-            wave.lane_poison_aside[reading] = wave.vgprs.read(reading.reg, wave.active)[1]
+        if use.reg.file is File.VGPR:
+            wave.saved_lane_poison[use] = wave.vgprs.read(use.reg, wave.active)[1]
         else:
-            wave.scalar_poison_aside[reading] = wave.read_scalar(reading.reg)[1]
-        step(wave)
+            wave.saved_scalar_poison[use] = wave.read_scalar(use.reg)[1]
+        execute(wave)
 
     return wrapped
 
 
-def _restoring(step: Step, reading: _Reading, target: Reg) -> Step:
+def _restoring(execute: Executor, use: _Use, target: Reg) -> Executor:
     def wrapped(wave: Wave) -> None:
-        step(wave)
+        execute(wave)
         if target.file is File.VGPR:
             values, poison = wave.vgprs.read(target, wave.active)
             if poison is not None:
-                wave.vgprs.write(target, wave.active, (values, wave.lane_poison_aside[reading]))
+                wave.vgprs.write(target, wave.active, (values, wave.saved_lane_poison[use]))
         else:
-            wave.write_scalar(target, wave.read_scalar(target)[0], wave.scalar_poison_aside[reading])
+            wave.write_scalar(target, wave.read_scalar(target)[0], wave.saved_scalar_poison[use])
 
     return wrapped

@@ -19,7 +19,7 @@ from .vgprs import GARBAGE, Vgprs
 
 _WORD = 0xFFFFFFFF
 _SGPR_COUNT = 128
-_LDS_SIZE = 65536
+LDS_SIZE = 65536
 # From GFX10 this is a hardware register, kept here behind the SGPRs.
 _FLAT_SCRATCH = _SGPR_COUNT
 
@@ -31,7 +31,7 @@ class State(Enum):
 
 
 @frozen(eq=False)
-class Surroundings:
+class WaveContext:
     memory: GlobalMemory
     lds: LocalMemory
     workgroup: tuple[int, int, int] = (0, 0, 0)
@@ -40,27 +40,27 @@ class Surroundings:
 
 
 class Wave:
-    def __init__(self, machine: Machine, float_mode: int, surroundings: Surroundings, first_shared_vgpr: int) -> None:
+    def __init__(self, machine: Machine, float_mode: int, context: WaveContext, first_shared_vgpr: int) -> None:
         self.machine = machine
         self.float_mode = float_mode
-        self.surroundings = surroundings
+        self.context = context
         self.state = State.RUNNING
         self.pc = 0  # a byte offset in the code
-        self.everyone = self.active = lane_set((1 << machine.wave_size) - 1, machine.wave_size)
+        self.all_lanes = self.active = lane_set((1 << machine.wave_size) - 1, machine.wave_size)
         self.flat_scratch = sgpr(machine.chip.flat_scratch or _FLAT_SCRATCH, 2)
         self.loads = LoadsInFlight(lanes_are_independent=not machine.has("loads_lock_all_lanes"))
         self.vgprs = Vgprs(machine.wave_size, first_shared_vgpr)
         # For swaps.py: the poison that a register had at an offset in the code.
-        self.lane_poison_aside: dict[tuple[int, Reg], Lanes | None] = {}
-        self.scalar_poison_aside: dict[tuple[int, Reg], int] = {}
+        self.saved_lane_poison: dict[tuple[int, Reg], Lanes | None] = {}
+        self.saved_scalar_poison: dict[tuple[int, Reg], int] = {}
         self._sgprs = [(GARBAGE, _WORD)] * (_SGPR_COUNT + 2)  # value and poison
         self._scc = (1, 1)
-        self.write_scalar(sgpr(EXEC, 2), self.everyone.mask)
+        self.write_scalar(sgpr(EXEC, 2), self.all_lanes.mask)
 
     @cached_property
     def spill_lds(self) -> LocalMemory:
         """What ACO spills to behind the shader's own LDS. Only the driver is told its size."""
-        return LocalMemory(_LDS_SIZE)
+        return LocalMemory(LDS_SIZE)
 
     def read_scalar(self, reg: Reg) -> tuple[int, int]:
         """The value and the poison of SCC, of part of an SGPR, or of any number of them."""
@@ -97,7 +97,7 @@ class Wave:
     def inspect(self, reg: Reg) -> tuple[Lanes, Lanes]:
         """The values and the poison of up to 8 bytes: an element for each lane of a VGPR, or else just one."""
         if reg.file is File.VGPR:
-            values, poison = self.vgprs.read(reg, self.everyone)
+            values, poison = self.vgprs.read(reg, self.all_lanes)
             return values, np.zeros_like(values) if poison is None else poison
         value, undefined = self.read_scalar(reg)
         return np.array([value], np.uint64), np.array([undefined], np.uint64)
@@ -108,4 +108,4 @@ class Wave:
         return [None if undefined else value for value, undefined in zip(values.tolist(), poison, strict=True)]
 
 
-Step = Callable[[Wave], None]  # an instruction, ready to run
+Executor = Callable[[Wave], None]  # runs one instruction

@@ -9,33 +9,35 @@ from attrs import evolve
 from ..lang.lane_integers import Lanes
 from ..launch.errors import Fault
 from ..launch.memory import Origin, in_lane_order
-from ..nir.intrinsics import INTRINSICS, Effect
+from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic
-from .addresses import Target, data_sources, locate
+from .addresses import Pointers, data_sources, locate
 from .arithmetic import Arithmetic
-from .state import ZERO, Access, Bits, Vector, WaveState, ones, splat
+from .state import ZERO, Bits, LaneAccess, Vector, WaveState, ones, splat
 from .subgroups import Handler
 
 
-def _pieces(state: WaveState, intrinsic: Intrinsic, target: Target, size: int, components: range) -> Iterator[Access]:
+def _pieces(
+    state: WaveState, intrinsic: Intrinsic, target: Pointers, size: int, components: range
+) -> Iterator[LaneAccess]:
     """The parts of the access that are in range. Each word of a buffer is in or out by itself, as in the hardware;
     other memory may end within a word."""
     first, length = components.start * size, len(components) * size
     offsets = target.offsets + np.uint64(_offset_of(intrinsic, size, components.start))
     addresses, end = target.start + offsets, int(offsets.max()) + length
     if target.limit is None or end <= target.limit:
-        yield Access(intrinsic, target.memory, state.lanes, addresses, size, len(components), first)
+        yield LaneAccess(intrinsic, target.memory, state.lanes, addresses, size, len(components), first)
         return
     if end > 2**32 and target.robust:
-        raise state.fault(f"the offsets of `{intrinsic.name}` wrap around", intrinsic.line)
+        raise Fault(f"the offsets of `{intrinsic.name}` wrap around")
     unit = min(size, 4) if target.robust else 1
     for at in range(0, length, unit):
         inside = (offsets + np.uint64(at + unit) <= target.limit).nonzero()[0]
         if len(inside) < len(offsets) and not target.robust and intrinsic.info.effect is not Effect.LOAD:
-            raise state.fault(f"`{intrinsic.name}` writes beyond the {target.limit} bytes there are", intrinsic.line)
+            raise Fault(f"`{intrinsic.name}` writes beyond the {target.limit} bytes there are")
         if len(inside):
             moved = addresses[inside] + np.uint64(at)
-            yield Access(intrinsic, target.memory, state.lanes[inside], moved, unit, 1, first + at)
+            yield LaneAccess(intrinsic, target.memory, state.lanes[inside], moved, unit, 1, first + at)
 
 
 def _offset_of(intrinsic: Intrinsic, size: int, component: int) -> int:
@@ -53,24 +55,17 @@ def _runs(intrinsic: Intrinsic, components: int) -> list[range]:
     return [range(run[0], run[-1] + 1) for run in runs]
 
 
-def _read(state: WaveState, access: Access) -> tuple[Lanes, Lanes]:
+def _read(state: WaveState, access: LaneAccess) -> tuple[Lanes, Lanes]:
     state.observer.loading(state.wave, access)
-    try:
-        return access.memory.load(access.addresses, access.size, access.elements)
-    except Fault as fault:
-        raise state.fault(str(fault), access.intrinsic.line) from None
+    return access.memory.load(access.addresses, access.size, access.elements)
 
 
-def _write(state: WaveState, access: Access, values: Lanes, poison: Lanes) -> None:
-    line = access.intrinsic.line
-    if access.memory is state.dispatch.memory and not state.dispatch.seeded and np.count_nonzero(poison):
-        raise state.fault(f"`{access.intrinsic.name}` writes undefined bits", line)
+def _write(state: WaveState, access: LaneAccess, values: Lanes, poison: Lanes) -> None:
+    if access.memory is state.dispatch.memory and not state.dispatch.has_random_inputs and np.count_nonzero(poison):
+        raise Fault(f"`{access.intrinsic.name}` writes undefined bits")
     state.observer.storing(state.wave, access, values)
-    origin = Origin(line, state.wave.workgroup, state.wave.index, access.lanes)
-    try:
-        access.memory.store(access.addresses, access.size, values, poison, origin)
-    except Fault as fault:
-        raise state.fault(str(fault), line) from None
+    origin = Origin(state.line, state.wave.workgroup, state.wave.index, access.lanes)
+    access.memory.store(access.addresses, access.size, values, poison, origin)
 
 
 def _load(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
@@ -91,8 +86,8 @@ def _load(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
 
 
 def _store(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
-    data, size = state.read(intrinsic.sources[0]), intrinsic.sources[0].value.size // 8
-    target = locate(state, intrinsic)
+    source = intrinsic.roles["data"]
+    data, size, target = state.read(source), source.value.size // 8, locate(state, intrinsic)
     values, poison = np.array([each.value for each in data]), np.array([each.undefined for each in data])
     for run in _runs(intrinsic, len(data)):
         for access in _pieces(state, intrinsic, target, size, run):
@@ -105,7 +100,7 @@ def _store(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
 
 def _atomic(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic) -> Vector:
     data = [state.read(source)[0] for source in data_sources(intrinsic)]
-    return [_update(state, intrinsic, arithmetic, str(intrinsic.indices["atomic_op"]), data)]
+    return [_update(state, intrinsic, arithmetic, intrinsic.operation, data)]
 
 
 def _append(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic) -> Vector:
@@ -121,7 +116,7 @@ def _update(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic, oper
     size, target = intrinsic.result.size // 8, locate(state, intrinsic)
     inside = np.full(len(state.lanes), True) if target.limit is None else target.offsets + size <= target.limit
     if not target.robust and not inside.all():
-        raise state.fault(f"`{intrinsic.name}` writes beyond the {target.limit} bytes there are", intrinsic.line)
+        raise Fault(f"`{intrinsic.name}` writes beyond the {target.limit} bytes there are")
     if operation == "fadd":  # it rounds to nearest whatever the float mode, and outside the LDS it has no denormals
         flushes = arithmetic.settings.flush32 or target.memory is state.dispatch.memory
         arithmetic = evolve(arithmetic, settings=evolve(arithmetic.settings, flush32=flushes, rtz32=False, rtz16=False))
@@ -129,7 +124,7 @@ def _update(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic, oper
     values = np.zeros(len(state.active), np.uint64)
     poison = np.zeros_like(values)
     for turn in in_lane_order(addresses):
-        access = Access(intrinsic, target.memory, lanes[turn], addresses[turn], size, 1)
+        access = LaneAccess(intrinsic, target.memory, lanes[turn], addresses[turn], size, 1)
         (loaded,), (undefined,) = _read(state, access)
         values[access.lanes], poison[access.lanes] = loaded, undefined
         old = Bits(loaded, undefined if np.count_nonzero(undefined) else None)
@@ -156,10 +151,9 @@ def _updated(arithmetic: Arithmetic, operation: str, size: int, old: Bits, *data
     return alu(operation, old, data[0])
 
 
-_BY_EFFECT: dict[Effect, Handler] = {
+MEMORY_HANDLERS: dict[Effect, Handler] = {
     Effect.LOAD: _load,
     Effect.STORE: _store,
     Effect.ATOMIC: _atomic,
     Effect.APPEND: _append,
 }
-MEMORY_HANDLERS = {name: _BY_EFFECT[info.effect] for name, info in INTRINSICS.items() if info.space}

@@ -16,7 +16,7 @@ _WORD = np.uint64(0xFFFFFFFF)
 _MAX_ALIGNMENT = 16  # no instruction needs more
 
 
-class Target(NamedTuple):
+class Pointers(NamedTuple):
     """Each active lane points at `start` plus its offset. Bytes at offsets from `limit` up are out of range."""
 
     memory: Memory
@@ -36,58 +36,49 @@ def address_sources(intrinsic: Intrinsic) -> tuple[Source, ...]:
     return tuple(source for role, source in intrinsic.roles.items() if role not in ("compare", "data"))
 
 
-def locate(state: WaveState, intrinsic: Intrinsic) -> Target:
+def locate(state: WaveState, intrinsic: Intrinsic) -> Pointers:
     target = _locate(state, intrinsic)
     if target.limit is None:
-        _require_memory(state, intrinsic, target.start + target.offsets)
-    alignment = min(intrinsic.number("align_mul") or _natural_alignment(intrinsic), _MAX_ALIGNMENT)
+        addresses = target.start + target.offsets
+        require_canonical(addresses)
+        if "table" in intrinsic.info.sources and (result := intrinsic.result):
+            state.dispatch.driver_tables.require(int(addresses[0]), result.size // 8 * result.components, by_nir=True)
+    size = (intrinsic.result or intrinsic.roles["data"].value).size // 8
+    alignment = min(intrinsic.number("align_mul") or size, _MAX_ALIGNMENT)
     if intrinsic.name == "load_constant":  # Mesa aligns the offset, wherever the table begins
         alignment = gcd(alignment, intrinsic.number("base"))
     where = target.offsets if isinstance(target.memory, LocalMemory) else target.start + target.offsets
     if np.count_nonzero(where & np.uint64(alignment - 1) != intrinsic.number("align_offset") % alignment):
-        raise state.fault(f"the address of `{intrinsic.name}` lacks the alignment that it claims", intrinsic.line)
+        raise Fault(f"the address of `{intrinsic.name}` lacks the alignment that it claims")
     return target
 
 
-def _require_memory(state: WaveState, intrinsic: Intrinsic, addresses: Lanes) -> None:
-    try:
-        require_canonical(addresses)
-        if intrinsic.name == "load_smem_amd" and (result := intrinsic.result):
-            state.dispatch.driver_tables.require(int(addresses[0]), result.size // 8 * result.components, by_nir=True)
-    except Fault as fault:
-        raise state.fault(str(fault), intrinsic.line) from None
-
-
-def _natural_alignment(intrinsic: Intrinsic) -> int:
-    return (intrinsic.result or intrinsic.sources[0].value).size // 8
-
-
-def _locate(state: WaveState, intrinsic: Intrinsic) -> Target:
-    name, info, line, shader = intrinsic.name, intrinsic.info, intrinsic.line, state.dispatch.shader
+def _locate(state: WaveState, intrinsic: Intrinsic) -> Pointers:
+    info, shader = intrinsic.info, state.dispatch.shader
     sources, base = address_sources(intrinsic), np.uint64(intrinsic.number("base") % 2**32)
 
     def address(position: int) -> Lanes:
-        return state.defined(state.read(sources[position])[0], f"the address of `{name}`", line)[state.lanes]
+        return state.defined(state.read(sources[position])[0], f"the address of `{intrinsic.name}`")[state.lanes]
 
     offsets = address(-1) if sources else np.zeros(len(state.lanes), np.uint64)
     if "descriptor" in info.sources:
-        low, high, size = (state.uniform(word, "the descriptor", line) for word in state.read(sources[0])[:3])
+        low, high, size = (state.uniform(word, "the descriptor") for word in state.read(sources[0])[:3])
         if high << 32 > ADDRESS_MASK:
-            raise state.fault("the descriptor is not that of a plain buffer", line)
-        return Target(state.dispatch.memory, np.uint64(high << 32 | low), offsets, size, robust=True)
+            raise Fault("the descriptor is not that of a plain buffer")
+        return Pointers(state.dispatch.memory, np.uint64(high << 32 | low), offsets, size, robust=True)
     if "pointer" in info.sources:
-        return Target(state.dispatch.memory, address(0) + base, offsets, None)
+        return Pointers(state.dispatch.memory, address(0) + base, offsets, None)
     if "table" in info.sources:
-        pointer = state.uniform(state.read(sources[0])[0], "the pointer", line)
-        state.uniform(state.read(sources[1])[0], "the offset", line)
+        pointer = state.uniform(state.read(sources[0])[0], "the pointer")
+        state.uniform(state.read(sources[1])[0], "the offset")
         start = pointer if sources[0].value.size == 64 else state.dispatch.pointer(pointer)
-        return Target(state.dispatch.memory, np.uint64(start), offsets, None)
+        return Pointers(state.dispatch.memory, np.uint64(start), offsets, None)
     offsets = offsets + base & _WORD
     if info.space is Space.LDS:
-        return Target(state.shared, np.uint64(0), offsets, shader.shared_size)
+        return Pointers(state.shared, np.uint64(0), offsets, shader.shared_size)
     if info.space is Space.SCRATCH:
         starts = state.lanes.astype(np.uint64) * np.uint64(shader.scratch_size)
-        return Target(state.scratch, starts, offsets, shader.scratch_size)
+        return Pointers(state.scratch, starts, offsets, shader.scratch_size)
     data = shader.abi.constant_data
     limit = min(len(data), int(base) + intrinsic.number("range"))
-    return Target(LocalMemory(len(data), data), np.uint64(0), offsets, limit)
+    return Pointers(LocalMemory(len(data), data), np.uint64(0), offsets, limit)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..nir.intrinsics import Effect
 from ..nir.scalarize import Component, Literal, Scalar, scalarize
 from ..nir.shader import Alu, Constant, Instruction, Intrinsic, Undefined
 from .accesses import MEMORY_HANDLERS
@@ -21,18 +22,15 @@ def evaluator(instruction: Instruction, arithmetic: Arithmetic) -> Evaluator:
             constants = [splat(value, count) for value in instruction.values]
             return lambda _: constants
         case Undefined():
-            nothing = undefined(instruction.result.size, instruction.result.components, count)
-            return lambda _: nothing
+            poison = splat(ones(instruction.result.size), count).value
+            undefined = [Bits(np.zeros_like(poison), poison)] * instruction.result.components
+            return lambda _: undefined
         case Alu():
             components = [_scalar(each, instruction, arithmetic)[0] for each in scalarize(instruction)]
             return lambda state: [component(state) for component in components]
         case Intrinsic():
-            handler = _HANDLERS[instruction.name]
+            handler = _BY_EFFECT.get(instruction.info.effect) or _BY_NAME[instruction.name]
             return lambda state: handler(state, instruction, arithmetic)
-
-
-def undefined(size: int, components: int, lanes: int) -> Vector:
-    return [Bits(np.zeros(lanes, np.uint64), np.full(lanes, ones(size), np.uint64))] * components
 
 
 def _scalar(scalar: Scalar, alu: Alu, arithmetic: Arithmetic) -> tuple[Callable[[WaveState], Bits], int]:
@@ -83,18 +81,13 @@ def stops_wave(instruction: Instruction) -> bool:
     return isinstance(instruction, Intrinsic) and instruction.indices.get("execution_scope") == "WORKGROUP"
 
 
-def _numbers(of: Callable[[WaveState], tuple[int, ...]]) -> Handler:
+def _system_value(of: Callable[[WaveState], tuple[int, ...]]) -> Handler:
     return lambda state, *_: [splat(each, len(state.active)) for each in of(state)]
 
 
-_HANDLERS: dict[str, Handler] = {
-    "load_scalar_arg_amd": _argument,
-    "load_vector_arg_amd": _argument,
-    "load_workgroup_id": _numbers(lambda state: state.wave.workgroup),
-    "load_num_workgroups": _numbers(lambda state: state.dispatch.launch.groups),
-    "load_subgroup_id": _numbers(lambda state: (state.wave.index,)),
-    "barrier": _barrier,
-    "return_value": _return,
-    **MEMORY_HANDLERS,
-    **SUBGROUP_HANDLERS,
+_BY_EFFECT = MEMORY_HANDLERS | {Effect.ARGUMENT: _argument, Effect.BARRIER: _barrier, Effect.RETURN: _return}
+_BY_NAME = SUBGROUP_HANDLERS | {
+    "load_workgroup_id": _system_value(lambda state: state.wave.workgroup),
+    "load_num_workgroups": _system_value(lambda state: state.dispatch.launch.groups),
+    "load_subgroup_id": _system_value(lambda state: (state.wave.index,)),
 }

@@ -1,20 +1,19 @@
 """Runs a shader's control flow on masks of lanes.
 
-Lanes part at an if and meet again after it; those that continue wait for the end of the iteration, and those that
+Lanes diverge at an if and reconverge after it; those that continue wait for the end of the iteration, and those that
 break wait for the end of the loop. The waves of a workgroup take turns, each until its next barrier or its end.
 """
 
-from collections import deque
 from collections.abc import Generator, Iterator
-from typing import NamedTuple
 
 import numpy as np
 from attrs import define, field
 
-from ..launch.dispatch import Dispatch, Wave, Workgroup
+from ..launch.dispatch import Dispatch, WaveLaunch, Workgroup
+from ..launch.errors import Fault
 from ..launch.memory import LocalMemory
 from ..nir.cfg import ControlFlow, control_flow
-from ..nir.shader import Alu, Block, Body, If, Intrinsic, Loop, Shader, Source, Value
+from ..nir.shader import Alu, Block, Body, If, Instruction, Intrinsic, Loop, Shader, Source, Value
 from .arithmetic import Arithmetic
 from .instructions import Evaluator, evaluator, stops_wave
 from .state import Bits, Mask, Observer, Vector, WaveState, blend
@@ -25,10 +24,10 @@ def interpret(dispatch: Dispatch) -> Bits | None:
     return Interpreter(dispatch.shader, Arithmetic(dispatch.shader.abi.settings())).run(dispatch, Observer())
 
 
-class _Step(NamedTuple):
-    evaluate: Evaluator
-    result: Value | None
-    stops_wave: bool
+class ShaderFault(Fault):
+    def __init__(self, cause: str, line: int) -> None:
+        super().__init__(f"line {line}: {cause}")
+        self.cause, self.line = cause, line
 
 
 @define
@@ -45,13 +44,13 @@ class Interpreter:
 
     shader: Shader
     arithmetic: Arithmetic
-    _steps: dict[Block, list[_Step]] = field(factory=dict, init=False)  # of the blocks reached so far
+    _compiled: dict[Block, list[tuple[Instruction, Evaluator]]] = field(factory=dict, init=False)  # when first reached
     _phi_copies: dict[Block, list[tuple[Value, Source]]] = field(factory=dict, init=False)  # at a block's end
-    _outliving: set[Value] = field(factory=set, init=False)
+    _live_out: set[Value] = field(factory=set, init=False)
 
     def __attrs_post_init__(self) -> None:
         flow = control_flow(self.shader.body)
-        self._outliving = _read_after_their_loop(flow)
+        self._live_out = _read_after_their_loop(flow)
         for block, predecessors in flow.predecessors.items():
             for before in predecessors:
                 copies = self._phi_copies.setdefault(before, [])
@@ -61,16 +60,13 @@ class Interpreter:
         returned = None
         for workgroup in dispatch.workgroups():
             states = [self._start(dispatch, workgroup, wave, observer) for wave in workgroup.waves]
-            waiting: deque[Iterator[None]] = deque(self._body(each, self.shader.body, each.active) for each in states)
-            while waiting:
-                wave = waiting.popleft()
-                for _barrier in wave:
-                    waiting.append(wave)
-                    break
+            running = [(each, self._body(each, self.shader.body, each.active)) for each in states]
+            while running:
+                running = [each for each in running if _run_to_barrier(*each)]
             returned = states[0].returned
         return returned
 
-    def _start(self, dispatch: Dispatch, workgroup: Workgroup, wave: Wave, observer: Observer) -> WaveState:
+    def _start(self, dispatch: Dispatch, workgroup: Workgroup, wave: WaveLaunch, observer: Observer) -> WaveState:
         count = self.shader.abi.wave_size
         scratch, active = LocalMemory(self.shader.scratch_size * count), np.arange(count) < wave.lanes
         return WaveState(dispatch, wave, workgroup.shared, scratch, observer, active, np.arange(wave.lanes))
@@ -89,7 +85,8 @@ class Interpreter:
                     jumps.continued = jumps.continued | mask & (node.jump == "continue")
                     return np.zeros_like(mask)
             elif isinstance(node, If):
-                taken = state.defined(state.read(node.condition)[0], "the condition", node.line) != 0
+                state.line = node.line
+                taken = state.defined(state.read(node.condition)[0], "the condition") != 0
                 through_then = yield from self._body(state, node.then, mask & taken, jumps)
                 mask = through_then | (yield from self._body(state, node.otherwise, mask & ~taken, jumps))
             else:
@@ -101,23 +98,31 @@ class Interpreter:
         return mask
 
     def _block(self, state: WaveState, block: Block, mask: Mask) -> Iterator[None]:
-        if block not in self._steps:
-            self._steps[block] = [
-                _Step(evaluator(each, self.arithmetic), each.result, stops_wave(each)) for each in block.instructions
-            ]
-        state.dispatch.spend(len(block.instructions) + 1)
+        if block not in self._compiled:
+            self._compiled[block] = [(each, evaluator(each, self.arithmetic)) for each in block.instructions]
+        state.dispatch.count_steps(len(block.instructions) + 1)
         state.observer.entered(block)
         state.active, state.lanes = mask, mask.nonzero()[0]
-        for evaluate, result, stops in self._steps[block]:
+        for instruction, evaluate in self._compiled[block]:
+            state.line, result = instruction.line, instruction.result
             vector = evaluate(state)
-            if result in self._outliving:
+            if result in self._live_out:
                 _write_active_lanes(state, result, vector)
             elif result:
                 state.values[result] = vector
-            elif stops:
+            elif stops_wave(instruction):
                 yield
         for phi, vector in [(phi, state.read(source)) for phi, source in self._phi_copies.get(block, ())]:
             _write_active_lanes(state, phi, vector)
+
+
+def _run_to_barrier(state: WaveState, body: Iterator[None]) -> bool:
+    """False if the wave has ended instead."""
+    try:
+        return any(True for _barrier in body)
+    except Fault as fault:
+        where = f"wave {state.wave.index} of workgroup {state.wave.workgroup}"
+        raise ShaderFault(f"{fault} ({where})", state.line) from None
 
 
 def _write_active_lanes(state: WaveState, value: Value, vector: Vector) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..lang.lane_floats import Floats
 from ..lang.lane_integers import Lanes
-from ..launch.dispatch import Dispatch, Wave
+from ..launch.dispatch import Dispatch, WaveLaunch
 from ..launch.errors import Fault
 from ..launch.memory import Indices, LocalMemory, Memory
 from ..nir.shader import Block, Intrinsic, Source, Value
@@ -59,14 +59,7 @@ def blend(mask: Mask, chosen: Bits, other: Bits) -> Bits:
     return Bits(value, np.where(mask, chosen.undefined, other.undefined), None, error)
 
 
-class ShaderFault(Fault):
-    def __init__(self, cause: str, line: int) -> None:
-        super().__init__(f"line {line}: {cause}")
-        self.cause = cause
-        self.line = line
-
-
-class Access(NamedTuple):
+class LaneAccess(NamedTuple):
     """Consecutive elements at an address for each lane that takes part."""
 
     intrinsic: Intrinsic
@@ -83,17 +76,17 @@ class Observer:
 
     def entered(self, block: Block) -> None: ...
 
-    def loading(self, wave: Wave, access: Access) -> None: ...
+    def loading(self, wave: WaveLaunch, access: LaneAccess) -> None: ...
 
-    def storing(self, wave: Wave, access: Access, values: Lanes) -> None: ...
+    def storing(self, wave: WaveLaunch, access: LaneAccess, values: Lanes) -> None: ...
 
-    def passed_barrier(self, wave: Wave, *, of_workgroup: bool) -> None: ...
+    def passed_barrier(self, wave: WaveLaunch, *, of_workgroup: bool) -> None: ...
 
 
 @define(eq=False)
 class WaveState:
     dispatch: Dispatch
-    wave: Wave
+    wave: WaveLaunch
     shared: LocalMemory
     scratch: LocalMemory  # of lane 0, then of lane 1, and so on
     observer: Observer
@@ -101,22 +94,20 @@ class WaveState:
     lanes: Indices  # the active ones
     values: dict[Value, Vector] = field(factory=dict)
     returned: Bits | None = None
+    line: int = 0  # of the instruction that is running
 
     def read(self, source: Source) -> Vector:
         vector = self.values[source.value]
         return [vector[index] for index in source.swizzle]
 
-    def defined(self, bits: Bits, what: str, line: int) -> Lanes:
+    def defined(self, bits: Bits, what: str) -> Lanes:
         if bits.poison is not None and np.count_nonzero(undefined := bits.poison[self.lanes]):
             lane = self.lanes[undefined.nonzero()[0][0]]
-            raise self.fault(f"{what} has undefined bits in lane {lane}", line)
+            raise Fault(f"{what} has undefined bits in lane {lane}")
         return bits.value
 
-    def uniform(self, bits: Bits, what: str, line: int) -> int:
-        values = self.defined(bits, what, line)[self.lanes]
+    def uniform(self, bits: Bits, what: str) -> int:
+        values = self.defined(bits, what)[self.lanes]
         if np.count_nonzero(values != values[0]):
-            raise self.fault(f"{what} differs between the lanes", line)
+            raise Fault(f"{what} differs between the lanes")
         return int(values[0])
-
-    def fault(self, cause: str, line: int) -> ShaderFault:
-        return ShaderFault(f"{cause} (wave {self.wave.index} of workgroup {self.wave.workgroup})", line)

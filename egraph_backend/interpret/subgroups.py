@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from ..launch.errors import Fault
 from ..launch.memory import Indices
 from ..nir.shader import Intrinsic
 from .arithmetic import Arithmetic
@@ -21,7 +22,7 @@ _INFINITY = {16: 0x7C00, 32: 0x7F800000, 64: 0x7FF0000000000000}
 Handler = Callable[[WaveState, Intrinsic, Arithmetic], Vector]
 
 
-def _numbers(state: WaveState) -> Indices:
+def _lane_ids(state: WaveState) -> Indices:
     return np.arange(len(state.active))
 
 
@@ -30,8 +31,7 @@ def _operand(state: WaveState, intrinsic: Intrinsic, position: int) -> Bits:
 
 
 def _uniform_operand(state: WaveState, intrinsic: Intrinsic, position: int) -> int:
-    what = f"operand {position + 1} of `{intrinsic.name}`"
-    return state.uniform(_operand(state, intrinsic, position), what, intrinsic.line)
+    return state.uniform(_operand(state, intrinsic, position), f"operand {position + 1} of `{intrinsic.name}`")
 
 
 def _cluster(state: WaveState, intrinsic: Intrinsic) -> int:
@@ -48,7 +48,7 @@ def _permute(state: WaveState, intrinsic: Intrinsic, sources: Indices) -> Vector
 
 
 def _by_pattern(pattern: Callable[[WaveState, Intrinsic, Indices], Indices]) -> Handler:
-    return lambda state, intrinsic, _: _permute(state, intrinsic, pattern(state, intrinsic, _numbers(state)))
+    return lambda state, intrinsic, _: _permute(state, intrinsic, pattern(state, intrinsic, _lane_ids(state)))
 
 
 def _shuffled(state: WaveState, intrinsic: Intrinsic, lane: Indices) -> Indices:
@@ -85,7 +85,7 @@ def _row_permuted(state: WaveState, intrinsic: Intrinsic, lane: Indices) -> Indi
 
 
 def _shift_rows(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
-    lane = _numbers(state)
+    lane = _lane_ids(state)
     sources = lane + intrinsic.number("base")
     zero = splat(0, len(lane))
     return [blend(sources >> 4 == lane >> 4, each, zero) for each in _permute(state, intrinsic, sources)]
@@ -94,12 +94,12 @@ def _shift_rows(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector
 def _write_invocation(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
     lane, old = _uniform_operand(state, intrinsic, 2), state.read(intrinsic.sources[0])
     if lane >= len(state.active):
-        raise state.fault(f"there is no lane {lane}", intrinsic.line)
+        raise Fault(f"there is no lane {lane}")
     new = state.read(intrinsic.sources[1])
     for each in new:
         if each.poison is None:
-            state.uniform(each, "the written value", intrinsic.line)
-    return [blend(_numbers(state) == lane, *pair) for pair in zip(new, old, strict=True)]
+            state.uniform(each, "the written value")
+    return [blend(_lane_ids(state) == lane, *pair) for pair in zip(new, old, strict=True)]
 
 
 # Masks and votes
@@ -116,14 +116,14 @@ def _ballot(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
 
 
 def _inverse_ballot(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
-    mask, lane = _operand(state, intrinsic, 0), _numbers(state).astype(np.uint64)
-    state.uniform(Bits(mask.value & ~mask.undefined), "the mask of `inverse_ballot`", intrinsic.line)
+    mask, lane = _operand(state, intrinsic, 0), _lane_ids(state).astype(np.uint64)
+    state.uniform(Bits(mask.value & ~mask.undefined), "the mask of `inverse_ballot`")
     return [Bits(mask.value >> lane & np.uint64(1)).poisoned(mask.undefined >> lane & 1 != 0, 1)]
 
 
 def _count_below(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
     mask, addend = _operand(state, intrinsic, 0), _operand(state, intrinsic, 1)
-    below = (np.uint64(1) << _numbers(state).astype(np.uint64)) - np.uint64(1)
+    below = (np.uint64(1) << _lane_ids(state).astype(np.uint64)) - np.uint64(1)
     count = Bits(np.bitwise_count(mask.value & below) + addend.value & np.uint64(ones(32)))
     return [count.poisoned(mask.undefined & below | addend.undefined != ZERO, ones(32))]
 
@@ -164,7 +164,7 @@ def _prefixes(combine: Callable[..., Bits], total: Bits) -> Bits:
 
 
 def _combine_lanes(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic) -> Vector:
-    opcode, size, lane = str(intrinsic.indices["reduction_op"]), intrinsic.sources[0].value.size, _numbers(state)
+    opcode, size, lane = intrinsic.operation, intrinsic.sources[0].value.size, _lane_ids(state)
     combine = arithmetic.operator(opcode, (size, size), exact=False).apply
     totals = [_padded(state, opcode, size, each) for each in state.read(intrinsic.sources[0])]
     if intrinsic.name == "reduce":
@@ -195,7 +195,7 @@ SUBGROUP_HANDLERS: dict[str, Handler] = {
     "ballot_relaxed": _ballot,
     "inverse_ballot": _inverse_ballot,
     "mbcnt_amd": _count_below,
-    "elect": lambda state, *_: [Bits((_numbers(state) == state.lanes[0]).astype(np.uint64))],
+    "elect": lambda state, *_: [Bits((_lane_ids(state) == state.lanes[0]).astype(np.uint64))],
     "first_invocation": lambda state, *_: [splat(state.lanes[0], len(state.active))],
     "last_invocation": lambda state, *_: [splat(state.lanes[-1], len(state.active))],
     "vote_any": partial(_vote, "ior", None),

@@ -30,7 +30,7 @@ _WORD = np.uint64(0xFFFFFFFF)
 _INDEXED = re.compile(r"(descriptor_set|push_constant)\[(\d{1,5})\]")
 
 
-class Words(NamedTuple):
+class ArgumentWords(NamedTuple):
     """An argument's registers: a row for each, with one column for an SGPR and one for each lane for a VGPR."""
 
     values: Lanes
@@ -38,18 +38,18 @@ class Words(NamedTuple):
 
 
 @frozen(eq=False)
-class Wave:
+class WaveLaunch:
     workgroup: tuple[int, int, int]
     index: int  # in its workgroup
     lanes: int  # how many are active on entry, from lane 0
-    arguments: Mapping[Argument, Words]
+    arguments: Mapping[Argument, ArgumentWords]
     scratch_address: int  # of its scratch memory: `ring_offsets` plus `scratch_offset`, where the ABI has those
 
 
 @frozen(eq=False)
 class Workgroup:
     id: tuple[int, int, int]
-    waves: tuple[Wave, ...]  # to be run in this order, each until its next barrier or its end
+    waves: tuple[WaveLaunch, ...]  # to be run in this order, each until its next barrier or its end
     shared: LocalMemory
 
 
@@ -83,30 +83,24 @@ class Dispatch:
             raise InputError("the launch's `last_group` is larger than the workgroup", at)
 
     @property
-    def seeded(self) -> bool:
-        """On made-up inputs a shader may well store undefined bits; that is then recorded, and no fault."""
+    def has_random_inputs(self) -> bool:
+        """On random inputs a shader may well store undefined bits; that is then recorded, and no fault."""
         return self.launch.background is not None
 
-    def spend(self, steps: int) -> None:
+    def count_steps(self, steps: int) -> None:
         self.steps += steps
         if self.max_steps is not None and self.steps > self.max_steps:
             raise OutOfSteps(f"the dispatch did not end within {self.max_steps:,} steps")
 
-    def load_code(self, code: bytes) -> int:
-        """Returns the code's address. ACO's code comes without the constant data that it expects behind itself."""
+    def load_code(self, code: bytes) -> None:
+        """ACO's code comes without the constant data that it expects behind itself."""
         abi = self.shader.abi
         if abi.constant_data and len(code) <= abi.constant_data_offset <= len(code) + 4096:
             code = code.ljust(abi.constant_data_offset, b"\0") + abi.constant_data
         self.memory.put(CODE_ADDRESS, code)
-        return CODE_ADDRESS
 
     def pointer(self, low: int) -> int:
         return self.shader.abi.address32_hi << 32 | low
-
-    @property
-    def tables(self) -> range:
-        """Where the push constants and the descriptor sets lie."""
-        return table_region(self.shader.abi)
 
     def address_of(self, buffer: Buffer) -> int:
         return _BUFFERS + self.launch.buffers.index(buffer) * _BUFFER_SPACING
@@ -139,11 +133,13 @@ class Dispatch:
     def _background(self, address: int) -> Page | None:
         if address in SCRATCH:
             return UNDEFINED
-        if address in self.tables:  # on made-up inputs, a descriptor that was not written is a null one
-            return Page(0) if self.seeded else UNDEFINED
+        if address in table_region(
+            self.shader.abi
+        ):  # on random inputs, a descriptor that was not written is a null one
+            return Page(0) if self.has_random_inputs else UNDEFINED
         return self.launch.background(address) if self.launch.background else None
 
-    def _wave(self, group: tuple[int, int, int], size: list[int], index: int, waves: int) -> Wave:
+    def _wave(self, group: tuple[int, int, int], size: list[int], index: int, waves: int) -> WaveLaunch:
         abi, (size_x, size_y, size_z) = self.shader.abi, size
         first = index * abi.wave_size
         flat = np.arange(first, first + abi.wave_size, dtype=np.uint64)
@@ -162,9 +158,9 @@ class Dispatch:
         }
         arguments = {each: self._words(each, known) for each in abi.arguments}
         lanes = min(abi.wave_size, size_x * size_y * size_z - first)
-        return Wave(group, index, lanes, arguments, SCRATCH.start + index * WAVE_SCRATCH_SIZE)
+        return WaveLaunch(group, index, lanes, arguments, SCRATCH.start + index * WAVE_SCRATCH_SIZE)
 
-    def _words(self, argument: Argument, known: Mapping[str, int | Lanes]) -> Words:
+    def _words(self, argument: Argument, known: Mapping[str, int | Lanes]) -> ArgumentWords:
         shape = (argument.size, 1 if argument.file == "s" else self.shader.abi.wave_size)
         values, poison = np.zeros(shape, np.uint64), np.zeros(shape, np.uint64)
         value = known.get(argument.name)
@@ -182,4 +178,4 @@ class Dispatch:
                 values[word] = value >> 32 * word & 0xFFFFFFFF
         if argument.name == "tg_size":
             poison[:] = _OTHER_GROUP_FIELDS
-        return Words(values | poison & np.uint64(_GARBAGE), poison)
+        return ArgumentWords(values | poison & np.uint64(_GARBAGE), poison)

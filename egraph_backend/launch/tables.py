@@ -24,6 +24,7 @@ def set_pointer(number: int) -> int:
 
 
 def table_region(abi: Abi) -> range:
+    """Where the push constants and the descriptor sets lie."""
     base = abi.address32_hi << 32 & ADDRESS_MASK
     return range(base + PUSH_CONSTANTS, base + set_pointer(_MOST_SETS))
 
@@ -34,7 +35,7 @@ class Tables:
     ) -> None:
         self._shader, self._launch, self._memory = shader, launch, memory
         self._base = shader.abi.address32_hi << 32 & ADDRESS_MASK
-        self._region = table_region(shader.abi)
+        self.region = table_region(shader.abi)
         # By pointer, with the table's name.
         self._sizes = {set_pointer(number): (0, f"descriptor set {number}") for number in range(_MOST_SETS)}
         self._last: dict[int, Binding] = {}  # by the pointer of its set
@@ -49,8 +50,8 @@ class Tables:
             self._put_set(number, address_of)
 
     def require(self, address: int, length: int, *, by_nir: bool = False) -> None:
-        """Before a scalar load. On made-up inputs, an array that ends a set has only what the NIR has loaded."""
-        if address & ADDRESS_MASK not in self._region:
+        """Before a scalar load. On random inputs, an array that ends a set has only what the NIR has loaded."""
+        if address & ADDRESS_MASK not in self.region:
             return
         low = address & 0xFFFFFFFF
         pointer = max(each for each in self._sizes if each <= low)

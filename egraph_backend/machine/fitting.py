@@ -1,4 +1,4 @@
-"""The ways in which an instruction can be encoded. This is the one judge of that, before and after allocation.
+"""The ways in which an instruction can be encoded. It is decided only here, before and after allocation.
 
 A temporary is assumed to get whatever register a form asks for: VCC, a low number, that of a tied operand. Overlaps
 that `ResultSlot.apart` forbids are left to the allocator.
@@ -7,6 +7,8 @@ that `ResultSlot.apart` forbids are left to the allocator.
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from attrs import evolve
+
 from .instruction import Instruction, Operand, Result
 from .legality import encoded_size
 from .locations import VCC, Const, File, Part, Reg, Source, Temp
@@ -14,10 +16,10 @@ from .machine import Machine
 from .specs import Form, Spec
 from .spellings import spellings
 
-_SPACING = 16  # registers between stand-ins, so that they keep their alignment
+_SPACING = 16  # registers between canonical ones, so that they keep their alignment
 _HIGH_VGPRS = 128
 _TEMPS = {file: [Temp(index, file, 64) for index in range(8)] for file in File}
-_DECIDING_FIELDS = frozenset(("clamp", "omod", "dpp_ctrl", "dpp8", "fi", "glc", "slc", "dlc", "addr64"))
+_KEY_FIELDS = frozenset(("clamp", "omod", "dpp_ctrl", "dpp8", "fi", "glc", "slc", "dlc", "addr64"))
 
 
 class _Plan(NamedTuple):
@@ -33,13 +35,13 @@ class EncodingError(Exception):
 
 def fits(instruction: Instruction, machine: Machine) -> list[tuple[Instruction, Form]]:
     """Shortest first, counting literals. Each instruction is a new one, with its `form` set."""
-    return [(_spelled(instruction, plan), plan.form) for plan in _plans_for(instruction, machine)]
+    return [(_applied(instruction, plan), plan.form) for plan in _plans_for(instruction, machine)]
 
 
 def shortest(instruction: Instruction, machine: Machine) -> Instruction | None:
     """The first instruction that `fits` gives."""
     plans = _plans_for(instruction, machine)
-    return _spelled(instruction, plans[0]) if plans else None
+    return _applied(instruction, plans[0]) if plans else None
 
 
 def choose_encoding(instruction: Instruction, machine: Machine) -> Instruction:
@@ -56,33 +58,25 @@ def shortest_size(instruction: Instruction, machine: Machine) -> int | None:
     return plans[0].size if plans else None
 
 
-def _spelled(given: Instruction, plan: _Plan) -> Instruction:
+def _applied(given: Instruction, plan: _Plan) -> Instruction:
     operands = [given.operands[each] if isinstance(each, int) else each for each in plan.operands]
-    return Instruction(
-        plan.spec,
-        [*given.results],
-        operands,
-        {**given.fields},
-        plan.form,
-        None,
-        given.access,
-        given.lines,
-        given.rule,
-        given.choice,
+    results, fields = [*given.results], {**given.fields}
+    return evolve(
+        given, spec=plan.spec, results=results, operands=operands, fields=fields, form=plan.form, partner=None
     )
 
 
 def _plans_for(instruction: Instruction, machine: Machine) -> tuple[_Plan, ...]:
     """Instructions that differ only in the numbers of their registers share one answer."""
     seen: dict[object, int] = {}
-    results = tuple([(_stand_in(target, seen), unused, insert) for target, unused, insert in instruction.results])
-    operands = tuple([(_stand_in(each[0], seen), *each[1:]) for each in instruction.operands])
+    results = tuple([(_canonical(target, seen), unused, insert) for target, unused, insert in instruction.results])
+    operands = tuple([(_canonical(each[0], seen), *each[1:]) for each in instruction.operands])
     fields = instruction.fields
-    deciding = tuple([each for each in fields.items() if each[0] in _DECIDING_FIELDS or each[0].startswith("offset")])
-    return _plans(machine, instruction.spec, results, operands, deciding)
+    key = tuple([each for each in fields.items() if each[0] in _KEY_FIELDS or each[0].startswith("offset")])
+    return _plans(machine, instruction.spec, results, operands, key)
 
 
-def _stand_in(source: Source | None, seen: dict[object, int]) -> Source | None:
+def _canonical(source: Source | None, seen: dict[object, int]) -> Source | None:
     if isinstance(source, Part):
         temp, offset, size = source
         return Part(_TEMPS[temp.file][seen.setdefault((temp, offset >> 2), len(seen))], offset & 3, size)

@@ -65,12 +65,7 @@ class _Specs(Mapping[str, Spec]):
     """A shader uses few of a machine's instructions, so each is worked out when it is first asked for."""
 
     def __init__(
-        self,
-        definitions: Iterable[Definition],
-        rows: Mapping[str, Row],
-        chip: Chip,
-        wave_size: int,
-        changes: WhatIf,
+        self, definitions: Iterable[Definition], rows: Mapping[str, Row], chip: Chip, wave_size: int, changes: WhatIf
     ) -> None:
         self._chip, self._wave_size, self._timed_as = chip, wave_size, changes.added
         self._built: dict[str, Spec] = {}
@@ -84,7 +79,7 @@ class _Specs(Mapping[str, Spec]):
 
     def __getitem__(self, name: str) -> Spec:
         if name not in self._built:
-            return self._built.setdefault(name, self._build(*self._sources[name]))
+            self._built[name] = self._build(*self._sources[name])
         return self._built[name]
 
     def __contains__(self, name: object) -> bool:

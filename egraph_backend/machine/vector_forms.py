@@ -96,12 +96,12 @@ class _Builder:
         is_float = kind in ("mix", "pk_f16") or (kind.startswith("f") and format != "vop3p")
         is_select = self.definition.parameters[-1].type == "mask"
         is_dot = is_packed and not self.definition.results[0].type.startswith("pk_")
-        doubtful = is_dot and format == "vop3p"  # generations disagree on what an inline constant is to it
+        is_ambiguous = is_dot and format == "vop3p"  # generations disagree on what an inline constant is to it
         repeats = is_packed and not is_dot and format == "vop2" and self.chip.has("pk_fmac_splats_constants")
         return SourceSlot(
             vgpr=True,
             sgpr=scalar,
-            inline=scalar and not doubtful,
+            inline=scalar and not is_ambiguous,
             literal=scalar and not extension and (self.chip.has("vop3_literal") or not self.is_long),
             modifiers=self.has(f"neg{index}") and (is_float or is_select) and (self.is_long or not is_packed),
             extends=self.is_sdwa,

@@ -1,14 +1,14 @@
 """A user's file that describes a machine which does not exist. See docs/experiments.md."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Annotated, Literal, TypedDict
 
 from attrs import Factory, asdict, evolve, field, frozen
 
-from ..lang.declarations import Definition
+from ..lang.declarations import Definition, Parameter
 from ..lang.library import Library, shipped_library
 from ..support.errors import InputError, Location, UnsupportedError, suggestion
 from ..support.files import TextFile
@@ -104,7 +104,7 @@ def read_what_if(file: TextFile) -> WhatIfFile:
             hint = suggestion(pattern, instructions)
             raise document.error(f"has `{pattern}`, which names no instruction{hint}", "without")
     for name, like in given.added.items():
-        if cause := _fault_of_addition(name, like, instructions):
+        if cause := _error_in_addition(name, like, instructions):
             raise document.error(cause, "added", name)
     for name, each in instructions.items():
         if each.statement.at.file == file.name and name not in given.added:
@@ -112,13 +112,13 @@ def read_what_if(file: TextFile) -> WhatIfFile:
     return WhatIfFile(file, WhatIf(given.settings, tuple(given.without), given.added, library), library)
 
 
-def _fault_of_addition(name: str, like: str, instructions: dict[str, Definition]) -> str:
+def _error_in_addition(name: str, like: str, instructions: dict[str, Definition]) -> str:
     for each in (name, like):
         if each not in instructions:
             return f"names `{each}`, which has no definition{suggestion(each, instructions)}"
     if not _unit(instructions[name]):
         return "must be `valu` or `salu`: rules select no other instructions"
-    if _outline(instructions[name]) != _outline(instructions[like]):
+    if _signature(instructions[name]) != _signature(instructions[like]):
         return f"must have the unit of `{like}`, and as many operands and results, with the same masks"
     return ""
 
@@ -127,6 +127,8 @@ def _unit(instruction: Definition) -> list[str]:
     return [unit for unit in ("valu", "salu") if unit in instruction.traits]
 
 
-def _outline(instruction: Definition) -> list[list[str]]:
-    sides = (instruction.parameters, instruction.results)
-    return [_unit(instruction), *([each.type * (each.type in ("mask", "scc")) for each in side] for side in sides)]
+def _signature(instruction: Definition) -> list[list[str]]:
+    def kinds(side: Iterable[Parameter]) -> list[str]:
+        return [each.type if each.type in ("mask", "scc") else "" for each in side]
+
+    return [_unit(instruction), kinds(instruction.parameters), kinds(instruction.results)]

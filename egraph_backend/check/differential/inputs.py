@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from attrs import define, evolve, field, frozen
 
-from ...interpret.state import Access, ones
+from ...interpret.state import LaneAccess, ones
 from ...lang.lane_floats import to_bits
 from ...lang.lane_integers import Lanes
 from ...launch.description import BUFFER_TYPES, Buffer, Launch
@@ -98,7 +98,7 @@ class Inputs:
         first: Lanes = self._image.load(addresses, 1)[0][0]
         return first
 
-    def before_load(self, access: Access) -> None:
+    def before_load(self, access: LaneAccess) -> None:
         old, undecided = self._image.load(access.addresses, access.size, access.elements)
         if not np.count_nonzero(undecided):
             return
@@ -113,7 +113,7 @@ class Inputs:
         values, poison = access.memory.load(access.addresses, access.size, access.elements)
         access.memory.store(access.addresses, access.size, decided & undecided | values & ~undecided, poison)
 
-    def before_store(self, access: Access) -> None:
+    def before_store(self, access: LaneAccess) -> None:
         old, _ = self._image.load(access.addresses, access.size, access.elements)
         self._image.store(access.addresses, access.size, old)
 

@@ -11,9 +11,9 @@ import numpy as np
 from attrs import define, field
 from numpy.typing import NDArray
 
-from ...interpret.state import Access, Mask
+from ...interpret.state import LaneAccess, Mask
 from ...lang.lane_integers import Lanes
-from ...launch.dispatch import Wave
+from ...launch.dispatch import WaveLaunch
 from ...launch.memory import ADDRESS_MASK
 
 _Numbers = NDArray[np.int64]
@@ -32,7 +32,7 @@ class Race(NamedTuple):
 
 
 class _Entry(NamedTuple):
-    access: Access
+    access: LaneAccess
     values: Lanes | None
     facts: tuple[int, ...]  # as the first columns of `_Events`
 
@@ -64,11 +64,11 @@ class AccessLog:
     _barriers: Counter[int] = field(factory=Counter)  # by wave
     _workgroup_barriers: Counter[int] = field(factory=Counter)
 
-    def barrier(self, wave: Wave, *, of_workgroup: bool) -> None:
+    def barrier(self, wave: WaveLaunch, *, of_workgroup: bool) -> None:
         self._barriers[wave.index] += 1
         self._workgroup_barriers[wave.index] += of_workgroup
 
-    def add(self, wave: Wave, access: Access, values: Lanes | None) -> None:
+    def add(self, wave: WaveLaunch, access: LaneAccess, values: Lanes | None) -> None:
         name, flags = access.intrinsic.name, access.intrinsic.flags("access")
         kind = _COHERENT if not name.startswith(("load_", "store_")) or flags & {"coherent", "volatile"} else _PLAIN
         if values is None and ("reorderable" in flags or name in ("load_ubo", "load_smem_amd")):
@@ -120,7 +120,7 @@ class AccessLog:
         return _Events(*table[:, np.argsort(table[-2], kind="stable")])
 
 
-def _addresses(access: Access) -> _Numbers:
+def _addresses(access: LaneAccess) -> _Numbers:
     return (access.addresses.astype(np.int64) & ADDRESS_MASK) + _SHARED * ("shared" in access.intrinsic.name)
 
 

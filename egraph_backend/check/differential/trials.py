@@ -1,15 +1,15 @@
-"""One run of the interpreter on made-up inputs, and whether it is fit to hold machine code against."""
+"""One run of the interpreter on random inputs, and whether it is fit to hold machine code against."""
 
 from collections import Counter, defaultdict
 
 import numpy as np
 from attrs import define, evolve, field, frozen
 
-from ...interpret.run import Interpreter
-from ...interpret.state import Access, Observer, ShaderFault
+from ...interpret.run import Interpreter, ShaderFault
+from ...interpret.state import LaneAccess, Observer
 from ...lang.lane_integers import Lanes
-from ...launch.dispatch import CODE_ADDRESS, SCRATCH, Dispatch, Wave
-from ...launch.errors import OutOfSteps
+from ...launch.dispatch import CODE_ADDRESS, SCRATCH, Dispatch, WaveLaunch
+from ...launch.errors import Fault, OutOfSteps
 from ...launch.memory import ADDRESS_MASK, Store
 from ...nir.shader import Block
 from .inputs import Inputs, Recipe
@@ -98,31 +98,31 @@ class _Watcher(Observer):
             self.dispatch.max_steps = min(self.dispatch.steps + self.patience, _MAX_EXTENSION * self.patience)
         self.blocks[block] += 1
 
-    def loading(self, wave: Wave, access: Access) -> None:
+    def loading(self, wave: WaveLaunch, access: LaneAccess) -> None:
         if access.memory is self.dispatch.memory:
-            if access.intrinsic.name == "load_smem_amd" and _touches(access, self.dispatch.tables):
+            if access.intrinsic.name == "load_smem_amd" and _touches(access, self.dispatch.driver_tables.region):
                 return
             self._require_own_memory(access)
             self.inputs.before_load(access)
         self._log(wave, access, None)
 
-    def storing(self, wave: Wave, access: Access, values: Lanes) -> None:
+    def storing(self, wave: WaveLaunch, access: LaneAccess, values: Lanes) -> None:
         if access.memory is self.dispatch.memory:
             self._require_own_memory(access)
             self.inputs.before_store(access)
         self._log(wave, access, values)
 
-    def passed_barrier(self, wave: Wave, *, of_workgroup: bool) -> None:
+    def passed_barrier(self, wave: WaveLaunch, *, of_workgroup: bool) -> None:
         self.log.barrier(wave, of_workgroup=of_workgroup)
 
-    def _log(self, wave: Wave, access: Access, values: Lanes | None) -> None:
+    def _log(self, wave: WaveLaunch, access: LaneAccess, values: Lanes | None) -> None:
         if access.memory is self.dispatch.memory or "shared" in access.intrinsic.name:
             self.log.add(wave, access, values)
 
-    def _require_own_memory(self, access: Access) -> None:
-        if _touches(access, self.dispatch.tables) or _touches(access, range(CODE_ADDRESS, SCRATCH.stop)):
-            raise ShaderFault("a pointer strays into the driver's memory", access.intrinsic.line)
+    def _require_own_memory(self, access: LaneAccess) -> None:
+        if _touches(access, self.dispatch.driver_tables.region) or _touches(access, range(CODE_ADDRESS, SCRATCH.stop)):
+            raise Fault("a pointer strays into the driver's memory")
 
 
-def _touches(access: Access, region: range) -> bool:
+def _touches(access: LaneAccess, region: range) -> bool:
     return bool(np.count_nonzero((access.addresses & np.uint64(ADDRESS_MASK)) - np.uint64(region.start) < len(region)))

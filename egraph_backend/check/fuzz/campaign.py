@@ -1,4 +1,4 @@
-"""Long runs: rounds of generated cases, each ending at its first new find, which is shrunk."""
+"""Long runs: rounds of generated cases, each ending at its first new failure, which is shrunk."""
 
 import re
 import time
@@ -27,13 +27,13 @@ _SHRINKING_SECONDS = 40
 
 
 @frozen
-class Find:
+class Failure:
     case: Case
     result: CheckResult
 
 
 class _TimeIsUp(BaseException):
-    """Not an Exception, which Hypothesis would take for a find."""
+    """Not an Exception, which Hypothesis would take for a failure."""
 
 
 @define(eq=False)
@@ -45,11 +45,11 @@ class Campaign:
     verdicts: Counter[Verdict] = field(factory=Counter, init=False)  # of the generated cases, without shrinking
     _known: set[str] = field(factory=set, init=False)  # the failures that need not be shrunk again
     _found: set[Case] = field(factory=set, init=False)
-    _smallest: Find | None = field(default=None, init=False)
+    _smallest: Failure | None = field(default=None, init=False)
     _deadline: float = field(default=0, init=False)
 
-    def rounds(self, seconds: float) -> Iterator[Find | None]:
-        """Each round's find, if it has a new one. Shrinking the last may take some more time."""
+    def rounds(self, seconds: float) -> Iterator[Failure | None]:
+        """Each round's failure, if it has a new one. Shrinking the last may take some more time."""
         end = time.monotonic() + seconds
         turns = cycle([(target, *each) for target in self.targets for kind in self.kinds for each in _ROUNDS[kind]])
         for number in count():
@@ -64,9 +64,9 @@ class Campaign:
                     settings=settings(_SETTINGS, max_examples=size),
                     random=Random(f"{self.seed}.{number}"),
                 )
-            yield self._new_find()
+            yield self._new_failure()
 
-    def _new_find(self) -> Find | None:
+    def _new_failure(self) -> Failure | None:
         found = self._smallest
         if not found or found.case in self._found:
             return None
@@ -87,7 +87,7 @@ class Campaign:
         elif _kind(result) != _kind(self._smallest.result):
             return False
         if not self._smallest or len(case.text) <= len(self._smallest.case.text):
-            self._smallest = Find(case, result)
+            self._smallest = Failure(case, result)
         return True
 
 

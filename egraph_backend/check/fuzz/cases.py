@@ -15,16 +15,16 @@ from ...options import Options
 from ...support.errors import UnsupportedError
 from ..checker import CheckOptions, check_compiler
 from ..results import CheckResult, Verdict
-from .plans import Statement, crowded_plans, plans
+from .plans import Statement, plans, pressure_plans
 from .rendering import PUSH_CONSTANTS, render
-from .trees import calls, slots_in, value_sizes
+from .trees import Slot, calls, value_sizes, walk
 
 # None; keep f32 denormals; round f16 and f64 toward zero; flush them.
 _FLOAT_CONTROLS = (0, 0, 0, 1 << 10, 1 << 18 | 1 << 20, 1 << 12 | 1 << 14)
 _REGISTER_LIMITS = ((None, None), (None, None), (12, None), (None, 16), (8, 14), (24, 24))
 _WORKGROUP_SIZES = (*[64, 64, 32, 128, 75] * 3, 520, 1024)  # 75, 520 and 1,000 leave the last wave partly filled
 # A workgroup's size, and the user's limits. One or the other leaves few registers. Large ones are slow to emulate.
-_CRAMPED = (*[(64, 12, 24), (75, 8, 16), (32, 16, 20), (64, 28, 40)] * 3, (1024, None, None), (1000, None, None))
+_TIGHT_LIMITS = (*[(64, 12, 24), (75, 8, 16), (32, 16, 20), (64, 28, 40)] * 3, (1024, None, None), (1000, None, None))
 _LEVELS = (2, 2, 2, 1, 0)
 _EFFORT = 0.1  # another case is worth more than another set of inputs
 
@@ -67,7 +67,7 @@ class Case:
 def expression_cases(draw: st.DrawFn, target: str, *, exact: bool = True) -> Case:
     size = draw(st.sampled_from((32, *value_sizes(target))))
     tree = draw(calls(target, size, draw(st.integers(1, 4)), 3))
-    names = dict.fromkeys(str(each).partition("@")[0] for each in slots_in(tree))
+    names = dict.fromkeys(str(each).partition("@")[0] for each in walk(tree) if isinstance(each, Slot))
     uniform = tuple(name for name in names if draw(st.booleans()))
     return Case(target, str(tree), Options(exact=exact, verify=True), uniform)
 
@@ -84,11 +84,11 @@ def shader_cases(draw: st.DrawFn, target: str, *, exact: bool = True, size: int 
 @st.composite
 def spill_cases(draw: st.DrawFn, target: str, *, exact: bool = True) -> Case:
     """Shaders with about as many live values as they may have registers."""
-    workgroup_size, vgprs, sgprs = draw(st.sampled_from(_CRAMPED))
+    workgroup_size, vgprs, sgprs = draw(st.sampled_from(_TIGHT_LIMITS))
     builder, level = draw(_builders(target, workgroup_size)), draw(st.sampled_from(_LEVELS))
     limit = load_machine(target, builder.wave_size).register_limits(workgroup_size).at_most(vgprs, sgprs)
     uniform = draw(st.sampled_from((False, False, False, True)))
-    plan = draw(crowded_plans(target, limit.sgprs if uniform else limit.vgprs, uniform=uniform))
+    plan = draw(pressure_plans(target, limit.sgprs if uniform else limit.vgprs, uniform=uniform))
     return _rendered(plan, builder, Options(level=level, exact=exact, verify=True, max_vgprs=vgprs, max_sgprs=sgprs))
 
 

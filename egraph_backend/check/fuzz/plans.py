@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
-from ...nir.intrinsics import ATOMICS, REDUCTIONS
+from ...nir.intrinsics import ATOMICS, INTRINSICS, REDUCTIONS
 from .trees import Slot, Tree, calls, slots, trees, value_sizes
 
 _VARIABLES = 4  # of each size
 _NESTING = (5, 4, 2, 1, 0)  # the weight of ifs and loops, by depth
-_PERMUTATIONS = (
+_SUBGROUP_FAMILIES = (
+    "reduce inclusive_scan exclusive_scan",
     "read_first_invocation read_invocation shuffle rotate quad_broadcast quad_swap_horizontal quad_swap_vertical "
-    "quad_swap_diagonal quad_swizzle_amd masked_swizzle_amd"
-)
-_OF_BOOLEANS = "ballot vote_all vote_any quad_vote_all quad_vote_any elect"
-_OF_LANES = (
-    "inverse_ballot mbcnt_amd first_invocation last_invocation write_invocation_amd dpp16_shift_amd lane_permute_16_amd"
+    "quad_swap_diagonal quad_swizzle_amd masked_swizzle_amd",
+    "ballot vote_all vote_any quad_vote_all quad_vote_any elect",
+    "inverse_ballot mbcnt_amd first_invocation last_invocation write_invocation_amd "
+    "dpp16_shift_amd lane_permute_16_amd",
 )
 _SPACES = ("ssbo", "global", "shared", "scratch")
 # 64-bit values multiply as they are, or by their low halves, extended with zeros or with the sign.
@@ -31,7 +31,7 @@ class Assign(NamedTuple):
     value: Tree
 
 
-class Transfer(NamedTuple):
+class LoadStore(NamedTuple):
     """A load or a store of memory that belongs to the invocation, or a load of memory that nothing writes."""
 
     space: str  # one of _SPACES, or "input"
@@ -75,7 +75,7 @@ class Repeat(NamedTuple):
     body: tuple["Statement", ...]
 
 
-class Crowd(NamedTuple):
+class Pressure(NamedTuple):
     """More values than there may be registers, live round a loop that multiplies and adds them."""
 
     slot: Slot  # they have its size, and are summed into it
@@ -85,7 +85,7 @@ class Crowd(NamedTuple):
     loop: Repeat
 
 
-Statement = Assign | Transfer | Atomic | Subgroup | Exchange | Branch | Repeat | Crowd
+Statement = Assign | LoadStore | Atomic | Subgroup | Exchange | Branch | Repeat | Pressure
 
 
 def reductions_of(size: int) -> tuple[str, ...]:
@@ -101,15 +101,15 @@ def plans(draw: st.DrawFn, target: str, size: int) -> tuple[Statement, ...]:
 
 
 @st.composite
-def crowded_plans(draw: st.DrawFn, target: str, registers: int, *, uniform: bool) -> tuple[Statement, ...]:
-    """A crowd that takes about so many registers, with some statements before it and in its loop."""
+def pressure_plans(draw: st.DrawFn, target: str, registers: int, *, uniform: bool) -> tuple[Statement, ...]:
+    """Live values that take about so many registers, with some statements before them and in their loop."""
     size = draw(st.sampled_from([each for each in value_sizes(target) if each in _PRODUCTS]))
     count = max(2, (registers + draw(st.sampled_from((2, 8, 0, -3, -8)))) // -(-size // 32))
     times, place = (draw(trees(target, 32, 0, _VARIABLES)) for _ in range(2))
-    in_scratch = [Transfer("scratch", stores, (Slot(32, 0),), place) for stores in (True, False)]
+    in_scratch = [LoadStore("scratch", stores, (Slot(32, 0),), place) for stores in (True, False)]
     body = (*in_scratch * draw(st.booleans()), *draw(_body(target, 2, in_loop=True)))
     total, product = draw(slots(size, _VARIABLES)), draw(st.sampled_from(_PRODUCTS[size]))
-    return *draw(_body(target, 0, in_loop=False, most=2)), Crowd(total, count, uniform, product, Repeat(times, body))
+    return *draw(_body(target, 0, in_loop=False, most=2)), Pressure(total, count, uniform, product, Repeat(times, body))
 
 
 def _body(
@@ -127,36 +127,26 @@ def _statement(draw: st.DrawFn, target: str, depth: int, in_loop: bool) -> State
         return draw(slots(draw(st.sampled_from(sizes)), _VARIABLES))
 
     sizes = (32, *value_sizes(target))
-    kinds = [Assign] * 4 + [Transfer, Transfer, Subgroup, Subgroup, Atomic] + [Exchange] * (not depth)
-    kind = draw(
-        st.sampled_from(
-            kinds
-            + [Branch, Repeat, Branch, Branch, Repeat][: _NESTING[depth]]
-            + [Branch] * 2 * (in_loop and _NESTING[depth] > 0)
-        )
-    )
+    kinds = [Assign] * 4 + [LoadStore, LoadStore, Subgroup, Subgroup, Atomic] + [Exchange] * (not depth)
+    kinds += [Branch, Repeat, Branch, Branch, Repeat][: _NESTING[depth]]
+    kinds += [Branch, Branch] if in_loop and _NESTING[depth] else []
+    kind = draw(st.sampled_from(kinds))
     if kind is Assign:
         assigned = slot(*sizes)
         return Assign(assigned, tree(assigned.size, 2))
-    if kind is Transfer:
-        space, size = (
-            draw(st.sampled_from((*_SPACES, "input"))),
-            draw(st.sampled_from([each for each in sizes if each > 1])),
-        )
+    if kind is LoadStore:
+        space = draw(st.sampled_from((*_SPACES, "input")))
+        size = draw(st.sampled_from([each for each in sizes if each > 1]))
         moved = draw(st.lists(slots(size, _VARIABLES), min_size=1, max_size={8: 1, 32: 4}.get(size, 2)))
-        return Transfer(space, space != "input" and draw(st.booleans()), tuple(moved), tree(32))
+        return LoadStore(space, space != "input" and draw(st.booleans()), tuple(moved), tree(32))
     if kind is Atomic:
         operation = draw(st.sampled_from([*(each for each in ATOMICS if each[0] != "f"), "cmpxchg"]))
         return Atomic(draw(st.sampled_from(_SPACES[:3])), operation, slot(32, 64), tree(32), draw(st.booleans()))
     if kind is Subgroup:
-        families = [
-            ("reduce", "inclusive_scan", "exclusive_scan"),
-            *map(str.split, (_PERMUTATIONS, _OF_BOOLEANS, _OF_LANES)),
-        ]
-        name = draw(st.sampled_from(draw(st.sampled_from(families))))
-        result = slot(1) if name in _OF_BOOLEANS.split()[1:] or name == "inverse_ballot" else slot(*sizes)
-        result = slot(32) if name in ("ballot", *_OF_LANES.split()[1:]) else result
-        value = tree(1 if name in _OF_BOOLEANS.split() else result.size)
+        name = draw(st.sampled_from(draw(st.sampled_from(_SUBGROUP_FAMILIES)).split()))
+        info = INTRINSICS[name]
+        result = slot(1) if info.result == "1" else slot(*sizes) if info.result == "T" else slot(32)
+        value = tree(1 if "condition" in info.sources else result.size)
         return Subgroup(name, result, value, tree(32), draw(st.integers(0, 2**15 - 1)))
     if kind is Exchange:
         return Exchange(slot(32, 64), draw(st.integers(1, 100)))

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from attrs import define, field
 
 from ...nir.builder import Operand, ShaderBuilder
+from ...nir.intrinsics import INTRINSICS
 from ...nir.shader import Source
 from ...nir.ssa_text import Variable
-from .plans import Assign, Atomic, Branch, Crowd, Exchange, Repeat, Statement, Subgroup, Transfer, reductions_of
-from .trees import Call, Number, Slot, Tree
+from .plans import Assign, Atomic, Branch, Exchange, LoadStore, Pressure, Repeat, Statement, Subgroup, reductions_of
+from .trees import Call, Number, Slot, Tree, walk
 
 _INPUT, _OUTPUT, _OWN, _COUNTERS = range(4)  # bindings
 _COUNTER_BYTES = 32
@@ -20,13 +21,6 @@ PUSH_CONSTANTS = 2  # a pointer
 
 def render(plan: Iterable[Statement], builder: ShaderBuilder) -> None:
     _Renderer(builder).run(tuple(plan))
-
-
-def _parts(item: object) -> Iterator[object]:
-    yield item
-    if isinstance(item, tuple):
-        for part in item:
-            yield from _parts(part)
 
 
 @define
@@ -43,13 +37,13 @@ class _Renderer:
         return 64 if self.b.workgroup_size <= 512 else 32
 
     def run(self, plan: tuple[Statement, ...]) -> None:
-        b, parts = self.b, list(_parts(plan))
+        b, parts = self.b, list(walk(plan))
         self._index, self._input = b.local_index(), b.descriptor(_INPUT)
         self._offset = b.alu("ishl", self._index, 3)
         used = dict.fromkeys(each for each in parts if isinstance(each, Slot))
         for position, slot in enumerate(used):
             self._variables[slot] = b.variable(self._initial(slot, position))
-        if any(isinstance(each, Transfer) and each.space == "scratch" for each in parts):
+        if any(isinstance(each, LoadStore) and each.space == "scratch" for each in parts):
             b.scratch_size = self._own_bytes
             for offset in range(0, b.scratch_size, 16):
                 self._access("scratch", b.constant(offset), b.vector(self._index, offset, 1, 2))
@@ -57,8 +51,8 @@ class _Renderer:
             b.shared_size = _COUNTER_BYTES + b.workgroup_size * (self._own_bytes + 8)
         self._body(plan)
         # What no statement changes is left out, but for one, so that something is stored.
-        changed = [each.slot for each in parts if isinstance(each, Assign | Atomic | Subgroup | Exchange | Crowd)]
-        changed += [slot for each in parts if isinstance(each, Transfer) for slot in each.slots]
+        changed = [each.slot for each in parts if isinstance(each, Assign | Atomic | Subgroup | Exchange | Pressure)]
+        changed += [slot for each in parts if isinstance(each, LoadStore) for slot in each.slots]
         descriptor = b.descriptor(_OUTPUT)
         for position, slot in enumerate(dict.fromkeys([*changed, *list(used)[:1]])):
             value = b.alu("b2i32", self._variables[slot]) if slot.size == 1 else self._variables[slot]
@@ -69,19 +63,14 @@ class _Renderer:
 
     def _initial(self, slot: Slot, position: int) -> Source:
         b = self.b
+        offset: Operand
         if slot.number % 2:
-            start, size = position * 8 * b.workgroup_size, max(slot.size, 32)
-            value = b.intrinsic("load_ssbo", self._input, start, size=size, **_ALIGNED, access=f"{_READ_ONLY}|smem-amd")
-            value = b.alu(f"u2u{slot.size}", value) if slot.size in (8, 16) else value
+            offset, size, access = position * 8 * b.workgroup_size, max(slot.size, 32), f"{_READ_ONLY}|smem-amd"
         else:
-            value = b.intrinsic(
-                "load_ssbo",
-                self._input,
-                self._cell(position),
-                **_ALIGNED,
-                size=32 if slot.size == 1 else slot.size,
-                access=_READ_ONLY,
-            )
+            offset, size, access = self._cell(position), 32 if slot.size == 1 else slot.size, _READ_ONLY
+        value = b.intrinsic("load_ssbo", self._input, offset, size=size, **_ALIGNED, access=access)
+        if 1 < slot.size < size:
+            return b.alu(f"u2u{slot.size}", value)
         return b.alu("ine", b.alu("iand", value, 4), 0) if slot.size == 1 else value
 
     def _tree(self, tree: Tree) -> Operand:
@@ -94,8 +83,8 @@ class _Renderer:
             match statement:
                 case Assign(slot, value):
                     self.b.assign(self._variables[slot], self._tree(value))
-                case Transfer():
-                    self._transfer(statement)
+                case LoadStore():
+                    self._load_store(statement)
                 case Atomic():
                     self._atomic(statement)
                 case Subgroup():
@@ -107,8 +96,8 @@ class _Renderer:
                 case Repeat():
                     with self._repeating(statement.times):
                         self._body(statement.body)
-                case Crowd():
-                    self._crowd(statement)
+                case Pressure():
+                    self._pressure(statement)
 
     def _branch(self, branch: Branch) -> None:
         b, (first, second) = self.b, branch.jumps
@@ -130,13 +119,13 @@ class _Renderer:
             b.assign(left, b.alu("iadd", left, -1))
             yield
 
-    def _crowd(self, crowd: Crowd) -> None:
-        b, total, kind = self.b, self._variables[crowd.slot], Slot(crowd.slot.size, crowd.uniform)
-        factor, *values = (b.variable(self._initial(kind, position)) for position in range(crowd.values + 1))
-        with self._repeating(Number(32, 2) if crowd.uniform else crowd.loop.times):
+    def _pressure(self, pressure: Pressure) -> None:
+        b, total, kind = self.b, self._variables[pressure.slot], Slot(pressure.slot.size, pressure.uniform)
+        factor, *values = (b.variable(self._initial(kind, position)) for position in range(pressure.values + 1))
+        with self._repeating(Number(32, 2) if pressure.uniform else pressure.loop.times):
             for value, neighbour in zip(values, [*values[1:], values[0]], strict=True):
-                b.assign(value, self._multiply_add(crowd.product, value, factor, neighbour))
-            self._body(crowd.loop.body)
+                b.assign(value, self._multiply_add(pressure.product, value, factor, neighbour))
+            self._body(pressure.loop.body)
         for value in values:
             b.assign(total, b.alu("iadd", b.alu("ishl", total, 1), value))
 
@@ -167,18 +156,18 @@ class _Renderer:
             return None
         return self.b.intrinsic(f"load_{name}", *address, size=size, components=count, **indices)
 
-    def _transfer(self, transfer: Transfer) -> None:
-        b, space, variables = self.b, transfer.space, [self._variables[each] for each in transfer.slots]
-        size, count = transfer.slots[0].size, len(variables)
+    def _load_store(self, access: LoadStore) -> None:
+        b, space, variables = self.b, access.space, [self._variables[each] for each in access.slots]
+        size, count = access.slots[0].size, len(variables)
         step = 4 if (size, count) == (16, 2) else size // 8
         reach = 0x1000 if space == "input" else self._own_bytes // 2
-        offset = b.alu("iand", self._tree(transfer.place), reach - 1 & -step)
+        offset = b.alu("iand", self._tree(access.place), reach - 1 & -step)
         if space not in ("input", "scratch"):
             offset = b.alu("iadd", b.alu("iadd", b.alu("imul", self._index, self._own_bytes), offset), _COUNTER_BYTES)
         if space == "input":
             loaded: Source | None = b.load(_INPUT, offset, size, count, access=_READ_ONLY)
         else:
-            loaded = self._access(space, offset, b.vector(*variables) if transfer.stores else (size, count))
+            loaded = self._access(space, offset, b.vector(*variables) if access.stores else (size, count))
         for variable, component in zip(variables, () if loaded is None else b.components(loaded), strict=False):
             b.assign(variable, component)
 
@@ -207,18 +196,17 @@ class _Renderer:
 
     def _subgroup(self, statement: Subgroup) -> Source:
         b, name, detail, size = self.b, statement.name, statement.detail, statement.slot.size
-        if name in ("elect", "first_invocation", "last_invocation"):
+        if not INTRINSICS[name].sources:
             return b.intrinsic(name, size=size)
         operands: list[Operand] = [self._tree(statement.value)]
         cluster = (0, 1, 2, 4, 8, 16, 32)[detail % 7]
         indices: dict[str, object] = {}
         if name in ("ballot", "inverse_ballot", "mbcnt_amd"):
             return self._through_ballot(statement, operands[0])
-        if name == "reduce" or "scan" in name:
+        if "reduction_op" in INTRINSICS[name].indices:
             choices = reductions_of(size)
-            indices = {"reduction_op": choices[detail // 7 % len(choices)]} | (
-                {"cluster_size": cluster} if name == "reduce" else {}
-            )
+            indices = {"reduction_op": choices[detail // 7 % len(choices)]}
+            indices |= {"cluster_size": cluster} if name == "reduce" else {}
         elif name in ("shuffle", "quad_broadcast"):
             operands.append(b.alu("iand", self._tree(statement.lane), b.wave_size - 1 if name == "shuffle" else 3))
         elif name in ("read_invocation", "rotate"):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from hypothesis import strategies as st
 
 from ...api import shared_compiler
+from ...machine.loading import load_machine
 from ...nir.expression import expression_shader
 from ...nir.opcodes import nir_opcodes
 from ...options import Options
@@ -62,15 +63,15 @@ class _Signature(NamedTuple):
 
 def value_sizes(target: str) -> tuple[int, ...]:
     """GFX7 has no ALU for fewer than 32 bits."""
-    return (32, 1, 64) if target == "gfx704" else (32, 1, 64, 16, 8)
+    return (32, 1, 64, 16, 8) if "v_add_u16" in load_machine(target).specs else (32, 1, 64)
 
 
-def slots_in(tree: Tree) -> Iterator[Slot]:
-    if isinstance(tree, Slot):
-        yield tree
-    elif isinstance(tree, Call):
-        for operand in tree.operands:
-            yield from slots_in(operand)
+def walk(item: object) -> Iterator[object]:
+    """A tree or a plan, and everything in it."""
+    yield item
+    if isinstance(item, tuple):
+        for part in item:
+            yield from walk(part)
 
 
 def slots(size: int, count: int) -> st.SearchStrategy[Slot]:
@@ -125,14 +126,13 @@ def _signatures(target: str, size: int) -> st.SearchStrategy[_Signature]:
 
 @cache
 def _is_supported(target: str, signature: _Signature) -> bool:
-    """What the compiler refuses by itself is left out, so that any refusal of a whole program is a find."""
+    """What the compiler refuses by itself is left out, so that any refusal of a whole program is a failure."""
     operands: list[Tree] = [Slot(size, number) for number, size in enumerate(signature.sizes)]
     if signature.opcode in _INDEXED:
         operands[1] = Number(signature.sizes[1], 0)
+    text = str(Call(signature.opcode, tuple(operands)))
     try:
-        shared_compiler(Options(exact=True, verify=True)).compile(
-            expression_shader(str(Call(signature.opcode, tuple(operands))), target)
-        )
+        shared_compiler(Options(exact=True, verify=True)).compile(expression_shader(text, target))
     except Exception as failure:  # a crash is for the check to find
         return not isinstance(failure, UnsupportedError)
     return True

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from operator import or_
 from typing import Literal, NamedTuple
 
-from ...emulate.cfg import BasicBlock, Cfg, Decoded, releases_vgprs, uses_dpp
-from ...emulate.footprint import SGPRS, VGPRS, first_name, register_set
-from ...machine.locations import EXEC, VCC, sgpr
+from ...emulate.cfg import Cfg, Decoded, releases_vgprs, uses_dpp
+from ...emulate.register_sets import EXEC_SET, SGPRS, VCC_SET, VGPRS, first_name, register_set
+from ...machine.locations import VCC, sgpr
 from ...machine.specs import Unit
 from .findings import Finding, Kind
-from .paths import entry_states, search_back
+from .paths import forward_dataflow, search_back
 
-_EXEC, _VCC = register_set([sgpr(EXEC, 2)]), register_set([sgpr(VCC, 2)])
 _NUMBERED = register_set([sgpr(0, VCC)])
 # The fields of s_waitcnt_depctr. Zero in one waits for: VALU writes of VGPRs, of SGPRs and of VCC; SALU writes.
 _VA_VDST, _VA_SDST, _VA_VCC, _SA_SDST = 0xF000, 0x0E00, 0x0002, 0x0001
@@ -19,7 +18,7 @@ _VA_VDST, _VA_SDST, _VA_VCC, _SA_SDST = 0xF000, 0x0E00, 0x0002, 0x0001
 
 def forwarding_hazards(cfg: Cfg) -> Iterator[Finding]:
     for each in cfg:
-        if _is_valu(each):
+        if each.spec.unit is Unit.VALU:
             yield from _early_reads(cfg, each)
         elif releases_vgprs(each.instruction, cfg.machine):
             before = {earlier.name for earlier in cfg.predecessors[each.offset]}
@@ -30,28 +29,23 @@ def forwarding_hazards(cfg: Cfg) -> Iterator[Finding]:
 
 
 def _early_reads(cfg: Cfg, reader: Decoded) -> Iterator[Finding]:
-    mnemonic, vgprs = reader.instruction.spec.mnemonic, _vgpr_operands(reader)
+    mnemonic, vgprs = reader.spec.mnemonic, _vgpr_operands(reader)
     if reader.name.startswith("v_permlane") and (cause := search_back(cfg, reader, (), _is_cmpx)):
         yield Finding(Kind.CMPX_THEN_PERMLANE, reader.offset, f"{mnemonic} needs a VALU instruction after {cause}")
     needs = f"{mnemonic} needs s_waitcnt_depctr 0xfff after"
-    if vgprs and (cause := search_back(cfg, reader, _Since(vgprs), _is_recent_transcendental)):
+    if vgprs and (cause := search_back(cfg, reader, _Distance(vgprs), _is_recent_transcendental)):
         yield Finding(Kind.TRANSCENDENTAL_USE, reader.offset, f"{needs} {cause}")
     is_exposed = cfg.machine.wave_size == 64 and vgprs.bit_count() > 1
     if is_exposed and (cause := search_back(cfg, reader, _Writes(vgprs), _is_first_write)):
         yield Finding(Kind.PARTIAL_FORWARDING, reader.offset, f"{needs} {cause}")
 
 
-def _is_valu(each: Decoded) -> bool:
-    return each.instruction.spec.unit is Unit.VALU
-
-
 def _vgpr_operands(each: Decoded) -> int:
     """Without the old value of a DPP instruction's result, which is not read but left in place."""
-    instruction = each.instruction
-    if uses_dpp(instruction) and instruction.spec.definition:
-        operands = instruction.operands[: len(instruction.spec.definition.parameters)]
+    if uses_dpp(each.instruction) and each.spec.definition:
+        operands = each.instruction.operands[: len(each.spec.definition.parameters)]
         return register_set(operand.source for operand in operands) & VGPRS
-    return each.footprint.reads & VGPRS
+    return each.reads & VGPRS
 
 
 def _waits_for(each: Decoded, field: int) -> bool:
@@ -62,7 +56,7 @@ def _waits_for(each: Decoded, field: int) -> bool:
 
 def _implied_waits(each: Decoded) -> int:
     """The fields for which the hardware waits by itself before this instruction. Like ACO, never for SALU writes."""
-    match each.instruction.spec.unit:
+    match each.spec.unit:
         case Unit.VMEM:
             return _VA_VDST | _VA_SDST | _VA_VCC
         case Unit.SMEM:
@@ -70,29 +64,29 @@ def _implied_waits(each: Decoded) -> int:
         case Unit.LDS:
             return _VA_VDST
         case Unit.SALU:
-            touched = each.footprint.reads | each.footprint.writes
-            return _VA_SDST * bool(touched & _NUMBERED) | _VA_VCC * bool(touched & _VCC)
+            touched = each.reads | each.writes
+            return _VA_SDST * bool(touched & _NUMBERED) | _VA_VCC * bool(touched & VCC_SET)
     return _VA_VCC if each.name.startswith("s_cbranch_vcc") else 0
 
 
-def _is_cmpx(each: Decoded, trail: tuple[()]) -> tuple[()] | Literal[True] | None:
-    return (each.name.startswith("v_cmpx") or None) if _is_valu(each) else trail
+def _is_cmpx(each: Decoded, state: tuple[()]) -> tuple[()] | Literal[True] | None:
+    return ("writes_exec" in each.spec.traits or None) if each.spec.unit is Unit.VALU else state
 
 
-class _Since(NamedTuple):
+class _Distance(NamedTuple):
     vgprs: int
     valu: int = 0  # instructions between here and the reader
     transcendental: int = 0
 
 
-def _is_recent_transcendental(each: Decoded, trail: _Since) -> _Since | Literal[True] | None:
-    if not _is_valu(each):
-        return None if _waits_for(each, _VA_VDST) else trail
-    is_transcendental = "transcendental" in each.instruction.spec.traits
-    if is_transcendental and each.footprint.writes & trail.vgprs:
+def _is_recent_transcendental(each: Decoded, state: _Distance) -> _Distance | Literal[True] | None:
+    if each.spec.unit is not Unit.VALU:
+        return None if _waits_for(each, _VA_VDST) else state
+    is_transcendental = "transcendental" in each.spec.traits
+    if is_transcendental and each.writes & state.vgprs:
         return True
-    trail = _Since(trail.vgprs, trail.valu + 1, trail.transcendental + is_transcendental)
-    return trail if trail.valu < 6 and trail.transcendental < 2 else None
+    state = _Distance(state.vgprs, state.valu + 1, state.transcendental + is_transcendental)
+    return state if state.valu < 6 and state.transcendental < 2 else None
 
 
 class _Writes(NamedTuple):
@@ -104,19 +98,19 @@ class _Writes(NamedTuple):
     to_second_past_exec: int | None = None  # and to the earliest that has an exec write before it
 
 
-def _is_first_write(each: Decoded, trail: _Writes) -> _Writes | Literal[True] | None:
-    if not _is_valu(each):
-        if each.instruction.spec.unit is Unit.SALU and each.footprint.writes & _EXEC:
-            return trail._replace(to_second_past_exec=trail.to_second)
-        return None if _waits_for(each, _VA_VDST) else trail
-    is_write = each.footprint.writes & trail.unwritten
-    if is_write and trail.to_second_past_exec is not None:
+def _is_first_write(each: Decoded, state: _Writes) -> _Writes | Literal[True] | None:
+    if each.spec.unit is not Unit.VALU:
+        if each.spec.unit is Unit.SALU and each.writes & EXEC_SET:
+            return state._replace(to_second_past_exec=state.to_second)
+        return None if _waits_for(each, _VA_VDST) else state
+    is_write = each.writes & state.unwritten
+    if is_write and state.to_second_past_exec is not None:
         return True
-    to_second, past_exec = (None if count in (None, 2) else count + 1 for count in trail[2:])
-    if is_write and trail.to_reader < 5:
+    to_second, past_exec = (None if count in (None, 2) else count + 1 for count in state[2:])
+    if is_write and state.to_reader < 5:
         to_second = 0
-    trail = _Writes(trail.unwritten & ~is_write, trail.to_reader + 1, to_second, past_exec)
-    return trail if trail.unwritten and (trail.to_reader < 5 or to_second is not None) else None
+    state = _Writes(state.unwritten & ~is_write, state.to_reader + 1, to_second, past_exec)
+    return state if state.unwritten and (state.to_reader < 5 or to_second is not None) else None
 
 
 class _Masks(NamedTuple):
@@ -128,23 +122,12 @@ class _Masks(NamedTuple):
 
 
 def _rewritten_masks(cfg: Cfg) -> Iterator[Finding]:
-    def leave(block: BasicBlock, masks: _Masks) -> Iterator[tuple[int, _Masks]]:
-        for each in block.code:
-            masks = _masks_after(each, masks)
-        return ((successor, masks) for successor in block.successors)
-
-    states = entry_states(cfg, _Masks(), leave, lambda first, second: _Masks(*map(or_, first, second)))
-    for offset, masks in states.items():
-        for each in cfg.blocks[offset].code:
-            if each.instruction.spec.unit in (Unit.SALU, Unit.VALU):
-                by_salu, by_valu = (each.footprint.reads & rewritten for rewritten in masks[1:])
-                fields = _SA_SDST * bool(by_salu) | _VA_VCC * bool(by_valu & _VCC) | _VA_SDST * bool(by_valu & ~_VCC)
-                if fields:
-                    cause = f"{each.instruction.spec.mnemonic} reads {first_name(by_salu | by_valu)}"
-                    yield Finding(
-                        Kind.MASK_REWRITTEN, each.offset, f"{cause}; it needs s_waitcnt_depctr {0xFFFF ^ fields:#x}"
-                    )
-            masks = _masks_after(each, masks)
+    for each, masks in forward_dataflow(cfg, _Masks(), _masks_after, lambda a, b: _Masks(*map(or_, a, b))):
+        by_salu, by_valu = each.reads & masks.rewritten_by_salu, each.reads & masks.rewritten_by_valu
+        if (by_salu or by_valu) and each.spec.unit in (Unit.SALU, Unit.VALU):
+            fields = _SA_SDST * bool(by_salu) | _VA_VCC * bool(by_valu & VCC_SET) | _VA_SDST * bool(by_valu & ~VCC_SET)
+            cause = f"{each.spec.mnemonic} reads {first_name(by_salu | by_valu)}"
+            yield Finding(Kind.MASK_REWRITTEN, each.offset, f"{cause}; it needs s_waitcnt_depctr {0xFFFF ^ fields:#x}")
 
 
 def _masks_after(each: Decoded, masks: _Masks) -> _Masks:
@@ -153,14 +136,14 @@ def _masks_after(each: Decoded, masks: _Masks) -> _Masks:
         by_salu = 0
     if _waits_for(each, _VA_VDST):
         by_valu = 0
-    by_valu &= ~(_VCC * _waits_for(each, _VA_VCC) | ~_VCC * _waits_for(each, _VA_SDST))
-    if each.instruction.spec.unit is Unit.SALU:
-        by_salu |= each.footprint.writes & read
-    elif _is_valu(each):
-        if each.footprint.reads & SGPRS & ~_EXEC:
+    by_valu &= ~(VCC_SET * _waits_for(each, _VA_VCC) | ~VCC_SET * _waits_for(each, _VA_SDST))
+    if each.spec.unit is Unit.SALU:
+        by_salu |= each.writes & read
+    elif each.spec.unit is Unit.VALU:
+        if each.reads & SGPRS & ~EXEC_SET:
             read = 0
-        by_valu |= each.footprint.writes & read
-        assert each.instruction.spec.definition
-        pairs = zip(each.instruction.operands, each.instruction.spec.definition.parameters, strict=False)
-        read |= register_set(operand.source for operand, parameter in pairs if parameter.type == "mask") & ~_EXEC
+        by_valu |= each.writes & read
+        assert each.spec.definition
+        pairs = zip(each.instruction.operands, each.spec.definition.parameters, strict=False)
+        read |= register_set(operand.source for operand, parameter in pairs if parameter.type == "mask") & ~EXEC_SET
     return _Masks(read, by_salu, by_valu)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...emulate.cfg import Cfg, decode_cfg
-from ...emulate.footprint import VGPRS, first_name
+from ...emulate.register_sets import VGPRS, first_name
 from ...machine.machine import Machine
 from ...machine.specs import Unit
 from .findings import Finding, Kind
@@ -22,9 +22,9 @@ def check_hazards(code: bytes, machine: Machine) -> list[Finding]:
 
 def _overlaps(cfg: Cfg) -> Iterator[Finding]:
     for each in cfg:
-        shared = each.footprint.reads & each.footprint.writes & VGPRS
-        if shared and each.instruction.spec.mnemonic in cfg.machine.chip.checked.forwards_to_itself:
-            cause = f"{each.instruction.spec.mnemonic} must not both read and write {first_name(shared)}"
+        shared = each.reads & each.writes & VGPRS
+        if shared and each.spec.mnemonic in cfg.machine.chip.checked.forwards_to_itself:
+            cause = f"{each.spec.mnemonic} must not both read and write {first_name(shared)}"
             yield Finding(Kind.RESULT_OVERLAPS, each.offset, cause)
 
 
@@ -34,6 +34,6 @@ def _broken_clauses(cfg: Cfg) -> Iterator[Finding]:
             if each.name == "s_clause":
                 length = each.instruction.fields.get("imm", 0) % 64 + 1
                 members = block.code[index + 1 : index + 1 + length]
-                units = {member.instruction.spec.unit for member in members if member.name != "s_nop"}
+                units = {member.spec.unit for member in members if member.name != "s_nop"}
                 if len(members) < length or len(units) > 1 or units & {Unit.SALU, Unit.CONTROL}:
                     yield Finding(Kind.BROKEN_CLAUSE, each.offset, f"the next {length} are not all for one unit")

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeGuard
 
 from ...emulate.cfg import Decoded
-from ...emulate.footprint import SGPRS, is_null
+from ...emulate.register_sets import SGPRS, is_null
 from ...machine.locations import EXEC, NULL, SCC, Const, File, Reg, Source
 from ...machine.machine import Machine
+from ...machine.specs import Unit
 
 # SCC counts as a copy of the mask that it has tested for zero. It takes the number that no mask can have.
 _TESTED = NULL
@@ -98,13 +99,13 @@ def _possible_bits(operand: int | bool | None, group: Group) -> tuple[bool, ...]
 
 
 def mask_effect(decoded: Decoded, machine: Machine) -> MaskEffect | None:
-    instruction, traits = decoded.instruction, decoded.instruction.spec.traits
+    instruction, traits = decoded.instruction, decoded.spec.traits
     targets = [result.target for result in instruction.results]
-    words = decoded.footprint.writes & SGPRS
+    words = decoded.writes & SGPRS
     clobbered = (words | words >> (machine.wave_size == 64)) & ~(1 << _TESTED) | (SCC in targets) << _TESTED
     if not clobbered:
         return None
-    if decoded.name.startswith("v_cmpx"):
+    if decoded.spec.unit is Unit.VALU and "writes_exec" in traits:
         return MaskEffect(clobbered, (EXEC, None), _LOGIC["s_and"], (EXEC,))
     stem = str(traits.get("combines", [decoded.name])[0]).removesuffix(f"_b{machine.wave_size}")
     if stem not in _LOGIC:

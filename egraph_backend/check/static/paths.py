@@ -4,46 +4,54 @@ import heapq
 from collections.abc import Callable, Hashable, Iterator
 from typing import Literal, TypeVar
 
-from ...emulate.cfg import BasicBlock, Cfg, Decoded
+from ...emulate.cfg import Cfg, Decoded
 
 State = TypeVar("State")
-Trail = TypeVar("Trail", bound=Hashable)
+Key = TypeVar("Key", bound=Hashable)
 
 
-def entry_states(
+def forward_dataflow(
     cfg: Cfg,
     first: State,
-    leave: Callable[[BasicBlock, State], Iterator[tuple[int, State]]],
+    transfer: Callable[[Decoded, State], State],
     join: Callable[[State, State], State],
-) -> dict[int, State]:
-    """The state on entry to each block, at the fixed point. `leave` gives the state for each successor."""
-    states, waiting = {0: first}, [0]
-    while waiting:
-        offset = heapq.heappop(waiting)
-        for successor, state in leave(cfg.blocks[offset], states[offset]):
-            merged = join(states[successor], state) if successor in states else state
+    along_edge: Callable[[Decoded, bool, State], State] = lambda branch, taken, state: state,
+) -> Iterator[tuple[Decoded, State]]:
+    """Each instruction in order, with the state before it at the fixed point."""
+    states, worklist = {0: first}, [0]
+    before: dict[int, State] = {}
+    while worklist:
+        offset = heapq.heappop(worklist)
+        block, state = cfg.blocks[offset], states[offset]
+        for each in block.code:
+            before[each.offset], state = state, transfer(each, state)
+        for successor, taken in ((block.taken, True), (block.falls_to, False)):
+            if successor is None:
+                continue
+            arriving = along_edge(block.code[-1], taken, state)
+            merged = join(states[successor], arriving) if successor in states else arriving
             if successor not in states or merged != states[successor]:
                 states[successor] = merged
-                if successor not in waiting:
-                    heapq.heappush(waiting, successor)
-    return states
+                if successor not in worklist:
+                    heapq.heappush(worklist, successor)
+    return ((each, before[each.offset]) for each in cfg)
 
 
 def search_back(
-    cfg: Cfg, start: Decoded, trail: Trail, visit: Callable[[Decoded, Trail], Trail | Literal[True] | None]
+    cfg: Cfg, start: Decoded, state: Key, visit: Callable[[Decoded, Key], Key | Literal[True] | None]
 ) -> Decoded | None:
     """Walks every path that leads to `start`, backwards, and returns the first instruction that `visit` accepts.
 
-    `visit` gives True to accept, None to give up on this path, or else what to carry on with.
+    `visit` gives True to accept, None to give up on this path, or else the state to go on with.
     """
-    waiting, seen = [(start, trail)], set()
-    while waiting:
-        later, trail = waiting.pop()
+    worklist, seen = [(start, state)], set()
+    while worklist:
+        later, state = worklist.pop()
         for earlier in cfg.predecessors[later.offset]:
-            verdict = visit(earlier, trail)
+            verdict = visit(earlier, state)
             if verdict is True:
                 return earlier
             if verdict is not None and (earlier.offset, verdict) not in seen:
                 seen.add((earlier.offset, verdict))
-                waiting.append((earlier, verdict))
+                worklist.append((earlier, verdict))
     return None

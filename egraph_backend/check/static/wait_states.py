@@ -6,14 +6,13 @@ from typing import Literal, NamedTuple
 
 from ...emulate.cfg import Cfg, Decoded, uses_dpp
 from ...emulate.counters import wait_limits
-from ...emulate.footprint import SGPRS, VGPRS, register_set
-from ...machine.locations import EXEC, M0, VCC, Reg, sgpr
+from ...emulate.register_sets import EXEC_SET, M0_SET, SGPRS, VCC_SET, VGPRS, register_set
+from ...machine.locations import Reg
 from ...machine.machine import Machine
 from ...machine.specs import Unit
 from .findings import Finding, Kind
 from .paths import search_back
 
-_EXEC, _VCC, _M0 = (register_set([reg]) for reg in (sgpr(EXEC, 2), sgpr(VCC, 2), sgpr(M0)))
 _HARDWARE_REGISTERS = -1  # as a set of registers: no ordinary write replaces them
 
 
@@ -25,20 +24,16 @@ class _Hazard(NamedTuple):
     second: Callable[[Decoded], int]
 
 
-def _unit(each: Decoded) -> Unit:
-    return each.instruction.spec.unit
-
-
 def _valu_writes(each: Decoded) -> int:
-    return each.footprint.writes if _unit(each) is Unit.VALU else 0
+    return each.writes if each.spec.unit is Unit.VALU else 0
 
 
 def _salu_writes(each: Decoded) -> int:
-    return each.footprint.writes if _unit(each) is Unit.SALU else 0
+    return each.writes if each.spec.unit is Unit.SALU else 0
 
 
 def _vmem_reads(each: Decoded) -> int:
-    return each.footprint.reads & SGPRS if _unit(each) is Unit.VMEM else 0
+    return each.reads & SGPRS if each.spec.unit is Unit.VMEM else 0
 
 
 def _operand(each: Decoded, index: int) -> int:
@@ -51,7 +46,7 @@ def _lane_index(each: Decoded) -> int:
 
 def _wide_store_data(each: Decoded) -> int:
     """A buffer store with an SGPR offset is slow enough to be safe."""
-    if _unit(each) is not Unit.VMEM or not {"store", "atomic"} & each.instruction.spec.traits.keys():
+    if each.spec.unit is not Unit.VMEM or not {"store", "atomic"} & each.spec.traits.keys():
         return 0
     data = each.instruction.operands[-1].source
     is_safe = each.name.startswith("buffer_") and _operand(each, 2)
@@ -61,10 +56,10 @@ def _wide_store_data(each: Decoded) -> int:
 _HAZARDS = (
     _Hazard(Kind.SGPR_THEN_VMEM, 5, _valu_writes, _vmem_reads),
     _Hazard(Kind.SGPR_THEN_LANE_INDEX, 4, _valu_writes, _lane_index),
-    _Hazard(Kind.EXEC_THEN_DPP, 5, _valu_writes, lambda each: _EXEC if uses_dpp(each.instruction) else 0),
+    _Hazard(Kind.EXEC_THEN_DPP, 5, _valu_writes, lambda each: EXEC_SET if uses_dpp(each.instruction) else 0),
     _Hazard(Kind.VGPR_THEN_DPP, 2, _valu_writes, lambda each: _operand(each, 0) if uses_dpp(each.instruction) else 0),
     _Hazard(Kind.STORE_THEN_OVERWRITE, 1, _wide_store_data, lambda each: _valu_writes(each) & VGPRS),
-    _Hazard(Kind.M0_THEN_MESSAGE, 1, _salu_writes, lambda each: _M0 if each.name == "s_sendmsg" else 0),
+    _Hazard(Kind.M0_THEN_MESSAGE, 1, _salu_writes, lambda each: M0_SET if each.name == "s_sendmsg" else 0),
     _Hazard(
         Kind.SETREG_THEN_REGISTER,
         2,
@@ -76,37 +71,35 @@ _HAZARDS = (
 
 def missing_wait_states(cfg: Cfg) -> Iterator[Finding]:
     for each in cfg:
-        mnemonic = each.instruction.spec.mnemonic
         for hazard in _HAZARDS:
             if (registers := hazard.second(each)) and (cause := _too_close(cfg, each, hazard, registers)):
-                yield Finding(
-                    hazard.kind, each.offset, f"{mnemonic} needs {hazard.wait_states} wait states after {cause}"
-                )
+                needs = f"needs {hazard.wait_states} wait states after {cause}"
+                yield Finding(hazard.kind, each.offset, f"{each.spec.mnemonic} {needs}")
 
 
 def stale_vccz(cfg: Cfg) -> Iterator[Finding]:
-    spoils = partial(_spoils_vccz, cfg.machine)
+    corrupts = partial(_corrupts_vccz, cfg.machine)
     for each in cfg:
-        if "_vcc" in each.name and (load := search_back(cfg, each, "", spoils)):
+        if "_vcc" in each.name and (load := search_back(cfg, each, "", corrupts)):
             yield Finding(Kind.STALE_VCCZ, each.offset, f"VCC must be written again after {load} has finished")
 
 
 def _too_close(cfg: Cfg, second: Decoded, hazard: _Hazard, registers: int) -> Decoded | None:
-    def visit(each: Decoded, trail: tuple[int, int]) -> tuple[int, int] | Literal[True] | None:
-        needed, watched = trail
+    def visit(each: Decoded, state: tuple[int, int]) -> tuple[int, int] | Literal[True] | None:
+        needed, watched = state
         if hazard.first(each) & watched:
             return True
         needed -= each.instruction.fields.get("imm", 0) % 16 + 1 if each.name == "s_nop" else 1
         # A value that something else has replaced is no longer waited for.
-        return (needed, watched & ~each.footprint.writes) if needed > 0 else None
+        return (needed, watched & ~each.writes) if needed > 0 else None
 
     return search_back(cfg, second, (hazard.wait_states, registers), visit)
 
 
-def _spoils_vccz(machine: Machine, each: Decoded, trail: str) -> str | Literal[True] | None:
+def _corrupts_vccz(machine: Machine, each: Decoded, state: str) -> str | Literal[True] | None:
     """A scalar load may, unless it had finished when VCC was last written."""
-    if _unit(each) is Unit.SMEM:
+    if each.spec.unit is Unit.SMEM:
         return True
-    if trail == "written" and wait_limits(each.instruction, machine).get("lgkmcnt") == 0:
+    if state == "written" and wait_limits(each.instruction, machine).get("lgkmcnt") == 0:
         return None
-    return "written" if each.footprint.writes & _VCC else trail
+    return "written" if each.writes & VCC_SET else state

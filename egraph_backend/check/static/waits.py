@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from attrs import define
 
-from ...emulate.cfg import BasicBlock, Decoded, decode_cfg, releases_vgprs
+from ...emulate.cfg import Decoded, decode_cfg, releases_vgprs
 from ...emulate.counters import LARGEST_COUNT, LDS_QUEUE, Queue, wait_limits
-from ...emulate.footprint import VGPRS, first_name
+from ...emulate.register_sets import VGPRS, first_name
 from ...machine.locations import EXEC
 from ...machine.machine import Machine
 from .findings import Finding, Kind
 from .lane_groups import Group, empty_mask, mask_effect
-from .paths import entry_states
+from .paths import forward_dataflow
 
 
 class _Operation(NamedTuple):
@@ -38,13 +38,9 @@ class _State:
 def check_waits(code: bytes, machine: Machine) -> list[Finding]:
     cfg = decode_cfg(code, machine)
     checker = _Checker(machine, {each.offset: each for each in cfg})
-    states = entry_states(cfg, _State({}, {EXEC: Group(within=1 << EXEC)}), checker.leave, _join)
-    findings: list[Finding] = []
-    for offset, state in sorted(states.items()):
-        for each in cfg.blocks[offset].code:
-            findings += islice(checker.findings(each, state), 1)
-            state = checker.after(each, state)
-    return findings
+    first = _State({}, {EXEC: Group(within=1 << EXEC)})
+    states = forward_dataflow(cfg, first, checker.after, _join, _along_edge)
+    return [finding for each, state in states for finding in islice(checker.findings(each, state), 1)]
 
 
 def _join(first: _State, second: _State) -> _State:
@@ -66,24 +62,15 @@ class _Checker:
     machine: Machine
     code: dict[int, Decoded]
 
-    def leave(self, block: BasicBlock, state: _State) -> Iterator[tuple[int, _State]]:
-        for each in block.code:
-            state = self.after(each, state)
-        for successor, taken in ((block.taken, True), (block.falls_to, False)):
-            if successor is not None:
-                empty = empty_mask(block.code[-1], taken=taken)
-                yield successor, state if empty is None else _without_lanes_in(empty, state)
-
     def after(self, each: Decoded, state: _State) -> _State:
         unfinished, masks = state.unfinished, state.masks
         if limits := wait_limits(each.instruction, self.machine):
             unfinished = {
                 operation: progress
                 for operation, progress in unfinished.items()
-                if operation.queue.counter not in limits
-                or not operation.queue.has_finished(progress.younger, limits[operation.queue.counter])
+                if not operation.queue.has_finished(progress.younger, limits)
             }
-        for queue in each.footprint.queues:
+        for queue in each.queues:
             unfinished = self._issued(each, queue, unfinished, masks[EXEC])
         if effect := mask_effect(each, self.machine):
             masks = effect.on_masks(masks)
@@ -97,24 +84,24 @@ class _Checker:
         self, each: Decoded, queue: Queue, unfinished: dict[_Operation, _Progress], active: Group
     ) -> dict[_Operation, _Progress]:
         # Of the stores, only the latest matters: they finish in order.
-        is_store = not each.footprint.writes and (_accesses_lds(each) or _is_scratch_store(each))
+        is_store = not each.writes and (_accesses_lds(each) or _is_scratch_store(each))
         items = [
             (operation, _Progress(min(younger + (operation.queue == queue), LARGEST_COUNT), lanes))
             for operation, (younger, lanes) in unfinished.items()
-            if not (is_store and operation.queue == queue and not self.code[operation.offset].footprint.writes)
+            if not (is_store and operation.queue == queue and not self.code[operation.offset].writes)
         ]
-        if each.footprint.writes or is_store:
+        if each.writes or is_store:
             # An SGPR belongs to all lanes. From GFX11, so does a VGPR that is being loaded.
-            by_lane = each.footprint.writes & VGPRS and not self.machine.has("loads_lock_all_lanes")
+            by_lane = each.writes & VGPRS and not self.machine.has("loads_lock_all_lanes")
             items.append((_Operation(each.offset, queue, None), _Progress(0, active if by_lane else Group())))
         return _merged(items)
 
     def findings(self, each: Decoded, state: _State) -> Iterator[Finding]:
         for operation, progress in state.unfinished.items():
             earlier, needs = self.code[operation.offset], operation.queue.wait_for(progress.younger)
-            touched = each.footprint.conflicts(earlier.footprint.writes, operation.queue)
+            touched = each.conflicts(earlier.writes, operation.queue)
             if touched and operation.is_active is not False:
-                cause = f"{each.instruction.spec.mnemonic} touches {first_name(touched)}, the result of {earlier}"
+                cause = f"{each.spec.mnemonic} touches {first_name(touched)}, the result of {earlier}"
                 yield Finding(Kind.LOAD_IN_FLIGHT, each.offset, f"{cause}; it needs {needs}")
             elif each.name == "s_barrier" and _accesses_lds(earlier):
                 yield Finding(Kind.LDS_AT_BARRIER, each.offset, f"s_barrier follows {earlier}; it needs {needs}")
@@ -123,8 +110,10 @@ class _Checker:
                 yield Finding(Kind.STORE_AT_DEALLOCATION, each.offset, cause)
 
 
-def _without_lanes_in(mask: int, state: _State) -> _State:
-    """The state where `mask` is known to be empty. What was issued for lanes in it was issued for none."""
+def _along_edge(branch: Decoded, taken: bool, state: _State) -> _State:
+    """An edge may show that a mask is empty. What was issued for lanes in it was then issued for none."""
+    if (mask := empty_mask(branch, taken=taken)) is None:
+        return state
     unfinished = _merged(
         (operation, _Progress(younger, lanes if lanes == Group() else lanes.knowing(mask, False)))
         for operation, (younger, lanes) in state.unfinished.items()
@@ -134,7 +123,7 @@ def _without_lanes_in(mask: int, state: _State) -> _State:
 
 
 def _accesses_lds(each: Decoded) -> bool:
-    return each.footprint.queues == (LDS_QUEUE,) and "cross_lane" not in each.instruction.spec.traits
+    return each.queues == (LDS_QUEUE,) and "cross_lane" not in each.spec.traits
 
 
 def _is_scratch_store(each: Decoded) -> bool:

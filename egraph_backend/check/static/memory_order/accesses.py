@@ -1,7 +1,6 @@
 """The accesses to memory that other waves can see, in the NIR and in the code, described alike."""
 
 import heapq
-import re
 from collections.abc import Iterator
 from graphlib import TopologicalSorter
 from operator import or_
@@ -9,22 +8,16 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from ....emulate.cfg import BasicBlock, Cfg, Decoded
-from ....emulate.footprint import register_set
+from ....emulate.cfg import Cfg, Decoded
+from ....emulate.register_sets import register_set
 from ....machine.locations import Const, Reg
+from ....machine.memory_model import Space
 from ....machine.specs import Unit
+from ....nir.intrinsics import Effect
 from ....nir.shader import Block, Intrinsic, Shader, blocks
-from ..paths import entry_states
+from ..paths import forward_dataflow
 
-# A word of an intrinsic's name -> its space, and the name that a barrier has for it. What none can name is read-only.
-_MEMORIES = {
-    "ssbo": ("buffer", "ssbo"),
-    "ubo": ("buffer", None),
-    "constant": ("buffer", None),
-    "global": ("global", "global"),
-    "shared": ("lds", "shared"),
-    "shared2": ("lds", "shared"),
-}
+_MODES = {Space.BUFFER: "ssbo", Space.GLOBAL: "global", Space.LDS: "shared"}  # as a barrier names them
 _SPACES = {"buffer": "buffer", "global": "global", "flat": "global", "ds": "lds"}
 _ADD_TID = 1 << 23  # in the last word of a descriptor: each lane has its own bytes
 
@@ -43,7 +36,7 @@ class NirAccess:
     block: Block
     stream: Stream
     size: int = 1  # the bytes of a load or a store
-    mode: str | None = None
+    mode: str | None = None  # None if it is read-only, so that no fence orders it
     coherent: bool = False
     scalar: bool = False  # expected to go through the scalar cache
 
@@ -61,21 +54,21 @@ def nir_accesses(shader: Shader) -> Iterator[NirAccess]:
         for each in (each for each in block.instructions if isinstance(each, Intrinsic)):
             if each.indices.get("execution_scope") == "WORKGROUP":
                 yield NirAccess(each, block, BARRIERS)
-            for space, mode in (_MEMORIES[word] for word in each.name.split("_") if word in _MEMORIES):
-                kind, flags = each.name.partition("_")[0], each.flags("access")
-                if kind not in ("load", "store"):
-                    yield NirAccess(each, block, Stream(space, "atomic"), 1, mode)
-                    continue
+            info, flags = each.info, each.flags("access")
+            if not info.space or info.space is Space.SCRATCH or "table" in info.sources:
+                continue
+            if info.effect in (Effect.ATOMIC, Effect.APPEND):
+                yield NirAccess(each, block, Stream(info.space.value, "atomic"), 1, _MODES[info.space])
+            elif size := _nir_size(each):
+                stream = Stream(info.space.value, "load" if info.effect is Effect.LOAD else "store")
+                mode = None if info.read_only or "reorderable" in flags else _MODES[info.space]
                 coherent = bool(flags & {"coherent", "volatile"})
-                mode = None if "reorderable" in flags else mode
-                scalar = "smem-amd" in flags and not coherent
-                if size := _nir_size(each):
-                    yield NirAccess(each, block, Stream(space, kind), size, mode, coherent, scalar)
+                yield NirAccess(each, block, stream, size, mode, coherent, "smem-amd" in flags and not coherent)
 
 
 def _nir_size(access: Intrinsic) -> int:
     """An aligned load of more than two bytes takes whole words."""
-    value = access.result or access.sources[0].value
+    value = access.result or access.roles["data"].value
     size = value.size // 8 * (access.number("wrmask", -1) & (1 << value.components) - 1).bit_count()
     is_aligned = access.number("align_mul") >= 4 and not access.number("align_offset") % 4
     return size + -size % 4 if access.result and size > 2 and is_aligned else size
@@ -83,13 +76,11 @@ def _nir_size(access: Intrinsic) -> int:
 
 def machine_accesses(cfg: Cfg) -> Iterator[MachineAccess]:
     """In the order of the first iteration of each loop, wherever the loop is entered."""
-    scratch = entry_states(cfg, 0, _scratch_words_after, or_)
+    scratch = {each.offset: words for each, words in forward_dataflow(cfg, 0, _scratch_words, or_)}
     for offset, run in _forward_order(cfg):
-        words = scratch[offset]
         for each in cfg.blocks[offset].code:
-            words = _scratch_words(each, words)
-            spec, fields = each.instruction.spec, each.instruction.fields
-            prefix = each.name.partition("_")[0]
+            spec, fields = each.spec, each.instruction.fields
+            prefix, words = each.name.partition("_")[0], scratch[each.offset]
             kind = next((kind for kind in ("atomic", "load", "store") if kind in spec.traits), None)
             if each.name == "s_barrier":
                 yield MachineAccess(each, run, BARRIERS)
@@ -102,8 +93,8 @@ def machine_accesses(cfg: Cfg) -> Iterator[MachineAccess]:
 
 
 def _machine_size(each: Decoded) -> int:
-    if narrow := re.search(r"(byte|_[uib]8)|short|_[uib]16", each.name):
-        return 1 if narrow[1] else 2
+    if narrow := each.spec.traits.get("zero_extends") or each.spec.traits.get("sign_extends"):
+        return int(narrow[0]) // 8
     instruction = each.instruction
     stored = instruction.operands[1:] if instruction.spec.unit is Unit.LDS else instruction.operands[-1:]
     loaded = sum(result.target.size for result in instruction.results if result.target)
@@ -117,18 +108,12 @@ def _last_descriptor_word(each: Decoded) -> int:
 
 def _scratch_words(each: Decoded, words: int) -> int:
     """The SGPRs that may hold the last word of a descriptor for scratch memory, which is made from a constant."""
-    written = each.footprint.writes
+    written = each.writes
     if each.name not in ("s_mov_b32", "s_mov_b64"):
         return words & ~written
     source = each.instruction.operands[0].source
     is_word = source.value & _ADD_TID and source.value >> 24 == 0 if isinstance(source, Const) else False
-    return words | written if is_word or each.footprint.reads & words else words & ~written
-
-
-def _scratch_words_after(block: BasicBlock, words: int) -> Iterator[tuple[int, int]]:
-    for each in block.code:
-        words = _scratch_words(each, words)
-    return ((successor, words) for successor in block.successors)
+    return words | written if is_word or each.reads & words else words & ~written
 
 
 def _forward_order(cfg: Cfg) -> Iterator[tuple[int, int]]:

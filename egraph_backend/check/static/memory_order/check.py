@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, product, takewhile
 from typing import Literal
 
-from ....emulate.cfg import BasicBlock, Cfg, Decoded, decode_cfg
+from ....emulate.cfg import Cfg, Decoded, decode_cfg
 from ....emulate.counters import LARGEST_COUNT, Queue, wait_limits
 from ....machine.loading import load_machine
+from ....machine.specs import Unit
 from ....nir.shader import Loop, Shader
 from ..findings import Finding, Kind
-from ..paths import entry_states, search_back
+from ..paths import forward_dataflow, search_back
 from .accesses import MachineAccess, NirAccess, Stream, machine_accesses, nir_accesses
 from .fences import Fences
 from .matching import Candidates, Pairing, match, total
@@ -19,20 +20,15 @@ _InFlight = dict[tuple[MachineAccess, Queue], int]
 
 
 def check_memory_order(shader: Shader, code: bytes) -> list[Finding]:
-    wanted = list(nir_accesses(shader))
-    fences = Fences(shader, wanted)
-    if not fences.matter and not any(each.coherent for each in wanted):
+    in_nir = list(nir_accesses(shader))
+    fences = Fences(shader, in_nir)
+    if not fences.need_checking and not any(each.coherent for each in in_nir):
         return []
     cfg = decode_cfg(code, load_machine(shader.abi.target, shader.abi.wave_size))
     checker = _Checker(shader, cfg, fences)
-    pairings = [
-        Pairing(
-            [each for each in checker.accesses.values() if each.stream == stream],
-            [each for each in wanted if each.stream == stream],
-        )
-        for stream in dict.fromkeys(each.stream for each in wanted)
-    ]
-    findings = [*checker.missing_bits(pairings), *(checker.missing_waits(pairings) if fences.matter else ())]
+    everything = Pairing(list(checker.accesses.values()), in_nir)
+    pairings = [everything.of_stream(stream) for stream in dict.fromkeys(each.stream for each in in_nir)]
+    findings = [*checker.missing_bits(pairings), *(checker.missing_waits(pairings) if fences.need_checking else ())]
     return sorted(findings, key=lambda finding: finding.offset)
 
 
@@ -41,25 +37,23 @@ class _Checker:
         self._body, self._listing, self._fences = shader.body, cfg, fences
         self._facts = cfg.machine.chip.checked
         self.accesses = {each.decoded.offset: each for each in machine_accesses(cfg)}
-        self._in_flight: dict[int, _InFlight] = {}  # before each instruction
-        for offset, state in entry_states(cfg, _InFlight(), self._leave, _join).items():
-            for each in cfg.blocks[offset].code:
-                self._in_flight[each.offset], state = state, self._after(each, state)
+        states = forward_dataflow(cfg, _InFlight(), self._after, _join)
+        self._in_flight = {each.offset: state for each, state in states}  # before each instruction
 
     def missing_bits(self, pairings: list[Pairing]) -> Iterator[Finding]:
         """Counts bytes, in each stretch of straight-line code and then in all, which no order of accesses changes."""
         candidates = match(pairings, self._body)
         always_run = list(takewhile(lambda node: not isinstance(node, Loop), self._body))
-        for made, wanted in pairings:
-            bits, coherent = self._bits(wanted[0].stream), [each for each in wanted if each.coherent]
+        for in_code, in_nir in pairings:
+            bits, coherent = self._bits(in_nir[0].stream), [each for each in in_nir if each.coherent]
             if not (bits and coherent):
                 continue
-            bare = {each for each in made if not (_has_bits(each, bits) or self._follows_invalidation(each))}
-            surely = {each for each in made if all(other.coherent for other in candidates[each])}
-            none_is_dead = total(made) >= total([each for each in wanted if not each.scalar])
+            bare = {each for each in in_code if not (_has_bits(each, bits) or self._follows_invalidation(each))}
+            surely = {each for each in in_code if all(other.coherent for other in candidates[each])}
+            none_is_dead = total(in_code) >= total([each for each in in_nir if not each.scalar])
             live = [each for each in coherent if none_is_dead or each.block in always_run]
-            stretches = [(run, total([each for each in run if each in surely])) for run in _runs(made)]
-            for accesses, needed in [*stretches, (made, total(live))]:
+            stretches = [(run, total([each for each in run if each in surely])) for run in _runs(in_code)]
+            for accesses, needed in [*stretches, (in_code, total(live))]:
                 if total([each for each in accesses if each not in bare]) < needed:
                     suspects = [(each, source) for each in accesses if each in bare for source in candidates[each]]
                     yield _not_coherent([pair for pair in suspects if pair[1].coherent], coherent, bits)
@@ -76,14 +70,14 @@ class _Checker:
 
         def is_stale_after(each: Decoded, caches: frozenset[str]) -> frozenset[str] | Literal[True] | None:
             cache = self._facts.invalidates.get(each.name)
-            reads = (access for access, _ in self._in_flight[each.offset] if access.decoded.footprint.writes)
+            reads = (access for access, _ in self._in_flight[each.offset] if access.decoded.writes)
             if cache and not any(map(synchronizes, reads)):
                 return caches - {cache} or None
             access = self.accesses.get(each.offset)
             return True if access is load or not each.offset or (access and synchronizes(access)) else caches
 
         caches = frozenset(self._facts.invalidates.values())
-        if load.stream.kind != "load" or load.decoded.name.startswith("s_") or not load.decoded.offset:
+        if load.stream.kind != "load" or load.decoded.spec.unit is Unit.SMEM or not load.decoded.offset:
             return False
         return not search_back(self._listing, load.decoded, caches, is_stale_after)
 
@@ -93,7 +87,7 @@ class _Checker:
             for (earlier, queue), younger in self._in_flight[later.decoded.offset].items():
                 if pair := self._ordered_pair(earlier, later, candidates):
                     cause = (
-                        f"{later.decoded.instruction.spec.mnemonic} follows {earlier.decoded}, and a fence orders lines"
+                        f"{later.decoded.spec.mnemonic} follows {earlier.decoded}, and a fence orders lines"
                         f" {pair[0].intrinsic.line} and {pair[1].intrinsic.line}; it needs {queue.wait_for(younger)}"
                     )
                     yield Finding(Kind.UNFINISHED_AT_FENCE, later.decoded.offset, cause)
@@ -102,17 +96,21 @@ class _Checker:
     def _candidates(self, pairings: list[Pairing]) -> Candidates:
         """Where just the coherent accesses have the bits, those tell them from the others."""
         parts = []
-        for made, wanted in pairings:
-            bits = self._bits(wanted[0].stream)
+        for in_code, in_nir in pairings:
+            bits = self._bits(in_nir[0].stream)
             marked = Pairing(
-                [each for each in made if _has_bits(each, bits)], [each for each in wanted if each.coherent]
+                [each for each in in_code if _has_bits(each, bits)], [each for each in in_nir if each.coherent]
             )
             plain = Pairing(
-                [each for each in made if not _has_bits(each, bits)], [each for each in wanted if not each.coherent]
+                [each for each in in_code if not _has_bits(each, bits)], [each for each in in_nir if not each.coherent]
             )
-            parts += [marked, plain] if bits and total(marked.made) == total(marked.wanted) else [Pairing(made, wanted)]
+            parts += (
+                [marked, plain]
+                if bits and total(marked.in_code) == total(marked.in_nir)
+                else [Pairing(in_code, in_nir)]
+            )
         candidates = match(parts, self._body)
-        for run in (run for part in parts for run in _runs(part.made)):
+        for run in (run for part in parts for run in _runs(part.in_code)):
             everything = list(dict.fromkeys(each for access in run for each in candidates[access]))
             if any(not each.mode and each.stream.kind == "load" for each in everything):  # it may have passed fences
                 candidates |= dict.fromkeys(run, everything)
@@ -121,30 +119,26 @@ class _Checker:
     def _ordered_pair(
         self, earlier: MachineAccess, later: MachineAccess, candidates: Candidates
     ) -> tuple[NirAccess, NirAccess] | None:
-        """One reading of the two, if a fence orders them in all."""
+        """One pair of NIR accesses that the two can stand for, if a fence orders every such pair."""
         is_same_pass = earlier.run == later.run and earlier.decoded.offset < later.decoded.offset
         pair = None
         for first, second in product(candidates.get(earlier, ()), candidates[later]):
             has_moved = is_same_pass and second.intrinsic.line < first.intrinsic.line
             pair, access = ((second, first), later) if has_moved else ((first, second), earlier)
-            shares_cache = self._facts.workgroup_shares_cache and not access.decoded.name.startswith(("flat_", "ds_"))
+            may_use_lds = access.decoded.spec.unit is Unit.LDS or "flat" in access.decoded.spec.traits
+            shares_cache = self._facts.workgroup_shares_cache and not may_use_lds
             if (is_same_pass and first is second) or not self._fences.order(*pair, shares_cache=shares_cache):
                 return None
         return pair
 
-    def _leave(self, block: BasicBlock, state: _InFlight) -> Iterator[tuple[int, _InFlight]]:
-        for each in block.code:
-            state = self._after(each, state)
-        return ((successor, state) for successor in block.successors)
-
     def _after(self, each: Decoded, state: _InFlight) -> _InFlight:
-        limits, queues = wait_limits(each.instruction, self._listing.machine), each.footprint.queues
+        limits, queues = wait_limits(each.instruction, self._listing.machine), each.queues
         if not (limits or queues):
             return state
         state = {
             (access, queue): min(younger + (queue in queues), LARGEST_COUNT)
             for (access, queue), younger in state.items()
-            if queue.counter not in limits or not queue.has_finished(younger, limits[queue.counter])
+            if not queue.has_finished(younger, limits)
         }
         # A FLAT access that goes to memory is covered by its first counter.
         return state | {(self.accesses[each.offset], queues[0]): 0} if each.offset in self.accesses else state

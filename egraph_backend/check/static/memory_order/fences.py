@@ -33,7 +33,9 @@ class Fences:
         self._unfenced: dict[tuple[object, ...], dict[Intrinsic, int]] = {}
         # LDS keeps its own accesses in order. If all barriers wait for it, the wait checker sees to that.
         self._left_out = {"lds", ""} if barriers_order_lds(shader) else {"lds"}
-        self.matter = "" not in self._left_out or any(each.flags("mem_modes") - {"shared"} for each in self._fences)
+        self.need_checking = "" not in self._left_out or any(
+            each.flags("mem_modes") - {"shared"} for each in self._fences
+        )
 
     def order(self, first: NirAccess, second: NirAccess, *, shares_cache: bool) -> bool:
         """Whether a fence orders the two on every way from one to the other.
