@@ -71,7 +71,6 @@ _INPUT_FLAGS = {
     "target": target_option,
     "index": click.option("--index", type=click.IntRange(1), metavar="N", help="Which compute shader of a log."),
 }
-uniform_option, index_option = _INPUT_FLAGS["uniform"], _INPUT_FLAGS["index"]
 _COMPILE_FLAGS = {
     "level": click.option(
         "-O", "level", type=click.IntRange(0, 3), default=2, metavar="0..3", help="How hard to try [2]."

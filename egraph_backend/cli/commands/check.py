@@ -1,6 +1,5 @@
 """egb check"""
 
-import json
 import shlex
 import sys
 from collections.abc import Iterable
@@ -8,39 +7,35 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from attrs import evolve
 
+from ...options import Options
 from ...support.errors import BackendError
 from ...support.progress import say, with_progress
 from ..main import Status
-from ..options import InputOptions, compile_options, index_option, target_option, uniform_option
+from ..options import PATH, InputOptions, compile_options, input_options, jobs_option, json_option
+from ..outputs import json_text
 
 if TYPE_CHECKING:
     from ...check.results import CheckResult
-    from ...options import Options
 
 _NOT_FOR_REPRODUCTION = ("inputs", "jobs", "as_json", "quiet")
 
 
 @click.command("check")
 @click.argument("inputs", nargs=-1, type=click.Path(path_type=Path, allow_dash=True))
-@click.option("-e", "--expression", metavar="TEXT", help="Check an expression of NIR opcodes.")
-@uniform_option
-@target_option
-@index_option
-@click.option("--code", type=click.Path(path_type=Path), metavar="FILE.bin", help="Judge this code, not ours.")
+@input_options
+@click.option("--code", type=PATH, metavar="FILE.bin", help="Judge this code, not ours.")
 @click.option("--result", metavar="REGISTER", help="Where that code leaves an expression's value [where ours does].")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Of the made-up inputs [0].")
 @click.option("--effort", type=click.FloatRange(0.01, 1000), default=1, metavar="X", help="Scales the budgets [1].")
-@click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Check this many shaders at a time.")
+@jobs_option
 @click.option("-q", "--quiet", is_flag=True, help="Leave out the shaders that agree.")
-@click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+@json_option
 @compile_options
 def command(
     inputs: tuple[Path, ...],
-    expression: str | None,
-    uniform: str,
-    target: str | None,
-    index: int | None,
+    given: InputOptions,
     code: Path | None,
     result: str | None,
     seed: int,
@@ -48,7 +43,7 @@ def command(
     jobs: int,
     quiet: bool,
     as_json: bool,
-    options: "Options",
+    options: Options,
 ) -> None:
     """Run machine code against the NIR, on made-up inputs.
 
@@ -59,8 +54,6 @@ def command(
     egb check blur.nir --code blur.aco.bin
     egb check -e "usub_sat(a@64, b)" --target gfx803 --uniform b
     """
-    from attrs import evolve
-
     from ...batch import shader_files
     from ...check.batch import check_files
     from ...check.checker import CheckOptions, check_code, check_compiler
@@ -68,22 +61,22 @@ def command(
     from ..foreign_code import read_code, result_register
     from ..inputs import load_input
 
-    if (expression is None) == (not inputs):
+    if (given.expression is None) == (not inputs):
         raise click.UsageError("give shaders, or an expression with -e")
-    if result and not (code and expression):
+    if result and not (code and given.expression):
         raise click.UsageError("--result goes with -e and --code")
     files, checking = shader_files(inputs), CheckOptions(options.exact, seed, effort)
     options = evolve(options, verify=True)
     if len(files) > 1:
-        if code or index or uniform:
+        if code or given.index or given.uniform:
             raise click.UsageError("--code, --index and --uniform go with one input")
-        sys.exit(_report(check_files(files, target, options, checking, jobs), len(files), quiet, as_json))
-    shader = load_input(files[0] if files else None, InputOptions(expression, uniform, target, index))
+        sys.exit(_report(check_files(files, given.target, options, checking, jobs), len(files), quiet, as_json))
+    shader = load_input(files[0] if files else None, given)
     if code:
         outcome = check_code(shader, read_code(code, shader), checking, result_register(shader, result, options))
     else:
         outcome = check_compiler(shader, Compiler(options), checking)
-    sys.exit(_report([evolve(outcome, name=expression or outcome.name)], 1, quiet, as_json))
+    sys.exit(_report([evolve(outcome, name=given.expression or outcome.name)], 1, quiet, as_json))
 
 
 def _report(outcomes: "Iterable[CheckResult | BackendError]", count: int, quiet: bool, as_json: bool) -> Status:
@@ -103,15 +96,15 @@ def _report(outcomes: "Iterable[CheckResult | BackendError]", count: int, quiet:
         if not as_json and each.verdict is Verdict.DIFFERS:
             click.echo(f"    reproduce: {again}")
     if as_json:
-        click.echo(json.dumps(records, indent=1))
+        click.echo(json_text(records))
     elif count > 1:
         click.echo(report.summary(results, count - len(results)))
     verdicts = {each.verdict for each in results}
     if Verdict.DIFFERS in verdicts:
         return Status.NO
-    return (
-        Status.BAD_INPUT if len(results) < count else Status.UNDECIDED if Verdict.UNDECIDED in verdicts else Status.DONE
-    )
+    if len(results) < count:
+        return Status.BAD_INPUT
+    return Status.UNDECIDED if Verdict.UNDECIDED in verdicts else Status.DONE
 
 
 def _command_line(files: list[str]) -> str:
