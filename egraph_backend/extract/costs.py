@@ -59,7 +59,7 @@ class Weights:
 
 
 class Pricing:
-    """Asks a model once for each shape and loop depth."""
+    """Asks a model once for each variant and loop depth."""
 
     def __init__(self, model: CostModel, name: str, machine: Machine) -> None:
         self._model = model

@@ -22,9 +22,8 @@ def counterexample(library: Library, case: Case, witness: Witness) -> Counterexa
     steps: dict[NamedValue, int] = {}
 
     def value(term: Term) -> NamedValue:
-        return NamedValue(
-            str(evolve(term, args=tuple(names.get(arg, arg) for arg in term.args))), term.size, shown[term]
-        )
+        abbreviated = evolve(term, args=tuple(names.get(arg, arg) for arg in term.args))
+        return NamedValue(str(abbreviated), term.size, shown[term])
 
     for term in claim.shown:
         if term in operands:
@@ -50,6 +49,5 @@ def _of_fact(library: Library, case: Case, inputs: tuple[NamedValue, ...]) -> Co
     values = compile_scalar(flatten(case.instance.variables, outputs))(*(each.bits for each in inputs))
     names = (str(transfer.operation), *BOUNDS)
     steps = tuple(NamedValue(name, transfer.operation.size, bits) for name, bits in zip(names, values, strict=True))
-    return Counterexample(
-        case.settings_read, inputs, steps, NamedValue("within the bounds", 1, 0), NamedValue("true", 1, 1)
-    )
+    sides = NamedValue("within the bounds", 1, 0), NamedValue("true", 1, 1)
+    return Counterexample(case.settings_read, inputs, steps, *sides)

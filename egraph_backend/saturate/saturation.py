@@ -75,7 +75,7 @@ class _Runner:
         self.filter = RuleFilter(self.graph)
         self.admitted: set[Action] = set()
         self.waiting: list[tuple[Query, Action]] = []  # until the e-graph has their edges
-        self.groups: dict[Query, int] = {}
+        self.query_numbers: dict[Query, int] = {}
         self.eager: list[list[Action]] = []  # by query: the actions that change the graph
         self.lazy: list[list[Action]] = []
         self.seen: set[tuple[int, ...]] = set()
@@ -130,7 +130,7 @@ class _Runner:
                 self.waiting.append((query, action))
 
     def _load(self, query: Query, action: Action) -> None:
-        index = self.groups.setdefault(query, len(self.groups))
+        index = self.query_numbers.setdefault(query, len(self.query_numbers))
         if index == len(self.eager):
             self.matcher.add_query(query)
             self.eager.append([])

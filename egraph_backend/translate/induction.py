@@ -51,7 +51,7 @@ class Induction:
         return ()
 
     def _back_edge_conditions(self, body: Body) -> Iterator[Assumption]:
-        """What holds at the end of the body. With one way back to the header, it holds for the next iteration."""
+        """What holds at the end of the body. With one back edge, it holds for the next iteration."""
         if not falls(body):
             return
         for node in body:

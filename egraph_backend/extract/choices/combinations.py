@@ -9,7 +9,7 @@ from ...machine.locations import Const
 from ...machine.machine import Machine
 from ...machine.specs import Spec
 from .operand_forms import PLAIN, OperandForm
-from .variants import Priced, ResultModifiers, Variants
+from .variants import Priced, ResultModifiers, Variants, operand_types
 
 
 class OperandOptions(NamedTuple):
@@ -59,9 +59,8 @@ class Combinations:
         self, spec: Spec, modifiers: ResultModifiers, operands: Sequence[OperandOptions]
     ) -> Iterator[Combination]:
         assert spec.definition
-        kinds = [parameter.type for parameter in spec.definition.parameters]
         # Without a half to read, the plain instruction is as good.
-        needs_half = "mix" in kinds and spec.definition.results[0].type == "f32"
+        needs_half = "mix" in operand_types(spec) and spec.definition.results[0].type == "f32"
         candidates = [
             (picks, [options.forms[pick] for options, pick in zip(operands, picks, strict=True)])
             for picks in product(*(range(len(options.forms)) for options in operands))
@@ -72,7 +71,7 @@ class Combinations:
                 continue
             if any(_is_better(other, forms) for other in accepted):
                 continue
-            if variant := self.variants.of(spec, kinds, modifiers, forms):
+            if variant := self.variants.of(spec, modifiers, forms):
                 accepted.append(forms)
                 yield picks, ((variant, 1),)
 

@@ -1,5 +1,6 @@
 """The matches of selection rules on each e-class, each with its tile: the rule's machine side."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -98,8 +99,8 @@ def all_results(tile: Tile) -> Tile:
     """The instruction itself, the same whichever of its results is meant and whichever way its operands commute."""
     assert tile.function
     args = tile.args
-    if "commutative" in tile.function.definition.traits and isinstance(args[1], int):
-        args = (args[1], args[0], *args[2:]) if isinstance(args[0], Tile) or args[1] < args[0] else args
+    if "commutative" in tile.definition.traits:  # classes first, in order
+        args = (*sorted(args[:2], key=lambda arg: arg if isinstance(arg, int) else math.inf), *args[2:])
     return Tile(tile.op, tile.function.result_sizes[0], args, 0, tile.function)
 
 

@@ -50,6 +50,12 @@ def result_files(spec: Spec, machine: Machine) -> Sequence[tuple[File, int]]:
     return [special.get(each.type) or (file, int(each.size) // 8) for each in spec.definition.results]
 
 
+@lru_cache(maxsize=4096)
+def operand_types(spec: Spec) -> Sequence[str]:
+    assert spec.definition
+    return [parameter.type for parameter in spec.definition.parameters]
+
+
 def is_move(spec: Spec) -> bool:
     return "_mov_" in spec.name
 
@@ -70,20 +76,18 @@ class Variants:
         self._move = cache(self._make_move)
         self._is_inline = cache(machine.is_inline)
 
-    def of(
-        self, spec: Spec, kinds: Sequence[str], modifiers: ResultModifiers, forms: Sequence[OperandForm]
-    ) -> Variant | None:
+    def of(self, spec: Spec, modifiers: ResultModifiers, forms: Sequence[OperandForm]) -> Variant | None:
         key: list[Hashable] = [spec, modifiers]
         seen: list[Hashable] = []
         moves = is_move(spec)
-        for kind, (source, place, offset, size, own, _, _) in zip(kinds, forms, strict=True):
+        for kind, (source, place, offset, size, own, _, _) in zip(operand_types(spec), forms, strict=True):
             identity = (source, place, offset >> 2)
             key += [place or self.constant_key(source, kind, moves), offset & 3, size, own]
             key.append(seen.index(identity) if identity in seen else -1)
             seen.append(identity)
         whole = tuple(key)
         if whole not in self._variants:
-            self._variants[whole] = self._variant(spec, kinds, modifiers, forms)
+            self._variants[whole] = self._variant(spec, modifiers, forms)
         return self._variants[whole]
 
     def move(self, file: File, source: OperandForm) -> Variant:
@@ -92,7 +96,7 @@ class Variants:
 
     def _make_move(self, file: File, word: Const | int) -> Variant:
         spec = self.machine.specs["v_mov_b32" if file is File.VGPR else "s_mov_b32"]
-        variant = self.of(spec, ["b32"], NO_MODIFIERS, [OperandForm(word, None if word else Place.SGPR, 0, 4)])
+        variant = self.of(spec, NO_MODIFIERS, [OperandForm(word, None if word else Place.SGPR, 0, 4)])
         assert variant
         return variant
 
@@ -103,12 +107,10 @@ class Variants:
             return self._is_inline(source, kind) or fits_short_field
         return source
 
-    def _variant(
-        self, spec: Spec, kinds: Sequence[str], modifiers: ResultModifiers, forms: Sequence[OperandForm]
-    ) -> Variant | None:
+    def _variant(self, spec: Spec, modifiers: ResultModifiers, forms: Sequence[OperandForm]) -> Variant | None:
         temps: dict[Hashable, Temp] = {}
         operands, places = [], []
-        for kind, form in zip(kinds, forms, strict=True):
+        for kind, form in zip(operand_types(spec), forms, strict=True):
             source: Source
             if isinstance(form.source, Const):
                 source, place = form.source, "inline" if self._is_inline(form.source, kind) else "literal"
@@ -128,6 +130,5 @@ class Variants:
         instruction = build_instruction(spec, modifiers, results, operands)
         if not (best := shortest(instruction, self.machine)) or not best.form:
             return None
-        return Variant(
-            spec, modifiers, best.form.encoding, shortest_size(instruction, self.machine) or 0, tuple(places)
-        )
+        size = shortest_size(instruction, self.machine) or 0
+        return Variant(spec, modifiers, best.form.encoding, size, tuple(places))

@@ -90,5 +90,5 @@ def _cost(spec: Spec, function: Function, selector: Selector) -> float | None:
     for index, (kind, parameter) in enumerate(zip(kinds, function.parameters, strict=True)):
         place, size = special.get(kind, (register, parameter.size // 8))
         forms.append(OperandForm(index, place, 0, size))
-    variant = None if "mix" in kinds else selector.combinations.variants.of(spec, kinds, ResultModifiers(), forms)
+    variant = None if "mix" in kinds else selector.combinations.variants.of(spec, ResultModifiers(), forms)
     return selector.pricing.cost(variant, 0) if variant else None
