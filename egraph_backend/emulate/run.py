@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,12 +16,14 @@ from .executable import Executable
 from .occupancy import require_workgroup_fits
 from .wave import LDS_SIZE, State, Wave, WaveContext
 
+_executable = lru_cache(maxsize=1)(Executable)  # a check runs the same code many times
+
 
 def emulate(dispatch: layout.Dispatch, code: bytes) -> Wave | None:
     """Leaves the results in `dispatch.memory`, and returns the last wave. Raises Fault or OutOfSteps."""
     abi, last = dispatch.shader.abi, None
     machine = load_machine(abi.target, abi.wave_size)
-    executable = Executable(code, machine)
+    executable = _executable(code, machine)
     require_workgroup_fits(executable.cfg, math.prod(dispatch.shader.workgroup_size))
     dispatch.load_code(code)
     for group in dispatch.workgroups():
