@@ -26,7 +26,7 @@ class Timeline:
             self._accesses[counter].append(self.now + cycles + spec.latency)
         elif spec.latency > cycles and spec.unit in (Unit.VALU, Unit.SALU):
             self._results.append((written_by(instruction), self.now + spec.latency))
-        self.now += cycles or (1 if machine.has("simd32") else 4) * (spec.unit is Unit.CONTROL)
+        self.now += (1 if machine.has("simd32") else 4) if spec.unit is Unit.CONTROL else cycles
         return cycles
 
     def _stall(self, instruction: Instruction) -> None:

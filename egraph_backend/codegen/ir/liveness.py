@@ -32,10 +32,6 @@ def whole_registers(mask: int) -> int:
     return sum(15 << at for at in range(0, mask.bit_length(), 4) if mask >> at & 15)
 
 
-def register_count(mask: int) -> int:
-    return whole_registers(mask).bit_count() // 4
-
-
 def parts_read(instruction: Instruction) -> list[Part]:
     return [operand.source for operand in instruction.operands if isinstance(operand.source, Part)]
 

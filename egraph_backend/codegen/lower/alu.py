@@ -20,7 +20,7 @@ _MOST_NODES_BROUGHT_FORWARD = 24
 
 
 class NodeEmitter:
-    """Remembers where each class is. A class that is computed in several regions is wherever it was put last."""
+    """Tracks the temporary of each e-class. A class that is computed in several regions is wherever it was put last."""
 
     def __init__(
         self,

@@ -125,14 +125,10 @@ class _Layout:
         else:
             active = active or self._save_exec()
             self._keep_lanes(test)
-        merge = _Label()
-        switch, others = (_Label(), _Label()) if branch.otherwise else (merge, merge)
-        inner = self._enter_side(branch.then, context, switch, others)
+        inner, others, merge = self._then_side(branch, context)
         if branch.otherwise:
-            self._send_lanes(merge)
-            self._begin(inner, switch)
             self._mask("s_andn2", self.exec, active, self.exec)
-            self._other_side(branch.otherwise, inner, others, merge)
+            self._else_side(branch.otherwise, inner, others, merge)
         self._begin(context, merge)
         self._mask("s_mov", self.exec, active)
         return active
@@ -141,15 +137,11 @@ class _Layout:
         """The lanes that jump must not come back at the merge, so each side's are kept apart."""
         waiting = self._dropped_lanes(test)
         self._keep_lanes(test)
-        merge = _Label()
-        switch, others = (_Label(), _Label()) if branch.otherwise else (merge, merge)
-        inner = self._enter_side(branch.then, context, switch, others)
+        inner, others, merge = self._then_side(branch, context)
         if branch.otherwise:
-            self._send_lanes(merge)
-            self._begin(inner, switch)
             survivors = self._save_exec()
             self._mask("s_mov", self.exec, waiting)
-            self._other_side(branch.otherwise, inner, others, merge)
+            self._else_side(branch.otherwise, inner, others, merge)
             waiting = survivors
         self._begin(context, merge)
         if branch.then_falls or branch.otherwise:
@@ -162,14 +154,20 @@ class _Layout:
     def _region_within(self, outer: _Context) -> int:
         return self.builder.block.index if outer.divergent_region is None else outer.divergent_region
 
-    def _enter_side(self, side: Body, outer: _Context, skip: _Label, others: _Label) -> _Context:
-        inner = evolve(outer, skip=skip, is_partial=True, divergent_region=self._region_within(outer))
+    def _then_side(self, branch: Branch, outer: _Context) -> tuple[_Context, _Label, _Label]:
+        """With an else, it also begins the block that inverts exec. Gives the labels of the else and of the merge."""
+        merge = _Label()
+        invert, others = (_Label(), _Label()) if branch.otherwise else (merge, merge)
+        inner = evolve(outer, skip=invert, is_partial=True, divergent_region=self._region_within(outer))
         others.lanes.append(self.builder.block)
         self._skip_if_empty(inner)
-        self.body(side, inner, None)
-        return inner
+        self.body(branch.then, inner, None)
+        if branch.otherwise:
+            self._send_lanes(merge)
+            self._begin(inner, invert)
+        return inner, others, merge
 
-    def _other_side(self, side: Body, inner: _Context, others: _Label, merge: _Label) -> None:
+    def _else_side(self, side: Body, inner: _Context, others: _Label, merge: _Label) -> None:
         self._branch("s_cbranch_execz", merge)
         self._begin(inner, others)
         self.body(side, evolve(inner, skip=merge), None)
@@ -282,7 +280,8 @@ class _Layout:
         self._send_lanes(label)
         for _, branch in label.branches:
             branch.fields["target"] = block.index
-        for source in dict.fromkeys([source for source, _ in label.branches] + blocks[-1:] * self.wave_falls):
+        falling = blocks[-1:] if self.wave_falls else []
+        for source in dict.fromkeys([source for source, _ in label.branches] + falling):
             source.successors.append(block.index)
         for source in dict.fromkeys(label.lanes):
             source.lane_successors.append(block.index)

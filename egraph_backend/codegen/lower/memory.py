@@ -18,9 +18,8 @@ _WIDTHS = {1: "byte", 2: "short", 4: "dword"}
 
 def vector_stem(machine: Machine, space: Space) -> str:
     """A target without instructions of its own for a space reaches it through FLAT or a descriptor."""
-    return (
-        space.value if f"{space.value}_load_dword" in machine.opcodes else "flat" if space is Space.GLOBAL else "buffer"
-    )
+    fallback = "flat" if space is Space.GLOBAL else "buffer"
+    return space.value if f"{space.value}_load_dword" in machine.opcodes else fallback
 
 
 def width_suffix(size: int) -> str:
@@ -30,7 +29,7 @@ def width_suffix(size: int) -> str:
 def lower_load(emitter: Emitter, load: Load) -> None:
     target, access, address, size, is_signed = load
     if target.file is File.SGPR:
-        name = f"s_{'buffer_' * bool(address.descriptor)}load_{width_suffix(size)}"
+        name = f"{'s_buffer' if address.descriptor else 's'}_load_{width_suffix(size)}"
     elif access.space is Space.LDS:
         name = _lds_name("read", address, size, "b" if size >= 4 else "i" if is_signed else "u")
     else:
@@ -101,7 +100,7 @@ def lower_barrier(builder: Builder, barrier: Barrier) -> None:
 def _lds_name(verb: str, address: Address, size: int, kind: str) -> str:
     if not address.pair:
         return f"ds_{verb}_{kind}{8 * size}"
-    return f"ds_{verb}2{'st64' * (address.pair.unit > size)}_b{4 * size}"
+    return f"ds_{verb}2{'st64' if address.pair.unit > size else ''}_b{4 * size}"
 
 
 def _emit(

@@ -12,7 +12,7 @@ from ..ir.program import Program
 from ..ir.register_sets import register_counts, register_limits
 from ..lower.scratch import SETUP_RULE, can_use_scratch, uses_scratch, with_scratch
 from .assign import AssignmentSearch
-from .checker import check_allocation
+from .checker.check import check_allocation
 from .constraints import gather_constraints
 from .editing import with_code
 from .legalize import legalize

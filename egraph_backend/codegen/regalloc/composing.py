@@ -1,5 +1,5 @@
-"""The instructions that give one VGPR bytes from elsewhere. Each way is tried in turn, shortest first, and the
-machine says which of them it has."""
+"""The instructions that give one VGPR bytes from elsewhere. The candidates are tried shortest first, and the
+encoder says which of them the machine has."""
 
 from collections.abc import Sequence
 

@@ -45,7 +45,7 @@ def spill(program: Program, machine: Machine, file: File, target: int, pins: Set
     spilled = plan_spills(ranges, _bundles(ranges, temps, staying, file, compact), staying, file, target)
     homes, size = _assign_slots(spilled)
     memory = _Lanes(program, machine, size) if file is File.SGPR else _Scratch(program, machine, size)
-    rewriter = _Rewriter(ranges, file, spilled, homes, memory)
+    rewriter = _Rewriter(ranges, spilled, homes, memory)
     holders = tuple(memory.holders) if isinstance(memory, _Lanes) else ()
     return Spilled(with_code(program, rewriter.block), size // 4, holders)
 
@@ -91,7 +91,7 @@ def _assign_slots(spilled: list[Spillable]) -> tuple[dict[Spillable, int], int]:
     size = 0
     for each in sorted(spilled, key=lambda each: each.shape.start):
         uses = [(offset, use) for offset, uses in each.uses.items() for use in uses]
-        if used := [offset for offset, use in uses if use.stored or (_is_reloaded(use) and use.constant is None)]:
+        if used := [offset for offset, use in uses if use.stored or (use.reloads and use.constant is None)]:
             live = each.live.items()
             homes[each] = next(
                 at for at in count(0, 4) if not any(taken[at + offset] & points for offset, points in live)
@@ -100,10 +100,6 @@ def _assign_slots(spilled: list[Spillable]) -> tuple[dict[Spillable, int], int]:
                 taken[homes[each] + offset] |= points
             size = max(size, homes[each] + max(used) + 4)
     return homes, size
-
-
-def _is_reloaded(use: UsePoint) -> bool:
-    return not use.writes and not use.held
 
 
 class _Lanes:
@@ -166,15 +162,9 @@ class _SpillCode:
 
 class _Rewriter:
     def __init__(
-        self,
-        ranges: Ranges,
-        file: File,
-        spilled: list[Spillable],
-        homes: dict[Spillable, int],
-        memory: _Lanes | _Scratch,
+        self, ranges: Ranges, spilled: list[Spillable], homes: dict[Spillable, int], memory: _Lanes | _Scratch
     ) -> None:
         self._ranges = ranges
-        self._file = file
         self._slots = homes
         self._transfer = memory.transfer
         self._home = {temp: each for each in spilled for temp in each.bundle.members}
@@ -199,16 +189,17 @@ class _Rewriter:
     def _plan(self, candidate: Spillable, resident: _Resident) -> None:
         offsets = [offset for _, offset, _ in resident.uses]
         first = min(offsets)
-        whole_wave = self._file is File.VGPR and any(self._in_all_lanes(point) for point, _, _ in resident.uses)
-        temp = self._ranges.program.new_temp(self._file, max(offsets) + 4 - first, whole_wave=whole_wave)
+        file = next(iter(candidate.bundle.members)).file
+        whole_wave = file is File.VGPR and any(self._in_all_lanes(point) for point, _, _ in resident.uses)
+        temp = self._ranges.program.new_temp(file, max(offsets) + 4 - first, whole_wave=whole_wave)
         self._reloaded.add(temp)
         for point, offset, use in resident.uses:
             fixups = self._fixups.setdefault(point, {}).setdefault(candidate, _SpillCode(temp, first))
             if use.stored:
                 fixups.stores |= 15 << offset
-            elif _is_reloaded(use) and use.constant is None:
+            elif use.reloads and use.constant is None:
                 fixups.loads |= 15 << offset
-            elif _is_reloaded(use) and use.constant is not None:
+            elif use.reloads and use.constant is not None:
                 fixups.constants.append((Part(temp, offset - first, 4), Const(use.constant, 4)))
 
     def _in_all_lanes(self, point: int) -> bool:

@@ -36,6 +36,10 @@ class UsePoint:
     held: bool = False  # it is still in a register from the use before
     stored: bool = False  # a write that must reach memory
 
+    @property
+    def reloads(self) -> bool:
+        return not self.writes and not self.held
+
 
 @define(eq=False, slots=False)
 class Spillable:
@@ -106,7 +110,7 @@ def plan_spills(ranges: Ranges, bundles: list[Bundle], staying: Set[Temp], file:
     movable = [each for each in candidates if staying.isdisjoint(each.bundle.members)]
     _find_uses(ranges, {temp: each for each in movable for temp in each.bundle.members})
     chosen = _choose(ranges, movable, room)
-    spilled = [each for each in reversed(chosen) if not _restore(each, room)]
+    spilled = [each for each in reversed(chosen) if not _unspill(each, room)]
     _hold_between_uses(ranges, spilled, file, room.free())
     for each in spilled:
         _decide_stores(ranges, each)
@@ -152,7 +156,7 @@ def _find_uses(ranges: Ranges, home: _Owners) -> None:
             for part in written:
                 for offset in _registers(part):
                     if part.file is File.VGPR and byte_mask(part) >> offset & 15 != 15:
-                        _keep_neighbours(ranges, home, part.temp, offset, point)
+                        _read_before_partial_write(ranges, home, part.temp, offset, point)
             for part in written:
                 for offset in _registers(part):
                     constant = _constant(ranges, part.temp, offset, point + 1)
@@ -160,7 +164,7 @@ def _find_uses(ranges: Ranges, home: _Owners) -> None:
                     _add_use(home, part.temp, offset, UsePoint(point + 1, True, constant if is_ssa else None))
 
 
-def _keep_neighbours(ranges: Ranges, home: _Owners, temp: Temp, offset: int, point: int) -> None:
+def _read_before_partial_write(ranges: Ranges, home: _Owners, temp: Temp, offset: int, point: int) -> None:
     """Memory is written a register at a time, so a narrower write starts from what is there."""
     if home[temp].live_at(point, home[temp].bundle.members[temp] + offset):
         _add_use(home, temp, offset, UsePoint(point, False, _constant(ranges, temp, offset, point)))
@@ -218,7 +222,7 @@ def _choose(ranges: Ranges, candidates: list[Spillable], room: _FreeRegisters) -
     return chosen
 
 
-def _restore(candidate: Spillable, room: _FreeRegisters) -> bool:
+def _unspill(candidate: Spillable, room: _FreeRegisters) -> bool:
     """Later choices may have made an earlier one needless."""
     room.change(candidate, -1)
     if not any(points & room.over_limit for points in candidate.live.values()):

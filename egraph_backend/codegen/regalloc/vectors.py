@@ -12,7 +12,7 @@ from attrs import evolve
 from ...machine.instruction import Instruction, Result
 from ...machine.locations import File, Part, Source, Temp
 from ...machine.specs import COPY, UNDEFINE
-from ..ir.liveness import parts_read, parts_written, register_count
+from ..ir.liveness import parts_read, parts_written, whole_registers
 from ..ir.program import Program
 from ..lower.scratch import SETUP_RULE
 from .bundles import SHORT_RANGE
@@ -41,7 +41,7 @@ def _sparse(program: Program) -> Iterator[Temp]:
         if instruction.rule == SETUP_RULE or any(temp.whole_wave for temp in temps):
             untouchable.update(temps)
     for temp, segments in build_ranges(program, Clobbers()).segments.items():
-        partly_live = sum(end - start for start, end, mask in segments if 4 * register_count(mask) < temp.size)
+        partly_live = sum(to - at for at, to, mask in segments if whole_registers(mask).bit_count() < temp.size)
         if partly_live > SHORT_RANGE and not temp.fixed and temp not in untouchable:
             yield temp
 

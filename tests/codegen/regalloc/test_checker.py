@@ -5,7 +5,8 @@ from attrs import evolve
 
 from egraph_backend.codegen.ir.builder import Builder
 from egraph_backend.codegen.ir.program import Block
-from egraph_backend.codegen.regalloc.checker import AllocationError, Fault, check_allocation
+from egraph_backend.codegen.regalloc.checker.check import check_allocation
+from egraph_backend.codegen.regalloc.checker.faults import AllocationError, Fault
 from egraph_backend.machine.instruction import Result
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import Const, File, Part, Reg, sgpr, vgpr

@@ -1,4 +1,4 @@
-"""The steps that subgroup operations are made of. A `word` is a value, or a piece of one, of at most 4 bytes."""
+"""A builder for subgroup operations. A `word` is a value, or a piece of one, of at most 4 bytes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
