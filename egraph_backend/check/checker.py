@@ -19,7 +19,7 @@ from ..support.errors import BackendError
 from .differential.comparison import first_difference, mismatches, shown
 from .differential.expressions import emulated_value, launches
 from .differential.float_tolerance import FloatTolerance
-from .differential.input_search import Search
+from .differential.input_search import InputSearch
 from .differential.trials import Trial
 from .results import CheckResult, Evidence, Verdict
 from .static.checks import static_findings
@@ -28,6 +28,7 @@ _MAX_FINDINGS = 5
 _STEP_RATIO = 20  # the code may take this many steps for each of the interpreter's, and for each of its own words
 _LEAST_SHARE = 0.05  # of the bytes that it stores, some run must compare more than this
 _Outcome = tuple[Verdict, str, Evidence]
+_Runs = Iterable[tuple[Trial, Dispatch]]
 
 
 @frozen
@@ -47,24 +48,26 @@ def check_compiler(shader: Shader, compiler: Compiler, options: CheckOptions) ->
         frame = traceback.extract_tb(failure.__traceback__)[-1]
         cause = f"the compiler fails in {Path(frame.filename).name}, {frame.name}: {type(failure).__name__}: {failure}"
         return CheckResult(shader.file, shader.abi.target, Verdict.DIFFERS, (cause,))
-    return check_code(shader, program.code, options, program._result)
+    return check_code(shader, program.code, options, program._result, int(program.stats["scratch_size"]))
 
 
-def check_code(shader: Shader, code: bytes, options: CheckOptions, result: Reg | None = None) -> CheckResult:
-    """`result` is where an expression's code leaves its value."""
+def check_code(
+    shader: Shader, code: bytes, options: CheckOptions, result: Reg | None = None, scratch_size: int | None = None
+) -> CheckResult:
+    """`result` is where an expression's code leaves its value. A store past `scratch_size`, if given, is a fault."""
     if result:
-        return _judged(shader, code, _compare_values(_interpreter(shader, options), code, result, options))
+        return _judged(shader, code, _compare_values(shader, code, result, options, scratch_size))
     search = search_for(shader, options)
-    return check_on_runs(search, search.runs(), code)
+    return _judged(shader, code, _compare_stores(search, search.runs(), code, scratch_size))
 
 
-def search_for(shader: Shader, options: CheckOptions) -> Search:
-    return Search(_interpreter(shader, options), options.seed, options.effort)
+def search_for(shader: Shader, options: CheckOptions) -> InputSearch:
+    return InputSearch(_interpreter(shader, options), options.seed, options.effort)
 
 
-def check_on_runs(search: Search, runs: Iterable[tuple[Trial, Dispatch]], code: bytes) -> CheckResult:
+def check_on_runs(search: InputSearch, runs: _Runs, code: bytes) -> CheckResult:
     """The runs of one search do not depend on the code, so they serve for any number of programs."""
-    return _judged(search.interpreter.shader, code, _compare_stores(search, runs, code))
+    return _judged(search.interpreter.shader, code, _compare_stores(search, runs, code, None))
 
 
 def _interpreter(shader: Shader, options: CheckOptions) -> Interpreter:
@@ -77,14 +80,15 @@ def _judged(shader: Shader, code: bytes, outcome: _Outcome) -> CheckResult:
     return CheckResult(shader.file, shader.abi.target, Verdict.DIFFERS if findings else verdict, causes, evidence)
 
 
-def _step_limit(interpreted: Dispatch, code: bytes) -> int:
-    return 10_000 + _STEP_RATIO * (interpreted.steps + len(code) // 4)
+def _for_emulator(reference: Dispatch, code: bytes, scratch_size: int | None) -> Dispatch:
+    max_steps = 10_000 + _STEP_RATIO * (reference.steps + len(code) // 4)
+    return Dispatch(reference.shader, reference.launch, max_steps, scratch_size)
 
 
-def _compare_stores(search: Search, runs: Iterable[tuple[Trial, Dispatch]], code: bytes) -> _Outcome:
+def _compare_stores(search: InputSearch, runs: _Runs, code: bytes, scratch_size: int | None) -> _Outcome:
     compared: list[Trial] = []
     for trial, reference in runs:
-        emulated = Dispatch(reference.shader, reference.launch, _step_limit(reference, code))
+        emulated = _for_emulator(reference, code, scratch_size)
         emulated.memory.stores = []
         try:
             emulate(emulated, code)
@@ -96,11 +100,11 @@ def _compare_stores(search: Search, runs: Iterable[tuple[Trial, Dispatch]], code
         if difference := first_difference(reference, emulated):
             return Verdict.DIFFERS, difference, _evidence(search, compared)
         compared.append(trial)
-    doubt = _doubt(search, compared)
-    return Verdict.UNDECIDED if doubt else Verdict.AGREES, doubt, _evidence(search, compared)
+    weakness = _weakness(search, compared)
+    return Verdict.UNDECIDED if weakness else Verdict.AGREES, weakness, _evidence(search, compared)
 
 
-def _evidence(search: Search, compared: list[Trial]) -> Evidence:
+def _evidence(search: InputSearch, compared: list[Trial]) -> Evidence:
     defined = sum(each.defined for each in compared)
     return Evidence(
         runs=len(compared),
@@ -108,12 +112,12 @@ def _evidence(search: Search, compared: list[Trial]) -> Evidence:
         blocks_reached=len({block for each in compared for block in each.blocks}),
         blocks=len(search.flow.reachable),
         masked=sum(each.stored for each in compared) - defined,
-        stores_seen=len({line for each in compared for line in each.telling}),
+        stores_seen=len({line for each in compared for line in each.observable}),
         stores=len(search.roles.stores),
     )
 
 
-def _doubt(search: Search, compared: list[Trial]) -> str:
+def _weakness(search: InputSearch, compared: list[Trial]) -> str:
     """Why runs that agree say little, if so."""
     tried = f"on {len(search.trials)} sets of inputs"
     if not any(each.stored for each in compared) and len(compared) < len(search.trials):
@@ -124,20 +128,22 @@ def _doubt(search: Search, compared: list[Trial]) -> str:
     if all(each.defined <= _LEAST_SHARE * each.stored for each in compared):
         return f"{tried}, nearly all that was stored was a NaN, undefined, or a float that may be rounded otherwise"
     computed = {line for each in compared for line in each.lines} - search.roles.fills
-    telling = {line for each in compared for line in each.telling}
-    if not telling or (computed and not telling & computed):
+    observable = {line for each in compared for line in each.observable}
+    if not observable or (computed and not observable & computed):
         return f"{tried}, every computed value that could be compared was zero, or what the memory held before"
     return ""
 
 
-def _compare_values(interpreter: Interpreter, code: bytes, result: Reg, options: CheckOptions) -> _Outcome:
-    shader, evidence = interpreter.shader, Evidence(blocks_reached=1, blocks=1)
+def _compare_values(
+    shader: Shader, code: bytes, result: Reg, options: CheckOptions, scratch_size: int | None
+) -> _Outcome:
+    interpreter, evidence = _interpreter(shader, options), Evidence(blocks_reached=1, blocks=1)
     for launch in launches(shader, options.seed, options.effort):
         reference = Dispatch(shader, launch)
         wanted, size = interpreter.run(reference, Observer()), result_size(shader)
         assert wanted and size
         try:
-            got = emulated_value(Dispatch(shader, launch, _step_limit(reference, code)), code, result)
+            got = emulated_value(_for_emulator(reference, code, scratch_size), code, result)
         except Fault as fault:
             return Verdict.DIFFERS, f"the code faults: {fault}", evidence
         except OutOfSteps as error:

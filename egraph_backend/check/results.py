@@ -18,7 +18,7 @@ class Evidence:
     blocks_reached: int = 0
     blocks: int = 0
     masked: int = 0  # bytes that were stored too, but with bits that are not compared
-    stores_seen: int = 0  # the store instructions that left something telling
+    stores_seen: int = 0  # the store instructions with an observable effect
     stores: int = 0
 
 

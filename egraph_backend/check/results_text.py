@@ -13,12 +13,11 @@ def describe(result: CheckResult, *, of_expression: bool = False) -> str:
     if result.verdict is Verdict.AGREES and of_expression:
         head += f"  {evidence.compared:,} values"
     elif result.verdict is Verdict.AGREES:
-        share = (
-            f"{evidence.blocks_reached} of {evidence.blocks} blocks ({evidence.blocks_reached / evidence.blocks:.0%})"
-        )
-        masked = f" ({evidence.masked:,} more not compared)" * bool(evidence.masked)
-        head += f"  {evidence.compared:,} bytes in {evidence.runs} run{'s' * (evidence.runs > 1)}{masked}"
-        head += f", {evidence.stores_seen} of {evidence.stores} stores, {share}"
+        reached, blocks = evidence.blocks_reached, evidence.blocks
+        masked = f" ({evidence.masked:,} more not compared)" if evidence.masked else ""
+        head += f"  {evidence.compared:,} bytes in {evidence.runs} run{'s' if evidence.runs > 1 else ''}{masked}"
+        head += f", {evidence.stores_seen} of {evidence.stores} stores"
+        head += f", {reached} of {blocks} blocks ({reached / blocks:.0%})"
     return "\n    ".join([head, *result.causes])
 
 
@@ -31,7 +30,8 @@ def summary(results: Sequence[CheckResult], refused: int) -> str:
     counts = Counter(each.verdict for each in results)
     text = f"{counts[Verdict.AGREES]} agree, {counts[Verdict.DIFFERS]} differ, {counts[Verdict.UNDECIDED]} undecided"
     shares = [each.evidence.blocks_reached / each.evidence.blocks for each in results if each.verdict is Verdict.AGREES]
-    text += f", {refused} refused" * bool(refused)
-    return text + (
-        f"; those that agree reach {sum(shares) / len(shares):.0%} of their blocks on average" if shares else ""
-    )
+    if refused:
+        text += f", {refused} refused"
+    if shares:
+        text += f"; those that agree reach {sum(shares) / len(shares):.0%} of their blocks on average"
+    return text

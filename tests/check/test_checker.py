@@ -1,6 +1,9 @@
 """The check catches seeded faults, and says undecided where it has no evidence."""
 
+from types import SimpleNamespace
+
 import pytest
+from attrs import evolve
 
 from egraph_backend.check.checker import CheckOptions, check_code, check_compiler, search_for
 from egraph_backend.check.results import Verdict
@@ -249,7 +252,7 @@ def test_a_branch_on_a_sum_that_may_be_fused_is_taken():
     with b.if_(b.alu("flt", total, 2.0)):
         b.store(2, lane_offset(b), b.local_index())
     search = search_for(b.shader(), CheckOptions())
-    assert any(trial.recipe.floats == "ordinary" and len(trial.telling) == 2 for trial, _ in search.runs())
+    assert any(trial.recipe.floats == "ordinary" and len(trial.observable) == 2 for trial, _ in search.runs())
     assert check_compiler(b.shader(), Compiler(), INEXACT).verdict is Verdict.AGREES
 
 
@@ -284,3 +287,26 @@ def test_a_changed_float_opcode_in_a_convolution_differs(shared, mutant, exact):
     shader = read_shader(shared / "corpus/gfx900/ggml__conv2d_dw_whcn_f16_f32.nir")
     code = (shared / f"cases/faults/mutants/{mutant}.bin").read_bytes()
     assert check_code(shader, code, CheckOptions(exact)).verdict is Verdict.DIFFERS
+
+
+def test_a_store_past_the_declared_scratch_size_is_a_fault():
+    b = ShaderBuilder("gfx900", scratch_size=16)
+    index, aligned = b.local_index(), {"align_mul": 4, "align_offset": 0}
+    offset = b.alu("iand", index, 12)
+    b.effect("store_scratch", index, offset, wrmask="x", **aligned)
+    b.store(0, b.alu("ishl", index, 2), b.intrinsic("load_scratch", offset, **aligned))
+    shader = b.shader()
+    assert check_compiler(shader, Compiler(), INEXACT).verdict is Verdict.AGREES
+    program = Compiler().compile(shader)
+    understated = evolve(program, stats={**program.stats, "scratch_size": 8})
+    result = check_compiler(shader, SimpleNamespace(compile=lambda _: understated), INEXACT)
+    assert result.verdict is Verdict.DIFFERS
+    assert "stores past the 8 bytes" in result.causes[0]
+
+
+def test_a_subgroup_operation_does_not_count_as_a_store():
+    b = ShaderBuilder("gfx900")
+    offset = b.alu("ishl", b.local_index(), 2)
+    b.store(1, offset, b.intrinsic("quad_swap_horizontal", b.load(0, offset)))
+    evidence = check_compiler(b.shader(), Compiler(), INEXACT).evidence
+    assert (evidence.stores_seen, evidence.stores) == (1, 1)

@@ -1,4 +1,4 @@
-"""Holds what the code computed against what the interpreter did. Undefined bits of the interpreter's match anything."""
+"""Compares the results of the code and of the interpreter. Undefined bits of the interpreter's match anything."""
 
 from typing import NamedTuple
 
@@ -79,13 +79,10 @@ def _describe(reference: Dispatch, emulated: Dispatch, wanted: list[Store], got:
         return f"the NIR leaves a NaN at {reference.describe(byte)}, and the code does not"
     size = min(write.store.length & -write.store.length, 4)
     start = byte - (byte - write.address) % size
-    ours, theirs = (
-        shown(_load(each, np.array([start], np.uint64), size), 0, 8 * size) for each in (reference, emulated)
-    )
-    where = reference.describe(start)
+    address, where = np.array([start], np.uint64), reference.describe(start)
+    ours, theirs = (shown(_load(each, address, size), 0, 8 * size) for each in (reference, emulated))
+    site = write.store.origin.site
     if not by_nir:
-        return (
-            f"the code stores {theirs} to {where}, at offset {write.store.origin.site:#x} in {write}; the NIR does not"
-        )
+        return f"the code stores {theirs} to {where}, at offset {site:#x} in {write}; the NIR does not"
     theirs = f"{theirs}, at offset {by_code[byte].store.origin.site:#x}" if byte in by_code else "nothing there"
-    return f"line {write.store.origin.site} stores {ours} to {where}, in {write}; the code stores {theirs}"
+    return f"line {site} stores {ours} to {where}, in {write}; the code stores {theirs}"

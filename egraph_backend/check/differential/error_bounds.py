@@ -17,8 +17,8 @@ _FLUSHED = 2.0**-125
 _OVERFLOW = 2.0**126
 _SIGN = np.uint64(1 << 31)
 _COMPARISONS = ("flt", "fge", "feq", "fneu", "fltu", "fgeu", "fequ", "fneo")
-_STEPS = ("f2i32", "f2u32", "ffloor", "fceil", "ftrunc", "fround_even", "fsat", "fmin", "fmax")
-_WAVES = ("fsin_amd", "fcos_amd")  # of turns
+_NON_DECREASING = ("f2i32", "f2u32", "ffloor", "fceil", "ftrunc", "fround_even", "fsat", "fmin", "fmax")
+_TRIGONOMETRIC = ("fsin_amd", "fcos_amd")  # of turns
 _MONOTONIC: dict[str, Callable[[Floats], Floats]] = {
     "frcp": np.reciprocal,
     "fsqrt": np.sqrt,
@@ -26,11 +26,11 @@ _MONOTONIC: dict[str, Callable[[Floats], Floats]] = {
     "fexp2": np.exp2,
     "flog2": np.log2,
 }
-_PROPAGATING = ("fadd", "fsub", "fmul", "ffma", "fneg", "fabs", "fsat", "fmin", "fmax", *_WAVES, *_MONOTONIC)
+_PROPAGATING = ("fadd", "fsub", "fmul", "ffma", "fneg", "fabs", "fsat", "fmin", "fmax", *_TRIGONOMETRIC, *_MONOTONIC)
 
 
 def with_error_bounds(opcode: str, sizes: tuple[int, ...], apply: _Apply) -> _Apply:
-    if sizes[-1] != 32 or opcode not in (*_COMPARISONS, *_STEPS, *_PROPAGATING, "bcsel"):
+    if sizes[-1] != 32 or opcode not in (*_COMPARISONS, *_NON_DECREASING, *_PROPAGATING, "bcsel"):
         return apply
 
     def evaluate(*operands: Bits) -> Bits:
@@ -45,10 +45,9 @@ def with_error_bounds(opcode: str, sizes: tuple[int, ...], apply: _Apply) -> _Ap
             if opcode in _COMPARISONS:
                 is_sure = abs(values[0] - values[1]) > 2 * (errors[0] + errors[1])
                 return result._replace(poison=np.where(is_sure, ZERO, result.poison))
-            if opcode in _STEPS:  # these never fall, so where they give the same at both ends they do in between
-                reach = np.where(
-                    [each.undefined for each in operands], 2 * np.array(errors) + _ROUNDING * np.abs(values), 0
-                )
+            if opcode in _NON_DECREASING:  # where they give the same at both ends they do in between
+                slack = 2 * np.array(errors) + _ROUNDING * np.abs(values)
+                reach = np.where([each.undefined for each in operands], slack, 0)
                 low, high = (apply(*(Bits(to_bits(32, row)) for row in values + each)) for each in (-reach, reach))
                 is_sure = (low.value == high.value) & (np.sum(errors, axis=0) < np.inf)
                 result = result._replace(poison=np.where(is_sure, low.undefined | high.undefined, result.poison))
@@ -77,10 +76,9 @@ def _propagated(
         for each, value in zip(operands, values, strict=True):
             error = error + _ROUNDING * abs(value)
             if each.factors:  # they may be halves, whose product was rounded to a half
-                error = error + abs(
-                    to_doubles(32, each.factors[0].value) * to_doubles(32, each.factors[1].value) - value
-                )
-    elif opcode in _WAVES:
+                a, b = (to_doubles(32, factor.value) for factor in each.factors)
+                error = error + abs(a * b - value)
+    elif opcode in _TRIGONOMETRIC:
         error = 2 * np.pi * error + _ROUNDING
     elif function := _MONOTONIC.get(opcode):
         low, high = values[0] - 2 * errors[0], values[0] + 2 * errors[0]

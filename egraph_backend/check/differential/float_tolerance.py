@@ -2,7 +2,7 @@
 
 Any NaN may always stand for any other. Unless the check is exact, an operation that is not marked `!` may also be fused
 with the product that it adds, may divide by a reciprocal, may keep a fraction below 1, and may ignore what the shader's
-float controls waive. Each freedom poisons only the lanes in which it makes a difference, so there is no tolerance to
+float controls waive. Each freedom poisons only the lanes in which it makes a difference, so there is no epsilon to
 choose, and all other bits must be equal.
 """
 
@@ -19,13 +19,12 @@ from ...lang.lane_floats import to_bits
 from ...lang.lane_integers import Lanes
 from ...lang.library import shipped_meanings
 from ...lang.primitives import FLOAT_SIZES
+from ...nir.float_controls import FLUSH_DENORMALS, INFINITY, KEEP_DENORMALS, NAN, SIGNED_ZERO
 from .error_bounds import with_error_bounds
 
 _Apply = Callable[..., Bits]
 _NOT_ARITHMETIC = ("find_lsb", "fneg", "fabs", "fcsel", "fcsel_gt", "fcsel_ge")
 _OTHER_ARITHMETIC = ("ldexp", "slt", "sge", "seq", "sne", "cube_", "pack_half", "pack_unorm", "pack_snorm")
-# In float_controls_execution_mode, each of these starts a triple of bits: for 16, 32 and 64.
-_SIGNED_ZERO, _INFINITY, _NAN, _KEEP_DENORMALS, _FLUSH_DENORMALS = 0, 3, 6, 9, 12
 
 
 class Format(NamedTuple):
@@ -91,9 +90,9 @@ def _operator(tolerance: FloatTolerance, opcode: str, sizes: tuple[int, ...], ex
     if not tolerance.exact:
         apply = _with_either_denormals(tolerance, opcode, sizes, apply)
     if not exact:
-        apply = _with_steps(tolerance, opcode, sizes[0], _with_fusion(tolerance, opcode, sizes[0], apply))
-    loose_zero = not exact and bool(floats) and not tolerance.demands(sizes[0], _SIGNED_ZERO)
-    loose_nan = not exact and bool(floats) and not tolerance.demands(sizes[0], _NAN, _INFINITY)
+        apply = _with_expansion(tolerance, opcode, sizes[0], _with_fusion(tolerance, opcode, sizes[0], apply))
+    loose_zero = not exact and bool(floats) and not tolerance.demands(sizes[0], SIGNED_ZERO)
+    loose_nan = not exact and bool(floats) and not tolerance.demands(sizes[0], NAN, INFINITY)
 
     def evaluate(*given: Bits) -> Bits:
         read, either_zero = _as_numbers(given, floats, operands)
@@ -130,7 +129,7 @@ def _as_numbers(given: tuple[Bits, ...], floats: range, form: Format | None) -> 
 
 def _with_either_denormals(tolerance: FloatTolerance, opcode: str, sizes: tuple[int, ...], apply: _Apply) -> _Apply:
     def flipped(flush: bool, size: int) -> bool:
-        return flush == (tolerance.demands(size, _KEEP_DENORMALS) or tolerance.demands(size, _FLUSH_DENORMALS))
+        return flush == (tolerance.demands(size, KEEP_DENORMALS) or tolerance.demands(size, FLUSH_DENORMALS))
 
     now = tolerance.settings
     other = evolve(now, flush32=flipped(now.flush32, 32), flush16=flipped(now.flush16, 64 if 64 in sizes else 16))
@@ -165,8 +164,8 @@ def _with_fusion(tolerance: FloatTolerance, opcode: str, size: int, apply: _Appl
     return evaluate
 
 
-def _with_steps(tolerance: FloatTolerance, opcode: str, size: int, apply: _Apply) -> _Apply:
-    """For the opcodes that may be computed in other steps. The result is poison where those could give another."""
+def _with_expansion(tolerance: FloatTolerance, opcode: str, size: int, apply: _Apply) -> _Apply:
+    """For the opcodes that may be expanded into others. The result is poison where that could give another."""
 
     def step(name: str, *operands: Bits) -> Bits:
         return tolerance.operator(name, (size,) * len(operands), exact=False).apply(*operands)

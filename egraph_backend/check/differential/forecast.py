@@ -20,6 +20,8 @@ from ...interpret.arithmetic import Arithmetic
 from ...interpret.state import Bits, Mask, ones
 from ...lang.lane_floats import to_doubles
 from ...lang.lane_integers import Lanes
+from ...machine.memory_model import Space
+from ...nir.intrinsics import Effect
 from ...nir.scalarize import Component, Literal, Scalar, scalarize
 from ...nir.shader import Alu, Block, Body, Constant, If, Intrinsic, Loop, Source, Value, blocks
 from .inputs import Inputs
@@ -28,7 +30,7 @@ from .roles import COMPARISONS, Input, Roles
 CANDIDATES = 256  # the first is left as it is
 INVOCATIONS = 4
 _LANES = CANDIDATES * INVOCATIONS
-_NOTHING = np.zeros(_LANES, np.uint64)
+_ZEROS = np.zeros(_LANES, np.uint64)
 _DEEPEST = 3  # a loop inside this many runs once
 _UNKNOWN_TRIPS = 8
 _REMEMBERED = 12  # loads
@@ -38,14 +40,14 @@ _Counts = NDArray[np.float64]
 
 
 class Goal(NamedTuple):
-    """Something worth seeing in a run: a block entered, or one case of the operands at a line in it."""
+    """A coverage goal: a block entered, or one case of the operands at a line in it."""
 
     block: Block
     line: int = 0
     case: int = 0
 
 
-class Outlook(NamedTuple):
+class Forecast(NamedTuple):
     """The last axis of each array is the candidate."""
 
     goals: list[Goal]
@@ -58,19 +60,19 @@ class Outlook(NamedTuple):
     work: int  # that this took, in instructions
 
 
-def forecast(inputs: Inputs, values: Lanes, random: np.random.Generator) -> Outlook:
+def forecast(inputs: Inputs, values: Lanes, random: np.random.Generator) -> Forecast:
     """`values` is indexed by the input that steers, the invocation and the candidate."""
     roles = inputs.roles
     changes = dict(zip(roles.steering_inputs, values.reshape(-1, _LANES), strict=True))
     count = math.prod(roles.shader.workgroup_size)
     chosen = np.array([0, 1, random.integers(2, 32), random.integers(count // 2, count)], np.uint64) % np.uint64(count)
-    run = _Run(roles, inputs, changes, chosen.repeat(CANDIDATES), random)
+    run = _Simulation(roles, inputs, changes, chosen.repeat(CANDIDATES), random)
     with np.errstate(all="ignore"):
         run.body(roles.shader.body, np.ones(_LANES, np.bool_), [])
     goals = [Goal(*site, case) for site, rows in run.hits.items() for case in range(len(rows))]
     steps = run.steps.reshape(INVOCATIONS, -1).max(axis=0)
     hits = np.concatenate([*run.hits.values()])
-    return Outlook(goals, hits, steps, _any(run.stores), _any(run.faults), run.compared, run.loaded, run.work)
+    return Forecast(goals, hits, steps, _any(run.stores), _any(run.faults), run.compared, run.loaded, run.work)
 
 
 def _any(lanes: Mask) -> Mask:
@@ -79,12 +81,12 @@ def _any(lanes: Mask) -> Mask:
 
 @define(eq=False)
 class _Iteration:
-    continued: Mask = field(factory=lambda: _NOTHING != 0)
+    continued: Mask = field(factory=lambda: _ZEROS != 0)
     gaps: dict[If, _Counts] = field(factory=dict)  # between the operands of each comparison that can end the loop
 
 
 @define(eq=False)
-class _Run:
+class _Simulation:
     roles: Roles
     inputs: Inputs
     changes: Mapping[Input, Lanes]
@@ -92,12 +94,12 @@ class _Run:
     random: np.random.Generator
     hits: dict[tuple[Block, int], Mask] = field(factory=dict)
     steps: _Counts = field(factory=lambda: np.zeros(_LANES))
-    stores: Mask = field(factory=lambda: _NOTHING != 0)
-    faults: Mask = field(factory=lambda: _NOTHING != 0)
+    stores: Mask = field(factory=lambda: _ZEROS != 0)
+    faults: Mask = field(factory=lambda: _ZEROS != 0)
     compared: list[int] = field(factory=list)
     loaded: set[Input] = field(factory=set)
     work: int = 0
-    _values: dict[tuple[Value, int], Lanes] = field(factory=lambda: defaultdict(lambda: _NOTHING))
+    _values: dict[tuple[Value, int], Lanes] = field(factory=lambda: defaultdict(lambda: _ZEROS))
     _loads: dict[int, list[tuple[Lanes, Lanes]]] = field(factory=lambda: defaultdict(list))  # by size
     _gaps: dict[Value, _Counts] = field(factory=dict)
     _entered: dict[Block, Mask] = field(factory=dict)
@@ -136,9 +138,9 @@ class _Run:
     def _block(self, block: Block, mask: Mask) -> None:
         self.work += len(block.instructions) + 1
         self.steps = self.steps + mask * (len(block.instructions) + 1)
-        again, self._entered[block] = self._entered.get(block, _NOTHING != 0) & mask, mask
+        again, self._entered[block] = self._entered.get(block, _ZEROS != 0) & mask, mask
         everyone = np.tile(~_any(~mask), INVOCATIONS)
-        self._note(block, 0, mask, [mask, again, everyone, ~everyone])
+        self._record(block, 0, mask, [mask, again, everyone, ~everyone])
         for each in block.instructions:
             if isinstance(each, Intrinsic):
                 self._intrinsic(block, each, mask)
@@ -157,7 +159,7 @@ class _Run:
         for key, value in copies:
             self._values[key] = np.where(mask, value, self._values[key])
 
-    def _note(self, block: Block, line: int, mask: Mask, cases: list[Mask]) -> None:
+    def _record(self, block: Block, line: int, mask: Mask, cases: list[Mask]) -> None:
         rows = _any(np.array(cases) & mask)
         self.hits[block, line] = rows | self.hits.get((block, line), rows)
 
@@ -180,14 +182,13 @@ class _Run:
         if scalar.opcode != alu.opcode:
             return result.value, size
         if COMPARISONS.fullmatch(alu.opcode):
-            self._note(block, alu.line, mask, self._orders(alu, operands[0], operands[1], sizes[0], mask))
+            self._record(block, alu.line, mask, self._orders(alu, operands[0], operands[1], sizes[0], mask))
         elif size == 1:
-            self._note(block, alu.line, mask, [result.value != 0, result.value == 0])
+            self._record(block, alu.line, mask, [result.value != 0, result.value == 0])
         elif _ARITHMETIC.fullmatch(alu.opcode):
             a, b = operands[:2]  # on other operands, a wrong opcode or register often gives the right result
-            self._note(
-                block, alu.line, mask, [(a != 0) & (b != 0), (a > 1) & (b > 2) & (a != b), a >> sizes[0] - 1 != 0]
-            )
+            cases = [(a != 0) & (b != 0), (a > 1) & (b > 2) & (a != b), a >> sizes[0] - 1 != 0]
+            self._record(block, alu.line, mask, cases)
         return result.value, size
 
     def _orders(self, alu: Alu, a: Lanes, b: Lanes, size: int, mask: Mask) -> list[Mask]:
@@ -206,11 +207,11 @@ class _Run:
         return [below & far, below & ~far, a == b, above & ~far, above & far, a >= top, b >= top, (a ^ b) >= top]
 
     def _intrinsic(self, block: Block, intrinsic: Intrinsic, mask: Mask) -> None:
-        name, result = intrinsic.name, intrinsic.result
-        writes = name.startswith("store_") or "atomic" in name
-        if any(space in name for space in ("ssbo", "ubo", "global", "shared")) and intrinsic.sources:
+        info, result = intrinsic.info, intrinsic.result
+        if info.sources.keys() & {"descriptor", "pointer"} or (info.space is Space.LDS and info.sources):
             self._access(block, intrinsic, mask)
-            self.stores |= mask & (writes and "shared" not in name)
+            if info.effect is not Effect.LOAD and info.space is not Space.LDS:
+                self.stores |= mask
         if result in self.roles.steering and result:
             values = [self._result(intrinsic, Component(result, at), mask) for at in range(result.components)]
             self._write(result, [each & np.uint64(ones(result.size)) for each in values])
@@ -218,15 +219,15 @@ class _Run:
     def _access(self, block: Block, intrinsic: Intrinsic, mask: Mask) -> None:
         sources = address_sources(intrinsic)
         address = self._read(sources[-1])
-        if "global" in intrinsic.name:
+        if "pointer" in intrinsic.info.sources:
             address, inside = address + self._read(sources[0]), mask
-        elif "shared" in intrinsic.name:
+        elif intrinsic.info.space is Space.LDS:
             inside = address + intrinsic.number("base") % 2**32 & ones(32) < self.roles.shader.shared_size
             self.faults |= mask & ~inside
         else:
             inside = address < self.inputs.recipe.buffer_size
         apart = address != np.tile(address[:CANDIDATES], INVOCATIONS)
-        self._note(block, intrinsic.line, mask, [inside, inside & apart])
+        self._record(block, intrinsic.line, mask, [inside, inside & apart])
 
     def _loaded(self, intrinsic: Intrinsic, component: Component, origin: Input, mask: Mask) -> Lanes:
         """The first load of an address decides what is there."""
@@ -236,16 +237,16 @@ class _Run:
         address = base * _SPREAD + offset + np.uint64(component.index * size // 8)
         for earlier, loaded in self._loads[size][-_REMEMBERED:]:
             value = np.where(earlier == address, loaded, value)
-        self._loads[size].append((np.where(mask, address, ~_NOTHING), value))
+        self._loads[size].append((np.where(mask, address, ~_ZEROS), value))
         return value
 
     def _result(self, intrinsic: Intrinsic, component: Component, mask: Mask) -> Lanes:
-        name, shader = intrinsic.name, self.roles.shader
+        shader = self.roles.shader
         if (origin := self.roles.origins.get(component)) in self.changes and origin:
             return self.changes[origin] if origin.kind != "load" else self._loaded(intrinsic, component, origin, mask)
         lane, (width, height, _) = self.index % shader.abi.wave_size, shader.workgroup_size
-        first = self._read(intrinsic.sources[0]) if intrinsic.sources else _NOTHING
-        match name:
+        first = self._read(intrinsic.sources[0]) if intrinsic.sources else _ZEROS
+        match intrinsic.name:
             case "load_vector_arg_amd":
                 x, y, z = self.index % width, self.index // width % height, self.index // (width * height)
                 axis = shader.abi.arguments[intrinsic.number("base")].name.rpartition(".")[2]
@@ -254,13 +255,13 @@ class _Run:
                 wave = self.index // shader.abi.wave_size
                 return wave * np.uint64(1 << 20 | 1 << 6) + -(-math.prod(shader.workgroup_size) // shader.abi.wave_size)
             case "load_smem_amd":  # a descriptor, for which its place stands
-                return self._read(intrinsic.sources[1])
+                return self._read(intrinsic.roles["offset"])
             case "load_subgroup_id":
                 return self.index // shader.abi.wave_size
             case "load_num_workgroups":
-                return self.changes.get(Input("group", component.index), _NOTHING) + self.inputs.later_groups
+                return self.changes.get(Input("group", component.index), _ZEROS) + self.inputs.later_groups
             case "mbcnt_amd":
-                return lane + self._read(intrinsic.sources[1])
+                return lane + self._read(intrinsic.roles["addend"])
             case "elect":
                 return np.array(lane == 0, np.uint64)
             case "ballot":
@@ -268,6 +269,6 @@ class _Run:
                 return np.tile(ballot, INVOCATIONS)
             case "inverse_ballot":
                 return np.array(first >> lane, np.uint64)
-        if name.startswith("load_") or "atomic" in name:
+        if intrinsic.info.effect in (Effect.LOAD, Effect.ATOMIC, Effect.SYSTEM_VALUE):
             return self.random.integers(0, 4, INVOCATIONS, np.uint64).repeat(CANDIDATES)
         return first

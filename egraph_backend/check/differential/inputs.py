@@ -1,4 +1,4 @@
-"""Made-up inputs for a shader.
+"""Generated inputs for a shader.
 
 Memory has no layout that is known ahead. So a byte gets its value when the interpreter first loads it, by the role of
 that load, and the emulator then starts from the image that this leaves.
@@ -21,7 +21,7 @@ from .roles import POINTER, Input, Role, Roles
 
 BUFFER_SIZE = 1 << 31  # a load that is out of range gives zero, which would hide a wrong address
 # How floats are drawn, in turn. Where products are exact it makes no difference whether they are fused.
-# Where it does, and decides a branch, a run is spoilt by any one lane: so with "alike" all lanes get the same.
+# Where it does, and decides a branch, any one lane gets a run rejected: so with "alike" all lanes get the same.
 FLOAT_STYLES = ("short", "ordinary", "powers", "fractions", "alike", "wide", "edges")
 _MAX_ELEMENTS = 16  # of a binding that is an array, besides those that a constant picks
 _MAX_PAGES = 1 << 15
@@ -29,7 +29,7 @@ _NOISE_SIZE = 1 << 16
 
 
 class Pattern(NamedTuple):
-    """How the values of one input are made up."""
+    """How the values of one input are drawn."""
 
     # "same": these bits; "often": in half of the elements; "below": random below the number; "rising": that times the
     # element's index; "edges"
@@ -81,9 +81,8 @@ class Inputs:
         later = self.later_groups = 1 + self.recipe.seed % 3
         self.launch = Launch((x + later, y + later, z + later), pushed, buffers, ((x, y, z),), self._page, shared)
         if self.roles.shader.internal and later == 1:  # the driver may cut its last workgroup short
-            self.launch = evolve(
-                self.launch, last_group=tuple(-(-3 * each // 5) for each in self.roles.shader.workgroup_size)
-            )
+            last_group = tuple(-(-3 * each // 5) for each in self.roles.shader.workgroup_size)
+            self.launch = evolve(self.launch, last_group=last_group)
 
     def sample(self, what: Input, count: int) -> Lanes:
         """What as many invocations may read."""

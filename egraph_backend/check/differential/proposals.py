@@ -1,4 +1,4 @@
-"""Many random changes to a recipe, of which a forecast then tells the promising ones."""
+"""Many random changes to a recipe, from which a forecast then picks the promising ones."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

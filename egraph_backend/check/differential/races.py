@@ -15,6 +15,8 @@ from ...interpret.state import LaneAccess, Mask
 from ...lang.lane_integers import Lanes
 from ...launch.dispatch import WaveLaunch
 from ...launch.memory import ADDRESS_MASK
+from ...machine.memory_model import Space
+from ...nir.intrinsics import Effect
 
 _Numbers = NDArray[np.int64]
 _SHARED = ADDRESS_MASK + 1  # where the LDS is put, to share one address space
@@ -69,9 +71,11 @@ class AccessLog:
         self._workgroup_barriers[wave.index] += of_workgroup
 
     def add(self, wave: WaveLaunch, access: LaneAccess, values: Lanes | None) -> None:
-        name, flags = access.intrinsic.name, access.intrinsic.flags("access")
-        kind = _COHERENT if not name.startswith(("load_", "store_")) or flags & {"coherent", "volatile"} else _PLAIN
-        if values is None and ("reorderable" in flags or name in ("load_ubo", "load_smem_amd")):
+        info, flags = access.intrinsic.info, access.intrinsic.flags("access")
+        kind = (
+            _COHERENT if info.effect in (Effect.ATOMIC, Effect.APPEND) or flags & {"coherent", "volatile"} else _PLAIN
+        )
+        if values is None and ("reorderable" in flags or info.read_only):
             kind = _READ_ONLY
         passed = self._barriers[wave.index], self._workgroup_barriers[wave.index]
         self._entries.append(_Entry(access, values, (access.intrinsic.line, kind, wave.index, *passed)))
@@ -121,7 +125,7 @@ class AccessLog:
 
 
 def _addresses(access: LaneAccess) -> _Numbers:
-    return (access.addresses.astype(np.int64) & ADDRESS_MASK) + _SHARED * ("shared" in access.intrinsic.name)
+    return (access.addresses.astype(np.int64) & ADDRESS_MASK) + _SHARED * (access.intrinsic.info.space is Space.LDS)
 
 
 def _units(entry: _Entry, unit: int) -> NDArray[np.unsignedinteger] | int:

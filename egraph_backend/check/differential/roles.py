@@ -1,6 +1,6 @@
 """What a shader does with each word that it reads, worked out backwards from the uses.
 
-NIR is untyped, so this is how made-up inputs come to be floats where floats are wanted, pointers where pointers are,
+NIR is untyped, so this is how generated inputs come to be floats where floats are wanted, pointers where pointers are,
 and small where they are counts or indices. It only steers the search: a wrong guess is never a wrong verdict.
 """
 
@@ -14,6 +14,8 @@ from attrs import define, field
 
 from ...interpret.addresses import address_sources, data_sources
 from ...lang.meanings import Settings
+from ...machine.memory_model import Space
+from ...nir.intrinsics import Effect
 from ...nir.scalarize import Component, Operation, Scalar, scalarize
 from ...nir.shader import Alu, Block, Body, Constant, If, Intrinsic, Shader, Source, Value, instructions
 from .float_tolerance import float_operands
@@ -69,13 +71,13 @@ class Roles:
     _widened: dict[Hashable, Hashable] = field(factory=dict, init=False)  # what a value shifted up by 16 comes from
     _operands: dict[Hashable, list[tuple[Hashable, Role]]] = field(factory=lambda: defaultdict(list), init=False)
     _demands: list[tuple[Hashable, Role]] = field(factory=list, init=False)
-    _makers: dict[Value, Alu | Intrinsic | Constant] = field(factory=dict, init=False)
+    _definitions: dict[Value, Alu | Intrinsic | Constant] = field(factory=dict, init=False)
     _causes: dict[Hashable, list[Input]] = field(factory=dict, init=False)
 
     def __attrs_post_init__(self) -> None:
         for each in instructions(self.shader.body):
             if isinstance(each, Alu | Intrinsic | Constant) and each.result:
-                self._makers[each.result] = each
+                self._definitions[each.result] = each
         self._add_body(self.shader.body, [], [])
         roles: dict[Hashable, int] = defaultdict(int)
         while self._demands:
@@ -86,7 +88,7 @@ class Roles:
                 if new & Role.SINGLE and node in self._widened:
                     self._demand([self._widened[node]], Role.BFLOAT)
         self.inputs = {each: Role(roles[each]) for each in self.inputs}
-        steering = self._behind(self._roots)
+        steering = self._backward_slice(self._roots)
         self.steering = {each.value for each in steering if isinstance(each, Component)}
         self.steering_inputs = [each for each in steering if isinstance(each, Input)]
         self.settings = self.shader.abi.settings()
@@ -99,10 +101,10 @@ class Roles:
     def causes(self, site: Block | int) -> list[Input]:
         """The inputs that decide whether a block is entered, or whether and how a line's branch or access happens."""
         if site not in self._causes:
-            self._causes[site] = [each for each in self._behind([site]) if isinstance(each, Input)]
+            self._causes[site] = [each for each in self._backward_slice([site]) if isinstance(each, Input)]
         return self._causes[site]
 
-    def _behind(self, nodes: list[Hashable]) -> list[Hashable]:
+    def _backward_slice(self, nodes: list[Hashable]) -> list[Hashable]:
         found, work = dict.fromkeys(nodes), list(nodes)
         while work:
             fresh = {each: None for each, _ in self._operands.get(work.pop(), ()) if each not in found}
@@ -164,7 +166,7 @@ class Roles:
         return all(each.value in self._constants for each in sources)
 
     def _constant(self, scalar: Scalar) -> int | None:
-        maker = self._makers.get(scalar.value) if isinstance(scalar, Component) else None
+        maker = self._definitions.get(scalar.value) if isinstance(scalar, Component) else None
         return maker.values[scalar.index] if isinstance(maker, Constant) and isinstance(scalar, Component) else None
 
     def _add_scalar(self, node: Hashable, scalar: Scalar) -> None:
@@ -186,22 +188,21 @@ class Roles:
             self._link(node, [operand], _passed(opcode, position, constants))
 
     def _add_intrinsic(self, intrinsic: Intrinsic) -> None:
-        name, result = intrinsic.name, intrinsic.result
+        info, result = intrinsic.info, intrinsic.result
         results = [Component(result, index) for index in range(result.components)] if result else []
-        is_access = name.startswith(("load_", "store_")) or "atomic" in name
-        addresses = address_sources(intrinsic) if is_access else intrinsic.sources[1:]
+        addresses = address_sources(intrinsic) if info.space else intrinsic.sources[1:]
         steering = [each for source in addresses for each in _components(source)]
         self._demand(steering, Role.CONTROL)
-        if "global" in name:
+        if "pointer" in info.sources:
             self._demand(steering[:1], POINTER)
         self._link(intrinsic.line, steering)
         self._roots.append(intrinsic.line)
-        memory = "shared" if "shared" in name else "scratch" if "scratch" in name else None
+        memory = info.space if info.space in (Space.LDS, Space.SCRATCH) else None
         if memory:
             self._link(memory, (each for one in data_sources(intrinsic) for each in _components(one)), _FLOATS)
-        elif data := data_sources(intrinsic):
+        elif info.effect in (Effect.STORE, Effect.ATOMIC):
             self.stores.add(intrinsic.line)
-            if self._are_constant(data):
+            if self._are_constant(data_sources(intrinsic)):
                 self.fills.add(intrinsic.line)
         for node in results:
             self._link(node, steering)
@@ -212,20 +213,19 @@ class Roles:
                 if node.value in self.varying:
                     self.varying.add(found)
                 self._link(node, [found], _EVERYTHING)
-            elif not is_access and intrinsic.sources:
+            elif not info.space and intrinsic.sources:
                 self._link(node, _components(intrinsic.sources[0]), _EVERYTHING)
-                if str(intrinsic.indices.get("reduction_op")).startswith("f"):
+                if intrinsic.operation.startswith("f"):
                     self._demand([node], _FLOAT_ROLES[node.value.size])
 
     def _input(self, intrinsic: Intrinsic, component: int) -> Input | None:
-        name = intrinsic.name
-        if name == "load_workgroup_id":
+        if intrinsic.name == "load_workgroup_id":
             return Input("group", component)
         if pushed := re.fullmatch(r"push_constant\[(\d{1,5})\]", self._argument(intrinsic)):
             return Input("push", int(pushed[1]) + 4 * component)
-        if name == "load_smem_amd":
-            pointer, offset = self._makers.get(intrinsic.sources[0].value), intrinsic.sources[1]
-            low = self._makers.get(pointer.sources[0].value) if isinstance(pointer, Alu) else pointer
+        if "table" in intrinsic.info.sources:
+            pointer, offset = self._definitions.get(intrinsic.roles["table"].value), intrinsic.roles["offset"]
+            low = self._definitions.get(pointer.sources[0].value) if isinstance(pointer, Alu) else pointer
             table, start = self._argument(low), self._constant(next(_components(offset)))
             if table == "push_constants_ptr" and start is not None and start < _MAX_CONSTANT:
                 return Input("push", start + 4 * component)
@@ -233,7 +233,7 @@ class Roles:
                 self.descriptors.add(start)
             if table.startswith(("descriptor_set", "push_constants")):
                 return None
-        is_load = any(space in name for space in ("ssbo", "ubo", "global", "smem"))
+        is_load = intrinsic.info.sources.keys() & {"descriptor", "pointer", "table"}
         return Input("load", intrinsic.result.number, component) if is_load and intrinsic.result else None
 
     def _argument(self, instruction: object) -> str:

@@ -1,4 +1,4 @@
-"""One run of the interpreter on random inputs, and whether it is fit to hold machine code against."""
+"""One run of the interpreter on random inputs, and whether machine code can be compared with it."""
 
 from collections import Counter, defaultdict
 
@@ -11,6 +11,7 @@ from ...lang.lane_integers import Lanes
 from ...launch.dispatch import CODE_ADDRESS, SCRATCH, Dispatch, WaveLaunch
 from ...launch.errors import Fault, OutOfSteps
 from ...launch.memory import ADDRESS_MASK, Store
+from ...machine.memory_model import Space
 from ...nir.shader import Block
 from .inputs import Inputs, Recipe
 from .races import AccessLog
@@ -20,7 +21,7 @@ _MAX_EXTENSION = 5
 
 
 @frozen
-class Flaw:
+class Rejection:
     """Why a run says nothing about the code."""
 
     cause: str
@@ -32,17 +33,17 @@ class Trial:
     recipe: Recipe
     blocks: dict[Block, int] = field(repr=False)  # how often each was entered
     steps: int
-    flaw: Flaw | None
+    rejection: Rejection | None
     stored: int = 0  # bytes
     defined: int = 0  # of those, in the end
     # By the line of the store: the defined bytes that wrong code would hardly get right by chance. They have changed,
     # and they are not zero unless the shader stores a constant.
-    telling: dict[int, int] = field(factory=dict)
+    observable: dict[int, int] = field(factory=dict)
     lines: frozenset[int] = frozenset()  # of the stores that ran
 
     @property
-    def told(self) -> int:
-        return sum(self.telling.values())
+    def observed(self) -> int:
+        return sum(self.observable.values())
 
 
 def run_trial(interpreter: Interpreter, roles: Roles, recipe: Recipe, max_steps: int) -> tuple[Trial, Dispatch]:
@@ -50,18 +51,18 @@ def run_trial(interpreter: Interpreter, roles: Roles, recipe: Recipe, max_steps:
     inputs = Inputs(roles, recipe)
     dispatch = Dispatch(roles.shader, inputs.launch, max_steps)
     dispatch.memory.stores = stores = list[Store]()
-    watcher = _Watcher(dispatch, inputs, max_steps)
+    recorder = _Recorder(dispatch, inputs, max_steps)
     try:
-        interpreter.run(dispatch, watcher)
+        interpreter.run(dispatch, recorder)
     except ShaderFault as fault:
-        flaw: Flaw | None = Flaw(f"line {fault.line}: {fault.cause}", (fault.line,))
+        rejection: Rejection | None = Rejection(f"line {fault.line}: {fault.cause}", (fault.line,))
     except OutOfSteps:
-        flaw = Flaw("the steps ran out", tuple(block for block, _ in watcher.blocks.most_common(6)))
+        rejection = Rejection("the steps ran out", tuple(block for block, _ in recorder.blocks.most_common(6)))
     else:
-        race = watcher.log.first_race()
-        flaw = Flaw(str(race), race.lines) if race else None
-    trial = Trial(recipe, watcher.blocks, dispatch.steps, flaw)
-    return trial if flaw else _with_counts(trial, stores, dispatch, inputs), dispatch
+        race = recorder.log.first_race()
+        rejection = Rejection(str(race), race.lines) if race else None
+    trial = Trial(recipe, recorder.blocks, dispatch.steps, rejection)
+    return trial if rejection else _with_counts(trial, stores, dispatch, inputs), dispatch
 
 
 def _with_counts(trial: Trial, stores: list[Store], dispatch: Dispatch, inputs: Inputs) -> Trial:
@@ -70,13 +71,13 @@ def _with_counts(trial: Trial, stores: list[Store], dispatch: Dispatch, inputs: 
     changed = (poison == 0) & (values != inputs.initial(addresses))
     for each in stores:
         by_line[each.origin.site].append(each)
-    telling = {}
+    observable = {}
     for line, own in by_line.items():
         at = np.searchsorted(addresses, stored_bytes(own))
         if count := np.count_nonzero(changed[at] & ((values[at] != 0) | (line in inputs.roles.fills))):
-            telling[line] = int(count)
+            observable[line] = int(count)
     defined = int(np.count_nonzero(poison == 0))
-    return evolve(trial, stored=len(addresses), defined=defined, telling=telling, lines=frozenset(by_line))
+    return evolve(trial, stored=len(addresses), defined=defined, observable=observable, lines=frozenset(by_line))
 
 
 def stored_bytes(stores: list[Store]) -> Lanes:
@@ -86,21 +87,21 @@ def stored_bytes(stores: list[Store]) -> Lanes:
 
 
 @define(eq=False)
-class _Watcher(Observer):
+class _Recorder(Observer):
     dispatch: Dispatch
     inputs: Inputs
-    patience: int
+    step_budget: int
     blocks: Counter[Block] = field(factory=Counter)
     log: AccessLog = field(factory=AccessLog)
 
     def entered(self, block: Block) -> None:
         if block not in self.blocks:  # a run that still gets somewhere new is given more time
-            self.dispatch.max_steps = min(self.dispatch.steps + self.patience, _MAX_EXTENSION * self.patience)
+            self.dispatch.max_steps = min(self.dispatch.steps + self.step_budget, _MAX_EXTENSION * self.step_budget)
         self.blocks[block] += 1
 
     def loading(self, wave: WaveLaunch, access: LaneAccess) -> None:
         if access.memory is self.dispatch.memory:
-            if access.intrinsic.name == "load_smem_amd" and _touches(access, self.dispatch.driver_tables.region):
+            if "table" in access.intrinsic.info.sources and _touches(access, self.dispatch.driver_tables.region):
                 return
             self._require_own_memory(access)
             self.inputs.before_load(access)
@@ -116,7 +117,7 @@ class _Watcher(Observer):
         self.log.barrier(wave, of_workgroup=of_workgroup)
 
     def _log(self, wave: WaveLaunch, access: LaneAccess, values: Lanes | None) -> None:
-        if access.memory is self.dispatch.memory or "shared" in access.intrinsic.name:
+        if access.memory is self.dispatch.memory or access.intrinsic.info.space is Space.LDS:
             self.log.add(wave, access, values)
 
     def _require_own_memory(self, access: LaneAccess) -> None:
