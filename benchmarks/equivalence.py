@@ -19,7 +19,7 @@ from attrs import define, evolve, field
 
 from egraph_backend.emulate.cfg import Cfg, Decoded, uses_dpp
 from egraph_backend.emulate.cross_lane import CROSS_LANE
-from egraph_backend.emulate.meanings import _circuit, _shape
+from egraph_backend.emulate.meanings import _circuit, shape_of
 from egraph_backend.lang.lanes import compile_lanes
 from egraph_backend.lang.terms import Circuit
 from egraph_backend.machine.instruction import Instruction, Result
@@ -321,7 +321,7 @@ class _Execution:
     def _meaning(self, instruction: Instruction, operands: list[int], name: Hashable) -> list[int]:
         """Where it is undefined, it gives something of its own."""
         graph, count = self.proof.graph, len(instruction.results)
-        values = self._applied(_circuit_of(_shape(instruction, self.proof.shader.abi.settings()))[0], operands)
+        values = self._applied(_circuit_of(shape_of(instruction, self.proof.shader.abi.settings()))[0], operands)
         for undefined in values[count:]:
             junk = [self.proof.unknown((name, instruction.spec.name, *operands), graph.size(each)) for each in values]
             return [graph.select(undefined, *pair) for pair in zip(junk[:count], values, strict=False)]

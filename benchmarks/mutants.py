@@ -55,7 +55,7 @@ def mutants(code: bytes, cfg: Cfg, count: int, random: Random, *, exact: bool) -
     seen = {code}
     for kind in random.choices(list(KINDS), [5, 2, 2, 1], k=count):
         for at in random.choices(places, k=_ATTEMPTS) if places else ():
-            offset, end, old, _ = every[at]
+            offset, end, old, *_ = every[at]
             half = old.partner if old.partner and random.random() < 0.5 else old
             choices = list(KINDS[kind](_Site(half, every[max(at - _NEIGHBOURS, 0) : at], machine, exact)))
             new = random.choice(choices) if choices else None

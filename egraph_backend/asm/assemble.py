@@ -37,7 +37,7 @@ def assemble(program: Program, machine: Machine) -> Assembled:
     code, lines, listing = bytearray(), [], []
     for item, address in zip(items, at, strict=False):
         if isinstance(item, Label):
-            lines += [f"{item.name}:"] * (item in used)
+            lines += [f"{item.name}:"] if item in used else []
             continue
         if isinstance(item, Branch):
             resolved = evolve(item.instruction, fields={"target": places[item.target]})

@@ -6,6 +6,7 @@ from functools import cache
 
 from attrs import define, field, frozen
 
+from ..machine.chips import gather_bits
 from ..machine.constants import Encoded
 from ..support.files import DATA, read_text
 
@@ -45,13 +46,7 @@ class Layout:
         return word
 
     def unpack(self, word: int) -> Fields:
-        fields = {}
-        for name, pieces in self.pieces.items():
-            value = 0
-            for low, width in reversed(pieces):
-                value = value << width | word >> low & (1 << width) - 1
-            fields[name] = value
-        return fields
+        return {name: gather_bits(word, pieces) for name, pieces in self.pieces.items()}
 
 
 @cache

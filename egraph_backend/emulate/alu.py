@@ -7,7 +7,7 @@ from ..machine.instruction import Instruction, Result
 from ..machine.locations import EXEC, File, sgpr
 from .cfg import uses_dpp
 from .lane_sets import LaneSet, pack
-from .meanings import named_scalar_meaning, scalar_meaning, vector_meaning
+from .meanings import plain_shape, scalar_meaning, shape_of, vector_meaning
 from .operands import Reader, mask_reader, register, scalar, vector_reader
 from .permutations import dpp_reader
 from .vgprs import Bits
@@ -17,7 +17,7 @@ _Writer = Callable[[Wave, LaneSet, Bits], None]
 
 
 def scalar_executor(instruction: Instruction, settings: Settings) -> Executor:
-    evaluate = scalar_meaning(instruction, settings)
+    evaluate = scalar_meaning(shape_of(instruction, settings))
     sources = [operand.source for operand in instruction.operands]
     targets = [register(result.target) for result in instruction.results]
 
@@ -32,7 +32,7 @@ def save_exec_executor(instruction: Instruction, settings: Settings) -> Executor
     traits, source = instruction.spec.traits, instruction.operands[0].source
     saved, scc = (register(result.target) for result in instruction.results)
     exec_mask = sgpr(EXEC, saved.size // 4)
-    combine = named_scalar_meaning(str(traits["combines"][0]), [8 * saved.size] * 2, settings)
+    combine = scalar_meaning(plain_shape(str(traits["combines"][0]), [8 * saved.size] * 2, settings))
 
     def execute(wave: Wave) -> None:
         operand, old = scalar(wave, source), wave.read_scalar(exec_mask)
@@ -45,29 +45,21 @@ def save_exec_executor(instruction: Instruction, settings: Settings) -> Executor
 
 
 def vector_executor(instruction: Instruction, settings: Settings) -> Executor:
-    evaluate, readers = vector_meaning(instruction, settings), _readers(instruction)
-    writers = [_writer(result, "writes_exec" in instruction.spec.traits) for result in instruction.results]
+    """In a VOPD pair, both halves read before either writes."""
+    halves = [instruction, instruction.partner] if instruction.partner else [instruction]
+    meanings = [(vector_meaning(shape_of(half, settings)), _readers(half)) for half in halves]
+    writers = [_writer(result, "writes_exec" in half.spec.traits) for half in halves for result in half.results]
     read_permuted = dpp_reader(instruction) if uses_dpp(instruction) else None
 
     def execute(wave: Wave) -> None:
-        operands, lanes = [read(wave) for read in readers], wave.active
-        if read_permuted:
-            operands[0], lanes = read_permuted(wave)
-        for write, result in zip(writers, evaluate(operands), strict=True):
-            write(wave, lanes, result)
-
-    return execute
-
-
-def dual_executor(first: Instruction, second: Instruction, settings: Settings) -> Executor:
-    """A VOPD pair: both halves read before either writes."""
-    halves = [(vector_meaning(half, settings), _readers(half)) for half in (first, second)]
-    writers = [_writer(half.results[0], False) for half in (first, second)]
-
-    def execute(wave: Wave) -> None:
-        results = [evaluate([read(wave) for read in readers])[0] for evaluate, readers in halves]
+        results, lanes = [], wave.active
+        for evaluate, readers in meanings:
+            operands = [read(wave) for read in readers]
+            if read_permuted:
+                operands[0], lanes = read_permuted(wave)
+            results += evaluate(operands)
         for write, result in zip(writers, results, strict=True):
-            write(wave, wave.active, result)
+            write(wave, lanes, result)
 
     return execute
 

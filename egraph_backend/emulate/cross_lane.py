@@ -11,7 +11,7 @@ from ..launch.memory import Indices
 from ..machine.instruction import Instruction
 from ..machine.locations import M0, Reg, sgpr
 from .lane_sets import lane_set, pack
-from .meanings import named_vector_meaning
+from .meanings import plain_shape, vector_meaning
 from .operands import as_bits, defined_lanes, defined_scalar, register, scalar, vector_reader
 from .permutations import gather, row_sources, swizzle_sources
 from .wave import Wave
@@ -43,7 +43,7 @@ def _write_lane(instruction: Instruction, wave: Wave) -> None:
 def _mbcnt(first_lane: int, instruction: Instruction, wave: Wave) -> None:
     below = _LANES_BELOW[: wave.machine.wave_size] >> np.uint64(first_lane) & np.uint64(_WORD)
     (mask, poison), base = (vector_reader(each.source)(wave) for each in instruction.operands[:2])
-    count = named_vector_meaning("v_bcnt_u32_b32", (32, 32), Settings())  # no setting bears on it
+    count = vector_meaning(plain_shape("v_bcnt_u32_b32", (32, 32), Settings()))  # no setting bears on it
     (result,) = count([(mask & below, None if poison is None else poison & below), base])
     wave.vgprs.write(_target(instruction), wave.active, result)
 

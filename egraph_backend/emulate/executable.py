@@ -64,8 +64,6 @@ def _executor(decoded: Decoded, machine: Machine, settings: Settings) -> Executo
     instruction, spec = decoded.instruction, decoded.spec
     if spec.name in CROSS_LANE:
         return partial(CROSS_LANE[spec.name], instruction)
-    if instruction.partner:
-        return alu.dual_executor(instruction, instruction.partner, settings)
     if "combines" in spec.traits:
         return alu.save_exec_executor(instruction, settings)
     if spec.definition and (spec.definition.body.result or spec.definition.body.lets):

@@ -22,7 +22,7 @@ VectorMeaning = Callable[[Sequence[Bits]], list[Bits]]
 ScalarMeaning = Callable[[Sequence[tuple[int, int]]], list[tuple[int, int]]]  # on pairs of a value and its poison
 
 
-class _Shape(NamedTuple):
+class Shape(NamedTuple):
     """All that an instruction's function depends on. Many instructions share one."""
 
     name: str
@@ -31,28 +31,17 @@ class _Shape(NamedTuple):
     settings: Settings
 
 
-def vector_meaning(instruction: Instruction, settings: Settings) -> VectorMeaning:
-    return _on_lanes(_shape(instruction, settings))
+def plain_shape(name: str, sizes: Sequence[int], settings: Settings) -> Shape:
+    """Without modifiers."""
+    return Shape(name, tuple((size, ()) for size in sizes), (), settings)
 
 
-def scalar_meaning(instruction: Instruction, settings: Settings) -> ScalarMeaning:
-    return _on_integers(_shape(instruction, settings))
-
-
-def named_scalar_meaning(name: str, sizes: Sequence[int], settings: Settings) -> ScalarMeaning:
-    return _on_integers(_Shape(name, tuple((size, ()) for size in sizes), (), settings))
-
-
-def named_vector_meaning(name: str, sizes: Sequence[int], settings: Settings) -> VectorMeaning:
-    return _on_lanes(_Shape(name, tuple((size, ()) for size in sizes), (), settings))
-
-
-def _shape(instruction: Instruction, settings: Settings) -> _Shape:
+def shape_of(instruction: Instruction, settings: Settings) -> Shape:
     spec = instruction.spec
     assert spec.definition
     # A DPP instruction has one operand more than its definition: the old value of its result.
     operands = map(operand_modifiers, instruction.operands, spec.definition.parameters)
-    return _Shape(spec.name, tuple(operands), result_modifiers(instruction), settings)
+    return Shape(spec.name, tuple(operands), result_modifiers(instruction), settings)
 
 
 @cache
@@ -60,7 +49,7 @@ def _meanings(settings: Settings) -> Meanings:
     return Meanings(shipped_meanings(), settings)
 
 
-def _circuit(shape: _Shape) -> tuple[Circuit, tuple[int, ...]]:
+def _circuit(shape: Shape) -> tuple[Circuit, tuple[int, ...]]:
     """With the sizes of the results. If some inputs have no meaning, one more output is true for them."""
     meanings = _meanings(shape.settings)
 
@@ -81,7 +70,7 @@ def _circuit(shape: _Shape) -> tuple[Circuit, tuple[int, ...]]:
 
 
 @cache
-def _on_lanes(shape: _Shape) -> VectorMeaning:
+def vector_meaning(shape: Shape) -> VectorMeaning:
     circuit, sizes = _circuit(shape)
     plain, clean = compile_lanes(circuit), np.zeros(1, np.uint64)
 
@@ -109,14 +98,14 @@ def _on_lanes(shape: _Shape) -> VectorMeaning:
 
 
 @cache
-def _on_integers(shape: _Shape) -> ScalarMeaning:
+def scalar_meaning(shape: Shape) -> ScalarMeaning:
     circuit, sizes = _circuit(shape)
     plain, is_partial = compile_scalar(circuit), len(circuit.outputs) > len(sizes)
 
     def evaluate(operands: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
         values, poison = zip(*operands, strict=True)
         if is_partial or any(poison):
-            results = _on_lanes(shape)([as_bits(*operand) for operand in operands])
+            results = vector_meaning(shape)([as_bits(*operand) for operand in operands])
             return [(int(result[0]), 0 if marks is None else int(marks[0])) for result, marks in results]
         return [(result, 0) for result in plain(*values)]
 

@@ -13,7 +13,7 @@ from ..launch.memory import Indices, Origin, in_lane_order
 from ..machine.instruction import Instruction
 from ..machine.locations import Reg
 from .addressing import ADDRESSING, Addresses, scalar_access
-from .meanings import named_vector_meaning
+from .meanings import plain_shape, vector_meaning
 from .operands import register
 from .vgprs import Bits, sign_extended
 from .wave import Executor, Wave
@@ -145,9 +145,8 @@ def _atomic(instruction: Instruction, site: int, settings: Settings) -> Executor
     size = operands[0].size if operands else 4
     if traits["atomic"][0] == "fadd":  # it rounds to nearest whatever the mode, and outside the LDS it has no denormals
         settings = evolve(settings, flush32=settings.flush32 or _family(instruction) != "ds", rtz32=False, rtz16=False)
-    update = named_vector_meaning(
-        f"hw_atomic_{traits['atomic'][0]}", [8 * size] * (1 + max(len(operands), 1)), settings
-    )
+    sizes = [8 * size] * (1 + max(len(operands), 1))
+    update = vector_meaning(plain_shape(f"hw_atomic_{traits['atomic'][0]}", sizes, settings))
     (locate,) = _locators(instruction, size)
 
     def execute(wave: Wave) -> None:

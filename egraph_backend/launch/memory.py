@@ -4,6 +4,7 @@ Every byte has a poison byte beside it, whose set bits are undefined. Callers pa
 """
 
 from abc import ABC, abstractmethod
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -165,14 +166,12 @@ def require_canonical(addresses: Lanes) -> None:
 
 def in_lane_order(addresses: Lanes) -> Iterator[Indices]:
     """Splits the lanes of an atomic into rounds with no address twice, so that each address sees lane order."""
-    rounds: list[list[int]] = []
-    seen: dict[int, int] = {}
+    rounds: defaultdict[int, list[int]] = defaultdict(list)
+    seen: Counter[int] = Counter()
     for lane, address in enumerate(addresses.tolist()):
-        turn = seen[address] = seen.get(address, -1) + 1
-        if turn == len(rounds):
-            rounds.append([])
-        rounds[turn].append(lane)
-    return (np.array(lanes) for lanes in rounds)
+        rounds[seen[address]].append(lane)
+        seen[address] += 1
+    return (np.array(lanes) for lanes in rounds.values())
 
 
 def _elements(data: Bytes, size: int) -> Lanes:

@@ -115,11 +115,15 @@ class Chip:
         return packed
 
     def unpack_waitcnt(self, packed: int) -> dict[str, int]:
-        counts = dict.fromkeys(self.waitcnt, 0)
-        for name, pieces in self.waitcnt.items():
-            for low, width in reversed(pieces):
-                counts[name] = counts[name] << width | packed >> low & (1 << width) - 1
-        return counts
+        return {name: gather_bits(packed, pieces) for name, pieces in self.waitcnt.items()}
+
+
+def gather_bits(word: int, pieces: Sequence[Sequence[int]]) -> int:
+    """A field that lies in pieces, each given as (lowest bit, width), the low one first."""
+    value = 0
+    for low, width in reversed(pieces):
+        value = value << width | word >> low & (1 << width) - 1
+    return value
 
 
 @cache

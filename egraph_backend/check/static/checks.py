@@ -4,7 +4,7 @@ from ...machine.loading import load_machine
 from ...nir.shader import Shader
 from .findings import Finding, Kind
 from .hazards import check_hazards
-from .memory_order import check_memory_order
+from .memory_order.check import check_memory_order
 from .memory_order.fences import barriers_order_lds
 from .waits import check_waits
 

@@ -12,7 +12,7 @@ from egraph_backend.check.checker import CheckOptions, check_code
 from egraph_backend.check.results import Verdict
 from egraph_backend.check.static.checks import static_findings
 from egraph_backend.check.static.findings import Kind
-from egraph_backend.check.static.memory_order import check_memory_order
+from egraph_backend.check.static.memory_order.check import check_memory_order
 from egraph_backend.emulate.cfg import decode_cfg
 from egraph_backend.machine.loading import load_machine
 from tests.helpers.assembly import assemble

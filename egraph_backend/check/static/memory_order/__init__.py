@@ -3,7 +3,3 @@
 The bytes show neither fences nor which NIR access an instruction stands for. `matching.py` finds the accesses that it
 can stand for, `fences.py` says which of those must be in order, and `check.py` objects only where all of them agree.
 """
-
-from .check import check_memory_order
-
-__all__ = ["check_memory_order"]

@@ -98,12 +98,10 @@ class _Checker:
         parts = []
         for in_code, in_nir in pairings:
             bits = self._bits(in_nir[0].stream)
-            marked = Pairing(
-                [each for each in in_code if _has_bits(each, bits)], [each for each in in_nir if each.coherent]
-            )
-            plain = Pairing(
-                [each for each in in_code if not _has_bits(each, bits)], [each for each in in_nir if not each.coherent]
-            )
+            flagged = [each for each in in_code if _has_bits(each, bits)]
+            bare = [each for each in in_code if not _has_bits(each, bits)]
+            marked = Pairing(flagged, [each for each in in_nir if each.coherent])
+            plain = Pairing(bare, [each for each in in_nir if not each.coherent])
             parts += (
                 [marked, plain]
                 if bits and total(marked.in_code) == total(marked.in_nir)

@@ -103,11 +103,8 @@ class _Matcher:
                 taken[stream] += source.size
                 dead[stream] -= source.size
             runs = {access.run for access, _ in pairs}
-            if (
-                fits
-                and (self._may_branch or len(runs) == 1)
-                and all(max(runs) <= run for run in self._next_runs(taken))
-            ):
+            fits = fits and (self._may_branch or len(runs) == 1)
+            if fits and all(max(runs) <= run for run in self._next_runs(taken)):
                 yield _Transition(state, _Prefix(state.blocks | bit, tuple(taken), state.dead), pairs)
             if min(dead) >= 0:
                 yield _Transition(state, _Prefix(state.blocks | bit, state.taken, tuple(dead)), [])
