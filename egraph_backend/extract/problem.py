@@ -32,8 +32,8 @@ class Problem:
     @cached_property
     def components(self) -> list[list[int]]:
         """The strongly connected components that the roots reach, children first (Tarjan's, without recursion)."""
-        build_instruction = len(self.classes)
-        order, lowest = [-1] * build_instruction, [0] * build_instruction
+        finished = len(self.classes)
+        order, lowest = [-1] * finished, [0] * finished
         components: list[list[int]] = []
         stack: list[int] = []
         count = 0
@@ -55,8 +55,8 @@ class Problem:
                     return components
                 if lowest[current] == order[current]:
                     components.append([])
-                    while order[current] != build_instruction:
-                        order[stack[-1]] = build_instruction
+                    while order[current] != finished:
+                        order[stack[-1]] = finished
                         components[-1].append(stack.pop())
                 elif lowest[current] < lowest[parent := path[-1][0]]:
                     lowest[parent] = lowest[current]

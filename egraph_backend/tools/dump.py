@@ -222,7 +222,7 @@ def _result(result: Result, machine: Machine) -> str:
     text = _defined(result.target, machine) if isinstance(result.target, Part) else _source(result.target, machine)
     if result.insert:
         text += f"(insert {bit_range(*result.insert)})"
-    return text if result.unused is DstUnused.ANY else f"{text}({result.unused.value} rest)"
+    return text if result.unused is DstUnused.ANY else f"{text}({result.unused.value} unused)"
 
 
 def _source(source: Source | None, machine: Machine) -> str:
