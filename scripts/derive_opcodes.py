@@ -117,7 +117,7 @@ def plain_probes(name: str, mnemonic: str, definition: Definition) -> Iterator[P
 
 def vector_probes(name: str, mnemonic: str, definition: Definition, gfx: int) -> Iterator[Probe]:
     """Each encoding, with the operands written in each way that some instruction needs."""
-    results, sources = operands(definition, "v")
+    results, sources = operands(definition, "s" if "pseudo_scalar" in definition.traits else "v")
     if "scalar_result" in definition.traits:
         results = ["s16"]
     if "writes_exec" in definition.traits and gfx >= 10:
@@ -144,7 +144,7 @@ def feature_probes(probe: Probe, encoding: str) -> Iterator[Probe]:
     for index, source in enumerate(probe.sources):
         if source == "1":
             yield probe.with_source(index, "0x1234", "literal")
-        elif source.startswith("v") and source != "vcc":
+        elif source.startswith(("v", "s")) and source != "vcc":
             if not probe.extension and index == 0:
                 yield probe.with_source(index, "1", "constant")
             if encoding.startswith("vop3p"):

@@ -67,7 +67,8 @@ def _executor(decoded: Decoded, machine: Machine, settings: Settings) -> Executo
     if "combines" in spec.traits:
         return alu.save_exec_executor(instruction, settings)
     if spec.definition and (spec.definition.body.result or spec.definition.body.lets):
-        return (alu.vector_executor if spec.unit is Unit.VALU else alu.scalar_executor)(instruction, settings)
+        by_lane = spec.unit is Unit.VALU and "pseudo_scalar" not in spec.traits
+        return (alu.vector_executor if by_lane else alu.scalar_executor)(instruction, settings)
     if not decoded.queues:
         return control_executor(instruction, decoded.following, machine)
     if not (instruction.operands or instruction.results):

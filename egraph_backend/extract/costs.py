@@ -91,7 +91,8 @@ class Pricing:
 
     def _candidate(self, variant: Variant, depth: int) -> Candidate:
         spec, unit, machine = variant.spec, variant.spec.unit.value, self._machine
-        passes = 2 if unit == "valu" and machine.has("simd32") and machine.wave_size == 64 else 1
+        by_lane = unit == "valu" and "pseudo_scalar" not in spec.traits
+        passes = 2 if by_lane and machine.has("simd32") and machine.wave_size == 64 else 1
         written = [(file, -(-size // 4)) for file, size in result_files(spec, machine)]
         return Candidate(
             name=spec.name,

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 
 from .constants import INLINE_INTEGERS, Encoded, encode_constant
 from .instruction import Extend, Instruction, Operand, Result
-from .locations import EXEC, M0, NULL, Const, File, Part, Reg, Source, Storage
+from .locations import EXEC, M0, NULL, VCC, Const, File, Part, Reg, Source, Storage
 from .machine import Machine
 from .specs import DstUnused, Form, ResultSlot, SourceSlot, Unit
 
@@ -156,7 +156,8 @@ def _result_fits(result: Result, slot: ResultSlot, operands: list[Operand], unit
         writes_just_it = target.size <= 2 if slot.narrows else target.size == slot.size
         if not (writes_just_it and result.unused in slot.unused_modes):
             return False
-    if isinstance(target, Reg) and target.file is File.SGPR and target.number in _UNWRITABLE.get(unit, ()):
+    unwritable = (VCC, VCC + 1, M0, EXEC, EXEC + 1) if slot.avoids_vcc else _UNWRITABLE.get(unit, ())
+    if isinstance(target, Reg) and target.file is File.SGPR and target.number in unwritable:
         return False
     return slot.tied is None or _can_tie(target, operands[slot.tied].source)
 

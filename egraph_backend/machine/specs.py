@@ -59,6 +59,7 @@ class ResultSlot:
     tied: int | None = None  # the operand whose register it must have
     vgpr_limit: int = 256
     apart: tuple[int, ...] = ()  # the operands that it must not overlap, as it may be written before they are read
+    avoids_vcc: bool = False  # as a pseudo-scalar instruction must (ACO's get_reg_specified)
     file: File = File.VGPR
     size: int = 4
     offset: int = 0

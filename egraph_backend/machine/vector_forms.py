@@ -80,7 +80,8 @@ class _Builder:
             return self.tied_source(self.result(0, self.definition.results[0]), kind)
         if self.has(f"scalar{index}"):
             return SourceSlot(sgpr=True, inline=True, literal=self.has(f"literal{index}"))
-        return self.general_source(index, kind, size)
+        slot = self.general_source(index, kind, size)
+        return evolve(slot, vgpr=False, stride=4, sgpr_stride=4) if "pseudo_scalar" in self.definition.traits else slot
 
     def general_source(self, index: int, kind: str, size: int) -> SourceSlot:
         format, extension, _, _ = self.encoding
@@ -125,7 +126,7 @@ class _Builder:
         if parameter.type == "mask":
             return self.mask_result(size)
         if "scalar_result" in traits:
-            return ResultSlot(file=File.SGPR)
+            return ResultSlot(file=File.SGPR, avoids_vcc="pseudo_scalar" in traits)
         tied = 0 if index else tied_operand(self.definition)  # a second VGPR result is that of a swap
         if self.is_sdwa and tied is None:
             return ResultSlot(1, frozenset((DstUnused.KEEP, DstUnused.ZERO, DstUnused.SIGN)), narrows=True, size=size)

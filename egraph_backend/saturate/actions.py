@@ -201,4 +201,4 @@ def _gives_scalar(term: Term) -> bool:
     """Whether the result is in an SGPR or SCC, as only that of a uniform value can be."""
     if term.op in ("slice", "concat"):
         return _gives_scalar(term.args[0])
-    return bool(term.function and "salu" in term.function.definition.traits)
+    return bool(term.function and term.function.definition.traits.keys() & {"salu", "pseudo_scalar"})

@@ -46,6 +46,13 @@ class RuleBook:
                 found[action.instance.left.size].append(action)
         return found
 
+    def selects_scalar(self, opcode: str, size: int) -> bool:
+        """Whether some rule for just this opcode leaves a result of this size in SGPRs."""
+        rules = (each.rule for each in self.by_opcode.get(opcode, ()) if len(each.opcodes) == 1)
+        return any(
+            each.is_scalar and each.instance.left.size == size for rule in rules for _, each in self.actions(rule)
+        )
+
     def _actions(self, rule: Rule) -> Iterator[Action]:
         for instance in instances(rule, self.meanings):
             definitions = [function.definition for function in instance.functions]

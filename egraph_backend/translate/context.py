@@ -21,7 +21,7 @@ class Context:
         self.shader = shader
         self.machine = book.machine
         self.meanings = book.meanings
-        self.analysis = UseAnalysis(shader, book.meanings.library)
+        self.analysis = UseAnalysis(shader, book)
         self.graph = EGraph(book.facts)
         self.skeleton = Skeleton(self.graph, shader=shader)
         self.entry = self.region = Region(0, None, None, 0)

@@ -1,20 +1,23 @@
 """Def-use chains, and what translation must know of a value before it reaches the value's users."""
 
 from collections import defaultdict
+from functools import cache
 
-from ..lang.library import Library
 from ..nir.cfg import first_block
 from ..nir.divergence import analyze_divergence
 from ..nir.intrinsics import Effect
 from ..nir.lds_races import racing_lds_loads
 from ..nir.shader import Alu, Body, If, Instruction, Intrinsic, Loop, Phi, Shader, Value, blocks
+from ..saturate.rulebook import RuleBook
 
 _MOST_USERS = 8
 _MOVES = ("mov", "bcsel", "fneg", "fabs", "vec2", "vec3", "vec4")
 
 
 class UseAnalysis:
-    def __init__(self, shader: Shader, library: Library) -> None:
+    def __init__(self, shader: Shader, book: RuleBook) -> None:
+        self._opcodes = book.meanings.library.definitions
+        self._selects_scalar = cache(book.selects_scalar)
         self.divergence = analyze_divergence(shader)
         self.racing_lds_loads = racing_lds_loads(shader)
         self.users: dict[Value, list[Alu | Intrinsic | Phi | If]] = defaultdict(list)
@@ -31,9 +34,9 @@ class UseAnalysis:
                 if isinstance(each, Alu | Intrinsic):
                     for source in each.sources:
                         self.users[source.value].append(each)
-                    if each.result and _needs_vector_unit(each, library):
+                    if each.result and self._needs_vector_unit(each):
                         made_in_vgprs.append(each.result)
-        self._in_vgprs = self._through_moves(made_in_vgprs)
+        self._in_vgprs = self._with_followers(made_in_vgprs)
 
     def belongs_in_vgprs(self, value: Value) -> bool:
         """A uniform value does if only the vector unit can make it: it would have to move on each iteration."""
@@ -58,18 +61,20 @@ class UseAnalysis:
             elif isinstance(node, Loop):
                 self._note_conditions(node.body)
 
-    def _through_moves(self, pending: list[Value]) -> set[Value]:
+    def _needs_vector_unit(self, each: Alu | Intrinsic) -> bool:
+        if isinstance(each, Intrinsic):
+            return each.info.effect is Effect.LOAD and not each.may_use_scalar_cache
+        return self._is_float(each) and not self._selects_scalar(each.opcode, each.result.size)
+
+    def _is_float(self, alu: Alu) -> bool:
+        return alu.opcode in self._opcodes and "float" in self._opcodes[alu.opcode].traits
+
+    def _with_followers(self, pending: list[Value]) -> set[Value]:
+        """A move stays in the file of its operand. So does a float operation, even if the scalar unit has it."""
         found = set(pending)
         while pending:
             for user in self.users[pending.pop()]:
-                if isinstance(user, Phi) or (isinstance(user, Alu) and user.opcode in _MOVES):
+                if isinstance(user, Phi) or (isinstance(user, Alu) and (user.opcode in _MOVES or self._is_float(user))):
                     pending += {user.result} - found
                     found.add(user.result)
         return found
-
-
-def _needs_vector_unit(instruction: Alu | Intrinsic, library: Library) -> bool:
-    if isinstance(instruction, Intrinsic):
-        return instruction.info.effect is Effect.LOAD and not instruction.may_use_scalar_cache
-    definition = library.definitions.get(instruction.opcode)
-    return bool(definition and "float" in definition.traits)

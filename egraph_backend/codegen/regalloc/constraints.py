@@ -27,6 +27,7 @@ class Constraints:
     pins: dict[Temp, int] = field(factory=dict)  # the byte at which each must start
     phases: dict[Temp, int] = field(factory=dict)  # bit n: it may start n bytes after a multiple of _PERIOD
     low: set[Temp] = field(factory=set)
+    outside_vcc: set[Temp] = field(factory=set)
     # Hints:
     accumulators: list[Affinity] = field(factory=list)
     bank_conflicts: list[BankConflict] = field(factory=list)
@@ -37,13 +38,14 @@ class Constraints:
     def starts(self, temp: Temp, limit: int) -> int:
         """Bit n: it may start at byte n of a file of `limit` registers."""
         limit = min(limit, LOW_VGPRS) if temp in self.low else limit
-        return _starts(self.phases.get(temp, -1), temp.size, temp.file is File.SGPR, limit)
+        may_be_vcc = temp.file is File.SGPR and temp not in self.outside_vcc
+        return _starts(self.phases.get(temp, -1), temp.size, may_be_vcc, limit)
 
 
 @cache
-def _starts(phases: int, size: int, scalar: bool, limit: int) -> int:
+def _starts(phases: int, size: int, may_be_vcc: bool, limit: int) -> int:
     phases &= multiples(size if size < 3 else 4, _PERIOD)
-    room = multiples(1, 4 * limit - size + 1) | multiples(1, 9 - size if scalar else 0) << 4 * VCC
+    room = multiples(1, 4 * limit - size + 1) | multiples(1, 9 - size if may_be_vcc else 0) << 4 * VCC
     return phases * multiples(_PERIOD, 1024) & room
 
 
@@ -68,6 +70,8 @@ def _note_instruction(constraints: Constraints, instruction: Instruction, machin
             _restrict(constraints, part, multiples(alignment(part), _PERIOD))
     if instruction.results and 0 in parts and parts[0].size > 4 and instruction.spec.unit in MEMORY_UNITS:
         constraints.loaded.append(parts[0].temp)
+    if "pseudo_scalar" in instruction.spec.traits:
+        constraints.outside_vcc.add(parts[0].temp)
     needs = requirements_of(instruction, machine)
     if needs.wide:
         constraints.clobbers.wide.add(instruction)
