@@ -106,8 +106,8 @@ def plain_probes(name: str, mnemonic: str, definition: Definition) -> Iterator[P
     results, sources = operands(definition, "s")
     lists = [results + sources]
     if name.startswith("buffer_") and sources:
-        lists = [[(sources[3:] or results)[0], "off", sources[0], "0"]]
-    elif name.startswith(("flat_", "global_", "scratch_")):
+        lists = [[(sources[3:] or results)[0], "off", sources[0], "s8"]]
+    elif name.startswith(("flat_", "global_", "scratch_")) and sources:
         data = sources[2:]
         lists = [[*([] if data else results), sources[0], *data, *([] if name.startswith("flat") else ["off"])]]
     elif name.startswith("s_"):

@@ -15,7 +15,7 @@ from .branches import Branch, Fragment, Item, Label, addresses, relax_branches
 from .encode import bytes_and_text, encode
 
 _WITHOUT_CODE = (ENTRY, UNDEFINE, KEEP, FENCE)
-_CONSTANT_DATA_SIZE = 12
+_WAIT_FOR_SALU = 0xFFFE
 _WORDS_IN_A_LINE = 8
 
 
@@ -59,7 +59,7 @@ def _items(program: Program, machine: Machine) -> Iterator[Item]:
         yield labels[block.index]
         for instruction in block.instructions:
             if instruction.spec is CONSTANT_DATA:
-                yield Fragment(instruction, _CONSTANT_DATA_SIZE, None)
+                yield Fragment(instruction, sum(len(code) for code, _ in _data_address(instruction, 4, machine)), None)
             elif instruction.spec not in _WITHOUT_CODE:
                 if not instruction.form:
                     choose_encoding(instruction, machine)
@@ -76,10 +76,16 @@ def _data_address(pseudo: Instruction, distance: int, machine: Machine) -> list[
     assert isinstance(pair, Reg)
     low, getpc, add = pair.part(0, 4), machine.specs["s_getpc_b64"], machine.specs["s_add_u32"]
     operands = [Operand(low), Operand(Const(distance - 4, 4))]
-    steps = (
+    steps = [
         Instruction(getpc, [Result(pair)], [], form=getpc.forms[0]),
         Instruction(add, [Result(low), Result(SCC)], operands, {"literal": 1}, add.forms[0]),
-    )
+    ]
+    if machine.has("getpc_zero_extends"):
+        high, extend = pair.part(4, 4), machine.specs["s_sext_i32_i16"]
+        steps.insert(1, Instruction(extend, [Result(high)], [Operand(high)], form=extend.forms[0]))
+    if machine.has("valu_read_sgpr"):  # the hazard pass cannot reach in here
+        wait = machine.specs["s_waitcnt_depctr"]
+        steps.insert(1, Instruction(wait, [], [], {"imm": _WAIT_FOR_SALU}, wait.forms[0]))
     return [bytes_and_text(each, machine, 0) for each in steps]
 
 

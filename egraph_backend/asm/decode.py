@@ -47,7 +47,7 @@ class _Reader:
         return int.from_bytes(self.code[self.position - 4 : self.position], "little")
 
     def fields(self, layout: Layout, first: int) -> Fields:
-        word = first | (self.word() << 32 if layout.size == 8 else 0)
+        word = first | sum(self.word() << shift for shift in range(32, 8 * layout.size, 32))
         fields = layout.unpack(word)
         if layout.pack(fields) != word:
             raise Undecodable(f"it sets bits of {layout.name} that are not supported")

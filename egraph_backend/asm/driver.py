@@ -19,13 +19,15 @@ def driver_settings(
     on_entry = {file: [each.register + each.size for each in abi.arguments if each.file == file] for file in "sv"}
     # Shared VGPRs start where the wave's own end, so this asks for whole granules, as ACO does.
     vgprs = min(machine.vgpr_file.allocated(max([vgprs, *on_entry["v"]])), _MOST_VGPRS)
-    rsrc1 = (vgprs - 1) // (256 // machine.wave_size) | abi.float_mode << 12 | _DX10_CLAMP
+    rsrc1 = (vgprs - 1) // (256 // machine.wave_size) | abi.float_mode << 12
+    if not chip.has("no_mode_bits"):
+        rsrc1 |= _DX10_CLAMP
     if chip.has("wgp_mode"):
         rsrc1 |= _WGP_MODE
     if chip.sgpr_file:
         sgprs = max([sgprs, *on_entry["s"]]) + machine.extra_sgprs(scratch_size > 0)
         rsrc1 |= (chip.sgpr_file.allocated(sgprs) - 1) // 8 << 6
-    else:
+    elif not chip.has("no_mode_bits"):
         rsrc1 |= _MEM_ORDERED
     names = [each.name for each in abi.arguments]
     rsrc2 = bool(scratch_size) | abi.user_sgprs << 1 | sum(_ENABLES.get(name, 0) for name in names)

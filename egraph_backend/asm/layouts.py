@@ -72,8 +72,8 @@ def _by_leading_bits(leading: int, gfx: int) -> Layout | None:
 
 def _layout(name: str, prefix: str, fields: str) -> Layout:
     pieces = {each: tuple(map(_piece, spans)) for each, *spans in map(str.split, filter(None, fields.split(",")))}
-    is_long = any(low >= 32 for spans in pieces.values() for low, _ in spans)
-    return Layout(name, prefix, 8 if is_long else 4, pieces)
+    last_word = max((low // 32 for spans in pieces.values() for low, _ in spans), default=0)
+    return Layout(name, prefix, 4 * (last_word + 1), pieces)
 
 
 def _piece(span: str) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 from ..machine.constants import LITERAL
 from ..machine.instruction import Instruction, Operand, Result
-from ..machine.locations import NULL, Const, Source, sgpr
+from ..machine.locations import NULL, Const, sgpr
 from ..machine.machine import Machine
 from ..machine.specs import DstUnused, Form, SourceSlot, Spec
 from .layouts import BitFields, Fields, layouts
@@ -19,6 +19,15 @@ from .operands import (
 
 _OFF = 0x7F  # as `saddr`
 _CACHE_FLAGS = ("glc", "slc", "dlc")
+_CACHE_FIELDS = (*_CACHE_FLAGS, "scope", "th")
+_RETURNS = 1  # in an atomic's `th`
+_UNTYPED = 1  # as `format`
+_SCOPES = ("CU", "SE", "DEV", "SYS")
+_HINTS = {
+    "load": ("RT", "NT", "HT", "LU", "NT_RT", "RT_NT", "NT_HT"),
+    "store": ("RT", "NT", "HT", "WB", "NT_RT", "RT_NT", "NT_HT", "NT_WB"),
+    "atomic": ("RT", "RETURN", "NT", "NT_RETURN", "CASCADE_RT", None, "CASCADE_NT"),
+}
 # The field of each operand. Those of a buffer's descriptor and a scalar base leave out the low bits of the number.
 _SOURCE_FIELDS = {
     "smem": ("base", "soffset"),
@@ -31,11 +40,11 @@ _SHIFTS = {"base": 1, "descriptor": 2}
 
 def encode(instruction: Instruction, form: Form, machine: Machine) -> BitFields:
     given, spec, format = instruction.fields, instruction.spec, form.encoding
-    words = BitFields({name: given.get(name, 0) for name in _CACHE_FLAGS} | dict(form.preset))
+    words = BitFields({name: given.get(name, 0) for name in _CACHE_FIELDS} | dict(form.preset))
     fields = words.fields
     for index, (name, operand) in enumerate(zip(_source_fields(spec, format), instruction.operands, strict=False)):
         if format == "mubuf" and name == "soffset" and operand.source is None:
-            operand = Operand(Const(0, 4))
+            operand = Operand(sgpr(NULL) if machine.has("vbuffer") else Const(0, 4))
         if operand.source is not None:
             words.sources[index] = encoded = operand_code(operand, form.sources[index], machine)
             fields[name] = encoded.code % FIRST_VGPR >> _SHIFTS.get(name, 0)
@@ -44,12 +53,14 @@ def encode(instruction: Instruction, form: Form, machine: Machine) -> BitFields:
         fields["data" if format == "mubuf" else "dst"] = register_code(target, machine) % FIRST_VGPR
     if "atomic" in spec.traits and format != "ds":
         fields["glc"] = int(target is not None)
+        fields["th"] = fields["th"] & ~_RETURNS | fields["glc"]
     offset = given.get("offset", 0) or given.get("offset0", 0) | given.get("offset1", 0) << 8
     fields["offset"] = offset % (1 << layouts(machine.chip.gfx)[format].width("offset"))
     if format == "smem" and form.sources:
         _encode_scalar_offset(words, offset, form, machine)
     elif format == "mubuf":
         fields["offen"] = int("vaddr" in fields and not fields.get("addr64"))
+        fields["format"] = _UNTYPED
     elif format == "flat":
         is_scratch = spec.name.startswith("scratch")
         fields.setdefault("saddr", _absent_saddr(spec, machine, has_vaddr="vaddr" in fields))
@@ -90,7 +101,9 @@ def decode(spec: Spec, words: BitFields, machine: Machine) -> Instruction:
     form = spec.forms[0]  # until it is known which operands are present
     format, fields = form.encoding, dict(words.fields)
     if not (form.sources or form.results):
-        return Instruction(spec, [], [], form=form)
+        return Instruction(spec, [], [], {name: fields[name] for name in form.flags if fields[name]}, form)
+    if fields.get("th") and not _hint(spec, fields):
+        raise Undecodable("its temporal hint is reserved")
     offset = _take_address(spec, fields, words.literal, format, machine)
     names = _source_fields(spec, format)[: len(form.sources)]
     matching = [
@@ -106,14 +119,17 @@ def decode(spec: Spec, words: BitFields, machine: Machine) -> Instruction:
         _read(fields[name] << _SHIFTS.get(name, 0), slot, machine) if name in fields else Operand(None)
         for name, slot in zip(names, form.sources, strict=True)
     ]
-    returns = fields.pop("glc") if "atomic" in spec.traits and format != "ds" else True
+    returns = True
+    if "atomic" in spec.traits and format != "ds":
+        returns = bool(fields.pop("glc", 0) or fields.get("th", 0) & _RETURNS)
+        fields["th"] = fields.get("th", 0) & ~_RETURNS
     results = [Result(None) for _ in form.results]
     for slot in form.results if returns else ():
         code = fields["data" if format == "mubuf" else "dst"] + (0 if format == "smem" else FIRST_VGPR)
         target = read_register(code, slot.size, machine).part(slot.offset, slot.size)
         results = [Result(target, DstUnused.KEEP if slot.unused_modes else DstUnused.ANY)]
     offsets = {"offset0": offset & 0xFF, "offset1": offset >> 8} if "pair" in spec.traits else {"offset": offset}
-    immediate = {name: fields.get(name, 0) for name in (*_CACHE_FLAGS, "addr64")} | offsets
+    immediate = {name: fields.get(name, 0) for name in (*_CACHE_FIELDS, "addr64")} | offsets
     return Instruction(spec, results, operands, {name: value for name, value in immediate.items() if value}, form)
 
 
@@ -121,6 +137,11 @@ def _take_address(spec: Spec, fields: Fields, literal: int | None, format: str, 
     """Removes the fields of the operands that are absent, and gives the offset."""
     offset, null = fields.get("offset", 0), register_code(sgpr(NULL), machine)
     sign = 1 << max(layouts(machine.chip.gfx)[format].width("offset") - 1, 0)
+    if format == "mubuf" and machine.has("vbuffer"):
+        if offset & sign:
+            raise Undecodable("its offset is negative")
+        if fields["soffset"] == null:
+            del fields["soffset"]
     if format == "mubuf" and not (fields["offen"] or fields.get("addr64")):
         del fields["vaddr"]
     elif format == "mubuf" and fields["offen"] and fields.get("addr64"):
@@ -132,7 +153,7 @@ def _take_address(spec: Spec, fields: Fields, literal: int | None, format: str, 
         has_vaddr = fields.get("has_vaddr", saddr == _absent_saddr(spec, machine, has_vaddr=True))
         if spec.name.startswith("scratch") and not has_vaddr:
             del fields["vaddr"]
-        return offset if is_flat else (offset ^ sign) - sign
+        return offset if is_flat and not machine.has("vbuffer") else (offset ^ sign) - sign
     elif format == "smem":
         if (fields["soffset"] == null) if machine.has("smem_soffset_always") else not fields.get("both"):
             fields.pop("soffset", None)
@@ -162,12 +183,12 @@ def _read(code: int, slot: SourceSlot, machine: Machine) -> Operand:
 def text(instruction: Instruction, form: Form, words: BitFields, machine: Machine) -> str:
     spec, fields, offset = instruction.spec, instruction.fields, instruction.fields.get("offset", 0)
     if not (form.sources or form.results):
-        return spec.mnemonic
+        return " ".join([spec.mnemonic, *_cache_options(spec, words.fields, machine)])
 
     def shown(index: int) -> str:
         if index not in words.sources:
             return "off"
-        source: Source = instruction.operands[index].source or Const(0, 4)
+        source = instruction.operands[index].source or (sgpr(NULL) if machine.has("vbuffer") else Const(0, 4))
         return source_text(Operand(source), words.sources[index], form.sources[index], machine)
 
     sources = [shown(index) for index in range(len(form.sources))]
@@ -180,5 +201,19 @@ def text(instruction: Instruction, form: Form, words: BitFields, machine: Machin
         options[:0] = [name for name in ("offen", "addr64") if words.fields.get(name)]
     elif form.encoding == "flat":
         sources = [sources[0], *sources[2:], *([] if "flat" in spec.traits else [sources[1]])]
-    options += [name for name in _CACHE_FLAGS if words.fields[name]]
+    options += _cache_options(spec, words.fields, machine)
     return " ".join([spec.mnemonic, ", ".join(targets + sources), *options])
+
+
+def _cache_options(spec: Spec, fields: Fields, machine: Machine) -> list[str]:
+    if not machine.has("scopes"):
+        return [name for name in _CACHE_FLAGS if fields[name]]
+    hints = [f"th:{_hint(spec, fields)}"] if fields["th"] else []
+    return [*hints, f"scope:SCOPE_{_SCOPES[fields['scope']]}"] if fields["scope"] else hints
+
+
+def _hint(spec: Spec, fields: Fields) -> str | None:
+    kind = next(each for each in _HINTS if each in spec.traits)
+    bypasses = kind != "atomic" and fields["th"] == fields["scope"] == 3
+    name = "BYPASS" if bypasses else dict(enumerate(_HINTS[kind])).get(fields["th"])
+    return name and f"TH_{kind.upper()}_{name}"

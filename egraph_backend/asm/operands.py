@@ -20,6 +20,7 @@ from ..machine.specs import SourceSlot
 
 FIRST_VGPR = 256
 _SCC = 253
+_TTMP0 = 108
 
 
 class Undecodable(Exception):
@@ -53,7 +54,7 @@ def read_register(code: int, size: int, machine: Machine) -> Reg:
         return Reg(File.VGPR, 4 * (code - FIRST_VGPR), size)
     number = _renumbered(code, machine)
     end = VCC + 2 if machine.sgprs == VCC else machine.sgprs  # ACO lets a range run on into VCC
-    is_plain = number + count <= end and number % min(count, 4) == 0
+    is_plain = number + count <= end and number % (count if count < 3 else 4) == 0
     if not (is_plain or (number, count) in _special_names(machine)):
         raise Undecodable(f"operand {code} is not a register of {size} bytes")
     return Reg(File.SGPR, 4 * number, size)
@@ -113,6 +114,9 @@ def _special_names(machine: Machine) -> dict[tuple[int, int], str]:
     for number, name in ((VCC, "vcc"), (EXEC, "exec"), (machine.chip.flat_scratch, "flat_scratch")):
         if number:
             names |= {(number, 2): name, (number, 1): f"{name}_lo", (number + 1, 1): f"{name}_hi"}
+    if machine.has("ttmp_operands"):
+        names |= {(_TTMP0 + index, 1): f"ttmp{index}" for index in range(16)}
+        names |= {(_TTMP0 + index, 2): f"ttmp[{index}:{index + 1}]" for index in range(0, 16, 2)}
     return names
 
 

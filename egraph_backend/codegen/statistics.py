@@ -55,7 +55,7 @@ def statistics(program: Program, machine: Machine) -> dict[str, int]:
         "vopd": len(partners),
         "copies": sum(map(_is_copy, code + partners)),
         "branches": sum("branch" in each.spec.traits for each in code),
-        "waits": sum(each.spec.name.startswith("s_waitcnt") for each in code),
+        "waits": sum(each.spec.name.startswith("s_wait") for each in code),
         "vmem_clauses": clauses[Unit.VMEM],
         "smem_clauses": clauses[Unit.SMEM],
         "vgprs": vgprs,

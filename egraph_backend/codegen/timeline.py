@@ -40,11 +40,6 @@ class Timeline:
                 self.now = max(self.now, self._accesses[counter].popleft())
 
     def _awaited(self, instruction: Instruction) -> dict[str, int]:
-        match instruction.spec.name:
-            case "s_waitcnt":
-                return self._machine.chip.unpack_waitcnt(instruction.fields.get("imm", 0))
-            case "s_waitcnt_vscnt":
-                return {"vs": instruction.fields.get("imm", 0)}
-            case "s_endpgm":
-                return dict.fromkeys(self._accesses, 0)
-        return {}
+        if instruction.spec.name == "s_endpgm":
+            return dict.fromkeys(self._accesses, 0)
+        return self._machine.chip.awaited(instruction.spec.name, instruction.fields.get("imm", 0))

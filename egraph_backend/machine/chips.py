@@ -91,6 +91,7 @@ class Chip:
 
     waitcnt: Mapping[str, Sequence[Sequence[int]]]  # the (lowest bit, width) of each piece of a counter, low one first
     store_counter: int = 0
+    waits: Mapping[str, Mapping[str, Sequence[int]]] = field(factory=dict)  # in their place, with split counters
 
     checked: Checked
 
@@ -100,8 +101,27 @@ class Chip:
     @property
     def counters(self) -> Mapping[str, int]:
         """The largest value of each wait counter."""
+        if self.waits:
+            return {name: count for wait in self.waits for name, count in self.awaited(wait, 0xFFFF).items()}
         largest = self.unpack_waitcnt(0xFFFF)
         return largest | {"vs": self.store_counter} if self.store_counter else largest
+
+    def wait_instructions(self, counts: Mapping[str, int]) -> list[tuple[str, int]]:
+        """The names and operands of the fewest that wait for these counts."""
+        if not self.waits:
+            loads = [("s_waitcnt", self.pack_waitcnt(counts))] if counts.keys() - {"vs"} else []
+            return [*loads, ("s_waitcnt_vscnt", counts["vs"])] if "vs" in counts else loads
+        left, found = dict(counts), []
+        for wait, fields in self.waits.items():
+            if fields.keys() <= left.keys():
+                found.append((wait, sum(left.pop(name) << low for name, (low, _) in fields.items())))
+        return found
+
+    def awaited(self, instruction: str, imm: int) -> dict[str, int]:
+        """The counts that an instruction waits for, if any."""
+        if instruction.startswith("s_waitcnt"):
+            return {"s_waitcnt": self.unpack_waitcnt(imm), "s_waitcnt_vscnt": {"vs": imm}}.get(instruction, {})
+        return {name: imm >> low & (1 << width) - 1 for name, (low, width) in self.waits.get(instruction, {}).items()}
 
     def pack_waitcnt(self, counts: Mapping[str, int]) -> int:
         """The operand of s_waitcnt. It does not wait for a counter that is left out."""

@@ -19,7 +19,7 @@ from .spellings import spellings
 _SPACING = 16  # registers between canonical ones, so that they keep their alignment
 _HIGH_VGPRS = 128
 _TEMPS = {file: [Temp(index, file, 64) for index in range(8)] for file in File}
-_KEY_FIELDS = frozenset(("clamp", "omod", "dpp_ctrl", "dpp8", "fi", "glc", "slc", "dlc", "addr64"))
+_KEY_FIELDS = frozenset(("clamp", "omod", "dpp_ctrl", "dpp8", "fi", "glc", "slc", "dlc", "scope", "th", "addr64"))
 
 
 class _Plan(NamedTuple):

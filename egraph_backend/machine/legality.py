@@ -8,7 +8,7 @@ from .locations import EXEC, M0, NULL, VCC, Const, File, Part, Reg, Source, Stor
 from .machine import Machine
 from .specs import DstUnused, Form, ResultSlot, SourceSlot, Unit
 
-_FLAGS = ("glc", "slc", "dlc", "offset0", "offset1")
+_FLAGS = ("glc", "slc", "dlc", "scope", "th", "offset0", "offset1")
 _UNWRITABLE = {Unit.VALU: (M0,), Unit.SMEM: (M0, NULL, EXEC, EXEC + 1)}
 
 

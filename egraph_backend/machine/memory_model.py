@@ -36,7 +36,7 @@ class Access(NamedTuple):
 class MemoryModel:
     """The table `memory` of a generation."""
 
-    cache_bits: Mapping[str, Sequence[str]]
+    cache_bits: Mapping[str, Sequence[str]]  # each a bit's name, or "FIELD=VALUE"
     counters: Mapping[str, Sequence[str]]
 
     @property
@@ -44,13 +44,14 @@ class MemoryModel:
         return sorted({name for names in self.counters.values() for name in names})
 
     def bits(self, spec: Spec, access: Access) -> dict[str, int]:
-        """An atomic has no need of them to be coherent; whether it returns is the encoder's business."""
+        """Whether an atomic returns is the encoder's business."""
         if spec.unit is not Unit.VMEM:
             return {}
-        meanings = ["non_temporal"] * access.non_temporal
-        if access.scope is Scope.DEVICE and "atomic" not in spec.traits:
-            meanings.append("coherent_load" if "load" in spec.traits else "coherent_store")
-        return {bit: 1 for meaning in meanings for bit in self.cache_bits[meaning]}
+        kind = next(each for each in ("atomic", "load", "store") if each in spec.traits)
+        bits = [*self.cache_bits.get(f"coherent_{kind}", ())] if access.scope is Scope.DEVICE else []
+        if access.non_temporal:
+            bits += self.cache_bits.get(f"non_temporal_{kind}", self.cache_bits["non_temporal"])
+        return {name: int(value or 1) for name, _, value in (bit.partition("=") for bit in bits)}
 
     def counters_of(self, spec: Spec, *, returns: bool) -> Sequence[str]:
         if spec.unit is not Unit.VMEM:

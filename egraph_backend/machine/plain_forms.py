@@ -50,9 +50,11 @@ def memory_forms(definition: Definition, encoding: Encoding, chip: Chip) -> Iter
         )
         for each in definition.results
     )
-    form = Form(format, encoding.opcode, 4 if format == "smem" and chip.has("smrd") else 8, sources, results)
+    is_long = format in ("mubuf", "flat") and chip.has("vbuffer")
+    size = 4 if format == "smem" and chip.has("smrd") else 12 if is_long else 8
+    form = Form(format, encoding.opcode, size, sources, results)
     if not (sources or results):
-        yield form
+        yield evolve(form, flags=("scope",)) if is_long else form
         return
     space = definition.name.partition("_")[0] if format == "flat" else format
     if format == "ds" and "pair" in traits:
@@ -60,6 +62,8 @@ def memory_forms(definition: Definition, encoding: Encoding, chip: Chip) -> Iter
         return
     cache = {"ds": (), "smem": () if chip.has("smrd") else ("glc",)}.get(format, ("glc", "slc"))
     flags = (*cache, "dlc") if cache and chip.has("dlc") and "atomic" not in traits else cache
+    if cache and chip.has("scopes"):
+        flags = ("scope", "th")
     yield from _addressed(evolve(form, offsets=chip.offsets[space], flags=flags), space, chip)
 
 
@@ -82,7 +86,7 @@ def _addressed(form: Form, space: str, chip: Chip) -> Iterator[Form]:
                 yield evolve(starting(first, _ABSENT), offsets=_SHORT_SMEM_OFFSETS)
             yield evolve(starting(first, _ABSENT), size=8)
         case "mubuf":
-            soffset = evolve(third, inline=True, optional=True)
+            soffset = evolve(third, inline=not chip.has("vbuffer"), optional=True)
             yield starting(first, evolve(second, optional=True), soffset)
             if chip.has("addr64"):
                 yield evolve(starting(first, evolve(second, size=8), soffset), preset=(("addr64", 1),))

@@ -16,7 +16,7 @@ from egraph_backend.machine.specs import DstUnused
 from tests.helpers.instructions import plainest, variations
 from tests.helpers.llvm import assemble_lines
 
-MACHINES = [(name, 64) for name in TARGETS] + [("gfx1030", 32), ("gfx1100", 32)]
+MACHINES = [(name, 64) for name in TARGETS] + [("gfx1030", 32), ("gfx1100", 32), ("gfx1201", 32)]
 TRIES = int(os.environ.get("FORM_TRIES", "3"))  # for each form; raise it for a deeper run
 
 
@@ -50,7 +50,7 @@ def bytes_seen(operand, size):
 def differences(given, decoded):
     if (decoded.spec, decoded.form.opcode) != (given.spec, given.form.opcode):
         yield "instruction"
-    ignored = ("glc",) if "atomic" in given.spec.traits else ()
+    ignored = ("glc", "th") if "atomic" in given.spec.traits else ()
     if any(decoded.fields.get(name, 0) != value for name, value in given.fields.items() if name not in ignored):
         yield "fields"
     for ours, theirs, slot in zip(given.operands, decoded.operands, given.form.sources, strict=True):

@@ -16,7 +16,7 @@ from .control import control
 from .dataflow import BitSets, rewrite_forward
 
 # Fields of s_waitcnt_depctr: clearing one waits for the writes that it names.
-_VALU_VGPR, _VALU_SGPR, _VALU_VCC, _SALU_SGPR = 0xF000, 0x0E00, 0x0002, 0x0001
+VALU_VGPR, VALU_SGPR, VALU_VCC, SALU_SGPR = 0xF000, 0x0E00, 0x0002, 0x0001
 
 _PLAIN_SGPRS = (1 << VCC) - 1
 _NO_TRANSCENDENTALS = (0,) * 6
@@ -45,14 +45,14 @@ class _HazardState(BitSets):
         return written & SGPRS if written & exposed else 0
 
     def waited(self, fields: int) -> None:
-        if fields & _VALU_VGPR:
+        if fields & VALU_VGPR:
             self.last_transcendental = self.earlier_transcendental = _NO_TRANSCENDENTALS
             self.valu_writes, self.exec_writes, self.masks_from_valu = _NO_WRITES, 0, 0
-        if fields & _VALU_SGPR:
+        if fields & VALU_SGPR:
             self.masks_from_valu &= VCC_PAIR
-        if fields & _VALU_VCC:
+        if fields & VALU_VCC:
             self.masks_from_valu &= ~VCC_PAIR
-        if fields & _SALU_SGPR:
+        if fields & SALU_SGPR:
             self.masks_from_salu = 0
 
 
@@ -79,29 +79,32 @@ def _rewrite(machine: Machine, block: Block, recent: _HazardState) -> list[Instr
 
 def _separators(instruction: Instruction, recent: _HazardState, machine: Machine) -> list[Instruction]:
     if recent.compared_into_exec and instruction.spec.name.startswith("v_permlane"):
-        # ACO takes v_nop to be enough, and LLVM does not.
-        source = instruction.operands[0].source
-        assert isinstance(source, Reg)
-        separator = Instruction(machine.specs["v_mov_b32"], [Result(source)], [Operand(source)])
-    elif instruction.spec is CONSTANT_DATA and written_by(instruction) & (recent.masks | recent.unwritten_masks):
+        return [permlane_separator(instruction, machine)]
+    if instruction.spec is CONSTANT_DATA and written_by(instruction) & (recent.masks | recent.unwritten_masks):
         # It writes its pair and reads it back, with no room for a wait. This reads an SGPR and writes the pair first.
         pair = instruction.results[0].target
         assert isinstance(pair, Reg)
         separator = Instruction(machine.specs["v_cmp_eq_u32"], [Result(pair)], [Operand(pair.part(0, 4))] * 2)
-    else:
-        return []
-    return [choose_encoding(separator, machine)]
+        return [choose_encoding(separator, machine)]
+    return []
+
+
+def permlane_separator(permlane: Instruction, machine: Machine) -> Instruction:
+    """To go between a v_cmpx and it. ACO takes v_nop to be enough, and LLVM does not."""
+    source = permlane.operands[0].source
+    assert isinstance(source, Reg)
+    return choose_encoding(Instruction(machine.specs["v_mov_b32"], [Result(source)], [Operand(source)]), machine)
 
 
 def _needed_waits(instruction: Instruction, read: int, recent: _HazardState) -> int:
     unit = instruction.spec.unit
     if unit in MEMORY_UNITS:
         return 0
-    fields = _SALU_SGPR if read & recent.masks_from_salu else 0
+    fields = SALU_SGPR if read & recent.masks_from_salu else 0
     if rewritten := read & recent.masks_from_valu:
-        fields |= (_VALU_VCC if rewritten & VCC_PAIR else 0) | (_VALU_SGPR if rewritten & _PLAIN_SGPRS else 0)
+        fields |= (VALU_VCC if rewritten & VCC_PAIR else 0) | (VALU_SGPR if rewritten & _PLAIN_SGPRS else 0)
     if unit is Unit.VALU and (_reads_transcendental(read, recent) or _straddles_exec_write(read, recent)):
-        fields |= _VALU_VGPR
+        fields |= VALU_VGPR
     return fields
 
 
@@ -128,11 +131,11 @@ def _implied_waits(instruction: Instruction, touched: int) -> int:
     """What the hardware waits for by itself before it issues the instruction."""
     match instruction.spec.unit:
         case Unit.VMEM | Unit.LDS if instruction.operands:
-            return _VALU_VGPR
+            return VALU_VGPR
         case Unit.SMEM if instruction.operands:
-            return _VALU_SGPR | _VALU_VCC
+            return VALU_SGPR | VALU_VCC
         case Unit.SALU:
-            return (_VALU_SGPR if touched & _PLAIN_SGPRS else 0) | (_VALU_VCC if touched & VCC_PAIR else 0)
+            return (VALU_SGPR if touched & _PLAIN_SGPRS else 0) | (VALU_VCC if touched & VCC_PAIR else 0)
     return 0
 
 

@@ -13,6 +13,7 @@ from .control import control
 from .delays import insert_delays
 from .dual_issue import form_pairs
 from .forwarding import insert_forwarding_waits
+from .sgpr_hazards import insert_sgpr_waits
 from .wait_states import insert_wait_states
 from .waits import insert_waits
 
@@ -21,6 +22,7 @@ _MITIGATIONS: dict[str, list[Callable[[Program, Machine], None]]] = {
     "wait_states": [insert_wait_states],
     "stale_vccz": [],  # clean-up makes no branch on VCCZ there
     "valu_forwarding": [insert_forwarding_waits],
+    "valu_read_sgpr": [insert_sgpr_waits],
 }
 
 

@@ -93,7 +93,7 @@ class _Writer:
         elif is_access(instruction):
             self._add_access(instruction)
         else:
-            shared_memory = _KIND[Unit.LDS] if spec.name == "s_barrier" else 0
+            shared_memory = _KIND[Unit.LDS] if spec.name in ("s_barrier", "s_barrier_signal") else 0
             self.wait_for(read_by(instruction) | written_by(instruction) | shared_memory)
             self._append(instruction)
             if spec.unit in MEMORY_UNITS or spec.unit is Unit.CONTROL:
@@ -124,7 +124,8 @@ class _Writer:
         written = written_by(instruction)
         names = self._machine.chip.memory.counters_of(spec, returns=bool(written))
         in_order = len(names) == 1 and spec.unit is not Unit.SMEM
-        self.wait_for(read_by(instruction), written, names[0] if in_order else None)
+        overtakes = spec.unit is Unit.VMEM and self._machine.has("loads_write_out_of_order")
+        self.wait_for(read_by(instruction), written, names[0] if in_order and not overtakes else None)
         self._append(instruction)
         self._open = None
         fenced = not (instruction.reorderable or "cross_lane" in spec.traits)
@@ -158,7 +159,4 @@ class _Writer:
         wait[name] = min(count, wait.get(name, count))
 
     def _wait_instructions(self, wait: _Counts) -> list[Instruction]:
-        machine = self._machine
-        loads = {name: count for name, count in wait.items() if name != "vs"}
-        code = [control(machine, "s_waitcnt", machine.chip.pack_waitcnt(loads))] if loads else []
-        return [*code, control(machine, "s_waitcnt_vscnt", wait["vs"])] if "vs" in wait else code
+        return [control(self._machine, name, imm) for name, imm in self._machine.chip.wait_instructions(wait)]

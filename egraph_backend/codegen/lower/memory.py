@@ -13,6 +13,7 @@ from ...translate.uses import Use
 from ..ir.builder import Builder
 from .emission import Emitter
 
+_WORKGROUP_BARRIER = -1
 _WIDTHS = {1: "byte", 2: "short", 4: "dword"}
 
 
@@ -93,7 +94,10 @@ def lower_barrier(builder: Builder, barrier: Barrier) -> None:
     # in Mesa 26 if a store to LDS announces them.
     buffers = Space.GLOBAL in spaces
     builder.emit(FENCE, lds=meets or (Space.LDS in spaces and has_other_waves), vmem=buffers, smem=buffers)
-    if meets:
+    if meets and builder.machine.has("split_barrier"):
+        builder.emit("s_barrier_signal", [], [Const(_WORKGROUP_BARRIER % 2**32, 4)])
+        builder.emit("s_barrier_wait", imm=_WORKGROUP_BARRIER % 2**16)
+    elif meets:
         builder.emit("s_barrier")
 
 
@@ -115,7 +119,8 @@ def _emit(
     builder, parts = emitter.builder, emitter.address(address.mode)
     spec, field = builder.machine.specs[name], parts["offset"]
     assert spec.definition and isinstance(field, Const)
-    given: dict[str, Source] = {"soffset": Const(0, 4)} if spec.forms[0].encoding == "mubuf" else {}
+    takes_zero = spec.forms[0].encoding == "mubuf" and not builder.machine.has("vbuffer")
+    given: dict[str, Source] = {"soffset": Const(0, 4)} if takes_zero else {}
     given |= parts
     if address.descriptor:
         given["descriptor"] = builder.collect(File.SGPR, [*map(emitter.source, address.descriptor)])

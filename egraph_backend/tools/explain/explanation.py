@@ -153,7 +153,7 @@ def _role(instruction: Instruction, machine: Machine) -> str:
         return made_by
     if spec.unit in _MEMORY:
         return "a memory access"
-    if spec.name.startswith("s_waitcnt"):
+    if spec.name.startswith("s_wait"):
         return "a wait"
     if spec.name in ("s_nop", "s_delay_alu", "s_clause", "v_nop"):
         return "a delay or a hint"
