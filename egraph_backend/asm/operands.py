@@ -14,13 +14,12 @@ from ..machine.constants import (
 )
 from ..machine.instruction import Extend, Operand
 from ..machine.legality import constant_of
-from ..machine.locations import EXEC, M0, NULL, SCC, VCC, Const, File, Reg, Source
+from ..machine.locations import EXEC, M0, NULL, SCC, TTMP, VCC, Const, File, Reg, Source
 from ..machine.machine import Machine
 from ..machine.specs import SourceSlot
 
 FIRST_VGPR = 256
 _SCC = 253
-_TTMP0 = 108
 
 
 class Undecodable(Exception):
@@ -114,9 +113,8 @@ def _special_names(machine: Machine) -> dict[tuple[int, int], str]:
     for number, name in ((VCC, "vcc"), (EXEC, "exec"), (machine.chip.flat_scratch, "flat_scratch")):
         if number:
             names |= {(number, 2): name, (number, 1): f"{name}_lo", (number + 1, 1): f"{name}_hi"}
-    if machine.has("ttmp_operands"):
-        names |= {(_TTMP0 + index, 1): f"ttmp{index}" for index in range(16)}
-        names |= {(_TTMP0 + index, 2): f"ttmp[{index}:{index + 1}]" for index in range(0, 16, 2)}
+    if machine.has("trap_temporaries"):
+        names |= {(number, 1): f"ttmp{index}" for index, number in enumerate(TTMP)}
     return names
 
 

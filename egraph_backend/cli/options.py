@@ -53,7 +53,7 @@ def _number(text: str) -> int | float:
 
 PATH = click.Path(path_type=Path)
 SECONDS = _Seconds(0, 1e6, min_open=True)
-TARGET_NAMES = "gfx704, gfx803, gfx900, gfx1030 or gfx1100"
+TARGET_NAMES = "gfx704, gfx803, gfx900, gfx1030, gfx1100, gfx1200 or gfx1201"
 jobs_option = click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Use this many processes.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 mesa_option = click.option("--mesa", metavar="DIR", help="Where Mesa 25.0 is unpacked [EGB_MESA, or the system's].")

@@ -51,23 +51,23 @@ class Descriptor(NamedTuple):
         return Descriptor(base, stride, words >> 62 & 3, words >> 64 & _WORD, words >> 96)
 
 
-def scalar_access(instruction: Instruction, count: int, wave: Wave) -> tuple[int, int]:
-    """Where a scalar load of `count` words starts, and how many of them are within bounds."""
+def scalar_access(instruction: Instruction, count: int, wave: Wave, size: int = 4) -> tuple[int, int]:
+    """Where a scalar load of `count` elements of `size` bytes starts, and how many of them are within bounds."""
     base, register = (each.source for each in instruction.operands)
     field = instruction.fields.get("offset", 0)
-    offset = (defined_scalar(wave, register, "the offset") & ~3) + (field & ~3)
+    offset = (defined_scalar(wave, register, "the offset") & -size) + (field & -size)
     if instruction.spec.name.startswith("s_buffer"):
         if field < 0 or offset > _WORD:
             raise Fault("its offset field is negative, or its offsets add up to more than 32 bits")
         descriptor = Descriptor.read(wave, instruction)
-        in_bounds = descriptor.size * max(descriptor.stride, 1) - offset  # a word is within bounds if its first byte is
-        return (descriptor.base & ~3) + offset, min(max(-(-in_bounds // 4), 0), count)
+        in_bounds = descriptor.size * max(descriptor.stride, 1) - offset  # an element is, if its first byte is
+        return (descriptor.base & -size) + offset, min(max(-(-in_bounds // size), 0), count)
     if offset < 0:
         raise Fault("its offsets add up to less than zero")
-    address = (defined_scalar(wave, base, "the address") & ~3) + offset & _ADDRESS
+    address = (defined_scalar(wave, base, "the address") & -size) + offset & _ADDRESS
     require_canonical(np.array([address], np.uint64))
     if dispatch := wave.context.dispatch:
-        dispatch.driver_tables.require(address, 4 * count)
+        dispatch.driver_tables.require(address, size * count)
     return address, count
 
 
@@ -132,11 +132,14 @@ def _scratch(instruction: Instruction, length: int, offset: int, wave: Wave) -> 
     offsets, base = defined_lanes(wave, vector, "the offset"), defined_scalar(wave, wave.flat_scratch, "FLAT_SCRATCH")
     if scalar and offset < 0 and wave.machine.has("negative_scratch_offset_bug"):
         raise Fault("a negative offset goes wrong beside an SGPR")
-    if scalar and vector and (offsets % 4 + start % 4 > 3).any():
+    if scalar and vector and not wave.machine.has("vbuffer") and (offsets % 4 + start % 4 > 3).any():
         raise Fault("the swizzle goes wrong when the two low bits of its offsets carry")
     if base >> 48 not in (0, 0xFFFF):
         raise Fault(f"FLAT_SCRATCH is {base:#x}, which is no address")
-    return _interleaved(wave, base, offsets + start, length)
+    offsets = offsets + start
+    if wave.machine.has("vbuffer"):  # the registers are signed there (LLVM's hasSignedScratchOffsets)
+        offsets &= np.uint64(_WORD)
+    return _interleaved(wave, base, offsets, length)
 
 
 def _interleaved(wave: Wave, base: int, offsets: Lanes, length: int) -> Addresses:

@@ -16,6 +16,7 @@ from .counters import Queue, queues_of
 from .register_sets import register_set
 
 _DEALLOCATE = 3  # a message
+ARRIVALS = ("s_barrier", "s_barrier_signal")  # after which the other waves may go on
 
 
 class Decoded(NamedTuple):
@@ -35,6 +36,14 @@ class Decoded(NamedTuple):
         """Which registers of a load in flight it touches. Loads of one queue may overwrite each other, in order."""
         follows = queue.in_order and self.queues == (queue,)
         return loading & (self.reads if follows else self.reads | self.writes)
+
+    def races(self, load: "Decoded", queue: Queue) -> int:
+        """Where they may not: the registers that either load may write last, in a lane that both have."""
+        if queue.writes_in_order or not self.writes & load.writes or self.queues != (queue,):
+            return 0
+        ours, theirs = (each.instruction.results[0].target for each in (self, load))
+        are_halves = ours and theirs and ours.size == theirs.size == 2 and ours != theirs
+        return 0 if are_halves else self.writes & load.writes
 
     def __str__(self) -> str:
         return f"{self.spec.mnemonic} at {self.offset:#x}"
@@ -124,7 +133,8 @@ def releases_vgprs(instruction: Instruction, machine: Machine) -> bool:
 
 
 def _ends_block(spec: Spec) -> bool:
-    return "branch" in spec.traits or "writes_mode" in spec.traits or spec.name in ("s_barrier", "s_endpgm")
+    stops = spec.name in ("s_barrier", "s_barrier_wait", "s_endpgm")
+    return "branch" in spec.traits or "writes_mode" in spec.traits or stops
 
 
 def _exits(line: Sequence[Decoded]) -> tuple[int | None, int | None]:

@@ -25,7 +25,7 @@ def control_executor(instruction: Instruction, following: int, machine: Machine)
     source = instruction.operands[0].source if instruction.operands else None
     if name in _WITHOUT_EFFECT or releases_vgprs(instruction, machine):
         return lambda wave: None
-    if name.startswith("s_waitcnt"):
+    if name.startswith("s_wait"):
         limits = wait_limits(instruction, machine)
         return lambda wave: wave.loads.wait(limits)
     if name.startswith("s_cbranch"):
@@ -42,6 +42,10 @@ def control_executor(instruction: Instruction, following: int, machine: Machine)
             return lambda wave: wave.write_scalar(register(instruction.results[0].target), CODE_ADDRESS + following)
         case "s_barrier":
             return lambda wave: _stop(wave, State.AT_BARRIER)
+        case "s_barrier_signal":
+            return lambda wave: _signal(wave, defined_scalar(wave, source, "the barrier"))
+        case "s_barrier_wait":
+            return lambda wave: _await_barrier(wave, imm)
         case "s_endpgm":
             return lambda wave: _stop(wave, State.ENDED)
         case "s_round_mode" | "s_denorm_mode":
@@ -72,6 +76,21 @@ def _stop(wave: Wave, state: State) -> None:
     wave.state = state
 
 
+def _signal(wave: Wave, barrier: int) -> None:
+    if barrier != 0xFFFFFFFF:
+        raise Fault("only the workgroup's barrier is emulated")
+    if wave.has_signalled:
+        raise Fault("the wave has signalled this barrier already")
+    wave.has_signalled = True
+
+
+def _await_barrier(wave: Wave, barrier: int) -> None:
+    """It goes on when the others have come as far, which is after their signals."""
+    if barrier != 0xFFFF or not wave.has_signalled:
+        raise Fault("the wave has not signalled this barrier")
+    wave.has_signalled, wave.state = False, State.AT_BARRIER
+
+
 def _register_field(imm: int) -> tuple[int, int, int]:
     """Which hardware register, from which bit, and how many bits."""
     return imm & 63, imm >> 6 & 31, (imm >> 11 & 31) + 1
@@ -92,12 +111,16 @@ def _get_register(wave: Wave, imm: int) -> int:
     number, first, width = _register_field(imm)
     if number != _MODE:
         raise Fault(f"hardware register {number} is not emulated")
-    return (wave.float_mode | _DX10_CLAMP) >> first & (1 << width) - 1
+    return (wave.float_mode | _upper_mode(wave)) >> first & (1 << width) - 1
+
+
+def _upper_mode(wave: Wave) -> int:
+    return 0 if wave.machine.has("no_mode_bits") else _DX10_CLAMP
 
 
 def _set_mode(wave: Wave, value: int, first: int, width: int) -> None:
     field = (1 << width) - 1 << first
-    mode = (wave.float_mode | _DX10_CLAMP) & ~field | value << first & field
-    if mode & ~0xFF != _DX10_CLAMP or any(mode >> shift & 3 in (1, 2) for shift in (4, 6)):
+    mode = (wave.float_mode | _upper_mode(wave)) & ~field | value << first & field
+    if mode & ~0xFF != _upper_mode(wave) or any(mode >> shift & 3 in (1, 2) for shift in (4, 6)):
         raise Fault(f"MODE {mode:#x} is not emulated")
     wave.float_mode = mode & 0xFF

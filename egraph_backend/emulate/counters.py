@@ -14,6 +14,7 @@ class Queue(NamedTuple):
     kind: str
     counter: str
     in_order: bool
+    writes_in_order: bool = True  # of two loads into one register, the later wins
 
     def has_finished(self, younger: int, limits: Mapping[str, int]) -> bool:
         """Is an instruction done, with `younger` issued to this queue since, once the counters are down to `limits`?"""
@@ -23,25 +24,28 @@ class Queue(NamedTuple):
         return f"{self.counter}({younger if self.in_order else 0})"
 
 
-SCALAR_QUEUE = Queue("scalar", "lgkmcnt", in_order=False)
-LDS_QUEUE = Queue("lds", "lgkmcnt", in_order=True)
-VECTOR_QUEUE = Queue("vector", "vmcnt", in_order=True)
-STORE_QUEUE = Queue("store", "vscnt", in_order=True)
 LARGEST_COUNT = 63
+_LARGEST_KMCNT = 31
 
 
 def queues_of(instruction: Instruction, machine: Machine) -> tuple[Queue, ...]:
+    is_split = machine.has("split_counters")
+    scalar, lds, load, store = (
+        ("kmcnt", "dscnt", "loadcnt", "storecnt") if is_split else ("lgkmcnt", "lgkmcnt", "vmcnt", "vscnt")
+    )
     match instruction.spec.unit:
         case Unit.SMEM:
-            return (SCALAR_QUEUE,)
+            return (Queue("scalar", scalar, in_order=False),)
         case Unit.LDS:
-            return (LDS_QUEUE,)
+            return (Queue("lds", lds, in_order=True),)
         case Unit.VMEM:
-            returns = any(result.target for result in instruction.results)
-            queue = VECTOR_QUEUE if returns or not machine.has("store_counter") else STORE_QUEUE
+            is_load = any(result.target for result in instruction.results) or instruction.spec.name == "global_inv"
+            queue = Queue("store", store, in_order=True)
+            if is_load or not machine.has("store_counter"):
+                queue = Queue("vector", load, True, writes_in_order=not machine.has("loads_write_out_of_order"))
             if "flat" in instruction.spec.traits:  # it may go to the LDS or to memory
                 in_order = machine.has("flat_in_order")
-                return Queue("flat", queue.counter, in_order), Queue("flat", "lgkmcnt", in_order)
+                return Queue("flat", queue.counter, in_order), Queue("flat", lds, in_order)
             return (queue,)
     return ()
 
@@ -49,6 +53,11 @@ def queues_of(instruction: Instruction, machine: Machine) -> tuple[Queue, ...]:
 def wait_limits(instruction: Instruction, machine: Machine) -> dict[str, int]:
     """What each counter is down to after this instruction. A field with all bits set waits for nothing."""
     name, imm = instruction.spec.name, instruction.fields.get("imm", 0)
+    if name.startswith("s_wait_"):  # with two counters, the first has the high byte
+        fields = zip(reversed(name.split("_")[2:]), (imm, imm >> 8), strict=False)
+        largest_of = {"kmcnt": _LARGEST_KMCNT}
+        limits = ((counter, field, largest_of.get(counter, LARGEST_COUNT)) for counter, field in fields)
+        return {counter: field & ones for counter, field, ones in limits if ~field & ones}
     if name == "s_waitcnt":
         counts = machine.chip.unpack_waitcnt(imm)
     elif name in ("s_waitcnt_vmcnt", "s_waitcnt_vscnt", "s_waitcnt_lgkmcnt"):

@@ -11,8 +11,7 @@ from .register_sets import SGPRS, first_name
 
 
 class _Load(NamedTuple):
-    offset: int
-    registers: int
+    decoded: Decoded
     lanes: int
     queue: Queue
     position: int  # how many the queue had taken, with this one
@@ -29,7 +28,7 @@ class LoadsInFlight:
         for queue in decoded.queues:
             self._issued[queue] += 1
             if decoded.writes:
-                self._loads.append(_Load(decoded.offset, decoded.writes, lanes, queue, self._issued[queue]))
+                self._loads.append(_Load(decoded, lanes, queue, self._issued[queue]))
         self.registers |= decoded.writes
 
     def wait(self, limits: Mapping[str, int]) -> None:
@@ -37,14 +36,16 @@ class LoadsInFlight:
         for load in loads:
             if not load.queue.has_finished(self._younger(load), limits):
                 self._loads.append(load)
-                self.registers |= load.registers
+                self.registers |= load.decoded.writes
 
     def check(self, decoded: Decoded, lanes: int) -> None:
         for load in reversed(self._loads):
-            touched = decoded.conflicts(load.registers, load.queue)
+            touched = decoded.conflicts(load.decoded.writes, load.queue)
+            if lanes & load.lanes:
+                touched |= decoded.races(load.decoded, load.queue)
             if touched and (lanes & load.lanes or touched & SGPRS or not self._lanes_are_independent):
-                wait = load.queue.wait_for(self._younger(load))
-                raise Fault(f"the load at {load.offset:#x} may not have written {first_name(touched)}; it needs {wait}")
+                offset, wait = load.decoded.offset, load.queue.wait_for(self._younger(load))
+                raise Fault(f"the load at {offset:#x} may not have written {first_name(touched)}; it needs {wait}")
 
     def _younger(self, load: _Load) -> int:
         return self._issued[load.queue] - load.position

@@ -22,13 +22,16 @@ _ADDRESS_OPERANDS = {"buffer": 3, "flat": 2, "global": 2, "scratch": 2, "ds": 1}
 
 
 def scalar_load_executor(instruction: Instruction) -> Executor:
-    target = register(instruction.results[0].target)
+    target, traits = register(instruction.results[0].target), instruction.spec.traits
+    size = _narrow_size(instruction) or 4
 
     def execute(wave: Wave) -> None:
-        address, count = scalar_access(instruction, target.size // 4, wave)
+        address, count = scalar_access(instruction, target.size // 4, wave, size)
         value = poison = 0
         if count:
-            words = wave.context.memory.load(np.array([address], np.uint64), 4, count)
+            words = wave.context.memory.load(np.array([address], np.uint64), size, count)
+            if "sign_extends" in traits:
+                words = sign_extended(words[0], size), sign_extended(words[1], size)
             value, poison = (int.from_bytes(each.astype("<u4").tobytes(), "little") for each in words)
         wave.write_scalar(target, value, poison)
 
@@ -42,6 +45,11 @@ def vector_memory_executor(instruction: Instruction, site: int, settings: Settin
     else:
         execute = _store(instruction, site) if "store" in traits else _atomic(instruction, site, settings)
     return lambda wave: execute(wave) if wave.active.mask else None
+
+
+def _narrow_size(load: Instruction) -> int | None:
+    narrow = load.spec.traits.get("zero_extends") or load.spec.traits.get("sign_extends")
+    return int(narrow[0]) // 8 if narrow else None
 
 
 def _family(instruction: Instruction) -> str:
@@ -68,8 +76,7 @@ def _words(reg: Reg) -> list[Reg]:
 def _load(instruction: Instruction) -> Executor:
     traits, result = instruction.spec.traits, instruction.results[0]
     target = register(result.target)
-    narrow = traits.get("zero_extends") or traits.get("sign_extends")
-    length = int(narrow[0]) // 8 if narrow else target.size // (2 if "pair" in traits else 1)
+    length = _narrow_size(instruction) or target.size // (2 if "pair" in traits else 1)
     size, count = min(length, 4), max(length // 4, 1)
     locators, words = _locators(instruction, length), _words(target)
 

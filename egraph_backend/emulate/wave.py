@@ -45,6 +45,7 @@ class Wave:
         self.float_mode = float_mode
         self.context = context
         self.state = State.RUNNING
+        self.has_signalled = False  # a split barrier, and not yet waited for it
         self.pc = 0  # a byte offset in the code
         self.all_lanes = self.active = lane_set((1 << machine.wave_size) - 1, machine.wave_size)
         self.flat_scratch = sgpr(machine.chip.flat_scratch or _FLAT_SCRATCH, 2)

@@ -45,6 +45,7 @@ def sgpr(number: int, count: int = 1) -> Reg:
 
 # The special SGPRs have these numbers on every generation; the encoder knows where the hardware differs.
 VCC, M0, NULL, EXEC = 106, 124, 125, 126
+TTMP = range(108, 124)  # the trap temporaries, from GFX9. Only a trap handler can write them
 SCC = Reg(File.SCC, 0, 1)
 
 

@@ -6,7 +6,7 @@ from attrs import evolve
 
 from ..lang.declarations import Definition, Parameter
 from .chips import Chip
-from .locations import VCC, File
+from .locations import M0, VCC, File
 from .opcodes import Encoding
 from .slots import kind_of, size_of, tied_operand
 from .specs import DstUnused, Form, ResultSlot, SourceSlot
@@ -21,6 +21,8 @@ def scalar_form(definition: Definition, encoding: Encoding, wave_size: int) -> F
         kind, size = kind_of(parameter, definition), size_of(parameter, wave_size)
         if kind == "scc" or kind.startswith("k"):
             return SourceSlot(literal=kind == "k32", kind=kind, size=size)
+        if parameter.name == "barrier":
+            return SourceSlot(sgpr=True, inline=True, fixed=M0)
         constant = encoding.format in ("sop1", "sop2", "sopc") and parameter.name not in ("acc", "address")
         fixed = VCC if kind == "mask" else None
         return SourceSlot(sgpr=True, inline=constant, literal=constant, fixed=fixed, kind=kind, size=size)

@@ -13,7 +13,7 @@ def assemble(text, target, wave_size=64):
     """Instructions may be separated by `;`. An s_endpgm is added."""
     if not shutil.which("llvm-mc-22"):
         pytest.skip("llvm-mc-22 is not installed")
-    features = f"+wavefrontsize{wave_size}" + (",+real-true16" if target == "gfx1100" else "")
+    features = f"+wavefrontsize{wave_size}" + (",+real-true16" if load_machine(target).has("true16") else "")
     command = ["llvm-mc-22", "-triple=amdgcn", f"-mcpu={target}", f"-mattr={features}", "-filetype=obj"]
     source = text.replace(";", "\n") + "\ns_endpgm\n"
     elf = subprocess.run(command, input=source.encode(), stdout=subprocess.PIPE, check=True).stdout

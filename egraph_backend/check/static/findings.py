@@ -31,6 +31,8 @@ class Kind(Enum):
     PARTIAL_FORWARDING = "operands are written on either side of an exec write"
     MASK_REWRITTEN = "a lane mask is rewritten, then read"
     DEALLOCATION_WITHOUT_NOP = "no s_nop before the VGPRs are released"
+    # GFX12.
+    SGPR_REWRITTEN = "VALU has read an SGPR, it is rewritten, then read"
 
 
 @frozen

@@ -17,21 +17,28 @@ _VA_VDST, _VA_SDST, _VA_VCC, _SA_SDST = 0xF000, 0x0E00, 0x0002, 0x0001
 
 
 def forwarding_hazards(cfg: Cfg) -> Iterator[Finding]:
+    yield from missing_separators(cfg)
     for each in cfg:
         if each.spec.unit is Unit.VALU:
             yield from _early_reads(cfg, each)
-        elif releases_vgprs(each.instruction, cfg.machine):
-            before = {earlier.name for earlier in cfg.predecessors[each.offset]}
-            if before != {"s_nop"}:
-                yield Finding(Kind.DEALLOCATION_WITHOUT_NOP, each.offset, "s_sendmsg needs an s_nop just before it")
     if cfg.machine.wave_size == 64:
         yield from _rewritten_masks(cfg)
 
 
+def missing_separators(cfg: Cfg) -> Iterator[Finding]:
+    """GFX12 has these two as well."""
+    for each in cfg:
+        if each.name.startswith("v_permlane") and (cause := search_back(cfg, each, (), _is_cmpx)):
+            needs = f"{each.spec.mnemonic} needs a VALU instruction after {cause}"
+            yield Finding(Kind.CMPX_THEN_PERMLANE, each.offset, needs)
+        elif releases_vgprs(each.instruction, cfg.machine):
+            before = {earlier.name for earlier in cfg.predecessors[each.offset]}
+            if before != {"s_nop"}:
+                yield Finding(Kind.DEALLOCATION_WITHOUT_NOP, each.offset, "s_sendmsg needs an s_nop just before it")
+
+
 def _early_reads(cfg: Cfg, reader: Decoded) -> Iterator[Finding]:
     mnemonic, vgprs = reader.spec.mnemonic, _vgpr_operands(reader)
-    if reader.name.startswith("v_permlane") and (cause := search_back(cfg, reader, (), _is_cmpx)):
-        yield Finding(Kind.CMPX_THEN_PERMLANE, reader.offset, f"{mnemonic} needs a VALU instruction after {cause}")
     needs = f"{mnemonic} needs s_waitcnt_depctr 0xfff after"
     if vgprs and (cause := search_back(cfg, reader, _Distance(vgprs), _is_recent_transcendental)):
         yield Finding(Kind.TRANSCENDENTAL_USE, reader.offset, f"{needs} {cause}")

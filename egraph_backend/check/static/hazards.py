@@ -8,9 +8,15 @@ from ...machine.machine import Machine
 from ...machine.specs import Unit
 from .findings import Finding, Kind
 from .forwarding import forwarding_hazards
+from .sgpr_hazards import sgpr_hazards
 from .wait_states import missing_wait_states, stale_vccz
 
-_CHECKS = {"wait_states": missing_wait_states, "stale_vccz": stale_vccz, "valu_forwarding": forwarding_hazards}
+_CHECKS = {
+    "wait_states": missing_wait_states,
+    "stale_vccz": stale_vccz,
+    "valu_forwarding": forwarding_hazards,
+    "valu_read_sgpr": sgpr_hazards,
+}
 
 
 def check_hazards(code: bytes, machine: Machine) -> list[Finding]:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from attrs import define
 
-from ...emulate.cfg import Decoded, decode_cfg, releases_vgprs
-from ...emulate.counters import LARGEST_COUNT, LDS_QUEUE, Queue, wait_limits
+from ...emulate.cfg import ARRIVALS, Decoded, decode_cfg, releases_vgprs
+from ...emulate.counters import LARGEST_COUNT, Queue, wait_limits
 from ...emulate.register_sets import VGPRS, first_name
 from ...machine.locations import EXEC
 from ...machine.machine import Machine
+from ...machine.specs import Unit
 from .findings import Finding, Kind
 from .lane_groups import Group, empty_mask, mask_effect
 from .paths import forward_dataflow
@@ -92,7 +93,7 @@ class _Checker:
         ]
         if each.writes or is_store:
             # An SGPR belongs to all lanes. From GFX11, so does a VGPR that is being loaded.
-            by_lane = each.writes & VGPRS and not self.machine.has("loads_lock_all_lanes")
+            by_lane = each.writes & VGPRS and not (self.machine.has("loads_lock_all_lanes") and queue.writes_in_order)
             items.append((_Operation(each.offset, queue, None), _Progress(0, active if by_lane else Group())))
         return _merged(items)
 
@@ -100,11 +101,15 @@ class _Checker:
         for operation, progress in state.unfinished.items():
             earlier, needs = self.code[operation.offset], operation.queue.wait_for(progress.younger)
             touched = each.conflicts(earlier.writes, operation.queue)
-            if touched and operation.is_active is not False:
+            if operation.is_active is not False:
+                touched |= each.races(earlier, operation.queue)
+            elif not self.machine.has("loads_lock_all_lanes"):
+                touched = 0
+            if touched:
                 cause = f"{each.spec.mnemonic} touches {first_name(touched)}, the result of {earlier}"
                 yield Finding(Kind.LOAD_IN_FLIGHT, each.offset, f"{cause}; it needs {needs}")
-            elif each.name == "s_barrier" and _accesses_lds(earlier):
-                yield Finding(Kind.LDS_AT_BARRIER, each.offset, f"s_barrier follows {earlier}; it needs {needs}")
+            elif each.name in ARRIVALS and _accesses_lds(earlier):
+                yield Finding(Kind.LDS_AT_BARRIER, each.offset, f"{each.name} follows {earlier}; it needs {needs}")
             elif releases_vgprs(each.instruction, self.machine) and _is_scratch_store(earlier):
                 cause = f"releasing the VGPRs releases scratch memory too, after {earlier}; it needs {needs}"
                 yield Finding(Kind.STORE_AT_DEALLOCATION, each.offset, cause)
@@ -123,7 +128,7 @@ def _along_edge(branch: Decoded, taken: bool, state: _State) -> _State:
 
 
 def _accesses_lds(each: Decoded) -> bool:
-    return each.queues == (LDS_QUEUE,) and "cross_lane" not in each.spec.traits
+    return each.spec.unit is Unit.LDS and "cross_lane" not in each.spec.traits
 
 
 def _is_scratch_store(each: Decoded) -> bool:

@@ -20,13 +20,15 @@ MEASURES = {
 }
 
 _HINT = re.compile(r"s_(clause|delay|inst_prefetch|set_inst|sendmsg|code_end)")
-_CONTROL = re.compile(r"s_(wait|nop|c?branch|endpgm|barrier|setprio|dcache)|v_nop|buffer_(gl[01]_inv|wbinvl1)")
+_CONTROL = re.compile(
+    r"s_(wait|nop|c?branch|endpgm|barrier|setprio|dcache)|v_nop|buffer_(gl[01]_inv|wbinvl1)|global_(inv|wb)"
+)
 _MEMORY = re.compile(r"(t?buffer|global|flat|scratch|ds)_|s_(buffer_)?load")
 # Relative to an ordinary VALU instruction; the first match counts. ACO prices the 64-bit multiply-add at 2. Here it
 # costs what a 32-bit multiply does, so that no gain depends on that guess.
 _VALU_CYCLES = {
     r"v_\w*f64": 16,
-    r"v_(mul_(lo|hi)_[iu]32|mad_[iu]64_|(rcp|rsq|sqrt|exp|log|sin|cos)_)": 4,
+    r"v_(mul_(lo|hi)_[iu]32|mad_[iu]64_|(s_)?(rcp|rsq|sqrt|exp|log|sin|cos)_)": 4,
     r"v_\w*_[biu]64": 2,
     r"v_": 1,
 }
@@ -43,21 +45,22 @@ def score(program: Program, assembled: Assembled, machine: Machine, code_size: i
     ends = [offset for offset, _, _ in assembled.listing[1:]] + [assembled.code_size]
     for (offset, text, instruction), end, weight in zip(assembled.listing, ends, _weights(program), strict=True):
         start = now
-        if instruction.spec.name == "s_waitcnt":
-            for counter, allowed in machine.chip.unpack_waitcnt(instruction.fields.get("imm", 0)).items():
-                while allowed < machine.chip.counters[counter] and len(pending[counter]) > allowed:
-                    now = max(now, pending[counter].popleft())
+        for counter, allowed in machine.chip.awaited(instruction.spec.name, instruction.fields.get("imm", 0)).items():
+            while allowed < machine.chip.counters[counter] and len(pending[counter]) > allowed:
+                now = max(now, pending[counter].popleft())
         if _CONTROL.match(text) or _HINT.match(text):
             totals.update(control=not _HINT.match(text), bytes=offset - end)
         elif _MEMORY.match(text):
             now += interval
             totals["memory"] += 1
+            counter, *_ = machine.chip.memory.counters_of(instruction.spec, returns=True)
             if text.startswith(("s_", "ds_")):
-                pending["lgkm"].append(now + (_SMEM_LATENCY if text.startswith("s_") else _LDS_LATENCY))
-            elif not machine.chip.store_counter or re.search("load|glc", text):
-                pending["vm"].append(now + _VMEM_LATENCY)
+                pending[counter].append(now + (_SMEM_LATENCY if text.startswith("s_") else _LDS_LATENCY))
+            elif not machine.has("store_counter") or re.search("load|glc|TH_ATOMIC_RETURN", text):
+                pending[counter].append(now + _VMEM_LATENCY)
         else:
-            cycles = next((passes * cost for name, cost in _VALU_CYCLES.items() if re.match(name, text)), 1)
+            repeats = 1 if text.startswith("v_s_") else passes
+            cycles = next((repeats * cost for name, cost in _VALU_CYCLES.items() if re.match(name, text)), 1)
             now += interval * cycles
             totals.update(alu=1, valu=text.startswith("v_"), alu_cycles=weight * cycles)
         totals["latency"] += weight * (now - start)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from ....emulate.cfg import Cfg, Decoded
+from ....emulate.cfg import ARRIVALS, Cfg, Decoded
 from ....emulate.register_sets import register_set
 from ....machine.locations import Const, Reg
 from ....machine.memory_model import Space
@@ -82,9 +82,9 @@ def machine_accesses(cfg: Cfg) -> Iterator[MachineAccess]:
             spec, fields = each.spec, each.instruction.fields
             prefix, words = each.name.partition("_")[0], scratch[each.offset]
             kind = next((kind for kind in ("atomic", "load", "store") if kind in spec.traits), None)
-            if each.name == "s_barrier":
+            if each.name in ARRIVALS:
                 yield MachineAccess(each, run, BARRIERS)
-            elif kind and spec.unit is Unit.SMEM and (fields.get("glc") or fields.get("dlc")):
+            elif kind and spec.unit is Unit.SMEM and any(map(fields.get, ("glc", "dlc", "scope"))):
                 space = "buffer" if "buffer" in each.name else "global"
                 yield MachineAccess(each, run, Stream(space, kind), _machine_size(each))
             elif kind and prefix in _SPACES and not (prefix == "buffer" and _last_descriptor_word(each) & words):

@@ -15,6 +15,7 @@ from .accesses import MachineAccess, NirAccess, Stream, machine_accesses, nir_ac
 from .fences import Fences
 from .matching import Candidates, Pairing, match, total
 
+_LEAST = {"scope:SCOPE_DEV": ("scope", 2)}  # a wider scope will do
 # For each access that may be unfinished, the fewest that its queue can have taken since.
 _InFlight = dict[tuple[MachineAccess, Queue], int]
 
@@ -66,12 +67,15 @@ class _Checker:
         """LLVM's way: each cache is emptied after whatever may have told this wave that there is new data."""
 
         def synchronizes(access: MachineAccess) -> bool:
-            return access.stream.kind in ("atomic", "barrier") or _has_bits(access, ["glc"])
+            return access.stream.kind in ("atomic", "barrier") or _has_bits(
+                access, self._facts.device_scope["load"][:1]
+            )
 
         def is_stale_after(each: Decoded, caches: frozenset[str]) -> frozenset[str] | Literal[True] | None:
             cache = self._facts.invalidates.get(each.name)
             reads = (access for access, _ in self._in_flight[each.offset] if access.decoded.writes)
-            if cache and not any(map(synchronizes, reads)):
+            reaches = _sets(each, self._facts.device_scope.get("invalidate", ()))
+            if cache and reaches and not any(map(synchronizes, reads)):
                 return caches - {cache} or None
             access = self.accesses.get(each.offset)
             return True if access is load or not each.offset or (access and synchronizes(access)) else caches
@@ -151,7 +155,12 @@ def _runs(accesses: list[MachineAccess]) -> Iterator[list[MachineAccess]]:
 
 
 def _has_bits(access: MachineAccess, bits: Sequence[str]) -> bool:
-    return all(access.decoded.instruction.fields.get(bit) for bit in bits)
+    return _sets(access.decoded, bits)
+
+
+def _sets(each: Decoded, bits: Sequence[str]) -> bool:
+    least = (_LEAST.get(bit, (bit, 1)) for bit in bits)
+    return all(each.instruction.fields.get(name, 0) >= value for name, value in least)
 
 
 def _not_coherent(
