@@ -1,13 +1,12 @@
 """The values that a driver programs before it starts a compute shader."""
 
 from ..machine.machine import Machine
-from ..nir.abi import Abi
+from ..nir.abi import SYSTEM_SGPRS, WGP_MODE, Abi
 
-_DX10_CLAMP, _WGP_MODE, _MEM_ORDERED = 1 << 21, 1 << 29, 1 << 30
+_DX10_CLAMP, _MEM_ORDERED = 1 << 21, 1 << 30
 _LDS_UNIT = 512
 _MOST_VGPRS = 256
-# The bits of COMPUTE_PGM_RSRC2 that put arguments into registers. A local ID brings those before it along.
-_ENABLES = {"workgroup_id.x": 1 << 7, "workgroup_id.y": 1 << 8, "workgroup_id.z": 1 << 9, "tg_size": 1 << 10}
+# A local ID brings those before it along.
 _LOCAL_IDS = {"local_invocation_id.y": 1, "local_invocation_id.z": 2, "local_invocation_id.packed": 2}
 
 
@@ -23,14 +22,14 @@ def driver_settings(
     if not chip.has("no_mode_bits"):
         rsrc1 |= _DX10_CLAMP
     if chip.has("wgp_mode"):
-        rsrc1 |= _WGP_MODE
+        rsrc1 |= WGP_MODE
     if chip.sgpr_file:
         sgprs = max([sgprs, *on_entry["s"]]) + machine.extra_sgprs(scratch_size > 0)
         rsrc1 |= (chip.sgpr_file.allocated(sgprs) - 1) // 8 << 6
     elif not chip.has("no_mode_bits"):
         rsrc1 |= _MEM_ORDERED
     names = [each.name for each in abi.arguments]
-    rsrc2 = bool(scratch_size) | abi.user_sgprs << 1 | sum(_ENABLES.get(name, 0) for name in names)
+    rsrc2 = bool(scratch_size) | abi.user_sgprs << 1 | sum(SYSTEM_SGPRS[name] for name in abi.enabled)
     rsrc2 |= max((_LOCAL_IDS.get(name, 0) for name in names), default=0) << 11 | -(-lds_size // _LDS_UNIT) << 15
     scratch = -(-scratch_size * machine.wave_size // chip.scratch_granule) * chip.scratch_granule
     return {"rsrc1": rsrc1, "rsrc2": rsrc2, "rsrc3": shared_vgprs // 8, "scratch_bytes_per_wave": scratch}

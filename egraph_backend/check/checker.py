@@ -48,6 +48,7 @@ def check_compiler(shader: Shader, compiler: Compiler, options: CheckOptions) ->
         frame = traceback.extract_tb(failure.__traceback__)[-1]
         cause = f"the compiler fails in {Path(frame.filename).name}, {frame.name}: {type(failure).__name__}: {failure}"
         return CheckResult(shader.file, shader.abi.target, Verdict.DIFFERS, (cause,))
+    shader = evolve(shader, abi=evolve(shader.abi, cu_mode=False))  # our code asks for WGP mode
     return check_code(shader, program.code, options, program._result, int(program.stats["scratch_size"]))
 
 

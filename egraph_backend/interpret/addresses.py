@@ -72,7 +72,7 @@ def _locate(state: WaveState, intrinsic: Intrinsic) -> Pointers:
         pointer = state.uniform(state.read(sources[0])[0], "the pointer")
         state.uniform(state.read(sources[1])[0], "the offset")
         start = pointer if sources[0].value.size == 64 else state.dispatch.pointer(pointer)
-        return Pointers(state.dispatch.memory, np.uint64(start), offsets, None)
+        return Pointers(state.dispatch.memory, np.uint64(start) + base, offsets, None)
     offsets = offsets + base & _WORD
     if info.space is Space.LDS:
         return Pointers(state.shared, np.uint64(0), offsets, shader.shared_size)

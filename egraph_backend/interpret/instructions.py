@@ -55,7 +55,7 @@ def _scalar(scalar: Scalar, alu: Alu, arithmetic: Arithmetic) -> tuple[Callable[
 
 def _argument(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
     assert intrinsic.result
-    argument = state.dispatch.shader.abi.arguments[intrinsic.number("base")]
+    argument = state.dispatch.shader.argument(intrinsic)
     words, size = state.wave.arguments[argument], intrinsic.result.size
     if size == 64:  # a variable of an expression
         values, poison = (each[:1] | each[1:] << np.uint64(32) for each in words)

@@ -10,7 +10,7 @@ import numpy as np
 from attrs import define, field, frozen
 
 from ..lang.lane_integers import Lanes
-from ..nir.abi import Argument
+from ..nir.abi import TTMP8_WAVE_INDEX, Argument
 from ..nir.shader import Shader
 from ..support.errors import InputError, Location
 from .description import Buffer, Launch
@@ -21,10 +21,11 @@ from .tables import GROUP_COUNTS, PUSH_CONSTANTS, SET_POINTERS, Tables, set_poin
 CODE_ADDRESS = 0x7000_0000_0000
 SCRATCH = range(0x7100_0000_0000, 0x7100_4000_0000)
 WAVE_SCRATCH_SIZE = 1 << 25
-_BUFFERS, _BUFFER_SPACING = 0x7200_0000_0000, 0x2_0001_0000
+_BUFFERS, _BUFFER_SPACING = 0x3200_0000_0000, 0x2_0001_0000  # Mesa 26 clears bit 46 before a scalar load
 _LDS_GRANULE = 1024  # the largest of any chip
 _SWIZZLE_ENABLE = 1 << 63  # of a descriptor's first two words, which RADV passes for the scratch base (radv_queue.c)
-_OTHER_GROUP_FIELDS = 0xFE0FF000  # of `tg_size`: all but the count of waves, and the two places of the index
+# The bits that are left undefined: all but the count of waves and the wave's index.
+_OTHER_FIELDS = {"tg_size": 0xFE0FF000, "wave_id": 0xC1FFFFFF}
 _GARBAGE = 0xDEADBEEF
 _WORD = np.uint64(0xFFFFFFFF)
 _INDEXED = re.compile(r"(descriptor_set|push_constant)\[(\d{1,5})\]")
@@ -144,6 +145,8 @@ class Dispatch:
         first = index * abi.wave_size
         flat = np.arange(first, first + abi.wave_size, dtype=np.uint64)
         x, y, z = flat % size_x, flat // size_x % size_y, flat // (size_x * size_y) % size_z
+        ids = {f"workgroup_id.{axis}": value for axis, value in zip("xyz", group, strict=True)}
+        id_y, id_z = (ids[name] if name in abi.enabled else 0 for name in ("workgroup_id.y", "workgroup_id.z"))
         known: dict[str, int | Lanes] = {
             "ring_offsets": SCRATCH.start | _SWIZZLE_ENABLE,
             "scratch_offset": index * WAVE_SCRATCH_SIZE,
@@ -152,11 +155,13 @@ class Dispatch:
             "num_workgroups_ptr": self.pointer(GROUP_COUNTS),
             "num_workgroups": sum(count << 32 * axis for axis, count in enumerate(self.launch.groups)),
             "tg_size": waves | index << 6 | index << abi.chip.wave_index[0],  # Mesa reads the index from both places
-            **{f"workgroup_id.{axis}": value for axis, value in zip("xyz", group, strict=True)},
+            "wave_id": index << TTMP8_WAVE_INDEX[0],
+            **ids,
+            "workgroup_id.yz": id_y | id_z << 16,
             **{f"local_invocation_id.{axis}": value for axis, value in zip("xyz", (x, y, z), strict=True)},
             "local_invocation_id.packed": x | y << np.uint64(10) | z << np.uint64(20),
         }
-        arguments = {each: self._words(each, known) for each in abi.arguments}
+        arguments = {each: self._words(each, known) for each in abi.entry_registers}
         lanes = min(abi.wave_size, size_x * size_y * size_z - first)
         return WaveLaunch(group, index, lanes, arguments, SCRATCH.start + index * WAVE_SCRATCH_SIZE)
 
@@ -176,6 +181,6 @@ class Dispatch:
         else:
             for word in range(argument.size):
                 values[word] = value >> 32 * word & 0xFFFFFFFF
-        if argument.name == "tg_size":
-            poison[:] = _OTHER_GROUP_FIELDS
+        if argument.name in _OTHER_FIELDS:
+            poison[:] = _OTHER_FIELDS[argument.name]
         return ArgumentWords(values | poison & np.uint64(_GARBAGE), poison)

@@ -7,7 +7,8 @@ import struct
 from collections.abc import Callable
 
 from ..nir.abi import Abi, Binding
-from ..nir.shader import Constant, Shader, instructions, intrinsics
+from ..nir.shader import Constant, Shader, instructions
+from ..nir.tables import table_loads
 from .description import Buffer, Launch
 from .errors import Fault
 from .memory import ADDRESS_MASK, GlobalMemory
@@ -89,12 +90,13 @@ def _end(binding: Binding) -> int:
 
 def _widened_by_mesa(shader: Shader, size: int) -> int:
     """Mesa itself rounds a load of push constants up to a power of two, which may take it past their `size`
-    (radv_nir_apply_pipeline_layout.c). Returns how far. Its loads of descriptors claim more alignment."""
+    (radv_nir_apply_pipeline_layout.c). Returns how far."""
     constants = {each.result: each.values for each in instructions(shader.body) if isinstance(each, Constant)}
     ends = [size]
-    for load in intrinsics(shader.body):
-        if load.name == "load_smem_amd" and load.result and load.number("align_mul") <= 4:
-            offset = load.sources[1]
-            if offset.value in constants and (start := constants[offset.value][offset.swizzle[0]]) < size:
-                ends.append(start + load.result.size // 8 * load.result.components)
+    for load, table in table_loads(shader).items():
+        offset = load.roles["offset"]
+        if table.name == "push_constants_ptr" and load.result and offset.value in constants:
+            start = load.number("base") + constants[offset.value][offset.swizzle[0]]
+            if start < size:
+                ends.append(start + 4 * load.result.components)
     return max(ends)

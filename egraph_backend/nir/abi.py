@@ -7,8 +7,12 @@ from attrs import frozen
 from ..lang.meanings import Settings
 from ..lang.primitives import Rounding
 from ..machine.chips import Chip, find_chip
+from ..machine.locations import TTMP
 
 DEFAULT_ADDRESS32_HI = 0xFFFF8000  # the upper half of 32-bit pointers
+WGP_MODE = 1 << 29  # of COMPUTE_PGM_RSRC1
+# The bits of COMPUTE_PGM_RSRC2 that have the hardware pass these.
+SYSTEM_SGPRS = {"workgroup_id.x": 1 << 7, "workgroup_id.y": 1 << 8, "workgroup_id.z": 1 << 9, "tg_size": 1 << 10}
 
 
 @frozen
@@ -19,6 +23,15 @@ class Argument:
     file: str  # "s" or "v"
     register: int
     size: int  # in registers
+
+
+# By number. ttmp9 is the workgroup's x; ttmp7 has y in its low half, and in its high half z, or 0 if that is not
+# enabled; ttmp8 has the wave's index (Mesa's ac_nir_lower_intrinsics_to_args.c).
+TRAP_TEMPORARIES = {
+    number: Argument(name, "s", TTMP[number], 1)
+    for number, name in ((7, "workgroup_id.yz"), (8, "wave_id"), (9, "workgroup_id.x"))
+}
+TTMP8_WAVE_INDEX = 25, 5  # its lowest bit and its width
 
 
 def place_arguments(shapes: Iterable[tuple[str, str, int]], *, aligned: bool = False) -> tuple[Argument, ...]:
@@ -63,9 +76,20 @@ class Abi:
     constant_data_offset: int = 0  # where ACO's code for the shader expects it; ours places its own
     is_assumed: bool = False  # the default ABI, for a dump that may have been made for another
     guesses: tuple[Guess, ...] = ()
+    trap_enables: frozenset[str] = frozenset()  # those of SYSTEM_SGPRS that are enabled, where they are no arguments
+    cu_mode: bool = False  # the driver keeps each workgroup of its own code on one CU, not on a WGP
+
+    @property
+    def entry_registers(self) -> tuple[Argument, ...]:
+        return (*self.arguments, *TRAP_TEMPORARIES.values()) if self.chip.has("trap_temporaries") else self.arguments
+
+    @property
+    def enabled(self) -> frozenset[str]:
+        """Those of SYSTEM_SGPRS that a wave gets."""
+        return self.trap_enables | {each.name for each in self.arguments if each.name in SYSTEM_SGPRS}
 
     def argument(self, name: str) -> Argument | None:
-        return next((each for each in self.arguments if each.name == name), None)
+        return next((each for each in self.entry_registers if each.name == name), None)
 
     @property
     def chip(self) -> Chip:
@@ -87,3 +111,4 @@ class AbiFile:
     workgroup_size: tuple[int, ...] | None
     shared_size: int | None
     instruction_float_controls: int | None = None  # all that single instructions preserve, if it is known
+    rsrc2: int | None = None

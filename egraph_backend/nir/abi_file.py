@@ -8,7 +8,7 @@ from ..machine.chips import find_chip
 from ..support.errors import UnsupportedError
 from ..support.files import TextFile
 from ..support.schema import Document, between
-from .abi import Abi, AbiFile, Argument, Binding
+from .abi import WGP_MODE, Abi, AbiFile, Argument, Binding
 from .float_controls import PRESERVE_ALL
 
 _REGISTERS = {"s": 100, "v": 256}
@@ -43,6 +43,8 @@ class _Descriptor:
 @frozen
 class _Config:
     float_mode: Annotated[int, between(0, 255)] | None = None
+    rsrc1: _Word | None = None
+    rsrc2: _Word | None = None
 
 
 @frozen
@@ -68,7 +70,8 @@ class _Schema:
 def parse_abi_file(text: str, file: str, default_mode: int = 192) -> AbiFile:
     document = Document.json(TextFile(file, text))
     given = document.read(_Schema)
-    if given.wave_size not in find_chip(given.target, document.at("target")).wave_sizes:
+    chip = find_chip(given.target, document.at("target"))
+    if given.wave_size not in chip.wave_sizes:
         raise document.error(f"must be 64 on {given.target}", "wave_size")
     abi = Abi(
         given.target,
@@ -81,8 +84,10 @@ def parse_abi_file(text: str, file: str, default_mode: int = 192) -> AbiFile:
         given.push_constants.size,
         given.constant_data,
         given.constant_data_offset,
+        cu_mode=chip.has("wgp_mode") and given.config.rsrc1 is not None and not given.config.rsrc1 & WGP_MODE,
     )
-    return AbiFile(abi, tuple(given.workgroup_size) or None, given.shared_size, given.instruction_float_controls)
+    size = tuple(given.workgroup_size) or None
+    return AbiFile(abi, size, given.shared_size, given.instruction_float_controls, given.config.rsrc2)
 
 
 def _arguments(listed: list[_Argument], document: Document) -> tuple[Argument, ...]:

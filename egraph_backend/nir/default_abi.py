@@ -8,16 +8,16 @@ from collections import defaultdict
 
 from ..machine.chips import find_chip
 from ..support.errors import InputError, Location
-from .abi import DEFAULT_ADDRESS32_HI, Abi, Argument, Binding, Guess, place_arguments
+from .abi import DEFAULT_ADDRESS32_HI, SYSTEM_SGPRS, Abi, Argument, Binding, Guess, place_arguments
 from .base_types import BaseType, base_types
 from .float_controls import float_mode
 from .header import Header
 from .intrinsics import Effect
-from .shader import Alu, Body, Constant, Instruction, Intrinsic, Value, instructions, intrinsics
+from .shader import Alu, Body, Constant, Instruction, Intrinsic, Source, Value, instructions, intrinsics
 
 _MAX_BASE = 63
 _PLACE = re.compile(r"[^[]*\(\S+, (\d{1,2}), (\d{1,9})\)")  # the set and binding that a declaration ends with
-_SAME_IN_ANY_WAVE = re.compile(r"(load|store)_(?!subgroup_id).*|.*atomic.*|barrier")
+_SAME_IN_ANY_WAVE = re.compile(r"(load|store)_(?!subgroup_id|.*wg_div).*|.*atomic.*|barrier")
 
 
 def default_abi(header: Header, body: Body, target: str) -> Abi:
@@ -47,13 +47,13 @@ class _Inference:
             name: {value.size for each in intrinsics(body) if each.name == name for value in _mask_of(each)}
             for name in ("ballot", "inverse_ballot")
         }
+        self.first_base = 0 if 0 in self.loads else 1  # Mesa 26.2 passes no `ring_offsets` from GFX11
         self.bindings: list[Binding] = []
         self.push_constant_size = 0
         self.guesses: list[Guess] = []
         if "workgroup_size" not in header:
             self.guesses.append(Guess("the workgroup's size", max(header.start, 1)))
-        # Mesa 26.2 prints no float controls for a shader whose f16 rounds toward zero.
-        if ("shader" not in header or "max_subgroup_size" in header) and (line := _first_float_line(body)):
+        if not ("shader" in header and header.release.prints_float_mode) and (line := _first_float_line(body)):
             self.guesses.append(Guess("the float mode", line))
 
     def wave_size(self) -> int:
@@ -71,8 +71,9 @@ class _Inference:
 
     def arguments(self) -> tuple[tuple[Argument, ...], int]:
         """Also how many SGPRs the driver fills."""
-        ids, sets = self._local_ids(), self._descriptor_sets()
-        names = sets | self._push_constants(len(sets))
+        chip, ids, sets = find_chip(self.target), self._local_ids(), self._descriptor_sets()
+        system = self._system_values()
+        names = sets | system | self._push_constants(len(sets), system)
         shapes: list[tuple[str, str, int]] = []
         for base in range(max(self.loads, default=0) + 1):
             if base in ids:
@@ -83,14 +84,43 @@ class _Inference:
                 shapes.append((f"unused[{base}]", "s", 1) if base else ("ring_offsets", "s", 2))
         if "load_num_workgroups" in self.used:
             shapes.append(("num_workgroups", "s", 3))
-        user_sgprs = sum(size for _, file, size in shapes if file == "s")
+        user_sgprs = sum(size for name, file, size in shapes if file == "s" and name not in SYSTEM_SGPRS)
         if user_sgprs > _MAX_BASE:
             cause = f"the arguments need {user_sgprs} SGPRs, which no driver passes"
             raise InputError(cause, Location(self.header.file))
-        system = [f"workgroup_id.{axis}" for axis in "xyz" if "load_workgroup_id" in self.used]
-        system += ["tg_size"] if "load_subgroup_id" in self.used else []
-        system += [] if find_chip(self.target).has("architected_scratch") else ["scratch_offset"]
-        return place_arguments([*shapes, *((name, "s", 1) for name in system)]), user_sgprs
+        added = [f"workgroup_id.{axis}" for axis in "xyz" if "load_workgroup_id" in self.used]
+        added += ["tg_size"] if "load_subgroup_id" in self.used else []
+        added = [] if chip.has("trap_temporaries") else [name for name in added if name not in system.values()]
+        added += [] if chip.has("architected_scratch") else ["scratch_offset"]
+        shapes += [(name, "s", 1) for name in added]
+        # The hardware's SGPRs follow the driver's, in this order.
+        ranks = {name: rank for rank, name in enumerate([*SYSTEM_SGPRS, "scratch_offset"], start=1)}
+        order = sorted(range(len(shapes)), key=lambda base: ranks.get(shapes[base][0], 0))
+        placed = dict(zip(order, place_arguments(shapes[base] for base in order), strict=True))
+        return tuple(placed[base] for base in sorted(placed)), user_sgprs
+
+    def _system_values(self) -> dict[int, str]:
+        """Those that are arguments follow the push constants: x, then y and z, which have a bound, then `tg_size`."""
+        if not self.header.release.system_values_are_arguments:
+            return {}
+        loads = {base: self.loads[base] for base in self._other_scalars() if base not in self.uses.pointers}
+        bases: dict[str, int] = {}
+        for base, load in loads.items():
+            if "wg_div" in load.name or self._size(base) == 3:
+                bases["tg_size" if "wg_div" in load.name else "num_workgroups"] = base
+        if not find_chip(self.target).has("trap_temporaries"):
+            words = [base for base in loads if base not in bases.values() and self._size(base) == 1]
+            bounded = [base for base in words if loads[base].indices.get("arg_upper_bound_u32_amd")]
+            plain = [base for base in words if base not in bounded]
+            bases |= zip(("workgroup_id.y", "workgroup_id.z"), bounded, strict=False)
+            bases |= zip(["workgroup_id.x"], plain[-1:], strict=False)
+            if len(bounded) == 1 or (plain and 4 * (len(plain) - 1) != self.header.number("uniforms")):
+                self.guesses.append(Guess("which arguments hold the workgroup ID", loads[words[-1]].line))
+        return {base: name for name, base in bases.items()}
+
+    def _other_scalars(self) -> list[int]:
+        loads = self.loads.items()
+        return sorted(b for b, load in loads if load.name.startswith("load_scalar") and b not in self.uses.descriptors)
 
     def _size(self, base: int) -> int:
         result = self.loads[base].result if base in self.loads else None
@@ -123,7 +153,7 @@ class _Inference:
         offsets = {base: sorted(self.uses.descriptors[base]) for base in sorted(self.uses.descriptors)}
         declared = _declared_buffers(self.header)
         is_known = (
-            list(offsets) == list(range(1, len(declared) + 1))
+            list(offsets) == list(range(self.first_base, self.first_base + len(declared)))
             and list(map(len, offsets.values())) == list(map(len, declared.values()))
             and self.uses.irregular.isdisjoint(offsets)
         )
@@ -136,20 +166,19 @@ class _Inference:
             self.bindings += [Binding(number, binding, "storage_buffer", 1, offset) for binding, offset in pairs]
         return {base: f"descriptor_set[{number}]" for base, number in zip(offsets, declared, strict=True)}
 
-    def _push_constants(self, sets: int) -> dict[int, str]:
+    def _push_constants(self, sets: int, system: dict[int, str]) -> dict[int, str]:
         """RADV passes just the words that are read, so only when that is all of them is it known which is which."""
-        scalars = sorted(
-            b for b, load in self.loads.items() if load.name == "load_scalar_arg_amd" and b not in self.uses.descriptors
-        )
+        scalars, first = [base for base in self._other_scalars() if base not in system], self.first_base + sets
         names, pushed = {}, 0
         for base in scalars:
             names[base] = "push_constants_ptr" if base in self.uses.pointers else f"push_constant[{pushed}]"
             pushed += 0 if base in self.uses.pointers else 4 * self._size(base)
         self.push_constant_size = pushed if self.uses.pointers.isdisjoint(scalars) else 256
         is_known = (
-            scalars == list(range(sets + 1, sets + 1 + len(scalars)))
+            scalars == list(range(first, first + len(scalars)))
             and 4 * len(scalars) == pushed == self.header.number("uniforms")
-            and "load_workgroup_id" in self.used  # it comes next; without it, the last could be `tg_size`
+            # In Mesa 25.0 the workgroup ID comes next; without it, the last could be `tg_size`.
+            and ("load_workgroup_id" in self.used or self.header.release.system_values_are_arguments)
         )
         if scalars and not is_known:
             which = f"argument {scalars[0]} holds" if len(scalars) == 1 else f"arguments {str(scalars)[1:-1]} hold"
@@ -158,7 +187,7 @@ class _Inference:
 
 
 def _argument_loads(body: Body, file: str) -> list[Intrinsic]:
-    loads = [each for each in intrinsics(body) if each.info.effect is Effect.ARGUMENT]
+    loads = [each for each in intrinsics(body) if each.info.effect is Effect.ARGUMENT and not each.reads_ttmp]
     for load in loads:
         if load.indices.get("base") not in range(_MAX_BASE + 1):
             raise InputError(f"`{load.name}` needs a `base` from 0 to {_MAX_BASE}", Location(file, load.line))
@@ -204,12 +233,21 @@ class _Uses:
         self.irregular: set[int] = set()  # the pointers that are not only for descriptors at constant offsets
         self.address32_hi = DEFAULT_ADDRESS32_HI
         self._definitions: dict[Value, Instruction] = {each.result: each for each in instructions(body) if each.result}
-        buffers = {each.roles["descriptor"].value for each in intrinsics(body) if "descriptor" in each.info.sources}
+        self._words: dict[Value, set[int]] = defaultdict(set)  # of each value: those at which a descriptor starts
+        for each in intrinsics(body):
+            if "descriptor" in each.info.sources and len(each.sources) == len(each.info.sources):
+                first = self._origin(each.roles["descriptor"])
+                self._words[first.value].add(first.swizzle[0])
         for load in intrinsics(body):
             if len(load.sources) == 2 and load.name in ("load_smem_amd", "load_global_amd"):  # Mesa 26 has the second
-                self._note_load(load, is_descriptor=load.result in buffers)
+                self._note_load(load, self._words[load.result] if load.result else set())
 
-    def _note_load(self, load: Intrinsic, *, is_descriptor: bool) -> None:
+    def _origin(self, descriptor: Source) -> Source:
+        """Mesa 26 loads several descriptors at once, and takes them apart."""
+        made = self._definitions.get(descriptor.value)
+        return made.sources[0] if isinstance(made, Alu) and made.opcode in ("vec4", "mov") else descriptor
+
+    def _note_load(self, load: Intrinsic, descriptors: set[int]) -> None:
         pointer, offset = (self._definitions.get(source.value) for source in load.sources)
         if not (isinstance(pointer, Alu) and pointer.opcode == "pack_64_2x32_split" and len(pointer.sources) == 2):
             return
@@ -217,9 +255,9 @@ class _Uses:
         if isinstance(low, Intrinsic) and low.name == "load_scalar_arg_amd" and isinstance(high, Constant):
             self.pointers.add(base := low.number("base"))
             self.address32_hi = high.values[0]
-            if is_descriptor:
+            if descriptors:
                 offsets = self.descriptors.setdefault(base, set())
                 if isinstance(offset, Constant) and isinstance(start := load.indices.get("base", 0), int):
-                    offsets.add((start + offset.values[0]) % 2**32)
-            if not (is_descriptor and isinstance(offset, Constant)):
+                    offsets.update((start + offset.values[0] + 4 * word) % 2**32 for word in descriptors)
+            if not (descriptors and isinstance(offset, Constant)):
                 self.irregular.add(base)

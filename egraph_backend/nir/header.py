@@ -7,6 +7,7 @@ from attrs import frozen
 
 from ..support.errors import InputError, Location, UnsupportedError
 from ..support.tables import counted
+from .releases import MESA_25, MESA_26, Release
 
 COMPUTE = "MESA_SHADER_COMPUTE"
 
@@ -61,8 +62,7 @@ class Header:
 
     @property
     def hides_instruction_controls(self) -> bool:
-        """Mesa 25.0 does not print what SPIR-V's FPFastMathMode demands of an instruction."""
-        return not self.is_for_default_abi and "max_subgroup_size" not in self
+        return not (self.is_for_default_abi or self.release.prints_instruction_controls)
 
     @property
     def arrays(self) -> frozenset[tuple[int, int]]:
@@ -90,14 +90,14 @@ class Header:
         return text == "true"
 
     @property
-    def wave_size_key(self) -> str:
-        return "max_subgroup_size" if "max_subgroup_size" in self else "subgroup_size"
+    def release(self) -> Release:
+        return MESA_26 if MESA_26.wave_size_key in self else MESA_25
 
     @property
     def wave_size(self) -> int | None:
-        key = self.wave_size_key
+        key = self.release.wave_size_key
         size = self.number(key)
-        if size <= _LAST_VAGUE_SUBGROUP_SIZE or (key != "subgroup_size" and self.number("min_subgroup_size") < size):
+        if size <= _LAST_VAGUE_SUBGROUP_SIZE or (self.release is MESA_26 and self.number("min_subgroup_size") < size):
             return None
         if size not in (32, 64):
             raise UnsupportedError(f"`{key}` is {size}, but a wave has 32 or 64 lanes", self.at(key))
@@ -105,9 +105,9 @@ class Header:
 
     @property
     def float_controls(self) -> int:
-        """In Mesa 25.0's bits. Mesa 26 has moved the first nine to the instructions, and counts from the tenth."""
+        """In Mesa 25.0's bits."""
         key = "float_controls_execution_mode"
-        controls = self.number(key) << 9 * ("max_subgroup_size" in self)
+        controls = self.number(key) << self.release.first_float_control
         if controls >> 21:
             raise UnsupportedError(f"`{key}` has a bit that is not known", self.at(key))
         return controls

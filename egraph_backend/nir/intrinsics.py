@@ -24,7 +24,7 @@ _SHAPE_VARIABLES = {
 
 
 class Effect(Enum):
-    ARGUMENT = auto()  # reads the registers that `base` names in the ABI
+    ARGUMENT = auto()  # reads the registers that `base` names: see Shader.argument
     SYSTEM_VALUE = auto()
     LOAD = auto()
     STORE = auto()
@@ -98,12 +98,14 @@ _SCAN = "reduction_op! cluster_size"
 
 # Names; effect; memory; when the result is divergent; sources by role, and the result; indices (`!`: required).
 _TABLE = (
-    ("load_scalar_arg_amd", "argument", "", "never", "-> W", _ARGUMENT),
+    # What `wg_div` marks differs between the waves of a workgroup.
+    ("load_scalar_arg_amd load_scalar_arg_wg_div_amd", "argument", "", "never", "-> W", _ARGUMENT),
+    ("load_ttmp_register_amd load_ttmp_register_wg_div_amd", "argument", "", "never", "-> 32", _ARGUMENT),
     ("load_vector_arg_amd", "argument", "", "always", "-> W", _ARGUMENT),
     ("load_workgroup_id load_num_workgroups", "system_value", "", "never", "-> 32x3", ""),
     ("load_subgroup_id", "system_value", "", "never", "-> 32", ""),
 
-    ("load_smem_amd", "load", "constant global", "if_any", "table:A offset:32 -> W", _ALIGNED),
+    ("load_smem_amd", "load", "constant global", "if_any", "table:A offset:32 -> W", f"{_ALIGNED} base"),
     ("load_constant", "load", "constant buffer", "if_any", "offset:32 -> D", f"{_ALIGNED} base range!"),
     ("load_ubo", "load", "constant buffer", "if_any", f"{_BUFFER} -> D", f"{_ALIGNED} range_base range"),
     ("load_ssbo", "load", "buffer", "if_any", f"{_BUFFER} -> D", f"{_ALIGNED} offset_shift"),

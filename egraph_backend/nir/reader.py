@@ -4,18 +4,21 @@ import math
 import re
 from pathlib import Path
 
+from attrs import evolve
+
 from ..machine.chips import TARGETS, find_chip
 from ..machine.memory_model import Space
 from ..support.errors import InputError, Location, UnsupportedError
 from ..support.files import read_text
 from ..support.gc_pause import gc_paused
 from ..support.tables import counted
-from .abi import AbiFile
+from .abi import SYSTEM_SGPRS, AbiFile
 from .default_abi import default_abi
 from .float_controls import PRESERVE_ALL, float_mode, implied_controls, satisfies
 from .header import COMPUTE, Header, find_headers
 from .shader import Alu, Body, Constant, Shader, instructions, intrinsics
 from .syntax import parse_body
+from .tables import unify_table_loads
 from .validate import validate
 
 MAX_INVOCATIONS = 1024
@@ -54,7 +57,7 @@ def parse_shader(
     else:
         stated = AbiFile(default_abi(header, body, target), None, None)
     if header.wave_size not in (None, stated.abi.wave_size):
-        key, source = header.wave_size_key, abi_path(file).name if abi_json else target
+        key, source = header.release.wave_size_key, abi_path(file).name if abi_json else target
         cause = f"`{key}` is {header.wave_size}, but a wave of {source} has {stated.abi.wave_size} lanes"
         raise InputError(cause, header.at(key))
     float_controls = _float_controls(header, stated.abi.float_mode) | (stated.instruction_float_controls or 0)
@@ -67,10 +70,10 @@ def parse_shader(
     )
     # Where the size is a guess, the last wave may be partly filled too.
     internal = header.flag("internal") or not ("workgroup_size" in header or stated.workgroup_size)
-    shader = Shader(
-        Path(file).stem, file, body, stated.abi, *sizes, float_controls, internal, unknown_controls, header.arrays
-    )
+    abi = evolve(stated.abi, trap_enables=_trap_enables(body, stated))
+    shader = Shader(Path(file).stem, file, body, abi, *sizes, float_controls, internal, unknown_controls, header.arrays)
     validate(shader)
+    unify_table_loads(shader)
     return shader
 
 
@@ -126,6 +129,17 @@ def _check_pointers(header: Header, body: Body, stated: AbiFile) -> None:
             if high != abi.address32_hi:
                 cause = f"pointers have the upper half {high:#x} here but {abi.address32_hi:#x} in the ABI file"
                 raise InputError(f"{cause}, which must be that of another target", Location(header.file, each.line))
+
+
+def _trap_enables(body: Body, stated: AbiFile) -> frozenset[str]:
+    """As the driver has them, or else the whole workgroup ID; but NIR that takes all of ttmp7 for y must not get z."""
+    if not stated.abi.chip.has("trap_temporaries"):
+        return frozenset()
+    if stated.rsrc2 is not None:
+        return frozenset(name for name, bit in SYSTEM_SGPRS.items() if stated.rsrc2 & bit)
+    loads = (each for each in intrinsics(body) if each.reads_ttmp and each.indices.get("base") == 7)
+    axes = "xy" if any(each.indices.get("arg_upper_bound_u32_amd") for each in loads) else "xyz"
+    return frozenset(f"workgroup_id.{axis}" for axis in axes)
 
 
 def _float_controls(header: Header, mode: int) -> int:

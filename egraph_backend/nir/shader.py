@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from attrs import define, field, frozen
 
 from ..support.errors import Location
-from .abi import Abi
+from .abi import TRAP_TEMPORARIES, Abi, Argument
 from .intrinsics import INTRINSICS, RETURN_VALUE, IntrinsicInfo
 
 _OF_BOOLEANS = {"iadd": "ixor", "imul": "iand", "umin": "iand", "imax": "iand", "umax": "ior", "imin": "ior"}
@@ -76,6 +76,10 @@ class Intrinsic:
         return _OF_BOOLEANS.get(operation, operation) if self.sources[0].value.size == 1 else operation
 
     @property
+    def reads_ttmp(self) -> bool:
+        return self.name.startswith("load_ttmp_")
+
+    @property
     def may_use_scalar_cache(self) -> bool:
         return "smem-amd" in self.flags("access") or self.name in ("load_smem_amd", "load_constant")
 
@@ -143,6 +147,10 @@ class Shader:
 
     def at(self, line: int) -> Location:
         return Location(self.file, line)
+
+    def argument(self, load: Intrinsic) -> Argument:
+        """What an intrinsic with the effect ARGUMENT reads."""
+        return (TRAP_TEMPORARIES if load.reads_ttmp else self.abi.arguments)[load.number("base")]
 
 
 def blocks(body: Body) -> Iterator[Block]:

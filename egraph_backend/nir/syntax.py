@@ -8,6 +8,7 @@ from attrs import define, field
 from ..support.errors import BackendError, InputError, Location, UnsupportedError
 from .intrinsics import INTRINSICS
 from .opcodes import LOWERING_HINT, refusal
+from .releases import RENAMED_OPCODES
 from .shader import (
     Alu,
     Block,
@@ -235,7 +236,8 @@ class _Parser:
             block.instructions.append(Undefined(result, self.line))
         elif rest[:1] == "%" and not name.startswith("deref"):
             flags = _MARKS[marks] | self._float_flags(comment) if comment else _MARKS[marks]
-            block.instructions.append(Alu(result, name, self._source_list(rest), self.line, flags))
+            opcode = RENAMED_OPCODES.get(name, name)
+            block.instructions.append(Alu(result, opcode, self._source_list(rest), self.line, flags))
         else:
             raise refusal(name, self.at) or self.error(f"expected operands such as `%1, %2.x` after `{name}`")
         if comment and not is_alu:

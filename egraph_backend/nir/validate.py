@@ -8,6 +8,7 @@ from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings
 from ..machine.memory_model import Space
 from ..support.errors import InputError, UnsupportedError, suggestion
+from .abi import TRAP_TEMPORARIES
 from .cfg import ControlFlow, control_flow
 from .indices import check_indices
 from .intrinsics import Divergent, Effect
@@ -125,7 +126,10 @@ class _Validator:
 
     def _check_against_abi(self, intrinsic: Intrinsic) -> None:
         shader, abi, name, line = self.shader, self.shader.abi, intrinsic.name, intrinsic.line
-        if intrinsic.info.effect is Effect.ARGUMENT and intrinsic.result:
+        if intrinsic.reads_ttmp:
+            if TRAP_TEMPORARIES.get(base := intrinsic.number("base")) not in abi.entry_registers:
+                raise self._error(f"{abi.target} passes nothing in ttmp{base}; is the dump for another target?", line)
+        elif intrinsic.info.effect is Effect.ARGUMENT and intrinsic.result:
             base, file = intrinsic.number("base"), "s" if intrinsic.info.divergent is Divergent.NEVER else "v"
             argument = abi.arguments[base] if 0 <= base < len(abi.arguments) else None
             if not argument or (argument.file, argument.size) != (file, intrinsic.result.components):
@@ -135,7 +139,7 @@ class _Validator:
             abi.argument("num_workgroups") or abi.argument("num_workgroups_ptr")
         ):
             raise self._error(f"the ABI does not pass the number of workgroups; {_OTHER_ABI}", line)
-        elif name == "load_subgroup_id" and not abi.argument("tg_size"):
+        elif name == "load_subgroup_id" and not (abi.argument("tg_size") or abi.argument("wave_id")):
             raise self._error(f"the ABI does not pass `tg_size`; {_OTHER_ABI}", line)
         elif name == "load_constant" and not abi.constant_data:
             raise self._error("the dump lacks the bytes of the constant data; they come from the ABI file", line)

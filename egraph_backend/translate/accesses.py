@@ -91,7 +91,7 @@ def _pointer(ctx: Context, prologue: Prologue, intrinsic: Intrinsic) -> Pointer:
         table, offset = ctx.first_lane(terms["table"][0]), ctx.first_lane(offset)
         if ctx.graph.sizes[table] == 32:
             table = ctx.from_words([table, ctx.constant(ctx.shader.abi.address32_hi)])
-        return Pointer(access, offset, table)
+        return Pointer(access, offset, table, base % 2**32)
     if "pointer" in terms:
         return Pointer(access, offset, terms["pointer"][0], base % 2**32)
     if "descriptor" in terms:
@@ -158,7 +158,7 @@ def _load_scalars(ctx: Context, prologue: Prologue, load: Intrinsic, pointer: Po
         is_table
         and pointer.base is not None
         and offset is not None
-        and (words := prologue.preload(pointer.base, offset, count))
+        and (words := prologue.preload(pointer.base, offset + pointer.constant, count))
     ):
         return words
     words = []

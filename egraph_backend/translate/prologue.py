@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..machine.locations import File, Part, Reg, Temp
 from ..machine.memory_model import Access, Space
-from ..nir.abi import Argument
+from ..nir.abi import TTMP8_WAVE_INDEX, Argument
 from ..nir.shader import Intrinsic, Shader, intrinsics
 from ..saturate.bounds import at_most, unknown
 from ..support.errors import InputError
@@ -37,16 +37,15 @@ class Prologue:
         ctx, abi, result = self._ctx, self._ctx.shader.abi, intrinsic.result
         assert result
         if intrinsic.name == "load_workgroup_id":
-            # The ABI has only the components that the shader uses.
-            axes = zip((abi.argument(f"workgroup_id.{axis}") for axis in "xyz"), _MOST_WORKGROUPS, strict=True)
-            terms = [self._word(each, 0, most) if each else ctx.constant(0) for each, most in axes]
+            terms = [self._workgroup_id(axis, most) for axis, most in zip("xyz", _MOST_WORKGROUPS, strict=True)]
         elif intrinsic.name == "load_num_workgroups":
             terms = self._workgroup_counts(intrinsic)
         elif intrinsic.name == "load_subgroup_id":
-            info = self._word(self._required("tg_size", intrinsic), 0)
-            terms = [ctx.op("ubfe", info, *map(ctx.constant, ctx.machine.chip.wave_index))]
+            ttmp8 = abi.argument("wave_id")
+            info = self._word(ttmp8 or self._required("tg_size", intrinsic), 0)
+            terms = [ctx.op("ubfe", info, *map(ctx.constant, TTMP8_WAVE_INDEX if ttmp8 else abi.chip.wave_index))]
         else:
-            argument, most = abi.arguments[intrinsic.number("base")], intrinsic.number("arg_upper_bound_u32_amd")
+            argument, most = ctx.shader.argument(intrinsic), intrinsic.number("arg_upper_bound_u32_amd")
             if result.size < 32:
                 terms = [ctx.leaf(Part(self._temp(argument), 0, result.size // 8), uniform=argument.file == "s", at=0)]
             else:
@@ -100,6 +99,18 @@ class Prologue:
         uses_lds = any(each.info.space is Space.LDS for each in intrinsics(ctx.shader.body))
         ctx.entry.add(Entry([*self._temps.values()], uses_lds), 0)
         ctx.entry.steps.sort(key=lambda step: step.position)
+
+    def _workgroup_id(self, axis: str, most: int) -> int:
+        ctx, abi, name = self._ctx, self._ctx.shader.abi, f"workgroup_id.{axis}"
+        if name not in abi.enabled:  # the shader does not use it
+            return ctx.constant(0)
+        if argument := abi.argument(name):
+            return self._word(argument, 0, most)
+        both = abi.argument("workgroup_id.yz")
+        assert both
+        if "workgroup_id.z" not in abi.enabled:
+            return self._word(both, 0, most)
+        return ctx.op("extract_u16", self._word(both, 0), ctx.constant("yz".index(axis)))
 
     def _workgroup_counts(self, intrinsic: Intrinsic) -> list[int]:
         ctx, abi = self._ctx, self._ctx.shader.abi

@@ -246,19 +246,20 @@ class _Simulation:
             return self.changes[origin] if origin.kind != "load" else self._loaded(intrinsic, component, origin, mask)
         lane, (width, height, _) = self.index % shader.abi.wave_size, shader.workgroup_size
         first = self._read(intrinsic.sources[0]) if intrinsic.sources else _ZEROS
-        match intrinsic.name:
-            case "load_vector_arg_amd":
+        match shader.argument(intrinsic).name if intrinsic.info.effect is Effect.ARGUMENT else intrinsic.name:
+            case name if intrinsic.name == "load_vector_arg_amd":
                 x, y, z = self.index % width, self.index // width % height, self.index // (width * height)
-                axis = shader.abi.arguments[intrinsic.number("base")].name.rpartition(".")[2]
-                return {"x": x, "y": y, "z": z}.get(axis, (x | y << 10 | z << 20).astype(np.uint64))
-            case "load_scalar_arg_amd":  # as `tg_size` has them
+                return {"x": x, "y": y, "z": z}.get(name.rpartition(".")[2], (x | y << 10 | z << 20).astype(np.uint64))
+            case "wave_id":
+                return self.index // shader.abi.wave_size << np.uint64(25)
+            case "tg_size":
                 wave = self.index // shader.abi.wave_size
                 return wave * np.uint64(1 << 20 | 1 << 6) + -(-math.prod(shader.workgroup_size) // shader.abi.wave_size)
             case "load_smem_amd":  # a descriptor, for which its place stands
-                return self._read(intrinsic.roles["offset"])
+                return self._read(intrinsic.roles["offset"]) + np.uint64(intrinsic.number("base") % 2**32)
             case "load_subgroup_id":
                 return self.index // shader.abi.wave_size
-            case "load_num_workgroups":
+            case "load_num_workgroups" | "num_workgroups":
                 return self.changes.get(Input("group", component.index), _ZEROS) + self.inputs.later_groups
             case "mbcnt_amd":
                 return lane + self._read(intrinsic.roles["addend"])

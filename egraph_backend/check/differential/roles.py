@@ -221,12 +221,15 @@ class Roles:
     def _input(self, intrinsic: Intrinsic, component: int) -> Input | None:
         if intrinsic.name == "load_workgroup_id":
             return Input("group", component)
+        if self._argument(intrinsic).startswith("workgroup_id."):  # of `yz`, z stays 0
+            return Input("group", "xyz".index(self._argument(intrinsic).partition(".")[2][0]))
         if pushed := re.fullmatch(r"push_constant\[(\d{1,5})\]", self._argument(intrinsic)):
             return Input("push", int(pushed[1]) + 4 * component)
         if "table" in intrinsic.info.sources:
             pointer, offset = self._definitions.get(intrinsic.roles["table"].value), intrinsic.roles["offset"]
             low = self._definitions.get(pointer.sources[0].value) if isinstance(pointer, Alu) else pointer
             table, start = self._argument(low), self._constant(next(_components(offset)))
+            start = None if start is None else start + intrinsic.number("base")
             if table == "push_constants_ptr" and start is not None and start < _MAX_CONSTANT:
                 return Input("push", start + 4 * component)
             if table.startswith("descriptor_set") and start is not None:
@@ -237,8 +240,8 @@ class Roles:
         return Input("load", intrinsic.result.number, component) if is_load and intrinsic.result else None
 
     def _argument(self, instruction: object) -> str:
-        if isinstance(instruction, Intrinsic) and instruction.name == "load_scalar_arg_amd":
-            return self.shader.abi.arguments[instruction.number("base")].name
+        if isinstance(instruction, Intrinsic) and instruction.info.effect is Effect.ARGUMENT:
+            return self.shader.argument(instruction).name
         return ""
 
 

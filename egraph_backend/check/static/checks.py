@@ -12,6 +12,7 @@ from .waits import check_waits
 def static_findings(shader: Shader, code: bytes) -> list[Finding]:
     machine = load_machine(shader.abi.target, shader.abi.wave_size)
     waits = check_waits(code, machine)
-    if not barriers_order_lds(shader):  # then it takes the NIR to tell which s_barrier needs the wait
+    # Where not all barriers order LDS, it takes the NIR to tell which s_barrier needs the wait.
+    if shader.abi.cu_mode or not barriers_order_lds(shader):
         waits = [each for each in waits if each.kind is not Kind.LDS_AT_BARRIER]
     return [*waits, *check_hazards(code, machine), *check_memory_order(shader, code)]

@@ -11,7 +11,7 @@ from attrs import define, evolve, field
 from ...extract.chosen import Chosen
 from ...extract.selector import Selector
 from ...machine.instruction import Instruction
-from ...machine.locations import Const, Part, Source
+from ...machine.locations import TTMP, Const, File, Part, Source
 from ...nir.shader import Shader
 from ...translate.skeleton import Body, Branch, Jump, Loop, Region, Skeleton
 from ..ir.builder import Builder
@@ -41,7 +41,22 @@ def lower(skeleton: Skeleton, chosen: Chosen, placement: Placement, selector: Se
     layout.body(skeleton.body, _Context(), layout.all_lanes if has_full_waves else None)
     if layout.wave_falls:
         builder.emit("s_endpgm")
+    _read_trap_temporaries_in_place(program)
     return program
+
+
+def _read_trap_temporaries_in_place(program: Program) -> None:
+    """Nothing can write them, so they are not the allocator's to manage."""
+    entry = program.blocks[0].instructions[0]
+    for result in [*entry.results]:
+        assert isinstance(result.target, Part)
+        temp = result.target.temp
+        if temp.file is File.SGPR and temp.fixed and temp.fixed.number in TTMP:
+            entry.results.remove(result)
+            for instruction in program.instructions():
+                for index, operand in enumerate(instruction.operands):
+                    if isinstance(part := operand.source, Part) and part.temp is temp:
+                        instruction.operands[index] = operand._replace(source=temp.fixed.part(part.offset, part.size))
 
 
 _Test = tuple[Source, bool]  # where a condition is, and whether that is its opposite

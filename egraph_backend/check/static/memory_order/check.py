@@ -37,6 +37,7 @@ class _Checker:
     def __init__(self, shader: Shader, cfg: Cfg, fences: Fences) -> None:
         self._body, self._listing, self._fences = shader.body, cfg, fences
         self._facts = cfg.machine.chip.checked
+        self._cu_mode = shader.abi.cu_mode
         self.accesses = {each.decoded.offset: each for each in machine_accesses(cfg)}
         states = forward_dataflow(cfg, _InFlight(), self._after, _join)
         self._in_flight = {each.offset: state for each, state in states}  # before each instruction
@@ -128,7 +129,9 @@ class _Checker:
             has_moved = is_same_pass and second.intrinsic.line < first.intrinsic.line
             pair, access = ((second, first), later) if has_moved else ((first, second), earlier)
             may_use_lds = access.decoded.spec.unit is Unit.LDS or "flat" in access.decoded.spec.traits
-            shares_cache = self._facts.workgroup_shares_cache and not may_use_lds
+            shares_cache = (self._facts.workgroup_shares_cache or self._cu_mode) and not may_use_lds
+            # On one CU of a WGP, a barrier also keeps LDS accesses in order (Mesa 26's aco_insert_waitcnt.cpp).
+            shares_cache |= self._cu_mode and pair[0].stream.space == "lds" and pair[1].stream.kind == "barrier"
             if (is_same_pass and first is second) or not self._fences.order(*pair, shares_cache=shares_cache):
                 return None
         return pair

@@ -1,7 +1,7 @@
 """Follows names through the cells of an allocated program, to a fixed point."""
 
 from ....machine.instruction import Instruction
-from ....machine.locations import EXEC, M0, Const, File, Part, Reg, Source, Temp
+from ....machine.locations import EXEC, M0, TTMP, Const, File, Part, Reg, Source, Temp
 from ....machine.machine import Machine
 from ....machine.specs import COPY, ENTRY, UNDEFINE, DstUnused
 from ...ir.program import Block, Program
@@ -56,7 +56,7 @@ class Dataflow:
 
         kinds = (*_CELLS_OF[file], "constant", "undefined")
         kept = ((cell, frozenset(filter(lasts, names))) for cell, names in state.at.items() if cell[0] in kinds)
-        return {cell: names for cell, names in kept if names and not (cell[0] == "s" and cell[1] >= 4 * M0)}
+        return {cell: names for cell, names in kept if names and not (cell[0] == "s" and cell[1] >= 4 * TTMP.start)}
 
     def _run(self, index: int, state: CheckerState, lanes_arrived: bool) -> None:
         special: list[Cell] = []  # that the original program has just copied to

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ....machine.fitting import fits
 from ....machine.instruction import Instruction
-from ....machine.locations import EXEC, M0, NULL, VCC, File, Part, Reg
+from ....machine.locations import EXEC, M0, NULL, TTMP, VCC, File, Part, Reg
 from ....machine.machine import Machine
 from ....machine.specs import COPY, Unit
 from ...ir.program import Program
@@ -38,7 +38,8 @@ class RegisterChecks:
         if old is None and len(targets) < len(new.results):
             yield Fault.OVERLAP, "a copy or spill writes SCC"
         for register in targets + sources:
-            if register not in given and not self._in_range(register, new):
+            reads_ttmp = register.file is File.SGPR and register.number in TTMP and register not in targets
+            if not (register in given or reads_ttmp or self._in_range(register, new)):
                 yield Fault.OUT_OF_RANGE, register
             alignment = 1 if register.number == NULL else 16 if register.size > 8 else 8 if register.size > 4 else 1
             if register.file is File.SGPR and new.spec.unit is not Unit.PSEUDO and register.start % alignment:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ....machine.locations import M0
+from ....machine.locations import TTMP
 from .cells import Cell, Name
 
 Contents = dict[Cell, frozenset[Name]]
@@ -25,7 +25,7 @@ class CheckerState:
     def content(self, cell: Cell) -> set[Name]:
         if cell not in self.at:
             self.at[cell] = set()
-            if cell[0] == "constant" or (cell[0] == "s" and cell[1] >= 4 * M0):
+            if cell[0] == "constant" or (cell[0] == "s" and cell[1] >= 4 * TTMP.start):
                 self._add(cell[1] if cell[0] == "constant" else cell, self.at[cell])
         return self.at[cell]
 
