@@ -7,7 +7,6 @@ from pathlib import Path
 
 from .asm.compiled_program import CompiledProgram
 from .driver.options import SOURCE_SUFFIXES, CaptureOptions
-from .machine.chips import TARGETS
 from .nir.expression import expression_shader
 from .nir.reader import parse_shader, read_shader
 from .nir.shader import Shader
@@ -67,7 +66,7 @@ def load_shader(
 
 def required_target(target: str | None, at: Location | None = None) -> str:
     if target is None:
-        raise InputError(f"{'this' if at else 'an expression'} needs --target: one of {', '.join(TARGETS)}", at)
+        raise InputError(f"{'this' if at else 'an expression'} needs --target; `egb targets` lists them", at)
     return target
 
 

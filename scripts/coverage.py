@@ -15,7 +15,7 @@ from egraph_backend.extract.problem import UNCHOSEN, Option, Problem
 from egraph_backend.extract.solvers.area_flow import extract_tree
 from egraph_backend.lang.library import shipped_library
 from egraph_backend.lang.meanings import Meanings
-from egraph_backend.machine.chips import TARGETS
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.nir.abi import Abi
 from egraph_backend.saturate.freedoms import Freedoms
@@ -76,16 +76,16 @@ def unsupported(target: str, exact: bool = True) -> set[Instance]:
 def table(missing: dict[str, set[Instance]]) -> list[str]:
     gaps: dict[tuple[str, str], list[str]] = defaultdict(list)
     for name, sizes in instances():
-        if targets := [target for target in TARGETS if (name, sizes) in missing[target]]:
-            gaps["all" if len(targets) == len(TARGETS) else ", ".join(targets), str(sizes[0])].append(name)
+        if targets := [target for target in MAIN_TARGETS if (name, sizes) in missing[target]]:
+            gaps["all" if len(targets) == len(MAIN_TARGETS) else ", ".join(targets), str(sizes[0])].append(name)
     rows = [f"| {targets} | {size} | {_listed(names)} |" for (targets, size), names in sorted(gaps.items())]
     return ["| On | Bits of the first operand | Opcodes |", "|---|---|---|", *rows]
 
 
 def page() -> str:
-    refused = {target: unsupported(target, exact=False) for target in TARGETS}
-    inexact = {target: unsupported(target) - refused[target] for target in TARGETS}
-    whole = sorted({name for name, _ in instances()} - {name for each in TARGETS for name, _ in unsupported(each)})
+    refused = {target: unsupported(target, exact=False) for target in MAIN_TARGETS}
+    inexact = {target: unsupported(target) - refused[target] for target in MAIN_TARGETS}
+    whole = sorted({name for name, _ in instances()} - {name for each in MAIN_TARGETS for name, _ in unsupported(each)})
     return "\n".join([
         _HEAD, "## Refused\n", *table(refused), _INEXACT, *table(inexact),
         "\nThese compile at their other sizes and on the other targets.\n",

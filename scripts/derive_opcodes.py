@@ -16,6 +16,7 @@ from attrs import evolve, frozen
 from egraph_backend.asm.layouts import layout_of, layouts
 from egraph_backend.lang.declarations import Definition, Parameter
 from egraph_backend.lang.library import shipped_meanings
+from egraph_backend.machine.chips import TARGETS, find_chip, matches
 from egraph_backend.support.files import DATA
 
 HEADER = """\
@@ -166,7 +167,7 @@ def dual_probe(probe: Probe, mnemonic: str) -> Probe:
     return Probe(probe.name, f"v_dual_{mnemonic[2:]}", probe.results, sources, partner="v_dual_mov_b32 v1, 0 :: ")
 
 
-def table(target: str, renamed: dict[str, str]) -> str:
+def chip_rows(target: str, renamed: dict[str, str]) -> dict[str, list[str]]:
     gfx = int(target[3:-2])
     instructions = (each for each in shipped_meanings().definitions.values() if each.kind == "instruction")
     probes: list[Probe] = []
@@ -209,6 +210,17 @@ def table(target: str, renamed: dict[str, str]) -> str:
             for extension in [each for each in ("dpp", "dpp8") if each in layouts(gfx)]:
                 listed = ",".join([*(signs if extension == "dpp" else ()), "unwritten"])
                 rows[name].append(f"vopc+{extension}:{answer.opcode}:{listed}")
+    return rows
+
+
+def table(name: str, renamed: dict[str, str]) -> str:
+    """What any of its chips has. Of those that lack the same instructions, LLVM is asked about one."""
+    chips = {tuple(chip.lacks): chip.name for chip in map(find_chip, TARGETS) if chip.opcodes == name}
+    found = {lacks: chip_rows(chip, renamed) for lacks, chip in chips.items()}
+    rows = dict(sorted(row for each in found.values() for row in each.items()))
+    for lacks, own in found.items():
+        if wrong := [each for each, row in rows.items() if own.get(each) != (None if matches(each, lacks) else row)]:
+            sys.exit(f"{chips[lacks]}: LLVM and the chip's `lacks` disagree about {', '.join(wrong)}")
     return HEADER + "".join(" ".join(row) + "\n" for row in rows.values())
 
 

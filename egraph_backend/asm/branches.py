@@ -5,10 +5,13 @@ from itertools import accumulate
 
 from attrs import define
 
+from ..codegen.finish.control import control
 from ..machine.instruction import Instruction
 from ..machine.machine import Machine
+from .encode import bytes_and_text
 
 REACH = 4 * 0x7FFF
+_BROKEN_DISTANCE = 4 * 0x3F
 
 
 @define(eq=False)
@@ -46,10 +49,17 @@ def relax_branches(items: list[Item], machine: Machine, reach: int = REACH) -> l
     while True:
         at = addresses(items)
         places = {each: at[index] for index, each in enumerate(items) if isinstance(each, Label)}
+        distances = {
+            index: places[each.target] - at[index] - 4 for index, each in enumerate(items) if isinstance(each, Branch)
+        }
+        broken = [index for index, distance in distances.items() if distance == _BROKEN_DISTANCE]
+        if broken and "branch_offset_3f" in machine.chip.hazards:
+            items = [*items[: broken[0] + 1], _control(machine, "s_nop"), *items[broken[0] + 1 :]]
+            continue
         far = [
             (at[index], each)
             for index, each in enumerate(items)
-            if isinstance(each, Branch) and abs(places[each.target] - at[index] - 4) > reach
+            if isinstance(each, Branch) and abs(distances[index]) > reach
         ]
         if not far:
             return items
@@ -62,12 +72,19 @@ def relax_branches(items: list[Item], machine: Machine, reach: int = REACH) -> l
             gap = gaps[min(bisect_left(gaps, wanted, key=at.__getitem__), len(gaps) - 1)]
             hops += 1
             branch.target = islands.setdefault(gap, {}).setdefault(branch.target, Label(f".Lhop{hops}"))
-        jump = Instruction(machine.specs["s_branch"], [], [], form=machine.specs["s_branch"].forms[0])
+        jump = control(machine, "s_branch")
+        # A new branch may come between an LDS and a VMEM access.
+        wait = [_control(machine, "s_waitcnt_vscnt")] if "rdna1_sequences" in machine.chip.hazards else []
         for gap, island in sorted(islands.items(), reverse=True):
             hops += 1
             past = Label(f".Lpast{hops}")
             onward = [each for target, hop in island.items() for each in (hop, Branch(jump, target))]
-            items = [*items[:gap], Branch(jump, past), *onward, past, *items[gap:]]
+            items = [*items[:gap], *wait, Branch(jump, past), *onward, past, *items[gap:]]
+
+
+def _control(machine: Machine, name: str) -> Fragment:
+    instruction = control(machine, name)
+    return Fragment(instruction, 4, bytes_and_text(instruction, machine, 0))
 
 
 def _gaps(items: list[Item]) -> list[int]:

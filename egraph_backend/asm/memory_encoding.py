@@ -127,7 +127,7 @@ def decode(spec: Spec, words: BitFields, machine: Machine) -> Instruction:
     for slot in form.results if returns else ():
         code = fields["data" if format == "mubuf" else "dst"] + (0 if format == "smem" else FIRST_VGPR)
         target = read_register(code, slot.size, machine).part(slot.offset, slot.size)
-        results = [Result(target, DstUnused.KEEP if slot.unused_modes else DstUnused.ANY)]
+        results = [Result(target, DstUnused.KEEP if DstUnused.KEEP in slot.unused_modes else DstUnused.ANY)]
     offsets = {"offset0": offset & 0xFF, "offset1": offset >> 8} if "pair" in spec.traits else {"offset": offset}
     immediate = {name: fields.get(name, 0) for name in (*_CACHE_FIELDS, "addr64")} | offsets
     return Instruction(spec, results, operands, {name: value for name, value in immediate.items() if value}, form)

@@ -29,11 +29,11 @@ class _Seconds(click.FloatRange):
 
 
 def _known_targets(_context: click.Context, _parameter: click.Parameter, given: Any) -> Any:
-    from ..machine.chips import find_chip
+    from ..machine.chips import target_name
 
-    for target in [given] if isinstance(given, str) else given or ():
-        find_chip(target)
-    return given
+    if isinstance(given, tuple):
+        return tuple(dict.fromkeys(map(target_name, given)))
+    return None if given is None else target_name(given)
 
 
 def _spec(_context: click.Context, _parameter: click.Parameter, texts: Sequence[str]) -> dict[int, int | float]:
@@ -53,7 +53,7 @@ def _number(text: str) -> int | float:
 
 PATH = click.Path(path_type=Path)
 SECONDS = _Seconds(0, 1e6, min_open=True)
-TARGET_NAMES = "gfx704, gfx803, gfx900, gfx1030, gfx1100, gfx1200 or gfx1201"
+TARGET_NAMES = "A chip of `egb targets`, such as gfx1030 or vangogh"
 jobs_option = click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Use this many processes.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 mesa_option = click.option("--mesa", metavar="DIR", help="Where Mesa 25.0 is unpacked [EGB_MESA, or the system's].")

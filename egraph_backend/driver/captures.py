@@ -48,7 +48,7 @@ def capture_shader(
 ) -> Capture:
     """Has RADV compile a compute shader in GLSL (.comp, .glsl) or SPIR-V (.spv)."""
     source, at, options = Path(path), Location(os.fspath(path)), options or CaptureOptions()
-    find_chip(target)
+    target = find_chip(target).name
     if source.suffix not in SOURCE_SUFFIXES:
         raise InputError("a capture takes a compute shader in GLSL (.comp, .glsl) or SPIR-V (.spv)", at)
     spirv = compile_glsl(source, options) if source.suffix in GLSL_SUFFIXES else read_bytes(source)

@@ -25,6 +25,10 @@ class Settings:
     flush16: bool = False  # for 16 and for 64 bits, as in the MODE register
     rtz32: bool | Rounding = False  # round toward zero, not to nearest even
     rtz16: bool | Rounding = False
+    # What differs within a generation.
+    dot_product: bool = True  # it has v_dot4_u32_u8 and its kin
+    fast_fma: bool = True
+    fused_mix: bool = True  # it has v_fma_mix_f32
 
 
 class SizeError(InputError):

@@ -1,16 +1,18 @@
 """What one chip has, from target/chips.toml and its generation in target/generations.toml."""
 
+import fnmatch
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, NamedTuple
 
 from attrs import field, fields_dict, frozen
 
-from ..support.errors import InputError, Location
+from ..lang.meanings import Settings
+from ..support.errors import InputError, Location, UnsupportedError, suggestion
 from ..support.files import DATA, read_text
 from .memory_model import MemoryModel
+from .opcodes import Row, opcode_table
 
 
 class RegisterFile(NamedTuple):
@@ -47,7 +49,11 @@ class Checked(NamedTuple):
 class Chip:
     name: str  # LLVM's
     family: str  # Mesa's
+    aliases: Sequence[str] = ()
+    main: bool = False  # it stands for its generation in the fuzzer, the tests and the published figures
     opcodes: str  # the name of its table
+    lacks: Sequence[str] = ()  # patterns for the instructions that only other chips of that table have
+    costs: Mapping[str, Mapping[str, int]] = field(factory=dict)  # where they differ from target/costs.toml
     generation: str
     gfx: int  # for the rule language, and to look things up in target/. Python asks for features
     features: Mapping[str, bool]  # all that there are, hazards too
@@ -97,6 +103,26 @@ class Chip:
 
     def has(self, feature: str) -> bool:
         return self.features[feature]
+
+    @property
+    def instructions(self) -> Mapping[str, Row]:
+        return _rows(self.opcodes, tuple(self.lacks))
+
+    def settings(self, wave_size: int) -> Settings:
+        """What the rules see of it, in the default float mode."""
+        return Settings(
+            self.gfx,
+            wave_size,
+            dot_product="v_dot4_u32_u8" in self.instructions,
+            fast_fma=self.has("fast_fma"),
+            fused_mix="v_fma_mix_f32" in self.instructions,
+        )
+
+    def shares_nir_with(self, other: "Chip") -> bool:
+        """RADV lowers a compute shader and lays out its arguments by these alone (ac_nir.c, radv_shader_args.c)."""
+        ours, theirs = self.settings(64), other.settings(64)
+        is_alike = ours.dot_product == theirs.dot_product and ours.fused_mix == theirs.fused_mix
+        return is_alike and self.generation == other.generation
 
     @property
     def counters(self) -> Mapping[str, int]:
@@ -151,14 +177,38 @@ def target_table(name: str) -> dict[str, Any]:
     return tomllib.loads(read_text(DATA / f"target/{name}.toml"))
 
 
+@cache
+def _rows(table: str, lacks: tuple[str, ...]) -> Mapping[str, Row]:
+    rows = opcode_table(table)
+    lacking = {name for pattern in lacks for name in fnmatch.filter(rows, pattern)}
+    return {name: row for name, row in rows.items() if name not in lacking}
+
+
 TARGETS = tuple(target_table("chips"))
+MAIN_TARGETS = tuple(name for name, chip in target_table("chips").items() if chip.get("main"))
+TARGET_NAMES: Mapping[str, str] = {  # every name of a chip -> LLVM's
+    name: target
+    for target, chip in reversed(target_table("chips").items())
+    for name in (target, chip["family"], *chip.get("aliases", ()))
+}
 _TABLES = {"memory": MemoryModel, "checked": Checked, "vgpr_file": RegisterFile, "sgpr_file": RegisterFile}
 
 
 def find_chip(target: str, at: Location | None = None) -> Chip:
-    if target not in TARGETS:
-        raise InputError(f"{target!r} is not a supported target; the targets are {', '.join(TARGETS)}", at)
-    return _real_chip(target)
+    """By LLVM's name or Mesa's, in any case."""
+    name = str(target).lower()
+    if name in TARGET_NAMES:
+        return _real_chip(TARGET_NAMES[name])
+    for kind, refused in target_table("unsupported").items():
+        if name in refused["names"]:
+            raise UnsupportedError(f"{target!r} is a {kind} chip, which is not supported: {refused['reason']}", at)
+    hint = suggestion(name, TARGET_NAMES) or "."
+    raise InputError(f"{target!r} is not a supported target{hint} `egb targets` lists them", at)
+
+
+def target_name(target: str) -> str:
+    """LLVM's, which all results carry."""
+    return find_chip(target).name
 
 
 @cache
@@ -169,17 +219,26 @@ def _real_chip(target: str) -> Chip:
 def changed_chip(target: str, changes: Mapping[str, Any]) -> Chip:
     """`changes` has settings, and features with true or false."""
     own, generations, known = target_table("chips")[target], target_table("generations"), target_table("features")
-    shared = generations[own["generation"]]
+    shared = _generation(own["generation"])
     listed = {kind: [*shared[kind], *own.get(kind, ())] for kind in known}
     features = {name: name in listed[kind] for kind in known for name in known[kind]}
     if unknown := ({*listed["features"], *listed["hazards"]} | changes.keys() - fields_dict(Chip)) - features.keys():
         raise InputError(f"a machine has no setting `{min(unknown)}`")
-    settings = {"name": target, "opcodes": target} | generations["defaults"] | shared | own
+    settings = {"name": target} | generations["defaults"] | shared | own
     settings |= {"features": features, "hazards": listed["hazards"]}
     for name, value in changes.items():
         (features if name in features else settings)[name] = value
     return Chip(**settings | {name: kind(**settings[name]) for name, kind in _TABLES.items() if name in settings})
 
 
+def _generation(name: str) -> dict[str, Any]:
+    own = dict(target_table("generations")[name])
+    if "like" not in own:
+        return own
+    model, without = _generation(own.pop("like")), own.pop("without_features", ())
+    kept = [each for each in model["features"] if each not in without]
+    return model | own | {"features": [*kept, *own.get("features", ())]}
+
+
 def matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+    return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)

@@ -10,9 +10,9 @@ from attrs import field, frozen
 from ..lang.declarations import Definition
 from ..lang.library import Library, shipped_meanings
 from ..support.errors import InputError
-from .chips import Chip, changed_chip, find_chip, matches, target_table
+from .chips import TARGETS, Chip, changed_chip, find_chip, matches, target_name, target_table
 from .machine import Machine
-from .opcodes import Encoding, Row, opcode_table
+from .opcodes import Encoding, Row
 from .plain_forms import memory_forms, scalar_form
 from .specs import Form, Spec, Unit
 from .vector_forms import vector_form
@@ -36,15 +36,25 @@ def _load_machine(name: str, wave_size: int) -> Machine:
 
 def load_machine(name: str, wave_size: int = 64) -> Machine:
     """The same arguments give the same object."""
-    return _load_machine(name, wave_size)
+    return _load_machine(target_name(name), wave_size)
+
+
+def distinct_machines() -> list[Machine]:
+    """Every real machine has the settings and the instructions of one of these, and so uses the same rules."""
+    kinds = {
+        (chip.settings(wave_size), chip.opcodes, *chip.lacks): (chip.name, wave_size)
+        for chip in sorted(map(find_chip, TARGETS), key=lambda chip: chip.main)
+        for wave_size in chip.wave_sizes
+    }
+    return [load_machine(*each) for each in kinds.values()]
 
 
 def imagine_machine(name: str, wave_size: int, changes: WhatIf) -> Machine:
-    chip = changed_chip(find_chip(name).name, changes.settings)
+    chip = changed_chip(target_name(name), changes.settings)
     if wave_size not in chip.wave_sizes:
         raise InputError(f"{name} has no wave size {wave_size}")
     library = changes.library or shipped_meanings()
-    rows = dict(opcode_table(chip.opcodes))
+    rows = dict(chip.instructions)
     for added, model in changes.added.items():
         if added not in library.definitions or library.definitions[added].kind != "instruction":
             raise InputError(f"the instruction `{added}` has no definition")
@@ -52,7 +62,7 @@ def imagine_machine(name: str, wave_size: int, changes: WhatIf) -> Machine:
             raise InputError(f"{name} has no instruction `{model}`")
         rows[added] = Row(added, rows[model].columns, has_opcodes=False)
     specs = _Specs(library.definitions.values(), rows, chip, wave_size, changes)
-    return Machine(name, wave_size, specs, chip.sgprs, chip.vgprs, chip, rows)
+    return Machine(chip.name, wave_size, specs, chip.sgprs, chip.vgprs, chip, rows)
 
 
 def _preset(name: str) -> Mapping[str, int]:
@@ -102,9 +112,12 @@ class _Specs(Mapping[str, Spec]):
         dual = next((each for each in forms if each.encoding == "vopd" and self._wave_size == 32), None)
         single = sorted((each for each in forms if each.encoding != "vopd"), key=lambda each: each.size)
         timed_as = self._timed_as.get(definition.name, definition.name)
-        cost = next(each for each in target_table("costs").values() if re.match(each["pattern"], timed_as))
+        kind, cost = next(each for each in target_table("costs").items() if re.match(each[1]["pattern"], timed_as))
         latency = [cycles for since, cycles in cost["latency"].items() if int(since) <= self._chip.gfx][-1]
-        return Spec(definition.name, row.mnemonic, unit, definition, tuple(single), cost["cycles"], latency, dual)
+        timing = self._chip.costs.get(kind) or {"cycles": cost["cycles"], "latency": latency}
+        return Spec(
+            definition.name, row.mnemonic, unit, definition, tuple(single), timing["cycles"], timing["latency"], dual
+        )
 
     def _forms(self, definition: Definition, unit: Unit, encoding: Encoding) -> Iterable[Form]:
         if unit is Unit.VALU:

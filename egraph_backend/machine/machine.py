@@ -15,7 +15,7 @@ from .specs import SourceSlot, Spec
 
 _LDS_SIZE = 0x10000  # of one CU
 _MOST_WORKGROUPS = 16  # on one CU, if each has several waves
-_VCC_SGPRS = 2
+_VCC_SGPRS = _XNACK_SGPRS = 2
 
 
 class RegisterCounts(NamedTuple):
@@ -122,7 +122,8 @@ class Machine:
 
     def extra_sgprs(self, scratch: bool) -> int:
         """Before GFX10, the special registers are the last of those that a wave is given."""
-        return _VCC_SGPRS + self.chip.flat_scratch_sgprs * scratch
+        xnack_mask = _XNACK_SGPRS if "xnack_replay" in self.chip.hazards else 0
+        return _VCC_SGPRS + max(xnack_mask, self.chip.flat_scratch_sgprs * scratch)
 
     @property
     def _cus(self) -> int:

@@ -41,9 +41,10 @@ def memory_forms(definition: Definition, encoding: Encoding, chip: Chip) -> Iter
     traits, format = definition.traits, encoding.format
     offset = 2 if "high_half" in traits else 0
     sources = tuple(_memory_source(each, offset) for each in definition.parameters)
+    other_half = DstUnused.ANY if chip.has("sram_ecc") else DstUnused.KEEP
     results = tuple(
         ResultSlot(
-            unused_modes=frozenset([DstUnused.KEEP] if each.size == 16 else []),
+            unused_modes=frozenset([other_half] if each.size == 16 else []),
             tied=_ATOMIC_DATA if format == "mubuf" and "atomic" in traits else None,
             file=File.SGPR if format == "smem" else File.VGPR,
             size=int(each.size) // 8,
@@ -55,6 +56,8 @@ def memory_forms(definition: Definition, encoding: Encoding, chip: Chip) -> Iter
     is_long = format in ("mubuf", "flat") and chip.has("vbuffer")
     size = 4 if format == "smem" and chip.has("smrd") else 12 if is_long else 8
     form = Form(format, encoding.opcode, size, sources, results)
+    if any(DstUnused.ANY in each.unused_modes for each in results):  # then the load of a whole register is as good
+        form = evolve(form, avoided=True)
     if not (sources or results):
         yield evolve(form, flags=("scope",)) if is_long else form
         return

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from attrs import frozen
+from attrs import evolve, field, frozen
 
 from ..lang.meanings import Settings
 from ..lang.primitives import Rounding
-from ..machine.chips import Chip, find_chip
+from ..machine.chips import Chip, find_chip, target_name
 from ..machine.locations import TTMP
 
 DEFAULT_ADDRESS32_HI = 0xFFFF8000  # the upper half of 32-bit pointers
@@ -64,7 +64,7 @@ class Guess:
 
 @frozen
 class Abi:
-    target: str
+    target: str = field(converter=target_name)
     wave_size: int
     arguments: tuple[Argument, ...]  # the `base` of load_scalar_arg_amd and load_vector_arg_amd indexes this
     float_mode: int = 192  # the MODE register
@@ -99,9 +99,8 @@ class Abi:
         """MODE has two bits each for the rounding of f32 and of f16/f64, then for their denormals."""
         round32, round16, denormals32, denormals16 = (self.float_mode >> shift & 3 for shift in (0, 2, 4, 6))
         rounding = (False, Rounding.UP, Rounding.DOWN, True)
-        return Settings(
-            self.chip.gfx, self.wave_size, not denormals32, not denormals16, rounding[round32], rounding[round16]
-        )
+        flushing = evolve(self.chip.settings(self.wave_size), flush32=not denormals32, flush16=not denormals16)
+        return evolve(flushing, rtz32=rounding[round32], rtz16=rounding[round16])
 
 
 @frozen

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from ..machine.chips import TARGETS, find_chip
+from ..machine.chips import find_chip, target_name
 from ..machine.memory_model import Space
 from ..support.errors import InputError, Location, UnsupportedError
 from ..support.files import read_text
@@ -40,7 +40,7 @@ def parse_shader(
 ) -> Shader:
     """`index` picks one of several compute shaders in a log, counting from 1."""
     if target is not None:
-        find_chip(target)
+        target = target_name(target)
     text = _COLOUR.sub("", text).removeprefix("\ufeff").replace("\xa0", " ")
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     header = _choose(find_headers(lines, file), index, file)
@@ -51,9 +51,10 @@ def parse_shader(
 
         stated = parse_abi_file(abi_json, str(abi_path(file)), float_mode(header.float_controls))
         _check_same_shader(header, body, stated, target)
+        stated = evolve(stated, abi=evolve(stated.abi, target=target or stated.abi.target))
     elif target is None:
-        cause = f"there is no {abi_path(file).name} beside it to give the target; name one of {', '.join(TARGETS)}"
-        raise InputError(f"{cause} with --target", Location(file))
+        cause = f"there is no {abi_path(file).name} beside it to give the target; name one with --target"
+        raise InputError(f"{cause} (`egb targets` lists them)", Location(file))
     else:
         stated = AbiFile(default_abi(header, body, target), None, None)
     if header.wave_size not in (None, stated.abi.wave_size):
@@ -97,7 +98,7 @@ def _choose(headers: list[Header], index: int | None, file: str) -> Header:
 
 def _check_same_shader(header: Header, body: Body, stated: AbiFile, target: str | None) -> None:
     abi, abi_name = stated.abi, abi_path(header.file).name
-    if target not in (None, abi.target):
+    if target and not abi.chip.shares_nir_with(find_chip(target)):
         cause = f"it is for {abi.target}, not {target}; NIR is lowered for one target, so capture it for {target}"
         raise InputError(cause, Location(str(abi_path(header.file))))
     pairs: dict[str, tuple[object, object]] = {

@@ -1,19 +1,18 @@
-"""Every distinct claim that a rule makes: at each size, on each generation that has its instructions, in each mode."""
+"""Every distinct claim that a rule makes: at each size, on each chip that has its instructions, in each mode."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import product
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from ..lang.declarations import Rule
 from ..lang.instances import Instance, instances
 from ..lang.library import Library
 from ..lang.meanings import Meanings, Settings
 from ..lang.terms import MAX_DEPTH, MAX_TERMS, is_within_limits
-from ..machine.chips import TARGETS
-from ..machine.loading import load_machine
+from ..machine.loading import distinct_machines
 from ..machine.machine import Machine
 from ..support.errors import InputError
 from .claims import Claim, claim_of
@@ -75,28 +74,35 @@ def _sized(rule: Rule, meanings: Meanings) -> list[Instance]:
 
 @cache
 def every_settings() -> list[Settings]:
-    generations = sorted(_machines(), key=lambda key: (key[0] != Settings().gfx, -key[0], -key[1]))
+    chips = sorted(
+        _machines(), key=lambda each: (each.gfx != Settings().gfx, -each.gfx, -each.wave, each != Settings())
+    )
     return [
-        Settings(gfx, wave, flush32, flush16, rtz32, rtz16)
+        evolve(chip, flush32=flush32, flush16=flush16, rtz32=rtz32, rtz16=rtz16)
         for rtz32, rtz16, flush16, flush32 in product((False, True), (False, True), (False, True), (True, False))
-        for gfx, wave in generations
+        for chip in chips
     ]
 
 
-def machine_for(settings: Settings) -> Machine:
-    return _machines()[settings.gfx, settings.wave]
+@cache
+def machines_with(settings: Settings) -> list[Machine]:
+    """They differ in their instructions."""
+    return _machines()[evolve(settings, flush32=True, flush16=False, rtz32=False, rtz16=False)]
 
 
 @cache
-def _machines() -> dict[tuple[int, int], Machine]:
-    machines = (load_machine(name, wave) for name in TARGETS for wave in load_machine(name).chip.wave_sizes)
-    return {(machine.chip.gfx, machine.wave_size): machine for machine in machines}
+def _machines() -> dict[Settings, list[Machine]]:
+    found: dict[Settings, list[Machine]] = {}
+    for machine in sorted(distinct_machines(), key=lambda each: not each.chip.main):
+        found.setdefault(machine.chip.settings(machine.wave_size), []).append(machine)
+    return found
 
 
 def _can_fire(instance: Instance, settings: Settings, imagined: Sequence[str]) -> bool:
     needed = [function.name for function in instance.functions if function.definition.kind == "instruction"]
-    specs = machine_for(settings).specs
-    return not _is_contradictory(instance) and all(name in specs or name in imagined for name in needed)
+    return not _is_contradictory(instance) and any(
+        all(name in machine.specs or name in imagined for name in needed) for machine in machines_with(settings)
+    )
 
 
 def _is_contradictory(instance: Instance) -> bool:

@@ -17,10 +17,9 @@ from ..lang.declarations import Parameter, Rule
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings, SizeError
 from ..lang.terms import Function
-from ..machine.chips import TARGETS
 from ..machine.instruction import Extend, Operand
 from ..machine.legality import narrowed
-from ..machine.loading import load_machine
+from ..machine.loading import distinct_machines, load_machine
 from ..machine.locations import Const, File, Part, Reg, Temp, vgpr
 from ..machine.machine import Machine
 from ..machine.modifiers import operand_modifiers, result_modifiers
@@ -49,7 +48,7 @@ def modifier_rules() -> Iterator[Rule]:
     yield from derived_rules("operand-modifiers", [*dict.fromkeys(extraction.operands())], definitions["neg"])
     yield from derived_rules("result-modifiers", [*dict.fromkeys(extraction.results())], definitions["clamp"])
     claims: dict[str, dict[str, None]] = {}
-    for machine in map(load_machine, TARGETS):
+    for machine in (each for each in distinct_machines() if each.wave_size == 64):
         for name in machine.specs:
             traits = definitions[name].traits
             if ("also" in traits and ("valu" in traits or "salu" in traits)) or name in (*_REORDERED, "s_mov_b64"):

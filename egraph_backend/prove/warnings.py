@@ -19,7 +19,7 @@ from ..saturate.queries import query_of, shape, side_conditions
 from ..saturate.rulebook import RuleBook, opcodes_on_left
 from ..saturate.saturation import Budget, Stop, saturate
 from ..support.errors import InputError, UnsupportedError
-from .coverage import Case, machine_for
+from .coverage import Case, machines_with
 from .testing import Tester
 
 _MOST_RENAMINGS = 120
@@ -97,7 +97,7 @@ def _grows(meanings: Meanings, case: Case, values: Mapping[str, int]) -> bool:
     )
     if not left or not left <= right:
         return False
-    book = RuleBook([evolve(instance.rule, kind="rule")], meanings, machine_for(case.settings), Freedoms())
+    book = RuleBook([evolve(instance.rule, kind="rule")], meanings, machines_with(case.settings)[0], Freedoms())
     graph = EGraph(book.facts)
 
     def add(depth: int) -> int:

@@ -1,10 +1,10 @@
 import pytest
 
-from egraph_backend import TARGETS
 from egraph_backend.asm.assemble import assemble
 from egraph_backend.asm.decode import decode
 from egraph_backend.asm.encode import text_of
 from egraph_backend.codegen.ir.program import Block, Program
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.fitting import EncodingError, choose_encoding
 from egraph_backend.machine.instruction import Instruction, Result
 from egraph_backend.machine.loading import load_machine
@@ -59,7 +59,7 @@ def test_a_loop_with_constant_data():
     assert decode(assembled.code[:24], machine)[16].fields == {"target": 12}
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_llvm_makes_the_same_bytes_of_the_text(target, llvm_mc, tmp_path):
     machine = load_machine(target)
     blocks = ["s_cbranch_execz target=2"], ["v0 = v_mov_b32 1000", "s_cbranch_vccnz vcc target=0"], ["s_endpgm"]
@@ -102,3 +102,12 @@ def test_far_branches_hop_and_leave_clauses_whole(llvm_mc, tmp_path):
         if code[at].spec.name == "s_clause"
         for index in range(32)
     )
+
+
+@pytest.mark.parametrize(("target", "offsets"), [("gfx1010", [0x40, 0x40]), ("gfx1030", [0x3E, 0x3F])])
+def test_rdna1_has_no_branch_over_0x3f_words(target, offsets):
+    """The NOP after the second branch makes the first one a word longer."""
+    machine, move = load_machine(target), "s0 = s_mov_b32 0"
+    blocks = ["s_cbranch_execz target=2"], ["s_cbranch_execz target=3", *[move] * 0x3D], [move] * 2, ["s_endpgm"]
+    code = decode(assemble(program_of(machine, *blocks), machine).code, machine)
+    assert [(each.fields["target"] - at - 4) // 4 for at, each in code.items() if "target" in each.fields] == offsets

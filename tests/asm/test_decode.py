@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from egraph_backend import TARGETS
 from egraph_backend.asm.decode import decode, decode_at
 from egraph_backend.asm.encode import bytes_and_text, encode
 from egraph_backend.asm.layouts import layouts
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.instruction import Extend
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import Const
@@ -16,7 +16,7 @@ from egraph_backend.support.errors import InputError
 from tests.helpers.instructions import plainest
 from tests.helpers.llvm import assemble_lines
 
-MACHINES = [(name, 64) for name in TARGETS] + [("gfx1100", 32)]
+MACHINES = [(name, 64) for name in MAIN_TARGETS] + [("gfx1100", 32)]
 STRIDE = int(os.environ.get("CORPUS_STRIDE", "12"))  # 1 takes every shader
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "1000"))
 
@@ -53,7 +53,7 @@ def has_no_text(instruction):
     )
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_acos_code_decodes_encodes_and_assembles(target, shared, llvm_mc):
     found = {}
     for path in sorted((shared / "corpus" / target).glob("*.aco.bin"))[::STRIDE]:

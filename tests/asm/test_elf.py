@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from egraph_backend import TARGETS
 from egraph_backend.asm.compiled_program import CompiledProgram
 from egraph_backend.asm.driver import driver_settings
 from egraph_backend.asm.elf import elf_object
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.nir.abi import Abi, Argument
 from egraph_backend.nir.abi_file import parse_abi_file
@@ -22,7 +22,7 @@ def output(*command):
     return done.stdout
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_llvm_reads_the_object(target, llvm_mc, tmp_path):
     machine, path = load_machine(target), tmp_path / "shader.o"
     abi = Abi(target, 64, (Argument("ring_offsets", "s", 0, 2), Argument("workgroup_id.x", "s", 2, 1)), user_sgprs=2)
@@ -44,7 +44,7 @@ def test_llvm_reads_the_object(target, llvm_mc, tmp_path):
         assert re.search(r"<main>:\s+s_endpgm", output("llvm-objdump-22", "-d", path))
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_the_settings_are_radvs_for_the_same_use(target, shared):
     for path in [*(shared / "corpus" / target).glob("*.json"), *shared.glob(f"cases/launches/*/{target}.json")]:
         described, abi = json.loads(path.read_text()), parse_abi_file(path.read_text(), str(path)).abi

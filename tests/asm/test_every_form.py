@@ -5,9 +5,9 @@ from random import Random
 
 import pytest
 
-from egraph_backend import TARGETS
 from egraph_backend.asm.decode import decode_at
 from egraph_backend.asm.encode import bytes_and_text
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.instruction import Extend
 from egraph_backend.machine.legality import encoded_size, narrowed
 from egraph_backend.machine.loading import load_machine
@@ -16,7 +16,7 @@ from egraph_backend.machine.specs import DstUnused
 from tests.helpers.instructions import plainest, variations
 from tests.helpers.llvm import assemble_lines
 
-MACHINES = [(name, 64) for name in TARGETS] + [("gfx1030", 32), ("gfx1100", 32), ("gfx1201", 32)]
+MACHINES = [(name, 64) for name in MAIN_TARGETS] + [("gfx1030", 32), ("gfx1100", 32), ("gfx1201", 32)]
 TRIES = int(os.environ.get("FORM_TRIES", "3"))  # for each form; raise it for a deeper run
 
 

@@ -50,7 +50,7 @@ def test_standard_input_is_like_a_file_with_no_abi():
         (["-", "--target", "gfx900"], b"", "<stdin>:1: there is no NIR here"),
         (["-", "--target", "gfx900"], b"#version 450\n", "<stdin>: standard input takes NIR"),
         (["-e", "ineg(a)"], None, "egb: an expression needs --target"),
-        (["-e", "ineg(a)", "--target", "gfx1201"], None, "egb: 'gfx1201' is not a supported target"),
+        (["-e", "ineg(a)", "--target", "gfx1300"], None, "egb: 'gfx1300' is not a supported target"),
         (["absent.nir"], None, "absent.nir: cannot read it"),
         (["blur.frag", "--target", "gfx900"], None, "blur.frag: only compute shaders are supported"),
         (["blur.comp"], None, "blur.comp: this needs --target"),

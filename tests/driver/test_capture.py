@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from egraph_backend import TARGETS, CaptureOptions, ToolError, capture_shader, compile_shader
+from egraph_backend import CaptureOptions, ToolError, capture_shader, compile_shader
 from egraph_backend.driver.binary import check_listing, read_binary
 from egraph_backend.driver.glsl import compile_glsl
 from egraph_backend.driver.radv import Radv
+from egraph_backend.machine.chips import MAIN_TARGETS
 from tests.helpers.commands import EXAMPLES, copy_example, egb, refusal
 
 SCALE = EXAMPLES / "scale.comp"
@@ -40,7 +41,7 @@ def test_the_example_is_what_its_source_gives(radv):
     assert "s_endpgm" in Path("scale.aco.s").read_text()
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_the_example_computes_what_its_source_says(radv, target):
     """Both our code and ACO's, which holds the ABI file to what ACO took it to be."""
     assert egb("capture", SCALE, "--target", target).exit_code == 0
@@ -52,9 +53,9 @@ def test_the_example_computes_what_its_source_says(radv, target):
         assert Path(folder, "result.bin").read_bytes() == expected
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_captures_equal_the_corpus(radv, shared, target):
-    for file in sorted(shared.glob(f"corpus/{target}/*.nir"))[TARGETS.index(target) :: 40]:
+    for file in sorted(shared.glob(f"corpus/{target}/*.nir"))[MAIN_TARGETS.index(target) :: 40]:
         captured = capture_shader(shared / "corpus" / "spirv" / f"{file.stem}.spv", target=target)
         assert (captured.nir, captured.aco_code) == (file.read_text(), file.with_suffix(".aco.bin").read_bytes())
         ours, theirs = json.loads(captured.abi), json.loads(file.with_suffix(".json").read_text())

@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from egraph_backend import TARGETS
 from egraph_backend.emulate.executable import Executable
 from egraph_backend.emulate.run import run_wave
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import VCC, sgpr, vgpr
 from tests.helpers.assembly import run
@@ -18,7 +18,7 @@ END = bytes.fromhex("000081bf")
 
 def prepare(path):
     described = json.loads(path.with_name(path.name.replace(".aco.bin", ".json")).read_text())
-    if described["target"] not in TARGETS:
+    if described["target"] not in MAIN_TARGETS:
         return 0
     executable = Executable(path.read_bytes(), load_machine(described["target"], described["wave_size"]))
     return sum(len(executable._prepare(block, 192)) for block in executable.cfg.blocks.values())

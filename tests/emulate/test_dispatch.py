@@ -9,7 +9,7 @@ from egraph_backend.emulate.run import emulate
 from egraph_backend.launch.description import Buffer, Launch, read_launch
 from egraph_backend.launch.dispatch import Dispatch
 from egraph_backend.launch.errors import Fault, OutOfSteps
-from egraph_backend.machine.chips import TARGETS
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.nir.abi import Abi, Argument, Binding
 from egraph_backend.nir.reader import read_shader
 from egraph_backend.nir.shader import Shader
@@ -105,7 +105,7 @@ def test_a_load_past_a_table_of_the_driver(name, load, message):
         emulate(dispatch, assemble(f"s_mov_b32 s1, 0xffff8000; {load}", "gfx900"))
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 @pytest.mark.parametrize("name", ["atomics", "bytes", "f16_halves", "phi_swaps", "scratch_array", "subgroup_quads"])
 def test_code_from_aco_gives_what_lavapipe_gave(shared, name, target):
     case = shared / "cases/launches" / name

@@ -7,7 +7,6 @@ import pytest
 from attrs import evolve
 
 from egraph_backend import (
-    TARGETS,
     Compiler,
     InputError,
     Options,
@@ -21,6 +20,7 @@ from egraph_backend.check.results import Verdict
 from egraph_backend.extract.costs import Candidate
 from egraph_backend.extract.models import MODELS, cost_model
 from egraph_backend.lang.library import shipped_library
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.nir.builder import ShaderBuilder
 from egraph_backend.support.files import TextFile
 from tests.helpers.commands import egb, refusal
@@ -177,7 +177,7 @@ EXPRESSIONS = (
 )
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_random_costs_change_the_code_but_not_its_results(target):
     rng = random.Random(target)
     shaders = [
@@ -194,7 +194,7 @@ def test_random_costs_change_the_code_but_not_its_results(target):
 
 @pytest.mark.parametrize("name", ["bytes", "boolean_phis"])
 def test_random_costs_on_whole_shaders(shared, name):
-    shader = load_shader(shared / f"cases/launches/{name}/{random.Random(name).choice(TARGETS[2:])}.nir")
+    shader = load_shader(shared / f"cases/launches/{name}/{random.Random(name).choice(MAIN_TARGETS[2:])}.nir")
     compiler = Compiler(Options(cost=RandomCosts(name), exact=True, verify=True))
     result = check_compiler(shader, compiler, CheckOptions(exact=True))
     assert result.verdict is Verdict.AGREES, result

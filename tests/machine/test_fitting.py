@@ -2,7 +2,6 @@
 
 import pytest
 
-from egraph_backend import TARGETS
 from egraph_backend.asm.encode import text_of
 from egraph_backend.machine.fitting import fits, shortest, shortest_size
 from egraph_backend.machine.instruction import Instruction, Operand, Result
@@ -10,7 +9,7 @@ from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import File, Temp
 from tests.helpers.instructions import instruction
 
-TARGET = dict(zip((7, 8, 9, 10, 11), TARGETS, strict=True))
+TARGET = {7: "gfx704", 8: "gfx803", 9: "gfx900", 10: "gfx1030", 11: "gfx1100"}
 SDWA = "dst_sel:{} dst_unused:UNUSED_{} src0_sel:{} src1_sel:{}".format
 
 CASES = {

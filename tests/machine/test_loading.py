@@ -3,15 +3,17 @@ import sys
 
 import pytest
 
-from egraph_backend import TARGETS
 from egraph_backend.asm.encode import encode, text_of
 from egraph_backend.lang.library import shipped_meanings
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.fitting import choose_encoding, fits
-from egraph_backend.machine.loading import WhatIf, imagine_machine, load_machine
+from egraph_backend.machine.loading import WhatIf, distinct_machines, imagine_machine, load_machine
 from egraph_backend.machine.locations import Const
 from egraph_backend.support.errors import InputError, UnsupportedError
 from egraph_backend.support.files import DATA
 from tests.helpers.instructions import instruction
+
+GFX7_TO_11 = ("gfx704", "gfx803", "gfx900", "gfx1030", "gfx1100")
 
 
 def test_the_opcode_tables_are_what_llvm_gives(llvm_mc):
@@ -20,7 +22,7 @@ def test_the_opcode_tables_are_what_llvm_gives(llvm_mc):
 
 def test_every_instruction_is_on_some_target():
     defined = {name for name, each in shipped_meanings().definitions.items() if each.kind == "instruction"}
-    assert defined == {name for target in TARGETS for name in load_machine(target).specs}
+    assert defined == {name for machine in distinct_machines() for name in machine.specs}
 
 
 @pytest.mark.parametrize(
@@ -34,7 +36,7 @@ def test_every_instruction_is_on_some_target():
     ],
 )
 def test_what_each_generation_calls_it(name, mnemonics):
-    specs = [load_machine(target).specs.get(name) for target in TARGETS]
+    specs = [load_machine(target).specs.get(name) for target in GFX7_TO_11]
     assert " ".join(spec.mnemonic if spec else "-" for spec in specs) == mnemonics
 
 
@@ -42,7 +44,7 @@ def test_costs():
     specs = load_machine("gfx1030").specs
     names = "v_add_f32", "v_mul_u32_u24", "v_lshlrev_b64", "v_mul_lo_u32", "v_mad_u64_u32", "v_rcp_f32", "v_rcp_f64"
     assert [specs[name].cycles for name in names] == [1, 1, 2, 4, 4, 4, 16]
-    assert [load_machine(target).specs["v_add_f32"].latency for target in TARGETS] == [4, 4, 4, 5, 5]
+    assert [load_machine(target).specs["v_add_f32"].latency for target in GFX7_TO_11] == [4, 4, 4, 5, 5]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +95,7 @@ def test_the_register_limit_is_the_most_that_starts(target, wave_size, workgroup
     assert machine.waves(*limits, 0, workgroup_size, shared_vgprs=shared_vgprs, scratch=True)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_a_budget_is_the_most_that_keeps_the_waves(target):
     machine = load_machine(target)
     for waves in range(1, machine.most_waves + 1):
@@ -137,7 +139,7 @@ def test_inline_constants(constant, kind, inline):
 
 
 def test_one_over_two_pi_is_inline_from_gfx8():
-    assert [load_machine(target).is_inline(Const(0x3E22F983, 4)) for target in TARGETS[:2]] == [False, True]
+    assert [load_machine(target).is_inline(Const(0x3E22F983, 4)) for target in MAIN_TARGETS[:2]] == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -171,7 +173,7 @@ def test_an_added_instruction_fits_and_prints_but_has_no_bytes():
 @pytest.mark.parametrize(
     ("target", "wave_size", "changes", "message"),
     [
-        ("gfx1200", 64, WhatIf(), "not a supported target"),
+        ("gfx1300", 64, WhatIf(), "not a supported target"),
         ("gfx900", 32, WhatIf(), "no wave size 32"),
         ("gfx900", 64, WhatIf({"bus": 2}), "no setting `bus`"),
         ("gfx900", 64, WhatIf(added={"v_new": "v_or3_b32"}), "`v_new` has no definition"),

@@ -1,12 +1,12 @@
 import pytest
 
-from egraph_backend.machine.chips import TARGETS
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.nir.builder import ShaderBuilder
 from egraph_backend.support.errors import InputError
 from tests.helpers.shaders import by_lane, run_shader
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_a_built_shader_runs(target):
     b = ShaderBuilder(target, workgroup_size=4)
     offset = b.alu("ishl", b.global_index(), 2)

@@ -167,7 +167,7 @@ def test_the_abi_file_is_found_beside_the_shader(tmp_path):
         ({"abi": ABI["abi"] | {"args": ABI["abi"]["args"][:2]}}, "no argument 2"),
         ({"abi": ABI["abi"] | {"address32_hi": 0}}, "that of another target"),
         ({"abi": ABI["abi"] | {"args": ABI["abi"]["args"][:1] * 2}}, "shares a register"),
-        ({"target": "gfx1200"}, "not a supported target"),
+        ({"target": "gfx1300"}, "not a supported target"),
         ({"target": "gfx900", "wave_size": 32}, "must be 64 on gfx900"),
         ({"wave_size": "64"}, "`wave_size` must be 32 or 64"),
         ({"config": {"float_mode": 1}}, "float mode 1 is not supported"),

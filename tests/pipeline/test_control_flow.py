@@ -3,7 +3,7 @@
 import pytest
 
 from egraph_backend import ShaderBuilder
-from egraph_backend.machine.chips import TARGETS
+from egraph_backend.machine.chips import MAIN_TARGETS
 from tests.helpers.compiled import checked, instructions, mnemonics
 
 
@@ -31,7 +31,7 @@ def test_a_side_that_only_gives_a_constant_needs_no_else():
     assert "s_andn2_b64" not in mnemonics(checked(b.shader()))
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_lanes_break_and_continue_at_different_times(target):
     b, offset, x = start(target, workgroup_size=48)
     counter, total, seen = b.variable(0), b.variable(x), b.variable(b.alu("bitnz", x, 9))

@@ -14,7 +14,7 @@ from egraph_backend.interpret.run import interpret
 from egraph_backend.launch.description import Buffer, Launch, read_launch
 from egraph_backend.launch.dispatch import Dispatch
 from egraph_backend.launch.errors import Fault
-from egraph_backend.machine.chips import TARGETS
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.nir.abi import Argument, Binding
 from egraph_backend.nir.reader import parse_shader, read_shader
 from egraph_backend.support.errors import InputError
@@ -45,7 +45,7 @@ def output(shader, *pushed, program=None, **launch):
     return np.frombuffer(dispatch.content_of(OUTPUT), "<u4").tolist()
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_each_lane_keeps_its_scratch(target):
     b = ShaderBuilder(target, scratch_size=64, push_constants=1)
     index = b.local_index()

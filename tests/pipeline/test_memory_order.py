@@ -6,7 +6,7 @@ import pytest
 
 from egraph_backend import ShaderBuilder
 from egraph_backend.api import shared_compiler
-from egraph_backend.machine.chips import TARGETS
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.nir.lds_races import racing_lds_loads
 from egraph_backend.options import Options
 
@@ -30,7 +30,7 @@ def read_lds(b, offset):
     return b.intrinsic("load_shared", offset, base=0, **WORD)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_a_store_through_a_pointer_is_awaited_before_a_barrier(target):
     b, offset = start(target)
     pointer = b.alu("pack_64_2x32_split", b.push_constant(0), b.push_constant(1))

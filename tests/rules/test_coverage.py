@@ -3,12 +3,12 @@
 import pytest
 
 from egraph_backend import UnsupportedError, compile_expression
-from egraph_backend.machine.chips import TARGETS
+from egraph_backend.machine.chips import MAIN_TARGETS
 from scripts import coverage
 from tests.helpers.compiled import code_for
 
 INSTANCES = list(coverage.instances())
-SHARES = 2 * len(TARGETS)  # each target gets its own part of the opcodes
+SHARES = 2 * len(MAIN_TARGETS)  # each target gets its own part of the opcodes
 
 
 def expression(name, sizes):
@@ -19,9 +19,9 @@ def test_the_page_is_current():
     assert coverage.PAGE.read_text() == coverage.page(), "run scripts/coverage.py"
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_opcodes_compute_their_meaning(target):
-    share = INSTANCES[TARGETS.index(target) :: SHARES]
+    share = INSTANCES[MAIN_TARGETS.index(target) :: SHARES]
     for turn, instance in enumerate(each for each in share if each not in coverage.unsupported(target)):
         code_for(expression(*instance), target, uniform=",".join("abcd"[: len(instance[1]) * (turn % 2)]), exact=True)
 

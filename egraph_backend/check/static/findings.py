@@ -22,6 +22,13 @@ class Kind(Enum):
     M0_THEN_MESSAGE = "SALU writes M0, then a message"
     SETREG_THEN_REGISTER = "s_setreg, then a hardware register"
     STALE_VCCZ = "a scalar load leaves VCCZ stale"
+    REPLAYED_LOAD = "a run of scalar loads overwrites its operands"
+    # GFX10.1.
+    VMEM_THEN_SCALAR_WRITE = "VMEM or LDS reads an SGPR, the scalar unit writes it"
+    SMEM_THEN_VECTOR_WRITE = "SMEM reads an SGPR, VALU writes it"
+    EXEC_READ_THEN_CMPX = "another unit reads exec, VALU writes it"
+    LDS_BRANCH_VMEM = "LDS and VMEM on either side of a branch"
+    BROKEN_INSTRUCTION = "the instruction does not work on this chip"
     # From GFX10.
     BROKEN_CLAUSE = "a clause mixes kinds of instruction"
     # GFX11.

@@ -28,7 +28,7 @@ def forwarding_hazards(cfg: Cfg) -> Iterator[Finding]:
 def missing_separators(cfg: Cfg) -> Iterator[Finding]:
     """GFX12 has these two as well."""
     for each in cfg:
-        if each.name.startswith("v_permlane") and (cause := search_back(cfg, each, (), _is_cmpx)):
+        if each.name.startswith("v_permlane") and (cause := search_back(cfg, each, (), is_cmpx)):
             needs = f"{each.spec.mnemonic} needs a VALU instruction after {cause}"
             yield Finding(Kind.CMPX_THEN_PERMLANE, each.offset, needs)
         elif releases_vgprs(each.instruction, cfg.machine):
@@ -40,7 +40,8 @@ def missing_separators(cfg: Cfg) -> Iterator[Finding]:
 def _early_reads(cfg: Cfg, reader: Decoded) -> Iterator[Finding]:
     mnemonic, vgprs = reader.spec.mnemonic, _vgpr_operands(reader)
     needs = f"{mnemonic} needs s_waitcnt_depctr 0xfff after"
-    if vgprs and (cause := search_back(cfg, reader, _Distance(vgprs), _is_recent_transcendental)):
+    is_exposed = vgprs and cfg.machine.has("trans_use_hazard")
+    if is_exposed and (cause := search_back(cfg, reader, _Distance(vgprs), _is_recent_transcendental)):
         yield Finding(Kind.TRANSCENDENTAL_USE, reader.offset, f"{needs} {cause}")
     is_exposed = cfg.machine.wave_size == 64 and vgprs.bit_count() > 1
     if is_exposed and (cause := search_back(cfg, reader, _Writes(vgprs), _is_first_write)):
@@ -76,7 +77,7 @@ def _implied_waits(each: Decoded) -> int:
     return _VA_VCC if each.name.startswith("s_cbranch_vcc") else 0
 
 
-def _is_cmpx(each: Decoded, state: tuple[()]) -> tuple[()] | Literal[True] | None:
+def is_cmpx(each: Decoded, state: tuple[()]) -> tuple[()] | Literal[True] | None:
     return ("writes_exec" in each.spec.traits or None) if each.spec.unit is Unit.VALU else state
 
 

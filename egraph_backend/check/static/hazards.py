@@ -8,12 +8,16 @@ from ...machine.machine import Machine
 from ...machine.specs import Unit
 from .findings import Finding, Kind
 from .forwarding import forwarding_hazards
+from .rdna1 import broken_branches, unsafe_sequences
 from .sgpr_hazards import sgpr_hazards
-from .wait_states import missing_wait_states, stale_vccz
+from .wait_states import missing_wait_states, stale_vccz, unsafe_replays
 
 _CHECKS = {
     "wait_states": missing_wait_states,
     "stale_vccz": stale_vccz,
+    "xnack_replay": unsafe_replays,
+    "rdna1_sequences": unsafe_sequences,
+    "branch_offset_3f": broken_branches,
     "valu_forwarding": forwarding_hazards,
     "valu_read_sgpr": sgpr_hazards,
 }

@@ -84,6 +84,15 @@ def stale_vccz(cfg: Cfg) -> Iterator[Finding]:
             yield Finding(Kind.STALE_VCCZ, each.offset, f"VCC must be written again after {load} has finished")
 
 
+def unsafe_replays(cfg: Cfg) -> Iterator[Finding]:
+    def reads(each: Decoded, written: int) -> int | Literal[True] | None:
+        return (bool(each.reads & written) or written) if each.spec.unit is Unit.SMEM else None
+
+    for each in cfg:
+        if each.spec.unit is Unit.SMEM and (cause := search_back(cfg, each, each.writes, reads)):
+            yield Finding(Kind.REPLAYED_LOAD, each.offset, f"{each.spec.mnemonic} needs an s_nop after {cause}")
+
+
 def _too_close(cfg: Cfg, second: Decoded, hazard: _Hazard, registers: int) -> Decoded | None:
     def visit(each: Decoded, state: tuple[int, int]) -> tuple[int, int] | Literal[True] | None:
         needed, watched = state

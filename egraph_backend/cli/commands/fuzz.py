@@ -34,9 +34,10 @@ def command(
 
     from ...check.fuzz.campaign import Campaign
     from ...check.results import Verdict
-    from ...machine.chips import TARGETS
+    from ...machine.chips import MAIN_TARGETS
 
-    campaign, finds = Campaign(targets or TARGETS, [only] if only else ["expressions", "shaders"], seed, not inexact), 0
+    kinds = [only] if only else ["expressions", "shaders"]
+    campaign, finds = Campaign(targets or MAIN_TARGETS, kinds, seed, not inexact), 0
     for found in campaign.rounds(60 * minutes):
         if found:
             finds += 1

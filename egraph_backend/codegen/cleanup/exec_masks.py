@@ -74,12 +74,14 @@ def compare_into_exec(window: Window) -> bool:
     """A comparison whose mask only narrows exec becomes a v_cmpx, in the place of the narrowing.
 
     With a save that takes as many instructions, but from GFX10 it spares the scalar unit a wait for the vector unit.
+    On GFX10.1 it would have to wait for the save.
     """
     machine, last = window.machine, window.last
     only_exec = machine.has("cmpx_writes_only_exec")
+    can_save = only_exec and "rdna1_sequences" not in machine.chip.hazards
     saves = last.name == machine.mask_spec("s_and_saveexec").name
     mask = last.sources[0] if saves else _narrowing_mask(window)
-    if not isinstance(mask, Reg) or window.live & last.written & SCC_BIT or (saves and not only_exec):
+    if not isinstance(mask, Reg) or window.live & last.written & SCC_BIT or (saves and not can_save):
         return False
     if (index := window.writer(registers(mask))) is None:
         return False

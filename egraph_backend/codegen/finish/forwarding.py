@@ -141,7 +141,7 @@ def _implied_waits(instruction: Instruction, touched: int) -> int:
 
 def _record_valu(instruction: Instruction, read: int, written: int, recent: _HazardState, machine: Machine) -> None:
     spec = instruction.spec
-    if "transcendental" in spec.traits:
+    if "transcendental" in spec.traits and machine.has("trans_use_hazard"):
         recent.earlier_transcendental = (0, *recent.last_transcendental[:-1])
         recent.last_transcendental = (written, *_NO_TRANSCENDENTALS[1:])
     else:

@@ -13,14 +13,19 @@ from .control import control
 from .delays import insert_delays
 from .dual_issue import form_pairs
 from .forwarding import insert_forwarding_waits
+from .rdna1 import separate_sequences
 from .sgpr_hazards import insert_sgpr_waits
 from .wait_states import insert_wait_states
 from .waits import insert_waits
+from .xnack import break_soft_clauses
 
 _DEALLOCATE_VGPRS = 3  # the message
 _MITIGATIONS: dict[str, list[Callable[[Program, Machine], None]]] = {
     "wait_states": [insert_wait_states],
     "stale_vccz": [],  # clean-up makes no branch on VCCZ there
+    "xnack_replay": [break_soft_clauses],
+    "rdna1_sequences": [separate_sequences],
+    "branch_offset_3f": [],  # asm/branches.py knows the offsets
     "valu_forwarding": [insert_forwarding_waits],
     "valu_read_sgpr": [insert_sgpr_waits],
 }

@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from attrs import evolve, frozen
 
 from ...codegen.statistics import ACO_NAMES
-from ...machine.chips import TARGETS
+from ...machine.chips import TARGETS, find_chip
 from ...machine.loading import load_machine
 from ...nir.reader import abi_path
 from ...support.errors import InputError, Location
 from ...support.files import TextFile
-from ...support.schema import Document, between, one_of
+from ...support.schema import Document, between
 from ...support.tables import printable
 from .comparison import Results
 from .rows import Row, RowStatus
@@ -37,7 +37,7 @@ CAVEATS = (
 
 @frozen
 class _Stated:
-    target: Annotated[str, one_of(TARGETS)]
+    target: str
     wave_size: Literal[32, 64]
     stats: dict[str, Annotated[int, between(0, 2**64)]]
 
@@ -47,7 +47,8 @@ def read_aco(folder: Path) -> Results:
     for name, path in named_shaders([folder]):
         if abi_path(path).exists() and (abi := Document.json(TextFile.of(abi_path(path)))).data.get("stats"):
             stated = abi.read(_Stated)
-            rows.setdefault(stated.target, {})[printable(name)] = _row(stated)
+            target = find_chip(stated.target, abi.at("target")).name
+            rows.setdefault(target, {})[printable(name)] = _row(stated)
     if not rows:
         raise InputError("no shader here has an ABI file with ACO's `stats`", Location(str(folder)))
     return Results("ACO", "ACO", rows, is_aco=True)

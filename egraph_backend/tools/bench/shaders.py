@@ -9,7 +9,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from ...machine.chips import TARGETS
+from ...machine.chips import TARGET_NAMES
 from ...nir.reader import abi_path
 from ...support.errors import InputError, Location
 from ...support.files import TextFile, file_errors, read_bytes
@@ -37,7 +37,7 @@ def named_shaders(inputs: Sequence[Path]) -> Iterator[tuple[str, Path]]:
             raise InputError("there is no such file or folder", Location(str(root)))
         for path in _below(root) if root.is_dir() else [root]:
             folders = path.relative_to(root).parts[:-1]
-            yield "/".join([*(each for each in folders if each not in TARGETS), path.stem]), path
+            yield "/".join([*(each for each in folders if each.lower() not in TARGET_NAMES), path.stem]), path
 
 
 def _below(folder: Path) -> Iterator[Path]:
@@ -53,6 +53,7 @@ def _below(folder: Path) -> Iterator[Path]:
 def targets_of(shader: Path, wanted: Sequence[str]) -> Sequence[str]:
     """A shader with an ABI file is for that file's target alone. "" leaves it to the reader to say what is wrong."""
     with suppress(InputError):
-        if (stated := Document.json(TextFile.of(abi_path(shader))).data.get("target")) in TARGETS:
+        named = Document.json(TextFile.of(abi_path(shader))).data.get("target")
+        if stated := TARGET_NAMES.get(str(named).lower()):
             return [stated] if stated in wanted or not wanted else []
     return wanted or [""]

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 from attrs import Factory, evolve, frozen
 
-from ...machine.chips import TARGETS
+from ...machine.chips import find_chip
 from ...options import Options
 from ...support.files import TextFile
-from ...support.schema import Document, between, one_of
+from ...support.schema import Document, between
 
 _Variant = tuple[str, dict[str, Any]]  # a name, and the options that it sets
 
@@ -39,7 +39,7 @@ class _RuleSet:
 
 @frozen
 class _Schema:
-    targets: list[Annotated[str, one_of(TARGETS)]] = Factory(list)
+    targets: list[str] = Factory(list)
     levels: list[Annotated[int, between(0, 3)]] = Factory(list)
     costs: list[str] = Factory(list)
     extractors: list[str] = Factory(list)
@@ -69,7 +69,8 @@ def read_sweep(path: Path, options: Options) -> Sweep:
         )
         for variants in product(*given)
     ]
-    return Sweep(configurations, list(dict.fromkeys(lists.targets)))
+    targets = (find_chip(each, document.at("targets")).name for each in lists.targets)
+    return Sweep(configurations, list(dict.fromkeys(targets)))
 
 
 def _rule_set(given: _RuleSet, folder: Path, options: Options) -> dict[str, Any]:

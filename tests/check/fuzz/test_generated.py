@@ -11,11 +11,11 @@ from egraph_backend.check.fuzz import trees
 from egraph_backend.check.fuzz.campaign import Campaign, is_failure
 from egraph_backend.check.fuzz.cases import Case, expression_cases, shader_cases, spill_cases
 from egraph_backend.check.results import CheckResult, Verdict
-from egraph_backend.machine.chips import TARGETS
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.nir.reader import parse_shader
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 @pytest.mark.parametrize(
     ("cases", "count"), [(expression_cases, 20), (partial(shader_cases, size=1), 4)], ids=["expressions", "shaders"]
 )

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from egraph_backend import TARGETS
 from egraph_backend.check.static.findings import Kind
 from egraph_backend.check.static.hazards import check_hazards
 from egraph_backend.emulate.cfg import decode_cfg
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.loading import load_machine
 from tests.helpers.assembly import assemble, kinds_found
 
@@ -17,6 +17,8 @@ READ_THEN_LOAD = "v_readfirstlane_b32 s4, v0; {}; buffer_load_dword v1, off, s[0
 TRANSCENDENTAL = "v_rcp_f32 v0, v1; {}; v_add_f32 v2, v0, v0"
 ACROSS_EXEC = "v_mov_b32 v0, 0; {}; s_mov_b64 exec, -1; v_mov_b32 v1, 0; {}; v_add_f32 v2, v0, v1"
 MASK = "v_cndmask_b32 v0, 0, 1, s[0:1];"
+LOAD, LDS, SMEM = "buffer_load_dword v1, off, s[0:3], 0;", "ds_read_b32 v2, v0;", "s_load_dword s4, s[0:1], 0;"
+CMPX = "v_cmpx_eq_u32 0, v0;"
 
 # target, kind, sequence, enough, not enough
 HAZARDS = [
@@ -105,6 +107,18 @@ HAZARDS = [
     ("gfx1100", Kind.RESULT_OVERLAPS, "v_mad_u64_u32 v[10:11], null, s4, {}, 0", "v9", "v10"),
     ("gfx1100", Kind.RESULT_OVERLAPS, "v_mad_i64_i32 v[10:11], null, s4, v0, {}", "v[12:13]", "v[11:12]"),
     ("gfx1100", Kind.DEALLOCATION_WITHOUT_NOP, VALU + "{}; s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)", "s_nop 0", VALU),
+    ("gfx90c", Kind.REPLAYED_LOAD, SMEM + "{}; s_load_dword s0, s[2:3], 0", "s_nop 0", ""),
+    ("gfx1010", Kind.VMEM_THEN_SCALAR_WRITE, LOAD + "{}; s_mov_b32 s1, 0", VALU, "s_nop 7"),
+    ("gfx1010", Kind.VMEM_THEN_SCALAR_WRITE, LOAD + "s_waitcnt {}; s_mov_b32 s1, 0", "vmcnt(0)", "lgkmcnt(0)"),
+    ("gfx1010", Kind.VMEM_THEN_SCALAR_WRITE, LDS + "s_waitcnt_depctr {}; s_mov_b64 exec, 0", "0xffe3", "0xfffe"),
+    ("gfx1010", Kind.SMEM_THEN_VECTOR_WRITE, SMEM + "{}; v_readfirstlane_b32 s1, v0", "s_mov_b32 null, 0", "s_nop 0"),
+    ("gfx1010", Kind.EXEC_READ_THEN_CMPX, "s_mov_b64 s[0:1], exec; {};" + CMPX, "s_waitcnt_depctr 0xfffe", VALU),
+    ("gfx1010", Kind.EXEC_READ_THEN_CMPX, "s_or_saveexec_b64 s[0:1], 0; {};" + CMPX, "v_cmp_eq_u32 vcc, 0, v0", ""),
+    ("gfx1010", Kind.CMPX_THEN_PERMLANE, CMPX + "{}; v_permlane16_b32 v0, v1, 0, 0", VALU, "v_nop"),
+    ("gfx1010", Kind.LDS_BRANCH_VMEM, LDS + "s_cbranch_scc0 0; {};" + LOAD, "s_waitcnt_vscnt null, 0", "s_waitcnt 0"),
+    ("gfx1010", Kind.LDS_BRANCH_VMEM, LOAD + "{};" + LDS, "s_nop 0", "s_branch 0"),
+    ("gfx1010", Kind.BROKEN_INSTRUCTION, "s_cbranch_scc0 {};" + VALU * 64, "0x40", "0x3f"),
+    ("gfx1010", Kind.BROKEN_INSTRUCTION, "{} 1", "s_nop", "s_inst_prefetch"),
 ]
 
 
@@ -116,6 +130,10 @@ def test_hazard(target, kind, text, enough, not_enough):
 
 def test_gfx1030_interlocks_all_of_them():
     assert kinds_found(check_hazards, ";".join([READ_THEN_LOAD, TRANSCENDENTAL, DPP]).format("", ""), "gfx1030") == []
+
+
+def test_gfx1150_forwards_a_transcendentals_result():
+    assert kinds_found(check_hazards, TRANSCENDENTAL.format(""), "gfx1150") == []
 
 
 def test_before_gfx11_a_product_may_overwrite_its_factor():
@@ -142,7 +160,7 @@ def test_a_finding_says_where_and_why():
     )
 
 
-@pytest.mark.parametrize("target", [each for each in TARGETS if each not in ("gfx704", "gfx1030")])
+@pytest.mark.parametrize("target", [each for each in MAIN_TARGETS if each not in ("gfx704", "gfx1010", "gfx1030")])
 def test_code_from_aco_passes_until_a_nop_is_removed(shared, target):
     case = shared / "cases/launches/subgroup_totals"
     machine = load_machine(target, json.loads((case / f"{target}.json").read_text())["wave_size"])

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 from attrs import evolve
 
-from egraph_backend import TARGETS, Options, ShaderBuilder, load_shader
+from egraph_backend import Options, ShaderBuilder, load_shader
 from egraph_backend.api import shared_compiler
 from egraph_backend.asm.encode import encode
 from egraph_backend.check.checker import CheckOptions, check_code
@@ -14,6 +14,7 @@ from egraph_backend.check.static.checks import static_findings
 from egraph_backend.check.static.findings import Kind
 from egraph_backend.check.static.memory_order.check import check_memory_order
 from egraph_backend.emulate.cfg import decode_cfg
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.loading import load_machine
 from tests.helpers.assembly import assemble
 
@@ -177,7 +178,7 @@ def test_our_code(nir, target):
     assert_silent_until_weakened(shader, shared_compiler(Options()).compile(shader).code)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_code_from_aco(shared, target):
     path = shared / f"corpus/{target}/mesa__bvh_lbvh_generate_ir.nir"
     assert_silent_until_weakened(load_shader(path), path.with_suffix(".aco.bin").read_bytes())

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from egraph_backend import TARGETS
 from egraph_backend.check.static.findings import Kind
 from egraph_backend.check.static.waits import check_waits
 from egraph_backend.emulate.cfg import decode_cfg
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.loading import load_machine
 from tests.helpers.assembly import assemble, kinds_found
 
@@ -92,7 +92,7 @@ def test_a_finding_says_where_and_why():
     )
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 @pytest.mark.parametrize("name", ["early_return", "lds_reduce_scan", "loop_exit_uniform"])
 def test_code_from_aco_passes_until_a_wait_is_removed(shared, name, target):
     case = shared / "cases/launches" / name

@@ -160,3 +160,29 @@ def test_independent_instructions_pair_up_in_wave32():
 def test_vgprs_are_released_early_only_if_they_limit_the_waves():
     assert finished(STORE, "gfx1100") == "."
     assert finished("v200 = v_mov_b32 0 \n" + STORE, "gfx1100") == ". . s_nop 0 s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)"
+
+
+CMPX = "exec = v_cmpx_eq_u32 0 v0\n"
+SMEM = "s4 = s_load_dword s[0:1] off\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        (load(1) + "s1 = s_mov_b32 0", ". s_waitcnt_depctr 0xffe3 ."),
+        (load(1) + WORK + "s1 = s_mov_b32 0", ". . ."),
+        (SMEM + "s1 = v_readfirstlane_b32 v0", ". . ."),  # s_mov_b32 null, 0
+        (SMEM + "s2 = v_readfirstlane_b32 v0", ". ."),
+        ("s[0:1] = s_mov_b64 exec\n" + CMPX, ". s_waitcnt_depctr 0xfffe ."),
+        (CMPX + "v1 = v_permlane16_b32 v2 0 0", ". . ."),  # v_mov_b32
+        (STORE + "s_cbranch_scc0 -> next\nnext:\nv1 = ds_read_b32 v0", ". . s_waitcnt_vscnt null, 0x0 ."),
+        (STORE + "v1 = ds_read_b32 v0", ". ."),
+    ],
+)
+def test_rdna1_hazards(code, expected):
+    assert finished(code, "gfx1010") == expected
+
+
+@pytest.mark.parametrize(("target", "expected"), [("gfx900", ". ."), ("gfx902", ". s_nop 0 .")])
+def test_xnack_keeps_the_address_of_a_scalar_load(target, expected):
+    assert finished(SMEM + "s0 = s_load_dword s[2:3] off", target) == expected

@@ -2,9 +2,9 @@
 
 import pytest
 
-from egraph_backend import TARGETS
 from egraph_backend.codegen.ir.program import Block
 from egraph_backend.codegen.regalloc.allocator import allocate
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.instruction import Extend, Operand
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import SCC, Const, File, sgpr, vgpr
@@ -145,7 +145,7 @@ def test_the_unused_part_of_a_load_is_left_alone_until_it_arrives():
     assert allocated_text(code, loaded.part(0, 4), other)[1] == "s_not_b32 s2, s2"
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 @pytest.mark.parametrize(
     ("pieces", "expected"),
     [

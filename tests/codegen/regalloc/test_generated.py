@@ -2,8 +2,8 @@
 
 import pytest
 
-from egraph_backend import TARGETS
 from egraph_backend.codegen.regalloc.allocator import allocate
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.fitting import fits
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import sgpr, vgpr
@@ -11,7 +11,7 @@ from egraph_backend.machine.specs import KEEP
 from tests.helpers.allocated import kept_values
 from tests.helpers.machine_programs import random_program
 
-MACHINES = [*((target, 64) for target in TARGETS), ("gfx1100", 32)]
+MACHINES = [*((target, 64) for target in MAIN_TARGETS), ("gfx1100", 32)]
 LIMITS = [(None, None), (10, None), (None, 12), (8, 16), (1, 1)]
 
 

@@ -4,12 +4,12 @@ from random import Random
 
 import pytest
 
-from egraph_backend import TARGETS
 from egraph_backend.asm.assemble import assemble
 from egraph_backend.codegen.ir.program import Block, Program
 from egraph_backend.codegen.regalloc.editing import copy_of
 from egraph_backend.codegen.regalloc.moves import lower_copy, spares_needed
 from egraph_backend.emulate.run import run_wave
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.instruction import Instruction
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import SCC, Const, File, Reg, sgpr, vgpr
@@ -77,7 +77,7 @@ def test_a_half_goes_beside_one_that_is_live(target, expected):
     assert moves(target, [(half(0, 1), half(1, 0)), (half(0, 0), half(0, 0))]) == expected
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_one_instruction_is_enough(target):
     assert moves(target, [(half(0, 1), half(1, 0))]) == ["v_lshlrev_b32_e32 v0, 16, v1"]
     assert moves(target, [(half(0, 0), half(1, 1)), (half(0, 1), Const(0, 2))]) == ["v_lshrrev_b32_e32 v0, 16, v1"]
@@ -112,7 +112,7 @@ def random_pairs(random):
     return pairs + [(sgpr(to), sgpr(origin)) for to, origin in enumerate(random.sample(range(5), 4))]
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_any_copy_moves_each_byte_and_touches_no_other_register(target):
     machine, random = load_machine(target), Random(0)
     for _ in range(100):

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from egraph_backend import TARGETS
 from egraph_backend.codegen.regalloc.allocator import allocate
+from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import Const, File, sgpr, vgpr
 from egraph_backend.machine.specs import KEEP
@@ -50,7 +50,7 @@ def names(allocation):
     return Counter(each.spec.name for each in allocation.program.instructions())
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_vgprs_go_to_scratch(target):
     machine = load_machine(target)
     allocation = allocate(crowded(machine, File.VGPR, 20), machine, max_vgprs=16, verify=True)
@@ -58,7 +58,7 @@ def test_vgprs_go_to_scratch(target):
     assert result(allocation, machine) == combined(20)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_slots_beyond_the_reach_of_an_offset(target):
     machine = load_machine(target)
     program = crowded(machine, File.VGPR, 20)
@@ -66,7 +66,7 @@ def test_slots_beyond_the_reach_of_an_offset(target):
     assert result(allocate(program, machine, max_vgprs=16, verify=True), machine) == combined(20)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_sgprs_go_to_the_lanes_of_vgprs(target):
     machine = load_machine(target)
     allocation = allocate(crowded(machine, File.SGPR, 180), machine, verify=True)

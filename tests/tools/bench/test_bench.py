@@ -187,7 +187,7 @@ def test_a_stopped_run_resumes_without_loss(tmp_path, stop, status):
         ("\ncosts = ['size', 'size']", "sweep.toml:2: `costs` must have at least one entry, and none twice"),
         ("costs = ['siz']", "no cost model `siz`"),
         ("levels = [4]", "must be from 0 to 3"),
-        ("targets = ['gfx1200']", "must be one of gfx704"),
+        ("targets = ['gfx1300']", "is not a supported target"),
         ("targets = ['gfx704']", "no .nir file there that is in the sample and for these targets"),
         ("[rule_sets.a]\nwithout = ['sdwaa']", "did you mean `sdwa`"),
         ("[rule_sets.a]\nrules = ['gone.rules']", "gone.rules: cannot read it"),
