@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from .asm.compiled_program import CompiledProgram
-from .driver.options import SOURCE_SUFFIXES, CaptureOptions
+from .driver.options import SOURCE_SUFFIXES, CaptureOptions, refuse_other_languages
 from .nir.expression import expression_shader
 from .nir.reader import parse_shader, read_shader
 from .nir.shader import Shader
@@ -51,11 +51,12 @@ def load_shader(
     `index` picks one of several compute shaders in a log, counting from 1.
     """
     file, at = Path(path), Location(os.fspath(path))
+    refuse_other_languages(file)
     if file.suffix in _OTHER_STAGES:
         raise UnsupportedError("only compute shaders are supported", at)
     if file.suffix not in SOURCE_SUFFIXES:
         if capture and capture != CaptureOptions(mesa=capture.mesa):
-            raise InputError("--spec, --wave-size, --entry, -D and -I go with GLSL and SPIR-V, not with NIR", at)
+            raise InputError("flags of a capture, such as --spec, go with GLSL and SPIR-V, not with NIR", at)
         return read_shader(file, target, index=index)
     if index is not None:
         raise InputError("--index picks a shader in a log; in SPIR-V, --entry does", at)

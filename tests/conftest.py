@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 from pathlib import Path
@@ -35,9 +36,15 @@ def radv():
     if not shutil.which("glslangValidator"):
         pytest.skip("glslang is not installed")
     try:
-        find_radv().require_supported()
+        find_radv().device()
     except ToolError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def new_mesa(radv):
+    """A folder from `scripts/unpack_mesa.sh FOLDER 26`. Its release moves, so no test may rely on its exact output."""
+    return os.environ.get("EGB_TEST_NEW_MESA") or pytest.skip("EGB_TEST_NEW_MESA is not set")
 
 
 @pytest.fixture(scope="session", autouse=True)

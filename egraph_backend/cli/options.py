@@ -44,6 +44,13 @@ def _spec(_context: click.Context, _parameter: click.Parameter, texts: Sequence[
         raise click.BadParameter("expected ID=VALUE, as in 0=64, 1=0.5 or 2=true") from None
 
 
+def _bindings(_context: click.Context, _parameter: click.Parameter, texts: Sequence[str]) -> Sequence[Sequence[int]]:
+    try:
+        return tuple((int(number), int(binding)) for number, binding in (text.split(":") for text in texts))
+    except ValueError:
+        raise click.BadParameter("expected SET:BINDING, as in 0:1") from None
+
+
 def _number(text: str) -> int | float:
     try:
         return int({"true": "1", "false": "0"}.get(text, text), 0)
@@ -56,7 +63,7 @@ SECONDS = _Seconds(0, 1e6, min_open=True)
 TARGET_NAMES = "A chip of `egb targets`, such as gfx1030 or vangogh"
 jobs_option = click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Use this many processes.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
-mesa_option = click.option("--mesa", metavar="DIR", help="Where Mesa 25.0 is unpacked [EGB_MESA, or the system's].")
+mesa_option = click.option("--mesa", metavar="DIR", help="Where Mesa is unpacked [EGB_MESA, or the system's].")
 target_option = click.option(
     "--target", metavar="T", callback=_known_targets, help=f"{TARGET_NAMES}, if no ABI file says."
 )
@@ -107,6 +114,13 @@ _CAPTURE_FLAGS = {
     "include_folders": click.option(
         "-I", "include_folders", multiple=True, metavar="DIR", help="Look here for GLSL includes."
     ),
+    "robust_buffer_access": click.option(
+        "--robust-buffer-access", is_flag=True, help="Enable Vulkan's robustBufferAccess2."
+    ),
+    "dynamic": click.option(
+        "--dynamic", multiple=True, callback=_bindings, metavar="SET:BINDING", help="Make this buffer dynamic."
+    ),
+    "layout": click.option("--layout", metavar="FILE", help="The pipeline layout, in JSON [the shader's own]."),
     "mesa": mesa_option,
 }
 

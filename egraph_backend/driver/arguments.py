@@ -7,8 +7,16 @@ from ..machine.chips import Chip
 from ..nir.abi import Argument
 from .binary import Binary, require
 
-# RADV's slots for user SGPRs.
-_PUSH_CONSTANTS, _INLINE_PUSH_CONSTANTS, _INDIRECT_SETS, _GRID_SIZE = 1, 2, 3, 18
+# RADV's slots for user SGPRs that hold one argument (radv_ud_index), with the argument's size.
+_SLOTS = {
+    (0, 2): "ring_offsets",
+    (1, 1): "push_constants_ptr",
+    (3, 1): "descriptor_sets_ptr",
+    (18, 1): "dynamic_descriptors_ptr",
+}
+_INLINE_PUSH_CONSTANTS = 2
+_GRID_SIZE = 18  # or a later slot, by release
+_FIRST_TRAP_REGISTER = 108
 # What COMPUTE_PGM_RSRC2 asks the hardware for, by its bit.
 _SYSTEM_SGPRS = {7: "workgroup_id.x", 8: "workgroup_id.y", 9: "workgroup_id.z", 10: "tg_size"}
 
@@ -35,16 +43,18 @@ def entry_arguments(binary: Binary, chip: Chip, nir: str, aco_ir: str) -> list[A
 
 
 def _user_sgprs(binary: Binary, chip: Chip) -> Iterator[Argument]:
-    yield Argument("ring_offsets", "s", 0, 2)
-    places = {f"descriptor_set[{index}]": place for index, place in enumerate(binary.set_sgprs)}
-    places["push_constants_ptr"] = binary.user_sgprs[_PUSH_CONSTANTS]
-    places["descriptor_sets_ptr"] = binary.user_sgprs[_INDIRECT_SETS]
-    grid_size = "num_workgroups" if chip.has("inline_workgroup_count") else "num_workgroups_ptr"
-    places[grid_size] = binary.user_sgprs[_GRID_SIZE]
-    yield from (Argument(name, "s", first, size) for name, (first, size) in places.items() if first >= 0)
+    for index, (first, size) in enumerate(binary.set_sgprs):
+        if first >= 0:
+            yield Argument(f"descriptor_set[{index}]", "s", first, size)
+    grid_size = ("num_workgroups", 3) if chip.has("inline_workgroup_count") else ("num_workgroups_ptr", 2)
+    for slot, (first, size) in enumerate(binary.user_sgprs):
+        if (slot, size) in _SLOTS:
+            yield Argument(_SLOTS[slot, size], "s", first, size)
+        elif slot >= _GRID_SIZE and size == grid_size[1]:
+            yield Argument(grid_size[0], "s", first, size)
     first, count = binary.user_sgprs[_INLINE_PUSH_CONSTANTS]
     words = [word for word in range(64) if binary.inline_push_mask >> word & 1]
-    require(count <= len(words), "more push constants are in SGPRs than the mask has")
+    require(count == len(words), "the push constants in SGPRs differ from their mask")
     yield from (Argument(f"push_constant[{4 * words[index]}]", "s", first + index, 1) for index in range(count))
 
 
@@ -54,6 +64,7 @@ def _cross_check(arguments: list[Argument], nir: str, aco_ir: str) -> None:
         (file, number)
         for file, low, high in re.findall(r":([sv])\[(\d+)(?:-(\d+))?\]", start)
         for number in range(int(low), int(high or low) + 1)
+        if number < _FIRST_TRAP_REGISTER
     }
     ours = {(each.file, each.register + index) for each in arguments for index in range(each.size)}
     require(ours == theirs, "the entry registers differ from those of ACO's p_startpgm")

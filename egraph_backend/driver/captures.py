@@ -17,14 +17,20 @@ from ..support.files import read_bytes
 from .arguments import entry_arguments, user_sgpr_count
 from .binary import check_listing, read_binary, require
 from .glsl import compile_glsl
-from .messages import Pipeline, Request
-from .options import GLSL_SUFFIXES, SOURCE_SUFFIXES, CaptureOptions, settings_file, with_settings
+from .layout import pipeline_layout
+from .messages import Pipeline, Release, Request
+from .options import (
+    GLSL_SUFFIXES,
+    SOURCE_SUFFIXES,
+    CaptureOptions,
+    refuse_other_languages,
+    settings_file,
+    with_settings,
+)
 from .radv import find_radv
 from .spirv import MALFORMED, Module, extent
 
 _TEXTS = ("NIR Shader(s)", "ACO IR", "Assembly")
-# Past these, RADV's behaviour is undefined.
-_MAX_SETS, _MAX_BINDING, _MAX_DESCRIPTORS, _MAX_PUSH_CONSTANTS = 32, 2**16, 2**20, 256
 
 
 @frozen
@@ -48,7 +54,8 @@ def capture_shader(
 ) -> Capture:
     """Has RADV compile a compute shader in GLSL (.comp, .glsl) or SPIR-V (.spv)."""
     source, at, options = Path(path), Location(os.fspath(path)), options or CaptureOptions()
-    target = find_chip(target).name
+    chip = find_chip(target)
+    refuse_other_languages(source)
     if source.suffix not in SOURCE_SUFFIXES:
         raise InputError("a capture takes a compute shader in GLSL (.comp, .glsl) or SPIR-V (.spv)", at)
     spirv = compile_glsl(source, options) if source.suffix in GLSL_SUFFIXES else read_bytes(source)
@@ -60,21 +67,21 @@ def capture_shader(
         entry, descriptors, members = module.entry(options.entry), module.descriptors(), module.push_constants()
     except MALFORMED:
         raise InputError("the SPIR-V's declarations are malformed; spirv-val can say how", at) from None
-    request = Request(
-        spirv, entry, descriptors, (extent(members) + 3) // 4 * 4, constants, options.wave_size, timed_runs
-    )
-    _check_limits(request, target, at)
+    if options.wave_size not in (None, *chip.wave_sizes):
+        raise UnsupportedError(f"a wave on {target} has {' or '.join(map(str, chip.wave_sizes))} lanes", at)
+    layout = pipeline_layout(descriptors, (extent(members) + 3) // 4 * 4, options, at)
+    request = Request(spirv, entry, *layout, constants, options.wave_size, options.robust_buffer_access, timed_runs)
 
-    radv = find_radv(options.mesa)
-    radv.require_supported()
-    facts = radv.facts(target)
+    device = find_radv(options.mesa).device(chip)
+    facts = device.facts
     if missing := [name for name in module.features if name in facts.missing_features]:
-        raise UnsupportedError(f"it needs {' and '.join(missing)}, which RADV does not offer on {target}", at)
-    pipeline = radv.compile(request, target, at)
+        cause = f"it needs {' and '.join(missing)}, which RADV does not offer on {target} in {facts.driver}"
+        raise UnsupportedError(cause, at)
+    pipeline = device.compile(request, at)
     head = {
         "name": source.stem,
-        "target": target,
-        "family": find_chip(target).family,
+        "target": chip.name,
+        "family": facts.family,
         "driver": facts.driver,
         "instruction_float_controls": module.preserved(),
         "spec_constants": dict(options.spec),
@@ -83,28 +90,15 @@ def capture_shader(
             "members": [{"offset": offset, "size": size} for offset, size in members],
         },
     }
-    return _interpret(pipeline, head, at.file, find_chip(target))
+    return _interpret(pipeline, head, at.file, chip, facts.release)
 
 
-def _check_limits(request: Request, target: str, at: Location) -> None:
-    sizes = find_chip(target).wave_sizes
-    if request.wave_size not in (None, *sizes):
-        raise UnsupportedError(f"a wave on {target} has {' or '.join(map(str, sizes))} lanes", at)
-    if request.push_constant_size > _MAX_PUSH_CONSTANTS:
-        cause = f"it has {request.push_constant_size} bytes of push constants, and RADV allows {_MAX_PUSH_CONSTANTS}"
-        raise UnsupportedError(cause, at)
-    for each in request.descriptors:
-        if each.set >= _MAX_SETS or each.binding >= _MAX_BINDING or each.count >= _MAX_DESCRIPTORS:
-            limits = f"{_MAX_SETS} sets, {_MAX_BINDING} bindings, {_MAX_DESCRIPTORS - 1} descriptors in an array"
-            raise UnsupportedError(f"set {each.set}, binding {each.binding} is past the limits: {limits}", at)
-
-
-def _interpret(pipeline: Pipeline, head: Mapping[str, Any], source: str, chip: Chip) -> Capture:
+def _interpret(pipeline: Pipeline, head: Mapping[str, Any], source: str, chip: Chip, release: Release) -> Capture:
     require(all(name in pipeline.texts for name in _TEXTS), f"it gives only these texts: {', '.join(pipeline.texts)}")
     nir, aco_ir, listing = (pipeline.texts[name] for name in _TEXTS)
     header = dict(re.findall(r"^(\w+): (.*)$", nir, re.MULTILINE))
     statistics = {name: value for name, value in pipeline.statistics.items() if "hash" not in name.lower()}
-    binary = read_binary(pipeline.cache, statistics["Code size"], int(header.get("constants", 0)))
+    binary = read_binary(pipeline.cache, release, statistics["Code size"], int(header.get("constants", 0)))
     check_listing(listing, binary.code)
     arguments = [
         {"base": base, "file": each.file, "reg": each.register, "size": each.size, "name": each.name}

@@ -1,12 +1,14 @@
-"""Drives RADV's compile-only device through Vulkan. This runs in a process of its own, since a driver may crash.
+"""Drives RADV through Vulkan. This runs in a process of its own, since a driver may crash.
 
 The driver is opened without the Vulkan loader, so no layer and no other driver takes part.
 """
 
 import ctypes
 import pickle
+import re
 import sys
 import time
+from collections.abc import Collection
 from ctypes import byref, c_char_p, c_float, c_size_t, c_uint32, c_void_p, create_string_buffer
 from pathlib import Path
 from typing import Any
@@ -15,8 +17,16 @@ from . import vulkan as vk
 from .messages import DESCRIPTOR_TYPES, Descriptor, DeviceFacts, Pipeline, Request
 
 _ICD_INTERFACE_VERSION = 5
-# The second is there only to ask where each binding lies in its set.
-_EXTENSIONS = (b"VK_KHR_pipeline_executable_properties", b"VK_EXT_descriptor_buffer")
+_MOST_DEVICES = 64
+# Each is enabled where the device has it.
+_EXTENSIONS = (
+    b"VK_KHR_pipeline_executable_properties",
+    b"VK_EXT_descriptor_buffer",  # only to ask where each binding lies in its set
+    b"VK_EXT_robustness2",
+    b"VK_KHR_cooperative_matrix",
+    b"VK_KHR_shader_clock",
+)
+_DYNAMIC_DESCRIPTOR_SIZE = 16
 
 
 class DriverError(Exception):
@@ -24,30 +34,43 @@ class DriverError(Exception):
 
 
 class Driver:
-    def __init__(self, library: str) -> None:
+    def __init__(self, library: str, families: Collection[str]) -> None:
+        """Takes the first device of one of the families, or of any if there are none."""
         self._library = ctypes.CDLL(library)
         self._library.vk_icdNegotiateLoaderICDInterfaceVersion(byref(c_uint32(_ICD_INTERFACE_VERSION)))
         self._library.vk_icdGetInstanceProcAddr.restype = c_void_p
-        self._instance, self._physical, self._device = c_void_p(), c_void_p(), c_void_p()
+        self._instance, self._device = c_void_p(), c_void_p()
         create = vk.InstanceCreateInfo(pApplicationInfo=vk.ApplicationInfo(apiVersion=vk.API_VERSION_1_3))
         self._check("vkCreateInstance", byref(create), None, byref(self._instance))
-        self._check("vkEnumeratePhysicalDevices", self._instance, byref(c_uint32(1)), byref(self._physical))
-        if not self._physical:
-            raise DriverError("it has no compile-only device (RADV_FORCE_FAMILY)")
+        devices, count = (c_void_p * _MOST_DEVICES)(), c_uint32(_MOST_DEVICES)
+        self._check("vkEnumeratePhysicalDevices", self._instance, byref(count), devices)
+        for handle in devices[: count.value]:
+            self._physical = c_void_p(handle)
+            self._driver, self._family = self._names()
+            if self._family in families or not families:
+                break
+        else:
+            raise DriverError("it has no device")
 
-        self._v13 = vk.PhysicalDeviceVulkan13Features(pNext=vk.PhysicalDevicePipelineExecutablePropertiesFeatures())
+        self._robustness = vk.PhysicalDeviceRobustness2Features(pNext=vk.PhysicalDeviceShaderClockFeatures())
+        self._matrices = vk.PhysicalDeviceCooperativeMatrixFeatures(pNext=self._robustness)
+        executables = vk.PhysicalDevicePipelineExecutablePropertiesFeatures(pNext=self._matrices)
+        self._v13 = vk.PhysicalDeviceVulkan13Features(pNext=executables)
         self._v12 = vk.PhysicalDeviceVulkan12Features(pNext=self._v13)
         self._features = vk.PhysicalDeviceFeatures2(pNext=vk.PhysicalDeviceVulkan11Features(pNext=self._v12))
         self._call("vkGetPhysicalDeviceFeatures2", self._physical, byref(self._features))
 
     def facts(self) -> DeviceFacts:
-        driver = vk.PhysicalDeviceDriverProperties()
-        self._call("vkGetPhysicalDeviceProperties2", self._physical, byref(vk.PhysicalDeviceProperties2(pNext=driver)))
-        has = {"Float16": self._v12.shaderFloat16, "Int16": self._features.shaderInt16, "Int8": self._v12.shaderInt8}
-        return DeviceFacts(driver.driverInfo.decode(), tuple(name for name in has if not has[name]))
+        has = {
+            "Float16": self._v12.shaderFloat16,
+            "Int16": self._features.shaderInt16,
+            "Int8": self._v12.shaderInt8,
+            "CooperativeMatrixKHR": self._matrices.cooperativeMatrix,
+        }
+        return DeviceFacts(self._driver, self._family, tuple(name for name in has if not has[name]))
 
     def compile(self, request: Request) -> Pipeline:
-        self._create_device()
+        self._create_device(request.robust_buffer_access)
         layout, offsets = self._layout(request)
         create = vk.ComputePipelineCreateInfo(stage=self._stage(request), layout=layout)
         # RADV keeps a pipeline whose texts are captured out of every cache, so this takes two compiles.
@@ -62,20 +85,39 @@ class Driver:
         statistics = {each.name.decode(): each.value for each in listed}
         return Pipeline(executable.subgroupSize, statistics, self._texts(first), offsets, self._data(cache), seconds)
 
-    def _create_device(self) -> None:
-        """With every feature but robustness, which would change the code."""
-        self._features.robustBufferAccess = self._v13.robustImageAccess = False
+    def _names(self) -> tuple[str, str]:
+        """The driver's, and the family's, which ends the device's name: `AMD Custom GPU 0405 (RADV VANGOGH)`."""
+        driver = vk.PhysicalDeviceDriverProperties()
+        properties = vk.PhysicalDeviceProperties2(pNext=driver)
+        self._call("vkGetPhysicalDeviceProperties2", self._physical, byref(properties))
+        family = re.search(r"RADV (\w+)", properties.deviceName.decode(errors="replace"))
+        return driver.driverInfo.decode(), family[1].lower() if family else ""
+
+    def _extensions(self) -> list[c_char_p]:
+        query, count = "vkEnumerateDeviceExtensionProperties", c_uint32()
+        self._check(query, self._physical, None, byref(count), None)
+        offered = (vk.ExtensionProperties * count.value)()
+        self._check(query, self._physical, None, byref(count), offered)
+        return [c_char_p(each.extensionName) for each in offered if each.extensionName in _EXTENSIONS]
+
+    def _create_device(self, robust: bool) -> None:
+        """With every feature but robustness, which changes the code. That is for buffers only, and on request."""
+        self._features.robustBufferAccess = self._robustness.robustBufferAccess2 = robust
+        self._matrices.cooperativeMatrixRobustBufferAccess &= robust
+        self._v13.robustImageAccess = self._robustness.robustImageAccess2 = self._robustness.nullDescriptor = False
+        extensions = self._extensions()
         create = vk.DeviceCreateInfo(
             pNext=self._features,
             queueCreateInfoCount=1,
             pQueueCreateInfos=vk.DeviceQueueCreateInfo(queueCount=1, pQueuePriorities=[c_float(1)]),
-            enabledExtensionCount=len(_EXTENSIONS),
-            ppEnabledExtensionNames=[c_char_p(name) for name in _EXTENSIONS],
+            enabledExtensionCount=len(extensions),
+            ppEnabledExtensionNames=extensions,
         )
         self._check("vkCreateDevice", self._physical, byref(create), None, byref(self._device))
 
     def _layout(self, request: Request) -> tuple[vk.Handle, dict[Descriptor, int]]:
-        sets, offsets = [], {}
+        """Dynamic descriptors are in no set, but in one table, in order (radv_descriptor_set.c)."""
+        sets, offsets, dynamic_size = [], {}, 0
         for index in range(max((each.set + 1 for each in request.descriptors), default=0)):
             members = [each for each in request.descriptors if each.set == index]
             bindings = [
@@ -90,6 +132,10 @@ class Driver:
             create = vk.DescriptorSetLayoutCreateInfo(bindingCount=len(bindings), pBindings=bindings)
             sets.append(self._create("DescriptorSetLayout", create))
             for each in members:
+                if each.type.endswith("_dynamic"):
+                    offsets[each] = dynamic_size
+                    dynamic_size += _DYNAMIC_DESCRIPTOR_SIZE * each.count
+                    continue
                 offset = ctypes.c_uint64()
                 query = "vkGetDescriptorSetLayoutBindingOffsetEXT"
                 self._call(query, self._device, sets[-1], c_uint32(each.binding), byref(offset))
@@ -173,11 +219,11 @@ class Driver:
         return int(ctypes.CFUNCTYPE(ctypes.c_int)(address)(*arguments))
 
 
-def main(library: str, answer_file: str) -> None:
+def main(library: str, answer_file: str, *families: str) -> None:
     """Standard input has a request, or None to ask for the device's facts."""
     request = pickle.load(sys.stdin.buffer)
     try:
-        driver = Driver(library)
+        driver = Driver(library, families)
         Path(answer_file).write_bytes(pickle.dumps(driver.compile(request) if request else driver.facts()))
     except (DriverError, OSError, AttributeError) as error:  # the last: a library that is no Vulkan driver
         sys.exit(str(error))

@@ -1,8 +1,11 @@
 """What passes between a capture and the process in which the driver runs."""
 
+import re
 from collections.abc import Mapping
 
 from attrs import field, frozen
+
+Release = tuple[int, ...]  # of Mesa, as in (25, 0)
 
 # In the order of VkDescriptorType.
 DESCRIPTOR_TYPES = (
@@ -14,6 +17,8 @@ DESCRIPTOR_TYPES = (
     "storage_texel_buffer",
     "uniform_buffer",
     "storage_buffer",
+    "uniform_buffer_dynamic",
+    "storage_buffer_dynamic",
 )
 
 
@@ -24,6 +29,9 @@ class Descriptor:
     type: str
     count: int
 
+    def __str__(self) -> str:
+        return f"set {self.set}, binding {self.binding}"
+
 
 @frozen
 class Request:
@@ -33,13 +41,19 @@ class Request:
     push_constant_size: int
     constants: Mapping[int, bytes]  # specialization constants, by their ID
     wave_size: int | None
+    robust_buffer_access: bool
     timed_runs: int
 
 
 @frozen
 class DeviceFacts:
     driver: str  # as in "Mesa 25.0.7"
+    family: str  # Mesa's name for the chip
     missing_features: tuple[str, ...]  # by the names of SPIR-V's capabilities
+
+    @property
+    def release(self) -> Release:
+        return tuple(map(int, re.findall(r"\d+", self.driver)[:2]))
 
 
 @frozen

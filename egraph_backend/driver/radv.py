@@ -1,75 +1,85 @@
-"""Finds RADV, and sends requests to it in another process."""
+"""Finds RADV and a device for a target, and sends requests to it in another process."""
 
 import os
 import pickle
-import re
 import signal
 import subprocess
 import sys
+from collections.abc import Iterator
+from enum import Enum
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from attrs import frozen
 
-from ..machine.chips import find_chip
+from ..machine.chips import Chip
 from ..support.errors import InputError, Location, ToolError
 from ..support.processes import python_command
 from ..support.temporary import temporary_folder
+from .binary import OLDEST_RELEASE
 from .messages import DeviceFacts, Pipeline, Request
 
-SUPPORTED_MESA = "25.0"
 HOW_TO_INSTALL = (
-    f"install Mesa {SUPPORTED_MESA} (Debian: mesa-vulkan-drivers, from bookworm-backports on Debian 12),"
-    " or unpack it and name its folder with --mesa or EGB_MESA"
+    "install Mesa 25.0 or later, and from 26.0 on its drm-shim too (Debian: mesa-vulkan-drivers, mesa-drm-shim),"
+    " or run scripts/unpack_mesa.sh and name its folder with --mesa or EGB_MESA"
 )
 
-_LIBRARY = "libvulkan_radeon.so"
-_LIBRARY_FOLDERS = (".", "lib*", "lib/*", "usr/lib*", "usr/lib/*", "src/amd/vulkan")
-_OLD_TARGET = "gfx803"  # every RADV knows it, so it can be asked for its version
+_LIBRARY, _SHIM, _LINKER = "libvulkan_radeon.so", "libamdgpu_noop_drm_shim.so", "ld-linux*.so.*"
+_LIBRARY_FOLDERS = (".", "lib*", "lib/*", "usr/lib*", "usr/lib/*", "src/amd/*")
+_ANY_FAMILY = "polaris10"  # every null device and every drm-shim knows it
+_OLD_NAMES = {"strix1": "gfx1150", "strix_halo": "gfx1151", "krackan1": "gfx1152"}  # in Mesa 25.0
+# The drm-shim imitates few chips. For a compute shader on buffers, RADV's NIR and ABI depend on nothing but the
+# generation and whether there are dot products (ac_nir.c, radv_shader_args.c), so these can stand in for others.
+_STANDS_IN_FOR = {
+    "bonaire": ("hawaii", "kabini", "kaveri"),
+    "polaris10": ("carrizo", "fiji", "iceland", "polaris11", "tonga", "vegam"),
+    "vega10": ("vega12",),
+    "navi10": ("gfx1013",),
+    "navi21": ("navi22", "navi23", "navi24"),
+    "navi31": ("navi32",),
+    "phoenix": ("phoenix2",),
+    "strix1": ("gfx1153", "krackan1", "strix_halo"),
+    "gfx1201": ("gfx1200",),
+}
+STAND_INS = {family: known for known, families in _STANDS_IN_FOR.items() for family in families}
 _TIMEOUT = 600
 _PCI_WARNING = "invalid pci bus info"  # the compile-only device always says this
 # A user's debugging variables would change the code.
-_DRIVER_VARIABLES = ("ACO_", "AMD_", "MESA_", "NIR_", "RADV_", "VK_")
+_DRIVER_VARIABLES = ("ACO_", "AMD_", "AMDGPU_", "MESA_", "NIR_", "RADV_", "VK_")
 
 
 class DriverFailure(Exception):
     """The driver's process gave no answer."""
 
 
+class Route(Enum):
+    """How RADV comes by a device."""
+
+    NULL_DEVICE = "its null device"  # before Mesa 26.0
+    DRM_SHIM = "the drm-shim"
+    GPU = "the GPU"
+
+
 @frozen
 class Radv:
     library: str  # a path, or a bare name for the system's
+    shim: str | None = None
 
-    def facts(self, target: str = _OLD_TARGET) -> DeviceFacts:
-        try:
-            return _facts(self, target)
-        except DriverFailure as failure:
-            raise ToolError(f"RADV cannot be used: {failure}; {HOW_TO_INSTALL}") from None
+    def device(self, chip: Chip | None = None) -> "Device":
+        """One that compiles as `chip` does; without a chip, any."""
+        return _find_device(self, chip.family if chip else None)
 
-    def require_supported(self) -> None:
-        driver = self.facts().driver
-        if not re.match(rf"Mesa {re.escape(SUPPORTED_MESA)}\.", driver):
-            missing = "the entry registers, float mode and constant data, which Vulkan has no query for"
-            cause = f"this RADV is {driver}, and only from Mesa {SUPPORTED_MESA}'s pipeline cache can egb read"
-            raise ToolError(f"{cause} {missing}; {HOW_TO_INSTALL}")
-
-    def compile(self, request: Request, target: str, at: Location) -> Pipeline:
-        try:
-            pipeline: Pipeline = self.ask(request, target)
-        except DriverFailure as failure:
-            raise InputError(f"RADV could not compile it (is it valid for spirv-val?): {failure}", at) from None
-        return pipeline
-
-    def ask(self, request: Request | None, target: str) -> Any:
+    def ask(self, route: Route, families: tuple[str, ...], request: Request | None = None) -> Any:
+        """The pipeline, or with no request the facts, from a device of one of the families."""
         with temporary_folder() as folder:
             answer = folder / "answer"
-            command, environment = python_command(f"{__package__}.device")
+            command, environment = self._process(route, families)
             try:
                 done = subprocess.run(
-                    [*command, self.library, answer],
+                    [*command, self.library, answer, *families],
                     input=pickle.dumps(request),
-                    env=self._environment(environment, target),
+                    env=environment,
                     capture_output=True,
                     timeout=_TIMEOUT,
                 )
@@ -79,11 +89,39 @@ class Radv:
                 raise DriverFailure(_failure_text(done))
             return pickle.loads(answer.read_bytes())
 
-    def _environment(self, inherited: dict[str, str], target: str) -> dict[str, str]:
-        kept = {name: value for name, value in inherited.items() if not name.startswith(_DRIVER_VARIABLES)}
-        if folder := os.path.dirname(self.library):  # an unpacked Mesa may bring its own libdrm
-            kept["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, (folder, kept.get("LD_LIBRARY_PATH"))))
-        return kept | {"RADV_FORCE_FAMILY": find_chip(target).family, "MESA_SHADER_CACHE_DISABLE": "true"}
+    def _process(self, route: Route, families: tuple[str, ...]) -> tuple[list[str], dict[str, str]]:
+        command, inherited = python_command(f"{__package__}.device")
+        environment = {name: value for name, value in inherited.items() if not name.startswith(_DRIVER_VARIABLES)}
+        environment["MESA_SHADER_CACHE_DISABLE"] = "true"
+        # An unpacked Mesa may bring its own libdrm, or even its own glibc, which only its own linker can load.
+        # LD_PRELOAD cannot hold a path with a space, so the shim goes by its name.
+        folders = [os.path.dirname(each) for each in (self.library, self.shim or "")]
+        if folders[0]:
+            environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, (*folders, inherited.get("LD_LIBRARY_PATH"))))
+            command[:0] = map(str, sorted(Path(folders[0]).glob(_LINKER))[:1])
+        if route is Route.NULL_DEVICE:
+            environment["RADV_FORCE_FAMILY"] = families[0]
+        elif route is Route.DRM_SHIM:
+            environment |= {"LD_PRELOAD": _SHIM, "AMDGPU_GPU_ID": families[0]}
+        return command, environment
+
+
+@frozen
+class Device:
+    radv: Radv
+    route: Route
+    facts: DeviceFacts
+
+    def __str__(self) -> str:
+        route = f"the {self.facts.family} GPU only" if self.route is Route.GPU else self.route.value
+        return f"{self.facts.driver} in {self.radv.library}, with {route}"
+
+    def compile(self, request: Request, at: Location) -> Pipeline:
+        try:
+            pipeline: Pipeline = self.radv.ask(self.route, (self.facts.family,), request)
+        except DriverFailure as failure:
+            raise InputError(f"RADV could not compile it (is it valid for spirv-val?): {failure}", at) from None
+        return pipeline
 
 
 def find_radv(mesa: str | os.PathLike[str] | None = None) -> Radv:
@@ -91,23 +129,47 @@ def find_radv(mesa: str | os.PathLike[str] | None = None) -> Radv:
     if sys.platform != "linux":
         raise ToolError("RADV runs on Linux only; capture there, and compile the NIR here")
     if not (named := mesa or os.environ.get("EGB_MESA")):
-        return Radv(_LIBRARY)
+        return Radv(_LIBRARY, _find_library(Path("/usr"), _SHIM))
     root = Path(named).absolute()
-    found = [root] if root.is_file() else [path for each in _LIBRARY_FOLDERS for path in _libraries(root, each)]
-    if not found:
+    if root.is_file():
+        return Radv(str(root), _find_library(root.parent, _SHIM))
+    if not (library := _find_library(root, _LIBRARY)):
         raise ToolError(f"there is no {_LIBRARY} here", Location(str(named)))
-    return Radv(str(found[0]))
+    return Radv(library, _find_library(root, _SHIM))
 
 
-def _libraries(root: Path, folders: str) -> list[Path]:
+def _find_library(root: Path, name: str) -> str | None:
     """Where a system has both, 64-bit libraries come before 32-bit ones."""
-    return sorted(root.glob(f"{folders}/{_LIBRARY}"), key=lambda path: ("64" not in path.parent.name, path))
+    found = [path for folders in _LIBRARY_FOLDERS for path in sorted(root.glob(f"{folders}/{name}"))]
+    return str(min(found, key=lambda path: "64" not in path.parent.name)) if found else None
 
 
 @cache
-def _facts(radv: Radv, target: str) -> DeviceFacts:
-    facts: DeviceFacts = radv.ask(None, target)
-    return facts
+def _find_device(radv: Radv, family: str | None) -> Device:
+    for route, families in _attempts(radv, family):
+        try:
+            device = Device(radv, route, radv.ask(route, families))
+        except DriverFailure as failure:
+            cause = str(failure)
+            continue
+        if device.facts.release < OLDEST_RELEASE:
+            raise ToolError(f"this RADV is {device.facts.driver}, which is too old; {HOW_TO_INSTALL}")
+        return device
+    if family is None:
+        raise ToolError(f"RADV cannot be used: {cause}; {HOW_TO_INSTALL}")
+    found = radv.device()
+    remedy = "capture on that GPU, or with the null device of Mesa 25 (scripts/unpack_mesa.sh FOLDER 25)"
+    raise ToolError(f"{found}, cannot compile for {family}; {HOW_TO_INSTALL if found.route is Route.GPU else remedy}")
+
+
+def _attempts(radv: Radv, family: str | None) -> Iterator[tuple[Route, tuple[str, ...]]]:
+    """The chip itself comes before a stand-in, for which ACO may make other code."""
+    imitations = [Route.NULL_DEVICE, Route.DRM_SHIM] if radv.shim else [Route.NULL_DEVICE]
+    names = tuple(filter(None, (family, _OLD_NAMES.get(family or ""))))
+    yield from ((route, (name,)) for name in names or [_ANY_FAMILY] for route in imitations)
+    yield Route.GPU, (*names, *_STANDS_IN_FOR.get(family or "", ()))
+    if radv.shim and family in STAND_INS:
+        yield Route.DRM_SHIM, (STAND_INS[family],)
 
 
 def _failure_text(done: "subprocess.CompletedProcess[bytes]") -> str:

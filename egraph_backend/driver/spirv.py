@@ -14,7 +14,9 @@ _HEADER_WORDS = 5
 _COMPUTE_MODEL = 5
 _UNIFORM_CLASS, _PUSH_CONSTANT_CLASS = 2, 9
 _BUFFER_DIMENSION, _STORAGE_IMAGE = 5, 2
-_FEATURES = {9: "Float16", 22: "Int16", 39: "Int8"}  # the capabilities that some targets lack
+# The capabilities that some targets lack.
+_FEATURES = {9: "Float16", 22: "Int16", 39: "Int8", 6022: "CooperativeMatrixKHR"}
+_RAY_QUERY = (4471, 4472)  # the provisional capability, and the final one
 _UNSIZED_ARRAY_COUNT = 1024  # the descriptors given to a binding that is declared as `name[]`
 _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
 _MANTISSA_BITS = {2: 10, 4: 23, 8: 52}
@@ -88,6 +90,8 @@ class Module:
     def _declare(self, opcode: int, operands: tuple[int, ...]) -> None:
         if opcode == _Op.CAPABILITY and operands[0] in _FEATURES:
             self.features.append(_FEATURES[operands[0]])
+        elif opcode == _Op.CAPABILITY and operands[0] in _RAY_QUERY:
+            raise UnsupportedError("ray queries (RayQueryKHR) are not supported", self.at)
         elif opcode == _Op.ENTRY_POINT:
             name = struct.pack(f"<{len(operands) - 2}I", *operands[2:]).partition(b"\0")[0].decode()
             self._entries[name] = self._entries.get(name) or operands[0] == _COMPUTE_MODEL

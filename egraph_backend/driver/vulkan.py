@@ -54,7 +54,9 @@ DeviceCreateInfo = _structure(
     3, flags=_u32, queueCreateInfoCount=_u32, pQueueCreateInfos=_pointer, **_EXTENSIONS, pEnabledFeatures=_pointer
 )
 
-PhysicalDeviceProperties2 = _structure(1000059001, properties=c_uint64 * 103)
+ExtensionProperties = _structure(None, extensionName=_Text, specVersion=_u32)
+
+PhysicalDeviceProperties2 = _structure(1000059001, before=_u32 * 5, deviceName=_Text, after=_u32 * 137)
 PhysicalDeviceDriverProperties = _structure(
     1000196000, driverID=_u32, driverName=_Text, driverInfo=_Text, conformanceVersion=_u32
 )
@@ -67,6 +69,13 @@ PhysicalDeviceVulkan11Features = _structure(49, features=_u32 * 12)
 PhysicalDeviceVulkan12Features = _structure(51, before=_u32 * 7, shaderFloat16=_u32, shaderInt8=_u32, after=_u32 * 38)
 PhysicalDeviceVulkan13Features = _structure(53, robustImageAccess=_u32, after=_u32 * 14)
 PhysicalDevicePipelineExecutablePropertiesFeatures = _structure(1000269000, pipelineExecutableInfo=_u32)
+PhysicalDeviceShaderClockFeatures = _structure(1000181000, shaderSubgroupClock=_u32, shaderDeviceClock=_u32)
+PhysicalDeviceRobustness2Features = _structure(
+    1000286000, robustBufferAccess2=_u32, robustImageAccess2=_u32, nullDescriptor=_u32
+)
+PhysicalDeviceCooperativeMatrixFeatures = _structure(
+    1000506000, cooperativeMatrix=_u32, cooperativeMatrixRobustBufferAccess=_u32
+)
 
 ShaderModuleCreateInfo = _structure(16, flags=_u32, codeSize=c_size_t, pCode=_pointer)
 DescriptorSetLayoutBinding = _structure(

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from egraph_backend import CaptureOptions, ToolError, capture_shader, compile_shader
-from egraph_backend.driver.binary import check_listing, read_binary
+from egraph_backend.driver.binary import check_listing
 from egraph_backend.driver.glsl import compile_glsl
-from egraph_backend.driver.radv import Radv
+from egraph_backend.driver.radv import DriverFailure, Radv, Route
 from egraph_backend.machine.chips import MAIN_TARGETS
 from tests.helpers.commands import EXAMPLES, copy_example, egb, refusal
 
@@ -163,23 +163,15 @@ def test_spirv_that_stops_the_driver_costs_one_shader(radv):
     assert {path.name.partition(".")[0] for path in Path("out").iterdir()} == {"good"}
 
 
-def test_another_mesa_is_refused_by_its_version(monkeypatch):
+def test_an_old_mesa_is_refused_by_its_version(monkeypatch):
     monkeypatch.delenv("EGB_MESA", raising=False)
     try:
-        driver = Radv("libvulkan_radeon.so").facts().driver
-    except ToolError:
-        pytest.skip("the system has no RADV")
-    if driver.startswith("Mesa 25.0."):
-        pytest.skip("the system's RADV is the supported one")
-    message = refusal("capture", SCALE, "--target", "gfx1100")
-    assert driver in message
-    assert "entry registers, float mode and constant data" in message
-
-
-@pytest.mark.parametrize("cache", [b"", bytes(0x24) + struct.pack("<3I", 0, 0, 2000) + bytes(2000)])
-def test_an_unknown_cache_layout_is_not_guessed_at(cache):
-    with pytest.raises(ToolError, match="not laid out as"):
-        read_binary(cache, 4, 0)
+        driver = Radv("libvulkan_radeon.so").ask(Route.NULL_DEVICE, ("polaris10",))
+    except DriverFailure:
+        pytest.skip("the system has no RADV with a null device")
+    if driver.release >= (25, 0):
+        pytest.skip("the system's RADV is new enough")
+    assert f"{driver.driver}, which is too old; install" in refusal("capture", SCALE, "--target", "gfx1100")
 
 
 def test_code_must_agree_with_the_listing():

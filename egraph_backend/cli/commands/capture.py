@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...driver.options import CaptureOptions, settings_file
+from ...driver.options import CaptureOptions, refuse_other_languages, settings_file
 from ..options import PATH, TARGET_NAMES, capture_options, jobs_option
 from ..outputs import refuse_overwriting, refuse_same_names, save_each
 
@@ -35,12 +35,15 @@ def command(inputs: tuple[Path, ...], target: str, out_dir: Path, jobs: int, cap
     from ...driver.radv import find_radv
     from ...machine.chips import find_chip
 
-    find_chip(target)
+    chip = find_chip(target)
     files = shader_files(inputs, (".spv", ".comp"))
+    for file in files:
+        refuse_other_languages(file)
     refuse_same_names(files)
-    settings = (settings_file(file) for file in files if realpath(file.parent) == realpath(out_dir))
-    refuse_overwriting(settings, [out_dir / f"{file.stem}.json" for file in files])
-    find_radv(capture.mesa).require_supported()
+    settings = [settings_file(file) for file in files if realpath(file.parent) == realpath(out_dir)]
+    layout = Path(capture.layout) if capture.layout else None
+    refuse_overwriting([*settings, layout], [out_dir / f"{file.stem}.json" for file in files])
+    find_radv(capture.mesa).device(chip)
     outcomes = for_each_file(partial(capture_shader, target=target, options=capture), files, jobs)
     sys.exit(save_each(outcomes, len(files), out_dir, _contents, "captured"))
 

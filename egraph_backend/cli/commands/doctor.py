@@ -49,11 +49,9 @@ def _radv(mesa: str | None) -> tuple[bool, str]:
     from ...driver.radv import find_radv
 
     try:
-        radv = find_radv(mesa)
-        radv.require_supported()
+        return True, str(find_radv(mesa).device())
     except ToolError as error:
         return False, str(error)
-    return True, f"{radv.facts().driver}, in {radv.library}"
 
 
 def _program(name: str, purpose: str, remedy: str) -> _Tool:
