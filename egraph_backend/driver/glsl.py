@@ -19,7 +19,10 @@ HOW_TO_INSTALL = "install glslang (Debian: apt install glslang-tools)"
 _DEFINE = re.compile(r"[A-Za-z_]\w*(?:\([\w, ]*\))?(?:=.*)?")
 _ERROR = re.compile(r"^ERROR: (?:(?P<file>.*?):(?P<line>\d+): )?(?:'' : )?(?P<cause>.*)", re.MULTILINE)
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*(?:"(?P<quoted>[^"\n]+)"|<(?P<bracketed>[^>\n]+)>)')
-_DEEPEST_INCLUDE = 100
+_DEEPEST_INCLUDE = 30  # each takes two of the 64 levels of #if that glslang allows, with its guard
+# glslang has no limit of its own, and goes on after an #error. So the macro makes it skip every later include.
+_TOO_DEEP = b"#define EGB_TOO_DEEP\n#line %d\n#error includes nest too deeply"
+_UNLESS_TOO_DEEP = b"#ifndef EGB_TOO_DEEP\n#line 1\n%s\n#endif\n"
 _THROUGH_VERSION = re.compile(rb"(?:\s|//.*|/\*(?s:.*?)\*/)*+#[ \t]*version.*\n")
 
 
@@ -42,7 +45,7 @@ class _Includes:
             if not (included := next(filter(os.path.isfile, candidates), None)):
                 return found[0]
             if depth == _DEEPEST_INCLUDE:
-                return b"#error includes nest too deeply"
+                return _TOO_DEEP % (text.count(b"\n", 0, found.start()) + 1)
             return f'#include "{self._copy(included, depth + 1)}"'.encode()
 
         return _INCLUDE.sub(directive, text)
@@ -54,7 +57,7 @@ class _Includes:
             name = self._copies[key] = f"included-{len(self._copies)}"
             self.originals[name] = file
             text = read_bytes(file).removeprefix(codecs.BOM_UTF8)
-            (self._folder / name).write_bytes(self.resolved(text, file, depth))
+            (self._folder / name).write_bytes(_UNLESS_TOO_DEEP % self.resolved(text, file, depth))
         return self._copies[key]
 
 

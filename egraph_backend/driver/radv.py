@@ -34,7 +34,6 @@ _OLD_NAMES = {"strix1": "gfx1150", "strix_halo": "gfx1151", "krackan1": "gfx1152
 _STANDS_IN_FOR = {
     "bonaire": ("hawaii", "kabini", "kaveri"),
     "polaris10": ("carrizo", "fiji", "iceland", "polaris11", "tonga", "vegam"),
-    "vega10": ("vega12",),
     "navi10": ("gfx1013",),
     "navi21": ("navi22", "navi23", "navi24"),
     "navi31": ("navi32",),

@@ -12,7 +12,7 @@ from ..support.files import TextFile, read_bytes
 from ..support.schema import Document, between
 from .memory import Page
 
-BUFFER_TYPES = ("storage_buffer", "uniform_buffer")
+BUFFER_TYPES = ("storage_buffer", "uniform_buffer", "storage_buffer_dynamic", "uniform_buffer_dynamic")
 
 
 @frozen

@@ -16,7 +16,7 @@ from ..support.errors import InputError, Location
 from .description import Buffer, Launch
 from .errors import OutOfSteps
 from .memory import UNDEFINED, GlobalMemory, LocalMemory, Page
-from .tables import GROUP_COUNTS, PUSH_CONSTANTS, SET_POINTERS, Tables, set_pointer, table_region
+from .tables import DYNAMIC_DESCRIPTORS, GROUP_COUNTS, PUSH_CONSTANTS, SET_POINTERS, Tables, set_pointer, table_region
 
 CODE_ADDRESS = 0x7000_0000_0000
 SCRATCH = range(0x7100_0000_0000, 0x7100_4000_0000)
@@ -151,6 +151,7 @@ class Dispatch:
             "ring_offsets": SCRATCH.start | _SWIZZLE_ENABLE,
             "scratch_offset": index * WAVE_SCRATCH_SIZE,
             "push_constants_ptr": PUSH_CONSTANTS,
+            "dynamic_descriptors_ptr": DYNAMIC_DESCRIPTORS,
             "descriptor_sets_ptr": SET_POINTERS,
             "num_workgroups_ptr": self.pointer(GROUP_COUNTS),
             "num_workgroups": sum(count << 32 * axis for axis, count in enumerate(self.launch.groups)),

@@ -15,6 +15,7 @@ from .memory import ADDRESS_MASK, GlobalMemory
 
 # What 32-bit pointers reach. RADV passes a table of pointers when the sets are too many for SGPRs.
 PUSH_CONSTANTS, GROUP_COUNTS, SET_POINTERS = 0x1001_0000, 0x1003_0000, 0x1004_0000
+DYNAMIC_DESCRIPTORS = 0x1005_0000
 _SETS, _SET_SPACING, _MOST_SETS = 0x2000_0000, 0x0400_0000, 32
 
 _DESCRIPTOR = struct.Struct("<QII")
@@ -41,13 +42,16 @@ class Tables:
         self._sizes = {set_pointer(number): (0, f"descriptor set {number}") for number in range(_MOST_SETS)}
         self._last: dict[int, Binding] = {}  # by the pointer of its set
 
-        pushed = launch.push_constants
+        pushed, dynamic = launch.push_constants, self._dynamic_descriptors(address_of)
+        if (start := shader.abi.dynamic_descriptors_at) is not None:
+            pushed = pushed[:start].ljust(start, b"\0") + dynamic
+        self._put(DYNAMIC_DESCRIPTORS, "the dynamic descriptors", dynamic)
         self._put(PUSH_CONSTANTS, "the push constants", pushed, len(pushed) + -len(pushed) % 16)
         self._put(GROUP_COUNTS, "the workgroup counts", struct.pack("<3I", *launch.groups))
         if shader.abi.argument("descriptor_sets_ptr"):
             pointers = struct.pack(f"<{_MOST_SETS}I", *map(set_pointer, range(_MOST_SETS)))
             self._put(SET_POINTERS, "the pointers to the descriptor sets", pointers)
-        for number in {each.set for each in shader.abi.bindings}:
+        for number in {each.set for each in shader.abi.bindings if not each.is_dynamic}:
             self._put_set(number, address_of)
 
     def require(self, address: int, length: int, *, by_nir: bool = False) -> None:
@@ -69,17 +73,31 @@ class Tables:
         self._memory.put(self._base + pointer, content)
         self._sizes[pointer] = len(content) if size is None else size, name
 
+    def _descriptor(self, buffer: Buffer, address: int) -> bytes:
+        return _DESCRIPTOR.pack(
+            address, buffer.size + -buffer.size % 4, self._shader.abi.chip.checked.buffer_descriptor
+        )
+
+    def _dynamic_descriptors(self, address_of: Callable[[Buffer], int]) -> bytes:
+        """The driver has added each dynamic offset to the address. A launch's files start there."""
+        bindings = {(each.set, each.binding): each for each in self._shader.abi.bindings if each.is_dynamic}
+        table = bytearray(max(map(_end, bindings.values()), default=0))
+        for buffer in self._launch.buffers:
+            if binding := bindings.get((buffer.set, buffer.binding)):
+                start = binding.offset + _DESCRIPTOR.size * buffer.element
+                table[start : start + _DESCRIPTOR.size] = self._descriptor(buffer, address_of(buffer))
+        return bytes(table)
+
     def _put_set(self, number: int, address_of: Callable[[Buffer], int]) -> None:
         abi, launch, pointer = self._shader.abi, self._launch, set_pointer(number)
-        bindings = {each.binding: each for each in abi.bindings if each.set == number}
+        bindings = {each.binding: each for each in abi.bindings if each.set == number and not each.is_dynamic}
         last = self._last[pointer] = max(bindings.values(), key=lambda each: each.offset)
         # If it is an array, it may have been allocated with fewer elements than its count (radv_descriptor_set.c).
         size = max(_end(last) if last.count == 1 else last.offset, launch.set_sizes.get(number, 0))
         for buffer in launch.buffers:
             if buffer.set == number and buffer.binding in bindings:
                 start = bindings[buffer.binding].offset + _DESCRIPTOR.size * buffer.element
-                words = address_of(buffer), buffer.size + -buffer.size % 4, abi.chip.checked.buffer_descriptor
-                self._memory.put(self._base + pointer + start, _DESCRIPTOR.pack(*words))
+                self._memory.put(self._base + pointer + start, self._descriptor(buffer, address_of(buffer)))
                 size = size if launch.background else max(size, start + _DESCRIPTOR.size)
         self._sizes[pointer] = size, self._sizes[pointer][1]
 

@@ -51,7 +51,11 @@ class Binding:
     binding: int
     type: str
     count: int
-    offset: int  # of its descriptor, in its set
+    offset: int  # of its descriptor: in its set, or among the dynamic descriptors of all sets
+
+    @property
+    def is_dynamic(self) -> bool:
+        return self.type.endswith("_dynamic")
 
 
 @frozen
@@ -90,6 +94,14 @@ class Abi:
 
     def argument(self, name: str) -> Argument | None:
         return next((each for each in self.entry_registers if each.name == name), None)
+
+    @property
+    def dynamic_descriptors_at(self) -> int | None:
+        """Their offset from `push_constants_ptr`, if they follow the push constants, as in Mesa 25.0
+        (radv_cmd_buffer.c). Later releases pass `dynamic_descriptors_ptr`."""
+        if self.argument("dynamic_descriptors_ptr") or not any(each.is_dynamic for each in self.bindings):
+            return None
+        return self.push_constant_size + -self.push_constant_size % 16
 
     @property
     def chip(self) -> Chip:

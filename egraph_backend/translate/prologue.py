@@ -154,7 +154,7 @@ def _table_size(shader: Shader, pointer: str) -> int | None:
         return 4 * max((each.set + 1 for each in abi.bindings), default=0)
     if not pointer.startswith("descriptor_set["):
         return None
-    in_set = [each for each in abi.bindings if pointer == f"descriptor_set[{each.set}]" and "dynamic" not in each.type]
+    in_set = [each for each in abi.bindings if pointer == f"descriptor_set[{each.set}]" and not each.is_dynamic]
     if not (last := max(in_set, key=lambda each: each.binding, default=None)):
         return 0
     # An array at the end of a set may have been allocated with any number of elements, even none.

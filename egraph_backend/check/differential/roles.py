@@ -230,11 +230,13 @@ class Roles:
             low = self._definitions.get(pointer.sources[0].value) if isinstance(pointer, Alu) else pointer
             table, start = self._argument(low), self._constant(next(_components(offset)))
             start = None if start is None else start + intrinsic.number("base")
-            if table == "push_constants_ptr" and start is not None and start < _MAX_CONSTANT:
+            dynamic_at = self.shader.abi.dynamic_descriptors_at
+            pushed_end = _MAX_CONSTANT if dynamic_at is None else dynamic_at
+            if table == "push_constants_ptr" and start is not None and start + 4 * component < pushed_end:
                 return Input("push", start + 4 * component)
             if table.startswith("descriptor_set") and start is not None:
                 self.descriptors.add(start)
-            if table.startswith(("descriptor_set", "push_constants")):
+            if table.startswith(("descriptor_set", "push_constants", "dynamic_descriptors")):
                 return None
         is_load = intrinsic.info.sources.keys() & {"descriptor", "pointer", "table"}
         return Input("load", intrinsic.result.number, component) if is_load and intrinsic.result else None
