@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..machine.chips import Chip
-from ..nir.abi import Argument
+from ..nir.abi import SYSTEM_SGPRS, Argument
 from .binary import Binary, require
 
 # RADV's slots for user SGPRs that hold one argument (radv_ud_index), with the argument's size.
@@ -17,8 +17,6 @@ _SLOTS = {
 _INLINE_PUSH_CONSTANTS = 2
 _GRID_SIZE = 18  # or a later slot, by release
 _FIRST_TRAP_REGISTER = 108
-# What COMPUTE_PGM_RSRC2 asks the hardware for, by its bit.
-_SYSTEM_SGPRS = {7: "workgroup_id.x", 8: "workgroup_id.y", 9: "workgroup_id.z", 10: "tg_size"}
 
 
 def user_sgpr_count(binary: Binary) -> int:
@@ -33,12 +31,16 @@ def entry_arguments(binary: Binary, chip: Chip, nir: str, aco_ir: str) -> list[A
         require(each.register == count, f"an unknown SGPR comes before {each.name}")
         count += each.size
     require(count == user_sgpr_count(binary), "the count of user SGPRs differs from COMPUTE_PGM_RSRC2")
-    system = [name for bit, name in _SYSTEM_SGPRS.items() if binary.config["rsrc2"] >> bit & 1]
+    theirs = _acos_registers(aco_ir)
+    if chip.has("trap_temporaries"):
+        system = ["unused"] if ("s", count) in theirs else []  # RADV may still declare tg_size
+    else:
+        system = [name for name, bit in SYSTEM_SGPRS.items() if binary.config["rsrc2"] & bit]
     system += [] if chip.has("architected_scratch") else ["scratch_offset"]
     arguments += [Argument(name, "s", register, 1) for register, name in enumerate(system, count)]
     ids = ["packed"] if chip.has("packed_local_ids") else ["x", "y", "z"]
     arguments += [Argument(f"local_invocation_id.{name}", "v", register, 1) for register, name in enumerate(ids)]
-    _cross_check(arguments, nir, aco_ir)
+    _cross_check(arguments, nir, theirs)
     return arguments
 
 
@@ -58,14 +60,17 @@ def _user_sgprs(binary: Binary, chip: Chip) -> Iterator[Argument]:
     yield from (Argument(f"push_constant[{4 * words[index]}]", "s", first + index, 1) for index in range(count))
 
 
-def _cross_check(arguments: list[Argument], nir: str, aco_ir: str) -> None:
+def _acos_registers(aco_ir: str) -> set[tuple[str, int]]:
     start = next((line for line in aco_ir.splitlines() if "p_startpgm" in line), "")
-    theirs = {
+    return {
         (file, number)
         for file, low, high in re.findall(r":([sv])\[(\d+)(?:-(\d+))?\]", start)
         for number in range(int(low), int(high or low) + 1)
         if number < _FIRST_TRAP_REGISTER
     }
+
+
+def _cross_check(arguments: list[Argument], nir: str, theirs: set[tuple[str, int]]) -> None:
     ours = {(each.file, each.register + index) for each in arguments for index in range(each.size)}
     require(ours == theirs, "the entry registers differ from those of ACO's p_startpgm")
     files = {str(base): each.file for base, each in enumerate(arguments)}

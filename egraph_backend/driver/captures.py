@@ -30,6 +30,12 @@ from .options import (
 from .radv import find_radv
 from .spirv import MALFORMED, Module, extent
 
+_TRAP_TEMPORARIES = {
+    "workgroup_id.x": "ttmp9",
+    "workgroup_id.y": "ttmp7[15:0]",
+    "workgroup_id.z": "ttmp7[31:16]",
+    "subgroup_id": "ttmp8[29:25]",
+}
 _TEXTS = ("NIR Shader(s)", "ACO IR", "Assembly")
 
 
@@ -104,6 +110,7 @@ def _interpret(pipeline: Pipeline, head: Mapping[str, Any], source: str, chip: C
         {"base": base, "file": each.file, "reg": each.register, "size": each.size, "name": each.name}
         for base, each in enumerate(entry_arguments(binary, chip, nir, aco_ir))
     ]
+    entry = {"args": arguments, "user_sgprs": user_sgpr_count(binary), "address32_hi": chip.address32_hi}
     record = {
         **head,
         "wave_size": pipeline.wave_size,
@@ -111,7 +118,7 @@ def _interpret(pipeline: Pipeline, head: Mapping[str, Any], source: str, chip: C
         "shared_size": int(header.get("shared_size", 0)),
         "stats": statistics,
         "config": binary.config,
-        "abi": {"args": arguments, "user_sgprs": user_sgpr_count(binary), "address32_hi": chip.address32_hi},
+        "abi": entry | {"trap_temporaries": _TRAP_TEMPORARIES} if chip.has("trap_temporaries") else entry,
         "descriptors": [asdict(each) | {"offset": offset} for each, offset in pipeline.descriptor_offsets.items()],
         "constant_data": binary.constant_data.hex(),
         "constant_data_offset": binary.constant_data_offset,

@@ -13,7 +13,7 @@ from typing import Any
 
 from attrs import frozen
 
-from ..machine.chips import Chip
+from ..machine.chips import Chip, find_chip
 from ..support.errors import InputError, Location, ToolError
 from ..support.processes import python_command
 from ..support.temporary import temporary_folder
@@ -27,21 +27,10 @@ HOW_TO_INSTALL = (
 
 _LIBRARY, _SHIM, _LINKER = "libvulkan_radeon.so", "libamdgpu_noop_drm_shim.so", "ld-linux*.so.*"
 _LIBRARY_FOLDERS = (".", "lib*", "lib/*", "usr/lib*", "usr/lib/*", "src/amd/*")
+_NULL_DEVICE_REMOVED = (26, 0)
 _ANY_FAMILY = "polaris10"  # every null device and every drm-shim knows it
-_OLD_NAMES = {"strix1": "gfx1150", "strix_halo": "gfx1151", "krackan1": "gfx1152"}  # in Mesa 25.0
-# The drm-shim imitates few chips. For a compute shader on buffers, RADV's NIR and ABI depend on nothing but the
-# generation and whether there are dot products (ac_nir.c, radv_shader_args.c), so these can stand in for others.
-_STANDS_IN_FOR = {
-    "bonaire": ("hawaii", "kabini", "kaveri"),
-    "polaris10": ("carrizo", "fiji", "iceland", "polaris11", "tonga", "vegam"),
-    "navi10": ("gfx1013",),
-    "navi21": ("navi22", "navi23", "navi24"),
-    "navi31": ("navi32",),
-    "phoenix": ("phoenix2",),
-    "strix1": ("gfx1153", "krackan1", "strix_halo"),
-    "gfx1201": ("gfx1200",),
-}
-STAND_INS = {family: known for known, families in _STANDS_IN_FOR.items() for family in families}
+# The drm-shim imitates few chips (amdgpu_devices.c). One of these stands in for another that gets the same NIR and ABI.
+_STAND_INS = ("bonaire", "polaris10", "navi10", "navi21", "navi31", "strix1", "gfx1201")
 _TIMEOUT = 600
 _PCI_WARNING = "invalid pci bus info"  # the compile-only device always says this
 # A user's debugging variables would change the code.
@@ -55,7 +44,7 @@ class DriverFailure(Exception):
 class Route(Enum):
     """How RADV comes by a device."""
 
-    NULL_DEVICE = "its null device"  # before Mesa 26.0
+    NULL_DEVICE = "its null device"
     DRM_SHIM = "the drm-shim"
     GPU = "the GPU"
 
@@ -67,7 +56,7 @@ class Radv:
 
     def device(self, chip: Chip | None = None) -> "Device":
         """One that compiles as `chip` does; without a chip, any."""
-        return _find_device(self, chip.family if chip else None)
+        return _find_device(self, chip)
 
     def ask(self, route: Route, families: tuple[str, ...], request: Request | None = None) -> Any:
         """The pipeline, or with no request the facts, from a device of one of the families."""
@@ -144,8 +133,9 @@ def _find_library(root: Path, name: str) -> str | None:
 
 
 @cache
-def _find_device(radv: Radv, family: str | None) -> Device:
-    for route, families in _attempts(radv, family):
+def _find_device(radv: Radv, chip: Chip | None) -> Device:
+    cause = "it has no device"
+    for route, families in _attempts(radv, chip):
         try:
             device = Device(radv, route, radv.ask(route, families))
         except DriverFailure as failure:
@@ -153,22 +143,25 @@ def _find_device(radv: Radv, family: str | None) -> Device:
             continue
         if device.facts.release < OLDEST_RELEASE:
             raise ToolError(f"this RADV is {device.facts.driver}, which is too old; {HOW_TO_INSTALL}")
-        return device
-    if family is None:
+        if route is not Route.NULL_DEVICE or device.facts.release < _NULL_DEVICE_REMOVED:  # or it has found a GPU
+            return device
+    if chip is None:
         raise ToolError(f"RADV cannot be used: {cause}; {HOW_TO_INSTALL}")
     found = radv.device()
     remedy = "capture on that GPU, or with the null device of Mesa 25 (scripts/unpack_mesa.sh FOLDER 25)"
-    raise ToolError(f"{found}, cannot compile for {family}; {HOW_TO_INSTALL if found.route is Route.GPU else remedy}")
+    remedy = HOW_TO_INSTALL if found.route is Route.GPU else remedy
+    raise ToolError(f"{found}, cannot compile for {chip.name} ({chip.family}); {remedy}")
 
 
-def _attempts(radv: Radv, family: str | None) -> Iterator[tuple[Route, tuple[str, ...]]]:
-    """The chip itself comes before a stand-in, for which ACO may make other code."""
+def _attempts(radv: Radv, chip: Chip | None) -> Iterator[tuple[Route, tuple[str, ...]]]:
+    """Releases differ in their names for a chip. A stand-in comes last, since ACO may make other code for it."""
     imitations = [Route.NULL_DEVICE, Route.DRM_SHIM] if radv.shim else [Route.NULL_DEVICE]
-    names = tuple(filter(None, (family, _OLD_NAMES.get(family or ""))))
+    names = (chip.family, *chip.aliases) if chip else ()
     yield from ((route, (name,)) for name in names or [_ANY_FAMILY] for route in imitations)
-    yield Route.GPU, (*names, *_STANDS_IN_FOR.get(family or "", ()))
-    if radv.shim and family in STAND_INS:
-        yield Route.DRM_SHIM, (STAND_INS[family],)
+    yield Route.GPU, names
+    for name in _STAND_INS:
+        if chip and name not in names and chip.shares_nir_with(find_chip(name)):
+            yield from ((route, (name,)) for route in imitations)
 
 
 def _failure_text(done: "subprocess.CompletedProcess[bytes]") -> str:

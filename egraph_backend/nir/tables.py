@@ -8,7 +8,13 @@ from attrs import evolve
 from .abi import Argument
 from .shader import Alu, Intrinsic, Shader, Value, blocks, instructions
 
-_POINTERS = ("descriptor_set[", "descriptor_sets_ptr", "push_constants_ptr", "num_workgroups_ptr")
+_POINTERS = (
+    "descriptor_set[",
+    "descriptor_sets_ptr",
+    "push_constants_ptr",
+    "num_workgroups_ptr",
+    "dynamic_descriptors_ptr",
+)
 # These lead from an argument to an address, or put the words of one together.
 _ADDRESSING = ("iadd", "mov", "pack_64_2x32", "pack_64_2x32_split", "u2u64")
 

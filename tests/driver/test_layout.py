@@ -78,10 +78,8 @@ def test_settings_beside_the_source_do_what_options_do():
     options = CaptureOptions(layout="layout.json", dynamic=[(0, 3)], robust_buffer_access=True)
     captured = capture_shader("a.comp", target="gfx900", options=options)
     abi = captured.shader().abi
-    assert ([each.offset for each in abi.bindings if each.is_dynamic], abi.dynamic_descriptors_at) in (
-        ([0, 32, 96], 48),
-        ([0, 32, 96], None),
-    )
+    assert [each.offset for each in abi.bindings if each.is_dynamic] == [0, 32, 96]
+    assert abi.push_constant_size == 36
     Path("a.json").write_text('{"layout": "layout.json", "dynamic": [[0, 3]], "robust_buffer_access": true}')
     assert capture_shader("a.comp", target="gfx900") == captured
 

@@ -54,7 +54,7 @@ def test_an_unknown_layout_is_not_guessed_at(data):
         read_binary(data, (27, 0), len(CODE), 0)
 
 
-@pytest.mark.parametrize("target", ["gfx704", "gfx1030", "gfx1100"])
+@pytest.mark.parametrize("target", ["gfx704", "vangogh", "gfx1201"])
 def test_the_example_runs_from_a_new_mesa(new_mesa, target, tmp_path, monkeypatch):
     """Both our code and ACO's, which holds the ABI file to what ACO took it to be."""
     monkeypatch.chdir(tmp_path)
@@ -68,8 +68,8 @@ def test_the_example_runs_from_a_new_mesa(new_mesa, target, tmp_path, monkeypatc
 
 def test_captures_equal_the_set_of_the_same_release(new_mesa, shared):
     driver = find_radv(new_mesa).device().facts.driver
-    for first, target in enumerate(["gfx1030", "gfx1100"]):
-        for file in sorted(shared.glob(f"sets/mesa26/corpus/{target}/*.nir"))[first::90]:
+    for first, target in enumerate(["gfx1030", "gfx1100", "gfx1201"]):
+        for file in sorted(shared.glob(f"sets/mesa26/corpus/{target}/*.nir"))[40 * first :: 176]:
             theirs = json.loads(file.with_suffix(".json").read_text())
             if theirs["driver"] != driver:
                 pytest.skip(f"the set is from {theirs['driver']}")
@@ -84,10 +84,19 @@ def test_a_gpu_serves_only_its_own_chip(new_mesa, monkeypatch):
     """A shim that the capture does not know of looks like a GPU: a Renoir, unless it is told otherwise."""
     radv = find_radv(new_mesa)
     monkeypatch.setenv("LD_PRELOAD", Path(radv.shim).name)
-    radv, vega10 = evolve(radv, shim=None), find_chip("gfx900")
-    assert radv.device(evolve(vega10, family="renoir")).route is Route.GPU
-    with pytest.raises(ToolError, match=r"the renoir GPU only, cannot compile for vega10; .*mesa-drm-shim"):
-        radv.device(vega10)
+    radv = evolve(radv, shim=None)
+    assert radv.device(find_chip("renoir")).route is Route.GPU
+    with pytest.raises(ToolError, match=r"the renoir GPU only, cannot compile for gfx900 .*mesa-drm-shim"):
+        radv.device(find_chip("gfx900"))
+
+
+def test_a_chip_that_the_shim_lacks_has_a_stand_in_or_a_way_out(new_mesa):
+    radv = find_radv(new_mesa)
+    assert radv.device(find_chip("navi22")).facts.family in ("navi21", "navi22")
+    try:
+        assert radv.device(find_chip("navi14")).facts.family in ("navi12", "navi14")  # navi10 has no dot products
+    except ToolError as error:
+        assert "cannot compile for gfx1012 (navi14); capture on that GPU, or with the null device" in str(error)
 
 
 def test_doctor_names_the_release_and_the_device(new_mesa):
