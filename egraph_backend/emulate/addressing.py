@@ -130,14 +130,15 @@ def _scratch(instruction: Instruction, length: int, offset: int, wave: Wave) -> 
     vector, scalar = (operand.source for operand in instruction.operands[:2])
     start = defined_scalar(wave, scalar, "the scalar offset") + offset & _ADDRESS
     offsets, base = defined_lanes(wave, vector, "the offset"), defined_scalar(wave, wave.flat_scratch, "FLAT_SCRATCH")
+    is_signed = wave.machine.has("signed_scratch_offsets")
     if scalar and offset < 0 and wave.machine.has("negative_scratch_offset_bug"):
         raise Fault("a negative offset goes wrong beside an SGPR")
-    if scalar and vector and not wave.machine.has("vbuffer") and (offsets % 4 + start % 4 > 3).any():
+    if scalar and vector and not is_signed and (offsets % 4 + start % 4 > 3).any():
         raise Fault("the swizzle goes wrong when the two low bits of its offsets carry")
     if base >> 48 not in (0, 0xFFFF):
         raise Fault(f"FLAT_SCRATCH is {base:#x}, which is no address")
     offsets = offsets + start
-    if wave.machine.has("vbuffer"):  # the registers are signed there (LLVM's hasSignedScratchOffsets)
+    if is_signed:
         offsets &= np.uint64(_WORD)
     return _interleaved(wave, base, offsets, length)
 

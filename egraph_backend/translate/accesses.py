@@ -9,7 +9,7 @@ from ..machine.memory_model import Access, Scope, Space
 from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic, Value
 from ..saturate.bounds import at_most, unknown
-from .addresses import SCALAR_LOAD_WORDS, Pointer, data_uses
+from .addresses import Pointer, data_uses, scalar_load_words
 from .byte_strings import ByteString
 from .context import Context
 from .nodes import Atomic, Load, Pair, Store
@@ -161,15 +161,15 @@ def _load_scalars(ctx: Context, prologue: Prologue, load: Intrinsic, pointer: Po
         and (words := prologue.preload(pointer.base, offset + pointer.constant, count))
     ):
         return words
-    words = []
+    words, sizes = [], scalar_load_words(ctx.machine)
     while (left := count - len(words)) > 0:
-        larger = next((each for each in SCALAR_LOAD_WORDS if each >= left), SCALAR_LOAD_WORDS[-1])
+        larger = next((each for each in sizes if each >= left), sizes[-1])
         if pointer.descriptor:
             is_safe = not ctx.machine.has("smem_overruns")
         else:  # an aligned block lies in one page; the driver's tables are sure to end with one only of 16 bytes
             block = _alignment(load, load.result, 4 * len(words))
             is_safe = 4 * larger <= (min(block, 16) if is_table else block)
-        loaded = larger if is_safe else max(each for each in SCALAR_LOAD_WORDS if each <= left)
+        loaded = larger if is_safe else max(each for each in sizes if each <= left)
         target = ctx.temp(File.SGPR, 4 * loaded)
         ctx.step(Load(target, pointer.access, pointer.scalar_address(ctx, 4 * len(words)), target.size))
         words += ctx.word_leaves(target, uniform=True)

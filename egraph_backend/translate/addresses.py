@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..machine.machine import Machine
 from ..machine.memory_model import Access, Space
 from .context import Context
 from .nodes import Address, Pair
 from .uses import Place, Use
 
-SCALAR_LOAD_WORDS = (1, 2, 4, 8, 16)
 _LDS_OFFSETS = 0xFFFF
 _PAIR_OFFSETS = 0xFF
+
+
+def scalar_load_words(machine: Machine) -> tuple[int, ...]:
+    return (1, 2, 3, 4, 8, 16) if "s_load_dwordx3" in machine.specs else (1, 2, 4, 8, 16)
 
 
 class Pointer(NamedTuple):

@@ -9,7 +9,7 @@ from ..nir.abi import TTMP8_WAVE_INDEX, Argument
 from ..nir.shader import Intrinsic, Shader, intrinsics
 from ..saturate.bounds import at_most, unknown
 from ..support.errors import InputError
-from .addresses import SCALAR_LOAD_WORDS, Pointer
+from .addresses import Pointer, scalar_load_words
 from .context import PROLOGUE, Context
 from .nodes import ConstantDescriptor, Entry, Load
 
@@ -85,7 +85,7 @@ class Prologue:
     def write(self) -> None:
         ctx, leaves = self._ctx, self._ctx.skeleton.leaves
         for pointer, words in self._preloaded.items():
-            for run in _runs(sorted(words), self._readable[pointer]):
+            for run in _runs(sorted(words), self._readable[pointer], scalar_load_words(ctx.machine)):
                 ctx.line = self._lines[pointer, run.start]
                 target = ctx.temp(File.SGPR, 4 * len(run))
                 address = Pointer(_TABLE, ctx.constant(0), pointer).scalar_address(ctx, 4 * run.start)
@@ -162,14 +162,14 @@ def _table_size(shader: Shader, pointer: str) -> int | None:
     return last.offset + 16 * (not is_array and last.type in ("storage_buffer", "uniform_buffer"))
 
 
-def _runs(words: list[int], readable: int) -> Iterator[range]:
+def _runs(words: list[int], readable: int, sizes: tuple[int, ...]) -> Iterator[range]:
     """As few loads as cover the words, none of them past `readable` or over a long gap."""
     while words:
         first, last = words[0], 0
         while last + 1 < len(words) and words[last + 1] - words[last] <= _MOST_SKIPPED_WORDS + 1:
             last += 1
         span = words[last] - first + 1
-        fitting = [count for count in SCALAR_LOAD_WORDS if first + count <= readable]
+        fitting = [count for count in sizes if first + count <= readable]
         count = min((each for each in fitting if span <= each <= span + _MOST_SKIPPED_WORDS), default=0)
         count = count or max(each for each in fitting if each <= span)
         yield range(first, first + count)

@@ -9,7 +9,7 @@ from egraph_backend.asm.driver import driver_settings
 from egraph_backend.asm.elf import elf_object
 from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.loading import load_machine
-from egraph_backend.nir.abi import Abi, Argument
+from egraph_backend.nir.abi import SYSTEM_SGPRS, Abi, Argument
 from egraph_backend.nir.abi_file import parse_abi_file
 
 ENDPGM = {True: bytes.fromhex("0000b0bf"), False: bytes.fromhex("000081bf")}
@@ -29,7 +29,7 @@ def test_llvm_reads_the_object(target, llvm_mc, tmp_path):
     use = {"vgprs": 9, "sgprs": 20, "lds_size": 600, "scratch_size": 16}
     stats = {"code_size": 4, **use, **driver_settings(machine, abi, **use)}
     path.write_bytes(
-        elf_object(CompiledProgram("shader", target, 64, ENDPGM[machine.chip.gfx == 11] + b"data", "", stats))
+        elf_object(CompiledProgram("shader", target, 64, ENDPGM[machine.chip.gfx >= 11] + b"data", "", stats))
     )
 
     described = output("llvm-readelf-22", "-hs", "-x.AMDGPU.config", path)
@@ -58,6 +58,7 @@ def test_the_settings_are_radvs_for_the_same_use(target, shared):
             scratch_size=theirs["scratch_bytes_per_wave"] // abi.wave_size,
             shared_vgprs=8 * (theirs["rsrc3"] & 15),
         )
+        enables = sum(SYSTEM_SGPRS.values()) * machine.has("trap_temporaries")  # only the NIR's reader sets them
         for each in (ours, theirs):
-            each["rsrc2"] &= ~LOCAL_ID_COUNT
+            each["rsrc2"] &= ~LOCAL_ID_COUNT & ~enables
         assert ours == {key: theirs[key] for key in ours}, path.name

@@ -36,7 +36,7 @@ def test_a_store_through_a_pointer_is_awaited_before_a_barrier(target):
     pointer = b.alu("pack_64_2x32_split", b.push_constant(0), b.push_constant(1))
     b.effect("store_global_amd", offset, pointer, offset, base=0, access="coherent", wrmask="x", **WORD)
     b.barrier()
-    assert re.search(r"_store_.*(vmcnt\(0\)|vscnt null, 0x0).*s_barrier", assembly(b), re.DOTALL)
+    assert re.search(r"_store_.*(vmcnt\(0\)|vscnt null, 0x0|storecnt 0).*s_barrier", assembly(b), re.DOTALL)
 
 
 @pytest.mark.parametrize(

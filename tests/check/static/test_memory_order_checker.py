@@ -151,8 +151,8 @@ def weakened(shader, code):
     machine = load_machine(shader.abi.target, shader.abi.wave_size)
     for each in list(decode_cfg(code, machine)):
         fields = each.instruction.fields
-        changes = [{bit: 0} for bit in ("glc", "dlc") if fields.get(bit) and "atomic" not in each.name]
-        for change in changes + [{"imm": 63}] * (each.name == "s_waitcnt_vscnt"):
+        changes = [{bit: 0} for bit in ("glc", "dlc", "scope") if fields.get(bit) and "atomic" not in each.name]
+        for change in changes + [{"imm": 63}] * (each.name in ("s_waitcnt_vscnt", "s_wait_storecnt")):
             changed = encode(evolve(each.instruction, fields=fields | change), machine, each.offset)
             yield code[: each.offset] + changed + code[each.following :]
 
