@@ -160,7 +160,9 @@ def test_a_finding_says_where_and_why():
     )
 
 
-@pytest.mark.parametrize("target", [each for each in MAIN_TARGETS if each not in ("gfx704", "gfx1010", "gfx1030", "gfx1201")])
+@pytest.mark.parametrize(
+    "target", [each for each in MAIN_TARGETS if each not in ("gfx704", "gfx1010", "gfx1030", "gfx1201")]
+)
 def test_code_from_aco_passes_until_a_nop_is_removed(shared, target):
     case = shared / "cases/launches/subgroup_totals"
     machine = load_machine(target, json.loads((case / f"{target}.json").read_text())["wave_size"])

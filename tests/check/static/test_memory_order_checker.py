@@ -180,7 +180,11 @@ def test_our_code(nir, target):
 
 @pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_code_from_aco(shared, target):
-    path = shared / f"corpus/{target}/mesa__bvh_lbvh_generate_ir.nir"
+    (path,) = (
+        each
+        for corpus in ("corpus", "sets/rdna/corpus")
+        for each in shared.glob(f"{corpus}/{target}/mesa__bvh_lbvh_generate_ir.nir")
+    )
     assert_silent_until_weakened(load_shader(path), path.with_suffix(".aco.bin").read_bytes())
 
 
