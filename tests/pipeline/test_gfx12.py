@@ -11,6 +11,7 @@ from egraph_backend.check.static.findings import Kind
 from egraph_backend.check.static.hazards import check_hazards
 from egraph_backend.check.static.waits import check_waits
 from egraph_backend.codegen.finish.passes import finish
+from egraph_backend.emulate.cfg import decode_cfg
 from egraph_backend.launch.errors import Fault
 from egraph_backend.launch.memory import UNDEFINED, GlobalMemory
 from egraph_backend.machine.loading import load_machine
@@ -71,6 +72,21 @@ def test_aco_25_overlooks_a_rewritten_carry(shared):
     )
     assert {each.cause.split()[0] for each in old} == {"v_add_co_ci_u32", "v_sub_co_ci_u32"}
     assert new == []
+
+
+def test_code_from_mesa_26_passes_until_a_wait_is_removed(shared):
+    code = (shared / f"sets/mesa26/cases/launches/int64_arith/{TARGET}.aco.bin").read_bytes()
+    machine, nop = load_machine(TARGET), assemble("s_nop 0", TARGET)[:4]
+    assert check_waits(code, machine) + check_hazards(code, machine) == []
+    first_of_each = {
+        (each.name, each.instruction.fields.get("imm")): each.offset
+        for each in reversed(list(decode_cfg(code, machine)))
+        if each.name.startswith("s_wait")
+    }
+    assert len(first_of_each) > 3
+    for offset in first_of_each.values():
+        weakened = code[:offset] + nop + code[offset + 4 :]
+        assert check_waits(weakened, machine) + check_hazards(weakened, machine)
 
 
 @pytest.mark.parametrize(
