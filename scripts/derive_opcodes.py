@@ -119,6 +119,13 @@ def plain_probes(name: str, mnemonic: str, definition: Definition) -> Iterator[P
 def vector_probes(name: str, mnemonic: str, definition: Definition, gfx: int) -> Iterator[Probe]:
     """Each encoding, with the operands written in each way that some instruction needs."""
     results, sources = operands(definition, "s" if "pseudo_scalar" in definition.traits else "v")
+    if "matrix" in definition.traits:  # how many registers it takes depends on its types and on the generation
+        for factor, addend in product((1, 2, 4, 8), (2, 4)):
+            sources = [
+                register("v", 8 * at, Parameter("", "b", 32 * size)) for at, size in enumerate((factor, factor, addend))
+            ]
+            yield Probe(name, mnemonic, (sources[2],), (*sources,))
+        return
     if "scalar_result" in definition.traits:
         results = ["s16"]
     if "writes_exec" in definition.traits and gfx >= 10:

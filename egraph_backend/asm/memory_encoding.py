@@ -194,7 +194,7 @@ def text(instruction: Instruction, form: Form, words: BitFields, machine: Machin
     sources = [shown(index) for index in range(len(form.sources))]
     targets = [register_text(each.target, machine) for each in instruction.results if each.target]
     options = [f"{name}:{fields[name]}" for name in ("offset", "offset0", "offset1") if fields.get(name)]
-    if form.encoding == "smem" and sources[1] == "off":
+    if form.encoding == "smem" and sources[1:] == ["off"]:
         sources[1], options = hex(offset // 4 if machine.has("smrd") else offset), []
     elif form.encoding == "mubuf":
         sources, targets = [sources[1], sources[0], sources[2]], sources[3:] or targets

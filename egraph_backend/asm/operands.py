@@ -98,7 +98,7 @@ def source_text(operand: Operand, encoded: Encoded, slot: SourceSlot, machine: M
     if encoded.code in INLINE_INTEGERS:
         return str(INLINE_INTEGERS[encoded.code])
     value = INLINE_FLOATS[encoded.code]
-    return "0.15915494309189532" if slot.size == 8 and value * 2 % 1 else str(round(value, 8))
+    return "0.15915494309189532" if slot.kind.endswith("64") and value * 2 % 1 else str(round(value, 8))
 
 
 def _renumbered(number: int, machine: Machine) -> int:

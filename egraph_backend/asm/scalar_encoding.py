@@ -13,7 +13,7 @@ FORMATS = ("sop1", "sop2", "sopc", "sopk", "sopp")
 
 
 def encode(instruction: Instruction, form: Form, machine: Machine, address: int) -> BitFields:
-    words = BitFields({"imm": instruction.fields.get("imm", 0)})
+    words = BitFields({"imm": instruction.fields.get("imm", 0), **dict(form.preset)})
     fields = words.fields
     if "target" in instruction.fields:
         distance = (instruction.fields["target"] - address - 4) // 4
@@ -67,6 +67,7 @@ def text(instruction: Instruction, form: Form, words: BitFields, machine: Machin
     for index, code in words.sources.items():
         slot = form.sources[index]
         parts.append(hex(imm) if slot.kind == "k16" else source_text(instruction.operands[index], code, slot, machine))
+    parts += [hex(value) for _, value in form.preset]
     if form.encoding == "sopp":
         parts += immediate_text(spec, imm, machine)
     elif form.encoding == "sopk" and all(slot.kind != "k16" for slot in form.sources):

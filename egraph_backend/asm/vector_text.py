@@ -69,7 +69,7 @@ def _mnemonic(instruction: Instruction, form: Form) -> str:
 def _source(instruction: Instruction, index: int, form: Form, words: BitFields, machine: Machine) -> str:
     operand, slot = instruction.operands[index], form.sources[index]
     shown = source_text(operand, words.sources[index], slot, machine)
-    if slot.kind.startswith("pk_"):
+    if slot.kind.startswith("pk_") or "matrix" in instruction.spec.traits:
         return shown
     if operand.abs:
         shown = f"|{shown}|"

@@ -10,7 +10,7 @@ from .counters import wait_limits
 from .operands import defined_scalar, register, scalar
 from .wave import Executor, State, Wave
 
-_MODE, _FLAT_SCRATCH_LO, _FLAT_SCRATCH_HI = 1, 20, 21
+_MODE, _FLAT_SCRATCH_LO, _FLAT_SCRATCH_HI, _SHADER_CYCLES = 1, 20, 21, 29
 _DX10_CLAMP = 1 << 8  # the one bit of MODE that is set above the float mode
 # They bear on timing, or on hazards, which have a checker of their own.
 _WITHOUT_EFFECT = (
@@ -54,6 +54,8 @@ def control_executor(instruction: Instruction, following: int, machine: Machine)
             return lambda wave: _set_register(wave, imm, defined_scalar(wave, source, "the value"))
         case "s_getreg_b32":
             return lambda wave: wave.write_scalar(register(instruction.results[0].target), _get_register(wave, imm))
+        case "s_memtime" | "s_memrealtime" | "s_sendmsg_rtn_b64.realtime":
+            return lambda wave: wave.write_scalar(register(instruction.results[0].target), _time(wave))
     raise Fault("it has no meaning in a compute shader")
 
 
@@ -107,8 +109,16 @@ def _set_register(wave: Wave, imm: int, value: int) -> None:
         raise Fault(f"hardware register {number} is not emulated")
 
 
+def _time(wave: Wave) -> int:
+    """Every clock counts the instructions of the dispatch, a block at a time."""
+    return wave.context.dispatch.steps if wave.context.dispatch else 0
+
+
 def _get_register(wave: Wave, imm: int) -> int:
     number, first, width = _register_field(imm)
+    bits = wave.machine.chip.shader_cycles
+    if (start := 32 * (number - _SHADER_CYCLES)) in range(bits):
+        return _time(wave) % (1 << bits) >> start + first & (1 << width) - 1
     if number != _MODE:
         raise Fault(f"hardware register {number} is not emulated")
     return (wave.float_mode | _upper_mode(wave)) >> first & (1 << width) - 1

@@ -13,6 +13,7 @@ from . import memory_instructions as memory
 from .cfg import BasicBlock, Decoded, decode_cfg
 from .control import control_executor
 from .cross_lane import CROSS_LANE
+from .matrices import multiply_matrices
 from .occupancy import first_shared_vgpr
 from .swaps import keep_swaps_exact
 from .wave import Executor, State, Wave
@@ -64,12 +65,14 @@ def _executor(decoded: Decoded, machine: Machine, settings: Settings) -> Executo
     instruction, spec = decoded.instruction, decoded.spec
     if spec.name in CROSS_LANE:
         return partial(CROSS_LANE[spec.name], instruction)
+    if "matrix" in spec.traits:
+        return partial(multiply_matrices, instruction)
     if "combines" in spec.traits:
         return alu.save_exec_executor(instruction, settings)
     if spec.definition and (spec.definition.body.result or spec.definition.body.lets):
         by_lane = spec.unit is Unit.VALU and "pseudo_scalar" not in spec.traits
         return (alu.vector_executor if by_lane else alu.scalar_executor)(instruction, settings)
-    if not decoded.queues:
+    if not decoded.queues or "reads_clock" in spec.traits:
         return control_executor(instruction, decoded.following, machine)
     if not (instruction.operands or instruction.results):
         return lambda wave: None  # it controls a cache, and there are none here

@@ -9,6 +9,7 @@ from ..nir.scalarize import Component, Literal, Scalar, scalarize
 from ..nir.shader import Alu, Constant, Instruction, Intrinsic, Undefined
 from .accesses import MEMORY_HANDLERS
 from .arithmetic import Arithmetic
+from .matrices import multiply_matrices
 from .state import Bits, Vector, WaveState, ones, splat
 from .subgroups import SUBGROUP_HANDLERS, Handler
 
@@ -76,6 +77,12 @@ def _barrier(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
     return ()
 
 
+def _clock(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
+    """It counts steps. Where code is compared with the NIR, any time will do."""
+    words = [splat(state.dispatch.steps >> shift & ones(32), len(state.active)) for shift in (0, 32)]
+    return [each.poisoned(state.active & state.dispatch.has_random_inputs, ones(32)) for each in words]
+
+
 def stops_wave(instruction: Instruction) -> bool:
     """Whether the other waves of the workgroup get their turns here."""
     return isinstance(instruction, Intrinsic) and instruction.indices.get("execution_scope") == "WORKGROUP"
@@ -85,7 +92,13 @@ def _system_value(of: Callable[[WaveState], tuple[int, ...]]) -> Handler:
     return lambda state, *_: [splat(each, len(state.active)) for each in of(state)]
 
 
-_BY_EFFECT = MEMORY_HANDLERS | {Effect.ARGUMENT: _argument, Effect.BARRIER: _barrier, Effect.RETURN: _return}
+_BY_EFFECT = MEMORY_HANDLERS | {
+    Effect.ARGUMENT: _argument,
+    Effect.BARRIER: _barrier,
+    Effect.RETURN: _return,
+    Effect.MATRIX: multiply_matrices,
+    Effect.CLOCK: _clock,
+}
 _BY_NAME = SUBGROUP_HANDLERS | {
     "load_workgroup_id": _system_value(lambda state: state.wave.workgroup),
     "load_num_workgroups": _system_value(lambda state: state.dispatch.launch.groups),

@@ -66,6 +66,8 @@ class Chip:
     flat_scratch: int = 0  # the first of its two SGPRs, before GFX10
     flat_scratch_sgprs: int = 0  # that a wave with scratch memory must be given for it
 
+    shader_cycles: int = 0  # the bits of the hardware register that counts them; without one, s_memtime does
+
     constant_bus: int
     without_encodings: Sequence[str] = ()
     # Patterns for the names of instructions.

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from ..lang.declarations import Definition
 from ..lang.library import Library, shipped_meanings
 from ..support.errors import InputError
 from .chips import TARGETS, Chip, changed_chip, find_chip, matches, target_name, target_table
 from .machine import Machine
+from .matrices import matrix_form
 from .opcodes import Encoding, Row
 from .plain_forms import memory_forms, scalar_form
 from .specs import Form, Spec, Unit
@@ -121,8 +122,11 @@ class _Specs(Mapping[str, Spec]):
 
     def _forms(self, definition: Definition, unit: Unit, encoding: Encoding) -> Iterable[Form]:
         if unit is Unit.VALU:
-            form = vector_form(definition, encoding, self._chip, self._wave_size, _preset(definition.name))
+            build = matrix_form if "matrix" in definition.traits else vector_form
+            form = build(definition, encoding, self._chip, self._wave_size, _preset(definition.name))
             return [form] if form else []
-        if unit in (Unit.SALU, Unit.CONTROL):
-            return [scalar_form(definition, encoding, self._wave_size)]
+        if encoding.format.startswith("sop"):
+            return [
+                evolve(scalar_form(definition, encoding, self._wave_size), preset=(*_preset(definition.name).items(),))
+            ]
         return memory_forms(definition, encoding, self._chip)

@@ -58,7 +58,7 @@ def memory_forms(definition: Definition, encoding: Encoding, chip: Chip) -> Iter
     form = Form(format, encoding.opcode, size, sources, results)
     if any(DstUnused.ANY in each.unused_modes for each in results):  # then the load of a whole register is as good
         form = evolve(form, avoided=True)
-    if not (sources or results):
+    if not (sources or results) or "reads_clock" in traits:
         yield evolve(form, flags=("scope",)) if is_long else form
         return
     space = definition.name.partition("_")[0] if format == "flat" else format

@@ -14,7 +14,9 @@ _NUMBERS: dict[str, Container[int]] = {
     **dict.fromkeys(("range", "align_offset", "arg_upper_bound_u32_amd", "wrmask", "swizzle_mask"), _UNSIGNED),
     "align_mul": (0, *(1 << bit for bit in range(32))),
     **dict.fromkeys(("offset0", "offset1"), range(256)),
-    "st64": range(2),
+    **dict.fromkeys(("st64", "saturate"), range(2)),
+    **dict.fromkeys(("neg_lo_amd", "neg_hi_amd"), range(8)),
+    **dict.fromkeys(("src_base_type", "src_base_type2"), _UNSIGNED),
     "cluster_size": (0, 1, 2, 4, 8, 16, 32, 64, 128),
     "offset_shift": (0,),  # any other would scale the offset
     # Promises and permissions, which the code is right without.
@@ -38,6 +40,7 @@ _FLAGS = {
         *("include-helpers", "skip-helpers"),  # only fragment shaders have helper lanes
         "atomic",  # an aligned element is never split, and barriers order every access
     ),
+    "cmat_signed": ("0", "A", "B", "C", "Result"),
     "mem_semantics": ("NONE", "ACQ", "REL"),  # RADV lowers AVAILABLE and VISIBLE to `coherent`
     "mem_modes": ("0", "shared", "ssbo", "global", "image", "shader_out"),
 }

@@ -16,6 +16,7 @@ ATOMICS = (*(each for each in REDUCTIONS if "mul" not in each), "xchg", "inc_wra
 # A shape is a size, with `xN` for a vector, or one of these, which is then the same throughout one intrinsic.
 _SHAPE_VARIABLES = {
     "T": (r".*", "any"),
+    "F": (r"(8|16)x\d+", "8xN or 16xN"),
     "D": (r"(8|16|32|64)(x\d+)?", "8 to 64"),
     "A": (r"32|64", "32 or 64"),
     "W": (r"32(x\d+)?", "32xN"),
@@ -33,6 +34,8 @@ class Effect(Enum):
     BARRIER = auto()
     PERMUTATION = auto()  # each lane gets the `data` of some lane
     SUBGROUP = auto()  # anything else between lanes
+    MATRIX = auto()
+    CLOCK = auto()
     RETURN = auto()
 
 
@@ -152,6 +155,10 @@ _TABLE = (
     ("dpp16_shift_amd", "subgroup", "", "always", "data:D -> D", "base!"),
     ("write_invocation_amd", "subgroup", "", "always", "data:D written:D lane:32 -> D", ""),
     ("lane_permute_16_amd", "subgroup", "", "always", "data:32 low_lanes:32 high_lanes:32 -> 32", ""),
+
+    ("cmat_muladd_amd", "matrix", "", "always", "a:F b:F c:D -> D",
+        "saturate cmat_signed neg_lo_amd neg_hi_amd src_base_type src_base_type2"),
+    ("shader_clock", "clock", "", "never", "-> 32x2", "memory_scope!"),
 )  # fmt: skip
 
 INTRINSICS = {name: info for row in _TABLE for name, info in _row(*row).items()}

@@ -8,7 +8,8 @@ from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic
 from . import accesses, subgroups
 from .context import Context
-from .nodes import Append, Barrier, Keep
+from .matrices import translate_matrix_multiply
+from .nodes import Append, Barrier, Clock, Keep
 from .prologue import Prologue
 from .uses import Place, Use
 
@@ -31,6 +32,10 @@ def translate_intrinsic(ctx: Context, prologue: Prologue, intrinsic: Intrinsic) 
             ctx.step(_barrier(intrinsic))
         case Effect.PERMUTATION | Effect.SUBGROUP:
             subgroups.translate_subgroup(ctx, intrinsic)
+        case Effect.MATRIX:
+            translate_matrix_multiply(ctx, intrinsic)
+        case Effect.CLOCK:
+            _clock(ctx, intrinsic)
         case Effect.RETURN:
             (source,) = intrinsic.sources
             ctx.step(Keep([Use(ctx.read(source)[0], Place.MASK if source.value.size == 1 else Place.REGISTER)]))
@@ -43,6 +48,13 @@ def _append(ctx: Context, intrinsic: Intrinsic) -> None:
     count = ctx.temp(File.SGPR, 4)
     ctx.step(Append(count, intrinsic.number("base"), intrinsic.name == "shared_consume_amd"))
     ctx.terms[intrinsic.result] = [ctx.leaf(count, uniform=True)]
+
+
+def _clock(ctx: Context, intrinsic: Intrinsic) -> None:
+    assert intrinsic.result
+    time = ctx.temp(File.SGPR, 8)
+    ctx.step(Clock(time, intrinsic.indices["memory_scope"] == "DEVICE"))
+    ctx.terms[intrinsic.result] = ctx.word_leaves(time, uniform=True)
 
 
 def _barrier(barrier: Intrinsic) -> Barrier:

@@ -6,6 +6,7 @@ A node reads values of the e-graph through its uses, and writes temporaries, whi
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..lang.matrices import MatrixTypes
 from ..machine.locations import Const, Part, Temp
 from ..machine.memory_model import Access, Scope, Space
 from ..nir.shader import Intrinsic
@@ -84,6 +85,23 @@ class Subgroup(NamedTuple):
     sources: Sequence[Sequence[Use | Const]]  # by source, then by component
 
 
+class MatrixMultiply(NamedTuple):
+    """A B + C. The masks have a bit for each of the three, as the instruction's do."""
+
+    target: Part
+    types: MatrixTypes
+    a: Sequence[Use]  # by word
+    b: Sequence[Use]
+    c: Sequence[Use] | Const  # by element, or one for all
+    neg_lo: int
+    neg_hi: int
+
+
+class Clock(NamedTuple):
+    target: Part
+    of_device: bool  # or else it counts the cycles of this wave's SIMD
+
+
 class ReadFirstLane(NamedTuple):
     """It is opaque to rules, so all uses get the same value."""
 
@@ -117,6 +135,8 @@ Node = (
     | Append
     | Barrier
     | Subgroup
+    | MatrixMultiply
+    | Clock
     | ReadFirstLane
     | Copy
     | Undefine

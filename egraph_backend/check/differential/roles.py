@@ -16,6 +16,7 @@ from ...interpret.addresses import address_sources, data_sources
 from ...lang.meanings import Settings
 from ...machine.memory_model import Space
 from ...nir.intrinsics import Effect
+from ...nir.matrices import matrix_types
 from ...nir.scalarize import Component, Operation, Scalar, scalarize
 from ...nir.shader import Alu, Block, Body, Constant, If, Intrinsic, Shader, Source, Value, instructions
 from .float_tolerance import float_operands
@@ -35,6 +36,7 @@ class Role(IntFlag):
 POINTER = Role.LOW | Role.HIGH
 COMPARISONS = re.compile(r"[iuf](eq|neu?|lt|ge|min|max)")
 _FLOAT_ROLES = {16: Role.HALF, 32: Role.SINGLE, 64: Role.DOUBLE}
+_ELEMENT_ROLES = {"f16": Role.HALF, "bf16": Role.BFLOAT, "f32": Role.SINGLE}
 _FLOATS = Role.HALF | Role.SINGLE | Role.DOUBLE | Role.BFLOAT
 _EVERYTHING = _FLOATS | Role.CONTROL | POINTER
 _MOVES = re.compile(r"bcsel|mov|fneg|fabs|u2u\d+|(un)?pack_\d.*")
@@ -190,6 +192,9 @@ class Roles:
     def _add_intrinsic(self, intrinsic: Intrinsic) -> None:
         info, result = intrinsic.info, intrinsic.result
         results = [Component(result, index) for index in range(result.components)] if result else []
+        if info.effect is Effect.MATRIX:
+            self._add_matrix_product(intrinsic, results)
+            return
         addresses = address_sources(intrinsic) if info.space else intrinsic.sources[1:]
         steering = [each for source in addresses for each in _components(source)]
         self._demand(steering, Role.CONTROL)
@@ -217,6 +222,12 @@ class Roles:
                 self._link(node, _components(intrinsic.sources[0]), _EVERYTHING)
                 if intrinsic.operation.startswith("f"):
                     self._demand([node], _FLOAT_ROLES[node.value.size])
+
+    def _add_matrix_product(self, intrinsic: Intrinsic, results: list[Component]) -> None:
+        for source, kind in zip(intrinsic.sources, matrix_types(intrinsic)[:3], strict=True):
+            self._demand(_components(source), _ELEMENT_ROLES.get(kind, Role.DATA))
+            for node in results:
+                self._link(node, _components(source))
 
     def _input(self, intrinsic: Intrinsic, component: int) -> Input | None:
         if intrinsic.name == "load_workgroup_id":

@@ -37,6 +37,7 @@ class Kind(Enum):
     TRANSCENDENTAL_USE = "a transcendental's result is read early"
     PARTIAL_FORWARDING = "operands are written on either side of an exec write"
     MASK_REWRITTEN = "a lane mask is rewritten, then read"
+    WMMA_THEN_WMMA = "a matrix product is a factor of the next"
     DEALLOCATION_WITHOUT_NOP = "no s_nop before the VGPRs are released"
     # GFX12.
     SGPR_REWRITTEN = "VALU has read an SGPR, it is rewritten, then read"

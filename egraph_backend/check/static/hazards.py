@@ -8,6 +8,7 @@ from ...machine.machine import Machine
 from ...machine.specs import Unit
 from .findings import Finding, Kind
 from .forwarding import forwarding_hazards
+from .matrices import matrix_hazards
 from .rdna1 import broken_branches, unsafe_sequences
 from .sgpr_hazards import sgpr_hazards
 from .wait_states import missing_wait_states, stale_vccz, unsafe_replays
@@ -20,6 +21,7 @@ _CHECKS = {
     "branch_offset_3f": broken_branches,
     "valu_forwarding": forwarding_hazards,
     "valu_read_sgpr": sgpr_hazards,
+    "wmma": matrix_hazards,
 }
 
 

@@ -113,7 +113,8 @@ class _EmptyExecRun:
     def _is_harmless(self, op: Op) -> bool:
         spec = op.instruction.spec
         if spec.unit is Unit.VALU:
-            return spec.name != "v_writelane_b32" and (self.exec_is_empty or not op.written & (VGPRS | EXEC_PAIR))
+            ignores_exec = spec.name == "v_writelane_b32" or "matrix" in spec.traits
+            return not ignores_exec and (self.exec_is_empty or not op.written & (VGPRS | EXEC_PAIR))
         return spec.unit is Unit.SALU and "writes_mode" not in spec.traits
 
     def _execute(self, op: Op) -> None:

@@ -15,6 +15,7 @@ from .dual_issue import form_pairs
 from .forwarding import insert_forwarding_waits
 from .rdna1 import separate_sequences
 from .sgpr_hazards import insert_sgpr_waits
+from .matrices import separate_matrix_products
 from .wait_states import insert_wait_states
 from .waits import insert_waits
 from .xnack import break_soft_clauses
@@ -26,6 +27,7 @@ _MITIGATIONS: dict[str, list[Callable[[Program, Machine], None]]] = {
     "xnack_replay": [break_soft_clauses],
     "rdna1_sequences": [separate_sequences],
     "branch_offset_3f": [],  # asm/branches.py knows the offsets
+    "wmma": [separate_matrix_products],
     "valu_forwarding": [insert_forwarding_waits],
     "valu_read_sgpr": [insert_sgpr_waits],
 }

@@ -9,7 +9,9 @@ from ...support.errors import UnsupportedError
 from ...translate import nodes
 from ...translate.skeleton import Region
 from . import memory
+from .clocks import lower_clock
 from .emission import Emitter
+from .matrices import lower_matrix_multiply
 from .subgroup.lowering import lower_subgroup
 
 _NO_LDS_BOUND = Const(0xFFFFFFFF, 4)
@@ -39,6 +41,10 @@ def _lower(emitter: Emitter, node: nodes.Node) -> None:
             memory.lower_barrier(builder, node)
         case nodes.Subgroup():
             lower_subgroup(emitter, node)
+        case nodes.MatrixMultiply():
+            lower_matrix_multiply(emitter, node)
+        case nodes.Clock():
+            lower_clock(builder, node)
         case nodes.Copy(targets, sources):
             builder.copy(targets, [*map(emitter.source, sources)])
         case nodes.Undefine(targets):

@@ -61,6 +61,8 @@ def requirements_of(instruction: Instruction, machine: Machine) -> Requirements:
     if spec.unit is Unit.PSEUDO:
         return UNCONSTRAINED
     locations = slots(instruction)
+    if "matrix" in spec.traits:  # the result may not overlap just part of C
+        return Requirements(tied=1 + _ACCUMULATOR) if isinstance(locations[-1], Part) else UNCONSTRAINED
     ties, masks = _options(spec, len(instruction.operands))
     has_carry = spec.unit is Unit.VALU and len(instruction.results) > 1
     narrow = [each for each in locations if isinstance(each, Part) and (each.offset | each.size) & 3]

@@ -17,6 +17,7 @@ VGPRS, SGPRS = 0, 1  # indices into pairs of figures, one for each register file
 
 Slot = tuple[Temp | None, int]  # a dword of a temporary, or a special SGPR by its number
 
+_ORDERED_LIKE_EXEC = frozenset(("writes_exec", "writes_mode", "reads_clock"))
 _LONGEST_MASK_BUNDLE = 4
 _DPP_DELAY = 8  # before GFX10: the cycles of the two wait states that other work can fill in place of a NOP
 
@@ -248,7 +249,8 @@ class _DagBuilder:
                 for slot in slots(result.target):
                     self._write(node, slot, before, partly=result.target.size < slot_size(slot))
         # Whatever depends on the float mode obeys exec too, so a change of mode is ordered like a write of exec.
-        if "writes_exec" in instruction.spec.traits or "writes_mode" in instruction.spec.traits:
+        # So is a clock, which is there to time the vector instructions around it.
+        if not _ORDERED_LIKE_EXEC.isdisjoint(instruction.spec.traits):
             for slot in self._exec:
                 self._write(node, slot, before, partly=False)
         if isinstance(mask := _written_mask(instruction), Part):

@@ -71,7 +71,7 @@ class MemoryOrder:
         spec, access = instruction.spec, instruction.access
         if access is None:  # a barrier, cache control or a counter in LDS holds back everything
             touches_memory = spec.unit in MEMORY_UNITS and "cross_lane" not in spec.traits
-            is_fence = spec is FENCE or spec.unit is Unit.CONTROL or touches_memory
+            is_fence = spec is FENCE or spec.unit is Unit.CONTROL or touches_memory or "reads_clock" in spec.traits
             return [each for space in self._spaces.values() for each in space.fence(node)] if is_fence else []
         if access.reorderable:
             return []

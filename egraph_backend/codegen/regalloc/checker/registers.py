@@ -66,6 +66,8 @@ class RegisterChecks:
         name, machine = instruction.spec.name, self._machine
         forwards = name.partition(".")[0] in machine.chip.checked.forwards_to_itself
         late = [each for each in sources_of(instruction) if forwards and each.file is File.VGPR]
+        if "matrix" in instruction.spec.traits:
+            late = sources_of(instruction)[: 2 if sources_of(instruction)[-1:] == targets_of(instruction) else None]
         writes_mask = any(
             each.file is File.SGPR and each.size == 8 and each.number < M0 for each in targets_of(instruction)
         )
