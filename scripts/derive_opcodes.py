@@ -105,6 +105,8 @@ def operands(definition: Definition, file: str) -> tuple[list[str], list[str]]:
 def plain_probes(name: str, mnemonic: str, definition: Definition) -> Iterator[Probe]:
     """For all but the vector ALU, the operand lists that the families have. Any that LLVM accepts will do."""
     results, sources = operands(definition, "s")
+    if "transposes" in definition.traits:  # in a wave64
+        results = [register("v", 16, evolve(each, size=int(each.size) // 2)) for each in definition.results]
     lists = [results + sources]
     if name.startswith("buffer_") and sources:
         lists = [[(sources[3:] or results)[0], "off", sources[0], "s8"]]

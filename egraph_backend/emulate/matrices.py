@@ -1,13 +1,13 @@
-"""The WMMA instructions. They write all lanes, whatever exec says."""
+"""The WMMA instructions, which write all lanes whatever exec says, and the loads that transpose for them."""
 
 import numpy as np
 
-from ..lang.lane_integers import Lanes
 from ..lang.matrices import ELEMENT_SIZES, Matrix, multiply_add
 from ..launch.errors import Fault
 from ..machine.instruction import Instruction, Operand
 from ..machine.locations import Const, Reg
 from ..machine.matrices import types_of
+from .addressing import ADDRESSING
 from .operands import register
 from .wave import Wave
 
@@ -15,8 +15,7 @@ from .wave import Wave
 def multiply_matrices(instruction: Instruction, wave: Wave) -> None:
     assert instruction.spec.definition
     types, target = types_of(instruction.spec.definition), register(instruction.results[0].target)
-    if wave.active.mask and not wave.active.is_full:
-        raise Fault("some lanes are inactive")
+    _require_all_or_no_lanes(wave)
     (a, b, c), size = instruction.operands, ELEMENT_SIZES[types.c]
     stride = 8 * target.size * wave.machine.wave_size // 256  # the bits from one element of a lane to its next
     rows = _accumulator_rows(wave)
@@ -24,9 +23,28 @@ def multiply_matrices(instruction: Instruction, wave: Wave) -> None:
     product = multiply_add(types, _factor(wave, a, types.a), _factor(wave, b, types.b), addend)
     # An empty exec is no promise that nothing is written. The half of a VGPR that has no element is not relied on.
     lost = (1 << stride) - (1 << size if wave.active.mask else 1)
-    values, poison = _packed(product.values[rows], target, stride), _packed(product.poison[rows] | lost, target, stride)
-    for index, (word, marks) in enumerate(zip(values, poison, strict=True)):
-        wave.vgprs.write(target.part(4 * index, 4), wave.all_lanes, (word, marks if marks.any() else None))
+    _write(wave, target, stride, Matrix(product.values[rows], product.poison[rows] | lost))
+
+
+def load_transposed(instruction: Instruction, wave: Wave) -> None:
+    _require_all_or_no_lanes(wave)
+    if wave.active.mask:
+        size = int(instruction.spec.traits["transposes"][0])
+        access = ADDRESSING["global"](instruction, size, instruction.fields.get("offset", 0), wave)
+        # Lane 16 a + 8 b + c has loaded half b of row 8 a + c.
+        loaded = access.memory.load(access.addresses[:32], size // 8, 8)
+        rows = (each.reshape(8, 2, 2, 8).transpose(1, 3, 2, 0).reshape(16, 16) for each in loaded)
+        _write(
+            wave,
+            register(instruction.results[0].target),
+            size,
+            Matrix(*(each[_accumulator_rows(wave)] for each in rows)),
+        )
+
+
+def _require_all_or_no_lanes(wave: Wave) -> None:
+    if wave.active.mask and not wave.active.is_full:
+        raise Fault("some lanes are inactive")
 
 
 def _accumulator_rows(wave: Wave) -> list[int]:
@@ -67,8 +85,9 @@ def _addend(wave: Wave, operand: Operand, kind: str, stride: int) -> Matrix:
     return Matrix(values & ~np.uint64(operand.abs << size - 1) ^ np.uint64(operand.neg << size - 1), poison)
 
 
-def _packed(rows: Lanes, target: Reg, stride: int) -> Lanes:
-    """From the order of `_accumulator_rows`, to a row of lanes for each VGPR."""
-    by_lane = rows.reshape(-1, 8 * target.size // stride, 16).transpose(0, 2, 1)
-    words = by_lane.astype(f"<u{stride // 8}", order="C").view("<u4")
-    return words.reshape(-1, target.size // 4).T.astype(np.uint64)
+def _write(wave: Wave, target: Reg, stride: int, rows: Matrix) -> None:
+    """`rows` are in the order of `_accumulator_rows`."""
+    by_lane = np.array(rows).reshape(2, -1, 8 * target.size // stride, 16).transpose(0, 1, 3, 2)
+    words = by_lane.astype(f"<u{stride // 8}", order="C").view("<u4").reshape(2, -1, target.size // 4)
+    for index, (values, poison) in enumerate(words.transpose(2, 0, 1).astype(np.uint64)):
+        wave.vgprs.write(target.part(4 * index, 4), wave.all_lanes, (values, poison if poison.any() else None))

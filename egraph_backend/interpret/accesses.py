@@ -13,6 +13,7 @@ from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic
 from .addresses import Pointers, data_sources, locate
 from .arithmetic import Arithmetic
+from .matrices import require_all_lanes, transposed
 from .state import ZERO, Bits, LaneAccess, Vector, WaveState, ones, splat
 from .subgroups import Handler
 
@@ -70,7 +71,14 @@ def _write(state: WaveState, access: LaneAccess, values: Lanes, poison: Lanes) -
 
 def _load(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
     assert intrinsic.result
-    size, components, target = intrinsic.result.size // 8, intrinsic.result.components, locate(state, intrinsic)
+    if intrinsic.name != "load_global_tr_amd":
+        return _elements(state, intrinsic, intrinsic.result.size // 8, intrinsic.result.components)
+    require_all_lanes(state, intrinsic)
+    return transposed(_elements(evolve(state, lanes=state.lanes[:32]), intrinsic, intrinsic.result.size // 8, 8))
+
+
+def _elements(state: WaveState, intrinsic: Intrinsic, size: int, components: int) -> Vector:
+    target = locate(state, intrinsic)
     values = np.zeros((components, len(state.active)), np.uint64)
     poison = np.full_like(values, 0 if target.robust else ones(8 * size))
     for run in _runs(intrinsic, components):

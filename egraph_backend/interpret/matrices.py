@@ -5,6 +5,7 @@ Lane n has part of column n % 16 of B, C and the result, and of row n % 16 of A.
 
 import numpy as np
 
+from ..lang.lane_integers import Lanes
 from ..lang.matrices import Matrix, multiply_add
 from ..launch.errors import Fault
 from ..launch.memory import Indices
@@ -16,8 +17,7 @@ from .state import Bits, Vector, WaveState, ones, splat
 
 def multiply_matrices(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
     count, sizes = len(state.active), [source.value.size for source in intrinsic.sources]
-    if len(state.lanes) < count:
-        raise Fault(f"`{intrinsic.name}` needs all {count} lanes")
+    require_all_lanes(state, intrinsic)
     a, b, c = (_with_signs(state.read(each), intrinsic, index) for index, each in enumerate(intrinsic.sources))
     has_replicas, step = len(a) == 16, len(c) * count // 256
     place = _places(count, interleaved=has_replicas)
@@ -25,8 +25,25 @@ def multiply_matrices(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> 
     addend = Matrix(*(each.T for each in _gathered(c[::step], place)))
     values, poison = (each.T[place] for each in multiply_add(matrix_types(intrinsic), factors[0], factors[1], addend))
     result = [splat(0, count).poisoned(state.active, ones(sizes[2]))] * len(c)
-    result[::step] = [Bits(row, marks if marks.any() else None) for row, marks in zip(values, poison, strict=True)]
+    result[::step] = _vector(values, poison)
     return result
+
+
+def require_all_lanes(state: WaveState, intrinsic: Intrinsic) -> None:
+    if len(state.lanes) < len(state.active):
+        raise Fault(f"`{intrinsic.name}` needs all {len(state.active)} lanes")
+
+
+def transposed(loaded: Vector) -> Vector:
+    """`load_global_tr_amd`, from the 8 elements that each of the first 32 lanes has loaded."""
+    values, poison = np.array([each.value for each in loaded]), np.array([each.undefined for each in loaded])
+    element, lane = np.indices((256 // values.shape[1], values.shape[1]))
+    place = lane % 8, (lane & 24) + 4 * (lane // 32) + element
+    return _vector(values[place], poison[place])
+
+
+def _vector(values: Lanes, poison: Lanes) -> Vector:
+    return [Bits(row, marks if marks.any() else None) for row, marks in zip(values, poison, strict=True)]
 
 
 def _with_signs(vector: Vector, intrinsic: Intrinsic, operand: int) -> Vector:

@@ -129,4 +129,8 @@ class _Specs(Mapping[str, Spec]):
             return [
                 evolve(scalar_form(definition, encoding, self._wave_size), preset=(*_preset(definition.name).items(),))
             ]
-        return memory_forms(definition, encoding, self._chip)
+        forms = memory_forms(definition, encoding, self._chip)
+        if "transposes" in definition.traits:  # all lanes share 256 elements
+            size = 32 * int(definition.traits["transposes"][0]) // self._wave_size
+            return [evolve(form, results=(evolve(form.results[0], size=size),)) for form in forms]
+        return forms

@@ -113,6 +113,7 @@ _TABLE = (
     ("load_ubo", "load", "constant buffer", "if_any", f"{_BUFFER} -> D", f"{_ALIGNED} range_base range"),
     ("load_ssbo", "load", "buffer", "if_any", f"{_BUFFER} -> D", f"{_ALIGNED} offset_shift"),
     ("load_global_amd", "load", "global", "if_any", "pointer:64 offset:32 -> D", f"{_ALIGNED} base"),
+    ("load_global_tr_amd", "load", "global", "always", "pointer:64 offset:32 -> F", f"{_ALIGNED} base"),
     ("load_shared", "load", "lds", "if_any", "offset:32 -> D", f"{_ALIGNED} base"),
     ("load_shared2_amd", "load", "lds", "if_any", "offset:32 -> P", _PAIR),
     ("load_scratch", "load", "scratch", "always", "offset:32 -> D", _ALIGNED),

@@ -36,3 +36,11 @@ def check_matrices(intrinsic: Intrinsic, abi: Abi, at: Location) -> None:
     slots = matrix_specs(machine)[types].forms[0].sources
     if any(negated >> index & 1 and not slot.modifiers for index, slot in enumerate(slots)):
         raise UnsupportedError(f"`{name}` cannot negate a matrix of {types.a}", at)
+
+
+def check_transposed_load(load: Intrinsic, abi: Abi, at: Location) -> None:
+    assert load.result
+    if "global_load_tr_b64" not in load_machine(abi.target, abi.wave_size).specs:
+        raise UnsupportedError(f"`{load.name}`: {abi.target} has no load that transposes", at)
+    if load.result.components != 256 // abi.wave_size:
+        raise InputError(f"`{load.name}` gives {256 // abi.wave_size} components in wave{abi.wave_size}", at)

@@ -12,7 +12,7 @@ from .abi import TRAP_TEMPORARIES
 from .cfg import ControlFlow, control_flow
 from .indices import check_indices
 from .intrinsics import Divergent, Effect
-from .matrices import check_matrices
+from .matrices import check_matrices, check_transposed_load
 from .opcodes import LOWERING_HINT, nir_opcodes, refusal
 from .scalarize import VECTOR_OPCODES, Component, Literal, Scalar, scalarize
 from .shader import Alu, Block, Intrinsic, Phi, Shader, Source, Value, shape_text
@@ -138,6 +138,8 @@ class _Validator:
                 raise self._error(f"the ABI has no argument {base} of {wanted}; {_OTHER_ABI}", line)
         elif intrinsic.info.effect is Effect.MATRIX:
             check_matrices(intrinsic, abi, shader.at(line))
+        elif name == "load_global_tr_amd":
+            check_transposed_load(intrinsic, abi, shader.at(line))
         elif name == "load_num_workgroups" and not (
             abi.argument("num_workgroups") or abi.argument("num_workgroups_ptr")
         ):

@@ -34,8 +34,11 @@ def translate_load(ctx: Context, prologue: Prologue, load: Intrinsic) -> None:
     pointer, element = _pointer(ctx, prologue, load), result.size // 8
     size, uniform = element * result.components, not ctx.analysis.divergence.value(result)
     if "table" in load.info.sources or (uniform and _may_be_scalar(pointer.access, load, result)):
-        for index, word in enumerate(_load_scalars(ctx, prologue, load, pointer, -(-size // 4))):
-            loaded.put(4 * index, 4, word)
+        loaded.put_words(_load_scalars(ctx, prologue, load, pointer, -(-size // 4)))
+    elif load.name == "load_global_tr_amd":
+        target = ctx.temp(File.VGPR, size)
+        ctx.step(Load(target, pointer.access, pointer.vector_address(ctx, 0), 8 * element, transposes=True))
+        loaded.put_words(ctx.word_leaves(target, uniform=False))
     else:
         is_signed = size < 4 and result.components == 1 and ctx.analysis.is_only_sign_extended(result)
         tears = uniform and _may_tear(ctx, pointer.access, load)

@@ -12,6 +12,10 @@ class ByteString:
         """The low `size` bytes of a term."""
         self._owners |= dict.fromkeys(range(start, start + size), (start, size, term))
 
+    def put_words(self, words: list[int]) -> None:
+        for index, word in enumerate(words):
+            self.put(4 * index, 4, word)
+
     def get(self, start: int, size: int) -> int:
         """A term of `size` bytes: 1, 2, 4 or 8."""
         ctx = self._ctx

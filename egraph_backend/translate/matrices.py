@@ -28,8 +28,7 @@ def translate_matrix_multiply(ctx: Context, intrinsic: Intrinsic) -> None:
     )
     ctx.step(node)
     product = ByteString(ctx)
-    for index, word in enumerate(ctx.word_leaves(target, uniform=False)):
-        product.put(4 * index, 4, word)
+    product.put_words(ctx.word_leaves(target, uniform=False))
     ctx.terms[result] = [None if at % step else product.get(element * at, element) for at in range(result.components)]
 
 

@@ -47,6 +47,7 @@ class Load(NamedTuple):
     address: Address
     size: int  # in bytes; fewer than four are extended
     is_signed: bool = False
+    transposes: bool = False  # the `size` bytes of each lane, within each 8 lanes
 
 
 class Store(NamedTuple):

@@ -13,9 +13,9 @@ from .control import control
 from .delays import insert_delays
 from .dual_issue import form_pairs
 from .forwarding import insert_forwarding_waits
+from .matrices import separate_matrix_products
 from .rdna1 import separate_sequences
 from .sgpr_hazards import insert_sgpr_waits
-from .matrices import separate_matrix_products
 from .wait_states import insert_wait_states
 from .waits import insert_waits
 from .xnack import break_soft_clauses

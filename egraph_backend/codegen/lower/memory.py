@@ -28,9 +28,11 @@ def width_suffix(size: int) -> str:
 
 
 def lower_load(emitter: Emitter, load: Load) -> None:
-    target, access, address, size, is_signed = load
+    target, access, address, size, is_signed, transposes = load
     if target.file is File.SGPR:
         name = f"{'s_buffer' if address.descriptor else 's'}_load_{width_suffix(size)}"
+    elif transposes:
+        name = f"global_load_tr_b{8 * size}"
     elif access.space is Space.LDS:
         name = _lds_name("read", address, size, "b" if size >= 4 else "i" if is_signed else "u")
     else:

@@ -28,7 +28,7 @@ void main() {
     coopMatLoad(c, addend, 0, 16, gl_CooperativeMatrixLayoutRowMajor);
     for (uint i = 0; i < steps; i++) {
         coopMatLoad(a, first, 256 * i, 16, gl_CooperativeMatrixLayoutRowMajor);
-        coopMatLoad(b, second, 256 * i, 16, gl_CooperativeMatrixLayoutColumnMajor);
+        coopMatLoad(b, second, 256 * i, 16, gl_CooperativeMatrixLayoutRowMajor);
         c = coopMatMulAdd(a, b, c, FLAGS);
     }
     coopMatStore(c, result, 0, 16, gl_CooperativeMatrixLayoutRowMajor);
