@@ -31,9 +31,9 @@ def load_transposed(instruction: Instruction, wave: Wave) -> None:
     if wave.active.mask:
         size = int(instruction.spec.traits["transposes"][0])
         access = ADDRESSING["global"](instruction, size, instruction.fields.get("offset", 0), wave)
-        # Lane 16 a + 8 b + c has loaded half b of row 8 a + c.
+        # The bits of a lane's index are those of a row, with one among them that picks a half of it.
         loaded = access.memory.load(access.addresses[:32], size // 8, 8)
-        rows = (each.reshape(8, 2, 2, 8).transpose(1, 3, 2, 0).reshape(16, 16) for each in loaded)
+        rows = (each.reshape(8, -1, 2, size // 2).transpose(1, 3, 2, 0).reshape(16, 16) for each in loaded)
         _write(
             wave,
             register(instruction.results[0].target),

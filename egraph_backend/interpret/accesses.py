@@ -71,10 +71,11 @@ def _write(state: WaveState, access: LaneAccess, values: Lanes, poison: Lanes) -
 
 def _load(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
     assert intrinsic.result
+    size = intrinsic.result.size
     if intrinsic.name != "load_global_tr_amd":
-        return _elements(state, intrinsic, intrinsic.result.size // 8, intrinsic.result.components)
+        return _elements(state, intrinsic, size // 8, intrinsic.result.components)
     require_all_lanes(state, intrinsic)
-    return transposed(_elements(evolve(state, lanes=state.lanes[:32]), intrinsic, intrinsic.result.size // 8, 8))
+    return transposed(_elements(evolve(state, lanes=state.lanes[:32]), intrinsic, size // 8, 8), size)
 
 
 def _elements(state: WaveState, intrinsic: Intrinsic, size: int, components: int) -> Vector:

@@ -34,11 +34,14 @@ def require_all_lanes(state: WaveState, intrinsic: Intrinsic) -> None:
         raise Fault(f"`{intrinsic.name}` needs all {len(state.active)} lanes")
 
 
-def transposed(loaded: Vector) -> Vector:
-    """`load_global_tr_amd`, from the 8 elements that each of the first 32 lanes has loaded."""
+def transposed(loaded: Vector, size: int) -> Vector:
+    """`load_global_tr_amd`, from the half of a row that each of the first 32 lanes has loaded.
+
+    As RADV's addresses show, 8 lanes in turn have the same half of their rows; with 8-bit elements, 4 do.
+    """
     values, poison = np.array([each.value for each in loaded]), np.array([each.undefined for each in loaded])
-    element, lane = np.indices((256 // values.shape[1], values.shape[1]))
-    place = lane % 8, (lane & 24) + 4 * (lane // 32) + element
+    (column, row), run = _places(values.shape[1], interleaved=False), size // 2
+    place = column % 8, (2 * (row // run) + column // 8) * run + row % run
     return _vector(values[place], poison[place])
 
 

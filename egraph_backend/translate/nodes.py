@@ -47,7 +47,7 @@ class Load(NamedTuple):
     address: Address
     size: int  # in bytes; fewer than four are extended
     is_signed: bool = False
-    transposes: bool = False  # the `size` bytes of each lane, within each 8 lanes
+    transposes: bool = False  # `size` is then half a row of a matrix, and the target gets part of a column
 
 
 class Store(NamedTuple):

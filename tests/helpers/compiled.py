@@ -7,7 +7,7 @@ from egraph_backend.api import parse_expression, shared_compiler
 from egraph_backend.check.checker import CheckOptions, check_code
 from egraph_backend.check.results import Verdict
 
-_PADDING = re.compile(r"s_(endpgm|nop|waitcnt|delay_alu|sendmsg|clause)")
+_PADDING = re.compile(r"s_(endpgm|nop|waitcnt|delay_alu|sendmsg\b|clause)")
 _DEFAULT_FIELDS = re.compile(
     r"_e32|_e64| dst_sel:DWORD| dst_unused:UNUSED_PAD| src\d_sel:DWORD| op_sel_hi:\[1,1(,1)?\]"
 )

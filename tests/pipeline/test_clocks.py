@@ -2,36 +2,24 @@ import numpy as np
 import pytest
 
 from egraph_backend import TARGETS
-from egraph_backend.api import parse_nir
 from egraph_backend.emulate.run import emulate
 from egraph_backend.interpret.run import interpret
 from egraph_backend.launch.description import Buffer, Launch
 from egraph_backend.launch.dispatch import Dispatch
 from egraph_backend.machine.chips import find_chip
+from egraph_backend.nir.builder import ShaderBuilder
 from egraph_backend.support.errors import UnsupportedError
 from tests.helpers.compiled import checked, mnemonics
 
 
 def timed(target, scope):
     """Triples a word, and stores the time before and after."""
-    return parse_nir(
-        f"""
-        workgroup_size: 1, 1, 1
-        32 %0 = load_const (0x00000000)
-        32 %1 = @load_scalar_arg_amd (base=1)
-        32x4 %2 = @load_smem_amd (%1, %0) (align_mul=16, align_offset=0)
-        32x2 %3 = @shader_clock (memory_scope={scope})
-        32 %4 = @load_ssbo (%2, %0) (align_mul=4, align_offset=0)
-        32 %5 = load_const (0x00000003)
-        32 %6 = imul %4, %5
-        @store_ssbo (%6, %2, %0) (wrmask=x, align_mul=4, align_offset=0)
-        32x2 %7 = @shader_clock (memory_scope={scope})
-        32x4 %8 = vec4 %3.x, %3.y, %7.x, %7.y
-        32 %9 = load_const (0x00000008)
-        @store_ssbo (%8, %2, %9) (wrmask=xyzw, align_mul=8, align_offset=0)
-        """,
-        target=target,
-    )
+    b = ShaderBuilder(target, 1)
+    before = b.intrinsic("shader_clock", components=2, memory_scope=scope)
+    b.store(0, 0, b.alu("imul", b.load(0, 0), 3))
+    after = b.intrinsic("shader_clock", components=2, memory_scope=scope)
+    b.store(0, 8, b.vector(*b.components(before), *b.components(after)))
+    return b.shader()
 
 
 @pytest.mark.parametrize(
@@ -40,6 +28,7 @@ def timed(target, scope):
         ("gfx704", "SUBGROUP", ["s_memtime"]),
         ("gfx900", "SUBGROUP", ["s_memtime"]),
         ("gfx803", "DEVICE", ["s_memrealtime"]),
+        ("gfx1010", "SUBGROUP", ["s_memtime"]),
         ("gfx1030", "SUBGROUP", ["s_getreg_b32"]),
         ("gfx1030", "DEVICE", ["s_memrealtime"]),
         ("gfx1100", "DEVICE", ["s_sendmsg_rtn_b64"]),

@@ -7,7 +7,7 @@ import pytest
 from attrs import evolve
 
 from egraph_backend import TARGETS, Options
-from egraph_backend.api import load_shader, parse_nir, shared_compiler
+from egraph_backend.api import load_shader, shared_compiler
 from egraph_backend.check.static.checks import static_findings
 from egraph_backend.check.static.findings import Kind
 from egraph_backend.check.static.hazards import check_hazards
@@ -18,7 +18,7 @@ from egraph_backend.launch.dispatch import Dispatch
 from egraph_backend.launch.errors import Fault
 from egraph_backend.machine.chips import find_chip
 from egraph_backend.machine.locations import vgpr
-from egraph_backend.machine.opcodes import opcode_table
+from egraph_backend.nir.builder import ShaderBuilder
 from egraph_backend.support.errors import BackendError
 from tests.helpers.assembly import kinds_found, run
 from tests.helpers.compiled import checked, mnemonics
@@ -74,36 +74,20 @@ def test_negated_and_constant_operands():
     assert_all_give("signs", map(encoded, ("f16", "f16", "f32"), (a, b, c)), encoded("f32", wanted))
 
 
-def chained(target, factor=None, indices="saturate=0"):
-    """A product of halves, which is then a factor. With `factor`, each lane has its own."""
-    count = 16 if target == "gfx1100" else 8
-    return parse_nir(
-        f"""
-        workgroup_size: 32, 1, 1
-        32 %0 = load_const (0x00000000)
-        32 %1 = load_const (0xffffffff)
-        32 %2 = @mbcnt_amd (%1, %0)
-        32 %3 = load_const ({factor or 0x0000000F:#010x})
-        32 %4 = iand %2, %3
-        16 %5 = u2f16 %4
-        16x{count} %6 = vec{count} {", ".join(["%5"] * count)}
-        16x{count} %7 = @cmat_muladd_amd (%6, %6, %6) ({indices})
-        16x{count} %8 = @cmat_muladd_amd (%{6 if count == 16 else 7}, %6, %7) ({indices})
-        32 %9 = @load_scalar_arg_amd (base=1)
-        32x4 %10 = @load_smem_amd (%9, %0) (align_mul=16, align_offset=0)
-        32 %11 = iadd %2, %2
-        @store_ssbo (%8.a, %10, %11) (wrmask=x, align_mul=2, align_offset=0)
-        """,
-        target=target,
-        wave_size=32,
-    )
+def chained(target, period=16, **indices):
+    """A product of halves, which is then a factor. The first factor repeats after `period` lanes."""
+    b, count = ShaderBuilder(target, 32, wave_size=32), 16 if target == "gfx1100" else 8
+    lane = b.local_index()
+    product = factor = b.vector(*[b.alu("u2f16", b.alu("iadd", b.alu("iand", lane, period - 1), 1))] * count)
+    zero = b.vector(*[b.constant(0, 16)] * count)
+    for _ in range(2):
+        product = b.intrinsic("cmat_muladd_amd", product, factor, zero, size=16, components=count, **indices)
+    b.store(0, b.alu("ishl", lane, 1), b.components(product)[0])
+    return b.shader()
 
 
 def test_a_product_that_is_the_next_factor_is_kept_apart_from_it():
-    assert [each for each in mnemonics(checked(chained("gfx1201"))) if each.startswith(("v_wmma", "v_nop"))] == [
-        "v_wmma_f16_16x16x16_f16",
-        "v_wmma_f16_16x16x16_f16",
-    ]
+    assert "v_wmma_f16_16x16x16_f16 v_nop v_wmma" in " ".join(mnemonics(checked(chained("gfx1201", period=2))))
 
 
 WMMA = "v_wmma_f32_16x16x16_f16"
@@ -125,7 +109,7 @@ def test_the_hazard_checker(text, kinds):
 
 def test_each_chip_with_wmma_has_its_hazard_and_its_layout():
     for chip in map(find_chip, TARGETS):
-        table = opcode_table(chip.opcodes)
+        table = chip.instructions
         assert chip.has("wmma") == (WMMA in table)
         assert chip.has("wmma_replicas") == (WMMA in table and "global_load_tr_b64" not in table)
 
@@ -137,7 +121,7 @@ def test_factors_must_be_replicated_and_all_lanes_active():
     with pytest.raises(Fault, match="inactive"):
         run(f"s_mov_b32 exec_lo, 1; {WMMA} v[8:15], v[0:7], v[0:7], 0", registers, "gfx1100", 32)
     with pytest.raises(Fault, match="the same in each group of 16 lanes"):
-        interpret(Dispatch(chained("gfx1100", factor=31), Launch()))
+        interpret(Dispatch(chained("gfx1100", period=32), Launch()))
     with pytest.raises(Fault, match="needs all 32 lanes"):
         interpret(Dispatch(evolve(chained("gfx1100"), workgroup_size=(16, 1, 1)), Launch()))
 
@@ -145,11 +129,11 @@ def test_factors_must_be_replicated_and_all_lanes_active():
 @pytest.mark.parametrize(
     ("target", "indices", "cause"),
     [
-        ("gfx1030", "saturate=0", "gfx1030 has no matrix product of f16 by f16 into f16"),
-        ("gfx1201", "saturate=1", "no matrix product of f16 by f16 into saturating f16"),
-        ("gfx1201", "src_base_type=8, src_base_type2=8", "no matrix product of u8 by u8 into i16"),
+        ("gfx1030", {}, "gfx1030 has no matrix product of f16 by f16 into f16"),
+        ("gfx1201", {"saturate": 1}, "no matrix product of f16 by f16 into saturating f16"),
+        ("gfx1201", {"src_base_type": 8, "src_base_type2": 8}, "no matrix product of u8 by u8 into i16"),
     ],
 )
 def test_other_products_are_refused(target, indices, cause):
     with pytest.raises(BackendError, match=cause):
-        chained(target, indices=indices)
+        chained(target, **indices)

@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from tests.helpers.compiled import code_for
+from egraph_backend.nir.builder import ShaderBuilder
+from tests.helpers.compiled import checked, code_for, mnemonics
 
 TARGETS = ("gfx1150", "gfx1201")
 
@@ -33,3 +34,23 @@ def test_uniform_floats_stay_on_the_scalar_unit(expression, code, target):
 def test_they_need_uniform_operands_and_the_unit():
     assert code_for("fmul(a, b)", "gfx1150", uniform="a") == "v_mul_f32 v, s, v"
     assert scalar_code("fmul(a, b)", "gfx1100") == "v_mul_f32 v, s, s"
+
+
+def test_gfx12_has_approximate_functions_and_64_bit_arithmetic():
+    assert scalar_code("fmul(frcp(a), b)", "gfx1201") == "v_s_rcp_f32 s, s; s_mul_f32 s, s, s"
+    assert scalar_code("fsqrt(fneg(a))", "gfx1201") == "v_s_sqrt_f32 s, -s"
+    assert scalar_code("iadd(imul(a@64, b), c)", "gfx1201") == "s_mul_u64 s, s, s; s_add_nc_u64 s, s, s"
+
+
+@pytest.mark.parametrize(("target", "add"), [("gfx1100", "v_add_f32"), ("gfx1150", "s_add_f32")])
+def test_a_uniform_sum_round_a_loop_stays_where_it_is_made(target, add):
+    b = ShaderBuilder(target, push_constants=1)
+    total, count = b.variable(0.0), b.variable(0)
+    with b.loop():
+        with b.if_(b.alu("uge", count, 5)):
+            b.break_()
+        b.assign(total, b.alu("fadd", total, b.push_constant(0)))
+        b.assign(count, b.alu("iadd", count, 1))
+    b.store(0, b.alu("ishl", b.local_index(), 2), total)
+    code = mnemonics(checked(b.shader()))
+    assert add in code and "v_readfirstlane_b32" not in code
