@@ -54,7 +54,8 @@ def differences(given, decoded):
     if any(decoded.fields.get(name, 0) != value for name, value in given.fields.items() if name not in ignored):
         yield "fields"
     for ours, theirs, slot in zip(given.operands, decoded.operands, given.form.sources, strict=True):
-        pairs = zip(bytes_seen(ours, slot.size), bytes_seen(theirs, slot.size) or [None] * 64, strict=False)
+        size = 2 if slot.kind == "f16" and isinstance(ours.source, Const) else slot.size  # one is all of a matrix
+        pairs = zip(bytes_seen(ours, size), bytes_seen(theirs, slot.size) or [None] * 64, strict=False)
         if any(wanted not in (None, found) for wanted, found in pairs) or ours[3:] != theirs[3:]:
             yield "operand"
     for ours, theirs in zip(map(narrowed, given.results), decoded.results, strict=True):

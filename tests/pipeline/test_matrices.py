@@ -78,10 +78,10 @@ def chained(target, period=16, **indices):
     """A product of halves, which is then a factor. The first factor repeats after `period` lanes."""
     b, count = ShaderBuilder(target, 32, wave_size=32), 16 if target == "gfx1100" else 8
     lane = b.local_index()
-    product = factor = b.vector(*[b.alu("u2f16", b.alu("iadd", b.alu("iand", lane, period - 1), 1))] * count)
+    product = b.vector(*[b.alu("u2f16", b.alu("iadd", b.alu("iand", lane, period - 1), 1))] * count)
     zero = b.vector(*[b.constant(0, 16)] * count)
     for _ in range(2):
-        product = b.intrinsic("cmat_muladd_amd", product, factor, zero, size=16, components=count, **indices)
+        product = b.intrinsic("cmat_muladd_amd", product, product, zero, size=16, components=count, **indices)
     b.store(0, b.alu("ishl", lane, 1), b.components(product)[0])
     return b.shader()
 
