@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..api import load_shader, shared_compiler
 from ..batch import for_each_file
+from ..driver.options import CaptureOptions
 from ..options import Options
 from ..support.errors import BackendError
 from .checker import CheckOptions, check_compiler
@@ -13,12 +14,20 @@ from .results import CheckResult
 
 
 def check_files(
-    files: Sequence[Path], target: str | None, options: Options, checking: CheckOptions, jobs: int
+    files: Sequence[Path],
+    target: str | None,
+    options: Options,
+    checking: CheckOptions,
+    jobs: int,
+    capture: CaptureOptions | None = None,
 ) -> Iterator[CheckResult | BackendError]:
     """In the order of the files."""
     shared_compiler(options)  # options that are refused stop the whole batch
-    return (outcome for _, outcome in for_each_file(partial(_check_file, target, options, checking), files, jobs))
+    check = partial(_check_file, target, options, checking, capture)
+    return (outcome for _, outcome in for_each_file(check, files, jobs))
 
 
-def _check_file(target: str | None, options: Options, checking: CheckOptions, path: Path) -> CheckResult:
-    return check_compiler(load_shader(path, target=target), shared_compiler(options), checking)
+def _check_file(
+    target: str | None, options: Options, checking: CheckOptions, capture: CaptureOptions | None, path: Path
+) -> CheckResult:
+    return check_compiler(load_shader(path, target=target, capture=capture), shared_compiler(options), checking)

@@ -80,7 +80,7 @@ def capture_shader(
 
     device = find_radv(options.mesa).device(chip)
     facts = device.facts
-    if missing := [name for name in module.features if name in facts.missing_features]:
+    if missing := [name for name in facts.missing_features if name in module.features]:
         cause = f"it needs {' and '.join(missing)}, which RADV does not offer on {target} in {facts.driver}"
         raise UnsupportedError(cause, at)
     pipeline = device.compile(request, at)

@@ -52,7 +52,8 @@ class Driver:
         else:
             raise DriverError("it has no device")
 
-        self._robustness = vk.PhysicalDeviceRobustness2Features(pNext=vk.PhysicalDeviceShaderClockFeatures())
+        self._clocks = vk.PhysicalDeviceShaderClockFeatures()
+        self._robustness = vk.PhysicalDeviceRobustness2Features(pNext=self._clocks)
         self._matrices = vk.PhysicalDeviceCooperativeMatrixFeatures(pNext=self._robustness)
         executables = vk.PhysicalDevicePipelineExecutablePropertiesFeatures(pNext=self._matrices)
         self._v13 = vk.PhysicalDeviceVulkan13Features(pNext=executables)
@@ -66,6 +67,7 @@ class Driver:
             "Int16": self._features.shaderInt16,
             "Int8": self._v12.shaderInt8,
             "CooperativeMatrixKHR": self._matrices.cooperativeMatrix,
+            "shaderDeviceClock": self._clocks.shaderDeviceClock,
         }
         return DeviceFacts(self._driver, self._family, tuple(name for name in has if not has[name]))
 

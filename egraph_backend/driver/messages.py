@@ -49,7 +49,7 @@ class Request:
 class DeviceFacts:
     driver: str  # as in "Mesa 25.0.7"
     family: str  # Mesa's name for the chip
-    missing_features: tuple[str, ...]  # by the names of SPIR-V's capabilities
+    missing_features: tuple[str, ...]  # by the names of SPIR-V's capabilities, or else Vulkan's
 
     @property
     def release(self) -> Release:

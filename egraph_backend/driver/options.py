@@ -68,8 +68,8 @@ def with_settings(options: CaptureOptions, path: Path, declared: Sequence[int]) 
     for each, value in spec.items():
         if not isinstance(value, int | float):
             raise document.error("must be a number", "spec", str(each))
-    for index, each in enumerate(given.dynamic):
-        if len(each) != 2:
+    for index, pair in enumerate(given.dynamic):
+        if len(pair) != 2:
             raise document.error("must be a set and a binding, as in [0, 1]", "dynamic", index)
     return evolve(
         options,

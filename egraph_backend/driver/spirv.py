@@ -11,7 +11,7 @@ from .messages import Descriptor
 
 _MAGIC = 0x07230203
 _HEADER_WORDS = 5
-_COMPUTE_MODEL = 5
+_COMPUTE_MODEL, _DEVICE_SCOPE = 5, 1
 _UNIFORM_CLASS, _PUSH_CONSTANT_CLASS = 2, 9
 _BUFFER_DIMENSION, _STORAGE_IMAGE = 5, 2
 # The capabilities that some targets lack.
@@ -56,6 +56,7 @@ class _Op(IntEnum):
     VARIABLE = 59
     DECORATE = 71
     MEMBER_DECORATE = 72
+    READ_CLOCK = 5056
 
 
 class _Decoration(IntEnum):
@@ -92,6 +93,8 @@ class Module:
             self.features.append(_FEATURES[operands[0]])
         elif opcode == _Op.CAPABILITY and operands[0] in _RAY_QUERY:
             raise UnsupportedError("ray queries (RayQueryKHR) are not supported", self.at)
+        elif opcode == _Op.READ_CLOCK and self._value(operands[2]) == _DEVICE_SCOPE:
+            self.features.append("shaderDeviceClock")
         elif opcode == _Op.ENTRY_POINT:
             name = struct.pack(f"<{len(operands) - 2}I", *operands[2:]).partition(b"\0")[0].decode()
             self._entries[name] = self._entries.get(name) or operands[0] == _COMPUTE_MODEL

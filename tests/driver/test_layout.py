@@ -84,6 +84,13 @@ def test_settings_beside_the_source_do_what_options_do():
     assert capture_shader("a.comp", target="gfx900") == captured
 
 
+def test_a_check_takes_the_flags_and_repeats_them():
+    Path("a.comp").write_text(SOURCE.replace("void main", "layout(constant_id = 2) const float UNUSED = 0;\nvoid main"))
+    flags = "--spec 2=0.5 --robust-buffer-access --dynamic 1:0"
+    (result,) = json.loads(egb("check", "a.comp", "--target", "gfx900", "--json", *flags.split()).stdout)
+    assert (result["verdict"], result["reproduce"]) == ("agrees", f"egb check a.comp --target gfx900 {flags}")
+
+
 def test_robust_access_keeps_apart_loads_whose_offset_may_wrap():
     Path("a.comp").write_text(SOURCE.replace("gl_GlobalInvocationID.x", "result[gl_GlobalInvocationID.x]"))
     plain, robust = (
@@ -108,3 +115,25 @@ def test_robust_access_keeps_apart_loads_whose_offset_may_wrap():
 def test_a_layout_that_does_not_fit_is_refused(descriptors, size, flags, message):
     write_layout(descriptors, size)
     assert message in refusal("capture", "a.comp", "--target", "gfx900", "--layout", "layout.json", *flags)
+
+
+@pytest.mark.parametrize("mesa", ["radv", "new_mesa"])
+def test_robust_loads_are_bounded_one_by_one(request, mesa):
+    """The first of each two neighbours is out of range, and the second wraps around to word 0."""
+    Path("a.comp").write_text(
+        """#version 460
+        layout(local_size_x = 2) in;
+        layout(set = 0, binding = 1) buffer Result { uint result[]; };
+        layout(set = 0, binding = 3) readonly buffer Data { uint data[]; } parts[2];
+        layout(push_constant) uniform Pushed { uint one; };
+        void main() {
+            uint lane = gl_LocalInvocationID.x, i = result[lane] - 1, k = one - 2;
+            result[lane] = parts[0].data[i] + parts[0].data[i + 1] + 16 * (parts[0].data[k] + parts[0].data[k + 1]);
+        }"""
+    )
+    write_launch()
+    folder = request.getfixturevalue(mesa)
+    flags = ["--target", "gfx1030", "--robust-buffer-access", *(["--mesa", folder] if folder else [])]
+    done = egb("run", "a.comp", *flags, "--launch", "launch.json", "--out-dir", "out")
+    assert done.exit_code == 0, done.output
+    assert struct.unpack_from("<2I", Path("out/010").read_bytes()) == (17 * 9, 17 * 9)

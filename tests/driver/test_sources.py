@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from egraph_backend import CaptureOptions, InputError
+from egraph_backend import CaptureOptions, InputError, capture_shader
 from egraph_backend.driver.glsl import compile_glsl
 from tests.helpers.commands import refusal
 
@@ -67,6 +67,17 @@ def test_other_languages_are_told_their_compiler(command, suffix, tool):
     Path(f"a.{suffix}").touch()
     message = refusal(command, f"a.{suffix}", "--target", "gfx1030")
     assert message.startswith(f"a.{suffix}: ") and f"`{tool} " in message and "a.spv" in message
+
+
+def test_features_of_some_chips_are_refused_on_the_others(radv):
+    Path("a.comp").write_text(
+        "#version 460\n#extension GL_EXT_shader_realtime_clock : require\n"
+        "layout(binding = 0) buffer B { uvec2 b; };\nvoid main() { b = clockRealtime2x32EXT(); }\n"
+    )
+    spirv = compile_glsl(Path("a.comp"), CaptureOptions())
+    Path("a.spv").write_bytes(spirv[:20] + struct.pack("<2I", 2 << 16 | 17, 6022) + spirv[20:])  # one more capability
+    assert "needs CooperativeMatrixKHR and shaderDeviceClock" in refusal("capture", "a.spv", "--target", "gfx704")
+    assert "shader_clock" in capture_shader("a.spv", target="gfx1100").nir
 
 
 def test_ray_queries_are_refused(radv):

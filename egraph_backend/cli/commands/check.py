@@ -4,16 +4,17 @@ import shlex
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 from attrs import evolve
 
+from ...driver.options import CaptureOptions
 from ...options import Options
 from ...support.errors import BackendError
 from ...support.progress import say, with_progress
 from ..main import Status
-from ..options import PATH, InputOptions, compile_options, input_options, jobs_option, json_option
+from ..options import PATH, InputOptions, capture_options, compile_options, input_options, jobs_option, json_option
 from ..outputs import json_text
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ _NOT_FOR_REPRODUCTION = ("inputs", "jobs", "as_json", "quiet")
 @click.option("-q", "--quiet", is_flag=True, help="Leave out the shaders that agree.")
 @json_option
 @compile_options
+@capture_options
 def command(
     inputs: tuple[Path, ...],
     given: InputOptions,
@@ -44,6 +46,7 @@ def command(
     quiet: bool,
     as_json: bool,
     options: Options,
+    capture: CaptureOptions,
 ) -> None:
     """Run machine code against the NIR, on made-up inputs.
 
@@ -70,8 +73,9 @@ def command(
     if len(files) > 1:
         if code or given.index or given.uniform:
             raise click.UsageError("--code, --index and --uniform go with one input")
-        sys.exit(_report(check_files(files, given.target, options, checking, jobs), len(files), quiet, as_json))
-    shader = load_input(files[0] if files else None, given)
+        outcomes = check_files(files, given.target, options, checking, jobs, capture)
+        sys.exit(_report(outcomes, len(files), quiet, as_json))
+    shader = load_input(files[0] if files else None, given, capture)
     if code:
         outcome = check_code(shader, read_code(code, shader), checking, result_register(shader, result, options))
     else:
@@ -89,7 +93,7 @@ def _report(outcomes: "Iterable[CheckResult | BackendError]", count: int, quiet:
             say(each)
             continue
         results.append(each)
-        again = _command_line([] if of_expression else [each.name])
+        again = _command_line([] if of_expression else [each.name.removesuffix(" (NIR)")])
         records.append(report.as_json(each) | {"reproduce": again})
         if not as_json and not (quiet and each.verdict is Verdict.AGREES):
             click.echo(report.describe(each, of_expression=of_expression))
@@ -114,6 +118,11 @@ def _command_line(files: list[str]) -> str:
         name = parameter.name or ""
         if name in _NOT_FOR_REPRODUCTION or context.get_parameter_source(name) is click.core.ParameterSource.DEFAULT:
             continue
-        for value in context.params[name] if parameter.multiple else [context.params[name]]:
+        values: Any = context.params[name] if parameter.multiple else [context.params[name]]
+        if name == "spec":
+            values = [f"{identifier}={value}" for identifier, value in values.items()]
+        elif name == "dynamic":
+            values = [f"{number}:{binding}" for number, binding in values]
+        for value in values:
             words += parameter.opts[:1] if value is True else [parameter.opts[0], str(value)]
     return shlex.join(words)

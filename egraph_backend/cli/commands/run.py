@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ...driver.options import CaptureOptions
 from ...options import Options
 from ...support.files import write_atomically
 from ..main import Status
-from ..options import PATH, InputOptions, compile_options, input_options, json_option
+from ..options import PATH, InputOptions, capture_options, compile_options, input_options, json_option
 from ..outputs import json_text, refuse_overwriting
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 @click.option("--max-steps", type=click.IntRange(1), default=20_000_000, metavar="N", help="Over all waves [20000000].")
 @json_option
 @compile_options
+@capture_options
 def command(
     arguments: tuple[str, ...],
     given: InputOptions,
@@ -39,6 +41,7 @@ def command(
     max_steps: int,
     as_json: bool,
     options: Options,
+    capture: CaptureOptions,
 ) -> None:
     """Compile, and execute the bytes in the emulator.
 
@@ -64,7 +67,7 @@ def command(
         dispatch = Dispatch(shader, launch_of_assignments(arguments, variable_sizes(shader)), max_steps)
         check_assignments(given.expression, arguments)
     elif given.expression is None and len(arguments) == 1 and launch and out_dir:
-        shader = load_input(Path(arguments[0]), given)
+        shader = load_input(Path(arguments[0]), given, capture)
         refuse_guesses(shader, foreign_code=code is not None)
         dispatch = Dispatch(shader, read_launch(launch, shader.abi), max_steps)
         names = [buffer.file for buffer in dispatch.launch.buffers]
