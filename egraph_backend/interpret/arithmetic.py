@@ -26,7 +26,7 @@ class Arithmetic:
 
     settings: Settings
 
-    def operator(self, opcode: str, sizes: tuple[int, ...], *, exact: bool = True) -> Operator:
+    def operator(self, opcode: str, sizes: tuple[int, ...], flags: frozenset[str] = frozenset(["exact"])) -> Operator:
         return _operator(self.settings, opcode, sizes)
 
 

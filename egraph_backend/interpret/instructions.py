@@ -43,7 +43,7 @@ def _scalar(scalar: Scalar, alu: Alu, arithmetic: Arithmetic) -> tuple[Callable[
         constant = splat(scalar.value, arithmetic.settings.wave)
         return lambda _: constant, scalar.size
     operands, sizes = zip(*(_scalar(each, alu, arithmetic) for each in scalar.operands), strict=True)
-    apply, size = arithmetic.operator(scalar.opcode, sizes, exact=alu.exact)
+    apply, size = arithmetic.operator(scalar.opcode, sizes, alu.flags)
 
     def evaluate(state: WaveState) -> Bits:
         result = apply(*[operand(state) for operand in operands])

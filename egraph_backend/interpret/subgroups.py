@@ -165,7 +165,7 @@ def _prefixes(combine: Callable[..., Bits], total: Bits) -> Bits:
 
 def _combine_lanes(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic) -> Vector:
     opcode, size, lane = intrinsic.operation, intrinsic.sources[0].value.size, _lane_ids(state)
-    combine = arithmetic.operator(opcode, (size, size), exact=False).apply
+    combine = arithmetic.operator(opcode, (size, size), frozenset()).apply
     totals = [_padded(state, opcode, size, each) for each in state.read(intrinsic.sources[0])]
     if intrinsic.name == "reduce":
         return [_butterfly(combine, each, _cluster(state, intrinsic)) for each in totals]

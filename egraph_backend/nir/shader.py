@@ -48,8 +48,7 @@ class Alu:
 
     @property
     def exact(self) -> bool:
-        """One that withholds any float freedom is given none."""
-        return bool(self.flags)
+        return "exact" in self.flags
 
 
 @frozen(eq=False)

@@ -49,7 +49,7 @@ class Action:
     def __init__(self, instance: Instance, meanings: Meanings, facts: Facts) -> None:
         self.instance = instance
         self.name = instance.rule.name
-        self.is_inexact = bool(instance.rule.freedoms)
+        self.freedoms = instance.rule.freedoms
         self._meanings = meanings
         self._facts = facts
         self._column = {each.name: column for column, each in enumerate(instance.variables, start=1)}
@@ -88,7 +88,7 @@ class Action:
         return self._machine_builder(self.instance.right)
 
     def float_classes(self, binding: Binding) -> list[int]:
-        """The root of a match and its inner float operations. A `!` on any of them blocks an inexact rule."""
+        """The root of a match and its inner float operations. A flag on any of them can block an inexact rule."""
         return [binding[0], *binding[len(self._column) + 1 :]]
 
     def float_operations(self, graph: EGraph, binding: Binding) -> list[int]:
@@ -125,7 +125,7 @@ class Action:
             return RuleEffect.SELECT
         is_partial = any(term.function and term.function.undefined for term in subterms([left]))
         picks_nan = float_lanes(left) not in (0, float_lanes(right))
-        return RuleEffect.OFFER if self.is_inexact or is_partial or picks_nan else RuleEffect.UNION
+        return RuleEffect.OFFER if self.freedoms or is_partial or picks_nan else RuleEffect.UNION
 
     def _is_constant(self, root: Term) -> bool:
         return all(

@@ -1,5 +1,7 @@
 """Which inexact rules a shader lets the compiler use: what ACO takes, and no more."""
 
+from collections.abc import Iterable
+
 from attrs import frozen
 
 from ..lang.instances import Instance
@@ -15,6 +17,18 @@ _WITHHELD_BY = {
     "real_arithmetic": (),
 }
 _PRESERVED_IN_F16 = 1 << SIGNED_ZERO | 1 << INFINITY | 1 << NAN
+# By the flags of one instruction. Rules do not say which kind of real arithmetic they use.
+_WITHHELD_BY_FLAG = {
+    "exact": tuple(_WITHHELD_BY),
+    **dict.fromkeys(("no-contract", "no-reassoc", "no-transform"), ("real_arithmetic",)),
+    "sz": ("no_signed_zero",),
+    "inf": ("no_inf",),
+    "nan": ("no_nan",),
+}
+
+
+def withheld_by(flags: Iterable[str]) -> set[str]:
+    return {freedom for flag in flags for freedom in _WITHHELD_BY_FLAG[flag]}
 
 
 @frozen

@@ -33,7 +33,7 @@ class EGraph:
         self.ready: list[int] = []  # the earliest position in the shader at which the value can be computed
         self.loop_depths = [0]  # of each position
         self.scope_ends: list[int] = []  # of each position, the last one that it dominates; set once all are known
-        self.precise: set[int] = set()  # the terms marked `!`
+        self.flags: dict[int, frozenset[str]] = {}  # of all the NIR instructions that a term stands for
         self.constants: dict[tuple[int, int], int] = {}  # (value, size) -> term
         self.unions: list[tuple[int, int]] = []
         self._parents: list[int] = []

@@ -9,6 +9,7 @@ from attrs import define, field, frozen
 from ..lang.terms import Function
 from ..support.temporary import temporary_folder
 from .actions import Action, Binding, RuleEffect
+from .freedoms import withheld_by
 from .graph import EGraph
 from .matcher import Matcher
 from .queries import Query
@@ -53,7 +54,7 @@ class Saturated:
     rewrites: list[Rewrite] = field(factory=list)  # the unions that were made
     # By class: the matches of the rules that select or offer. Their guards are decided when they are looked at.
     candidates: dict[int, list[tuple[list[Action], Binding]]] = field(factory=lambda: defaultdict(list))
-    precise: set[int] = field(factory=set)  # the classes that no inexact rule may touch
+    withheld: dict[str, set[int]] = field(factory=dict)  # by freedom: the classes that a rule with it may not touch
     # Every match, as the index of its query and then its binding; and by query, the actions that it serves.
     matches: set[tuple[int, ...]] = field(factory=set)
     actions: list[list[Action]] = field(factory=list)
@@ -100,7 +101,7 @@ class _Runner:
         find = self.graph.classes().__getitem__
         for query, *binding in dict.fromkeys((match[0], *map(find, match[1:])) for match in self.matches):
             result.candidates[binding[0]].append((self.lazy[query], binding))
-        result.precise = self._precise_classes()
+        result.withheld = self._withheld()
         result.matches, result.actions = self.seen, [a + b for a, b in zip(self.eager, self.lazy, strict=True)]
         return result
 
@@ -164,22 +165,23 @@ class _Runner:
     def _fire(self, action: Action, binding: Binding) -> None:
         graph = self.graph
         built = action.build(graph, binding)
-        if graph.precise and action.builds_floats:
+        if graph.flags and action.builds_floats:
             self.derived.append((action.float_classes(binding), action.float_operations(graph, binding)))
         if action.effect is RuleEffect.UNION and isinstance(built, int) and graph.union(binding[0], built):
             self.result.rewrites.append(Rewrite(action, binding, built))
 
-    def _precise_classes(self) -> set[int]:
-        """`!` passes from the operations that a rule matched to those that it made."""
+    def _withheld(self) -> dict[str, set[int]]:
+        """Flags pass from the operations that a rule matched to those that it made."""
         find = self.graph.find
         made_from: dict[int, list[int]] = defaultdict(list)
         for matched, made in self.derived:
             for term in matched:
                 made_from[find(term)] += made
-        precise: set[int] = set()
-        pending = list(self.graph.precise)
+        withheld: dict[str, set[int]] = defaultdict(set)
+        pending = [(freedom, term) for term, flags in self.graph.flags.items() for freedom in withheld_by(flags)]
         while pending:
-            if (term := find(pending.pop())) not in precise:
-                precise.add(term)
-                pending += made_from.get(term, ())
-        return precise
+            freedom, term = pending.pop()
+            if (term := find(term)) not in withheld[freedom]:
+                withheld[freedom].add(term)
+                pending += [(freedom, made) for made in made_from.get(term, ())]
+        return dict(withheld)

@@ -81,7 +81,7 @@ def _classes(skeleton: Skeleton, notation: Notation) -> Iterator[str]:
         if graph.value_of(term) is not None:
             continue
         if function:
-            text = f"{function.name}{'!' if term in graph.precise else ''}({', '.join(map(notation.value, args))})"
+            text = f"{function.name}{'!' if term in graph.flags else ''}({', '.join(map(notation.value, args))})"
         elif term in skeleton.aliases:
             text = f"assume({notation.value(skeleton.aliases[term])})"
         else:

@@ -1,9 +1,9 @@
 """Arithmetic in which every bit that a correct compiler may change is poison, and so is not compared.
 
-Any NaN may always stand for any other. Unless the check is exact, an operation that is not marked `!` may also be fused
-with the product that it adds, may divide by a reciprocal, may keep a fraction below 1, and may ignore what the shader's
-float controls waive. Each freedom poisons only the lanes in which it makes a difference, so there is no epsilon to
-choose, and all other bits must be equal.
+Any NaN may always stand for any other. Unless the check is exact, an operation may also, as far as its flags allow, be
+fused with the product that it adds, may divide by a reciprocal, may keep a fraction below 1, and may ignore what the
+shader's float controls waive. Each freedom poisons only the lanes in which it makes a difference, so there is no
+epsilon to choose, and all other bits must be equal.
 """
 
 from collections.abc import Callable
@@ -23,6 +23,7 @@ from ...nir.float_controls import FLUSH_DENORMALS, INFINITY, KEEP_DENORMALS, NAN
 from .error_bounds import with_error_bounds
 
 _Apply = Callable[..., Bits]
+_EXACT = frozenset(["exact"])
 _NOT_ARITHMETIC = ("find_lsb", "fneg", "fabs", "fcsel", "fcsel_gt", "fcsel_ge")
 _OTHER_ARITHMETIC = ("ldexp", "slt", "sge", "seq", "sne", "cube_", "pack_half", "pack_unorm", "pack_snorm")
 
@@ -62,23 +63,25 @@ class FloatTolerance(Arithmetic):
     float_controls: int
     exact: bool
 
-    def operator(self, opcode: str, sizes: tuple[int, ...], *, exact: bool = True) -> Operator:
-        return _bounded_operator(self, opcode, sizes, exact or self.exact)
+    def operator(self, opcode: str, sizes: tuple[int, ...], flags: frozenset[str] = _EXACT) -> Operator:
+        return _bounded_operator(self, opcode, sizes, _EXACT if self.exact else flags)
 
     def strict(self, opcode: str, sizes: tuple[int, ...]) -> Operator:
         return Arithmetic(self.settings).operator(opcode, sizes)
 
-    def demands(self, size: int, *triples: int) -> bool:
-        return all(self.float_controls >> first + FLOAT_SIZES.index(size) & 1 for first in triples)
+    def demands(self, size: int, triple: int) -> bool:
+        return bool(self.float_controls >> triple + FLOAT_SIZES.index(size) & 1)
 
 
 @cache
-def _bounded_operator(tolerance: FloatTolerance, opcode: str, sizes: tuple[int, ...], exact: bool) -> Operator:
-    apply, size = _operator(tolerance, opcode, sizes, exact)
+def _bounded_operator(
+    tolerance: FloatTolerance, opcode: str, sizes: tuple[int, ...], flags: frozenset[str]
+) -> Operator:
+    apply, size = _operator(tolerance, opcode, sizes, flags)
     return Operator(apply if tolerance.exact else with_error_bounds(opcode, sizes, apply), size)
 
 
-def _operator(tolerance: FloatTolerance, opcode: str, sizes: tuple[int, ...], exact: bool) -> Operator:
+def _operator(tolerance: FloatTolerance, opcode: str, sizes: tuple[int, ...], flags: frozenset[str]) -> Operator:
     apply, size = tolerance.strict(opcode, sizes)
     traits, floats = shipped_meanings().definitions[opcode].traits, float_operands(opcode)
     results = _HALVES if "float_pair" in traits else (FORMATS[size],) if "float" in traits else ()
@@ -89,10 +92,13 @@ def _operator(tolerance: FloatTolerance, opcode: str, sizes: tuple[int, ...], ex
     operands = FORMATS[sizes[0]] if floats else None
     if not tolerance.exact:
         apply = _with_either_denormals(tolerance, opcode, sizes, apply)
-    if not exact:
+    if flags <= {"sz", "inf", "nan"}:
         apply = _with_expansion(tolerance, opcode, sizes[0], _with_fusion(tolerance, opcode, sizes[0], apply))
-    loose_zero = not exact and bool(floats) and not tolerance.demands(sizes[0], SIGNED_ZERO)
-    loose_nan = not exact and bool(floats) and not tolerance.demands(sizes[0], NAN, INFINITY)
+
+    def waives(flag: str, triple: int) -> bool:
+        return bool(floats) and flags.isdisjoint(("exact", flag)) and not tolerance.demands(sizes[0], triple)
+
+    loose_zero, loose_nan = waives("sz", SIGNED_ZERO), waives("nan", NAN) or waives("inf", INFINITY)
 
     def evaluate(*given: Bits) -> Bits:
         read, either_zero = _as_numbers(given, floats, operands)
@@ -168,7 +174,7 @@ def _with_expansion(tolerance: FloatTolerance, opcode: str, size: int, apply: _A
     """For the opcodes that may be expanded into others. The result is poison where that could give another."""
 
     def step(name: str, *operands: Bits) -> Bits:
-        return tolerance.operator(name, (size,) * len(operands), exact=False).apply(*operands)
+        return tolerance.operator(name, (size,) * len(operands), frozenset()).apply(*operands)
 
     def below_one(a: Bits) -> Bits:
         fraction = apply(a)

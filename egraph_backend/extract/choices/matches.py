@@ -84,8 +84,9 @@ class Matches:
         graph = self.graph
         if not action.allows(graph, binding):
             return None
-        if action.is_inexact and not self._saturated.precise.isdisjoint(action.float_classes(binding)):
-            return None
+        for freedom in action.freedoms:
+            if not self._saturated.withheld.get(freedom, set()).isdisjoint(action.float_classes(binding)):
+                return None
         tile = action.build(graph, binding)
         # A class can hold a term over leaves that come later than some of its uses, or in another branch:
         # x = (x + y) - y.
