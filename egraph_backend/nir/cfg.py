@@ -2,7 +2,7 @@
 
 from attrs import define, field
 
-from .shader import Block, Body, If, Loop
+from .shader import Block, Body, If, Loop, exits
 
 
 @define(eq=False)
@@ -95,18 +95,4 @@ def first_block(body: Body) -> Block:
 
 def falls(body: Body) -> bool:
     """Whether its end can be reached, going by its jumps alone."""
-    return all(map(_passes, body))
-
-
-def _passes(node: Block | If | Loop) -> bool:
-    if isinstance(node, If):
-        return falls(node.then) or falls(node.otherwise)
-    return _breaks(node.body) if isinstance(node, Loop) else not node.jump
-
-
-def _breaks(body: Body) -> bool:
-    return any(
-        node.jump == "break" if isinstance(node, Block) else _breaks(node.then) or _breaks(node.otherwise)
-        for node in body
-        if not isinstance(node, Loop)
-    )
+    return "end" in exits(body)

@@ -1,6 +1,7 @@
 """A compute shader in NIR: SSA values in structured control flow."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 from attrs import define, field, frozen
 
@@ -119,11 +120,19 @@ class If:
     otherwise: "Body"
     line: int
 
+    @cached_property
+    def exits(self) -> frozenset[str]:
+        return exits(self.then) | exits(self.otherwise)
+
 
 @define(eq=False)
 class Loop:
     body: "Body"
     line: int
+
+    @cached_property
+    def has_break(self) -> bool:
+        return "break" in exits(self.body)
 
 
 # As in Mesa: a body starts and ends with a block, and blocks alternate with ifs and loops.
@@ -154,14 +163,26 @@ class Shader:
 
 def blocks(body: Body) -> Iterator[Block]:
     """In program order, which puts each block after those that dominate it."""
-    for node in body:
+    pending = body[::-1]
+    while pending:
+        node = pending.pop()
         if isinstance(node, Block):
             yield node
-        elif isinstance(node, If):
-            yield from blocks(node.then)
-            yield from blocks(node.otherwise)
         else:
-            yield from blocks(node.body)
+            pending += reversed(node.then + node.otherwise if isinstance(node, If) else node.body)
+
+
+def exits(body: Body) -> frozenset[str]:
+    """Its jumps that belong to the loop around it, and "end" if no jump keeps its end from being reached."""
+    found, falls = set[str](), True
+    for node in body:
+        if isinstance(node, Loop):
+            falls &= node.has_break
+        else:
+            ways = node.exits if isinstance(node, If) else {node.jump or "end"}
+            found |= ways
+            falls &= "end" in ways
+    return frozenset(found | {"end"} if falls else found - {"end"})
 
 
 def instructions(body: Body) -> Iterator[Instruction]:

@@ -1,6 +1,7 @@
 """Parses the body of a function in Mesa's printed form. `validate` checks that what it says makes sense."""
 
 import re
+import sys
 from collections.abc import Mapping, Sequence
 
 from attrs import define, field
@@ -25,7 +26,8 @@ from .shader import (
     whole,
 )
 
-MAX_NESTING = 100  # passes recurse over ifs and loops
+MAX_NESTING = 512
+_FRAMES_PER_LEVEL, _OTHER_FRAMES = 6, 800  # that a pass may need, as it recurses over ifs and loops
 MAX_LINES = 1_000_000
 
 _DEFINITION = re.compile(
@@ -187,6 +189,7 @@ class _Parser:
         self._body().append(node)
         self._open.append((node, body))
         self._block = None
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _OTHER_FRAMES + _FRAMES_PER_LEVEL * len(self._open)))
 
     def _close(self, text: str) -> None:
         if self._block is None and not self.ended:
@@ -204,7 +207,7 @@ class _Parser:
         self.closed = node is None
 
     def _jump(self, kind: str) -> None:
-        if not any(isinstance(node, Loop) for node, _ in self._open):
+        if not any(isinstance(node, Loop) for node, _ in reversed(self._open)):
             raise self.error(f"`{kind}` is outside any loop")
         self._current().jump = kind
 

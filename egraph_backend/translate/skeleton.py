@@ -52,6 +52,7 @@ class Branch:
     otherwise: "Body"
     then_falls: bool  # some lane can reach the end of `then`
     has_jumps: bool
+    has_continues: bool
 
 
 @define(eq=False)
@@ -108,7 +109,13 @@ class Skeleton:
         return Temp(self.temp_count, file, size, fixed)
 
     def regions(self) -> Iterator[Region]:
-        return _regions(self.body)
+        pending = self.body[::-1]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, Region):
+                yield node
+            elif not isinstance(node, Jump):
+                pending += reversed(node.then + node.otherwise if isinstance(node, Branch) else node.body)
 
     def uses(self) -> Iterator[tuple[Use, Region, int]]:
         """Each use, with the region and position that need it."""
@@ -118,14 +125,3 @@ class Skeleton:
                     yield use, region, step.position
             if region.test:
                 yield region.test, region, region.end
-
-
-def _regions(body: Body) -> Iterator[Region]:
-    for node in body:
-        if isinstance(node, Region):
-            yield node
-        elif isinstance(node, Branch):
-            yield from _regions(node.then)
-            yield from _regions(node.otherwise)
-        elif isinstance(node, Loop):
-            yield from _regions(node.body)

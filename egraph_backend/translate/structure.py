@@ -106,14 +106,14 @@ class _SkeletonBuilder:
             return self.body(otherwise, out, label)
 
         is_one_sided = not falls(then) or _is_empty(otherwise)
-        before, jumps_before = self._end_region(), sum(map(len, self.jumps.values()))
+        before, jumps_before = self._end_region(), {kind: len(each) for kind, each in self.jumps.items()}
         before.test = self._test(test, divergent)
         sides: list[Body] = [[], []]
         predecessors = [self._side(then, sides[0], before, label, node, outcome)]
         if not is_one_sided:
             predecessors.append(self._side(otherwise, sides[1], before, label, node, not outcome))
-        has_jumps = sum(map(len, self.jumps.values())) > jumps_before
-        out.append(Branch(divergent, sides[0], sides[1], bool(predecessors[0]), has_jumps))
+        jumps = {kind for kind, each in self.jumps.items() if len(each) > jumps_before[kind]}
+        out.append(Branch(divergent, sides[0], sides[1], bool(predecessors[0]), bool(jumps), "continue" in jumps))
         self._start_region(out, before.outer, before.preheader)
         if not falls(then):
             self.shadowed += assume(ctx, node.condition.value, not outcome)

@@ -164,7 +164,7 @@ class _Layout:
         else:
             self._mask("s_mov", self.exec, waiting)
         self._skip_if_empty(context)
-        context.is_partial |= _continues(branch.then) or _continues(branch.otherwise)
+        context.is_partial |= branch.has_continues
 
     def _region_within(self, outer: _Context) -> int:
         return self.builder.block.index if outer.divergent_region is None else outer.divergent_region
@@ -302,11 +302,3 @@ class _Layout:
             source.lane_successors.append(block.index)
         blocks.append(block)
         self.builder.block, self.wave_falls, self._lanes_from = block, True, block if label.lanes else None
-
-
-def _continues(body: Body) -> bool:
-    return any(
-        node.kind == "continue" if isinstance(node, Jump) else _continues(node.then + node.otherwise)
-        for node in body
-        if isinstance(node, Jump | Branch)
-    )

@@ -7,7 +7,7 @@ from math import prod
 from attrs import define, field
 
 from ....nir.cfg import falls
-from ....nir.shader import Block, Body, If, Intrinsic, Loop, Shader, intrinsics
+from ....nir.shader import Block, Body, Intrinsic, Loop, Shader, exits, intrinsics
 from .accesses import BARRIERS, NirAccess
 
 _DEVICE_SCOPES = ("QUEUE_FAMILY", "DEVICE")
@@ -98,7 +98,7 @@ class _Walk:
                     self._allow(side, other if falls(side) else jumps.loop)
                 for ends in [self.body(side, reaching, jumps) for side in (node.then, node.otherwise)]:
                     reaching |= ends[0] | ends[1]
-            if kinds := _jumps_in([node]):
+            if kinds := exits([node]) - {"end"}:
                 skipping |= reaching
                 jumps.breaks |= reaching
                 jumps.continues |= reaching if "continue" in kinds else 0
@@ -114,11 +114,11 @@ class _Walk:
 
     def _loop(self, loop: Loop, reaching: int) -> int:
         if not falls(loop.body):
-            self._allow(list(takewhile(lambda node: "continue" not in _jumps_in([node]), loop.body[::-1])), loop.body)
+            self._allow(list(takewhile(lambda node: "continue" not in exits([node]), loop.body[::-1])), loop.body)
         reaching |= self._headers.get(loop, 0)
         while True:
             falling, skipping = self.body(loop.body, reaching, jumps := _Jumps(loop.body))
-            again = falling | jumps.continues | (skipping if "continue" in _jumps_in(loop.body) else 0)
+            again = falling | jumps.continues | (skipping if "continue" in exits(loop.body) else 0)
             if not again & ~reaching:
                 self._headers[loop] = reaching
                 return jumps.breaks | falling
@@ -131,12 +131,3 @@ class _Walk:
             bit = self.bits.get(each, 0)
             on_the_way = bit - 1 if bit & accesses else 0  # inside `earlier`, lanes do go forward
             self.unfenced[each] = self.unfenced.get(each, 0) | accesses & ~on_the_way
-
-
-def _jumps_in(body: Body) -> set[str | None]:
-    """Those that belong to the loop around it."""
-    found: set[str | None] = set()
-    for node in body:
-        if not isinstance(node, Loop):
-            found |= _jumps_in(node.then + node.otherwise) if isinstance(node, If) else {node.jump}
-    return found - {None}

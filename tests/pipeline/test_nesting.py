@@ -1,0 +1,62 @@
+"""Every pass copes with the deepest nesting that the reader takes."""
+
+import sys
+from contextlib import ExitStack
+
+import pytest
+
+from egraph_backend import ShaderBuilder
+from egraph_backend.api import shared_compiler
+from egraph_backend.check.static.checks import static_findings
+from egraph_backend.emulate.run import emulate
+from egraph_backend.launch.description import Buffer, Launch
+from egraph_backend.launch.dispatch import Dispatch
+from egraph_backend.nir.syntax import MAX_NESTING
+from egraph_backend.options import Options
+from tests.helpers.shaders import run_shader
+
+FENCE = {"execution_scope": "NONE", "memory_scope": "DEVICE", "mem_semantics": "ACQ|REL", "mem_modes": "ssbo"}
+
+
+@pytest.fixture(autouse=True)
+def _with_the_default_recursion_limit():
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(1000)
+    yield
+    sys.setrecursionlimit(limit)
+
+
+def nested(kinds, depth):
+    """Each invocation stores how many levels it has entered. Of the divergent ifs, lane N fails that of level 16 N."""
+    b = ShaderBuilder("gfx1030")
+    index, count = b.local_index(), b.variable(0)
+    reach, groups = b.alu("ishl", index, 4), b.components(b.intrinsic("load_num_workgroups", components=3))[0]
+
+    def leave_if(condition):
+        with b.if_(condition):
+            b.break_()
+
+    with ExitStack() as stack:
+        for level in range(depth):
+            match kinds[level % len(kinds)]:
+                case "divergent":
+                    stack.enter_context(b.if_(b.alu("ult", level, reach)))
+                case "uniform":
+                    stack.enter_context(b.if_(b.alu("ult", groups, level + 2)))
+                case "else":
+                    stack.enter_context(b.if_(b.alu("ieq", groups, level + 2)))
+                    b.assign(count, 0)
+                    b.else_()
+                case "loop":
+                    stack.enter_context(b.loop())
+                    stack.callback(leave_if, b.alu("ult", groups, 2))
+                case "divergent loop":
+                    stack.enter_context(b.loop())
+                    stack.callback(leave_if, b.alu("ult", b.alu("iand", reach, groups), groups))
+                case "fence":
+                    stack.enter_context(b.if_(b.alu("ult", groups, level + 2)))
+                    b.store(1, b.alu("ishl", index, 2), count)
+                    b.effect("barrier", **FENCE)
+            b.assign(count, b.alu("iadd", count, 1))
+    b.store(0, b.alu("ishl", index, 2), count)
+    return b.shader()
