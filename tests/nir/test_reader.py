@@ -139,9 +139,9 @@ def test_nesting_has_a_limit():
         closing = (f"}} else {{\nblock b{101 + 3 * level}:\n}}\nblock b{102 + 3 * level}:\n" for level in range(depth))
         return "1 %0 = undefined\n" + opening + "".join(closing)
 
-    assert not analyze_divergence(close_loops(deep := shader_of(nested(100)))).branch(deep.body[1])
-    with pytest.raises(UnsupportedError, match="at most 100 deep"):
-        shader_of(nested(101))
+    assert not analyze_divergence(close_loops(deep := shader_of(nested(512)))).branch(deep.body[1])
+    with pytest.raises(UnsupportedError, match="at most 512 deep"):
+        shader_of(nested(513))
 
 
 def test_the_default_abi_follows_the_use_of_arguments():

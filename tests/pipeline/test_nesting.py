@@ -3,6 +3,7 @@
 import sys
 from contextlib import ExitStack
 
+import numpy as np
 import pytest
 
 from egraph_backend import ShaderBuilder
@@ -27,7 +28,7 @@ def _with_the_default_recursion_limit():
 
 
 def nested(kinds, depth):
-    """Each invocation stores how many levels it has entered. Of the divergent ifs, lane N fails that of level 16 N."""
+    """Each invocation stores how many levels it has entered. Lane N fails the divergent ifs from level 16 N on."""
     b = ShaderBuilder("gfx1030")
     index, count = b.local_index(), b.variable(0)
     reach, groups = b.alu("ishl", index, 4), b.components(b.intrinsic("load_num_workgroups", components=3))[0]
@@ -60,3 +61,18 @@ def nested(kinds, depth):
             b.assign(count, b.alu("iadd", count, 1))
     b.store(0, b.alu("ishl", index, 2), count)
     return b.shader()
+
+
+def test_the_deepest_shader_compiles_and_runs():
+    kinds, depth = (
+        ["divergent", "uniform", "loop", "else", "fence", "uniform", "else", "divergent loop"],
+        MAX_NESTING - 1,
+    )
+    shader = nested(kinds, depth)  # the last loop's exit is one more level
+    code = shared_compiler(Options(level=1)).compile(shader).code
+    wanted = [min(16 * lane, depth) for lane in range(64)]
+    assert run_shader(shader, [[0] * 64] * 2)[0] == wanted
+    dispatch = Dispatch(shader, Launch(buffers=tuple(Buffer(0, at, 256, bytes(256)) for at in range(2))), 100_000)
+    emulate(dispatch, code)
+    assert np.frombuffer(dispatch.content_of(dispatch.launch.buffers[0]), "<u4").tolist() == wanted
+    assert static_findings(shader, code) == []

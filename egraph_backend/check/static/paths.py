@@ -18,10 +18,11 @@ def forward_dataflow(
     along_edge: Callable[[Decoded, bool, State], State] = lambda branch, taken, state: state,
 ) -> Iterator[tuple[Decoded, State]]:
     """Each instruction in order, with the state before it at the fixed point."""
-    states, worklist = {0: first}, [0]
+    # A back edge waits for the next sweep: to follow each at once would be quadratic in the depth of loops.
+    states, worklist = {0: first}, [(0, 0)]
     before: dict[int, State] = {}
     while worklist:
-        offset = heapq.heappop(worklist)
+        sweep, offset = heapq.heappop(worklist)
         block, state = cfg.blocks[offset], states[offset]
         for each in block.code:
             before[each.offset], state = state, transfer(each, state)
@@ -32,8 +33,8 @@ def forward_dataflow(
             merged = join(states[successor], arriving) if successor in states else arriving
             if successor not in states or merged != states[successor]:
                 states[successor] = merged
-                if successor not in worklist:
-                    heapq.heappush(worklist, successor)
+                if (visit := (sweep + (successor <= offset), successor)) not in worklist:
+                    heapq.heappush(worklist, visit)
     return ((each, before[each.offset]) for each in cfg)
 
 
