@@ -123,3 +123,5 @@ class AbiFile:
     shared_size: int | None
     instruction_float_controls: int | None = None  # all that single instructions preserve, if it is known
     rsrc2: int | None = None
+    driver: str = ""
+    has_float_mode: bool = True

@@ -9,7 +9,7 @@ from ..support.errors import UnsupportedError
 from ..support.files import TextFile
 from ..support.schema import Document, between
 from .abi import WGP_MODE, Abi, AbiFile, Argument, Binding
-from .float_controls import PRESERVE_ALL
+from .float_controls import PRESERVE_ALL, USUAL_MODE
 
 _REGISTERS = {"s": 100, "v": 256}
 _Word = Annotated[int, between(0, 2**32 - 1)]
@@ -57,6 +57,7 @@ class _Schema:
     target: str
     wave_size: Literal[32, 64]
     abi: _Entry
+    driver: str = ""
     config: _Config = _Config()
     descriptors: list[_Descriptor] = Factory(list)
     push_constants: _PushConstants = _PushConstants()
@@ -67,17 +68,18 @@ class _Schema:
     instruction_float_controls: Annotated[int, between(0, PRESERVE_ALL)] | None = None
 
 
-def parse_abi_file(text: str, file: str, default_mode: int = 192) -> AbiFile:
+def parse_abi_file(text: str, file: str) -> AbiFile:
     document = Document.json(TextFile(file, text))
     given = document.read(_Schema)
     chip = find_chip(given.target, document.at("target"))
     if given.wave_size not in chip.wave_sizes:
         raise document.error(f"must be 64 on {given.target}", "wave_size")
+    mode = given.config.float_mode
     abi = Abi(
         given.target,
         given.wave_size,
         _arguments(given.abi.args, document),
-        _float_mode(default_mode if given.config.float_mode is None else given.config.float_mode, document),
+        _float_mode(USUAL_MODE if mode is None else mode, document),
         given.abi.address32_hi,
         given.abi.user_sgprs,
         tuple(Binding(*astuple(each)) for each in given.descriptors),
@@ -86,8 +88,8 @@ def parse_abi_file(text: str, file: str, default_mode: int = 192) -> AbiFile:
         given.constant_data_offset,
         cu_mode=chip.has("wgp_mode") and given.config.rsrc1 is not None and not given.config.rsrc1 & WGP_MODE,
     )
-    size = tuple(given.workgroup_size) or None
-    return AbiFile(abi, size, given.shared_size, given.instruction_float_controls, given.config.rsrc2)
+    size, controls = tuple(given.workgroup_size) or None, given.instruction_float_controls
+    return AbiFile(abi, size, given.shared_size, controls, given.config.rsrc2, given.driver, mode is not None)
 
 
 def _arguments(listed: list[_Argument], document: Document) -> tuple[Argument, ...]:

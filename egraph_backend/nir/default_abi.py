@@ -114,7 +114,8 @@ class _Inference:
             plain = [base for base in words if base not in bounded]
             bases |= zip(("workgroup_id.y", "workgroup_id.z"), bounded, strict=False)
             bases |= zip(["workgroup_id.x"], plain[-1:], strict=False)
-            if len(bounded) == 1 or (plain and 4 * (len(plain) - 1) != self.header.number("uniforms")):
+            has_x = self.header.release.marks_tg_size and 4 * (len(plain) - 1) == self.header.number("uniforms")
+            if len(bounded) == 1 or (plain and not has_x):
                 self.guesses.append(Guess("which arguments hold the workgroup ID", loads[words[-1]].line))
         return {base: name for name, base in bases.items()}
 

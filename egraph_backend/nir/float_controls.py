@@ -12,12 +12,12 @@ _FIELDS = (
     (0x30, _F32 << KEEP_DENORMALS, _F32 << FLUSH_DENORMALS),
     (0xC0, _F16_AND_F64 << KEEP_DENORMALS, _F16_AND_F64 << FLUSH_DENORMALS),
 )
-_USUAL_MODE = 0xC0
+USUAL_MODE = 0xC0
 
 
 def float_mode(controls: int) -> int:
     """The mode that the driver sets (ACO's setup_fp_mode)."""
-    mode = _USUAL_MODE
+    mode = USUAL_MODE
     for bits, setting, clearing in _FIELDS:
         mode = mode | bits if controls & setting else mode & ~bits if controls & clearing else mode
     return mode
@@ -29,5 +29,5 @@ def satisfies(mode: int, controls: int) -> bool:
 
 def implied_controls(mode: int) -> int:
     """What a shader must have demanded of denormals, since the driver leaves the usual mode for no other reason."""
-    changed = mode ^ _USUAL_MODE
+    changed = mode ^ USUAL_MODE
     return sum(setting if mode & bits else clearing for bits, setting, clearing in _FIELDS[2:] if changed & bits)

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from ..support.errors import InputError, Location, UnsupportedError
 from ..support.tables import counted
-from .releases import MESA_25, MESA_26, Release
+from .releases import RELEASES, Release
 
 COMPUTE = "MESA_SHADER_COMPUTE"
 
@@ -46,6 +46,7 @@ class Header:
     unknown: tuple[tuple[str, int], ...]  # the other lines, each with its number
     start: int  # the index of the body's first line
     braced: bool  # whether the body is in an `impl`
+    release: Release = RELEASES[0]  # which the body and the ABI file help to tell
 
     def __contains__(self, key: str) -> bool:
         return key in self.properties
@@ -59,10 +60,6 @@ class Header:
         """As ShaderBuilder writes it. RADV's headers have many more lines, and no count in `subgroup_size`."""
         is_plain = self.properties.keys() <= _PLAIN_KEYS and not self.declarations
         return is_plain and "workgroup_size" in self and self.wave_size is not None
-
-    @property
-    def hides_instruction_controls(self) -> bool:
-        return not (self.is_for_default_abi or self.release.prints_instruction_controls)
 
     @property
     def arrays(self) -> frozenset[tuple[int, int]]:
@@ -90,14 +87,10 @@ class Header:
         return text == "true"
 
     @property
-    def release(self) -> Release:
-        return MESA_26 if MESA_26.wave_size_key in self else MESA_25
-
-    @property
     def wave_size(self) -> int | None:
         key = self.release.wave_size_key
         size = self.number(key)
-        if size <= _LAST_VAGUE_SUBGROUP_SIZE or (self.release is MESA_26 and self.number("min_subgroup_size") < size):
+        if size <= _LAST_VAGUE_SUBGROUP_SIZE or (key != "subgroup_size" and self.number("min_subgroup_size") < size):
             return None
         if size not in (32, 64):
             raise UnsupportedError(f"`{key}` is {size}, but a wave has 32 or 64 lanes", self.at(key))
@@ -107,7 +100,11 @@ class Header:
     def float_controls(self) -> int:
         """In Mesa 25.0's bits."""
         key = "float_controls_execution_mode"
-        controls = self.number(key) << self.release.first_float_control
+        controls, first = self.number(key), self.release.first_float_control
+        if controls and first is None:
+            cause = f"Mesa 25.3 and 26 count the bits of `{key}` differently, and nothing says which made this dump"
+            raise UnsupportedError(f'{cause}; give the ABI file a key such as "driver": "Mesa 26.0"', self.at(key))
+        controls <<= first or 0
         if controls >> 21:
             raise UnsupportedError(f"`{key}` has a bit that is not known", self.at(key))
         return controls

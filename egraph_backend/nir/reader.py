@@ -16,6 +16,7 @@ from .abi import SYSTEM_SGPRS, AbiFile
 from .default_abi import default_abi
 from .float_controls import PRESERVE_ALL, float_mode, implied_controls, satisfies
 from .header import COMPUTE, Header, find_headers
+from .releases import identify_release
 from .shader import Alu, Body, Constant, Shader, instructions, intrinsics
 from .syntax import parse_body
 from .tables import unify_table_loads
@@ -46,12 +47,16 @@ def parse_shader(
     header = _choose(find_headers(lines, file), index, file)
     header.require_understood()
     body = parse_body(lines, header.start, file, braced=header.braced)
+    stated = None
     if abi_json is not None:
         from .abi_file import parse_abi_file
 
-        stated = parse_abi_file(abi_json, str(abi_path(file)), float_mode(header.float_controls))
+        stated = parse_abi_file(abi_json, str(abi_path(file)))
+    header = evolve(header, release=identify_release(set(header.properties), body, stated.driver if stated else ""))
+    if stated:
         _check_same_shader(header, body, stated, target)
-        stated = evolve(stated, abi=evolve(stated.abi, target=target or stated.abi.target))
+        mode = stated.abi.float_mode if stated.has_float_mode else float_mode(header.float_controls)
+        stated = evolve(stated, abi=evolve(stated.abi, target=target or stated.abi.target, float_mode=mode))
     elif target is None:
         cause = f"there is no {abi_path(file).name} beside it to give the target; name one with --target"
         raise InputError(f"{cause} (`egb targets` lists them)", Location(file))
@@ -61,9 +66,9 @@ def parse_shader(
         key, source = header.release.wave_size_key, abi_path(file).name if abi_json else target
         cause = f"`{key}` is {header.wave_size}, but a wave of {source} has {stated.abi.wave_size} lanes"
         raise InputError(cause, header.at(key))
-    float_controls = _float_controls(header, stated.abi.float_mode) | (stated.instruction_float_controls or 0)
-    is_known = stated.instruction_float_controls is not None or not header.hides_instruction_controls
-    unknown_controls = 0 if is_known else PRESERVE_ALL
+    unprinted = 0 if header.release.prints_instruction_controls else stated.instruction_float_controls
+    float_controls = _float_controls(header, stated.abi.float_mode) | (unprinted or 0)
+    unknown_controls = PRESERVE_ALL if unprinted is None and not header.is_for_default_abi else 0
     sizes = (
         _workgroup_size(header, stated),
         _shared_size(header, body, stated),

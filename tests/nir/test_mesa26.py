@@ -5,12 +5,13 @@ import struct
 
 import pytest
 
-from egraph_backend import InputError
+from egraph_backend import InputError, UnsupportedError
 from egraph_backend.emulate.run import emulate
 from egraph_backend.interpret.run import interpret
 from egraph_backend.launch.description import Buffer, Launch
 from egraph_backend.launch.dispatch import Dispatch
 from egraph_backend.launch.errors import Fault
+from egraph_backend.nir.float_controls import PRESERVE_ALL
 from egraph_backend.nir.reader import parse_shader
 from tests.helpers.compiled import checked, code_for, mnemonics
 from tests.helpers.shaders import HEADER, function
@@ -23,7 +24,7 @@ decl_var ssbo none Out #1 (~0, 0, 1)
 TABLE = "access=readonly|reorderable|smem-amd, align_mul=4, align_offset=0"
 # Leaves four words of the input in %10, the first by way of the scalar cache in %9, and stores %99.
 BODY = f"""
-32 %0 = @load_scalar_arg_amd (base=0)
+32 %0 = @load_scalar_arg_amd (base=0, arg_num_lsb_zero=2)
 32 %1 = load_const (0xffff8000)
 64 %2 = pack_64_2x32_split %0, %1
 32 %3 = load_const (0x0)
@@ -39,8 +40,8 @@ WORK
 """
 
 
-def shader_of(work, target="gfx1100", abi=None):
-    return parse_shader(function(BODY.replace("WORK", work), HEADER_26), "x.nir", target, abi and json.dumps(abi))
+def shader_of(work, target="gfx1100"):
+    return parse_shader(function(BODY.replace("WORK", work), HEADER_26), "x.nir", target)
 
 
 def stored(shader, **launch):
@@ -93,6 +94,22 @@ def test_gfx12_has_the_workgroup_id_in_trap_temporaries(work, wanted):
 def test_other_trap_temporaries_are_refused(target, number):
     with pytest.raises(InputError, match=f"nothing in ttmp{number}"):
         shader_of(f"32 %99 = @load_ttmp_register_amd (base={number})", target)
+
+
+def controls_of(driver, controls=""):
+    abi = {"target": "gfx1100", "wave_size": 64, "abi": {"args": [], "address32_hi": 0}, "driver": driver}
+    shader = parse_shader(function("", HEADER_26 + controls), "x.nir", None, json.dumps(abi))
+    return shader.float_controls, shader.unknown_controls, shader.abi.float_mode
+
+
+def test_releases_count_float_controls_differently():
+    line = "float_controls_execution_mode: 0x2\n"
+    assert controls_of("Mesa 25.3.1", line) == (2, PRESERVE_ALL, 192)  # f32 preserves signed zeros
+    assert controls_of("Mesa 26.0.0", line) == (2 << 9, PRESERVE_ALL, 240)  # f32 keeps denormals
+    assert controls_of("Mesa 27.1.0", line) == (2 << 9, 0, 240)
+    assert controls_of("") == (0, PRESERVE_ALL, 192)
+    with pytest.raises(UnsupportedError, match="nothing says which"):
+        controls_of("", line)
 
 
 def test_the_new_names_of_sine_and_cosine():

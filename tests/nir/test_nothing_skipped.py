@@ -128,12 +128,6 @@ def test_what_is_unknown_is_refused(old, new, line, name):
     assert name in raised.value.cause and raised.value.line == line
 
 
-def test_mesa_26_numbers_its_float_controls_otherwise():
-    older, newer = (with_header(f"{lines}float_controls_execution_mode: 0x2\n") for lines in ("", MESA_26))
-    assert (older.float_controls, older.abi.float_mode) == (0x2, 192)  # the sign of an f32 zero
-    assert (newer.float_controls, newer.abi.float_mode) == (0x400, 240)  # f32 denormals
-
-
 def test_a_mode_that_keeps_denormals_was_demanded():
     assert with_header(MESA_26, {"config": {"float_mode": 240}}).float_controls == 0x400
 

@@ -11,6 +11,7 @@ from egraph_backend.interpret.state import Bits
 from egraph_backend.lang.lane_floats import to_bits, to_doubles
 from egraph_backend.lang.meanings import Settings
 from egraph_backend.nir.opcodes import nir_opcodes
+from egraph_backend.nir.releases import RENAMED_OPCODES
 from tests.helpers import mesa_comparison
 
 OPCODES = nir_opcodes()
@@ -53,7 +54,7 @@ def test_every_size_of_every_opcode_is_compared(comparisons):
 
 
 def test_the_opcodes_that_mesa_lacks_are_pairs_or_components(comparisons):
-    own = set(OPCODES) - set(mesa_comparison.witnessed_opcodes()) - set(PAIRS)
+    own = set(OPCODES) - set(mesa_comparison.witnessed_opcodes()) - set(PAIRS) - set(RENAMED_OPCODES)
     assert own == {f"cube_{part}_amd" for part in ("tc", "sc", "ma", "id")} | {
         f"pack_{kind}_2x16_split" for kind in ("uint", "sint", "unorm", "snorm")
     }
