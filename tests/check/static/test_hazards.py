@@ -177,3 +177,11 @@ def test_code_from_aco_passes_until_a_nop_is_removed(shared, target):
     assert pauses
     for offset in pauses[:4]:
         assert check_hazards(code[:offset] + filler + code[offset + 4 :], machine)
+
+
+@pytest.mark.parametrize("cure", ["s_waitcnt_depctr 0xffe3", "s_waitcnt_depctr 0xfffe", "s_waitcnt_vscnt null, 0"])
+def test_code_from_aco_for_gfx1010_passes_until_a_cure_is_removed(shared, cure):
+    code = (shared / "sets/rdna/corpus/gfx1010/ggml__argmax_f32.aco.bin").read_bytes()
+    machine, word, filler = load_machine("gfx1010"), assemble(cure, "gfx1010")[:4], assemble("s_nop 0", "gfx1010")[:4]
+    assert check_hazards(code, machine) == []
+    assert check_hazards(code.replace(word, filler), machine)
