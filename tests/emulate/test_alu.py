@@ -23,6 +23,11 @@ VECTOR = [
     ("gfx900", "v_add_f32 v0, v1, v2 clamp", NAN, ONE, 0),
     ("gfx900", "v_cndmask_b32 v0, v1, -v2, exec", 0, ONE, ONE | NEGATIVE),
     ("gfx803", "v_max_f32 v0, v1, v2", 1, 0, 1),
+    ("gfx1201", "v_max_num_f32 v0, v1, v2", NAN, ONE, ONE),
+    ("gfx1201", "v_maximum_f32 v0, v1, v2", NAN, ONE, NAN),
+    ("gfx1201", "v_minimum_f32 v0, v1, v2", 0, NEGATIVE, NEGATIVE),
+    ("gfx1201", "v_minimummaximum_f32 v0, v1, v2, 0.5", TWO, ONE, ONE),
+    ("gfx1201", "v_pk_minimum_f16 v0, v1, v2", 0x7E003C00, 0x3C004000, 0x7E003C00),
     ("gfx900", "v_max_f32 v0, v1, v2", 1, 0, 0),
     # SDWA.
     ("gfx900", "v_add_u32_sdwa v0, v1, sext(v2) src0_sel:BYTE_2 src1_sel:WORD_1", 0x00800000, 0xFFFF0000, 0x7F),

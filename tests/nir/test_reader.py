@@ -113,7 +113,7 @@ def test_one_of_several_shaders_is_picked_by_index():
         ("(%4, %3 (0x0)) (access", "(%3, %3 (0x0)) (access", 11, "not lowered yet"),
         ("@load_vector_arg_amd", "@load_local_invocation_id", 10, "not lowered yet"),
         ("@load_ssbo", "@bindless_image_load", 11, "image and texture"),
-        ("@load_ssbo", "@shader_clock", 11, "`shader_clock` is not supported"),
+        ("@load_ssbo", "@load_sample_id", 11, "`load_sample_id` is not supported"),
         ("div 1     %8 = uge %7, %5", "vec1 1 ssa_8 = uge ssa_7, ssa_5", 16, "Mesa 23.1 and older"),
         ("COMPUTE", "FRAGMENT", 1, "only compute shaders"),
         ("64, 1, 1", "64, 64, 1", 2, "1 to 1024 invocations"),

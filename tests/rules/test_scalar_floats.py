@@ -2,8 +2,11 @@ import re
 
 import pytest
 
+from egraph_backend.machine.fitting import fits
+from egraph_backend.machine.loading import load_machine
 from egraph_backend.nir.builder import ShaderBuilder
 from tests.helpers.compiled import checked, code_for, mnemonics
+from tests.helpers.instructions import instruction
 
 TARGETS = ("gfx1150", "gfx1201")
 
@@ -54,3 +57,9 @@ def test_a_uniform_sum_round_a_loop_stays_where_it_is_made(target, add):
     b.store(0, b.alu("ishl", b.local_index(), 2), total)
     code = mnemonics(checked(b.shader()))
     assert add in code and "v_readfirstlane_b32" not in code
+
+
+@pytest.mark.parametrize(("target", "allowed"), [("s4", True), ("vcc_lo", False)])
+def test_a_pseudo_scalar_result_is_never_in_vcc(target, allowed):
+    machine = load_machine("gfx1201", 32)
+    assert bool(fits(instruction(f"{target} = v_s_rcp_f32 s0", machine), machine)) == allowed

@@ -57,7 +57,8 @@ class Matches:
     def is_scalar(self, tile: Tile | int) -> bool:
         """Whether the scalar unit can compute it alone. Then it is not worth computing in VGPRs for its own sake."""
         if not isinstance(tile, int):
-            is_vector = tile.op == "modifier" or (tile.function and "valu" in tile.function.definition.traits)
+            traits = tile.function.definition.traits if tile.function else {}
+            is_vector = tile.op == "modifier" or ("valu" in traits and "pseudo_scalar" not in traits)
             return not is_vector and all(self.is_scalar(arg) for arg in tile.args)
         if tile not in self._scalar:
             self._scalar[tile] = False
