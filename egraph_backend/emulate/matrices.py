@@ -22,7 +22,7 @@ def multiply_matrices(instruction: Instruction, wave: Wave) -> None:
     addend = Matrix(*(each[np.argsort(rows)] for each in _addend(wave, c, types.c, stride)))
     product = multiply_add(types, _factor(wave, a, types.a), _factor(wave, b, types.b), addend)
     # An empty exec is no promise that nothing is written. The half of a VGPR that has no element is not relied on.
-    lost = (1 << stride) - (1 << size if wave.active.mask else 1)
+    lost = np.uint64((1 << stride) - (1 << size if wave.active.mask else 1))
     _write(wave, target, stride, Matrix(product.values[rows], product.poison[rows] | lost))
 
 

@@ -37,7 +37,7 @@ def multiply_add(types: MatrixTypes, rows: Matrix, columns: Matrix, addend: Matr
         # Sorted, as a layout may number the terms in any order.
         total = np.sort(products).sum(axis=2) + _numbers(types.c, addend.values)
         values = _rounded(types, total)
-    undefined = rows.poison.any(axis=1)[:, None] | columns.poison.any(axis=1) | (addend.poison != 0)
+    undefined = (rows.poison.max(axis=1)[:, None] | columns.poison.max(axis=1) | addend.poison) != 0
     return Matrix(values, undefined * np.uint64((1 << ELEMENT_SIZES[types.c]) - 1))
 
 
@@ -49,8 +49,8 @@ def _numbers(kind: str, bits: Lanes) -> Floats:
             return to_doubles(32, bits << np.uint64(16))
         case "bf8":
             return to_doubles(16, bits << np.uint64(8))
-        case "fp8":  # as a half, whose bias is 8 more. It has no infinity, and one NaN
-            half = to_doubles(16, (bits & 0x80) << np.uint64(8) | (bits & 0x7F) << np.uint64(7))
+        case "fp8":  # read as a half, whose bias is 8 more. It has no infinity, and one NaN
+            half = to_doubles(16, (bits + (bits & np.uint64(0x80))) * np.uint64(128))
             return np.where(bits & 0x7F == 0x7F, np.nan, half * 256)
     return bits.astype({"i32": np.int32, "i8": np.int8, "u8": np.uint8}[kind]).astype(np.float64)
 
