@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -16,7 +17,7 @@ from ..nir.expression import result_size
 from ..nir.shader import Shader
 from ..pipeline import Compiler
 from ..support.errors import BackendError
-from .differential.comparison import first_difference, mismatches, shown
+from .differential.comparison import first_difference, mismatches, shown, stray_store
 from .differential.expressions import emulated_value, launches
 from .differential.float_tolerance import FloatTolerance
 from .differential.input_search import InputSearch
@@ -90,7 +91,14 @@ def _compare_stores(search: InputSearch, runs: _Runs, code: bytes, scratch_size:
     compared: list[Trial] = []
     for trial, reference in runs:
         emulated = _for_emulator(reference, code, scratch_size)
-        emulated.memory.stores = []
+        emulated.memory.stores, emulated.shared_stores = [], []
+        if trial.is_prefix:
+            emulated.max_steps = reference.steps * 3 // 2
+            with suppress(Fault, OutOfSteps):  # either may come after the point where the NIR's run stopped
+                emulate(emulated, code)
+            if difference := stray_store(reference, emulated, is_prefix=True):
+                return Verdict.DIFFERS, difference, _evidence(search, compared)
+            continue
         try:
             emulate(emulated, code)
         except Fault as fault:
@@ -100,7 +108,8 @@ def _compare_stores(search: InputSearch, runs: _Runs, code: bytes, scratch_size:
             return Verdict.UNDECIDED, cause, _evidence(search, compared)
         if difference := first_difference(reference, emulated):
             return Verdict.DIFFERS, difference, _evidence(search, compared)
-        compared.append(trial)
+        if not trial.rejection:
+            compared.append(trial)
     weakness = _weakness(search, compared)
     return Verdict.UNDECIDED if weakness else Verdict.AGREES, weakness, _evidence(search, compared)
 
@@ -111,7 +120,7 @@ def _evidence(search: InputSearch, compared: list[Trial]) -> Evidence:
         runs=len(compared),
         compared=defined,
         blocks_reached=len({block for each in compared for block in each.blocks}),
-        blocks=len(search.flow.reachable),
+        blocks=len(search.roles.flow.reachable),
         masked=sum(each.stored for each in compared) - defined,
         stores_seen=len({line for each in compared for line in each.observable}),
         stores=len(search.roles.stores),

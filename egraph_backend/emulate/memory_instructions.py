@@ -136,12 +136,10 @@ def _of_active_lanes(wave: Wave, regs: Sequence[Reg]) -> Bits:
 
 def _write(wave: Wave, site: int, access: Addresses, lanes: Indices, addresses: Lanes, size: int, bits: Bits) -> None:
     (values, poison), context = bits, wave.context
-    if access.is_private:
-        if access.overflow:
-            raise Fault(access.overflow)
-        access.memory.store(addresses, size, values, poison)
-        return
-    if poison is not None and poison.any() and not (context.dispatch and context.dispatch.has_random_inputs):
+    if access.overflow:
+        raise Fault(access.overflow)
+    may_be_undefined = access.is_private or (context.dispatch and context.dispatch.has_random_inputs)
+    if poison is not None and poison.any() and not may_be_undefined:
         raise Fault(f"lane {lanes[np.nonzero(poison)[-1].min()]} stores undefined bits")
     access.memory.store(addresses, size, values, poison, Origin(site, context.workgroup, context.index, lanes))
 

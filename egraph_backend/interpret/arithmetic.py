@@ -11,7 +11,7 @@ from ..lang.lanes import compile_lanes
 from ..lang.library import shipped_meanings
 from ..lang.meanings import Meanings, Settings
 from ..lang.poison import compile_poison
-from ..lang.terms import flatten
+from ..lang.terms import Circuit, flatten
 from .state import Bits, ones
 
 
@@ -36,10 +36,16 @@ def _meanings(settings: Settings) -> Meanings:
 
 
 @cache
+def operator_circuit(settings: Settings, opcode: str, sizes: tuple[int, ...]) -> Circuit:
+    """If some operands have no meaning, a second output is true for them."""
+    function = _meanings(settings).function(opcode, sizes)
+    return flatten(function.parameters, [function.results[0], *([function.undefined] if function.undefined else [])])
+
+
+@cache
 def _operator(settings: Settings, opcode: str, sizes: tuple[int, ...]) -> Operator:
     function = _meanings(settings).function(opcode, sizes)
-    outputs = [function.results[0], *([function.undefined] if function.undefined else [])]
-    circuit, size = flatten(function.parameters, outputs), function.result_sizes[0]
+    circuit, size = operator_circuit(settings, opcode, sizes), function.result_sizes[0]
     plain = compile_lanes(circuit)
 
     def apply(*operands: Bits) -> Bits:

@@ -101,7 +101,7 @@ class Interpreter:
         if block not in self._compiled:
             self._compiled[block] = [(each, evaluator(each, self.arithmetic)) for each in block.instructions]
         state.dispatch.count_steps(len(block.instructions) + 1)
-        state.observer.entered(block)
+        state.observer.entered(state, block)
         state.active, state.lanes = mask, mask.nonzero()[0]
         for instruction, evaluate in self._compiled[block]:
             state.line, result = instruction.line, instruction.result
@@ -112,6 +112,7 @@ class Interpreter:
                 state.values[result] = vector
             elif stops_wave(instruction):
                 yield
+        state.observer.leaving(state, block)
         for phi, vector in [(phi, state.read(source)) for phi, source in self._phi_copies.get(block, ())]:
             _write_active_lanes(state, phi, vector)
 

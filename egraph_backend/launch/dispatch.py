@@ -15,7 +15,7 @@ from ..nir.shader import Shader
 from ..support.errors import InputError, Location
 from .description import Buffer, Launch
 from .errors import OutOfSteps
-from .memory import UNDEFINED, GlobalMemory, LocalMemory, Page
+from .memory import UNDEFINED, GlobalMemory, LocalMemory, Page, Store
 from .tables import DYNAMIC_DESCRIPTORS, GROUP_COUNTS, PUSH_CONSTANTS, SET_POINTERS, Tables, set_pointer, table_region
 
 CODE_ADDRESS = 0x7000_0000_0000
@@ -64,6 +64,7 @@ class Dispatch:
     scratch_size: int | None = None  # the bytes for each lane that the code's compiler asked for, if known
     steps: int = field(default=0, init=False)
     memory: GlobalMemory = field(init=False)
+    shared_stores: list[Store] | None = field(default=None, init=False)  # as `memory.stores`, for the LDS
     driver_tables: Tables = field(init=False)
 
     def __attrs_post_init__(self) -> None:
@@ -123,6 +124,7 @@ class Dispatch:
             self.memory.reset(SCRATCH)
             size, shared_size = self._size_of(group), self.shader.shared_size
             shared = LocalMemory(shared_size, self.launch.shared_content, -shared_size % _LDS_GRANULE)
+            shared.stores = self.shared_stores
             waves = -(-math.prod(size) // self.shader.abi.wave_size)
             yield Workgroup(group, tuple(self._wave(group, size, index, waves) for index in range(waves)), shared)
 

@@ -35,7 +35,12 @@ class Origin(NamedTuple):
 class Store(NamedTuple):
     origin: Origin
     addresses: Lanes
-    length: int  # bytes at each address
+    data: Bytes  # a row for each address
+    poison: Bytes | int
+
+    @property
+    def length(self) -> int:
+        return int(self.data.shape[1])
 
 
 class Page(NamedTuple):
@@ -49,6 +54,7 @@ UNDEFINED = Page(0, 0xFF)
 class Memory(ABC):
     _data: Bytes
     _poison: Bytes
+    stores: list[Store] | None = None  # set it to a list to log each store that names its origin
 
     @abstractmethod
     def _locate(self, addresses: Lanes, length: int, *, writing: bool) -> Indices:
@@ -66,26 +72,19 @@ class Memory(ABC):
         data = _bytes(values, size)
         at = self._locate(addresses, data.shape[1], writing=True)
         self._data[at] = data
-        self._poison[at] = 0 if poison is None else _bytes(poison, size)
+        self._poison[at] = marks = 0 if poison is None else _bytes(poison, size)
+        if origin and self.stores is not None and len(addresses):
+            self.stores.append(Store(origin, addresses & np.uint64(ADDRESS_MASK), data, marks))
 
 
 class GlobalMemory(Memory):
     """A sparse address space. A page that nothing was put in comes from `background`, if that has one."""
 
     def __init__(self, background: Callable[[int], Page | None]) -> None:
-        self.stores: list[Store] | None = None  # set it to a list to log each store that names its origin
         self._background = background
         self._starts: dict[int, int] = {}  # of each page in the arrays
         self._data = np.zeros(64 * PAGE_SIZE, np.uint8)
         self._poison = np.zeros_like(self._data)
-
-    def store(
-        self, addresses: Lanes, size: int, values: Lanes, poison: Lanes | None = None, origin: Origin | None = None
-    ) -> None:
-        super().store(addresses, size, values, poison)
-        if origin and self.stores is not None and len(addresses):
-            length = size * (len(values) if values.ndim == 2 else 1)
-            self.stores.append(Store(origin, addresses & np.uint64(ADDRESS_MASK), length))
 
     def put(self, address: int, content: bytes) -> None:
         """What else is in its pages stays as it was, or is undefined."""

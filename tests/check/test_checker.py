@@ -310,3 +310,77 @@ def test_a_subgroup_operation_does_not_count_as_a_store():
     b.store(1, offset, b.intrinsic("quad_swap_horizontal", b.load(0, offset)))
     evidence = check_compiler(b.shader(), Compiler(), INEXACT).evidence
     assert (evidence.stores_seen, evidence.stores) == (1, 1)
+
+
+def changed_program(build, right, wrong, **options):
+    """The verdicts on the code of `build(b, right)` and of `build(b, wrong)`, both against the first's NIR."""
+    builders = [ShaderBuilder("gfx900", push_constants=3, **options) for _ in range(2)]
+    for b, number in zip(builders, (right, wrong), strict=True):
+        build(b, number)
+    shaders = [each.shader() for each in builders]
+    return [check_code(shaders[0], Compiler().compile(each).code, CheckOptions(effort=0.1)) for each in shaders]
+
+
+def behind_magic_numbers(b, number):
+    b.store(1, lane_offset(b), b.local_index())
+    first = b.load(0, 0)
+    with b.if_(b.alu("ieq", b.alu("imul", first, 0x9E3779B1), 0x12345679)):
+        second = b.load(0, b.alu("iand", first, 0xFFC))
+        with b.if_(b.alu("ieq", b.alu("ixor", b.alu("iadd", second, 0x1357), first), 0x534C5A31)):
+            b.store(2, lane_offset(b), b.alu("iadd", b.local_index(), number))
+
+
+def behind_a_checksum(b, number):
+    total = b.alu("iadd", b.load(0, 0), number)
+    for at in range(1, 9):
+        total = b.alu("imul", b.alu("ixor", total, b.load(0, 4 * at)), 0x1000193)
+    b.store(1, lane_offset(b), b.alu("bcsel", b.alu("ieq", total, b.push_constant(0)), 1, 2))
+
+
+def at_a_boundary(b, number):
+    size = b.alu("iadd", b.alu("imul", b.push_constant(0), 3), b.push_constant(1))
+    b.store(1, lane_offset(b), b.alu("bcsel", b.alu("ult", size, 1_000_000 + number), 1, 2))
+
+
+def overwritten(b, number):
+    b.store(1, lane_offset(b), b.alu("iadd", b.alu("ishl", b.local_index(), 8), number))
+    b.barrier()
+    b.store(2, lane_offset(b), b.alu("ushr", b.load(1, b.alu("ixor", lane_offset(b), 4)), 4))
+    b.barrier()
+    b.store(1, lane_offset(b), b.load(0, lane_offset(b)))
+
+
+def in_the_lds(b, number):
+    b.effect("store_shared", b.alu("iadd", b.alu("ishl", b.local_index(), 8), number), lane_offset(b), wrmask="x")
+    b.barrier()
+    b.store(0, lane_offset(b), b.alu("ushr", b.intrinsic("load_shared", b.alu("ixor", lane_offset(b), 4)), 8))
+
+
+def in_a_loop_that_is_too_long(b, number):
+    offset = b.variable(lane_offset(b))
+    with b.loop():
+        b.store(1, offset, b.alu("iadd", b.load(0, offset), number))
+        b.assign(offset, b.alu("iadd", offset, 256))
+        with b.if_(b.alu("uge", offset, 1 << 30)):
+            b.break_()
+
+
+def in_stores_that_race(b, number):
+    b.store(0, 0, b.alu("iadd", b.alu("ishl", b.local_index(), 8), number))
+
+
+@pytest.mark.parametrize(
+    ("build", "verdict"),
+    [
+        (behind_magic_numbers, Verdict.AGREES),
+        (behind_a_checksum, Verdict.AGREES),
+        (at_a_boundary, Verdict.AGREES),
+        (overwritten, Verdict.AGREES),
+        (in_the_lds, Verdict.AGREES),
+        (in_a_loop_that_is_too_long, Verdict.UNDECIDED),
+        (in_stores_that_race, Verdict.UNDECIDED),
+    ],
+)
+def test_a_wrong_constant_is_noticed(build, verdict):
+    right, wrong = changed_program(build, 16, 17, shared_size=256)
+    assert (right.verdict, wrong.verdict) == (verdict, Verdict.DIFFERS)

@@ -7,7 +7,9 @@ import numpy as np
 from ...interpret.state import Bits, Mask
 from ...lang.lane_integers import Lanes
 from ...launch.dispatch import SCRATCH, Dispatch
-from ...launch.memory import Store
+from ...launch.memory import ADDRESS_MASK, Store
+from ...nir.intrinsics import Effect
+from ...nir.shader import intrinsics
 from .float_tolerance import FORMATS
 from .trials import stored_bytes
 
@@ -43,8 +45,7 @@ class _Write(NamedTuple):
 
 def first_difference(reference: Dispatch, emulated: Dispatch) -> str | None:
     """Of the memory that either run stored to. It names the earliest store whose bytes end up different."""
-    wanted = reference.memory.stores or []
-    got = [each for each in emulated.memory.stores or [] if int(each.addresses[0]) not in SCRATCH]
+    wanted, got = reference.memory.stores or [], _outside_scratch(emulated)
     touched = stored_bytes([*wanted, *got])
     for size in (1, 2, 4, 8):  # the wider ones are for NaNs
         starts = np.unique(touched & ~np.uint64(size - 1))
@@ -52,7 +53,50 @@ def first_difference(reference: Dispatch, emulated: Dispatch) -> str | None:
         wrong = starts[mismatches(ours, theirs, 8 * size)] + np.uint64(size - 1)
         if len(wrong):
             return _describe(reference, emulated, wanted, got, wrong)
+    return stray_store(reference, emulated, is_prefix=False)
+
+
+def stray_store(reference: Dispatch, emulated: Dispatch, *, is_prefix: bool) -> str | None:
+    """A value that the code stores to a byte of a buffer or of the LDS, if only for a while, and the NIR never does.
+
+    Stores may be merged, reordered or dropped, so no more is asked. Atomics may be combined, and are left out. If the
+    NIR's run is only a prefix, the code may have got further: then only its first store to each of those bytes counts.
+    """
+    shader = reference.shader
+    atomics = {each.line for each in intrinsics(shader.body) if each.info.effect in (Effect.ATOMIC, Effect.APPEND)}
+    memories = (
+        (reference.memory.stores or [], _outside_scratch(emulated), ADDRESS_MASK, reference.describe),
+        (reference.shared_stores or [], emulated.shared_stores or [], shader.shared_size, "byte {:#x} of LDS".format),
+    )
+    for wanted, got, limit, describe in memories:
+        allowed, stored = _keys(wanted), _keys(got)
+        if is_prefix:
+            stored = stored[np.sort(np.unique(stored >> 8, return_index=True)[1])]
+            stored = stored[np.isin(stored >> 8, allowed >> 8)]
+        stray = stored[~np.isin(stored, allowed) & (stored >> 8 < limit)]
+        if not len(stray):
+            continue
+        exempt = [stored_bytes([each for each in wanted if each.origin.site in atomics])]
+        exempt += [_spans(each)[each.poison != 0] for each in wanted if np.count_nonzero(each.poison)]
+        for key in stray[~np.isin(stray >> 8, np.concatenate(exempt))][:1].tolist():
+            store = next(each for each in got if key in _keys([each]))
+            write = _Write(store, int((_keys([store]) == key).argmax()) // store.length)
+            where = f"to {describe(key >> 8)}, at offset {store.origin.site:#x} in {write}"
+            return f"the code stores {key & 0xFF:#04x} {where}; the NIR does not"
     return None
+
+
+def _outside_scratch(emulated: Dispatch) -> list[Store]:
+    return [each for each in emulated.memory.stores or [] if int(each.addresses[0]) not in SCRATCH]
+
+
+def _keys(stores: list[Store]) -> Lanes:
+    """Each byte that is stored, below its address."""
+    return np.concatenate([np.zeros(0, np.uint64), *((_spans(each) << 8 | each.data).ravel() for each in stores)])
+
+
+def _spans(store: Store) -> Lanes:
+    return store.addresses[:, None] + np.arange(store.length, dtype=np.uint64)
 
 
 def _load(dispatch: Dispatch, addresses: Lanes, size: int) -> Bits:
@@ -64,7 +108,7 @@ def _last_writes(stores: list[Store], wrong: Lanes) -> dict[int, _Write]:
     """For each of these bytes that was stored to; in the order of the run."""
     writes: dict[int, _Write] = {}
     for store in stores:
-        covered = store.addresses[:, None] + np.arange(store.length, dtype=np.uint64)
+        covered = _spans(store)
         for position, offset in np.argwhere(np.isin(covered, wrong)).tolist():
             byte = int(covered[position, offset])
             writes.pop(byte, None)

@@ -4,7 +4,8 @@ Memory has no layout that is known ahead. So a byte gets its value when the inte
 that load, and the emulator then starts from the image that this leaves.
 """
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ BUFFER_SIZE = 1 << 31  # a load that is out of range gives zero, which would hid
 # How floats are drawn, in turn. Where products are exact it makes no difference whether they are fused.
 # Where it does, and decides a branch, any one lane gets a run rejected: so with "alike" all lanes get the same.
 FLOAT_STYLES = ("short", "ordinary", "powers", "fractions", "alike", "wide", "edges")
+GROUP_LIMIT = 1 << 15  # of a workgroup's ID
 _MAX_ELEMENTS = 16  # of a binding that is an array, besides those that a constant picks
 _MAX_PAGES = 1 << 15
 _NOISE_SIZE = 1 << 16
@@ -31,10 +33,18 @@ _NOISE_SIZE = 1 << 16
 class Pattern(NamedTuple):
     """How the values of one input are drawn."""
 
-    # "same": these bits; "often": in half of the elements; "below": random below the number; "rising": that times the
-    # element's index; "edges"
+    # "same": these bits; "below": random below the number; "rising": that times the element's index; "edges"
     kind: str
     number: int = 0
+
+
+class LoadKey(NamedTuple):
+    """Names one execution of a load, in a way that still holds when its address changes."""
+
+    result: int  # the number of its value
+    shape: tuple[int, int, int]  # the first byte, the size and the count of its elements
+    wave: int
+    repeat: int = 0
 
 
 @frozen(eq=False)
@@ -45,9 +55,18 @@ class Recipe:
     patterns: Mapping[Input, Pattern] = field(factory=dict)
     buffer_size: int = BUFFER_SIZE
     data_seed: int = 0  # of all else
+    loads: Mapping[LoadKey, Lanes] = field(factory=dict)  # as in an earlier run; by element and lane
 
     def with_patterns(self, patterns: Mapping[Input, Pattern]) -> "Recipe":
-        return evolve(self, patterns={**self.patterns, **patterns})
+        recipe = self.without(patterns)
+        return evolve(recipe, patterns={**recipe.patterns, **patterns})
+
+    def without(self, inputs: Collection[Input]) -> "Recipe":
+        """These are drawn afresh."""
+        results = {each.place for each in inputs if each.kind == "load"}
+        patterns = {each: pattern for each, pattern in self.patterns.items() if each not in inputs}
+        loads = {key: rows for key, rows in self.loads.items() if key.result not in results}
+        return evolve(self, patterns=patterns, loads=loads)
 
 
 @define(eq=False)
@@ -55,7 +74,8 @@ class Inputs:
     roles: Roles
     recipe: Recipe
     launch: Launch = field(init=False)  # its background is the image so far
-    later_groups: int = field(init=False)  # along each axis, counting the one that is run
+    _loads: dict[LoadKey, Lanes] = field(factory=dict, init=False)  # those that steer
+    _repeats: Counter[LoadKey] = field(factory=Counter, init=False)
     _words: dict[Input, int] = field(factory=dict, init=False)
     _random: np.random.Generator = field(init=False)
     _streams: dict[Input, np.random.Generator] = field(factory=dict, init=False)
@@ -69,7 +89,7 @@ class Inputs:
         self._image = GlobalMemory(self._undecided_page)
         size = max([abi.push_constant_size, *(each.place + 4 for each in self.roles.inputs if each.kind == "push")])
         pushed = b"".join(self._word(Input("push", at)).to_bytes(4, "little") for at in range(0, size, 4))
-        x, y, z = (self._word(Input("group", axis)) % 2**15 for axis in range(3))
+        x, y, z = (self._word(Input("group", axis)) % GROUP_LIMIT for axis in range(3))
         buffers = tuple(
             Buffer(each.set, each.binding, self.recipe.buffer_size, element=element)
             for each in abi.bindings
@@ -78,39 +98,57 @@ class Inputs:
             if 0 <= element < each.count
         )
         shared = self._random.integers(0, 8, 61).astype("<u4").tobytes()
-        later = self.later_groups = 1 + self.recipe.seed % 3
+        later = 1 + self.recipe.seed % 3  # groups along each axis, counting the one that is run
         self.launch = Launch((x + later, y + later, z + later), pushed, buffers, ((x, y, z),), self._page, shared)
         if self.roles.shader.internal and later == 1:  # the driver may cut its last workgroup short
             last_group = tuple(-(-3 * each // 5) for each in self.roles.shader.workgroup_size)
             self.launch = evolve(self.launch, last_group=last_group)
 
-    def sample(self, what: Input, count: int) -> Lanes:
-        """What as many invocations may read."""
-        if what in self._words:
-            return np.full(count, self._words[what], np.uint64)
-        first = self._values(what, self.roles.sizes[what], np.zeros(1, np.uint64))
-        others = np.arange(1, count if what in self.roles.varying else 1, dtype=np.uint64)
-        return np.resize([*first, *(self._values(what, self.roles.sizes[what], others) if len(others) else ())], count)
+    def repeated(self) -> Recipe:
+        """After the run: a recipe that names every input that steered it."""
+        words = {
+            each: Pattern("same", word) for each, word in self._words.items() if each in self.roles.steering_inputs
+        }
+        return evolve(self.recipe, patterns={**self.recipe.patterns, **words}, loads=self._loads)
 
     def initial(self, addresses: Lanes) -> Lanes:
         """The bytes that were there before the run."""
         first: Lanes = self._image.load(addresses, 1)[0][0]
         return first
 
-    def before_load(self, access: LaneAccess) -> None:
-        old, undecided = self._image.load(access.addresses, access.size, access.elements)
-        if not np.count_nonzero(undecided):
-            return
-        assert access.intrinsic.result
-        result, rows, indices = access.intrinsic.result, [], access.addresses // np.uint64(access.size)
+    def before_load(self, wave: int, access: LaneAccess) -> LoadKey:
+        result = access.intrinsic.result
+        assert result
+        first = LoadKey(result.number, (access.first, access.size, access.elements), wave)
+        key = first._replace(repeat=self._repeats[first])
+        self._repeats[first] += 1
+        place = access.addresses, access.size
+        decided, undecided = self._image.load(*place, access.elements)
+        if np.count_nonzero(undecided):
+            self._image.store(*place, self._fresh(key, access) & undecided | decided & ~undecided)
+            decided, _ = self._image.load(*place, access.elements)  # lanes may overlap
+            values, poison = access.memory.load(*place, access.elements)
+            access.memory.store(*place, decided & undecided | values & ~undecided, poison)
+        if result in self.roles.steering:
+            self._loads[key] = decided[:, np.arange(self.roles.shader.abi.wave_size) % len(access.lanes)]
+            self._loads[key][:, access.lanes] = decided
+        return key
+
+    def _fresh(self, key: LoadKey, access: LaneAccess) -> Lanes:
+        """A loop that goes further than in the earlier run often gets what kept it going before."""
+        result = access.intrinsic.result
+        assert result
+        known = self.recipe.loads.get(key)
+        if known is None and self.recipe.loads and self.recipe.data_seed % 2 and self._random.random() < 0.9:
+            known = self._loads.get(key._replace(repeat=key.repeat - 1))
+        if known is not None:
+            return known[:, access.lanes]
+        rows, indices = [], access.addresses // np.uint64(access.size)
         indices = indices[:1] if (indices == indices[0]).all() else indices
         for row in range(access.elements):
             what = Input("load", result.number, (access.first + row * access.size) * 8 // result.size)
             rows.append(self._values(what, 8 * access.size, indices + np.uint64(row)))
-        self._image.store(access.addresses, access.size, np.array(rows) & undecided | old & ~undecided)
-        decided, _ = self._image.load(access.addresses, access.size, access.elements)  # lanes may overlap
-        values, poison = access.memory.load(access.addresses, access.size, access.elements)
-        access.memory.store(access.addresses, access.size, decided & undecided | values & ~undecided, poison)
+        return np.array(rows)
 
     def before_store(self, access: LaneAccess) -> None:
         old, _ = self._image.load(access.addresses, access.size, access.elements)
@@ -137,15 +175,8 @@ class Inputs:
         return self._streams[what]
 
     def _values(self, what: Input, size: int, indices: Lanes) -> Lanes:
-        pattern = self.recipe.patterns.get(what)
-        if not pattern or pattern.kind != "often":
-            return self._drawn(what, pattern, size, indices)
-        others = self._drawn(what, None, size, indices)
-        return np.where(self._stream(what).integers(0, 2, len(indices)), np.uint64(pattern.number & ones(size)), others)
-
-    def _drawn(self, what: Input, pattern: Pattern | None, size: int, indices: Lanes) -> Lanes:
         role, count, random = self.roles.inputs.get(what, Role.CONTROL), len(indices), self._stream(what)
-        float_size = self.roles.float_size(what)
+        float_size, pattern = self.roles.float_size(what), self.recipe.patterns.get(what)
         if not pattern:
             if role & POINTER:
                 return self._pointers(role, size, count)

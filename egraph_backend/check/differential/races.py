@@ -26,6 +26,8 @@ _PLAIN, _COHERENT, _READ_ONLY = range(3)
 
 class Race(NamedTuple):
     lines: tuple[int, int]
+    # If nothing reads the memory that is raced for, the run is defined but for these bytes of global memory.
+    unread: Lanes | None
 
     def __str__(self) -> str:
         first, second = self.lines
@@ -84,7 +86,7 @@ class AccessLog:
         """Order is transitive, so each access need only be held against the changes next before and after it."""
         if all(each.values is None for each in self._entries):
             return None
-        events = self._events()
+        events, unit = self._events()
         address, rows = events.address, np.arange(len(events.address))
         stores = (events.value != _READ).nonzero()[0]
         changes = stores[(np.diff(address[stores], prepend=-1) != 0) | (np.diff(events.value[stores], prepend=-1) != 0)]
@@ -99,11 +101,11 @@ class AccessLog:
         for racing, partners in ((with_next, after), (with_last, before)):
             for row in racing.nonzero()[0][:1]:
                 first, second = sorted(events.line[[row, partners[row]]].tolist())
-                return Race((first, second))
+                return Race((first, second), _unread(events, address[with_next | with_last], unit))
         return None
 
-    def _events(self) -> _Events:
-        starts = [_addresses(each.access) for each in self._entries]
+    def _events(self) -> tuple[_Events, int]:
+        starts = [flat_addresses(each.access) for each in self._entries]
         lengths = [each.access.size * each.access.elements for each in self._entries]
         combined = int(np.bitwise_or.reduce(np.concatenate([*starts, lengths, [4]])))
         unit = combined & -combined
@@ -121,10 +123,16 @@ class AccessLog:
                 part[-2], part[-1] = address, _units(entry, unit)
                 parts.append(part[:, kept])
         table = np.concatenate(parts, axis=1)
-        return _Events(*table[:, np.argsort(table[-2], kind="stable")])
+        return _Events(*table[:, np.argsort(table[-2], kind="stable")]), unit
 
 
-def _addresses(access: LaneAccess) -> _Numbers:
+def _unread(events: _Events, contested: _Numbers, unit: int) -> Lanes | None:
+    if np.isin(contested, events.address[events.value == _READ]).any():
+        return None
+    return (np.unique(contested[contested < _SHARED])[:, None] + np.arange(unit)).ravel().astype(np.uint64)
+
+
+def flat_addresses(access: LaneAccess) -> _Numbers:
     return (access.addresses.astype(np.int64) & ADDRESS_MASK) + _SHARED * (access.intrinsic.info.space is Space.LDS)
 
 

@@ -15,10 +15,24 @@ from attrs import define, field
 from ...interpret.addresses import address_sources, data_sources
 from ...lang.meanings import Settings
 from ...machine.memory_model import Space
+from ...nir.cfg import ControlFlow, control_flow
 from ...nir.intrinsics import Effect
 from ...nir.matrices import matrix_types
 from ...nir.scalarize import Component, Operation, Scalar, scalarize
-from ...nir.shader import Alu, Block, Body, Constant, If, Intrinsic, Shader, Source, Value, instructions
+from ...nir.shader import (
+    Alu,
+    Block,
+    Body,
+    Constant,
+    If,
+    Intrinsic,
+    Loop,
+    Shader,
+    Source,
+    Value,
+    instructions,
+    intrinsics,
+)
 from .float_tolerance import float_operands
 
 
@@ -42,6 +56,7 @@ _EVERYTHING = _FLOATS | Role.CONTROL | POINTER
 _MOVES = re.compile(r"bcsel|mov|fneg|fabs|u2u\d+|(un)?pack_\d.*")
 _FIELDS = re.compile(r"extract_.*|[iu]bfe|ushr")  # a narrow field is small, whatever the word
 _MAX_CONSTANT = 1 << 16
+_LEAST_HIDDEN = 12  # values behind a checksum
 
 
 class Input(NamedTuple):
@@ -66,7 +81,10 @@ class Roles:
     descriptors: set[int] = field(factory=set, init=False)  # the constant offsets at which they are loaded
     stores: set[int] = field(factory=set, init=False)  # the lines that write to a buffer
     fills: set[int] = field(factory=set, init=False)  # those of them that write constants
+    checksums: set[Alu] = field(init=False)
     settings: Settings = field(init=False)
+    flow: ControlFlow = field(init=False)
+    loop_before: dict[Block, Loop] = field(init=False)
     _constants: set[Value] = field(factory=set, init=False)
     _labels: set[str] = field(factory=set, init=False)  # of the blocks so far
     _roots: list[Hashable] = field(factory=list, init=False)
@@ -93,7 +111,9 @@ class Roles:
         steering = self._backward_slice(self._roots)
         self.steering = {each.value for each in steering if isinstance(each, Component)}
         self.steering_inputs = [each for each in steering if isinstance(each, Input)]
-        self.settings = self.shader.abi.settings()
+        self.checksums = self._checksums()
+        self.settings, self.flow = self.shader.abi.settings(), control_flow(self.shader.body)
+        self.loop_before = {block: loop for loop, block in self.flow.exit_of.items()}
 
     def float_size(self, what: Input) -> int | None:
         """Of the floats that it holds, if any."""
@@ -105,6 +125,26 @@ class Roles:
         if site not in self._causes:
             self._causes[site] = [each for each in self._backward_slice([site]) if isinstance(each, Input)]
         return self._causes[site]
+
+    def _checksums(self) -> set[Alu]:
+        """The tests for equality that are all that shows of a long computation. They hide it unless they hold."""
+        every = list(self._definitions.values()) + list(intrinsics(self.shader.body))
+        sources = {each.result: list(each.sources) for each in every if isinstance(each, Alu | Intrinsic)}
+        for phi, source in (each for copies in self.phi_copies.values() for each in copies):
+            sources.setdefault(phi, []).append(source)
+        tests = [each for each in every if isinstance(each, Alu) and each.opcode in ("ieq", "ine")]
+
+        def reached(roots: Iterable[Source]) -> set[Value]:
+            found, work = set(), [each.value for each in roots]
+            while work:
+                if (value := work.pop()) not in found and value.size > 1 and value not in self._constants:
+                    found.add(value)
+                    work += [each.value for each in sources.get(value, ())]
+            return found
+
+        shown = reached(one for each in every if isinstance(each, Intrinsic) for one in each.sources)
+        tests = [each for each in tests if not any(one.value in self._constants for one in each.sources)]
+        return {each for each in tests if len(reached(each.sources) - shown) >= _LEAST_HIDDEN}
 
     def _backward_slice(self, nodes: list[Hashable]) -> list[Hashable]:
         found, work = dict.fromkeys(nodes), list(nodes)

@@ -6,24 +6,27 @@ import numpy as np
 from attrs import define, evolve, field, frozen
 
 from ...interpret.run import Interpreter, ShaderFault
-from ...interpret.state import LaneAccess, Observer
+from ...interpret.state import LaneAccess, Observer, WaveState
 from ...lang.lane_integers import Lanes
 from ...launch.dispatch import CODE_ADDRESS, SCRATCH, Dispatch, WaveLaunch
 from ...launch.errors import Fault, OutOfSteps
 from ...launch.memory import ADDRESS_MASK, Store
 from ...machine.memory_model import Space
 from ...nir.shader import Block
-from .inputs import Inputs, Recipe
+from .inputs import Inputs, LoadKey, Recipe
 from .races import AccessLog
 from .roles import Roles
+from .trace import Trace
 
-_MAX_EXTENSION = 5
+_MAX_EXTENSION = 80_000  # steps
+_ACCESS_COST = 16  # the steps that take as long
 
 
 @frozen
 class Rejection:
-    """Why a run says nothing about the code."""
+    """Why a run is no evidence that the code is right."""
 
+    kind: str  # "fault", "steps" or "race"
     cause: str
     sites: tuple[Block | int, ...] = ()  # the blocks or lines to blame
 
@@ -33,7 +36,9 @@ class Trial:
     recipe: Recipe
     blocks: dict[Block, int] = field(repr=False)  # how often each was entered
     steps: int
+    cost: int  # with its accesses, in steps
     rejection: Rejection | None
+    is_comparable: bool  # even a rejected run can show wrong code, unless a race bears on what it loads
     stored: int = 0  # bytes
     defined: int = 0  # of those, in the end
     # By the line of the store: the defined bytes that wrong code would hardly get right by chance. They have changed,
@@ -42,27 +47,37 @@ class Trial:
     lines: frozenset[int] = frozenset()  # of the stores that ran
 
     @property
+    def is_prefix(self) -> bool:
+        return self.rejection is not None and self.rejection.kind != "race"
+
+    @property
     def observed(self) -> int:
         return sum(self.observable.values())
 
 
-def run_trial(interpreter: Interpreter, roles: Roles, recipe: Recipe, max_steps: int) -> tuple[Trial, Dispatch]:
+def run_trial(interpreter: Interpreter, roles: Roles, recipe: Recipe, max_steps: int) -> tuple[Trial, Dispatch, Trace]:
     """The dispatch has the results, and its launch has the inputs."""
     inputs = Inputs(roles, recipe)
     dispatch = Dispatch(roles.shader, inputs.launch, max_steps)
     dispatch.memory.stores = stores = list[Store]()
-    recorder = _Recorder(dispatch, inputs, max_steps)
+    dispatch.shared_stores, recorder, rejection = [], _Recorder(dispatch, inputs, max_steps, Trace(roles)), None
+    is_complete = False
     try:
         interpreter.run(dispatch, recorder)
+        is_complete = True
     except ShaderFault as fault:
-        rejection: Rejection | None = Rejection(f"line {fault.line}: {fault.cause}", (fault.line,))
+        rejection = Rejection("fault", f"line {fault.line}: {fault.cause}", (fault.line,))
+        recorder.trace_up_to(fault.line)
     except OutOfSteps:
-        rejection = Rejection("the steps ran out", tuple(block for block, _ in recorder.blocks.most_common(6)))
-    else:
-        race = recorder.log.first_race()
-        rejection = Rejection(str(race), race.lines) if race else None
-    trial = Trial(recipe, recorder.blocks, dispatch.steps, rejection)
-    return trial if rejection else _with_counts(trial, stores, dispatch, inputs), dispatch
+        rejection = Rejection("steps", "the steps ran out", tuple(each for each, _ in recorder.blocks.most_common(6)))
+    is_comparable = is_complete or bool(stores or dispatch.shared_stores)
+    if race := recorder.log.first_race():
+        rejection, is_comparable = rejection or Rejection("race", str(race), race.lines), race.unread is not None
+        if race.unread is not None:
+            dispatch.memory.store(race.unread, 1, race.unread, ~np.zeros_like(race.unread))
+    cost = dispatch.steps + _ACCESS_COST * len(recorder.trace.accesses)
+    trial = Trial(inputs.repeated(), recorder.blocks, dispatch.steps, cost, rejection, is_comparable)
+    return trial if rejection else _with_counts(trial, stores, dispatch, inputs), dispatch, recorder.trace
 
 
 def _with_counts(trial: Trial, stores: list[Store], dispatch: Dispatch, inputs: Inputs) -> Trial:
@@ -91,21 +106,35 @@ class _Recorder(Observer):
     dispatch: Dispatch
     inputs: Inputs
     step_budget: int
+    trace: Trace
     blocks: Counter[Block] = field(factory=Counter)
     log: AccessLog = field(factory=AccessLog)
+    _deadline: int = 0  # in steps
+    _unfinished: dict[WaveState, Block] = field(factory=dict)
 
-    def entered(self, block: Block) -> None:
+    def entered(self, state: WaveState, block: Block) -> None:
+        self._unfinished[state] = block
         if block not in self.blocks:  # a run that still gets somewhere new is given more time
-            self.dispatch.max_steps = min(self.dispatch.steps + self.step_budget, _MAX_EXTENSION * self.step_budget)
+            self._deadline = min(self.dispatch.steps, _MAX_EXTENSION) + self.step_budget
+        self.dispatch.max_steps = self._deadline
         self.blocks[block] += 1
+
+    def leaving(self, state: WaveState, block: Block) -> None:
+        self.trace.add_block(state, self._unfinished.pop(state))
+
+    def trace_up_to(self, faulty_line: int) -> None:
+        for state, block in self._unfinished.items():
+            if state.line == faulty_line:
+                self.trace.add_block(state, block, faulty_line)
 
     def loading(self, wave: WaveLaunch, access: LaneAccess) -> None:
         if access.memory is self.dispatch.memory:
             if "table" in access.intrinsic.info.sources and _touches(access, self.dispatch.driver_tables.region):
                 return
             self._require_own_memory(access)
-            self.inputs.before_load(access)
-        self._log(wave, access, None)
+            self._log(wave, access, None, self.inputs.before_load(wave.index, access))
+        else:
+            self._log(wave, access, None)
 
     def storing(self, wave: WaveLaunch, access: LaneAccess, values: Lanes) -> None:
         if access.memory is self.dispatch.memory:
@@ -116,9 +145,11 @@ class _Recorder(Observer):
     def passed_barrier(self, wave: WaveLaunch, *, of_workgroup: bool) -> None:
         self.log.barrier(wave, of_workgroup=of_workgroup)
 
-    def _log(self, wave: WaveLaunch, access: LaneAccess, values: Lanes | None) -> None:
+    def _log(self, wave: WaveLaunch, access: LaneAccess, values: Lanes | None, key: LoadKey | None = None) -> None:
         if access.memory is self.dispatch.memory or access.intrinsic.info.space is Space.LDS:
             self.log.add(wave, access, values)
+            self._deadline -= _ACCESS_COST
+            self.trace.add_access(wave.index, access, key, is_store=values is not None)
 
     def _require_own_memory(self, access: LaneAccess) -> None:
         if _touches(access, self.dispatch.driver_tables.region) or _touches(access, range(CODE_ADDRESS, SCRATCH.stop)):

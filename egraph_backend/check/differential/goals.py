@@ -1,0 +1,121 @@
+"""Coverage goals: the cases in which each instruction should be seen to matter.
+
+A wrong opcode, register or constant often gives the right result on zeros, on small numbers, or away from where a
+comparison turns. So each instruction has a few cases of its operands, and a case is covered once a lane meets it while
+its result reaches a store or a branch.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...emulate.lane_sets import unpack
+from ...lang.meanings import Settings
+from ...nir.scalarize import VECTOR_OPCODES
+from ...nir.shader import Alu, If, Intrinsic
+from .float_tolerance import float_operands
+from .inputs import BUFFER_SIZE
+from .roles import COMPARISONS
+from .symbolic import Symbolic, SymbolicGraph, Valuation, cone
+from .trace import Event
+
+_COUNTED_ITERATIONS = 2
+
+
+class Site(NamedTuple):
+    """Where goals are: an instruction, or a branch in the first, the second or a later iteration of its loop."""
+
+    node: Alu | Intrinsic | If
+    kind: str
+    iteration: int = 0
+
+
+class Goal(NamedTuple):
+    site: Site
+    case: int
+
+
+def kind_of(node: object) -> str | None:
+    if isinstance(node, If):
+        return "branch"
+    if isinstance(node, Intrinsic):
+        return "access" if "descriptor" in node.info.sources else None
+    if not isinstance(node, Alu) or node.opcode in VECTOR_OPCODES or node.opcode in ("mov", "inot"):
+        return None
+    if COMPARISONS.fullmatch(node.opcode):
+        return "float order" if node.opcode[0] == "f" else "equality" if node.opcode in ("ieq", "ine") else "order"
+    if node.opcode == "bcsel":
+        return "select"
+    if node.sources[0].value.size == 1:
+        return "logic"
+    return "bit" if node.result.size == 1 else None if float_operands(node.opcode) else "arithmetic"
+
+
+def site_of(event: Event, kind: str) -> Site:
+    assert isinstance(event.node, Alu | Intrinsic | If)
+    return Site(event.node, kind, min(event.iteration, _COUNTED_ITERATIONS) if kind == "branch" else 0)
+
+
+def arguments(event: Event, kind: str) -> list[tuple[Event, int]]:
+    """The values that its cases speak of, each as an event and a component."""
+    node = event.node
+    if kind in ("branch", "bit"):
+        return [(event, 0)]
+    assert isinstance(node, Alu | Intrinsic)
+    operands = [(each, source.swizzle[0]) for each, source in zip(event.sources, node.sources, strict=True)]
+    if isinstance(node, Intrinsic):
+        return [operands[list(node.info.sources).index("offset")]]
+    return [*operands, (event, 0)] if kind == "arithmetic" else operands
+
+
+def cases(graph: SymbolicGraph, kind: str, values: Sequence[Symbolic]) -> list[Symbolic]:
+    op, (a, *others) = graph.apply, values
+
+    def both(first: Symbolic, *rest: Symbolic) -> Symbolic:
+        return op("iand", first, both(*rest)) if rest else first
+
+    if kind == "access":
+        return [op("ult", a, BUFFER_SIZE)]
+    if not others:
+        return [op("inot", a), a]
+    b = others[0]
+    match kind:
+        case "logic":
+            return [both(x, y) for x in (a, op("inot", a)) for y in (b, op("inot", b))]
+        case "select":
+            return [both(each, op("ine", *others)) for each in (a, op("inot", a))]
+        case "float order":
+            return [op("flt", a, b), op("flt", b, a), op("feq", a, b)]
+        case "order" | "equality":
+            gap, unlike, half = op("isub", a, b), op("ixor", a, b), 1 << a.size // 2
+            near = [op("ieq", gap, each) for each in (0, 1, -1)]
+            if kind == "equality":
+                return [*near, both(op("ine", a, b), op("ieq", op("iand", unlike, half - 1), 0))]
+            far = [both(op("ult", x, y), op("uge", op("isub", y, x), 2)) for x, y in ((a, b), (b, a))]
+            return [*near, *far, op("ilt", unlike, 0)]
+    *operands, result = values
+    plain = [op("ine", each, 0) for each in values]
+    plain += [op("ine", result, each) for each in operands if each.size == result.size]
+    large = [op("uge", result, 1 << result.size * quarters // 4) for quarters in (1, 2)]
+    odd = op("ieq", op("iand", a, 3), 3)
+    return [both(*plain), *(both(plain[-1], each) for each in large), op("ilt", a, 0), op("ilt", result, 0), odd]
+
+
+def cases_met(
+    settings: Settings, events: Mapping[Site, Sequence[Event]], wave_size: int
+) -> Iterator[tuple[Site, list[bool]]]:
+    """For each case of each site, whether a live lane of these events meets it."""
+    groups = defaultdict(list)
+    for site, some in events.items():
+        groups[site.kind, tuple(each.size for each, _ in arguments(some[0], site.kind))].append(site)
+    for (kind, sizes), sites in groups.items():
+        graph, every = SymbolicGraph(settings), [each for site in sites for each in events[site]]
+        conditions = cases(graph, kind, [graph.input(size, 0) for size in sizes])
+        rows = zip(*([one.vector[at].value for one, at in arguments(each, kind)] for each in every), strict=True)
+        values = Valuation(dict(zip(graph.inputs, map(np.concatenate, rows), strict=True)), cone(conditions, -1))
+        live = np.concatenate([unpack(each.live, wave_size) for each in every])
+        starts = np.cumsum([0, *(len(events[site]) * wave_size for site in sites[:-1])])
+        met = np.logical_or.reduceat(np.array([values[each] & live for each in conditions]) != 0, starts, axis=1)
+        yield from zip(sites, met.T.tolist(), strict=True)

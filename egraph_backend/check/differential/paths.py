@@ -1,0 +1,275 @@
+"""The path condition of one lane of a traced run, over the words that it was given.
+
+Addresses keep their concrete values, and what comes from other lanes is approximated. It only steers the search: a
+wrong path condition costs a run, and is never a wrong verdict.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+from attrs import define, evolve, field
+
+from ...interpret.state import Mask, ones
+from ...machine.memory_model import Space
+from ...nir.intrinsics import Effect
+from ...nir.scalarize import Component, Literal, Scalar, scalarize
+from ...nir.shader import Alu, If, Intrinsic, Source, blocks
+from .goals import Goal, arguments, cases
+from .inputs import BUFFER_SIZE, GROUP_LIMIT, Pattern, Recipe
+from .races import flat_addresses
+from .roles import Input
+from .symbolic import Symbolic, SymbolicGraph
+from .trace import Access, Event, Trace
+
+_MAX_DEPTH = 120  # what lies deeper keeps its concrete value
+_MAX_VISITS = 5000
+_BRANCHES, _ACCESSES = 10, 2  # how many executions of one line are constrained
+_scalarized = lru_cache(maxsize=8192)(scalarize)
+
+
+class Constraint(NamedTuple):
+    event: Event
+    holds: Symbolic
+    # "branch"; "valid", without which the run faults; or "aliasing", which keeps a load at the bytes of an earlier one
+    kind: str
+
+
+class Target(NamedTuple):
+    goal: Goal | None
+    time: int
+    holds: Symbolic
+    worth: float
+
+
+class _Element(NamedTuple):
+    """Memory that got its value at this load."""
+
+    load: Access
+    address: int
+
+
+@define(eq=False)
+class LanePath:
+    trace: Trace
+    recipe: Recipe  # which repeats the run
+    wave: int
+    lane: int
+    graph: SymbolicGraph = field(init=False)
+    constraints: list[Constraint] = field(factory=list, init=False)
+    origins: dict[Symbolic, Input] = field(factory=dict, init=False)
+    events: list[Event] = field(init=False)
+    values: dict[tuple[Event, int, int], Symbolic] = field(factory=dict, init=False)  # by component and lane
+    _inputs: dict[Input | _Element, Symbolic] = field(factory=dict, init=False)
+    _cases: dict[Event, list[Symbolic]] = field(factory=dict, init=False)
+    _depth: int = field(default=0, init=False)
+
+    def __attrs_post_init__(self) -> None:
+        self.graph, seen = SymbolicGraph(self.trace.roles.settings), Counter[object]()
+        self.events = [each for each in self.trace.events if each.wave == self.wave and each.mask >> self.lane & 1]
+        for event in self.events:
+            if isinstance(node := event.node, If):
+                taken = int(event.vector[0].value[self.lane])
+                seen[node, taken] += 1
+                if seen[node, taken] <= _BRANCHES:
+                    self._constrain(event, self.cases(event, "branch")[taken], "branch")
+            elif event.accesses:
+                seen[node] += 1
+                if seen[node] <= _ACCESSES and len(self.values) < _MAX_VISITS:
+                    self._constrain(event, self.is_valid(event), "valid")
+
+    def cases(self, event: Event, kind: str) -> list[Symbolic]:
+        if event not in self._cases:
+            values = [self._value(*each, self.lane) for each in arguments(event, kind)]
+            self._cases[event] = cases(self.graph, kind, values)
+        return self._cases[event]
+
+    def target(self, goal: Goal, event: Event, worth: float) -> Target:
+        return Target(goal, event.time, self.cases(event, goal.site.kind)[goal.case], worth)
+
+    def essential_constraints(self, event: Event) -> list[Constraint]:
+        """Without the ifs that are over before the event, and that it would follow either way."""
+        assert isinstance(event.node, Alu | Intrinsic | If)
+        return [
+            each
+            for each in self.constraints
+            if each.kind == "valid" or (isinstance(each.event.node, If) and _decides(each.event.node, event.node.line))
+        ]
+
+    def is_valid(self, event: Event) -> Symbolic:
+        """Whether an access is within bounds, and aligned as it claims."""
+        op, node = self.graph.apply, event.node
+        assert isinstance(node, Intrinsic)
+        address = self._address(event, self.lane)
+        limit = 1 << 46 if address.size == 64 else BUFFER_SIZE
+        size = (node.result or node.roles["data"].value).size // 8
+        if node.info.space is Space.LDS:
+            limit = self.trace.roles.shader.shared_size
+        alignment = min(node.number("align_mul") or size, 16)
+        is_aligned = op("ieq", op("iand", address, alignment - 1), node.number("align_offset") % alignment)
+        return op("iand", op("ult", address, limit), is_aligned)
+
+    def changed_recipe(self, changes: Mapping[Symbolic, int], others: Mask | None = None) -> Recipe:
+        """`others` are lanes that are to load the new values too, in every wave and iteration."""
+        patterns, loads = dict(self.recipe.patterns), dict(self.recipe.loads)
+        for place, node in self._inputs.items():
+            if node not in changes:
+                continue
+            if isinstance(place, Input):
+                patterns[place] = Pattern("same", changes[node])
+                continue
+            part, key = place.load.part, place.load.key
+            assert key
+            if others is not None and others.any() and len(set(part.addresses.tolist())) > 1:
+                for each in [each for each in loads if each[:2] == key[:2]]:
+                    is_its_row = (
+                        np.arange(part.elements)[:, None] == self.origins[node].component - part.first // part.size
+                    )
+                    loads[each] = np.where(is_its_row & others, np.uint64(changes[node]), loads[each])
+            addresses = flat_addresses(part) + part.size * np.arange(part.elements)[:, None]
+            loads[key] = rows = loads[key].copy()
+            rows[:, part.lanes] = np.where(addresses == place.address, np.uint64(changes[node]), rows[:, part.lanes])
+        return evolve(self.recipe, patterns=patterns, loads=loads)
+
+    def _constrain(self, event: Event, holds: Symbolic, kind: str) -> None:
+        if holds.inputs and holds.value:
+            self.constraints.append(Constraint(event, holds, kind))
+
+    def _input(self, place: Input | _Element, origin: Input, size: int, value: int) -> Symbolic:
+        if place not in self._inputs:
+            self._inputs[place] = self.graph.input(size, value)
+            self.origins[self._inputs[place]] = origin
+        return self._inputs[place]
+
+    def _value(self, event: Event, component: int, lane: int) -> Symbolic:
+        while True:
+            if event.previous and not event.mask >> lane & 1:
+                event = event.previous
+            elif isinstance(node := event.node, If | Source):
+                event, component = (
+                    event.sources[0],
+                    (node.condition if isinstance(node, If) else node).swizzle[component],
+                )
+            else:
+                break
+        if known := self.values.get((event, component, lane)):
+            return known
+        concrete, found = int(event.vector[component].value[lane]), None
+        if self._depth < _MAX_DEPTH and event.mask >> lane & 1:
+            self._depth += 1
+            if isinstance(node, Alu):
+                found = self._scalar(event, _scalarized(node)[component], lane, concrete)
+            elif isinstance(node, Intrinsic):
+                found = self._intrinsic(event, node, component, lane, concrete)
+            self._depth -= 1
+        if not found or found.value != concrete:
+            found = self.graph.constant(event.size, concrete)
+        self.values[event, component, lane] = found
+        return found
+
+    def _operand(self, event: Event, position: int, component: int, lane: int) -> Symbolic:
+        assert isinstance(event.node, Intrinsic)
+        return self._value(event.sources[position], event.node.sources[position].swizzle[component], lane)
+
+    def _scalar(self, event: Event, scalar: Scalar, lane: int, value: int | None = None) -> Symbolic:
+        if isinstance(scalar, Literal):
+            return self.graph.constant(scalar.size, scalar.value)
+        if isinstance(scalar, Component):
+            assert isinstance(event.node, Alu)
+            position = [each.value for each in event.node.sources].index(scalar.value)
+            return self._value(event.sources[position], scalar.index, lane)
+        first, *others = [self._scalar(event, each, lane) for each in scalar.operands]
+        result = self.graph.apply(scalar.opcode, first, *others, value=value)
+        if is_undefined := self.graph.is_undefined(result):
+            self._constrain(event, self.graph.apply("inot", is_undefined), "valid")
+        return result
+
+    def _intrinsic(self, event: Event, node: Intrinsic, component: int, lane: int, value: int) -> Symbolic | None:
+        assert node.result
+        op, roles = self.graph.apply, self.trace.roles
+        origin = roles.origins.get(Component(node.result, component))
+        if node.name == "load_num_workgroups" and (origin := Input("group", component)) in self.recipe.patterns:
+            group = self.recipe.patterns[origin].number % GROUP_LIMIT
+            return op("iadd", op("iand", self._input(origin, origin, 32, group), GROUP_LIMIT - 1), value - group)
+        if origin and origin.kind != "load" and origin in self.recipe.patterns:
+            word = self._input(origin, origin, 32, value)
+            return op("iand", word, GROUP_LIMIT - 1) if origin.kind == "group" else word
+        if node.info.space:
+            return self._loaded(event, component, lane) if node.result in roles.steering else None
+        return self._across_lanes(event, node, component, lane, value) if node.sources else None
+
+    def _across_lanes(self, event: Event, node: Intrinsic, component: int, lane: int, value: int) -> Symbolic | None:
+        op, graph = self.graph.apply, self.graph
+        if node.name in ("inverse_ballot", "mbcnt_amd"):
+            return None
+        given = event.sources[0].vector[node.sources[0].swizzle[component]].value.tolist()
+        active = [each for each in (lane, *range(len(given))) if event.mask >> each & 1]
+        if "ballot" in node.name:  # if the lanes agree, they are taken to change together
+            bits = event.mask if value in (0, event.mask) else 1 << lane
+            sides = (graph.constant(event.size, each) for each in (value | bits, value & ~bits))
+            return op("bcsel", self._operand(event, 0, 0, lane), *sides)
+        if node.operation == "iadd" and event.size > 1:
+            own = self._operand(event, 0, component, lane)
+            return None if node.name == "exclusive_scan" else op("iadd", own, value - own.value)
+        if "lane" in node.info.sources:
+            active.insert(0, int(event.operand(len(node.sources) - 1).value[lane]) % len(given))
+        return next((self._operand(event, 0, component, each) for each in active if given[each] == value), None)
+
+    def _address(self, event: Event, lane: int) -> Symbolic:
+        """Without a descriptor's base."""
+        op, node = self.graph.apply, event.node
+        assert isinstance(node, Intrinsic)
+        parts = {role: at for at, role in enumerate(node.info.sources)}
+        address = self._operand(event, parts["offset"], 0, lane) if parts else self.graph.constant(32, 0)
+        if "pointer" in parts:
+            address = op("iadd", self._operand(event, parts["pointer"], 0, lane), op("u2u64", address))
+        return op("iadd", address, node.number("base")) if node.number("base") else address
+
+    def _loaded(self, event: Event, component: int, lane: int) -> Symbolic | None:
+        op, size = self.graph.apply, event.size // 8
+        for access in event.accesses:
+            part, within = access.part, component * size - access.part.first
+            if part.size == size and 0 <= within < size * part.elements and lane in part.lanes:
+                break
+        else:
+            return None
+        start = int(flat_addresses(part)[part.lanes.searchsorted(lane)]) + within
+        first, last = (self.trace.writer(start + at, access) for at in (0, size - 1))
+        writers = [first] * size if first == last else [self.trace.writer(start + at, access) for at in range(size)]
+        pieces = [self._byte(*each, start + at) if each else None for at, each in enumerate(writers)]
+        total, at = None, 0
+        for node, run in groupby(pieces, lambda each: each and each[0]):
+            (piece, *others) = run
+            if not node or not piece:
+                return None
+            length = 8 * (1 + len(others))
+            node = self.graph.resized(op("ushr", node, 8 * piece[1]) if piece[1] else node, 8 * size)
+            node = op("iand", node, ones(length)) if length < 8 * size else node
+            total, at = op("ior", total, op("ishl", node, at)) if total else node, at + length
+        if first and (other := first[0].event) and other is not event:
+            own, theirs = self._address(event, lane), self._address(other, int(first[0].part.lanes[first[1]]))
+            if own.size == theirs.size:
+                distance = op("isub", own, theirs)
+                self._constrain(event, op("ieq", distance, distance.value), "aliasing")
+        return total
+
+    def _byte(self, writer: Access, position: int, address: int) -> tuple[Symbolic, int] | None:
+        """The element that a byte is part of, and its place in that."""
+        part, intrinsic, lane = writer.part, writer.part.intrinsic, int(writer.part.lanes[position])
+        row, byte = divmod(address - int(flat_addresses(part)[position]), part.size)
+        if writer.key in self.recipe.loads and writer.key and intrinsic.result:
+            origin = Input("load", intrinsic.result.number, part.first // part.size + row)
+            value = int(self.recipe.loads[writer.key][row, lane])
+            return self._input(_Element(writer, address - byte), origin, 8 * part.size, value), byte
+        if writer.event and intrinsic.info.effect is Effect.STORE and writer.event.sources[0].size == 8 * part.size:
+            return self._operand(writer.event, 0, part.first // part.size + row, lane), byte
+        return None
+
+
+def _decides(branch: If, line: int) -> bool:
+    inside = list(blocks([branch]))
+    lines = [each.line for block in inside for each in block.instructions]
+    return any(each.jump for each in inside) or branch.line < line <= max(lines, default=0) + 2

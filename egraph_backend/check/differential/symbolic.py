@@ -1,0 +1,131 @@
+"""Symbolic values for concolic execution: NIR operations on a run's inputs, each with its value in that run."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+
+import numpy as np
+from attrs import define, field
+
+from ...interpret.arithmetic import operator_circuit
+from ...interpret.state import ones
+from ...lang.lane_integers import Lanes
+from ...lang.lanes import LanesFunction, compile_lanes
+from ...lang.meanings import Settings
+from ...lang.primitives import is_float
+from ...lang.scalar import ScalarFunction, compile_scalar
+from ...lang.terms import Circuit
+
+_UNDEFINED = "undefined "
+
+
+@define(eq=False)
+class _Function:
+    opcode: str
+    circuit: Circuit
+    size: int
+    on_integers: ScalarFunction
+    on_lanes: LanesFunction
+    has_floats: bool
+
+
+@cache
+def _function(settings: Settings, opcode: str, sizes: tuple[int, ...]) -> _Function:
+    circuit = operator_circuit(settings, opcode.removeprefix(_UNDEFINED), sizes)
+    if opcode.startswith(_UNDEFINED):
+        circuit = circuit._replace(outputs=circuit.outputs[1:])
+    size, has_floats = circuit.gates[circuit.outputs[0]].size, any(is_float(each.op) for each in circuit.gates)
+    return _Function(opcode, circuit, size, compile_scalar(circuit), compile_lanes(circuit), has_floats)
+
+
+@define(eq=False)
+class Symbolic:
+    size: int
+    value: int
+    inputs: int = 0  # a bit for each that it depends on
+    float_inputs: int = 0  # those on which it depends through a float operation
+    function: _Function | None = None
+    operands: Sequence["Symbolic"] = ()
+    number: int = 0  # higher than its operands'
+
+
+@define(eq=False)
+class SymbolicGraph:
+    """Hash-consed. What depends on no input is folded."""
+
+    settings: Settings
+    inputs: list[Symbolic] = field(factory=list)
+    _nodes: dict[tuple[object, ...], Symbolic] = field(factory=dict)
+
+    def input(self, size: int, value: int) -> Symbolic:
+        self.inputs.append(Symbolic(size, value, 1 << len(self.inputs)))
+        return self.inputs[-1]
+
+    def constant(self, size: int, value: int) -> Symbolic:
+        key = size, value & ones(size)
+        return self._nodes.get(key) or self._nodes.setdefault(key, Symbolic(*key))
+
+    def apply(self, opcode: str, first: Symbolic, *others: Symbolic | int, value: int | None = None) -> Symbolic:
+        """An integer has the size of the first operand, or that of a shift count. `value` saves computing it."""
+        size = 32 if opcode in ("ishl", "ushr") else first.size
+        operands = first, *[self.constant(size, each) if isinstance(each, int) else each for each in others]
+        if opcode == "bcsel" and not first.inputs:
+            return operands[2 - first.value]
+        if known := self._nodes.get(key := (opcode, *operands)):
+            return known
+        function = _function(self.settings, opcode, tuple([each.size for each in operands]))
+        value = function.on_integers(*[each.value for each in operands])[0] if value is None else value
+        inputs = floats = 0
+        for each in operands:
+            inputs, floats = inputs | each.inputs, floats | each.float_inputs
+        if not inputs:
+            return self.constant(function.size, value)
+        floats = inputs if function.has_floats else floats
+        self._nodes[key] = Symbolic(function.size, value, inputs, floats, function, operands, len(self._nodes) + 1)
+        return self._nodes[key]
+
+    def is_undefined(self, node: Symbolic) -> Symbolic | None:
+        """None if its operation has a meaning for all operands."""
+        if not node.function or len(node.function.circuit.outputs) == 1:
+            return None
+        return self.apply(_UNDEFINED + node.function.opcode, *node.operands)
+
+    def resized(self, node: Symbolic, size: int) -> Symbolic:
+        return node if node.size == size else self.apply(f"u2u{size}", node)
+
+
+def cone(roots: Iterable[Symbolic], inputs: int) -> list[Symbolic]:
+    """The operations between these inputs and the roots, operands first."""
+    seen, waiting = set(), list(roots)
+    while waiting:
+        node = waiting.pop()
+        if node.function and node.inputs & inputs and node not in seen:
+            seen.add(node)
+            waiting += node.operands
+    return sorted(seen, key=lambda each: each.number)
+
+
+def nearest_inputs(root: Symbolic, count: int) -> list[Symbolic]:
+    """Breadth first."""
+    found, seen, waiting = [], {root}, deque([root])
+    while waiting and len(found) < count:
+        node = waiting.popleft()
+        found += [node] if node.inputs and not node.function else []
+        fresh = [each for each in dict.fromkeys(node.operands) if each.inputs and each not in seen]
+        seen.update(fresh)
+        waiting += fresh
+    return found
+
+
+class Valuation(dict[Symbolic, Lanes]):
+    """Values for many candidates at once. What it was not given, and has not computed, is as in the run."""
+
+    def __init__(self, given: Mapping[Symbolic, Lanes], operations: Iterable[Symbolic]) -> None:
+        super().__init__(given)
+        for node in operations:
+            assert node.function
+            self[node] = node.function.on_lanes(*[self[each] for each in node.operands])[0]
+
+    def __missing__(self, node: Symbolic) -> Lanes:
+        self[node] = np.array([node.value], np.uint64)
+        return self[node]

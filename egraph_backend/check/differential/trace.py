@@ -1,0 +1,185 @@
+"""The dynamic dependence graph of one run of the interpreter, and the lanes in which each result mattered."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from attrs import define, field
+from numpy.typing import NDArray
+
+from ...emulate.lane_sets import pack
+from ...interpret.state import Bits, LaneAccess, Vector, WaveState
+from ...nir.intrinsics import Effect
+from ...nir.shader import Alu, Block, Constant, If, Instruction, Intrinsic, Source, Undefined, Value
+from .inputs import LoadKey
+from .races import flat_addresses
+from .roles import Roles
+
+_LONGEST_ACCESS = 128  # bytes
+
+
+@define(eq=False)
+class Event:
+    """One execution, by a wave, of an instruction, a branch or the copy of a phi's source."""
+
+    node: Instruction | If | Source
+    sources: Sequence["Event"]
+    vector: Vector  # its result; for a branch, the condition
+    mask: int  # the active lanes
+    previous: "Event | None"  # what the other lanes still hold
+    wave: int
+    time: int
+    iteration: int  # of the innermost loop
+    accesses: Sequence["Access"] = ()
+    live: int = 0  # the lanes in which it reaches a store or a branch
+
+    @property
+    def size(self) -> int:
+        """Of a component of its vector."""
+        if isinstance(self.node, If | Source):
+            return self.sources[0].size if isinstance(self.node, If) else self.node.value.size
+        assert self.node.result
+        return self.node.result.size
+
+    def operand(self, position: int) -> Bits:
+        assert isinstance(self.node, Alu | Intrinsic)
+        return self.sources[position].vector[self.node.sources[position].swizzle[0]]
+
+
+@define(eq=False)
+class Access:
+    part: LaneAccess
+    order: int
+    is_store: bool
+    key: LoadKey | None  # if the inputs decide what it loads
+    event: Event | None = None
+
+
+class _Spans(NamedTuple):
+    """A row for each lane of each access, by address."""
+
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]
+    orders: NDArray[np.int64]
+    is_store: NDArray[np.int64]
+    positions: NDArray[np.int64]  # among the access's lanes
+
+
+@define(eq=False, slots=False)
+class Trace:
+    roles: Roles
+    events: list[Event] = field(factory=list)
+    accesses: list[Access] = field(factory=list)
+    shown_blocks: set[Block] = field(factory=set)  # those whose effects the run can show
+    _starts: dict[Block, int] = field(factory=dict)  # the time at which each was first entered
+    _latest: dict[int, dict[Value, Event]] = field(factory=lambda: defaultdict(dict))  # by wave
+    _pending: dict[tuple[int, Intrinsic], list[Access]] = field(factory=dict)
+    _iterations: Counter[tuple[int, object]] = field(factory=Counter)  # by wave and loop
+
+    def add_access(self, wave: int, part: LaneAccess, key: LoadKey | None, *, is_store: bool) -> None:
+        self.accesses.append(Access(part, len(self.accesses), is_store, key))
+        self._pending.setdefault((wave, part.intrinsic), []).append(self.accesses[-1])
+
+    def add_block(self, state: WaveState, block: Block, faulty_line: int | None = None) -> None:
+        """After its instructions have run, and before its copies to phis."""
+        flow, wave, mask, events = self.roles.flow, state.wave.index, pack(state.active), self.events
+        self._starts.setdefault(block, len(events))
+        latest, loop = self._latest[wave], flow.loop_of[block]
+        if loop and block is loop.body[0]:
+            self._iterations[wave, loop] += 1
+        self._iterations.pop((wave, self.roles.loop_before.get(block)), None)
+        iteration = max(self._iterations[wave, loop] - 1, 0)
+        for each in block.instructions:
+            result = each.result
+            if isinstance(each, Constant | Undefined):
+                if result not in latest:
+                    latest[each.result] = Event(each, (), state.values[each.result], -1, None, wave, 0, 0)
+                continue
+            sources = [latest[source.value] for source in each.sources]
+            event = Event(each, sources, (), mask, None, wave, len(events), iteration)
+            events.append(event)
+            if isinstance(each, Intrinsic):
+                if each.line == faulty_line:
+                    return
+                event.accesses = self._pending.pop((wave, each), ())
+                for access in event.accesses:
+                    access.event = event
+            if result:
+                event.vector, event.previous, latest[result] = state.values[result], latest.get(result), event
+
+        def read(node: If | Source, source: Source, previous: Event | None) -> Event:
+            given = [latest[source.value]]
+            events.append(Event(node, given, state.read(source), mask, previous, wave, len(events), iteration))
+            return events[-1]
+
+        if branch := flow.branches.get(block):
+            read(branch, branch.condition, None)
+        copies = self.roles.phi_copies.get(block.label, ())
+        latest |= {phi: read(source, source, latest.get(phi)) for phi, source in copies}
+
+    def mark_live(self, *, is_prefix: bool) -> None:
+        """Of a run that stopped early, nothing shows after its last store."""
+        stores = [each.event.time for each in self.accesses if each.is_store and each.event]
+        end = max(stores, default=-1) + 1 if is_prefix else len(self.events) + 1
+        self.shown_blocks = {block for block, start in self._starts.items() if start < end}
+        for event in reversed(self.events[:end]):
+            node, live = event.node, event.live
+            if event.previous:
+                event.previous.live |= live & ~event.mask
+            if isinstance(node, If):
+                live = event.mask
+            elif isinstance(node, Intrinsic):
+                live = _live_in_intrinsic(event, node)
+            live = event.live = live & event.mask
+            if live:
+                for position, source in enumerate(event.sources):
+                    source.live |= live & _unmasked(event, position) if isinstance(node, Alu) else live
+
+    def writer(self, address: int, before: Access) -> tuple[Access, int] | None:
+        """What gave a byte its value: the last store, or else the first load. With the position of its lane."""
+        spans = self._spans
+        low, high = spans.starts.searchsorted((address - _LONGEST_ACCESS, address + 1))
+        rows = low + ((spans.ends[low:high] > address) & (spans.orders[low:high] <= before.order)).nonzero()[0]
+        if not len(rows):
+            return None
+        stores = rows[spans.is_store[rows] != 0]
+        row = stores[spans.orders[stores].argmax()] if len(stores) else rows[spans.orders[rows].argmin()]
+        return self.accesses[spans.orders[row]], int(spans.positions[row])
+
+    @cached_property
+    def _spans(self) -> _Spans:
+        counts = np.array([len(each.part.lanes) for each in self.accesses])
+        starts = np.concatenate([flat_addresses(each.part) for each in self.accesses])
+        facts = [(each.part.size * each.part.elements, each.order, each.is_store) for each in self.accesses]
+        lengths, orders, is_store = np.repeat(facts, counts, axis=0).T
+        positions = np.arange(len(starts)) - np.repeat(counts.cumsum() - counts, counts)
+        by_address = starts.argsort(kind="stable")
+        return _Spans(*(each[by_address] for each in (starts, starts + lengths, orders, is_store, positions)))
+
+
+def _live_in_intrinsic(event: Event, intrinsic: Intrinsic) -> int:
+    effect = intrinsic.info.effect
+    if effect is Effect.STORE and event.accesses:
+        poison = event.operand(0).poison
+        return -1 if poison is None else pack(poison == 0)
+    if effect in (Effect.ATOMIC, Effect.APPEND):
+        return -bool(event.accesses)
+    return -bool(event.live) if effect in (Effect.PERMUTATION, Effect.SUBGROUP) else event.live
+
+
+def _unmasked(event: Event, position: int) -> int:
+    """The lanes in which the other operands let this one through."""
+    alu = event.node
+    assert isinstance(alu, Alu)
+    if alu.opcode == "bcsel" and position:
+        chosen = pack(event.operand(0).value)
+        return chosen if position == 1 else ~chosen
+    if alu.opcode in ("iand", "imul", "umul_high"):
+        return pack(event.operand(1 - position).value)
+    if alu.opcode[1:] in ("min", "max"):
+        return pack(event.operand(position).value == event.vector[0].value)
+    if alu.opcode == "ior" and alu.result.size == 1:
+        return ~pack(event.operand(1 - position).value)
+    return -1
