@@ -23,9 +23,8 @@ def permute(lanes: Lanes, value: Data, sources: Pattern) -> Part | None:
         return value
     if (control := dpp_control(sources, machine)) is not None:
         return dpp_move(lanes, value, control)
-    crossing = {lane: source for lane, source in enumerate(sources) if source is not None and (lane ^ source) & 32}
-    if crossing:
-        return None if _permutes_whole_wave(machine) else _permute_across_halves(lanes, value, sources, crossing)
+    if _crossing(sources):
+        return None if _permutes_whole_wave(machine) else _permute_across_halves(lanes, value, sources)
     for name in ("v_permlane16_b32", "v_permlanex16_b32") if machine.has("permlane16") else ():
         if (selectors := permlane_selectors(sources, across="x16" in name)) is not None:
             return permute_rows(lanes, name, value, number(selectors), number(selectors >> 32))
@@ -37,8 +36,14 @@ def permute(lanes: Lanes, value: Data, sources: Pattern) -> Part | None:
 def must_permute(lanes: Lanes, value: Data, sources: Pattern) -> Part:
     """For a pattern that every generation has a way for."""
     result = permute(lanes, value, sources)
+    if result is None and _crossing(sources):  # GFX12, whose DPP stays within rows
+        return _permute_across_halves(lanes, lanes.in_vgprs(value), sources)
     assert result is not None
     return result
+
+
+def _crossing(sources: Pattern) -> dict[int, int]:
+    return {lane: source for lane, source in enumerate(sources) if source is not None and (lane ^ source) & 32}
 
 
 def permute_rows(lanes: Lanes, name: str, value: Part, low: Data, high: Data) -> Part:
@@ -91,8 +96,9 @@ def _swap_halves(lanes: Lanes, value: Data) -> Part:
     return lanes.each_word(value, lambda word: lanes.vector(swap_halves_spec(lanes.machine), [word]))
 
 
-def _permute_across_halves(lanes: Lanes, value: Part, sources: Pattern, crossing: dict[int, int]) -> Part:
+def _permute_across_halves(lanes: Lanes, value: Part, sources: Pattern) -> Part:
     """For shifts and rotations, where a half never needs both of two lanes that are 32 apart."""
+    crossing = _crossing(sources)
     folded = tuple(None if source is None else lane & 32 | source % 32 for lane, source in enumerate(sources))
     if not lanes.machine.has("bpermute") or len(crossing) <= _MOST_WRITELANES:
         staying = tuple(None if lane in crossing else source for lane, source in enumerate(sources))
