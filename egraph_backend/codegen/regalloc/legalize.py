@@ -14,7 +14,7 @@ from ...machine.specs import COPY, ENTRY, KEEP, UNDEFINE
 from ..ir.liveness import byte_mask, parts_written, read_late
 from ..ir.program import Block, Program
 from ..lower.scratch import SETUP_RULE
-from .editing import copy_of, rebuilt, with_code
+from .editing import Pair, copy_of, rebuilt, with_code
 from .requirements import UNCONSTRAINED, Requirements, requirements_of, slots, with_slots
 
 UNENCODED = COPY, ENTRY, KEEP, UNDEFINE  # they take any registers
@@ -71,8 +71,14 @@ def _legalized(instruction: Instruction, program: Program, machine: Machine) -> 
     before = {part: source for slot, part in fresh.items() if slot >= first_operand and (source := old[slot])}
     after = [(to, part) for slot, part in fresh.items() if slot < first_operand and isinstance(to := old[slot], Part)]
     new = with_slots(instruction, fresh)
-    code = [copy_of(before.items(), new.lines), new, copy_of(after, new.lines)]
+    code = [copy_of(map(_widened, before.items()), new.lines), new, copy_of(map(_widened, after), new.lines)]
     return [each for each in code if each is new or each.results]
+
+
+def _widened(pair: Pair) -> Pair:
+    """SGPRs are copied whole, even for an instruction that uses only the low half."""
+    target, source = pair
+    return (target.part(0, 4), source.part(0, 4)) if target.file is File.SGPR and target.size < 4 else pair
 
 
 def _fresh_parts(

@@ -51,6 +51,7 @@ def lower_copy(copy: Instruction, machine: Machine) -> list[Instruction]:
     for file in (File.VGPR, File.SGPR):
         pairs = [(to, source) for to, source in pairs_of(copy) if isinstance(to, Reg) and to.file is file]
         if any(_edges(to, source if isinstance(source, Reg) else to) % 4 for to, source in pairs):
+            assert file is File.VGPR, "a copy of part of an SGPR"
             move_bytes(emitter, pairs, copy.fields)
         elif pairs:
             words = ((to.part(at, 4), source.part(at, 4)) for to, source in pairs for at in range(0, to.size, 4))

@@ -44,6 +44,12 @@ def test_a_misaligned_scalar_pair_is_copied():
     assert allocated_text(code, inverse) == ["s_mov_b32 s0, s1", "s_mov_b32 s1, s2", "s_not_b64 s[0:1], s[0:1]"]
 
 
+def test_a_scalar_half_that_accumulates_is_copied_as_a_whole_register():
+    code, (a, b) = start("gfx1201", sgpr(0), sgpr(1))
+    total = compute(code, "s_fmac_f16", a.part(0, 2), a.part(0, 2), b.part(0, 2), file=S)
+    assert allocated_text(code, total, a, b) == ["s_mov_b32 s2, s1", "s_fmac_f16 s2, s0, s0"]
+
+
 def test_a_loop_counter_needs_no_move():
     code, (first,) = start("gfx900", sgpr(0))
     phi, current = code.temp(S), code.temp(S)

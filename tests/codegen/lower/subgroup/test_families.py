@@ -14,7 +14,9 @@ from egraph_backend.pipeline import Compiler, Options
 
 MACHINES = [("gfx704", 64), ("gfx803", 64), ("gfx900", 64), ("gfx1030", 64), ("gfx1030", 32), ("gfx1100", 64)]
 COMPILER = Compiler(Options(exact=True, verify=True))
-every_generation = pytest.mark.parametrize("machine", [MACHINES[0], *MACHINES[2:4], ("gfx1100", 32)], ids=str)
+every_generation = pytest.mark.parametrize(
+    "machine", [MACHINES[0], *MACHINES[2:4], ("gfx1100", 32), ("gfx1201", 64)], ids=str
+)
 
 
 class Shader:
@@ -111,7 +113,7 @@ def combine(shader, operation, size, clusters=(0,), uniform=False):
 
 
 @pytest.mark.parametrize(
-    ("machine", "operation"), [*zip(cycle(MACHINES), REDUCTIONS), *((each, "fadd") for each in MACHINES[:1])], ids=str
+    ("machine", "operation"), [*zip(cycle(MACHINES), REDUCTIONS), (MACHINES[0], "fadd"), (("gfx1201", 64), "iadd")], ids=str
 )
 def test_reductions_and_scans(machine, operation):
     def write(shader):
