@@ -113,7 +113,9 @@ def combine(shader, operation, size, clusters=(0,), uniform=False):
 
 
 @pytest.mark.parametrize(
-    ("machine", "operation"), [*zip(cycle(MACHINES), REDUCTIONS), (MACHINES[0], "fadd"), (("gfx1201", 64), "iadd")], ids=str
+    ("machine", "operation"),
+    [*zip(cycle(MACHINES), REDUCTIONS), (MACHINES[0], "fadd"), (("gfx1201", 64), "iadd")],
+    ids=str,
 )
 def test_reductions_and_scans(machine, operation):
     def write(shader):
