@@ -14,10 +14,12 @@ from egraph_backend import (
     parse_expression,
 )
 from egraph_backend.asm.assemble import assemble
+from egraph_backend.asm.decode import decode
 from egraph_backend.asm.elf import elf_object
 from egraph_backend.lang.library import shipped_library
 from egraph_backend.machine.chips import find_chip
 from egraph_backend.machine.loading import distinct_machines, load_machine
+from egraph_backend.machine.specs import DstUnused
 from egraph_backend.prove.coverage import coverage
 from tests.helpers.commands import EXAMPLES, egb, refusal
 from tests.helpers.compiled import code_for
@@ -120,3 +122,11 @@ def test_tonga_always_asks_for_96_sgprs():
 def test_xnack_takes_two_sgprs_unless_scratch_has_taken_them():
     extra = [load_machine(name).extra_sgprs(scratch) for name in ("vega10", "renoir") for scratch in (False, True)]
     assert extra == [2, 6, 4, 6]
+
+
+@pytest.mark.parametrize(("target", "unused"), [("gfx900", DstUnused.KEEP), ("gfx906", DstUnused.ANY)])
+def test_a_d16_load_keeps_the_other_half_unless_registers_have_ecc(target, unused):
+    machine = load_machine(target)
+    code = assemble(program_of("v1.l/keep = ds_read_u16_d16 v0", load_machine("gfx900")), load_machine("gfx900")).code
+    assert decode(code, machine)[0].results[0].unused is unused
+    assert machine.specs["ds_read_u16_d16"].forms[0].avoided == (unused is DstUnused.ANY)
