@@ -55,6 +55,8 @@ class Equivalence:
         self.original = _Execution(self).run()
 
     def holds(self, offset: int, instruction: Instruction) -> bool:
+        if self._is_unreachable(max(each for each in self.cfg.blocks if each <= offset)):
+            return True
         first, second = self.original, _Execution(self, {offset: instruction}, self.original).run()
         if first.needs.keys() != second.needs.keys():
             return False
@@ -72,6 +74,11 @@ class Equivalence:
                     nodes += self.graph.gates[node].args
                     waiting += first.behind.get(node, ())
         return all(self.are_equal(ours.values, theirs.values, ours.facts) for ours, theirs in differences)
+
+    def _is_unreachable(self, block: int) -> bool:
+        """Whether the branches on the way to it contradict each other."""
+        need, graph = self.original.needs.get((None, (block, "branch"))), self.graph
+        return not need or self.are_equal([graph.const(0, 1)], [graph.const(1, 1)], need.facts)
 
     def unknown(self, name: Hashable, size: int) -> int:
         if (name, size) not in self.names:

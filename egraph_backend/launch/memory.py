@@ -42,6 +42,10 @@ class Store(NamedTuple):
     def length(self) -> int:
         return int(self.data.shape[1])
 
+    @property
+    def byte_addresses(self) -> Lanes:
+        return self.addresses[:, None] + np.arange(self.length, dtype=np.uint64)
+
 
 class Page(NamedTuple):
     data: Bytes | int

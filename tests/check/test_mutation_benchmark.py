@@ -74,3 +74,12 @@ def test_a_mutant_is_either_caught_or_equivalent(mutation, shader):
     caught = [each for each, outcome in outcomes if outcome == "differs"]
     assert len(caught) >= 30
     assert [each.text for each in caught if proof.holds(each.offset, each.instruction)] == []
+
+
+@pytest.mark.parametrize(("second", "is_equivalent"), [("s_cmp_lt_u32 s4, 5", True), ("s_cmp_lt_u32 s4, 11", False)])
+def test_a_change_to_code_that_cannot_be_reached_is_equivalent(mutation, shader, second, is_equivalent):
+    text = f"s_cmp_gt_u32 s4, 9; s_cbranch_scc0 4; {second}; s_cbranch_scc0 2; ds_write_b32 v0, v0"
+    machine = load_machine("gfx900", 64)
+    offset, store = list(decode(assemble(text.replace("b32", "b16"), "gfx900"), machine).items())[4]
+    proof = mutation.Equivalence(shader, decode_cfg(assemble(text, "gfx900"), machine))
+    assert proof.holds(offset, store) is is_equivalent

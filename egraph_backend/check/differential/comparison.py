@@ -77,7 +77,7 @@ def stray_store(reference: Dispatch, emulated: Dispatch, *, is_prefix: bool) -> 
         if not len(stray):
             continue
         exempt = [stored_bytes([each for each in wanted if each.origin.site in atomics])]
-        exempt += [_spans(each)[each.poison != 0] for each in wanted if np.count_nonzero(each.poison)]
+        exempt += [each.byte_addresses[each.poison != 0] for each in wanted if np.count_nonzero(each.poison)]
         for key in stray[~np.isin(stray >> 8, np.concatenate(exempt))][:1].tolist():
             store = next(each for each in got if key in _keys([each]))
             write = _Write(store, int((_keys([store]) == key).argmax()) // store.length)
@@ -92,11 +92,8 @@ def _outside_scratch(emulated: Dispatch) -> list[Store]:
 
 def _keys(stores: list[Store]) -> Lanes:
     """Each byte that is stored, below its address."""
-    return np.concatenate([np.zeros(0, np.uint64), *((_spans(each) << 8 | each.data).ravel() for each in stores)])
-
-
-def _spans(store: Store) -> Lanes:
-    return store.addresses[:, None] + np.arange(store.length, dtype=np.uint64)
+    keys = [(each.byte_addresses << 8 | each.data).ravel() for each in stores]
+    return np.concatenate([np.zeros(0, np.uint64), *keys])
 
 
 def _load(dispatch: Dispatch, addresses: Lanes, size: int) -> Bits:
@@ -108,7 +105,7 @@ def _last_writes(stores: list[Store], wrong: Lanes) -> dict[int, _Write]:
     """For each of these bytes that was stored to; in the order of the run."""
     writes: dict[int, _Write] = {}
     for store in stores:
-        covered = _spans(store)
+        covered = store.byte_addresses
         for position, offset in np.argwhere(np.isin(covered, wrong)).tolist():
             byte = int(covered[position, offset])
             writes.pop(byte, None)

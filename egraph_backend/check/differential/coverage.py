@@ -8,7 +8,7 @@ from typing import NamedTuple
 from attrs import define, field
 
 from ...nir.shader import instructions
-from .goals import Goal, Site, cases_met, kind_of, site_of
+from .goals import CoverageGoal, Site, cases_met, kind_of, site_of
 from .paths import LanePath, Target
 from .roles import Roles
 from .trace import Event, Trace
@@ -29,15 +29,15 @@ class Occurrence(NamedTuple):
 
 
 @define(eq=False)
-class Coverage:
+class OpenGoals:
     roles: Roles
     random: Random
-    attempts: dict[Goal, float] = field(factory=lambda: defaultdict(float), init=False)
+    attempts: dict[CoverageGoal, float] = field(factory=lambda: defaultdict(float), init=False)
     gained: float = field(default=0, init=False)  # grows with each goal that is covered
     _kinds: dict[object, str] = field(init=False)
     _open: dict[Site, set[int]] = field(factory=dict, init=False)  # the cases, for each site that a run has come by
     _sides: set[tuple[object, int]] = field(factory=set, init=False)  # of branches, that were covered
-    _priorities: dict[Goal, float] = field(factory=dict, init=False)
+    _priorities: dict[CoverageGoal, float] = field(factory=dict, init=False)
     _occurrences: dict[Site, deque[Occurrence]] = field(factory=dict, init=False)
 
     def __attrs_post_init__(self) -> None:
@@ -66,18 +66,18 @@ class Coverage:
             if not self._open[site]:
                 self._occurrences[site].clear()
         self._priorities = {}
-        self.attempt([Goal(site, case) for site, cases in self._open.items() for case in cases], 0)
+        self.attempt([CoverageGoal(site, case) for site, cases in self._open.items() for case in cases], 0)
 
-    def attempt(self, goals: Iterable[Goal], count: float) -> None:
+    def attempt(self, goals: Iterable[CoverageGoal], count: float) -> None:
         for goal in goals:
             self.attempts[goal] += count
             self._priorities[goal] = self.worth(goal) * _DECAY ** self.attempts[goal] * self.random.uniform(0.8, 1.2)
 
-    def next_goal(self) -> Goal | None:
+    def next_goal(self) -> CoverageGoal | None:
         goal = max(self._priorities, key=self._priorities.__getitem__, default=None)
         return goal if goal and self._priorities[goal] > _LEAST_PRIORITY else None
 
-    def occurrence(self, goal: Goal, at_hand: Collection[Trace]) -> Occurrence:
+    def occurrence(self, goal: CoverageGoal, at_hand: Collection[Trace]) -> Occurrence:
         """A first attempt takes a cheap one."""
         every = self._occurrences[goal.site]
         every = [each for each in every if not each.trial.rejection] or every
@@ -93,7 +93,7 @@ class Coverage:
                 site = site_of(event, kind)
                 seen[site] += 1
                 if seen[site] <= 2:
-                    found += [(event, Goal(site, case)) for case in self._open.get(site, ())]
+                    found += [(event, CoverageGoal(site, case)) for case in self._open.get(site, ())]
         found = [each for each in found if self._priorities[each[1]] > _LEAST_PRIORITY]
         if len(found) > _MAX_TARGETS:
             start = self.random.randrange(len(found))
@@ -101,7 +101,7 @@ class Coverage:
         every = [path.target(goal, event, self.worth(goal)) for event, goal in found]
         return [each for each in every if each.holds.inputs]
 
-    def worth(self, goal: Goal) -> float:
+    def worth(self, goal: CoverageGoal) -> float:
         is_new = goal.site.kind == "branch" and (goal.site.node, goal.case) not in self._sides
         return _NEW_SIDE / (1 + goal.site.iteration) if is_new else _WORTH.get(goal.site.kind, 1.5)
 

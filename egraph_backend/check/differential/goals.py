@@ -32,7 +32,7 @@ class Site(NamedTuple):
     iteration: int = 0
 
 
-class Goal(NamedTuple):
+class CoverageGoal(NamedTuple):
     site: Site
     case: int
 

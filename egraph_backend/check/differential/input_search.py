@@ -17,8 +17,8 @@ from attrs import define, evolve, field
 from ...interpret.run import Interpreter
 from ...launch.dispatch import Dispatch
 from ...nir.shader import Alu, Block, If, Intrinsic, blocks, instructions
-from .coverage import Coverage
-from .goals import Goal
+from .coverage import OpenGoals
+from .goals import CoverageGoal
 from .inputs import FLOAT_STYLES, Pattern, Recipe
 from .paths import LanePath, Target
 from .roles import POINTER, Roles
@@ -48,7 +48,7 @@ class InputSearch:
     effort: float = 1
     trials: list[Trial] = field(factory=list, init=False)
     roles: Roles = field(init=False)
-    _coverage: Coverage = field(init=False)
+    _coverage: OpenGoals = field(init=False)
     _solver: PathSolver = field(init=False)
     _random: Random = field(init=False)
     _styles: Iterator[str] = field(factory=lambda: cycle(FLOAT_STYLES), init=False)
@@ -62,7 +62,7 @@ class InputSearch:
     def __attrs_post_init__(self) -> None:
         shader = self.interpreter.shader
         self.roles, self._random = Roles(shader), Random(self.seed)
-        self._coverage, self._solver = Coverage(self.roles, self._random), PathSolver(np.random.default_rng(self.seed))
+        self._coverage, self._solver = OpenGoals(self.roles, self._random), PathSolver(np.random.default_rng(self.seed))
         waves, every = -(-math.prod(shader.workgroup_size) // shader.abi.wave_size), list(instructions(shader.body))
         self._max_steps = math.ceil(self.effort) * (8000 + waves * (2500 + 3 * len(every)))
         floats = sum(isinstance(each, Alu) and each.opcode.startswith("f") for each in every)
@@ -141,13 +141,16 @@ class InputSearch:
             if not trial.rejection or (is_known and (self._has_observed or attempt)):
                 break
             yield from self._try(self._repaired(trial, self._trace) or self._changed(trial), parent)
-        trial, trace = self.trials[-1], self._trace
+        if not self.trials[-1].rejection:
+            yield from self._satisfy_checksums(self.trials[-1], self._trace)
+
+    def _satisfy_checksums(self, trial: Trial, trace: Trace) -> Runs:
         tests = {each.node: each for each in trace.events if each.node in self.roles.checksums and each.live}
-        for event in list(tests.values())[-2:] if not trial.rejection else ():
+        for event in list(tests.values())[-2:]:
             path = self._path(trial, trace, event, prefers_known=True)
             is_equal = path.cases(event, "equality")[0]
-            if not is_equal.value and (changes := self._solved(path, event, is_equal, 2)):
-                yield from self._try(changes, trial)
+            if not is_equal.value and (recipe := self._solved(path, event, is_equal, worth=2)):
+                yield from self._try(recipe, trial)
 
     def _path(self, trial: Trial, trace: Trace, event: Event, *, prefers_known: bool) -> LanePath:
         """The first lane is often special."""
@@ -161,7 +164,7 @@ class InputSearch:
         self._paths = dict([*self._paths.items(), (key, path)][-16:])
         return path
 
-    def _pursue(self, goal: Goal) -> Runs:
+    def _pursue(self, goal: CoverageGoal) -> Runs:
         """A first attempt keeps the whole path, and takes other goals along. Later ones ask for less."""
         coverage, is_first = self._coverage, self._coverage.attempts[goal] < 1
         trial, trace, event = coverage.occurrence(goal, {each for each, _, _ in self._paths})
@@ -201,7 +204,7 @@ class InputSearch:
         return path.changed_recipe(changes) if changes else None
 
     def _repaired(self, trial: Trial, trace: Trace) -> Recipe | None:
-        """Solves for a faulty access to be valid, or for a loop to be left soon after the last new thing happened."""
+        """Solves for a faulty access to be valid, or for a loop to be left after a few iterations."""
         kind, last = trial.rejection and trial.rejection.kind, trace.events[-1] if trace.events else None
         if kind == "fault" and last and isinstance(last.node, Intrinsic) and last.node.info.space:
             for _ in range(3):

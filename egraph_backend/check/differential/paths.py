@@ -17,13 +17,13 @@ from ...interpret.state import Mask, ones
 from ...machine.memory_model import Space
 from ...nir.intrinsics import Effect
 from ...nir.scalarize import Component, Literal, Scalar, scalarize
-from ...nir.shader import Alu, If, Intrinsic, Source, blocks
-from .goals import Goal, arguments, cases
+from ...nir.shader import Alu, If, Instruction, Intrinsic, Source, blocks
+from .goals import CoverageGoal, arguments, cases
 from .inputs import BUFFER_SIZE, GROUP_LIMIT, Pattern, Recipe
 from .races import flat_addresses
 from .roles import Input
 from .symbolic import Symbolic, SymbolicGraph
-from .trace import Access, Event, Trace
+from .trace import Event, Trace, TracedAccess
 
 _MAX_DEPTH = 120  # what lies deeper keeps its concrete value
 _MAX_VISITS = 5000
@@ -39,7 +39,7 @@ class Constraint(NamedTuple):
 
 
 class Target(NamedTuple):
-    goal: Goal | None
+    goal: CoverageGoal | None
     time: int
     holds: Symbolic
     worth: float
@@ -48,7 +48,7 @@ class Target(NamedTuple):
 class _Element(NamedTuple):
     """Memory that got its value at this load."""
 
-    load: Access
+    load: TracedAccess
     address: int
 
 
@@ -87,16 +87,15 @@ class LanePath:
             self._cases[event] = cases(self.graph, kind, values)
         return self._cases[event]
 
-    def target(self, goal: Goal, event: Event, worth: float) -> Target:
+    def target(self, goal: CoverageGoal, event: Event, worth: float) -> Target:
         return Target(goal, event.time, self.cases(event, goal.site.kind)[goal.case], worth)
 
     def essential_constraints(self, event: Event) -> list[Constraint]:
         """Without the ifs that are over before the event, and that it would follow either way."""
-        assert isinstance(event.node, Alu | Intrinsic | If)
         return [
             each
             for each in self.constraints
-            if each.kind == "valid" or (isinstance(each.event.node, If) and _decides(each.event.node, event.node.line))
+            if each.kind == "valid" or (isinstance(each.event.node, If) and _decides(each.event.node, event.node))
         ]
 
     def is_valid(self, event: Event) -> Symbolic:
@@ -256,7 +255,7 @@ class LanePath:
                 self._constrain(event, op("ieq", distance, distance.value), "aliasing")
         return total
 
-    def _byte(self, writer: Access, position: int, address: int) -> tuple[Symbolic, int] | None:
+    def _byte(self, writer: TracedAccess, position: int, address: int) -> tuple[Symbolic, int] | None:
         """The element that a byte is part of, and its place in that."""
         part, intrinsic, lane = writer.part, writer.part.intrinsic, int(writer.part.lanes[position])
         row, byte = divmod(address - int(flat_addresses(part)[position]), part.size)
@@ -269,7 +268,8 @@ class LanePath:
         return None
 
 
-def _decides(branch: If, line: int) -> bool:
-    inside = list(blocks([branch]))
-    lines = [each.line for block in inside for each in block.instructions]
-    return any(each.jump for each in inside) or branch.line < line <= max(lines, default=0) + 2
+def _decides(branch: If, node: Instruction | If | Source) -> bool:
+    inside = [*blocks([branch])]
+    if isinstance(node, If):
+        return any(each.jump or each is node.then[0] for each in inside)
+    return any(each.jump or node in each.instructions for each in inside)

@@ -32,7 +32,7 @@ class Event:
     wave: int
     time: int
     iteration: int  # of the innermost loop
-    accesses: Sequence["Access"] = ()
+    accesses: Sequence["TracedAccess"] = ()
     live: int = 0  # the lanes in which it reaches a store or a branch
 
     @property
@@ -49,7 +49,7 @@ class Event:
 
 
 @define(eq=False)
-class Access:
+class TracedAccess:
     part: LaneAccess
     order: int
     is_store: bool
@@ -71,15 +71,15 @@ class _Spans(NamedTuple):
 class Trace:
     roles: Roles
     events: list[Event] = field(factory=list)
-    accesses: list[Access] = field(factory=list)
+    accesses: list[TracedAccess] = field(factory=list)
     shown_blocks: set[Block] = field(factory=set)  # those whose effects the run can show
     _starts: dict[Block, int] = field(factory=dict)  # the time at which each was first entered
     _latest: dict[int, dict[Value, Event]] = field(factory=lambda: defaultdict(dict))  # by wave
-    _pending: dict[tuple[int, Intrinsic], list[Access]] = field(factory=dict)
+    _pending: dict[tuple[int, Intrinsic], list[TracedAccess]] = field(factory=dict)
     _iterations: Counter[tuple[int, object]] = field(factory=Counter)  # by wave and loop
 
     def add_access(self, wave: int, part: LaneAccess, key: LoadKey | None, *, is_store: bool) -> None:
-        self.accesses.append(Access(part, len(self.accesses), is_store, key))
+        self.accesses.append(TracedAccess(part, len(self.accesses), is_store, key))
         self._pending.setdefault((wave, part.intrinsic), []).append(self.accesses[-1])
 
     def add_block(self, state: WaveState, block: Block, faulty_line: int | None = None) -> None:
@@ -137,7 +137,7 @@ class Trace:
                 for position, source in enumerate(event.sources):
                     source.live |= live & _unmasked(event, position) if isinstance(node, Alu) else live
 
-    def writer(self, address: int, before: Access) -> tuple[Access, int] | None:
+    def writer(self, address: int, before: TracedAccess) -> tuple[TracedAccess, int] | None:
         """What gave a byte its value: the last store, or else the first load. With the position of its lane."""
         spans = self._spans
         low, high = spans.starts.searchsorted((address - _LONGEST_ACCESS, address + 1))

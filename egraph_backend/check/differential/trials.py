@@ -97,8 +97,7 @@ def _with_counts(trial: Trial, stores: list[Store], dispatch: Dispatch, inputs: 
 
 def stored_bytes(stores: list[Store]) -> Lanes:
     """The address of each, once."""
-    spans = [(each.addresses[:, None] + np.arange(each.length, dtype=np.uint64)).ravel() for each in stores]
-    return np.unique(np.concatenate([np.zeros(0, np.uint64), *spans]))
+    return np.unique(np.concatenate([np.zeros(0, np.uint64), *(each.byte_addresses.ravel() for each in stores)]))
 
 
 @define(eq=False)
