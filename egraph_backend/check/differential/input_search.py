@@ -15,6 +15,7 @@ import numpy as np
 from attrs import define, evolve, field
 
 from ...interpret.run import Interpreter
+from ...interpret.state import Mask
 from ...launch.dispatch import Dispatch
 from ...nir.shader import Alu, Block, If, Intrinsic, blocks, instructions
 from .coverage import OpenGoals
@@ -55,6 +56,7 @@ class InputSearch:
     _max_steps: int = field(init=False)
     _float_cost: float = field(init=False)
     _run_work: float = field(default=0, init=False)
+    _unrepaired: int = field(default=0, init=False)  # runs that were too long, and that no solution shortened
     _reached: set[Block | int] = field(factory=set, init=False)  # blocks, and the lines of observable stores
     _trace: Trace = field(init=False)  # of the last trial
     _paths: dict[tuple[Trace, int, int], LanePath] = field(factory=dict, init=False)  # the last few, by wave and lane
@@ -119,7 +121,7 @@ class InputSearch:
         recipe = evolve(recipe, data_seed=self._random.getrandbits(32), floats=style or self._style())
         steps = self._max_steps // 2
         if not self._has_observed:  # the shader may just take long
-            steps <<= min(sum(each.rejection.kind == "steps" for each in self.trials if each.rejection), 4)
+            steps <<= min(self._unrepaired + len(self.trials) // 12, 3)
         elif parent and not parent.is_prefix:
             steps = parent.cost + min(parent.cost, self._max_steps) + self._max_steps // 4
         trial, dispatch, self._trace = run_trial(self.interpreter, self.roles, recipe, steps)
@@ -194,14 +196,18 @@ class InputSearch:
 
     def _run_improved(self, parent: Trial, path: LanePath, targets: list[Target], changes: Changes) -> Runs:
         if (improved := self._solver.improve(path, targets, changes)) is not None:
-            share = self._random.choice(_SHARES)
-            others = self._solver.random.random(self.roles.shader.abi.wave_size) < share
+            others = self._some_lanes(self._random.choice(_SHARES))
             yield from self._try_and_repair(path.changed_recipe(improved, others), parent)
 
-    def _solved(self, path: LanePath, event: Event, holds: Symbolic, worth: float = 10) -> Recipe | None:
+    def _solved(
+        self, path: LanePath, event: Event, holds: Symbolic, worth: float = 10, share: float = 0
+    ) -> Recipe | None:
         constraints = [each for each in path.constraints if each.kind != "aliasing"]
         changes = self._solver.reach(path, Target(None, event.time, holds, worth), constraints)
-        return path.changed_recipe(changes) if changes else None
+        return path.changed_recipe(changes, self._some_lanes(share)) if changes else None
+
+    def _some_lanes(self, share: float) -> Mask:
+        return self._solver.random.random(self.roles.shader.abi.wave_size) < share
 
     def _repaired(self, trial: Trial, trace: Trace) -> Recipe | None:
         """Solves for a faulty access to be valid, or for a loop to be left after a few iterations."""
@@ -223,8 +229,9 @@ class InputSearch:
             assert isinstance(event.node, If)
             path = self._path(trial, trace, events[longest], prefers_known=False)
             holds = path.cases(event, "branch")[bool(_exit_side(event.node))]
-            if recipe := self._solved(path, event, holds):
+            if recipe := self._solved(path, event, holds, share=0.9):  # the other lanes must leave it too
                 return recipe
+        self._unrepaired += 1
         return None
 
     def _style(self) -> str:
