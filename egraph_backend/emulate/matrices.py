@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..lang.matrices import ELEMENT_SIZES, Matrix, multiply_add
+from ..lang.lane_matrices import Matrix, multiply_add
+from ..lang.matrix_types import ELEMENT_SIZES
 from ..launch.errors import Fault
 from ..machine.instruction import Instruction, Operand
 from ..machine.locations import Const, Reg

@@ -6,7 +6,7 @@ Lane n has part of column n % 16 of B, C and the result, and of row n % 16 of A.
 import numpy as np
 
 from ..lang.lane_integers import Lanes
-from ..lang.matrices import Matrix, multiply_add
+from ..lang.lane_matrices import Matrix, multiply_add
 from ..launch.errors import Fault
 from ..launch.memory import Indices
 from ..nir.matrices import matrix_types

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from ..lang.declarations import Definition
-from ..lang.matrices import ELEMENT_SIZES, MatrixTypes
+from ..lang.matrix_types import ELEMENT_SIZES, MatrixTypes
 from .chips import Chip
 from .machine import Machine
 from .opcodes import Encoding

@@ -1,6 +1,6 @@
 """What `cmat_muladd_amd` multiplies. RADV leaves it on vectors that hold each lane's share of the matrices."""
 
-from ..lang.matrices import ELEMENT_SIZES, MatrixTypes
+from ..lang.matrix_types import ELEMENT_SIZES, MatrixTypes
 from ..machine.loading import load_machine
 from ..machine.matrices import fragment_sizes, matrix_specs
 from ..support.errors import InputError, Location, UnsupportedError

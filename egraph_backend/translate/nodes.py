@@ -6,7 +6,7 @@ A node reads values of the e-graph through its uses, and writes temporaries, whi
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..lang.matrices import MatrixTypes
+from ..lang.matrix_types import MatrixTypes
 from ..machine.locations import Const, Part, Temp
 from ..machine.memory_model import Access, Scope, Space
 from ..nir.shader import Intrinsic

@@ -54,7 +54,7 @@ def test_standard_input_is_like_a_file_with_no_abi():
         (["absent.nir"], None, "absent.nir: cannot read it"),
         (["blur.frag", "--target", "gfx900"], None, "blur.frag: only compute shaders are supported"),
         (["blur.comp"], None, "blur.comp: this needs --target"),
-        ([SCALE, "--spec", "0=1"], None, f"{SCALE}: --spec, --wave-size"),
+        ([SCALE, "--spec", "0=1"], None, f"{SCALE}: flags of a capture, such as --spec"),
         ([SCALE, "-o", "out.txt"], None, "out.txt: an output's name must end in"),
         ([SCALE, "-o", SCALE / "out.s"], None, f"{SCALE}/out.s: cannot write it"),
         ([".", "--out-dir", "out"], None, ".: there is no .nir"),

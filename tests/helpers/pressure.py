@@ -1,6 +1,6 @@
 """How many VGPRs a program needs at once, counted apart from the scheduler's own estimate."""
 
-from egraph_backend.codegen.ir.liveness import analyze_liveness, byte_mask, parts_read, parts_written, register_count
+from egraph_backend.codegen.ir.liveness import analyze_liveness, byte_mask, parts_read, parts_written, whole_registers
 from egraph_backend.machine.locations import File
 
 
@@ -9,7 +9,9 @@ def peak_vgprs(program):
     counts = []
 
     def count(live):
-        counts.append(sum(register_count(mask) for temp, mask in live.items() if temp.file is File.VGPR))
+        counts.append(
+            sum(whole_registers(mask).bit_count() // 4 for temp, mask in live.items() if temp.file is File.VGPR)
+        )
 
     for block, live in zip(program.blocks, analyze_liveness(program).live_out, strict=True):
         for instruction in reversed(block.instructions):

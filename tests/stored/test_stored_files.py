@@ -65,8 +65,9 @@ def test_a_what_if_machine():
         "sgpr_file": [1600, 32],
     }
     assert {name: list(getattr(machine.chip, name)) for name in lists} == lists
-    values = {"constant_bus": 3, "vop3_literal": True, "inverse_two_pi": False, "sdwa_scalars": False}
-    values |= {"vgprs": 128, "sgprs": 96, "most_waves": 12}
+    features = {"vop3_literal": True, "inverse_two_pi": False, "sdwa_scalars": False}
+    assert {name: machine.has(name) for name in features} == features
+    values = {"constant_bus": 3, "vgprs": 128, "sgprs": 96, "most_waves": 12}
     assert {name: getattr(machine.chip, name) for name in values} == values
 
 

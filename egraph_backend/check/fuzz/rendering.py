@@ -226,7 +226,7 @@ class _Renderer:
 
     def _uniform(self, tree: Tree, mask: int) -> Operand:
         if isinstance(tree, Number):
-            return tree.bits & mask
+            return self.b.constant(tree.bits & mask, tree.size)
         return self.b.intrinsic("read_first_invocation", self.b.alu("iand", self._tree(tree), mask))
 
     def _through_ballot(self, statement: Subgroup, value: Operand) -> Source:

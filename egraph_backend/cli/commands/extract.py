@@ -11,13 +11,7 @@ from ...options import Options
 from ...support.files import TextFile, write_atomically
 from ...support.plugins import name_of
 from ...support.tables import table
-from ..options import (
-    PATH,
-    InputOptions,
-    compile_options,
-    input_options,
-    json_option,
-)
+from ..options import PATH, InputOptions, compile_options, input_options, json_option
 from ..outputs import json_text, refuse_overwriting
 
 if TYPE_CHECKING:

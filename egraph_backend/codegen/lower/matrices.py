@@ -1,6 +1,6 @@
 """The instruction for a product of cooperative matrices."""
 
-from ...lang.matrices import ELEMENT_SIZES
+from ...lang.matrix_types import ELEMENT_SIZES
 from ...machine.instruction import Operand
 from ...machine.locations import Const, File, Source
 from ...machine.matrices import matrix_specs
