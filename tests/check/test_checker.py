@@ -384,3 +384,12 @@ def in_stores_that_race(b, number):
 def test_a_wrong_constant_is_noticed(build, verdict):
     right, wrong = changed_program(build, 16, 17, shared_size=256)
     assert (right.verdict, wrong.verdict) == (verdict, Verdict.DIFFERS)
+
+
+@pytest.mark.parametrize("opcode", ["ieq", "ine", "ixor"])
+def test_an_operation_on_booleans_is_covered(opcode):
+    def build(b):
+        first, second = (b.alu("ult", b.push_constant(at), 1000) for at in range(2))
+        b.store(0, lane_offset(b), b.alu("bcsel", b.alu(opcode, first, second), 1, 2))
+
+    assert verdict_on(build).verdict is Verdict.AGREES

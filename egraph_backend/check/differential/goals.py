@@ -44,12 +44,12 @@ def kind_of(node: object) -> str | None:
         return "access" if "descriptor" in node.info.sources else None
     if not isinstance(node, Alu) or node.opcode in VECTOR_OPCODES or node.opcode in ("mov", "inot"):
         return None
-    if COMPARISONS.fullmatch(node.opcode):
-        return "float order" if node.opcode[0] == "f" else "equality" if node.opcode in ("ieq", "ine") else "order"
     if node.opcode == "bcsel":
         return "select"
     if node.sources[0].value.size == 1:
         return "logic"
+    if COMPARISONS.fullmatch(node.opcode):
+        return "float order" if node.opcode[0] == "f" else "equality" if node.opcode in ("ieq", "ine") else "order"
     return "bit" if node.result.size == 1 else None if float_operands(node.opcode) else "arithmetic"
 
 
