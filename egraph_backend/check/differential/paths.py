@@ -198,7 +198,9 @@ class LanePath:
             return op("iand", word, GROUP_LIMIT - 1) if origin.kind == "group" else word
         if node.info.space:
             return self._loaded(event, component, lane) if node.result in roles.steering else None
-        return self._across_lanes(event, node, component, lane, value) if node.sources else None
+        if node.sources and node.info.effect in (Effect.PERMUTATION, Effect.SUBGROUP):
+            return self._across_lanes(event, node, component, lane, value)
+        return None
 
     def _across_lanes(self, event: Event, node: Intrinsic, component: int, lane: int, value: int) -> Symbolic | None:
         op, graph = self.graph.apply, self.graph
