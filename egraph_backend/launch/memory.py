@@ -44,7 +44,8 @@ class Store(NamedTuple):
 
     @property
     def byte_addresses(self) -> Lanes:
-        return self.addresses[:, None] + np.arange(self.length, dtype=np.uint64)
+        addresses: Lanes = np.add.outer(self.addresses, np.arange(self.length, dtype=np.uint64))
+        return addresses
 
 
 class Page(NamedTuple):

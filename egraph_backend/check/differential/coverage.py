@@ -79,8 +79,8 @@ class OpenGoals:
 
     def occurrence(self, goal: CoverageGoal, at_hand: Collection[Trace]) -> Occurrence:
         """A first attempt takes a cheap one."""
-        every = self._occurrences[goal.site]
-        every = [each for each in every if not each.trial.rejection] or every
+        seen = self._occurrences[goal.site]
+        every = [each for each in seen if not each.trial.rejection] or list(seen)
         if self.attempts[goal]:
             return self.random.choice(every)
         return min(reversed(every), key=lambda each: (each.trial.steps + 2000) / (1 + (each.trace in at_hand)))

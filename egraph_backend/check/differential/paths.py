@@ -190,9 +190,9 @@ class LanePath:
         assert node.result
         op, roles = self.graph.apply, self.trace.roles
         origin = roles.origins.get(Component(node.result, component))
-        if node.name == "load_num_workgroups" and (origin := Input("group", component)) in self.recipe.patterns:
-            group = self.recipe.patterns[origin].number % GROUP_LIMIT
-            return op("iadd", op("iand", self._input(origin, origin, 32, group), GROUP_LIMIT - 1), value - group)
+        if node.name == "load_num_workgroups" and (axis := Input("group", component)) in self.recipe.patterns:
+            group = self.recipe.patterns[axis].number % GROUP_LIMIT
+            return op("iadd", op("iand", self._input(axis, axis, 32, group), GROUP_LIMIT - 1), value - group)
         if origin and origin.kind != "load" and origin in self.recipe.patterns:
             word = self._input(origin, origin, 32, value)
             return op("iand", word, GROUP_LIMIT - 1) if origin.kind == "group" else word
@@ -242,11 +242,11 @@ class LanePath:
         writers = [first] * size if first == last else [self.trace.writer(start + at, access) for at in range(size)]
         pieces = [self._byte(*each, start + at) if each else None for at, each in enumerate(writers)]
         total, at = None, 0
-        for node, run in groupby(pieces, lambda each: each and each[0]):
+        for _, run in groupby(pieces, lambda each: each and each[0]):
             (piece, *others) = run
-            if not node or not piece:
+            if not piece:
                 return None
-            length = 8 * (1 + len(others))
+            node, length = piece[0], 8 * (1 + len(others))
             node = self.graph.resized(op("ushr", node, 8 * piece[1]) if piece[1] else node, 8 * size)
             node = op("iand", node, ones(length)) if length < 8 * size else node
             total, at = op("ior", total, op("ishl", node, at)) if total else node, at + length

@@ -50,7 +50,9 @@ class PathSolver:
         for inputs in [wider[:count] for count in sorted({1, len(free), min(len(wider), 2 * _MAX_FOCUSED)})]:
             if model := self._model(target, [each.holds for each in earlier], inputs):
                 return self._climb(path, [target], earlier, inputs, model, 3)
-        if len(wider) > len(free) and any(each.holds.float_inputs for each in (target, *earlier)):
+        if len(wider) > len(free) and any(
+            each.float_inputs for each in (target.holds, *(one.holds for one in earlier))
+        ):
             return self._climb(path, [target], earlier, wider[:_MAX_CHANGED], {}, 2)
         return None
 
@@ -75,7 +77,7 @@ class PathSolver:
         bits = _as_bits(free)
         constraints = [each for each in constraints if each.holds.inputs & bits]
         targets = [each for each in targets if each.holds.inputs & bits]
-        operations = cone([each.holds for each in (*targets, *constraints)], bits)
+        operations = cone([each.holds for each in targets] + [each.holds for each in constraints], bits)
         self.work += generations * (30 + len(operations) / 4)
         mutator, goals = _Mutator(path, free, operations, self.random), {each.goal: each.worth for each in targets}
         rows = np.array([list(goals).index(each.goal) for each in targets])

@@ -107,7 +107,7 @@ def cone(roots: Iterable[Symbolic], inputs: int) -> list[Symbolic]:
 
 def nearest_inputs(root: Symbolic, count: int) -> list[Symbolic]:
     """Breadth first."""
-    found, seen, waiting = [], {root}, deque([root])
+    found, seen, waiting = list[Symbolic](), {root}, deque([root])
     while waiting and len(found) < count:
         node = waiting.popleft()
         found += [node] if node.inputs and not node.function else []
