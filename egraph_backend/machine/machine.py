@@ -40,12 +40,12 @@ class Machine:
         """By its name in target/features.toml."""
         return self.chip.features[feature]
 
-    @property
+    @cached_property
     def issue_cycles(self) -> int:
         """For which a plain vector instruction occupies its SIMD."""
         return self.wave_size // 32 if self.has("simd32") else 4
 
-    @property
+    @cached_property
     def mask_size(self) -> int:
         return self.wave_size // 8
 
@@ -77,7 +77,7 @@ class Machine:
     def most_waves(self) -> int:
         return self.chip.most_waves
 
-    @property
+    @cached_property
     def vgpr_file(self) -> RegisterFile:
         size, granule = self.chip.vgpr_file
         return RegisterFile(size * 64 // self.wave_size, granule * 64 // self.wave_size)
@@ -125,6 +125,6 @@ class Machine:
         xnack_mask = _XNACK_SGPRS if "xnack_replay" in self.chip.hazards else 0
         return _VCC_SGPRS + max(xnack_mask, self.chip.flat_scratch_sgprs * scratch)
 
-    @property
+    @cached_property
     def _cus(self) -> int:
         return 2 if self.chip.has("wgp_mode") else 1

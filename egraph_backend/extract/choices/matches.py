@@ -24,6 +24,7 @@ class Matches:
         self._aliases = {self.graph.find(leaf): self.graph.find(term) for leaf, term in aliases.items()}
         self._saturated = saturated
         self._matches: dict[int, list[Match]] = {}
+        self._copies: dict[int, list[Match]] = {}
         self._scalar: dict[int, bool] = {}
         for value in sorted(saturated.candidates):  # operands first, which keeps the recursion shallow
             if self.graph.uniform[value]:
@@ -49,10 +50,12 @@ class Matches:
 
     def copies(self, value: int) -> list[Match]:
         """The matches that copy the value from another place."""
-        is_constant = self.graph.value_of(value) is not None  # no query has checked that for these rules
-        actions = self._saturated.book.copies[self.graph.sizes[value]]
-        actions = [action for action in actions if is_constant or not action.instance.constants]
-        return [match for action in actions if (match := self._match(action, (value, value)))]
+        if value not in self._copies:
+            is_constant = self.graph.value_of(value) is not None  # no query has checked that for these rules
+            actions = self._saturated.book.copies[self.graph.sizes[value]]
+            actions = [action for action in actions if is_constant or not action.instance.constants]
+            self._copies[value] = [match for action in actions if (match := self._match(action, (value, value)))]
+        return self._copies[value]
 
     def is_scalar(self, tile: Tile | int) -> bool:
         """Whether the scalar unit can compute it alone. Then it is not worth computing in VGPRs for its own sake."""

@@ -1,8 +1,10 @@
 """The forms in which an instruction can read an operand: from which place, which bytes, through which modifiers."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
+from ...lang.terms import Function
 from ...machine.instruction import Extend
 from ...machine.locations import Const, Reg
 from ...machine.machine import Machine
@@ -152,8 +154,14 @@ class OperandForms:
 
 
 def result_place(tile: Tile) -> Place:
-    definition = tile.definition
-    if place := _BOOLEAN_PLACES.get(definition.results[tile.data].type):
+    assert tile.function
+    return _result_place(tile.function, tile.data)
+
+
+@lru_cache(maxsize=4096)
+def _result_place(function: Function, index: int) -> Place:
+    definition = function.definition
+    if place := _BOOLEAN_PLACES.get(definition.results[index].type):
         return place
     return Place.SGPR if "salu" in definition.traits or "uniform_source" in definition.traits else Place.VGPR
 
