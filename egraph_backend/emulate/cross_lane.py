@@ -75,7 +75,7 @@ def _swizzle(instruction: Instruction, wave: Wave) -> None:
 
 def _addressed_lanes(addresses: Lanes, own: Indices, instruction: Instruction, wave: Wave) -> Indices:
     lanes = (addresses.astype(np.intp) + instruction.fields.get("offset", 0)) // 4
-    return lanes % 32 | own & 32 if wave.machine.has("bpermute_within_halves") else lanes % 64
+    return lanes % 32 | own & 32 if wave.machine.has("bpermute_within_halves") else lanes % wave.machine.wave_size
 
 
 def _permute_backward(instruction: Instruction, wave: Wave) -> None:

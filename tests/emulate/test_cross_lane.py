@@ -98,3 +98,8 @@ def test_the_halves_of_a_wave64_meet_in_shared_vgprs():
 def test_dpp_on_a_reversed_subtraction_is_refused():
     with pytest.raises(Fault, match="which operand DPP permutes"):
         moved("v_subrev_u32_dpp v1, v0, v0 row_shl:1", "gfx900", [])
+
+
+def test_a_permute_wraps_at_the_size_of_a_wave32():
+    registers = {vgpr(0): range(100, 132), vgpr(2): 4 * 59}
+    assert run("ds_bpermute_b32 v1, v2, v0; s_wait_dscnt 0", registers, "gfx1201", 32).values(vgpr(1))[0] == 127
