@@ -81,8 +81,6 @@ def cases(graph: SymbolicGraph, kind: str, values: Sequence[Symbolic]) -> list[S
     if not others:
         return [op("inot", a), a]
     b = others[0]
-    if a.size == 1 and kind in ("order", "equality"):
-        kind = "logic"
     match kind:
         case "logic":
             return [both(x, y) for x in (a, op("inot", a)) for y in (b, op("inot", b))]
