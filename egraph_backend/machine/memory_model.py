@@ -13,6 +13,7 @@ from .specs import Spec, Unit
 class Space(KeyEnum):
     BUFFER = "buffer"  # behind a descriptor. It may be the same memory as GLOBAL
     GLOBAL = "global"
+    IMAGE = "image"  # texel buffers too. It may be the same memory as BUFFER and GLOBAL
     SCRATCH = "scratch"
     LDS = "lds"
 

@@ -1,6 +1,6 @@
 """What the driver and a shader have agreed on, and the NIR dump does not say."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from attrs import evolve, field, frozen
 
@@ -8,6 +8,7 @@ from ..lang.meanings import Settings
 from ..lang.primitives import Rounding
 from ..machine.chips import Chip, find_chip, target_name
 from ..machine.locations import TTMP
+from .stages import FragmentState, Stage, VertexState
 
 DEFAULT_ADDRESS32_HI = 0xFFFF8000  # the upper half of 32-bit pointers
 WGP_MODE = 1 << 29  # of COMPUTE_PGM_RSRC1
@@ -82,10 +83,20 @@ class Abi:
     guesses: tuple[Guess, ...] = ()
     trap_enables: frozenset[str] = frozenset()  # those of SYSTEM_SGPRS that are enabled, where they are no arguments
     cu_mode: bool = False  # the driver keeps each workgroup of its own code on one CU, not on a WGP
+    stage: Stage = Stage.COMPUTE
+    vertex: VertexState | None = field(default=None, hash=False)
+    fragment: FragmentState | None = field(default=None, hash=False)
+    # Outside compute, the hardware registers that the driver sets for ACO's code: rsrc1, spi_ps_input_ena and so on.
+    config: Mapping[str, int] = field(factory=dict, hash=False)
+
+    @property
+    def is_ngg(self) -> bool:
+        return bool(self.vertex and self.vertex.ngg)
 
     @property
     def entry_registers(self) -> tuple[Argument, ...]:
-        return (*self.arguments, *TRAP_TEMPORARIES.values()) if self.chip.has("trap_temporaries") else self.arguments
+        has_ttmps = self.stage is Stage.COMPUTE and self.chip.has("trap_temporaries")
+        return (*(each for each in self.arguments if each.size), *(TRAP_TEMPORARIES.values() if has_ttmps else ()))
 
     @property
     def enabled(self) -> frozenset[str]:
@@ -125,3 +136,4 @@ class AbiFile:
     rsrc2: int | None = None
     driver: str = ""
     has_float_mode: bool = True
+    texture_dims: Mapping[str, str] = field(factory=dict)  # by SSA name

@@ -2,14 +2,16 @@
 
 from typing import Annotated, Literal
 
-from attrs import Factory, astuple, frozen
+from attrs import Factory, asdict, astuple, frozen
 
 from ..machine.chips import find_chip
 from ..support.errors import UnsupportedError
 from ..support.files import TextFile
-from ..support.schema import Document, between
+from ..support.schema import Document, between, one_of
 from .abi import WGP_MODE, Abi, AbiFile, Argument, Binding
 from .float_controls import PRESERVE_ALL, USUAL_MODE
+from .stages import FragmentState, Stage, VertexState
+from .textures import DIMENSIONS
 
 _REGISTERS = {"s": 100, "v": 256}
 _Word = Annotated[int, between(0, 2**32 - 1)]
@@ -19,7 +21,7 @@ _Word = Annotated[int, between(0, 2**32 - 1)]
 class _Argument:
     file: Literal["s", "v"]
     reg: int
-    size: Annotated[int, between(1, 16)]
+    size: Annotated[int, between(0, 16)]  # 0 for what SPI_PS_INPUT_ADDR disables
     base: int | None = None
     name: str | None = None
 
@@ -45,6 +47,13 @@ class _Config:
     float_mode: Annotated[int, between(0, 255)] | None = None
     rsrc1: _Word | None = None
     rsrc2: _Word | None = None
+    rsrc3: _Word | None = None
+    spi_ps_input_ena: _Word | None = None
+    spi_ps_input_addr: _Word | None = None
+    spi_shader_col_format: _Word | None = None
+    spi_shader_z_format: _Word | None = None
+    cb_shader_mask: _Word | None = None
+    db_shader_control: _Word | None = None
 
 
 @frozen
@@ -66,6 +75,10 @@ class _Schema:
     workgroup_size: list[Annotated[int, between(1, 1024)]] = Factory(list)
     shared_size: _Word | None = None
     instruction_float_controls: Annotated[int, between(0, PRESERVE_ALL)] | None = None
+    stage: str = "compute"
+    vertex: VertexState | None = None
+    fragment: FragmentState | None = None
+    texture_dims: dict[str, Annotated[str, one_of(DIMENSIONS)]] = Factory(dict)
 
 
 def parse_abi_file(text: str, file: str) -> AbiFile:
@@ -74,7 +87,9 @@ def parse_abi_file(text: str, file: str) -> AbiFile:
     chip = find_chip(given.target, document.at("target"))
     if given.wave_size not in chip.wave_sizes:
         raise document.error(f"must be 64 on {given.target}", "wave_size")
-    mode = given.config.float_mode
+    mode, stage = given.config.float_mode, _stage(given, document)
+    config = {name: value for name, value in asdict(given.config).items() if value is not None}
+    is_compute = stage is Stage.COMPUTE
     abi = Abi(
         given.target,
         given.wave_size,
@@ -86,10 +101,25 @@ def parse_abi_file(text: str, file: str) -> AbiFile:
         given.push_constants.size,
         given.constant_data,
         given.constant_data_offset,
-        cu_mode=chip.has("wgp_mode") and given.config.rsrc1 is not None and not given.config.rsrc1 & WGP_MODE,
+        cu_mode=is_compute and chip.has("wgp_mode") and not config.get("rsrc1", WGP_MODE) & WGP_MODE,
+        stage=stage,
+        vertex=given.vertex if stage is Stage.VERTEX else None,
+        fragment=given.fragment if stage is Stage.FRAGMENT else None,
+        config={} if is_compute else config,
     )
     size, controls = tuple(given.workgroup_size) or None, given.instruction_float_controls
-    return AbiFile(abi, size, given.shared_size, controls, given.config.rsrc2, given.driver, mode is not None)
+    rsrc2 = given.config.rsrc2
+    return AbiFile(abi, size, given.shared_size, controls, rsrc2, given.driver, mode is not None, given.texture_dims)
+
+
+def _stage(given: _Schema, document: Document) -> Stage:
+    stage = next((each for each in Stage if each.value == given.stage), None)
+    if not stage:
+        cause = f"the stage {given.stage[:40]!r} is not supported, only compute, vertex and fragment"
+        raise UnsupportedError(cause, document.at("stage"))
+    if (stage is Stage.VERTEX and not given.vertex) or (stage is Stage.FRAGMENT and not given.fragment):
+        raise document.error(f"needs the key `{stage.value}`, with the state of that stage")
+    return stage
 
 
 def _arguments(listed: list[_Argument], document: Document) -> tuple[Argument, ...]:

@@ -8,19 +8,32 @@ from attrs import frozen
 from ..support.errors import InputError, Location, UnsupportedError
 from ..support.tables import counted
 from .releases import RELEASES, Release
+from .stages import Stage
 
-COMPUTE = "MESA_SHADER_COMPUTE"
+_STAGES = {stage.mesa_name: stage for stage in Stage}
+_OTHER_STAGES = {"TESS_CTRL": "tessellation control", "TESS_EVAL": "tessellation evaluation"}
+_RAY_STAGES = ("RAYGEN", "ANY_HIT", "CLOSEST_HIT", "MISS", "INTERSECTION", "CALLABLE")
 
 # All that ShaderBuilder writes.
 _PLAIN_KEYS = frozenset(
     ("shader", "internal", "workgroup_size", "subgroup_size", "shared_size", "scratch", "float_controls_execution_mode")
 )
 _READ_KEYS = _PLAIN_KEYS | {"constants", "uniforms", "min_subgroup_size", "max_subgroup_size", "derivative_group"}
+_READ_KEYS |= {"require_full_quads"}
 _HARMLESS_KEYS = {
     "they name the shader": "source_blake3, name, label, prev_stage, next_stage, separate_shader",
     "they sum up the body": "num_textures, num_ubos, num_abos, num_ssbos, num_images, system_values_read, "
     "textures_used, textures_used_by_txf, samplers_used, images_used, image_buffers, msaa_images, bit_sizes_float, "
     "bit_sizes_int, uses_wide_subgroup_intrinsics, uses_texture_gather, uses_resource_info_query, writes_memory",
+    "they sum up a stage's interface": "inputs, outputs, inputs_read, outputs_written, outputs_read, dual_slot_inputs, "
+    "double_inputs, inputs_read_16bit, outputs_written_16bit, outputs_read_16bit, inputs_read_indirectly, "
+    "outputs_accessed_indirectly, outputs_read_indirectly, outputs_written_indirectly, perspective_varyings, "
+    "linear_varyings, known_interpolation_qualifiers, clip_distance_array_size, cull_distance_array_size, "
+    "xfb_stride, has_transform_feedback_varyings, uses_discard, uses_fbfetch_output, needs_quad_helper_invocations, "
+    "needs_coarse_quad_helper_invocations, needs_full_quad_helper_invocations",
+    "the driver sets up the fixed-function hardware by them": "color_is_dual_source, uses_sample_qualifier, "
+    "uses_sample_shading, early_fragment_tests, inner_coverage, post_depth_coverage, pixel_center_integer, "
+    "origin_upper_left, depth_layout, window_space_position",
     "they say which passes have run": "divergence_analysis_run, flrp_lowered, io_lowered",
     "lowering has put them in the body": "api_subgroup_size, api_subgroup_size_draw_uniform, ray queries",
     "it promises nothing": "workgroup_size_hint",
@@ -52,8 +65,13 @@ class Header:
         return key in self.properties
 
     @property
-    def stage(self) -> str:
-        return self.properties.get("shader", (COMPUTE,))[0]
+    def is_supported(self) -> bool:
+        return "shader" not in self or self.properties["shader"][0] in _STAGES
+
+    @property
+    def stage(self) -> Stage:
+        self.require_supported()
+        return _STAGES[self.properties["shader"][0]] if "shader" in self else Stage.COMPUTE
 
     @property
     def is_for_default_abi(self) -> bool:
@@ -109,9 +127,12 @@ class Header:
             raise UnsupportedError(f"`{key}` has a bit that is not known", self.at(key))
         return controls
 
-    def require_compute(self) -> None:
-        if self.stage != COMPUTE:
-            cause = f"the stage is {self.stage[:40]}, and only compute shaders ({COMPUTE}) are supported"
+    def require_supported(self) -> None:
+        if not self.is_supported:
+            printed = self.properties["shader"][0][:40]
+            name = printed.removeprefix("MESA_SHADER_")
+            kind = "ray" if name in _RAY_STAGES else _OTHER_STAGES.get(name, name.lower())
+            cause = f"{kind} shaders ({printed}) are not supported, only compute, vertex and fragment shaders"
             raise UnsupportedError(cause, self.at("shader"))
 
     def require_understood(self) -> None:
@@ -146,7 +167,7 @@ def find_headers(lines: list[str], file: str) -> list[Header]:
         elif is_open or _DECLARATION.match(line) or ((found := _PROPERTY.fullmatch(line)) and found[2]):
             above.append((line, number))
     if not headers and is_open:
-        _header(file, above, 0, braced=True).require_compute()
+        _header(file, above, 0, braced=True).require_supported()
         raise InputError("the text ends before the shader's `impl`; was it cut short?", Location(file, len(lines)))
     return headers
 

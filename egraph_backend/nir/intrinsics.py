@@ -3,10 +3,12 @@
 import re
 from collections.abc import Mapping
 from enum import Enum, auto
+from functools import cache
 
 from attrs import frozen
 
 from ..machine.memory_model import Space
+from .stages import Stage
 
 REDUCTIONS = ("iadd", "imul", "imin", "imax", "umin", "umax", "iand", "ior", "ixor", "fadd", "fmul", "fmin", "fmax")
 IDEMPOTENT = ("imin", "imax", "umin", "umax", "iand", "ior")  # not fmin or fmax, which flush and drop NaNs
@@ -21,6 +23,12 @@ _SHAPE_VARIABLES = {
     "A": (r"32|64", "32 or 64"),
     "W": (r"32(x\d+)?", "32xN"),
     "P": (r"(32|64)x2", "32x2 or 64x2"),
+    "H": (r"32x[48]", "32x4 or 32x8"),  # a buffer's or an image's descriptor
+    "I": (r"(16|32|64)(x[2-4])?", "up to four of 16 to 64"),
+    "C": (r"(16|32)(x[2-4])?", "up to four of 16 or 32"),
+    "G": (r"(16|32)(x[2-4])?", "up to four of 16 or 32"),
+    "V": (r"(16|32)(x[2-4])?", "up to four of 16 or 32"),
+    **dict.fromkeys("BLMS", (r"16|32", "16 or 32")),
 }
 
 
@@ -36,6 +44,13 @@ class Effect(Enum):
     SUBGROUP = auto()  # anything else between lanes
     MATRIX = auto()
     CLOCK = auto()
+    INPUT = auto()  # reads a fragment shader's attribute
+    DERIVATIVE = auto()
+    WQM_COORDINATE = auto()  # a copy, in whole quads, for a sample that comes after they may have parted
+    DISCARD = auto()
+    HELPER = auto()  # asks whether the lane is one
+    EXPORT = auto()
+    MESSAGE = auto()
     RETURN = auto()
 
 
@@ -98,6 +113,10 @@ _ALIGNED = "access align_mul align_offset"
 _PAIR = "access offset0 offset1 st64"
 _BUFFER = "descriptor:32x4 offset:32"
 _SCAN = "reduction_op! cluster_size"
+_INDEXED = "descriptor:32x4 offset:32 scalar_offset:32 index:32"
+_TEXEL = "texture_handle:H coord:C ms_index:S"
+_IMAGE = "image_dim! image_array! format access"
+_INPUT = "base! component! dest_type range location slots io"
 
 # Names; effect; memory; when the result is divergent; sources by role, and the result; indices (`!`: required).
 _TABLE = (
@@ -117,7 +136,13 @@ _TABLE = (
     ("load_shared", "load", "lds", "if_any", "offset:32 -> D", f"{_ALIGNED} base"),
     ("load_shared2_amd", "load", "lds", "if_any", "offset:32 -> P", _PAIR),
     ("load_scratch", "load", "scratch", "always", "offset:32 -> D", _ALIGNED),
+    ("load_buffer_amd", "load", "buffer", "if_any", f"{_INDEXED} -> D", f"{_ALIGNED} base mem_modes dest_type"),
+    ("load_typed_buffer_amd", "load", "buffer", "if_any", f"{_INDEXED} -> V", f"{_ALIGNED} base mem_modes format!"),
+    ("bindless_image_load", "load", "image", "if_any", f"{_TEXEL} lod:L -> I", f"{_IMAGE} dest_type"),
+    ("bindless_image_fragment_mask_load_amd", "load", "image", "if_any", "texture_handle:32x8 coord:C -> 32", _IMAGE),
 
+    ("store_buffer_amd", "store", "buffer", "never", f"data:D {_INDEXED}", f"{_ALIGNED} base mem_modes wrmask!"),
+    ("bindless_image_store", "store", "image", "never", f"{_TEXEL} data:I lod:L", f"{_IMAGE} src_type"),
     ("store_ssbo", "store", "buffer", "never", f"data:D {_BUFFER}", f"{_ALIGNED} offset_shift wrmask!"),
     ("store_global_amd", "store", "global", "never", "data:D pointer:64 offset:32", f"{_ALIGNED} base wrmask!"),
     ("store_shared", "store", "lds", "never", "data:D offset:32", f"{_ALIGNED} base wrmask!"),
@@ -132,6 +157,9 @@ _TABLE = (
         "pointer:64 compare:A data:A offset:32 -> A", "access base atomic_op!"),
     ("shared_atomic", "atomic", "lds", "always", "offset:32 data:A -> A", "access base atomic_op!"),
     ("shared_atomic_swap", "atomic", "lds", "always", "offset:32 compare:A data:A -> A", "access base atomic_op!"),
+    ("bindless_image_atomic", "atomic", "image", "always", f"{_TEXEL} data:A -> A", f"{_IMAGE} atomic_op!"),
+    ("bindless_image_atomic_swap", "atomic", "image", "always",
+        f"{_TEXEL} compare:A data:A -> A", f"{_IMAGE} atomic_op!"),
     ("shared_append_amd shared_consume_amd", "append", "lds", "never", "-> 32", "base"),
     ("barrier", "barrier", "", "never", "", "execution_scope! memory_scope mem_semantics mem_modes"),
 
@@ -160,8 +188,59 @@ _TABLE = (
     ("cmat_muladd_amd", "matrix", "", "always", "a:F b:F c:D -> D",
         "saturate cmat_signed neg_lo_amd neg_hi_amd src_base_type src_base_type2"),
     ("shader_clock", "clock", "", "never", "-> 32x2", "memory_scope!"),
+
+    # A wave has the pixels of several primitives, so even a flat input is divergent.
+    ("load_interpolated_input", "input", "", "always", "barycentrics:32x2 offset:32 -> V", _INPUT),
+    ("load_input", "input", "", "always", "offset:32 -> I", _INPUT),
+    ("load_input_vertex", "input", "", "always", "vertex:32 offset:32 -> I", _INPUT),
+    ("ddx ddy ddx_fine ddy_fine ddx_coarse ddy_coarse", "derivative", "", "if_any", "data:V -> V", ""),
+    ("strict_wqm_coord_amd", "wqm_coordinate", "", "always", "data:W -> W", "base!"),
+    ("demote terminate", "discard", "", "never", "", ""),
+    ("demote_if terminate_if", "discard", "", "never", "condition:1", ""),
+    ("is_helper_invocation load_helper_invocation", "helper", "", "always", "-> 1", ""),
+    ("export_amd", "export", "", "never", "data:V", "base! wrmask! flags!"),
+    ("export_dual_src_blend_amd", "export", "", "never", "data:V second:V", "wrmask!"),
+    ("is_subgroup_invocation_lt_amd", "subgroup", "", "always", "count:32 -> 1", "base"),
+    ("sendmsg_amd", "message", "", "never", "m0:32", "base!"),
 )  # fmt: skip
 
 INTRINSICS = {name: info for row in _TABLE for name, info in _row(*row).items()}
 # Not Mesa's: it ends the shader that stands for an expression, and no dump may have it.
 RETURN_VALUE = _row("return_value", "return", "", "never", "data:T", "")
+
+# The stages that have an effect, where not all do.
+STAGES = {
+    **dict.fromkeys((Effect.INPUT, Effect.WQM_COORDINATE, Effect.DISCARD, Effect.HELPER), (Stage.FRAGMENT,)),
+    Effect.DERIVATIVE: (Stage.FRAGMENT, Stage.COMPUTE),
+    Effect.EXPORT: (Stage.VERTEX, Stage.FRAGMENT),
+    Effect.MESSAGE: (Stage.VERTEX,),
+    Effect.SYSTEM_VALUE: (Stage.COMPUTE,),
+}
+
+# `backend1` is the result of strict_wqm_coord_amd, in place of `coord`; `backend2` is `offset`, already packed.
+TEXTURE_ROLES = {
+    **{"texture_handle": "H", "sampler_handle": "32x4", "coord": "C", "backend1": "32(x[2-4])?", "comparator": "32"},
+    **{"offset": "32(x[23])?", "backend2": "32", "bias": "B", "lod": "L", "min_lod": "M", "ms_index": "S"},
+    **{"ddx": "G", "ddy": "G"},
+}
+_SAMPLE = "sampler_handle! comparator offset backend2"
+# The sources that each may have beside the handle and the coordinates (`!`: required).
+TEXTURE_OPCODES = {
+    "tex": f"{_SAMPLE} min_lod",
+    "txb": f"{_SAMPLE} min_lod bias!",
+    "txl": f"{_SAMPLE} lod!",
+    "txd": f"{_SAMPLE} min_lod ddx! ddy!",
+    "tg4": f"{_SAMPLE} lod",
+    "lod": "sampler_handle!",
+    "txf": "sampler_handle lod",
+    "txf_ms": "sampler_handle lod ms_index!",
+    "fragment_fetch_amd": "sampler_handle lod ms_index!",
+    "fragment_mask_fetch_amd": "sampler_handle lod",
+}
+
+
+@cache
+def texture_info(roles: tuple[str, ...]) -> IntrinsicInfo:
+    signature = " ".join(f"{role}:{TEXTURE_ROLES[role]}" for role in roles)
+    indices = "image_dim! image_array! dest_type! component"
+    return _row("texture", "load", "constant image", "if_any", f"{signature} -> I", indices)["texture"]

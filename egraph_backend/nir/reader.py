@@ -15,11 +15,13 @@ from ..support.tables import counted
 from .abi import SYSTEM_SGPRS, AbiFile
 from .default_abi import default_abi
 from .float_controls import PRESERVE_ALL, float_mode, implied_controls, satisfies
-from .header import COMPUTE, Header, find_headers
+from .header import Header, find_headers
 from .releases import identify_release
 from .shader import Alu, Body, Constant, Shader, instructions, intrinsics
+from .stages import Stage
 from .syntax import parse_body
 from .tables import unify_table_loads
+from .textures import resolve_dimensions
 from .validate import validate
 
 MAX_INVOCATIONS = 1024
@@ -39,7 +41,7 @@ def read_shader(path: Path, target: str | None = None, *, index: int | None = No
 def parse_shader(
     text: str, file: str, target: str | None = None, abi_json: str | None = None, *, index: int | None = None
 ) -> Shader:
-    """`index` picks one of several compute shaders in a log, counting from 1."""
+    """`index` picks one of several shaders in a log, counting from 1."""
     if target is not None:
         target = target_name(target)
     text = _COLOUR.sub("", text).removeprefix("\ufeff").replace("\xa0", " ")
@@ -57,6 +59,9 @@ def parse_shader(
         _check_same_shader(header, body, stated, target)
         mode = stated.abi.float_mode if stated.has_float_mode else float_mode(header.float_controls)
         stated = evolve(stated, abi=evolve(stated.abi, target=target or stated.abi.target, float_mode=mode))
+    elif header.stage is not Stage.COMPUTE:
+        cause = f"a {header.stage.value} shader needs its ABI file, and there is no {abi_path(file).name} beside it"
+        raise InputError(f"{cause}; `egb capture` makes both", header.at("shader"))
     elif target is None:
         cause = f"there is no {abi_path(file).name} beside it to give the target; name one with --target"
         raise InputError(f"{cause} (`egb targets` lists them)", Location(file))
@@ -78,6 +83,8 @@ def parse_shader(
     internal = header.flag("internal") or not ("workgroup_size" in header or stated.workgroup_size)
     abi = evolve(stated.abi, trap_enables=_trap_enables(body, stated))
     shader = Shader(Path(file).stem, file, body, abi, *sizes, float_controls, internal, unknown_controls, header.arrays)
+    shader = evolve(shader, require_full_quads=header.flag("require_full_quads"))
+    resolve_dimensions(body, stated.texture_dims, abi.chip, file)
     validate(shader)
     unify_table_loads(shader)
     return shader
@@ -91,14 +98,17 @@ def _choose(headers: list[Header], index: int | None, file: str) -> Header:
     if not headers:
         cause = "there is no NIR here: expected `impl main {`, as RADV prints it under RADV_DEBUG=shaders"
         raise InputError(cause, Location(file, 1))
-    compute = [header for header in headers if header.stage == COMPUTE]
-    if not compute:
-        headers[0].require_compute()
-    if (index is None and len(compute) > 1) or (index is not None and not 1 <= index <= len(compute)):
-        starts = ", ".join(str(header.at("shader").line) for header in compute[:8]) + (", ..." if compute[8:] else "")
-        cause = f"this has {counted(len(compute), 'compute shader')}, at line {starts}"
-        raise InputError(f"{cause}; pick one with --index N, from 1 to {len(compute)}", compute[-1].at("shader"))
-    return compute[(index or 1) - 1]
+    supported = [header for header in headers if header.is_supported]
+    if not supported:
+        headers[0].require_supported()
+    # The compute shaders of a log come first, so that the other stages do not change their numbers.
+    found = [header for header in supported if header.stage is Stage.COMPUTE] or supported
+    if (index is None and len(found) > 1) or (index is not None and not 1 <= index <= len(found)):
+        starts = ", ".join(str(header.at("shader").line) for header in found[:8]) + (", ..." if found[8:] else "")
+        kind = "compute shader" if found[0].stage is Stage.COMPUTE else "shader"
+        cause = f"this has {counted(len(found), kind)}, at line {starts}"
+        raise InputError(f"{cause}; pick one with --index N, from 1 to {len(found)}", found[-1].at("shader"))
+    return found[(index or 1) - 1]
 
 
 def _check_same_shader(header: Header, body: Body, stated: AbiFile, target: str | None) -> None:
@@ -106,10 +116,15 @@ def _check_same_shader(header: Header, body: Body, stated: AbiFile, target: str 
     if target and not abi.chip.shares_nir_with(find_chip(target)):
         cause = f"it is for {abi.target}, not {target}; NIR is lowered for one target, so capture it for {target}"
         raise InputError(cause, Location(str(abi_path(header.file))))
+    if header.stage is not abi.stage:
+        cause = f"this is a {header.stage.value} shader, but {abi_name} is that of a {abi.stage.value} shader"
+        raise InputError(cause, header.at("shader"))
     pairs: dict[str, tuple[object, object]] = {
         "workgroup_size": (header.numbers("workgroup_size", 3), stated.workgroup_size)
     }
     for key, theirs in (("shared_size", stated.shared_size), ("constants", len(abi.constant_data))):
+        if key == "shared_size" and abi.stage is not Stage.COMPUTE:
+            continue  # the driver adds to what NGG uses
         if key in header or "shader" in header:  # Mesa leaves out what is zero
             pairs[key] = header.number(key), theirs
     for key, (ours, theirs_too) in pairs.items():
@@ -139,7 +154,7 @@ def _check_pointers(header: Header, body: Body, stated: AbiFile) -> None:
 
 def _trap_enables(body: Body, stated: AbiFile) -> frozenset[str]:
     """As the driver has them, or else the whole workgroup ID; but NIR that takes all of ttmp7 for y must not get z."""
-    if not stated.abi.chip.has("trap_temporaries"):
+    if not stated.abi.chip.has("trap_temporaries") or stated.abi.stage is not Stage.COMPUTE:
         return frozenset()
     if stated.rsrc2 is not None:
         return frozenset(name for name, bit in SYSTEM_SGPRS.items() if stated.rsrc2 & bit)
@@ -165,7 +180,7 @@ def _workgroup_size(header: Header, stated: AbiFile) -> tuple[int, int, int]:
 
 
 def _shared_size(header: Header, body: Body, stated: AbiFile) -> int:
-    size = _limited(header, "shared_size", MAX_SHARED_SIZE) or min(stated.shared_size or 0, MAX_SHARED_SIZE)
+    size = max(_limited(header, "shared_size", MAX_SHARED_SIZE), min(stated.shared_size or 0, MAX_SHARED_SIZE))
     return size or MAX_SHARED_SIZE * any(each.info.space is Space.LDS for each in intrinsics(body))
 
 

@@ -11,6 +11,7 @@ from .shader import Alu, Body, Intrinsic, instructions
 
 # By Mesa 26's name: that of Mesa 25.0, which the rules use.
 RENAMED_OPCODES = {"fsin_normalized_2_pi": "fsin_amd", "fcos_normalized_2_pi": "fcos_amd"}
+RENAMED_INDICES = {"target": "base", "enabled_channels": "wrmask"}  # of exports
 
 
 class Release(NamedTuple):

@@ -1,4 +1,4 @@
-"""A compute shader in NIR: SSA values in structured control flow."""
+"""A shader in NIR: SSA values in structured control flow."""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -7,7 +7,8 @@ from attrs import define, field, frozen
 
 from ..support.errors import Location
 from .abi import TRAP_TEMPORARIES, Abi, Argument
-from .intrinsics import INTRINSICS, RETURN_VALUE, IntrinsicInfo
+from .intrinsics import INTRINSICS, RETURN_VALUE, IntrinsicInfo, texture_info
+from .stages import Stage
 
 _OF_BOOLEANS = {"iadd": "ixor", "imul": "iand", "umin": "iand", "imax": "iand", "umax": "ior", "imin": "ior"}
 
@@ -96,6 +97,21 @@ class Intrinsic:
 
 
 @frozen(eq=False)
+class Texture(Intrinsic):
+    """To most passes it is one more load. `name` is the opcode, and the indices are those of an image intrinsic."""
+
+    role_names: tuple[str, ...] = ()  # of its sources, which come in any order
+
+    @property
+    def info(self) -> IntrinsicInfo:
+        return texture_info(self.role_names)
+
+    @property
+    def has_implicit_derivatives(self) -> bool:
+        return self.name in ("tex", "txb", "lod")
+
+
+@frozen(eq=False)
 class Phi:
     result: Value
     sources: Mapping[str, Source]  # by the label of the predecessor
@@ -152,6 +168,11 @@ class Shader:
     internal: bool = False  # may be one of the driver's own, which it dispatches with partly filled workgroups
     unknown_controls: int = 0  # float controls that some instruction may have, though the dump does not say so
     descriptor_arrays: frozenset[tuple[int, int]] = frozenset()  # by set and binding, even those of one element
+    require_full_quads: bool = False  # helper lanes take part in subgroup operations, even if no derivative needs them
+
+    @property
+    def stage(self) -> Stage:
+        return self.abi.stage
 
     def at(self, line: int) -> Location:
         return Location(self.file, line)

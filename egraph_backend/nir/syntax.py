@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from attrs import define, field
 
 from ..support.errors import BackendError, InputError, Location, UnsupportedError
-from .intrinsics import INTRINSICS
+from .intrinsics import INTRINSICS, Effect
 from .opcodes import LOWERING_HINT, refusal
-from .releases import RENAMED_OPCODES
+from .releases import RENAMED_INDICES, RENAMED_OPCODES
 from .shader import (
     Alu,
     Block,
@@ -25,13 +25,15 @@ from .shader import (
     component_letters,
     whole,
 )
+from .textures import parse_texture
 
 MAX_NESTING = 512
 _FRAMES_PER_LEVEL, _OTHER_FRAMES = 6, 800  # that a pass may need, as it recurses over ifs and loops
 MAX_LINES = 1_000_000
 
 _DEFINITION = re.compile(
-    r"(?:(?:con|div)\s+)?(\d{1,2})(?:x(\d{1,2}))?\s+%(\d{1,9})\s*=\s*(@?\w+)([!.a-z]*)\s*(.*)", re.A
+    r"(?:(?:con|div)\s+)?(\d{1,2})(?:x(\d{1,2}))?\s+%(\d{1,9})\s*=\s*(?:\((\w+)\))?(@?\w+)([!.a-z]*)\s*(.*)",
+    re.A,
 )
 _STATEMENT = re.compile(r"(?:(?:con|div)\s+)?(?:block\s+(b\d+):|if\s+(%[^{]*)\{|(loop)\s*\{|(@\w+)\s*(.*))", re.A)
 _SPELLINGS = r"(?:[-+\d\s.,=a-fA-Fx]|true|false|inf|nan)*"  # of a constant, which Mesa repeats where it is used
@@ -39,6 +41,10 @@ _SOURCE = re.compile(rf"(\d{{1,9}})\s*(?:\({_SPELLINGS}\))?(?:\.([a-z]+))?\s*,?\
 _CONSTANT = re.compile(rf"\({_SPELLINGS}\)(?:\s*=\s*\({_SPELLINGS}\))*", re.A)
 _PHI_SOURCE = re.compile(r"\s*(b\d+):\s*%([^%]*?)(?:,(?=\s*b\d+:)|$)", re.A)
 _INDICES = re.compile(r"\(\w+=")
+_DERIVATIVE_CONTROLS = re.compile(
+    r"\s*\((?:fp-fast-math|exact|no-contract|no-reassoc|no-transform|preserve:)[\w ,:]*\)$"
+)
+_IO_SEMANTICS = re.compile(r"io location=(\w+) slots=(\d+) ?([\w ]*)")
 _SWIZZLE_MASK = re.compile(r"\(\(id & (\d\d?)\) \| (\d\d?)\) \^ (\d\d?)", re.A)
 _INTEGER = re.compile(r"-?(?:0|[1-9]\d{0,19})|0x[0-9a-f]{1,16}", re.A)
 _HEXADECIMAL = re.compile(r"0x[0-9a-fA-F]{1,16}")
@@ -110,7 +116,7 @@ class _Parser:
             self._close("".join(text.split()))
         elif text in ("break", "continue"):
             self._jump(text)
-        else:
+        elif not text.startswith("decl_var "):  # only a deref, which is refused, could use it
             raise self._unreadable(text)
 
     def finish(self) -> Body:
@@ -142,11 +148,8 @@ class _Parser:
             cause = "this is the NIR syntax of Mesa 23.1 and older (`vec1 32 ssa_5 = ...`); dump it with Mesa 25.0"
             return UnsupportedError(cause, self.at)
         word = text.split()[0]
-        if word in ("halt", "return", "goto", "goto_if", "call", "decl_var"):
+        if word in ("halt", "return", "goto", "goto_if", "call"):
             return self.error(f"`{word}`: {LOWERING_HINT}")
-        typed = re.search(r"=\s*\(\w+\)\s*(\w+)", text)  # a texture instruction starts with its type
-        if typed and (error := refusal(typed[1], self.at)):
-            return error
         return self.error(f"expected a NIR instruction, not {text[:60]!r}")
 
     # Control flow
@@ -214,7 +217,7 @@ class _Parser:
     # Instructions
 
     def _define(self, definition: re.Match[str], comment: str) -> None:
-        size, components, digits, name, marks, rest = definition.groups()
+        size, components, digits, texel_type, name, marks, rest = definition.groups()
         block, number = self._current(), int(digits)
         shape = _SHAPES.get((size, components))
         if not shape:
@@ -222,10 +225,12 @@ class _Parser:
         if number in self._values:
             raise self.error(f"%{number} is defined twice")
         result = Value(number, *shape)
-        is_alu = name[0] != "@" and name not in ("load_const", "phi", "undefined")
+        is_alu = not texel_type and name[0] != "@" and name not in ("load_const", "phi", "undefined")
         if marks and not (is_alu and marks in _MARKS):
             raise UnsupportedError(f"the mark `{marks[:40]}` on `{name}` is not supported", self.at)
-        if name[0] == "@":
+        if texel_type:
+            block.instructions.append(parse_texture(result, texel_type, name, rest, self._source, self.at))
+        elif name[0] == "@":
             block.instructions.append(self._intrinsic(result, name[1:], rest))
         elif name == "load_const":
             block.instructions.append(Constant(result, self._constants(result, rest), self.line))
@@ -243,7 +248,8 @@ class _Parser:
             block.instructions.append(Alu(result, opcode, self._source_list(rest), self.line, flags))
         else:
             raise refusal(name, self.at) or self.error(f"expected operands such as `%1, %2.x` after `{name}`")
-        if comment and not is_alu:
+        names_a_variable = name[1:] in INTRINSICS and INTRINSICS[name[1:]].effect is Effect.INPUT
+        if comment and not is_alu and not names_a_variable:
             raise self._unknown_comment(comment)
         self._values[number] = result
 
@@ -288,6 +294,8 @@ class _Parser:
     def _intrinsic(self, result: Value | None, name: str, text: str) -> Intrinsic:
         if name not in INTRINSICS:
             raise refusal(name, self.at) or UnsupportedError(f"the intrinsic `{name}` is not supported", self.at)
+        if INTRINSICS[name].effect is Effect.DERIVATIVE:  # its subtraction is exact, so no float control matters
+            text = _DERIVATIVE_CONTROLS.sub("", text)
         found = _INDICES.search(text)
         operands, indices = (text[: found.start()].rstrip(), text[found.start() :]) if found else (text, "")
         sources: tuple[Source, ...] = ()
@@ -302,14 +310,19 @@ class _Parser:
         return Intrinsic(result, name, sources, self._indices[key], self.line)
 
     def _index_list(self, intrinsic: str, text: str, components: int) -> dict[str, int | str]:
+        text = _IO_SEMANTICS.sub(lambda io: f"location={io[1]},slots={io[2]},io={'|'.join(io[3].split()) or 0}", text)
         items = [item.strip().partition("=") for item in text[1:-1].split(",")]
         if text[-1] != ")":
             raise self.error("expected `(NAME=VALUE, ...)`")
         indices: dict[str, int | str] = {}
         for name, _, value in items:
-            if not value or name in indices:
+            if not (value or name == "wrmask") or name in indices:
                 raise self.error(f"expected `(NAME=VALUE, ...)` with each name once, not `{name[:40]}`")
-            if name == "wrmask":
+            if name in RENAMED_INDICES and _INTEGER.fullmatch(value):
+                indices[RENAMED_INDICES[name]] = int(value, 0)
+            elif name == "wrmask" and INTRINSICS[intrinsic].effect is Effect.EXPORT:  # it has four bits for any data
+                indices[name] = sum(1 << index for index in set(self._letters(value, 4)))
+            elif name == "wrmask":
                 indices[name] = sum(1 << index for index in set(self._letters(value, components)))
             elif name == "swizzle_mask":
                 indices[name] = self._swizzle_mask(intrinsic, value)

@@ -11,11 +11,11 @@ from ..support.errors import InputError, UnsupportedError, suggestion
 from .abi import TRAP_TEMPORARIES
 from .cfg import ControlFlow, control_flow
 from .indices import check_indices
-from .intrinsics import Divergent, Effect
+from .intrinsics import STAGES, TEXTURE_OPCODES, Divergent, Effect
 from .matrices import check_matrices, check_transposed_load
 from .opcodes import LOWERING_HINT, nir_opcodes, refusal
 from .scalarize import VECTOR_OPCODES, Component, Literal, Scalar, scalarize
-from .shader import Alu, Block, Intrinsic, Phi, Shader, Source, Value, shape_text
+from .shader import Alu, Block, Intrinsic, Phi, Shader, Source, Texture, Value, shape_text
 
 _OTHER_ABI = "is the ABI file that of another shader?"
 
@@ -79,6 +79,8 @@ class _Validator:
                 self._check_alu(each)
             else:
                 self._check_shapes(each)
+                if isinstance(each, Texture):
+                    self._check_roles(each)
                 check_indices(each, at := self.shader.at(each.line))
                 if operation := each.indices.get("reduction_op"):  # it must exist at this size
                     self.meanings.function(str(operation), (each.sources[0].value.size,) * 2, at)
@@ -125,8 +127,20 @@ class _Validator:
                 cause += f". If its buffer is still an index, {LOWERING_HINT}"
             raise self._error(cause, intrinsic.line)
 
+    def _check_roles(self, texture: Texture) -> None:
+        name, allowed = texture.name, TEXTURE_OPCODES[texture.name].split()
+        if missing := [role[:-1] for role in allowed if role.endswith("!") and role[:-1] not in texture.role_names]:
+            raise self._error(f"`{name}` needs the source `{missing[0]}`", texture.line)
+        coordinates = "backend1" if texture.has_implicit_derivatives and "coord" not in texture.role_names else "coord"
+        for role in texture.role_names:
+            if role not in ("texture_handle", coordinates, *allowed) and f"{role}!" not in allowed:
+                cause = f"`{name}` with the source `{role}` is not supported"
+                raise UnsupportedError(cause, self.shader.at(texture.line))
+
     def _check_against_abi(self, intrinsic: Intrinsic) -> None:
         shader, abi, name, line = self.shader, self.shader.abi, intrinsic.name, intrinsic.line
+        if abi.stage not in STAGES.get(intrinsic.info.effect, (abi.stage,)):
+            raise UnsupportedError(f"`{name}` is not supported in a {abi.stage.value} shader", shader.at(line))
         if intrinsic.reads_ttmp:
             if TRAP_TEMPORARIES.get(base := intrinsic.number("base")) not in abi.entry_registers:
                 raise self._error(f"{abi.target} passes nothing in ttmp{base}; is the dump for another target?", line)

@@ -1,11 +1,10 @@
 """Sends each intrinsic to its translation."""
 
-from typing import assert_never
-
 from ..machine.locations import File
 from ..machine.memory_model import Scope, Space
 from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic
+from ..support.errors import UnsupportedError
 from . import accesses, subgroups
 from .context import Context
 from .matrices import translate_matrix_multiply
@@ -39,8 +38,8 @@ def translate_intrinsic(ctx: Context, prologue: Prologue, intrinsic: Intrinsic) 
         case Effect.RETURN:
             (source,) = intrinsic.sources
             ctx.step(Keep([Use(ctx.read(source)[0], Place.MASK if source.value.size == 1 else Place.REGISTER)]))
-        case unknown:
-            assert_never(unknown)
+        case _:
+            raise UnsupportedError(f"`{intrinsic.name}` is not supported", ctx.shader.at(intrinsic.line))
 
 
 def _append(ctx: Context, intrinsic: Intrinsic) -> None:
