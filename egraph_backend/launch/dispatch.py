@@ -13,8 +13,11 @@ from ..lang.lane_integers import Lanes
 from ..nir.abi import TTMP8_WAVE_INDEX, Argument
 from ..nir.shader import Shader
 from ..support.errors import InputError, Location
-from .description import Buffer, Launch
+from .bindings import Buffer
+from .description import Launch
 from .errors import OutOfSteps
+from .images.fmask import from_memory, to_memory
+from .images.resources import Image
 from .memory import UNDEFINED, GlobalMemory, LocalMemory, Page, Store
 from .tables import DYNAMIC_DESCRIPTORS, GROUP_COUNTS, PUSH_CONSTANTS, SET_POINTERS, Tables, set_pointer, table_region
 
@@ -73,6 +76,9 @@ class Dispatch:
         for buffer in self.launch.buffers:
             if buffer.content is not None:
                 self.memory.put(self.address_of(buffer), buffer.content + bytes(-buffer.size % 4))
+        for image in self.launch.images:
+            if image.content is not None:
+                self.memory.put(self.address_of(image), to_memory(image, self.shader.abi, image.content))
 
     @launch.validator
     def _check_last_group(self, _: object, launch: Launch) -> None:
@@ -104,16 +110,20 @@ class Dispatch:
     def pointer(self, low: int) -> int:
         return self.shader.abi.address32_hi << 32 | low
 
-    def address_of(self, buffer: Buffer) -> int:
-        return _BUFFERS + self.launch.buffers.index(buffer) * _BUFFER_SPACING
+    def address_of(self, resource: Buffer | Image) -> int:
+        return _BUFFERS + self.launch.resources.index(resource) * _BUFFER_SPACING
 
-    def content_of(self, buffer: Buffer) -> bytes:
-        return self.memory.get(self.address_of(buffer), buffer.size)
+    def content_of(self, resource: Buffer | Image) -> bytes:
+        content = self.memory.get(self.address_of(resource), resource.size)
+        return from_memory(resource, self.shader.abi, content) if isinstance(resource, Image) else content
+
+    def resource_at(self, address: int) -> Buffer | Image | None:
+        index = (address - _BUFFERS) // _BUFFER_SPACING
+        return self.launch.resources[index] if 0 <= index < len(self.launch.resources) else None
 
     def describe(self, address: int) -> str:
-        index, offset = divmod(address - _BUFFERS, _BUFFER_SPACING)
-        if 0 <= index < len(self.launch.buffers):
-            return f"byte {offset:#x} of {self.launch.buffers[index]}"
+        if resource := self.resource_at(address):
+            return f"byte {address - self.address_of(resource):#x} of {resource}"
         return f"address {address:#x}"
 
     def workgroups(self) -> Iterator[Workgroup]:

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from ..nir.abi import Abi, Binding
 from ..nir.shader import Constant, Shader, instructions
 from ..nir.tables import table_loads
-from .description import Buffer, Launch
+from .bindings import Buffer
+from .description import Launch
 from .errors import Fault
 from .memory import ADDRESS_MASK, GlobalMemory
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from egraph_backend.emulate.run import emulate
-from egraph_backend.launch.description import Buffer, Launch, read_launch
+from egraph_backend.launch.bindings import Buffer
+from egraph_backend.launch.description import Launch, read_launch
 from egraph_backend.launch.dispatch import Dispatch
 from egraph_backend.launch.errors import Fault, OutOfSteps
 from egraph_backend.machine.chips import MAIN_TARGETS

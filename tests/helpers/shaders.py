@@ -3,7 +3,8 @@
 import numpy as np
 
 from egraph_backend.interpret.run import interpret
-from egraph_backend.launch.description import Buffer, Launch
+from egraph_backend.launch.bindings import Buffer
+from egraph_backend.launch.description import Launch
 from egraph_backend.launch.dispatch import Dispatch
 from egraph_backend.nir.builder import ShaderBuilder
 from egraph_backend.nir.reader import parse_shader

@@ -8,7 +8,8 @@ import pytest
 from egraph_backend import InputError, UnsupportedError
 from egraph_backend.emulate.run import emulate
 from egraph_backend.interpret.run import interpret
-from egraph_backend.launch.description import Buffer, Launch
+from egraph_backend.launch.bindings import Buffer
+from egraph_backend.launch.description import Launch
 from egraph_backend.launch.dispatch import Dispatch
 from egraph_backend.launch.errors import Fault
 from egraph_backend.nir.float_controls import PRESERVE_ALL

@@ -4,7 +4,8 @@ import pytest
 from egraph_backend import TARGETS
 from egraph_backend.emulate.run import emulate
 from egraph_backend.interpret.run import interpret
-from egraph_backend.launch.description import Buffer, Launch
+from egraph_backend.launch.bindings import Buffer
+from egraph_backend.launch.description import Launch
 from egraph_backend.launch.dispatch import Dispatch
 from egraph_backend.machine.chips import find_chip
 from egraph_backend.nir.builder import ShaderBuilder

@@ -13,7 +13,8 @@ from egraph_backend.check.static.findings import Kind
 from egraph_backend.check.static.hazards import check_hazards
 from egraph_backend.emulate.run import emulate
 from egraph_backend.interpret.run import interpret
-from egraph_backend.launch.description import Buffer, Launch
+from egraph_backend.launch.bindings import Buffer
+from egraph_backend.launch.description import Launch
 from egraph_backend.launch.dispatch import Dispatch
 from egraph_backend.launch.errors import Fault
 from egraph_backend.machine.chips import find_chip

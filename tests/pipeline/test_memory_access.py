@@ -11,7 +11,8 @@ from egraph_backend import Options, ShaderBuilder, parse_nir
 from egraph_backend.api import shared_compiler
 from egraph_backend.emulate.run import emulate
 from egraph_backend.interpret.run import interpret
-from egraph_backend.launch.description import Buffer, Launch, read_launch
+from egraph_backend.launch.bindings import Buffer
+from egraph_backend.launch.description import Launch, read_launch
 from egraph_backend.launch.dispatch import Dispatch
 from egraph_backend.launch.errors import Fault
 from egraph_backend.machine.chips import MAIN_TARGETS

@@ -10,7 +10,8 @@ from egraph_backend import ShaderBuilder
 from egraph_backend.api import shared_compiler
 from egraph_backend.check.static.checks import static_findings
 from egraph_backend.emulate.run import emulate
-from egraph_backend.launch.description import Buffer, Launch
+from egraph_backend.launch.bindings import Buffer
+from egraph_backend.launch.description import Launch
 from egraph_backend.launch.dispatch import Dispatch
 from egraph_backend.nir.syntax import MAX_NESTING
 from egraph_backend.options import Options

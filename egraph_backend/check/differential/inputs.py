@@ -14,7 +14,8 @@ from attrs import define, evolve, field, frozen
 from ...interpret.state import LaneAccess, ones
 from ...lang.lane_floats import to_bits
 from ...lang.lane_integers import Lanes
-from ...launch.description import BUFFER_TYPES, Buffer, Launch
+from ...launch.bindings import BUFFER_TYPES, Buffer
+from ...launch.description import Launch
 from ...launch.errors import OutOfSteps
 from ...launch.memory import PAGE_SIZE, Bytes, GlobalMemory, Page
 from .edges import edge_values, float_edges, ordinary_floats, random_bits, small_bytes

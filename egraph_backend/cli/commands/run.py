@@ -70,7 +70,7 @@ def command(
         shader = load_input(Path(arguments[0]), given, capture)
         refuse_guesses(shader, foreign_code=code is not None)
         dispatch = Dispatch(shader, read_launch(launch, shader.abi), max_steps)
-        names = [buffer.file for buffer in dispatch.launch.buffers]
+        names = [buffer.file for buffer in dispatch.launch.resources]
         refuse_overwriting([launch, *(launch.parent / name for name in names)], [out_dir / name for name in names])
     else:
         raise click.UsageError("give a shader with --launch and --out-dir, or an expression with -e and its values")
@@ -109,9 +109,9 @@ def _run_shader(dispatch: "Dispatch", program: "tuple[bytes, Reg | None] | None"
         emulate(dispatch, program[0])
     else:
         interpret(dispatch)
-    for buffer in dispatch.launch.buffers:
+    for buffer in dispatch.launch.resources:
         write_atomically(folder / buffer.file, dispatch.content_of(buffer))
-    return {"steps": dispatch.steps, "buffers": [str(folder / buffer.file) for buffer in dispatch.launch.buffers]}
+    return {"steps": dispatch.steps, "buffers": [str(folder / each.file) for each in dispatch.launch.resources]}
 
 
 def _run_expression(dispatch: "Dispatch", program: "tuple[bytes, Reg | None] | None") -> dict[str, object]:
