@@ -217,10 +217,10 @@ STAGES = {
     Effect.SYSTEM_VALUE: (Stage.COMPUTE,),
 }
 
-# `backend1` is the result of strict_wqm_coord_amd, in place of `coord`; `backend2` is `offset`, already packed.
+# `backend1` is the result of strict_wqm_coord_amd, in place of `coord`; `backend2` is then the offset.
 TEXTURE_ROLES = {
     **{"texture_handle": "H", "sampler_handle": "32x4", "coord": "C", "backend1": "32(x[2-4])?", "comparator": "32"},
-    **{"offset": "32(x[23])?", "backend2": "32", "bias": "B", "lod": "L", "min_lod": "M", "ms_index": "S"},
+    **{"offset": "32(x[23])?", "backend2": "32(x[23])?", "bias": "B", "lod": "L", "min_lod": "M", "ms_index": "S"},
     **{"ddx": "G", "ddy": "G"},
 }
 _SAMPLE = "sampler_handle! comparator offset backend2"

@@ -97,9 +97,8 @@ def _dimension(texture: Texture, stated: Mapping[str, str], chip: Chip, at: Loca
     else:
         cause = f"the dump does not say which dimension the texture of `{texture.name}` has"
         raise InputError(f"{cause}; the ABI file must, under `texture_dims`, for {value}", at)
-    # A query of the level takes no layer, and coordinates for whole quads may have a clamp behind them.
+    # A query of the level takes no layer.
     wanted = DIMENSIONS[name][2]
-    spare = -(name.endswith("array") or name == "cube") if texture.name == "lod" else "backend1" in roles
-    if count not in (wanted, wanted + spare):
+    if count != wanted and not (texture.name == "lod" and name.endswith("array") and count == wanted - 1):
         raise InputError(f"`{texture.name}` has {count} coordinates, but a {name} texture takes {wanted}", at)
     return name

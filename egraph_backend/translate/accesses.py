@@ -41,7 +41,7 @@ def translate_load(ctx: Context, prologue: Prologue, load: Intrinsic) -> None:
         loaded.put_words(ctx.word_leaves(target, uniform=False))
     else:
         is_signed = size < 4 and result.components == 1 and ctx.analysis.is_only_sign_extended(result)
-        tears = uniform and _may_tear(ctx, pointer.access, load)
+        tears = uniform and may_tear(ctx, pointer.access, load)
         if size > 2 and _alignment(load, result, 0) >= 4:  # the rest of the last word is there to be read
             size += -size % 4
         for start, length, pair in _pieces(ctx, pointer.access.space, load, result, range(size)):
@@ -89,7 +89,7 @@ def translate_atomic(ctx: Context, prologue: Prologue, atomic: Intrinsic) -> Non
 
 def _pointer(ctx: Context, prologue: Prologue, intrinsic: Intrinsic) -> Pointer:
     terms = {role: ctx.read(source) for role, source in intrinsic.roles.items()}
-    access, base, (offset,) = _access(ctx, intrinsic), intrinsic.number("base"), terms["offset"]
+    access, base, (offset,) = access_of(ctx, intrinsic), intrinsic.number("base"), terms["offset"]
     if "table" in terms:
         table, offset = ctx.first_lane(terms["table"][0]), ctx.first_lane(offset)
         if ctx.graph.sizes[table] == 32:
@@ -106,7 +106,7 @@ def _pointer(ctx: Context, prologue: Prologue, intrinsic: Intrinsic) -> Pointer:
     return Pointer(access, offset, descriptor=prologue.constant_descriptor(size))
 
 
-def _access(ctx: Context, intrinsic: Intrinsic) -> Access:
+def access_of(ctx: Context, intrinsic: Intrinsic) -> Access:
     info, flags = intrinsic.info, intrinsic.flags("access")
     assert info.space
     is_shared = info.effect is Effect.ATOMIC or not flags.isdisjoint(("coherent", "volatile"))
@@ -142,7 +142,7 @@ def _pieces(ctx: Context, space: Space, intrinsic: Intrinsic, value: Value, span
         start += length
 
 
-def _may_tear(ctx: Context, access: Access, load: Intrinsic) -> bool:
+def may_tear(ctx: Context, access: Access, load: Intrinsic) -> bool:
     """Whether a store can come between the lanes of one load, which then differ though their address is the same."""
     if access.space is Space.LDS:
         return access.scope > Scope.WAVE and ctx.machine.wave_size > ctx.machine.chip.lds_lanes

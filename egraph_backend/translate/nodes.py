@@ -66,6 +66,28 @@ class Atomic(NamedTuple):
     compare: Sequence[Use]
 
 
+class Image(NamedTuple):
+    """An access to a texture, an image or a texel buffer."""
+
+    target: Part | None
+    access: Access
+    operation: str  # the instruction's name after `image_`, as in "sample_c_lz"; for an atomic, NIR's name
+    dimension: str  # a key of nir.textures.DIMENSIONS
+    descriptor: Sequence[Use]
+    sampler: Sequence[Use] = ()
+    address: Sequence[Use] = ()  # a word each, or a half alone in its word
+    data: Sequence[Use] = ()  # side by side
+    dmask: int = 1
+    a16: bool = False
+    d16: bool = False
+    needs_quads: bool = False
+    wqm_address: Part | None = None  # the coordinates, in whole quads, behind room for `address`
+
+    @property
+    def writes(self) -> bool:
+        return bool(self.data)
+
+
 class Append(NamedTuple):
     """Adds the number of active lanes to a counter in LDS, or takes it away, in one update."""
 
@@ -133,6 +155,7 @@ Node = (
     | Load
     | Store
     | Atomic
+    | Image
     | Append
     | Barrier
     | Subgroup
