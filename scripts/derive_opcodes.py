@@ -17,12 +17,14 @@ from egraph_backend.asm.layouts import layout_of, layouts
 from egraph_backend.lang.declarations import Definition, Parameter
 from egraph_backend.lang.library import shipped_meanings
 from egraph_backend.machine.chips import TARGETS, find_chip, matches
+from egraph_backend.machine.images import Dim, count_address_words, least_data
 from egraph_backend.support.files import DATA
 
 HEADER = """\
 # Written by scripts/derive_opcodes.py. docs/targets.md explains the columns.
 # NAME MNEMONIC FORMAT[+EXTENSION]:OPCODE[:FEATURE,...] ...
 """
+GRAPHICS = {"image", "export", "interpolates", "parameter"}  # traits
 # extension -> (the suffixes that ask for it, what follows the operands, the value of src0 that announces it)
 EXTENSIONS = {
     "": (("_e32", "_e64"), "", None),
@@ -78,7 +80,7 @@ def ask(target: str, probes: Iterable[Probe], wave_size: int = 64) -> dict[Probe
         if not probe.extension or fields["src0"] == EXTENSIONS[probe.extension][2]:
             mnemonic = re.sub(r"(_e32|_e64|_sdwa|_dpp)+$", "", text.split()[0])
             encoding = f"{layout.name}+{probe.extension}".rstrip("+")
-            answers[probe] = Answer(mnemonic, encoding, fields.get("y_op", fields["op"]))
+            answers[probe] = Answer(mnemonic, encoding, fields.get("y_op", fields.get("op", 0)))
     return answers
 
 
@@ -108,7 +110,7 @@ def plain_probes(name: str, mnemonic: str, definition: Definition) -> Iterator[P
     if "transposes" in definition.traits:  # in a wave64
         results = [register("v", 16, evolve(each, size=int(each.size) // 2)) for each in definition.results]
     lists = [results + sources]
-    if name.startswith("buffer_") and sources:
+    if name.startswith(("buffer_", "tbuffer_")) and sources:
         lists = [[(sources[3:] or results)[0], "off", sources[0], "s8"]]
     elif name.startswith(("flat_", "global_", "scratch_")) and sources:
         data = sources[2:]
@@ -116,6 +118,32 @@ def plain_probes(name: str, mnemonic: str, definition: Definition) -> Iterator[P
     elif name.startswith("s_"):
         lists += [["0"], ["null", "0"], ["0", *sources], [*results, "0"]] if len(lists[0]) < 2 else []
     return (Probe(name, mnemonic, tuple(each)) for each in lists)
+
+
+def graphics_probes(name: str, mnemonic: str, definition: Definition, gfx: int) -> Iterator[Probe]:
+    traits = definition.traits
+    if "image" in traits:
+        dim = Dim.D2_MSAA if "msaa" in traits else Dim.D2
+        data, words = least_data(definition) // 4, count_address_words(traits, dim, a16=False, has_g16=True)
+        addresses = [f"v{8 + index}" for index in range(words)]
+        if gfx < 12:
+            address = f"v[8:{7 + words}]"
+        elif words > 4:
+            address = f"[v8, v9, v10, v[11:{7 + words}]]"
+        else:
+            address = f"[{', '.join(addresses)}]" if words > 1 else "v8"
+        option = f" dmask:{3 if data == 2 else 1}" + (f" dim:{'2D_MSAA' if 'msaa' in traits else '2D'}" * (gfx >= 10))
+        sources = (address, "s[0:7]", *(["s[8:11]"] if "sampler" in traits else []))
+        yield Probe(name, mnemonic, (f"v[0:{data - 1}]",), sources, option=option)
+    elif "export" in traits:
+        yield Probe(name, mnemonic, ("mrt0 v0",), ("v0",) * 3)
+    elif "whole_quads" in traits:
+        halves = [".l" * (each.size == 16) for each in (*definition.results, *definition.parameters)]
+        registers = [f"v{index}{half}" for index, half in enumerate(halves)]
+        yield Probe(name, mnemonic, ("v0", "attr0.x") if "parameter" in traits else (*registers,))
+    else:
+        addend = ["v2"] if definition.parameters[-1].name in ("p0", "p1") else []
+        yield Probe(name, mnemonic, ("v0",), ("p0" if "mov" in name else "v1", "attr0.x", *addend))
 
 
 def vector_probes(name: str, mnemonic: str, definition: Definition, gfx: int) -> Iterator[Probe]:
@@ -171,6 +199,10 @@ def feature_probes(probe: Probe, encoding: str) -> Iterator[Probe]:
         yield evolve(probe, option=f" op_sel:[1{',0' * len(probe.sources)}]", features=("opsel",))
 
 
+def has_features(name: str, encoding: str) -> bool:
+    return encoding.startswith("vop") and encoding != "vopd" and not name.startswith("v_interp")
+
+
 def dual_probe(probe: Probe, mnemonic: str) -> Probe:
     sources = tuple(each for each in probe.sources if each != "vcc")
     return Probe(probe.name, f"v_dual_{mnemonic[2:]}", probe.results, sources, partner="v_dual_mov_b32 v1, 0 :: ")
@@ -181,13 +213,14 @@ def chip_rows(target: str, renamed: dict[str, str]) -> dict[str, list[str]]:
     instructions = (each for each in shipped_meanings().definitions.values() if each.kind == "instruction")
     probes: list[Probe] = []
     for name, definition in sorted({each.name.partition(".")[0]: each for each in instructions}.items()):
-        if mnemonic := renamed.get(name, name):
-            is_vector = "valu" in definition.traits
-            probes += (
-                vector_probes(name, mnemonic, definition, gfx)
-                if is_vector
-                else plain_probes(name, mnemonic, definition)
-            )
+        if not (mnemonic := next((new for old, new in renamed.items() if matches(name, [old])), name)):
+            continue
+        if not GRAPHICS.isdisjoint(definition.traits):
+            probes += graphics_probes(name, mnemonic, definition, gfx)
+        elif "valu" in definition.traits:
+            probes += vector_probes(name, mnemonic, definition, gfx)
+        else:
+            probes += plain_probes(name, mnemonic, definition)
     found: dict[tuple[str, str], tuple[Probe, Answer]] = {}
     for probe, answer in ask(target, probes).items():
         found.setdefault((probe.name, answer.encoding), (probe, answer))
@@ -198,8 +231,7 @@ def chip_rows(target: str, renamed: dict[str, str]) -> dict[str, list[str]]:
         found |= {(probe.name, "vopd"): (probe, answer) for probe, answer in ask(target, duals, 32).items()}
 
     further = {
-        key: list(feature_probes(probe, key[1])) if key[1].startswith("vop") and key[1] != "vopd" else []
-        for key, (probe, _) in found.items()
+        key: list(feature_probes(probe, key[1])) if has_features(*key) else [] for key, (probe, _) in found.items()
     }
     accepted = ask(target, (probe for each in further.values() for probe in each))
     rows: dict[str, list[str]] = {}

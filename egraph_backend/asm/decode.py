@@ -7,9 +7,9 @@ from ..machine.instruction import Instruction
 from ..machine.machine import Machine
 from ..machine.specs import Form, Spec, Unit
 from ..support.errors import InputError
+from . import export_encoding, image_encoding, interpolation_encoding, vector_decoding
 from . import memory_encoding as memory
 from . import scalar_encoding as scalar
-from . import vector_decoding
 from .layouts import BitFields, Fields, Layout, layout_of, layouts
 from .operands import Undecodable
 from .vector_encoding import DPP, DPP8, DPP8_FI, SDWA
@@ -58,16 +58,25 @@ def _instruction(reader: _Reader, machine: Machine) -> Instruction:
     first = reader.word()
     if not (layout := layout_of(first, machine.chip.gfx)):
         raise Undecodable("its format is not supported")
-    if not layout.pieces:
-        raise Undecodable(f"{layout.name.replace('_', ' ')} instructions are not supported")
     words = BitFields(reader.fields(layout, first))
     if layout.name == "vopd":
         return _pair(reader, words, machine)
-    extension = _EXTENSIONS.get(words.fields["src0"], "") if layout.name.startswith("vop") else ""
+    if layout.name == "exp":
+        return export_encoding.decode(words, machine)
+    # In a 16-bit interpolation, src0 names an attribute.
+    is_extensible = layout.name.startswith("vop") and (
+        layout.name != "vop3" or "vintrp" not in layouts(machine.chip.gfx)
+    )
+    extension = _EXTENSIONS.get(words.fields["src0"], "") if is_extensible else ""
     variants = _variants(layout.name, extension, words.fields["op"], machine)
     if extension:
         words.extension = reader.fields(layouts(machine.chip.gfx)[extension], reader.word())
     spec, form = _variant(variants, words)
+    if "image" in spec.traits:
+        words.nsa = b"".join(reader.word().to_bytes(4, "little") for _ in range(words.fields.get("nsa", 0)))
+        return image_encoding.decode(spec, words, machine)
+    if interpolation_encoding.covers(spec):
+        return interpolation_encoding.decode(spec, form, words, machine)
     if spec.unit is Unit.VALU:
         words.literal = reader.word() if vector_decoding.has_literal(spec, form, words) else None
         return vector_decoding.decode(spec, form, words, machine)
@@ -115,8 +124,8 @@ def _variants(format: str, extension: str, opcode: int, machine: Machine) -> lis
 
 def _variant(variants: list[tuple[Spec, Form]], words: BitFields) -> tuple[Spec, Form]:
     fields = words.extension | words.fields
-    telling = [name for _, form in variants for name, _ in form.preset]
-    for spec, form in variants:
-        if all(fields[name] == dict(form.preset).get(name, 0) for name in telling):
+    telling = [name for _, form in variants for name, _ in form.preset if name != "imm"]  # any message is one
+    for spec, form in sorted(variants, key=lambda each: not each[1].preset):
+        if all(fields[name] == value for name, value in (dict.fromkeys(telling, 0) | dict(form.preset)).items()):
             return spec, form
     raise Undecodable(f"this variant of {variants[0][0].mnemonic} is not supported")

@@ -4,9 +4,9 @@ from ..machine.instruction import Instruction
 from ..machine.machine import Machine
 from ..machine.specs import Form, Unit
 from ..support.errors import UnsupportedError
+from . import export_encoding, image_encoding, interpolation_encoding, vector_encoding, vector_text
 from . import memory_encoding as memory
 from . import scalar_encoding as scalar
-from . import vector_encoding, vector_text
 from .layouts import BitFields, layouts
 
 
@@ -31,8 +31,14 @@ def _form(instruction: Instruction) -> Form:
 
 
 def _words(instruction: Instruction, machine: Machine, address: int) -> BitFields:
-    form = _form(instruction)
-    if instruction.spec.unit is Unit.VALU:
+    form, spec = _form(instruction), instruction.spec
+    if "image" in spec.traits:
+        return image_encoding.encode(instruction, form, machine)
+    if interpolation_encoding.covers(spec):
+        return interpolation_encoding.encode(instruction, form, machine)
+    if spec.unit is Unit.EXPORT:
+        return export_encoding.encode(instruction, machine)
+    if spec.unit is Unit.VALU:
         return vector_encoding.encode(instruction, form, machine)
     if form.encoding in scalar.FORMATS:
         return scalar.encode(instruction, form, machine, address)
@@ -48,7 +54,7 @@ def _bytes(instruction: Instruction, words: BitFields, machine: Machine) -> byte
         fields |= {"y_op": _opcode(partner), "y_dst": second.fields["dst"] >> 1}
         literal = second.literal if literal is None else literal
     layout = layouts(machine.chip.gfx)[form.format]
-    code = layout.pack(fields).to_bytes(layout.size, "little")
+    code = layout.pack(fields).to_bytes(layout.size, "little") + words.nsa
     if form.base:
         code += layouts(machine.chip.gfx)[form.encoding].pack(words.extension).to_bytes(4, "little")
     return code if literal is None else code + literal.to_bytes(4, "little")
@@ -61,8 +67,14 @@ def _opcode(instruction: Instruction) -> int:
 
 
 def _text(instruction: Instruction, words: BitFields, machine: Machine) -> str:
-    form = _form(instruction)
-    if instruction.spec.unit is not Unit.VALU:
+    form, spec = _form(instruction), instruction.spec
+    if "image" in spec.traits:
+        return image_encoding.text(instruction, form, words, machine)
+    if interpolation_encoding.covers(spec):
+        return interpolation_encoding.text(instruction, form, words, machine)
+    if spec.unit is Unit.EXPORT:
+        return export_encoding.text(instruction, machine)
+    if spec.unit is not Unit.VALU:
         return (scalar.text if form.encoding in scalar.FORMATS else memory.text)(instruction, form, words, machine)
     text = vector_text.text(instruction, form, words, machine)
     return f"{text} :: {text_of(instruction.partner, machine)}" if instruction.partner else text

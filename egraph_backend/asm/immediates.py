@@ -19,6 +19,8 @@ def immediate_text(spec: Spec, imm: int, machine: Machine) -> list[str]:
         return []
     if spec.name == "s_sendmsg" and machine.has("dealloc_vgprs") and imm == 3:
         return ["sendmsg(MSG_DEALLOC_VGPRS)"]
+    if spec.name == "s_sendmsg.gs_alloc_req" and machine.has("simd32"):  # as all that have NGG
+        return ["sendmsg(MSG_GS_ALLOC_REQ)"]
     if spec.name == "s_barrier_wait" and imm == 0xFFFF:
         return ["-1"]
     named = _counts(imm, machine) if spec.name == "s_waitcnt" else _delays(imm) if spec.name == "s_delay_alu" else ""

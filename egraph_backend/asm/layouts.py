@@ -20,6 +20,7 @@ class BitFields:
     fields: Fields
     extension: Fields = field(factory=dict)  # those of the SDWA or DPP word
     literal: int | None = None
+    nsa: bytes = b""  # the words that name an image instruction's further addresses
     sources: dict[int, Encoded] = field(factory=dict)  # by operand, for those that the text shows
 
 

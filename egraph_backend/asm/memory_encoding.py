@@ -4,7 +4,7 @@ from ..machine.constants import LITERAL
 from ..machine.instruction import Instruction, Operand, Result
 from ..machine.locations import NULL, Const, sgpr
 from ..machine.machine import Machine
-from ..machine.specs import DstUnused, Form, SourceSlot, Spec
+from ..machine.specs import DstUnused, Form, ResultSlot, SourceSlot, Spec, Unit
 from .layouts import BitFields, Fields, layouts
 from .operands import (
     FIRST_VGPR,
@@ -19,7 +19,7 @@ from .operands import (
 
 _OFF = 0x7F  # as `saddr`
 _CACHE_FLAGS = ("glc", "slc", "dlc")
-_CACHE_FIELDS = (*_CACHE_FLAGS, "scope", "th")
+CACHE_FIELDS = (*_CACHE_FLAGS, "scope", "th")
 _RETURNS = 1  # in an atomic's `th`
 _UNTYPED = 1  # as `format`
 _SCOPES = ("CU", "SE", "DEV", "SYS")
@@ -39,8 +39,8 @@ _SHIFTS = {"base": 1, "descriptor": 2}
 
 
 def encode(instruction: Instruction, form: Form, machine: Machine) -> BitFields:
-    given, spec, format = instruction.fields, instruction.spec, form.encoding
-    words = BitFields({name: given.get(name, 0) for name in _CACHE_FIELDS} | dict(form.preset))
+    given, spec, format = instruction.fields, instruction.spec, _family(form)
+    words = BitFields(cache_fields(instruction) | dict(form.preset))
     fields = words.fields
     for index, (name, operand) in enumerate(zip(_source_fields(spec, format), instruction.operands, strict=False)):
         if format == "mubuf" and name == "soffset" and operand.source is None:
@@ -51,21 +51,48 @@ def encode(instruction: Instruction, form: Form, machine: Machine) -> BitFields:
     target = instruction.results[0].target if instruction.results else None
     if target:
         fields["data" if format == "mubuf" else "dst"] = register_code(target, machine) % FIRST_VGPR
-    if "atomic" in spec.traits and format != "ds":
-        fields["glc"] = int(target is not None)
-        fields["th"] = fields["th"] & ~_RETURNS | fields["glc"]
     offset = given.get("offset", 0) or given.get("offset0", 0) | given.get("offset1", 0) << 8
     fields["offset"] = offset % (1 << layouts(machine.chip.gfx)[format].width("offset"))
     if format == "smem" and form.sources:
         _encode_scalar_offset(words, offset, form, machine)
     elif format == "mubuf":
-        fields["offen"] = int("vaddr" in fields and not fields.get("addr64"))
-        fields["format"] = _UNTYPED
+        has_offset = form.sources[1].size == 8 if fields.get("idxen") else not fields.get("addr64")
+        fields["offen"] = int("vaddr" in fields and has_offset)
+        fields["format"] = given.get("format", 0) if "typed" in spec.traits else _UNTYPED
     elif format == "flat":
         is_scratch = spec.name.startswith("scratch")
         fields.setdefault("saddr", _absent_saddr(spec, machine, has_vaddr="vaddr" in fields))
         fields["has_vaddr"] = int(is_scratch and "vaddr" in fields)
     return words
+
+
+def _family(form: Form) -> str:
+    """A typed buffer instruction differs only in where its fields are."""
+    return "mubuf" if form.encoding == "mtbuf" else form.encoding
+
+
+def cache_fields(instruction: Instruction) -> Fields:
+    """With the bit that makes an atomic return."""
+    fields = {name: instruction.fields.get(name, 0) for name in CACHE_FIELDS}
+    if "atomic" in instruction.spec.traits and instruction.spec.unit is Unit.VMEM:
+        fields["glc"] = int(instruction.results[0].target is not None)
+        fields["th"] = fields["th"] & ~_RETURNS | fields["glc"]
+    return fields
+
+
+def read_cache_fields(spec: Spec, fields: Fields) -> tuple[Fields, bool]:
+    """Without the bit that makes an atomic return; and whether the instruction writes the result that it has."""
+    if fields.get("th") and not _hint(spec, fields):
+        raise Undecodable("its temporal hint is reserved")
+    found = {name: fields.get(name, 0) for name in CACHE_FIELDS}
+    if "atomic" not in spec.traits or spec.unit is not Unit.VMEM:
+        return found, True
+    return found | {"glc": 0, "th": found["th"] & ~_RETURNS}, bool(found["glc"] or found["th"] & _RETURNS)
+
+
+def loaded(code: int, slot: ResultSlot, machine: Machine) -> Result:
+    target = read_register(code, slot.size, machine).part(slot.offset, slot.size)
+    return Result(target, DstUnused.KEEP if DstUnused.KEEP in slot.unused_modes else DstUnused.ANY)
 
 
 def _source_fields(spec: Spec, format: str) -> tuple[str, ...]:
@@ -99,37 +126,32 @@ def has_literal(form: Form, words: BitFields) -> bool:
 
 def decode(spec: Spec, words: BitFields, machine: Machine) -> Instruction:
     form = spec.forms[0]  # until it is known which operands are present
-    format, fields = form.encoding, dict(words.fields)
+    format, fields = _family(form), dict(words.fields)
     if not (form.sources or form.results):
         return Instruction(spec, [], [], {name: fields[name] for name in form.flags if fields[name]}, form)
-    if fields.get("th") and not _hint(spec, fields):
-        raise Undecodable("its temporal hint is reserved")
+    cache, returns = read_cache_fields(spec, fields)
+    addressing = {name: 1 for name in ("addr64", "idxen") if fields.get(name)}
     offset = _take_address(spec, fields, words.literal, format, machine)
     names = _source_fields(spec, format)[: len(form.sources)]
     matching = [
         each
         for each in spec.forms
         if all(_allows(slot, name in fields) for name, slot in zip(names, each.sources, strict=True))
-        and bool(each.preset) == bool(fields.get("addr64"))
+        and dict(each.preset) == addressing
     ]
     if not matching:
         raise Undecodable("its address is of a kind that is not supported")
-    form = matching[0 if words.literal is None else -1]
+    form = matching[0 if words.literal is None and not fields.get("offen") else -1]  # the last is the longest
     operands = [
         _read(fields[name] << _SHIFTS.get(name, 0), slot, machine) if name in fields else Operand(None)
         for name, slot in zip(names, form.sources, strict=True)
     ]
-    returns = True
-    if "atomic" in spec.traits and format != "ds":
-        returns = bool(fields.pop("glc", 0) or fields.get("th", 0) & _RETURNS)
-        fields["th"] = fields.get("th", 0) & ~_RETURNS
     results = [Result(None) for _ in form.results]
     for slot in form.results if returns else ():
         code = fields["data" if format == "mubuf" else "dst"] + (0 if format == "smem" else FIRST_VGPR)
-        target = read_register(code, slot.size, machine).part(slot.offset, slot.size)
-        results = [Result(target, DstUnused.KEEP if DstUnused.KEEP in slot.unused_modes else DstUnused.ANY)]
+        results = [loaded(code, slot, machine)]
     offsets = {"offset0": offset & 0xFF, "offset1": offset >> 8} if "pair" in spec.traits else {"offset": offset}
-    immediate = {name: fields.get(name, 0) for name in (*_CACHE_FIELDS, "addr64")} | offsets
+    immediate = cache | addressing | offsets | {"format": fields["format"] if "typed" in spec.traits else 0}
     return Instruction(spec, results, operands, {name: value for name, value in immediate.items() if value}, form)
 
 
@@ -142,7 +164,7 @@ def _take_address(spec: Spec, fields: Fields, literal: int | None, format: str, 
             raise Undecodable("its offset is negative")
         if fields["soffset"] == null:
             del fields["soffset"]
-    if format == "mubuf" and not (fields["offen"] or fields.get("addr64")):
+    if format == "mubuf" and not (fields["offen"] or fields["idxen"] or fields.get("addr64")):
         del fields["vaddr"]
     elif format == "mubuf" and fields["offen"] and fields.get("addr64"):
         raise Undecodable("it has two kinds of address")
@@ -183,7 +205,7 @@ def _read(code: int, slot: SourceSlot, machine: Machine) -> Operand:
 def text(instruction: Instruction, form: Form, words: BitFields, machine: Machine) -> str:
     spec, fields, offset = instruction.spec, instruction.fields, instruction.fields.get("offset", 0)
     if not (form.sources or form.results):
-        return " ".join([spec.mnemonic, *_cache_options(spec, words.fields, machine)])
+        return " ".join([spec.mnemonic, *cache_options(spec, words.fields, machine)])
 
     def shown(index: int) -> str:
         if index not in words.sources:
@@ -196,16 +218,17 @@ def text(instruction: Instruction, form: Form, words: BitFields, machine: Machin
     options = [f"{name}:{fields[name]}" for name in ("offset", "offset0", "offset1") if fields.get(name)]
     if form.encoding == "smem" and sources[1:] == ["off"]:
         sources[1], options = hex(offset // 4 if machine.has("smrd") else offset), []
-    elif form.encoding == "mubuf":
+    elif _family(form) == "mubuf":
         sources, targets = [sources[1], sources[0], sources[2]], sources[3:] or targets
-        options[:0] = [name for name in ("offen", "addr64") if words.fields.get(name)]
+        options[:0] = [name for name in ("idxen", "offen", "addr64") if words.fields.get(name)]
+        options[:0] = [f"format:{words.fields['format']}"] if "typed" in spec.traits else []
     elif form.encoding == "flat":
         sources = [sources[0], *sources[2:], *([] if "flat" in spec.traits else [sources[1]])]
-    options += _cache_options(spec, words.fields, machine)
+    options += cache_options(spec, words.fields, machine)
     return " ".join([spec.mnemonic, ", ".join(targets + sources), *options])
 
 
-def _cache_options(spec: Spec, fields: Fields, machine: Machine) -> list[str]:
+def cache_options(spec: Spec, fields: Fields, machine: Machine) -> list[str]:
     if not machine.has("scopes"):
         return [name for name in _CACHE_FLAGS if fields[name]]
     hints = [f"th:{_hint(spec, fields)}"] if fields["th"] else []

@@ -45,7 +45,8 @@ def decode(spec: Spec, form: Form, words: BitFields, machine: Machine, address: 
     operands = []
     for index, slot in enumerate(form.sources):
         if index not in names:
-            operands.append(Operand(SCC if slot.kind == "scc" else machine.vcc if slot.fixed else results[0].target))
+            fixed = sgpr(slot.fixed, slot.size // 4) if slot.fixed else None
+            operands.append(Operand(SCC if slot.kind == "scc" else fixed or results[0].target))
         elif names[index] == "imm":
             operands.append(Operand(Const(fields["imm"], 2)))
         else:
@@ -67,7 +68,7 @@ def text(instruction: Instruction, form: Form, words: BitFields, machine: Machin
     for index, code in words.sources.items():
         slot = form.sources[index]
         parts.append(hex(imm) if slot.kind == "k16" else source_text(instruction.operands[index], code, slot, machine))
-    parts += [hex(value) for _, value in form.preset]
+    parts += [hex(value) for name, value in form.preset if name != "imm"]
     if form.encoding == "sopp":
         parts += immediate_text(spec, imm, machine)
     elif form.encoding == "sopk" and all(slot.kind != "k16" for slot in form.sources):
@@ -86,5 +87,5 @@ def _source_fields(form: Form) -> dict[int, str]:
     return {
         index: {"k16": "imm", "k32": "literal"}.get(slot.kind) or next(free)
         for index, slot in enumerate(form.sources)
-        if index != tied and slot.kind not in ("scc", "mask")
+        if index != tied and slot.kind not in ("scc", "mask") and form.encoding != "sopp"
     }

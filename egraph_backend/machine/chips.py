@@ -84,6 +84,7 @@ class Chip:
     scratch_descriptor: int = 0
     buffer_format: Sequence[int]  # its lowest bit and its width in that word
     widest_scratch_access: int  # in bytes
+    separate_addresses: Mapping[str, int]  # the most that an image instruction can name (NSA), by its format
     memory: MemoryModel
     longest_clause: int
     address32_hi: int  # the upper half of RADV's 32-bit pointers

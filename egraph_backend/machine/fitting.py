@@ -16,10 +16,12 @@ from .machine import Machine
 from .specs import Form, Spec
 from .spellings import spellings
 
-_SPACING = 16  # registers between canonical ones, so that they keep their alignment
+_SPACING = 16  # between canonical SGPRs, so that they keep their alignment
 _HIGH_VGPRS = 128
-_TEMPS = {file: [Temp(index, file, 64) for index in range(8)] for file in File}
-_KEY_FIELDS = frozenset(("clamp", "omod", "dpp_ctrl", "dpp8", "fi", "glc", "slc", "dlc", "scope", "th", "addr64"))
+_TEMPS = {file: [Temp(index, file, 64) for index in range(20)] for file in File}
+_KEY_FIELDS = frozenset(
+    ("clamp", "omod", "dpp_ctrl", "dpp8", "fi", "glc", "slc", "dlc", "scope", "th", "addr64", "idxen")
+)
 
 
 class _Plan(NamedTuple):
@@ -85,7 +87,7 @@ def _canonical(source: Source | None, seen: dict[object, int]) -> Source | None:
     file, start, size = source
     number = start >> 2
     if file is File.VGPR:
-        number = _SPACING * seen.setdefault(number, len(seen)) + (number & _HIGH_VGPRS)
+        number = seen.setdefault(number, len(seen)) + (number & _HIGH_VGPRS)
     elif file is File.SGPR and number < VCC:
         number = _SPACING * seen.setdefault(~number, len(seen)) + (number & 3)
     return Reg(file, 4 * number + (start & 3), size)

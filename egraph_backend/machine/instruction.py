@@ -53,7 +53,11 @@ class Instruction:
 
     `fields` has the immediate parts, by LLVM's names where it has one; an absent one is zero:
       ALU      clamp, omod (1: x2, 2: x4, 3: /2), dpp_ctrl, row_mask, bank_mask, bound_ctrl, fi
-      memory   offset, offset0, offset1, glc, slc, dlc, scope, th (without the bit that makes an atomic return), addr64
+      memory   offset, offset0, offset1, glc, slc, dlc, scope, th (without the bit that makes an atomic return), addr64,
+               idxen, format
+      image    dmask, dim (in decoded code before GFX10, da), a16, d16, tfe, unorm, and the cache bits
+      export   dest, compr, done, vm
+      inputs   attr, chan, high, param, wait_exp, wait_vdst, wait_vsrc
       control  imm (the 16-bit field, raw), target (a block's index; in decoded code, a byte address)
     """
 

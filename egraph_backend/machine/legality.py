@@ -92,6 +92,7 @@ def _fields_fit(fields: Mapping[str, int], form: Form, machine: Machine) -> bool
         fields.get("offset", 0) in form.offsets
         and all(name in form.flags and 0 <= fields[name] < 256 for name in _FLAGS if fields.get(name))
         and bool(fields.get("addr64")) == (("addr64", 1) in form.preset)
+        and bool(fields.get("idxen")) == (("idxen", 1) in form.preset)
         and (machine.has("dpp_row_share") or not fields.get("fi"))
     )
 
@@ -139,7 +140,8 @@ def _modifiers_fit(operand: Operand, source: Source, slot: SourceSlot, form: For
         return True
     if not slot.modifiers or (operand.abs if is_packed else operand.neg_hi):
         return False
-    return not (operand.abs and form.format == "vop3" and len(form.results) == 2)
+    has_abs = form.format != "vinterp" and not (form.format == "vop3" and len(form.results) == 2)
+    return has_abs or not operand.abs
 
 
 def _result_fits(result: Result, slot: ResultSlot, operands: list[Operand], unit: Unit, machine: Machine) -> bool:

@@ -11,6 +11,8 @@ from ..lang.declarations import Definition
 from ..lang.library import Library, shipped_meanings
 from ..support.errors import InputError
 from .chips import TARGETS, Chip, changed_chip, find_chip, matches, target_name, target_table
+from .graphics_forms import export_form, interpolation_form
+from .images import smallest_image_form
 from .machine import Machine
 from .matrices import matrix_form
 from .opcodes import Encoding, Row
@@ -121,6 +123,12 @@ class _Specs(Mapping[str, Spec]):
         )
 
     def _forms(self, definition: Definition, unit: Unit, encoding: Encoding) -> Iterable[Form]:
+        if "image" in definition.traits:
+            return [smallest_image_form(definition, encoding, self._chip)]
+        if "interpolates" in definition.traits or "parameter" in definition.traits:
+            return [interpolation_form(definition, encoding, self._chip)]
+        if unit is Unit.EXPORT:
+            return [export_form(definition, encoding)]
         if unit is Unit.VALU:
             build = matrix_form if "matrix" in definition.traits else vector_form
             form = build(definition, encoding, self._chip, self._wave_size, _preset(definition.name))

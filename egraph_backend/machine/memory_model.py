@@ -56,6 +56,8 @@ class MemoryModel:
 
     def counters_of(self, spec: Spec, *, returns: bool) -> Sequence[str]:
         if spec.unit is not Unit.VMEM:
-            return self.counters[spec.unit.value]
+            return self.counters["export" if "parameter" in spec.traits else spec.unit.value]
+        if "vmem_sample" in self.counters and ("sampler" in spec.traits or "msaa" in spec.traits):
+            return self.counters["vmem_sample"]
         kind = "flat" if "flat" in spec.traits else "vmem"
         return self.counters[f"{kind}_{'load' if returns else 'store'}"]

@@ -21,8 +21,8 @@ def scalar_form(definition: Definition, encoding: Encoding, wave_size: int) -> F
         kind, size = kind_of(parameter, definition), size_of(parameter, wave_size)
         if kind == "scc" or kind.startswith("k"):
             return SourceSlot(literal=kind == "k32", kind=kind, size=size)
-        if parameter.name == "barrier":
-            return SourceSlot(sgpr=True, inline=True, fixed=M0)
+        if parameter.name in ("barrier", "m0"):
+            return SourceSlot(sgpr=True, inline=parameter.name == "barrier", fixed=M0)
         constant = encoding.format in ("sop1", "sop2", "sopc") and parameter.name not in ("acc", "address")
         fixed = VCC if kind == "mask" else None
         return SourceSlot(sgpr=True, inline=constant, literal=constant, fixed=fixed, kind=kind, size=size)
@@ -41,10 +41,9 @@ def memory_forms(definition: Definition, encoding: Encoding, chip: Chip) -> Iter
     traits, format = definition.traits, encoding.format
     offset = 2 if "high_half" in traits else 0
     sources = tuple(_memory_source(each, offset) for each in definition.parameters)
-    other_half = DstUnused.ANY if chip.has("sram_ecc") else DstUnused.KEEP
     results = tuple(
         ResultSlot(
-            unused_modes=frozenset([other_half] if each.size == 16 else []),
+            unused_modes=loaded_beside(int(each.size) // 8, chip),
             tied=_ATOMIC_DATA if format == "mubuf" and "atomic" in traits else None,
             file=File.SGPR if format == "smem" else File.VGPR,
             size=int(each.size) // 8,
@@ -56,20 +55,31 @@ def memory_forms(definition: Definition, encoding: Encoding, chip: Chip) -> Iter
     is_long = format in ("mubuf", "flat") and chip.has("vbuffer")
     size = 4 if format == "smem" and chip.has("smrd") else 12 if is_long else 8
     form = Form(format, encoding.opcode, size, sources, results)
-    if any(DstUnused.ANY in each.unused_modes for each in results):  # then the load of a whole register is as good
-        form = evolve(form, avoided=True)
+    if "formatted" not in traits and any(DstUnused.ANY in each.unused_modes for each in results):
+        form = evolve(form, avoided=True)  # the load of a whole register is as good
     if not (sources or results) or "reads_clock" in traits:
         yield evolve(form, flags=("scope",)) if is_long else form
         return
-    space = definition.name.partition("_")[0] if format == "flat" else format
+    space = definition.name.partition("_")[0] if format == "flat" else format.replace("mtbuf", "mubuf")
     if format == "ds" and "pair" in traits:
         yield evolve(form, flags=("offset0", "offset1"))
         return
-    cache = {"ds": (), "smem": () if chip.has("smrd") else ("glc",)}.get(format, ("glc", "slc"))
-    flags = (*cache, "dlc") if cache and chip.has("dlc") and "atomic" not in traits else cache
-    if cache and chip.has("scopes"):
-        flags = ("scope", "th")
-    yield from _addressed(evolve(form, offsets=chip.offsets[space], flags=flags), space, chip)
+    yield from _addressed(evolve(form, offsets=chip.offsets[space], flags=cache_flags(definition, chip)), space, chip)
+
+
+def cache_flags(definition: Definition, chip: Chip) -> tuple[str, ...]:
+    traits = definition.traits
+    if "lds" in traits or ("smem" in traits and chip.has("smrd")):
+        return ()
+    if chip.has("scopes"):
+        return "scope", "th"
+    flags = ("glc",) if "smem" in traits else ("glc", "slc")
+    return (*flags, "dlc") if chip.has("dlc") and "atomic" not in traits else flags
+
+
+def loaded_beside(size: int, chip: Chip) -> frozenset[DstUnused]:
+    """What a load of this many bytes does to the rest of its last register."""
+    return frozenset([DstUnused.ANY if chip.has("sram_ecc") else DstUnused.KEEP] if size % 4 else [])
 
 
 def _memory_source(parameter: Parameter, offset: int) -> SourceSlot:
@@ -93,6 +103,8 @@ def _addressed(form: Form, space: str, chip: Chip) -> Iterator[Form]:
         case "mubuf":
             soffset = evolve(third, inline=not chip.has("vbuffer"), optional=True)
             yield starting(first, evolve(second, optional=True), soffset)
+            for size in (4, 8):
+                yield evolve(starting(first, evolve(second, size=size), soffset), preset=(("idxen", 1),))
             if chip.has("addr64"):
                 yield evolve(starting(first, evolve(second, size=8), soffset), preset=(("addr64", 1),))
         case "flat":

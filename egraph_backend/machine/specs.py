@@ -13,8 +13,9 @@ class Unit(KeyEnum):
     VALU = "valu"
     SALU = "salu"
     SMEM = "smem"
-    VMEM = "vmem"  # buffer, flat, global and scratch instructions, and cache control
+    VMEM = "vmem"  # buffer, image, flat, global and scratch instructions, and cache control
     LDS = "lds"
+    EXPORT = "export"
     CONTROL = "control"  # branches, waits, barriers, NOPs and messages
     PSEUDO = "pseudo"  # gone before encoding
 

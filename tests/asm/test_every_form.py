@@ -23,7 +23,7 @@ TRIES = int(os.environ.get("FORM_TRIES", "3"))  # for each form; raise it for a 
 def samples(machine):
     random = Random(machine.name)
     for spec in machine.specs.values():
-        for form in spec.forms:
+        for form in spec.forms if "image" not in spec.traits else ():  # test_images.py has their shapes
             start = plainest(spec, form)
             assert form.avoided or encoded_size(start, form, machine), (spec.name, form)
             yield start

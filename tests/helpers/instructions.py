@@ -60,7 +60,9 @@ def plainest(spec, form):
         start = start if slot.tied is None else operands[slot.tied].source.start
         results.append(Result(SCC if slot.file is File.SCC else Reg(slot.file, start, slot.size)))
     fields = {"dpp": {"dpp_ctrl": 0xE4, "row_mask": 15, "bank_mask": 15}, "dpp8": {"dpp8": 0xFAC688}}
-    addressing = {"addr64": 1} if ("addr64", 1) in form.preset else {}
+    addressing = {name: 1 for name, _ in form.preset if name in ("addr64", "idxen")}
+    if "image" in spec.traits:
+        addressing = {"dmask": 3 if form.sources[2].size == 8 else 1} | ({"dim": 6} if "msaa" in spec.traits else {})
     if form.encoding == "smem" and len(form.offsets) > 1:
         addressing = {"offset": form.offsets[-1]}
     return Instruction(spec, results, operands, fields.get(form.encoding, addressing), form)

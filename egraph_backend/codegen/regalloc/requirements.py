@@ -19,7 +19,7 @@ from .editing import rebuilt
 
 LOW_VGPRS = 128  # that the short encodings of 16-bit instructions reach on GFX11
 _ACCUMULATOR = 2  # the operand
-_PROBE_SPACING = 64  # bytes between the registers that are tried
+_PROBE_SPACING = 32  # bytes between the registers that are tried
 
 
 class Requirements(NamedTuple):
