@@ -9,6 +9,7 @@ from attrs import field, frozen
 
 from ..support.errors import InputError, Location, suggestion
 from .expressions import Apply, Expr, Field, Name, Number, parse_expression, parse_expressions
+from .families import members
 from .statements import CONSTANT_MARK, RULE_KINDS, Clause, Statement, read_statements
 
 # What an inexact rule may assume. docs/proofs.md says what each means in a proof, and when a shader grants it.
@@ -126,8 +127,10 @@ class Rule:
 
 def read_declarations(text: str, file: str) -> list[Definition | Rule]:
     """Expressions are parsed on first use: most of a library is not needed by a given shader."""
-    statements = read_statements(text, file)
-    return [_rule(each) if each.kind in RULE_KINDS else _definition(each) for each in statements]
+    declared: list[Definition | Rule] = []
+    for statement in read_statements(text, file):
+        declared += map(_rule, members(statement)) if statement.kind in RULE_KINDS else [_definition(statement)]
+    return declared
 
 
 def _rule(statement: Statement) -> Rule:

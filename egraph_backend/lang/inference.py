@@ -9,7 +9,7 @@ from attrs import define, field
 from ..support.errors import InputError, Location
 from .declarations import HINTS, KINDS
 from .expressions import Apply, Expr, Field, Name, Number, Sized
-from .meanings import Meanings, SizeError
+from .meanings import WORD, Meanings, SizeError, size_key
 from .primitives import FLOAT_SIZES, PLACEMENT, PRIMITIVES
 
 VALUE_SIZES = (1, 8, 16, 32, 64)
@@ -36,6 +36,7 @@ class _Size:
 class SizeInference:
     meanings: Meanings
     variables: dict[str, _Size] = field(factory=dict)
+    conversions: dict[str, _Size] = field(factory=dict)  # the results of those without a size, such as `b2f`
     _lets: dict[str, _Size] = field(factory=dict)
 
     def declare(self, name: str) -> None:
@@ -77,10 +78,13 @@ class SizeInference:
     def _visit_call(self, expr: Apply) -> _Size:
         named: dict[str, _Size] = {}
         operands: Sequence[int | str]
+        is_conversion = False
         if expr.name in ("and", "or", "not"):
             operands, result = (1, 1), "RESULT"
         elif expr.name in ("select", "concat"):  # a select on a setting may have sides of different sizes
             operands, result = (), "RESULT"
+        elif expr.name == WORD and not self.meanings.library.find(WORD, expr.at):
+            operands, result = (), "32"
         elif primitive := PRIMITIVES.get(expr.name) or PLACEMENT.get(expr.name):
             operands, result = primitive.operands, str(primitive.result)
         else:
@@ -88,6 +92,7 @@ class SizeInference:
             named = {name: _Size(frozenset(sizes)) for name, sizes in definition.sizes.items()}
             operands = [parameter.size for parameter in definition.parameters]
             result = str(definition.results[0].size) if definition.results else "RESULT"
+            is_conversion = "conversion" in definition.traits
 
         def size_of(size: int | str) -> _Size:
             return _Size(frozenset([int(size)])) if str(size).isdigit() else named.setdefault(str(size), _Size())
@@ -96,6 +101,8 @@ class SizeInference:
             found = self.visit(arg)
             if position < len(operands):
                 self._merge(size_of(operands[position]), found, arg.at)
+        if is_conversion:
+            return self._merge(self.conversions.setdefault(size_key(expr), size_of(result)), size_of(result), expr.at)
         return size_of(result)
 
     def _merge(self, expected: _Size, found: _Size, at: Location) -> _Size:

@@ -1,6 +1,6 @@
 """A rule at each choice of sizes. The compiler applies, and the prover proves, exactly these instances."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from attrs import field, frozen
@@ -9,13 +9,14 @@ from ..support.errors import InputError
 from .declarations import HINTS, KINDS, Rule
 from .expressions import Apply, Expr, Name, walk
 from .inference import SizeInference
-from .meanings import Evaluated, Meanings, Scope, Settings, SizeError
+from .meanings import WORD, Evaluated, Meanings, Scope, Settings, SizeError
 from .primitives import PLACEMENT
 from .terms import Function, Term, constant, subterms, variable
 
 # What a fact knows of a value x: low <= x <= high, x & zeros == 0, and x or ~x, whichever is positive, <= reach.
 # The top bit of reach is clear.
 BOUNDS = ("low", "high", "zeros", "reach")
+_LOW_PARTS = {8: "u2u8", 16: "unpack_32_2x16_split_x"}
 
 
 @frozen(eq=False)
@@ -77,6 +78,7 @@ def instances(rule: Rule, meanings: Meanings) -> list[Instance]:
         choices = _infer(rule, meanings).choices(rule.at)
         return [_soundness(rule, transfer_at(rule, meanings, sizes.values())) for sizes in choices]
     inference = _infer(rule, meanings)
+    inference.variables |= inference.conversions
     for name, expr in rule.lets:
         inference.let(name, expr)
     inference.same_size(rule.left, rule.right)
@@ -126,12 +128,16 @@ def _infer(rule: Rule, meanings: Meanings) -> SizeInference:
 
 
 def _instance(rule: Rule, meanings: Meanings, sizes: dict[str, int]) -> Instance | None:
-    variables = {name: variable(name, size) for name, size in sizes.items()}
+    variables = {name: variable(name, size) for name, size in sizes.items() if name.isidentifier()}
+    pattern: dict[str, Evaluated] = {**sizes, **variables}
+    for name in _in_words(rule, meanings, variables):
+        variables[name] = pattern[f"{WORD}({name})"] = variable(f"{WORD}({name})", 32)
+        pattern[name] = _low_part(variables[name], sizes[name], rule, meanings)
     kinds: dict[str, set[str]] = {kind: set() for kind in KINDS}
     conditions, hints = [], []
     for guard in rule.guards:
         if isinstance(guard, Apply) and guard.name in KINDS:
-            kinds[guard.name].update(_pattern_variable(arg, variables) for arg in guard.args)
+            kinds[guard.name].update(_pattern_variable(arg, variables).name for arg in guard.args)
         elif isinstance(guard, Apply) and guard.name in HINTS:
             if len(guard.args) != HINTS[guard.name]:
                 raise InputError(f"`{guard.name}` takes {HINTS[guard.name]} operands, not {len(guard.args)}", guard.at)
@@ -141,10 +147,10 @@ def _instance(rule: Rule, meanings: Meanings, sizes: dict[str, int]) -> Instance
     # A false guard on sizes or settings comes first, as the rest of the rule may make no sense there.
     let_names = {name for name, _ in rule.lets}
     for guard in conditions:
-        if let_names.isdisjoint(variables_of(guard)) and meanings.value(guard, variables) is False:
+        if let_names.isdisjoint(variables_of(guard)) and meanings.value(guard, pattern) is False:
             return None
-    left = meanings.term(rule.left, variables)
-    scope = meanings.with_lets(rule.lets, variables)
+    left = meanings.term(rule.left, pattern)
+    scope = meanings.with_lets(rule.lets, pattern)
     guards = [meanings.term(guard, scope, 1) for guard in conditions]
     if any(guard.op == "const" and not guard.data for guard in guards):
         return None
@@ -165,15 +171,31 @@ def _instance(rule: Rule, meanings: Meanings, sizes: dict[str, int]) -> Instance
     )
 
 
+def _in_words(rule: Rule, meanings: Meanings, variables: Iterable[str]) -> list[str]:
+    """The variables whose upper bits the rule looks at."""
+    if WORD not in rule.statement.text or meanings.library.find(WORD, rule.at):
+        return []
+    parts = (rule.right, *rule.guards, *rule.steps, *(expr for _, expr in rule.lets))
+    calls = [each for part in parts for each in walk(part) if isinstance(each, Apply) and each.name == WORD]
+    return [name for name in variables if any(call.args == (Name(name, rule.at),) for call in calls)]
+
+
+def _low_part(word: Term, size: int, rule: Rule, meanings: Meanings) -> Term:
+    """As the e-graph spells the result of a narrow load."""
+    if size not in _LOW_PARTS:
+        raise SizeError(f"`{WORD}` takes 8 or 16 bits, not {size}", rule.at)
+    return Term("call", size, (word,), function=meanings.function(_LOW_PARTS[size], [32]))
+
+
 def _proof_step(condition: Expr, scope: Scope, meanings: Meanings) -> ProofStep:
     named = (scope.get(name) for name in variables_of(condition))
     return ProofStep(meanings.term(condition, scope, 1), tuple(each for each in named if isinstance(each, Term)))
 
 
-def _pattern_variable(expr: Expr, variables: Iterable[str]) -> str:
+def _pattern_variable(expr: Expr, variables: Mapping[str, Term]) -> Term:
     if not isinstance(expr, Name) or expr.name not in variables:
         raise InputError("expected a variable of the left side", expr.at)
-    return expr.name
+    return variables[expr.name]
 
 
 def _soundness(fact: Rule, transfer: Transfer) -> Instance:

@@ -55,6 +55,7 @@ _LOGIC = {"and": "&", "or": "|", "not": "~"}
 _FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 _MAX_CALL_DEPTH = 24
 _MAX_INTEGER_BITS = 1024
+WORD = "word"  # `word(a)` is the 32 bits of which a narrow variable is the low part
 
 
 @define(eq=False)
@@ -82,12 +83,12 @@ class Meanings:
         return self._functions[key]
 
     def definition(self, name: str, at: Location | None) -> Definition:
-        if name not in self.library.definitions:
+        if not (definition := self.library.find(name, at)):
             known = [*self.library.definitions, *PRIMITIVES, *PLACEMENT, "bits", *KINDS, *HINTS]
             if name in known:
                 raise InputError(f"`{name}` must be a whole guard, joined to others only by `and`", at)
             raise InputError(f"unknown opcode `{name}`{suggestion(name, known)}", at)
-        return self.library.definitions[name]
+        return definition
 
     def term(self, expr: Expr, scope: Scope, size: int | None = None) -> Term:
         """With no size given, one that nothing decides is 32."""
@@ -148,6 +149,8 @@ class Meanings:
 
     def _apply(self, expr: Apply, scope: Scope, depth: int) -> Evaluated:
         name, at = expr.name, expr.at
+        if name == WORD and not self.library.find(name, at):
+            return _word(expr, scope)
         args = [self.value(arg, scope, depth) for arg in expr.args[:1]]
         # A condition that is already known decides what else is looked at, so the other side may be ill-sized.
         if args and isinstance(args[0], int):
@@ -169,7 +172,10 @@ class Meanings:
             return _slice(args, at) if name == "slice" else _concat(args, at)
         if primitive := PRIMITIVES.get(name) or PLACEMENT.get(name):
             return self._primitive(expr, primitive, args)
-        return self._call(expr, self.definition(name, at), args, depth)
+        called = self._call(expr, self.definition(name, at), args, depth)
+        if isinstance(called, Unsized) and (size := scope.get(size_key(expr))):
+            return called.at_size(_integer(size, at))
+        return called
 
     def _primitive(self, expr: Apply, primitive: Primitive, args: list[Evaluated]) -> Evaluated:
         name, at, count = expr.name, expr.at, len(primitive.operands)
@@ -263,6 +269,18 @@ class Meanings:
             test = self.sized(self.value(condition, scope, depth), 1, condition.at)
             undefined = Term("|", 1, (undefined, test)) if undefined else test
         return Function(definition, tuple(args), result_sizes, results, undefined)
+
+
+def size_key(call: Apply) -> str:
+    """Under which a scope may give the size of a conversion's result. No name in the language looks like it."""
+    return f"size of {id(call)}"
+
+
+def _word(expr: Apply, scope: Scope) -> Evaluated:
+    match expr.args:
+        case [Name(name=name)] if f"{WORD}({name})" in scope:
+            return scope[f"{WORD}({name})"]
+    raise InputError(f"`{WORD}` takes a variable of a rule's left side", expr.at)
 
 
 def _bind_sizes(

@@ -15,7 +15,8 @@ DEFINITION_KINDS = ("def", "op", "instruction", "modifier", "address")
 _START = re.compile(rf"^[^\S\n]*({'|'.join((*RULE_KINDS, *DEFINITION_KINDS, 'version'))})[^\S\n]+(?=\w)", re.M)
 _CLAUSE = re.compile(
     r"[()\[\]]|=>|(?<![=!<>])=(?!=)"
-    r"|(?<![\w.-])(?:let\s+(?P<let>\w+)\s*=|for\s+(?P<for>\w+)\s+in\b|(?:undefined\s+if|if|is|assuming|have)(?![\w-]))"
+    r"|(?<![\w.-])(?:let\s+(?P<let>\w+)\s*=|for\s+(?P<for>\w+(?:\s*,\s*\w+)*)\s+in\b"
+    r"|(?:undefined\s+if|if|is|assuming|have)(?![\w-]))"
 )
 # `#k` as an argument or as a whole pattern marks a constant, as in Mesa. Any other `#` opens a comment.
 _HASH = re.compile(r"(?P<before>[(,:] *)#(?P<constant>[^\W\d]\w*)(?= *(?:[@,)]|=>))|#.*")
@@ -36,6 +37,11 @@ class Statement:
     clauses: tuple[Clause, ...]
     text: str
     at: Location
+
+    @property
+    def words(self) -> str:
+        """The text, whatever its layout."""
+        return " ".join(self.text.split())
 
 
 def read_statements(text: str, file: str) -> Iterator[Statement]:

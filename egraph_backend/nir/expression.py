@@ -127,7 +127,8 @@ def _require_opcode(call: Apply, meanings: Meanings) -> None:
     is_operator = not call.name[0].isalpha() or call.name in ("and", "or", "not", "slice")
     if is_operator:
         raise InputError("write operators as NIR opcodes, such as `iadd(a, b)` for `a + b`", call.at)
-    if meanings.definition(call.name, call.at).kind != "op":
+    definition = meanings.definition(call.name, call.at)
+    if definition.kind != "op" and "conversion" not in definition.traits:
         raise InputError(f"`{call.name}` is not a NIR opcode", call.at)
 
 

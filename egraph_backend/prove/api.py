@@ -20,6 +20,7 @@ from .lemmas import LEMMA_FILES, is_lemma, lemma_library
 from .modifiers import modifier_rules
 from .prover import Prover
 from .results import ProofResult, Verdict
+from .rule_set import edited_definitions, rules_with
 from .suggestions import suggestions
 from .traits import trait_rules
 from .warnings import warnings_about
@@ -65,16 +66,14 @@ def rules_in(files: Sequence[TextFile], only: Sequence[str] = ()) -> tuple[Libra
     `only` has patterns for the names of rules or of families.
     """
     library = shipped_library()
-    shipped = {rule.at.file for rule in library.rules} | {
-        each.statement.at.file for each in library.definitions.values()
-    }
-    names = {Path(name).resolve(): name for name in (*shipped, *map(str, LEMMA_FILES))}
+    names = {Path(name).resolve(): name for name in (*library.shipped_files, *map(str, LEMMA_FILES))}
     chosen = set()
     for file in files:
         if (path := Path(file.name).resolve()) not in names:
             names[path], library = file.name, library.with_text(file.text, file.name)
         chosen.add(names[path])
-    rules = [rule for rule in _provable(library, chosen) if not files or rule.at.file in chosen]
+    affected = set(rules_with(edited_definitions(library), library))
+    rules = [rule for rule in _provable(library, chosen) if not files or rule.at.file in chosen or rule in affected]
     if only:
         rules = [rule for rule in rules if any(fnmatchcase(n, each) for n in (rule.name, rule.family) for each in only)]
         if not rules:

@@ -1,9 +1,11 @@
 """The rules that a compile may use: the shipped ones and a user's, less those that are turned off."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+
+from attrs import evolve
 
 from ..lang.declarations import Rule
 from ..lang.library import Library, shipped_library
@@ -18,21 +20,43 @@ def rule_set(options: Options, imagined: WhatIfFile | None) -> Library:
     """No rule gets past here that has not been proved for the machine."""
     shipped = shipped_library()
     library = imagined.library if imagined else shipped
+    named = set()  # shipped files that may have been edited where they lie
     for file in options.rules:
-        if not _is_shipped(file):
+        if name := shipped_name(file):
+            named.add(name)
+        else:
             library = library.with_text(file.text, file.name)
-    own = library.rules[len(shipped.rules) :]
-    off = {rule for name in options.without for rule in _turned_off(name, shipped.rules, own)}
-    library = Library(library.definitions, tuple(rule for rule in library.rules if rule not in off))
+    theirs = [rule for rule in library.rules if rule.at.file in library.shipped_files]
+    own = [rule for rule in library.rules if rule.at.file not in library.shipped_files]
+    off = {rule for name in options.without for rule in _turned_off(name, theirs, own)}
+    library = evolve(library, rules=tuple(rule for rule in library.rules if rule not in off))
+    # A shipped rule was proved only for the generations that really have its instructions.
     added = tuple(imagined.changes.added) if imagined else ()
-    if unproved := [rule for rule in (*_rules_with(added, shipped), *own) if rule not in off]:
+    doubted = library.own_rules.union(rules_with([*added, *edited_definitions(library)], library))
+    if unproved := [rule for rule in library.rules if rule in doubted or rule.at.file in named]:
         _require_proofs(library, unproved, options.proof_timeout, added)
     return library
 
 
-def _rules_with(instructions: Sequence[str], library: Library) -> list[Rule]:
-    """A shipped rule was proved only for the generations that really have its instructions."""
-    names, count = set(instructions), 0
+def shipped_name(file: TextFile) -> str | None:
+    """How the library names the file, if it is one of the shipped rule files itself."""
+    names = {rule.at.file for rule in shipped_library().rules}
+    same = (name for name in names if Path(name).resolve() == Path(file.name).resolve())
+    return next((name for name in same if TextFile.of(name).text == file.text), None)
+
+
+def edited_definitions(library: Library) -> list[str]:
+    """The shipped definitions that a copy of their file has changed or dropped."""
+    return [
+        name
+        for name, shipped in shipped_library().definitions.items()
+        if (now := library.definitions.get(name)) is not shipped
+        and (not now or now.statement.words != shipped.statement.words)
+    ]
+
+
+def rules_with(definitions: Iterable[str], library: Library) -> list[Rule]:
+    names, count = set(definitions), 0
     while count < len(names):
         count = len(names)
         names |= {name for name, each in library.definitions.items() if _mentions(each.statement, names)}
@@ -41,10 +65,6 @@ def _rules_with(instructions: Sequence[str], library: Library) -> list[Rule]:
 
 def _mentions(statement: Statement, names: set[str]) -> bool:
     return any(not names.isdisjoint(re.findall(r"([\w.]+)\s*\(", clause.text)) for clause in statement.clauses)
-
-
-def _is_shipped(file: TextFile) -> bool:
-    return Path(file.name).resolve() in {Path(name).resolve() for name in {r.at.file for r in shipped_library().rules}}
 
 
 def _turned_off(name: str, shipped: Sequence[Rule], own: Sequence[Rule]) -> list[Rule]:
@@ -65,7 +85,7 @@ def _require_proofs(library: Library, rules: Sequence[Rule], timeout: float, ima
     from .traits import trait_rules
     from .verdict_text import describe
 
-    own = [each for name, each in library.definitions.items() if name not in shipped_library().definitions]
+    own = [each for name, each in library.definitions.items() if each is not shipped_library().definitions.get(name)]
     rules = [*(rule for definition in own for rule in trait_rules(definition, library.definitions)), *rules]
     results = prove_rules(library, rules, ProofOptions(timeout, advise=False, imagined=imagined))
     for verdict, error in ((Verdict.REFUTED, RefutedRuleError), (Verdict.UNDECIDED, UndecidedRuleError)):

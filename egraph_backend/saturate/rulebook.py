@@ -10,7 +10,9 @@ from ..lang.expressions import Apply, walk
 from ..lang.instances import instances
 from ..lang.library import Library
 from ..lang.meanings import Meanings
+from ..lang.terms import subterms
 from ..machine.machine import Machine
+from ..support.errors import Location
 from .actions import Action, RuleEffect
 from .bounds import Facts
 from .freedoms import Freedoms
@@ -32,8 +34,7 @@ class RuleBook:
         self.actions = cache(lambda rule: [(query_of(each.instance), each) for each in self._actions(rule)])
         self._freedoms = freedoms
         for position, rule in enumerate(rules):
-            if rule.kind != "fact":
-                opcodes = opcodes_on_left(rule, meanings.library)
+            for opcodes in self._opcodes_to_match(rule) if rule.kind != "fact" else ():
                 for opcode in opcodes or [None]:
                     self.by_opcode[opcode].append(IndexedRule(position, rule, opcodes))
 
@@ -53,6 +54,13 @@ class RuleBook:
             each.is_scalar and each.instance.left.size == size for rule in rules for _, each in self.actions(rule)
         )
 
+    def _opcodes_to_match(self, rule: Rule) -> Iterable[frozenset[str]]:
+        """A user's rule may need others at each size. The text of a shipped one says enough, and sooner."""
+        if rule not in self.meanings.library.own_rules:
+            return [opcodes_on_left(rule, self.meanings.library)]
+        lefts = (subterms([action.instance.left]) for action in self._actions(rule))
+        return dict.fromkeys(frozenset(term.function.name for term in left if term.function) for left in lefts)
+
     def _actions(self, rule: Rule) -> Iterator[Action]:
         for instance in instances(rule, self.meanings):
             definitions = [function.definition for function in instance.functions]
@@ -63,13 +71,13 @@ class RuleBook:
 
 @lru_cache(maxsize=4096)
 def opcodes_on_left(rule: Rule, library: Library) -> frozenset[str]:
-    return frozenset(_opcodes(rule.called_on_left, library))
+    return frozenset(_opcodes(rule.called_on_left, rule.at, library))
 
 
-def _opcodes(called: Iterable[str], library: Library) -> Iterator[str]:
+def _opcodes(called: Iterable[str], at: Location, library: Library) -> Iterator[str]:
     for name in called:
-        if definition := library.definitions.get(name):
+        if definition := library.find(name, at):
             if definition.kind != "def":
                 yield name
             elif isinstance(body := definition.body.result, Apply) and body.name != "select":
-                yield from _opcodes((each.name for each in walk(body) if isinstance(each, Apply)), library)
+                yield from _opcodes((each.name for each in walk(body) if isinstance(each, Apply)), body.at, library)

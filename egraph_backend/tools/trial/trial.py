@@ -29,7 +29,9 @@ class Trial:
     def rules(self) -> list[Rule]:
         """Those that only the second compile has."""
         old = {(rule.name, rule.at) for rule in shared_compiler(self.before).library.rules}
-        return [rule for rule in shared_compiler(self.after).library.rules if (rule.name, rule.at) not in old]
+        library = shared_compiler(self.after).library
+        new = [rule for rule in library.rules if (rule.name, rule.at) not in old]
+        return [rule for rule in new if rule in library.own_rules] or new  # of a copy, those that were edited
 
 
 class Measurement(NamedTuple):
@@ -46,10 +48,14 @@ class TrialResult(NamedTuple):
 
 
 def plan_trial(path: Path, options: Options) -> Trial:
-    """Proves the rules, and raises UnprovedRuleError if that fails. A shipped file is taken out, not put in."""
+    """Proves the rules, and raises UnprovedRuleError if that fails.
+
+    A shipped file is taken out, not put in. An edited copy of one is measured against the original.
+    """
     file, shipped = TextFile.of(path), shipped_library().rules
-    if path.resolve() in {Path(name).resolve() for name in {rule.at.file for rule in shipped}}:
-        trial = Trial(file.name, evolve(options, without=(*options.without, path.stem)), options)
+    if family := _family_of(file):
+        before = evolve(options, without=(*options.without, family))
+        trial = Trial(file.name, before, evolve(options, rules=(*options.rules, file)))
     else:
         others = [each for each in options.rules if Path(each.name).resolve() != path.resolve()]
         # `--without` may name a rule of the file, which the first compile does not know.
@@ -59,6 +65,16 @@ def plan_trial(path: Path, options: Options) -> Trial:
     if not trial.rules:
         raise InputError("it has no rule to try", Location(file.name))
     return trial
+
+
+def _family_of(file: TextFile) -> str | None:
+    """If it is a shipped file, or a copy in which nothing was edited."""
+    library, declared = shipped_library(), read_declarations(file.text, file.name)
+    for original in library.originals_of([each for each in declared if isinstance(each, Rule)], file.name):
+        theirs = read_declarations(TextFile.of(original).text, original)
+        if [each.statement.words for each in theirs] == [each.statement.words for each in declared]:
+            return Path(original).stem
+    return None
 
 
 def run_trial(path: Path, trial: Trial, target: str | None, capture: CaptureOptions) -> TrialResult:
