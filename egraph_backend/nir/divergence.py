@@ -5,7 +5,7 @@ can be reached from the sources of divergence. The shader must be in loop-closed
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable
 
 from attrs import define, field, frozen
 
@@ -35,8 +35,9 @@ class Divergence:
         return (loop, "continue") in self._divergent
 
 
-def analyze_divergence(shader: Shader) -> Divergence:
-    graph = _Graph(control_flow(shader.body), shader.abi.wave_size)
+def analyze_divergence(shader: Shader, ignoring_undefined: Container[Phi] = ()) -> Divergence:
+    """The phis in `ignoring_undefined` follow an if, and all lanes will get their one defined source."""
+    graph = _Graph(control_flow(shader.body), shader.abi.wave_size, ignoring_undefined)
     graph.add_body(shader.body, None, object())
     return Divergence(graph.reachable())
 
@@ -45,6 +46,7 @@ def analyze_divergence(shader: Shader) -> Divergence:
 class _Graph:
     flow: ControlFlow
     wave_size: int
+    ignoring_undefined: Container[Phi]
     _edges: dict[Hashable, list[Hashable]] = field(factory=lambda: defaultdict(list))
     _needs_both: set[Hashable] = field(factory=set)  # of its two causes
 
@@ -108,7 +110,7 @@ class _Graph:
             return [(before, "break")]
         arriving = [each for each in self.flow.predecessors[block] if each in self.flow.reachable]
         if isinstance(before, If):
-            return [before.condition.value] if len(arriving) > 1 else []
+            return [before.condition.value] if len(arriving) > 1 and phi not in self.ignoring_undefined else []
         carried = {phi.sources[each.label] for each in arriving[1:]}
         return [(self.flow.loop_of[block], "continue")] if len(carried) > 1 else []
 

@@ -21,7 +21,7 @@ from ..nir.shader import Intrinsic, Shader, Value
 from ..pipeline import Compiler
 from ..saturate.saturation import Saturated
 from ..support.tables import table
-from ..translate.skeleton import Body, Branch, Jump, Loop, Region, Skeleton
+from ..translate.skeleton import Body, Branch, Discard, Jump, Loop, Region, Skeleton
 from ..translate.uses import Use
 from .notation import ChoiceNotation, Notation, bit_range, number_text, value_names, with_modifiers
 
@@ -113,6 +113,8 @@ def _body(body: Body, notation: Notation, indent: str) -> Iterator[str]:
             case Loop():
                 yield f"{indent}loop{_divergence(node.divergent_break or node.divergent_continue)}"
                 yield from _body(node.body, notation, inner)
+            case Discard():
+                yield f"{indent}{node.kind} unless {test}"
             case Jump():
                 yield indent + node.kind + (f" unless {test}" if node.conditional else "") + _divergence(node.divergent)
 

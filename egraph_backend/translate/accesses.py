@@ -6,14 +6,17 @@ from math import gcd
 
 from ..machine.locations import File
 from ..machine.memory_model import Access, Scope, Space
+from ..machine.vertex_formats import vertex_format
 from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic, Value
 from ..saturate.bounds import at_most, unknown
-from .addresses import Pointer, data_uses, scalar_load_words
+from ..support.errors import UnsupportedError
+from .addresses import Pointer, Structure, data_uses, scalar_load_words
 from .byte_strings import ByteString
 from .context import Context
-from .nodes import Atomic, Load, Pair, Store
+from .nodes import Atomic, Load, Pair, Store, TypedLoad
 from .prologue import Prologue
+from .uses import Use
 
 # (bytes, the alignment that it needs, whether it is a pair of halves), best first.
 _LDS_WIDTHS = (
@@ -35,6 +38,8 @@ def translate_load(ctx: Context, prologue: Prologue, load: Intrinsic) -> None:
     size, uniform = element * result.components, not ctx.analysis.divergence.value(result)
     if "table" in load.info.sources or (uniform and _may_be_scalar(pointer.access, load, result)):
         loaded.put_words(_load_scalars(ctx, prologue, load, pointer, -(-size // 4)))
+    elif load.name == "load_typed_buffer_amd":
+        _load_typed(ctx, load, pointer, loaded)
     elif load.name == "load_global_tr_amd":
         target = ctx.temp(File.VGPR, size)
         ctx.step(Load(target, pointer.access, pointer.vector_address(ctx, 0), 8 * element, transposes=True))
@@ -62,13 +67,21 @@ def translate_store(ctx: Context, prologue: Prologue, store: Intrinsic) -> None:
     for index, term in enumerate(terms):
         stored.put(element * index, element, term)
     mask = store.number("wrmask", -1)
+    # A parameter is padded to the 16 bytes that the attribute ring likes best.
+    is_padded = element == 4 and "is-swizzled-amd" in store.flags("access")
+    padding = {4 * index for index, term in enumerate(ctx.components(data)) if term is None and is_padded}
     for is_written, group in groupby(range(len(terms)), lambda index: mask >> index & 1):
         run = list(group)
         span = range(element * run[0], element * (run[-1] + 1)) if is_written else range(0)
         for start, length, pair in _pieces(ctx, pointer.access.space, store, data.value, span):
             each = length // 2 if pair else length
-            operands = [data_uses(ctx, stored.words(at, each)) for at in range(start, start + length, each)]
+            operands = [_stored_words(ctx, stored, at, each, padding) for at in range(start, start + length, each)]
             ctx.step(Store(pointer.access, pointer.vector_address(ctx, start, pair), length, operands))
+
+
+def _stored_words(ctx: Context, stored: ByteString, start: int, size: int, padding: set[int]) -> list[Use | None]:
+    uses = data_uses(ctx, stored.words(start, size))
+    return [None if start + 4 * index in padding else use for index, use in enumerate(uses)]
 
 
 def translate_atomic(ctx: Context, prologue: Prologue, atomic: Intrinsic) -> None:
@@ -98,12 +111,25 @@ def _pointer(ctx: Context, prologue: Prologue, intrinsic: Intrinsic) -> Pointer:
     if "pointer" in terms:
         return Pointer(access, offset, terms["pointer"][0], base % 2**32)
     if "descriptor" in terms:
-        return Pointer(access, offset, descriptor=[ctx.first_lane(word) for word in terms["descriptor"]])
+        descriptor = [ctx.first_lane(word) for word in terms["descriptor"]]
+        structure = _structure(ctx, intrinsic) if "index" in terms else None
+        return Pointer(access, ctx.plus(offset, base), descriptor=descriptor, structure=structure)
     offset = ctx.plus(offset, base)
     if access.space is not Space.BUFFER:
         return Pointer(access, offset)
     size = min(len(ctx.shader.abi.constant_data), base + intrinsic.number("range"))
     return Pointer(access, offset, descriptor=prologue.constant_descriptor(size))
+
+
+def _structure(ctx: Context, intrinsic: Intrinsic) -> Structure:
+    """As in ACO, an index of 0 is left out, unless swizzling needs it. That changes which bound is checked."""
+    (index,), (scalar,) = (ctx.read(intrinsic.roles[role]) for role in ("index", "scalar_offset"))
+    is_swizzled = "is-swizzled-amd" in intrinsic.flags("access")
+    if is_swizzled and (intrinsic.result or not ctx.machine.has("attribute_ring")):
+        cause = f"a swizzled `{intrinsic.name}` is supported only as a store to the attribute ring"
+        raise UnsupportedError(cause, ctx.shader.at(intrinsic.line))
+    has_index = is_swizzled or ctx.graph.value_of(index) != 0
+    return Structure(index if has_index else None, None if ctx.graph.value_of(scalar) == 0 else ctx.first_lane(scalar))
 
 
 def access_of(ctx: Context, intrinsic: Intrinsic) -> Access:
@@ -113,7 +139,8 @@ def access_of(ctx: Context, intrinsic: Intrinsic) -> Access:
     if info.space in (Space.LDS, Space.SCRATCH):
         races = is_shared or intrinsic in ctx.analysis.racing_lds_loads
         return Access(info.space, Scope.WORKGROUP if races else Scope.WAVE)
-    reorderable = not is_shared and (info.read_only or "reorderable" in flags)
+    is_input = info.effect is Effect.LOAD and intrinsic.flags("mem_modes") == {"shader_in"}
+    reorderable = not is_shared and (is_input or info.read_only or "reorderable" in flags)
     return Access(info.space, Scope.DEVICE if is_shared else Scope.WAVE, reorderable, "non-temporal" in flags)
 
 
@@ -151,7 +178,29 @@ def may_tear(ctx: Context, access: Access, load: Intrinsic) -> bool:
 
 def _may_be_scalar(access: Access, load: Intrinsic, result: Value) -> bool:
     is_reached = access.space in (Space.BUFFER, Space.GLOBAL) and access.scope is Scope.WAVE
+    is_reached &= "index" not in load.info.sources
     return load.may_use_scalar_cache and is_reached and _alignment(load, result, 0) >= 4
+
+
+def _load_typed(ctx: Context, load: Intrinsic, pointer: Pointer, loaded: ByteString) -> None:
+    result, chip, name = load.result, ctx.machine.chip, str(load.indices["format"])
+    assert result
+    if not (format := vertex_format(name, chip)) or result.components > len(format.widths):
+        cause = f"`{load.name}` of {result.components} channels in the format {name[:40]} is not supported"
+        raise UnsupportedError(cause, ctx.shader.at(load.line))
+    first, element, uniform = 0, result.size // 8, not ctx.analysis.divergence.value(result)
+    while (wanted := result.components - first) > 0:
+        skip = first * format.channel_size
+        alignment = gcd(_alignment(load, result, skip), load.number("base") + skip)
+        fetched = format.safe_fetch(chip, first, wanted, alignment)
+        channels, number = min(fetched, wanted), format.number(chip, fetched)
+        assert number
+        target = ctx.temp(File.VGPR, element * channels)
+        ctx.step(TypedLoad(target, pointer.access, pointer.vector_address(ctx, skip), channels, number))
+        for at in range(0, target.size, 4):
+            word = target.part(at, min(4, target.size - at))
+            loaded.put(element * first + at, word.size, ctx.leaf(word, uniform=uniform))
+        first += channels
 
 
 def _load_scalars(ctx: Context, prologue: Prologue, load: Intrinsic, pointer: Pointer, count: int) -> list[int]:

@@ -17,12 +17,20 @@ def scalar_load_words(machine: Machine) -> tuple[int, ...]:
     return (1, 2, 3, 4, 8, 16) if "s_load_dwordx3" in machine.specs else (1, 2, 4, 8, 16)
 
 
+class Structure(NamedTuple):
+    """The further parts of an address in a buffer of records. Bounds and swizzling treat each in its own way."""
+
+    index: int | None
+    scalar_offset: int | None
+
+
 class Pointer(NamedTuple):
     access: Access
     offset: int
     base: int | None = None  # in global memory
     constant: int = 0  # what is added to those two, without wrapping
     descriptor: Sequence[int] = ()
+    structure: Structure | None = None
 
     def vector_address(self, ctx: Context, skip: int, pair: Pair | None = None) -> Address:
         """At `skip` bytes further."""
@@ -32,6 +40,12 @@ class Pointer(NamedTuple):
                 total = ctx.op("iadd", total, ctx.from_words([self.offset, ctx.constant(0)]))
             return self._address(ctx.op("global_address", ctx.plus(total, self.constant + skip + (known or 0))))
         offset = ctx.plus(self.offset, skip)
+        if self.structure:
+            index, scalar = self.structure
+            return self._address(ctx.op("record_address", offset))._replace(
+                index=None if index is None else Use(index, Place.VGPR),
+                scalar_offset=None if scalar is None else Use(scalar, Place.SGPR),
+            )
         if self.access.space is not Space.LDS:
             return self._address(ctx.op(f"{self.access.space.value}_address", offset))
         unit, room = (pair.unit, (_PAIR_OFFSETS - max(pair[1:])) * pair.unit) if pair else (1, _LDS_OFFSETS)

@@ -1,11 +1,12 @@
 """Sends each intrinsic to its translation."""
 
+from typing import assert_never
+
 from ..machine.locations import File
 from ..machine.memory_model import Scope, Space
 from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic
-from ..support.errors import UnsupportedError
-from . import accesses, subgroups
+from . import accesses, exports, fragment, subgroups
 from .context import Context
 from .matrices import translate_matrix_multiply
 from .nodes import Append, Barrier, Clock, Keep
@@ -29,17 +30,33 @@ def translate_intrinsic(ctx: Context, prologue: Prologue, intrinsic: Intrinsic) 
             _append(ctx, intrinsic)
         case Effect.BARRIER:
             ctx.step(_barrier(intrinsic))
+        case Effect.SUBGROUP if intrinsic.name == "is_subgroup_invocation_lt_amd":
+            _lanes_below(ctx, prologue, intrinsic)
         case Effect.PERMUTATION | Effect.SUBGROUP:
             subgroups.translate_subgroup(ctx, intrinsic)
         case Effect.MATRIX:
             translate_matrix_multiply(ctx, intrinsic)
         case Effect.CLOCK:
             _clock(ctx, intrinsic)
+        case Effect.INPUT:
+            fragment.translate_input(ctx, prologue, intrinsic)
+        case Effect.DERIVATIVE:
+            fragment.translate_derivative(ctx, intrinsic)
+        case Effect.WQM_COORDINATE:
+            fragment.translate_strict_coordinates(ctx, intrinsic)
+        case Effect.HELPER:
+            fragment.translate_is_helper(ctx, intrinsic)
+        case Effect.EXPORT:
+            exports.translate_export(ctx, intrinsic)
+        case Effect.MESSAGE:
+            exports.translate_message(ctx, intrinsic)
         case Effect.RETURN:
             (source,) = intrinsic.sources
             ctx.step(Keep([Use(ctx.read(source)[0], Place.MASK if source.value.size == 1 else Place.REGISTER)]))
-        case _:
-            raise UnsupportedError(f"`{intrinsic.name}` is not supported", ctx.shader.at(intrinsic.line))
+        case Effect.DISCARD:
+            raise AssertionError("a discard is control flow")
+        case unknown:
+            assert_never(unknown)
 
 
 def _append(ctx: Context, intrinsic: Intrinsic) -> None:
@@ -47,6 +64,15 @@ def _append(ctx: Context, intrinsic: Intrinsic) -> None:
     count = ctx.temp(File.SGPR, 4)
     ctx.step(Append(count, intrinsic.number("base"), intrinsic.name == "shared_consume_amd"))
     ctx.terms[intrinsic.result] = [ctx.leaf(count, uniform=True)]
+
+
+def _lanes_below(ctx: Context, prologue: Prologue, intrinsic: Intrinsic) -> None:
+    """s_bfe takes the count from bits 16 to 22, and wants zeros in the lowest six."""
+    assert intrinsic.result
+    count, lowest = ctx.first_lane(ctx.read(intrinsic.sources[0])[0]), intrinsic.number("base")
+    if lowest > 16 - 6:
+        count, lowest = ctx.op("ushr", count, ctx.constant(lowest)), 0
+    ctx.terms[intrinsic.result] = [prologue.lanes_below(ctx.op("ishl", count, ctx.constant(16 - lowest)))]
 
 
 def _clock(ctx: Context, intrinsic: Intrinsic) -> None:

@@ -16,6 +16,7 @@ from .uses import Use
 class Entry(NamedTuple):
     arguments: Sequence[Temp]  # each is fixed to its register
     uses_lds: bool
+    primitive_mask: Part | None = None  # if the shader reads attributes
 
 
 class ConstantDescriptor(NamedTuple):
@@ -37,6 +38,8 @@ class Address(NamedTuple):
     mode: Use  # rules select the addressing mode
     descriptor: Sequence[Use] = ()
     pair: Pair | None = None
+    index: Use | None = None  # of a record, which the descriptor's stride multiplies
+    scalar_offset: Use | None = None
 
 
 class Load(NamedTuple):
@@ -50,11 +53,21 @@ class Load(NamedTuple):
     transposes: bool = False  # `size` is then half a row of a matrix, and the target gets part of a column
 
 
+class TypedLoad(NamedTuple):
+    """Converts the channels of a vertex attribute, each to a word or to a half."""
+
+    target: Part
+    access: Access
+    address: Address
+    channels: int
+    format: int  # as the instruction has it
+
+
 class Store(NamedTuple):
     access: Access
     address: Address
     size: int
-    data: Sequence[Sequence[Use]]  # the words of the value, or of each element of a pair
+    data: Sequence[Sequence[Use | None]]  # the words of the value, or of each element of a pair. None: any bits
 
 
 class Atomic(NamedTuple):
@@ -108,6 +121,72 @@ class Subgroup(NamedTuple):
     sources: Sequence[Sequence[Use | Const]]  # by source, then by component
 
 
+class LanesBelow(NamedTuple):
+    """The mask of the wave's first lanes."""
+
+    target: Part
+    field: Use  # as s_bfe takes it: their number, from bit 16
+
+
+class Attribute(NamedTuple):
+    slot: int
+    channel: int
+
+
+class Interpolate(NamedTuple):
+    target: Part  # a word or a half
+    attribute: Attribute
+    i: Use
+    j: Use
+    high: bool  # it is the high half of the channel
+
+
+class FlatInput(NamedTuple):
+    target: Part
+    attribute: Attribute
+    vertex: int
+
+
+class Derivative(NamedTuple):
+    """Its first fields are those of `Subgroup`, for one word or half."""
+
+    targets: Sequence[Part]
+    intrinsic: Intrinsic
+    sources: Sequence[Sequence[Use]]
+    is_pair: bool = False  # of halves
+    ignores_sign: bool = False  # none of its users can tell
+
+
+class WholeQuadCopy(NamedTuple):
+    """Into a whole-wave temporary, where a sample can find its neighbours' coordinates after the quad has parted."""
+
+    targets: Sequence[Part]
+    sources: Sequence[Use]
+
+
+class IsHelper(NamedTuple):
+    target: Part
+
+
+class Export(NamedTuple):
+    dest: int  # 0 to 7: colour, 8: depth, 9: null, 12 to 15: position, 20: primitive, from 32: parameter
+    channels: Sequence[Use | None]
+    compressed: bool = False
+    done: bool = False
+    valid_mask: bool = False
+
+
+class DualSourceExport(NamedTuple):
+    """The two colours of one blend, from GFX11. It is the shader's last export."""
+
+    first: Sequence[Use | None]
+    second: Sequence[Use | None]
+
+
+class AllocateExports(NamedTuple):
+    counts: Use  # the workgroup's vertices, and from bit 12 its primitives
+
+
 class MatrixMultiply(NamedTuple):
     """A B + C. The masks have a bit for each of the three, as the instruction's do."""
 
@@ -153,12 +232,22 @@ Node = (
     Entry
     | ConstantDescriptor
     | Load
+    | TypedLoad
     | Store
     | Atomic
     | Image
     | Append
     | Barrier
     | Subgroup
+    | LanesBelow
+    | Interpolate
+    | FlatInput
+    | Derivative
+    | WholeQuadCopy
+    | IsHelper
+    | Export
+    | DualSourceExport
+    | AllocateExports
     | MatrixMultiply
     | Clock
     | ReadFirstLane

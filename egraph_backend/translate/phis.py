@@ -33,6 +33,18 @@ def alias_phis(ctx: Context, phis: Sequence[Phi], label: str) -> None:
         ctx.terms[phi.result] = ctx.components(phi.sources[label])
 
 
+def alias_if_known(ctx: Context, phi: Phi, sides: Sequence[Predecessor], before: Region) -> bool:
+    """After an if: where all that is defined is one value from before it, the phi is that value."""
+    incoming = [ctx.components(phi.sources[side.label]) for side in sides]
+    defined = [{term for term in terms if term is not None} for terms in zip(*incoming, strict=True)]
+    if not sides or any(
+        len(terms) > 1 or any(ctx.graph.ready[term] > before.end for term in terms) for terms in defined
+    ):
+        return False
+    ctx.terms[phi.result] = [min(terms, default=None) for terms in defined]
+    return True
+
+
 def allocate(ctx: Context, phis: Sequence[Phi], *, divergent_join: bool) -> list[PhiRegisters]:
     """At a divergent join, lanes arrive at different times. A mask is written for all lanes at once, so a boolean
     is then held as an integer. So is a uniform one, which is cheaper to make and to test that way."""
@@ -48,22 +60,33 @@ def allocate(ctx: Context, phis: Sequence[Phi], *, divergent_join: bool) -> list
     return phi_registers
 
 
-def copy_incoming(ctx: Context, phi_registers: Sequence[PhiRegisters], predecessor: Predecessor) -> None:
+def copy_incoming(
+    ctx: Context, phi_registers: Sequence[PhiRegisters], predecessor: Predecessor, before: Region | None = None
+) -> None:
+    """The wave may pass through both sides of an if, so an SGPR is undefined `before` it, not on the other side."""
     copies: list[tuple[Part, Use]] = []
     undefined: list[Part] = []
     for registers in phi_registers:
         if (words := _incoming(ctx, registers, predecessor)) is None:
-            undefined += registers.parts
+            if before and registers.parts[0].file is File.SGPR:
+                _at_end(ctx, before, [], registers.parts)
+            else:
+                undefined += registers.parts
         else:
             place = Place.INTO_VGPR if registers.parts[0].file is File.VGPR else Place.INTO_SGPR
             copies += [(part, Use(word, place)) for part, word in zip(registers.parts, words, strict=True)]
     _at_end(ctx, predecessor.region, copies, undefined)
 
 
-def merge(ctx: Context, phi_registers: Sequence[PhiRegisters], predecessors: Sequence[Predecessor]) -> None:
+def merge(
+    ctx: Context,
+    phi_registers: Sequence[PhiRegisters],
+    predecessors: Sequence[Predecessor],
+    before: Region | None = None,
+) -> None:
     """The phis after an if or a loop. Nothing writes their registers while they are live, so no copy is needed."""
     for predecessor in predecessors:
-        copy_incoming(ctx, phi_registers, predecessor)
+        copy_incoming(ctx, phi_registers, predecessor, before)
     for registers in phi_registers:
         incoming = [words for predecessor in predecessors if (words := _incoming(ctx, registers, predecessor))]
         known = [[ctx.graph.bounds[ctx.graph.find(word)] for word in words] for words in incoming]

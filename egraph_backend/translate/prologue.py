@@ -11,7 +11,8 @@ from ..saturate.bounds import at_most, unknown
 from ..support.errors import InputError
 from .addresses import Pointer, scalar_load_words
 from .context import PROLOGUE, Context
-from .nodes import ConstantDescriptor, Entry, Load
+from .nodes import ConstantDescriptor, Entry, LanesBelow, Load
+from .uses import Place, Use
 
 # Descriptors and push constants stay in SGPRs up to this many, which leaves most of the file to everything else.
 _MOST_PRELOADED_WORDS = 48
@@ -31,6 +32,8 @@ class Prologue:
         self._preloaded: dict[int, dict[int, int]] = defaultdict(dict)  # by pointer, then by word: its leaf
         self._readable: dict[int, int] = defaultdict(int)  # by pointer: the words that are known to be there
         self._table_words: dict[int, int] = {}  # by the low half of a pointer to a table: those that the ABI promises
+        self._primitive_mask: Part | None = None
+        self._lane_masks: dict[int, int] = {}  # by the term that counts their lanes
         self._lines: dict[tuple[int, int], int] = {}  # by pointer and word: where it was first asked for
 
     def load_argument(self, intrinsic: Intrinsic) -> None:
@@ -61,6 +64,21 @@ class Prologue:
             ctx.step(ConstantDescriptor(descriptor := ctx.temp(File.SGPR, 16), size), at=PROLOGUE)
             self._constant_descriptors[size] = ctx.word_leaves(descriptor, uniform=True, at=PROLOGUE)
         return self._constant_descriptors[size]
+
+    def keep_primitive_mask(self, load: Intrinsic) -> None:
+        self._primitive_mask = self._temp(self._required("prim_mask", load)).whole
+
+    def lanes_below(self, field: int) -> int:
+        """The boolean for `LanesBelow`. An NGG shader asks for the same few, all over."""
+        ctx = self._ctx
+        if field in self._lane_masks:
+            return self._lane_masks[field]
+        mask, at = ctx.temp(File.SGPR, ctx.machine.mask_size), None if ctx.graph.ready[field] else PROLOGUE
+        ctx.step(LanesBelow(mask, Use(field, Place.SGPR)), at)
+        boolean = ctx.leaf(mask, uniform=False, at=at, is_mask=True)
+        if at:
+            self._lane_masks[field] = boolean
+        return boolean
 
     def preload(self, pointer: int, offset: int, count: int, *, required: bool = False) -> list[int] | None:
         """Words that nothing writes, at a fixed distance from an argument. None if the load must stay where it is."""
@@ -97,7 +115,7 @@ class Prologue:
         if ring and offset:
             ctx.skeleton.scratch_base, ctx.skeleton.scratch_offset = self._temp(ring), self._temp(offset)
         uses_lds = any(each.info.space is Space.LDS for each in intrinsics(ctx.shader.body))
-        ctx.entry.add(Entry([*self._temps.values()], uses_lds), 0)
+        ctx.entry.add(Entry([*self._temps.values()], uses_lds, self._primitive_mask), 0)
         ctx.entry.steps.sort(key=lambda step: step.position)
 
     def _workgroup_id(self, axis: str, most: int) -> int:
@@ -150,6 +168,8 @@ def _table_size(shader: Shader, pointer: str) -> int | None:
     abi = shader.abi
     if pointer == "push_constants_ptr":
         return abi.push_constant_size + -abi.push_constant_size % 16  # radv_descriptor_set.c rounds it up
+    if pointer == "vertex_buffers_ptr" and abi.vertex:
+        return 16 * len(abi.vertex.buffer_descriptors)
     if pointer == "descriptor_sets_ptr":
         return 4 * max((each.set + 1 for each in abi.bindings), default=0)
     if not pointer.startswith("descriptor_set["):

@@ -53,6 +53,7 @@ class Branch:
     then_falls: bool  # some lane can reach the end of `then`
     has_jumps: bool
     has_continues: bool
+    discards: frozenset[str] = frozenset()  # the kinds of those inside it
 
 
 @define(eq=False)
@@ -60,6 +61,7 @@ class Loop:
     body: "Body"
     divergent_break: bool
     divergent_continue: bool
+    discards: frozenset[str] = frozenset()
 
 
 @define(eq=False)
@@ -71,7 +73,14 @@ class Jump:
     divergent: bool = False
 
 
-Body = list[Region | Branch | Loop | Jump]
+@define(eq=False)
+class Discard:
+    """Of the lanes for which the test of the region before fails. A demoted lane goes on as a helper."""
+
+    kind: str  # "demote" or "terminate"
+
+
+Body = list[Region | Branch | Loop | Jump | Discard]
 
 
 class Leaf(NamedTuple):
@@ -104,9 +113,9 @@ class Skeleton:
     scratch_base: Temp | None = None
     scratch_offset: Temp | None = None
 
-    def new_temp(self, file: File, size: int, fixed: Reg | None = None) -> Temp:
+    def new_temp(self, file: File, size: int, fixed: Reg | None = None, *, whole_wave: bool = False) -> Temp:
         self.temp_count += 1
-        return Temp(self.temp_count, file, size, fixed)
+        return Temp(self.temp_count, file, size, fixed, whole_wave)
 
     def regions(self) -> Iterator[Region]:
         pending = self.body[::-1]
@@ -114,7 +123,7 @@ class Skeleton:
             node = pending.pop()
             if isinstance(node, Region):
                 yield node
-            elif not isinstance(node, Jump):
+            elif isinstance(node, Branch | Loop):
                 pending += reversed(node.then + node.otherwise if isinstance(node, Branch) else node.body)
 
     def uses(self) -> Iterator[tuple[Use, Region, int]]:

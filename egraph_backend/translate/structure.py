@@ -8,6 +8,7 @@ from attrs import define, field
 
 from ..nir import shader as nir
 from ..nir.cfg import falls, first_block
+from ..nir.intrinsics import Effect
 from ..nir.lcssa import close_loops
 from ..saturate.rulebook import RuleBook
 from . import phis
@@ -18,7 +19,7 @@ from .induction import Induction
 from .intrinsics import translate_intrinsic
 from .phis import Predecessor
 from .prologue import Prologue
-from .skeleton import Body, Branch, Jump, Loop, Region, Skeleton
+from .skeleton import Body, Branch, Discard, Jump, Loop, Region, Skeleton
 from .uses import Place, Use
 
 # This many ALU instructions before a divergent jump are speculated: that is cheaper than masking exec twice.
@@ -43,6 +44,7 @@ class _SkeletonBuilder:
     prologue: Prologue
     jumps: dict[str, list[Predecessor]] = field(factory=lambda: {"break": [], "continue": []})  # of the innermost loop
     shadowed: Shadowed = field(factory=list)  # by what is assumed in the innermost body
+    discards: list[str] = field(factory=list)  # the kind of each so far
 
     def body(self, source: nir.Body, out: Body, reached_from: str | None) -> str | None:
         """Appends to `out`, whose last region is open. Returns the label of the last block, if its end is reached.
@@ -54,7 +56,7 @@ class _SkeletonBuilder:
                 label = node.label
                 if reached_from:
                     phis.alias_phis(self.ctx, node.phis, reached_from)
-                self._instructions(node)
+                self._instructions(node, out)
                 if node.jump:
                     self.jumps[node.jump].append(Predecessor(self.ctx.region, label))
                     out.append(Jump(node.jump))
@@ -76,7 +78,7 @@ class _SkeletonBuilder:
             if isinstance(node, Region):
                 node.scope_end = self.ctx.position
 
-    def _instructions(self, block: nir.Block) -> None:
+    def _instructions(self, block: nir.Block, out: Body) -> None:
         ctx = self.ctx
         for each in block.instructions:
             ctx.line = each.line
@@ -88,8 +90,20 @@ class _SkeletonBuilder:
                 ctx.advance()
                 if isinstance(each, nir.Alu):
                     translate_alu(ctx, each)
+                elif each.info.effect is Effect.DISCARD:
+                    self._discard(each, out)
                 else:
                     translate_intrinsic(ctx, self.prologue, each)
+
+    def _discard(self, discard: nir.Intrinsic, out: Body) -> None:
+        ctx = self.ctx
+        (condition,) = ctx.read(discard.sources[0]) if discard.sources else [ctx.constant(1, 1)]
+        if ctx.graph.value_of(condition) != 0:
+            before = self._end_region()
+            before.test = self._test(ctx.op("inot", condition), divergent=True)
+            self.discards.append(kind := discard.name.removesuffix("_if"))
+            out.append(Discard(kind))
+            self._start_region(out, before.outer, before.preheader)
 
     def _if(self, node: nir.If, out: Body, label: str, after: nir.Block) -> str | None:
         """Returns None if nothing follows; else the one predecessor of `after`, or "" if its phis are defined."""
@@ -109,11 +123,14 @@ class _SkeletonBuilder:
         before, jumps_before = self._end_region(), {kind: len(each) for kind, each in self.jumps.items()}
         before.test = self._test(test, divergent)
         sides: list[Body] = [[], []]
+        discards_before = len(self.discards)
         predecessors = [self._side(then, sides[0], before, label, node, outcome)]
         if not is_one_sided:
             predecessors.append(self._side(otherwise, sides[1], before, label, node, not outcome))
         jumps = {kind for kind, each in self.jumps.items() if len(each) > jumps_before[kind]}
-        out.append(Branch(divergent, sides[0], sides[1], bool(predecessors[0]), bool(jumps), "continue" in jumps))
+        branch = Branch(divergent, sides[0], sides[1], bool(predecessors[0]), bool(jumps), "continue" in jumps)
+        branch.discards = frozenset(self.discards[discards_before:])
+        out.append(branch)
         self._start_region(out, before.outer, before.preheader)
         if not falls(then):
             self.shadowed += assume(ctx, node.condition.value, not outcome)
@@ -130,7 +147,8 @@ class _SkeletonBuilder:
             booleans = [phi for phi in after.phis if phi.result.size == 1]
             phis.select_booleans(ctx, booleans, divergent_test, before, predecessors)
             others = [phi for phi in after.phis if phi.result.size > 1]
-        phis.merge(ctx, phis.allocate(ctx, others, divergent_join=divergent_test is not None), predecessors)
+        others = [phi for phi in others if not phis.alias_if_known(ctx, phi, predecessors, before)]
+        phis.merge(ctx, phis.allocate(ctx, others, divergent_join=divergent_test is not None), predecessors, before)
         return "" if predecessors else None
 
     def _side(
@@ -151,7 +169,7 @@ class _SkeletonBuilder:
     def _jump(self, block: nir.Block, out: Body, label: str, test: int, divergent: bool) -> None:
         assert block.jump
         phis.alias_phis(self.ctx, block.phis, label)
-        self._instructions(block)
+        self._instructions(block, out)
         before = self._end_region()
         before.test = self._test(self.ctx.op("inot", test), divergent)
         self.jumps[block.jump].append(Predecessor(before, block.label))
@@ -161,7 +179,7 @@ class _SkeletonBuilder:
     def _loop(self, node: nir.Loop, out: Body, label: str, after: nir.Block) -> str | None:
         ctx, divergence = self.ctx, self.ctx.analysis.divergence
         loop = Loop([], divergence.divergent_break(node), divergence.divergent_continue(node))
-        before, outer_jumps = self._end_region(), self.jumps
+        before, outer_jumps, discards_before = self._end_region(), self.jumps, len(self.discards)
         self.jumps = jumps = {"break": [], "continue": [Predecessor(before, label)]}
         phi_registers = phis.allocate(ctx, first_block(node.body).phis, divergent_join=loop.divergent_continue)
         self._start_region(loop.body, before, before)
@@ -171,7 +189,7 @@ class _SkeletonBuilder:
             loop.body.append(Jump("continue"))
         for predecessor in jumps["continue"]:
             phis.copy_incoming(ctx, phi_registers, predecessor)
-        self.jumps = outer_jumps
+        self.jumps, loop.discards = outer_jumps, frozenset(self.discards[discards_before:])
         out.append(loop)
         if not jumps["break"]:
             return None

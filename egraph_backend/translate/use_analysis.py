@@ -7,7 +7,7 @@ from ..nir.cfg import first_block
 from ..nir.divergence import analyze_divergence
 from ..nir.intrinsics import Effect
 from ..nir.lds_races import racing_lds_loads
-from ..nir.shader import Alu, Body, If, Instruction, Intrinsic, Loop, Phi, Shader, Value, blocks
+from ..nir.shader import Alu, Body, If, Instruction, Intrinsic, Loop, Phi, Shader, Undefined, Value, blocks
 from ..saturate.rulebook import RuleBook
 
 _MOST_USERS = 8
@@ -18,7 +18,6 @@ class UseAnalysis:
     def __init__(self, shader: Shader, book: RuleBook) -> None:
         self._opcodes = book.meanings.library.definitions
         self._selects_scalar = cache(book.selects_scalar)
-        self.divergence = analyze_divergence(shader)
         self.racing_lds_loads = racing_lds_loads(shader)
         self.users: dict[Value, list[Alu | Intrinsic | Phi | If]] = defaultdict(list)
         self.definitions: dict[Value, Instruction | Phi] = {}
@@ -37,6 +36,7 @@ class UseAnalysis:
                     if each.result and self._needs_vector_unit(each):
                         made_in_vgprs.append(each.result)
         self._in_vgprs = self._with_followers(made_in_vgprs)
+        self.divergence = analyze_divergence(shader, set(filter(self._passes_scalar, self.phis_after_ifs)))
 
     def belongs_in_vgprs(self, value: Value) -> bool:
         """A uniform value does if only the vector unit can make it: it would have to move on each iteration."""
@@ -51,6 +51,11 @@ class UseAnalysis:
             user.opcode == "imul" or (depth and user.result.size == 32 and self.feeds_multiply(user.result, depth - 1))
             for user in users[:_MOST_USERS]
         )
+
+    def _passes_scalar(self, phi: Phi) -> bool:
+        """An SGPR that only one side of an if writes is as good as undefined for the lanes of the other."""
+        defined = [each for each in phi.sources.values() if not isinstance(self.definitions[each.value], Undefined)]
+        return len(defined) == 1 and phi.result.size > 1 and phi.result not in self._in_vgprs
 
     def _note_conditions(self, body: Body) -> None:
         for index, node in enumerate(body):

@@ -8,9 +8,19 @@ def simplify_jumps(nodes: list[CfgNode]) -> list[CfgNode]:
     for node in reversed(nodes):
         node.next = _destination(node.next, None)
         node.taken = _destination(node.taken, node)
-        if node.taken is node.next:
+        if node.taken is node.next or _end_alike(node.taken, node.next):
             node.drop_branch()
     return _joined(_reachable(nodes))
+
+
+def _end_alike(first: CfgNode | None, second: CfgNode | None) -> bool:
+    """As the early exit does, and the end of a shader that has only a null export."""
+    if not (first and second) or first.next or second.next or len(first.ops) != len(second.ops):
+        return False
+    ours, theirs = (
+        [(op.name, op.target, op.sources, op.instruction.fields) for op in each.ops] for each in (first, second)
+    )
+    return ours == theirs and not any(op.sources for op in first.ops)
 
 
 def _destination(node: CfgNode | None, taken_from: CfgNode | None) -> CfgNode | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from attrs import define
 
 from ...machine.instruction import Instruction, Operand, Result
-from ...machine.locations import SCC, File, Part, Source, Storage
+from ...machine.locations import SCC, Const, File, Part, Source, Storage
 from ...machine.machine import Machine
 from ...machine.specs import COPY, UNDEFINE, Spec
 from .program import Block, Program
@@ -47,6 +47,11 @@ class Builder:
         )
         self.block.instructions.append(instruction)
         return instruction
+
+    def emit_mask(self, stem: str, target: Source, *operands: Source) -> Instruction:
+        """A scalar instruction on lane masks."""
+        assert not isinstance(target, Const)
+        return self.emit(self.machine.mask_spec(stem), [target], operands)
 
     def copy(self, targets: Sequence[Storage], sources: Sequence[Source]) -> None:
         if targets:

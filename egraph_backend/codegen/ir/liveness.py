@@ -1,6 +1,7 @@
 """Which bytes of which temporaries are live where.
 
-SGPRs are live along the wave's edges and VGPRs along the lanes'. A set of bytes is a mask: bit n for byte n.
+SGPRs and whole-wave VGPRs are live along the wave's edges, and other VGPRs along the lanes'. A set of bytes is a mask:
+bit n for byte n.
 """
 
 from functools import cache, lru_cache
@@ -94,7 +95,9 @@ def analyze_liveness(program: Program) -> Liveness:
     pending = [(index, temp, mask) for index, live in enumerate(live_in) for temp, mask in live.items()]
     while pending:
         index, temp, mask = pending.pop()
-        for before in (lane_predecessors if temp.file is File.VGPR else wave_predecessors)[index]:
+        for before in (lane_predecessors if temp.file is File.VGPR and not temp.whole_wave else wave_predecessors)[
+            index
+        ]:
             known = live_out[before].get(temp, 0)
             if not mask & ~known:
                 continue

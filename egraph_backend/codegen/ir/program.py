@@ -6,6 +6,7 @@ from attrs import define, field
 
 from ...machine.instruction import Instruction
 from ...machine.locations import File, Temp
+from ...nir.stages import Stage
 
 
 @define(eq=False)
@@ -37,6 +38,7 @@ class Program:
     shared_vgprs: int = 0  # GFX10, wave64: registers that both halves of the wave see, numbered after its own
     constant_data: bytes = b""
     temp_count: int = 0
+    stage: Stage = Stage.COMPUTE
 
     def new_temp(self, file: File, size: int, *, whole_wave: bool = False) -> Temp:
         self.temp_count += 1

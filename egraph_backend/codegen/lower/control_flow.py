@@ -1,22 +1,25 @@
 """Lays a skeleton out as blocks, with the branches and exec masks that its control flow needs.
 
 Exec is never empty where code runs: when the last lane leaves, the wave skips to the end of the innermost divergent
-construct. The code is plain here; cleanup/ shortens it once the registers are known.
+construct, or to the early exit. The code is plain here; cleanup/ shortens it once the registers are known.
 """
 
 from math import prod
 
-from attrs import define, evolve, field
+from attrs import define, evolve
 
 from ...extract.chosen import Chosen
 from ...extract.selector import Selector
-from ...machine.instruction import Instruction
-from ...machine.locations import TTMP, Const, File, Part, Source
+from ...machine.locations import SCC, TTMP, Const, File, Part, Source
 from ...nir.shader import Shader
-from ...translate.skeleton import Body, Branch, Jump, Loop, Region, Skeleton
+from ...translate.skeleton import Body, Branch, Discard, Jump, Loop, Region, Skeleton
 from ..ir.builder import Builder
 from ..ir.program import Block, Program
+from .blocks import BlockWriter, Label
 from .emission import Emitter
+from .entry import all_lanes, starts_with_all_lanes
+from .exports import lower_null_export
+from .helper_lanes import HelperLanes
 from .placement import Placement
 from .steps import lower_region
 
@@ -33,14 +36,10 @@ def lower(skeleton: Skeleton, chosen: Chosen, placement: Placement, selector: Se
         skeleton.scratch_offset,
         constant_data=shader.abi.constant_data,
         temp_count=skeleton.temp_count,
+        stage=shader.stage,
     )
     builder = Builder(machine, program, program.blocks[0])
-    layout = _Layout(shader, Emitter(builder, skeleton, chosen, placement, selector))
-    # RADV may dispatch its own shaders with a partly filled last workgroup (radv_shader_info.c).
-    has_full_waves = program.workgroup_size % machine.wave_size == 0 and not shader.internal
-    layout.body(skeleton.body, _Context(), layout.all_lanes if has_full_waves else None)
-    if layout.wave_falls:
-        builder.emit("s_endpgm")
+    _Layout(shader, skeleton, Emitter(builder, skeleton, chosen, placement, selector)).program()
     _read_trap_temporaries_in_place(program)
     return program
 
@@ -63,17 +62,9 @@ _Test = tuple[Source, bool]  # where a condition is, and whether that is its opp
 
 
 @define(eq=False)
-class _Label:
-    """A block that has not begun yet, and what leads there."""
-
-    branches: list[tuple[Block, Instruction]] = field(factory=list)
-    lanes: list[Block] = field(factory=list)
-
-
-@define(eq=False)
 class _LoopTargets:
     header: Block
-    exit: _Label
+    exit: Label
     continued: Part | None  # the lanes that wait for the next iteration
 
 
@@ -81,50 +72,112 @@ class _LoopTargets:
 class _Context:
     loop: _LoopTargets | None = None
     loop_depth: int = 0
-    skip: _Label | None = None  # where the wave goes when no lane is left
+    skip: Label | None = None  # where the wave goes when no lane is left
     is_partial: bool = False  # some lanes of this iteration are waiting elsewhere
     divergent_region: int | None = None
+    loop_masks: tuple[Part, ...] = ()  # what exec becomes after each loop around, which must forget the dead lanes
 
 
 class _Layout:
-    def __init__(self, shader: Shader, emitter: Emitter) -> None:
+    def __init__(self, shader: Shader, skeleton: Skeleton, emitter: Emitter) -> None:
         builder = emitter.builder
-        self.shader, self.emitter, self.builder, self.machine = shader, emitter, builder, builder.machine
-        self.exec = builder.machine.exec
-        self.all_lanes = Const((1 << self.machine.wave_size) - 1, self.machine.mask_size)
-        self.wave_falls = True
-        self._lanes_from: Block | None = builder.block
+        self.shader, self.skeleton, self.emitter = shader, skeleton, emitter
+        self.builder, self.machine, self.exec = builder, builder.machine, builder.machine.exec
+        self.all_lanes = all_lanes(builder)
+        self.blocks = BlockWriter(builder)
+        self.helpers = HelperLanes(builder, skeleton)
+        self._mask = builder.emit_mask
+        self._early_exit = Label()  # for when exec is empty for good
+        self._only_helpers = Label()  # the same, while helper lanes are on
+
+    def program(self) -> None:
+        top = _Context(skip=self._early_exit)
+        self.body(self.skeleton.body, top, self.all_lanes if starts_with_all_lanes(self.shader) else None)
+        self.blocks.end_program()
+        if self._only_helpers.branches:
+            self._begin(top, self._only_helpers)
+            self._mask("s_mov", self.exec, Const(0, self.machine.mask_size))
+        self._begin(top, self._early_exit)
+        if self.blocks.wave_falls:
+            lower_null_export(self.builder, self.skeleton)
+            self.blocks.end_program()
 
     def body(self, body: Body, context: _Context, active: Source | None) -> Source | None:
         """`active` holds the same as exec, if anything does. Returns what does so at the end."""
         test: _Test = self.exec, False
         for node in body:
             if isinstance(node, Region):
-                self.emitter.exec_is_full = active == self.all_lanes
-                lower_region(self.emitter, node, self.shader)
+                active = self._region(node, active)
                 test = self.emitter.test(node.test) if node.test else test
-            elif isinstance(node, Loop):
-                active = self._loop(node, context, active)
+            elif isinstance(node, Discard):
+                self._discard(node, test, context)
+                active = None
             elif isinstance(node, Jump):
                 self._jump(node, test, context)
                 active = None if node.divergent else active
-            elif not node.divergent:
-                active = self._uniform_if(node, test, context, active)
-            elif node.has_jumps:
-                self._divergent_if_with_jumps(node, test, context)
-                active = None
             else:
-                active = self._divergent_if(node, test, context, active)
+                active = self._construct(node, test, context, None if node.discards else active)
         return active
 
+    def _region(self, region: Region, active: Source | None) -> Source | None:
+        """Helper lanes stay on to the end of the region that last needs them, so that nothing splits it."""
+        if not region.outer and self.helpers.turn_off_if_done(region.start):
+            active = None
+        self.emitter.exec_is_full, had_helpers = active == self.all_lanes, self.helpers.exact is not None
+        lower_region(self.emitter, region, self.shader, self.helpers)
+        if not region.outer:
+            self.helpers.turn_off_if_done(region.end)
+        return None if had_helpers and not self.helpers.exact else active
+
+    def _construct(self, node: Branch | Loop, test: _Test, context: _Context, active: Source | None) -> Source | None:
+        if isinstance(node, Loop):
+            active = self._loop(node, context, active)
+            is_divergent = node.divergent_break or node.divergent_continue
+        elif not (is_divergent := node.divergent):
+            active = self._uniform_if(node, test, context, active)
+        elif node.has_jumps or self._loses_lanes(node):
+            self._divergent_if_with_jumps(node, test, context)
+            active = None
+        else:
+            active = self._divergent_if(node, test, context, active)
+        if node.discards and is_divergent and self.helpers.exact and context.divergent_region is None:
+            self.helpers.drop_dead_quads()
+        return None if node.discards else active
+
+    def _loses_lanes(self, node: Branch | Loop) -> bool:
+        """Where no helper lanes are needed, to demote is to terminate."""
+        return "terminate" in node.discards or (bool(node.discards) and not self.helpers.exact)
+
+    def _discard(self, discard: Discard, test: _Test, context: _Context) -> None:
+        exact, lanes_wait = self.helpers.exact, context.divergent_region is not None
+        if exact and lanes_wait:
+            self._mask("s_andn2", exact, exact, self._dropped_lanes(test))
+        elif exact:
+            self._mask("s_andn2" if test[1] else "s_and", exact, exact, test[0])
+        if exact and discard.kind == "demote" and not lanes_wait:
+            self.helpers.drop_dead_quads()
+            self.blocks.branch("s_cbranch_execz", self._early_exit)
+            self._begin(context)
+            return
+        if exact:
+            self.blocks.branch("s_cbranch_scc0", self._only_helpers, SCC)
+            self._begin(context)
+            if discard.kind == "demote":
+                return
+        for saved in context.loop_masks:
+            self._mask("s_andn2", saved, saved, self._dropped_lanes(test))
+        self._keep_lanes(test)
+        if lanes_wait or not exact:
+            self._skip_if_empty(context)
+
     def _uniform_if(self, branch: Branch, test: _Test, context: _Context, active: Source | None) -> Source | None:
-        merge, partial_before = _Label(), context.is_partial
-        other = _Label() if branch.otherwise else merge
+        merge, partial_before = Label(), context.is_partial
+        other = Label() if branch.otherwise else merge
         self._branch_on(test, False, other)
         self._begin(context)
         ends = [self.body(branch.then, context, active)]
         if branch.otherwise:
-            self._leave(merge)
+            self.blocks.leave(merge)
             partial_then, context.is_partial = context.is_partial, partial_before
             self._begin(context, other)
             ends.append(self.body(branch.otherwise, context, active))
@@ -169,31 +222,36 @@ class _Layout:
     def _region_within(self, outer: _Context) -> int:
         return self.builder.block.index if outer.divergent_region is None else outer.divergent_region
 
-    def _then_side(self, branch: Branch, outer: _Context) -> tuple[_Context, _Label, _Label]:
+    def _then_side(self, branch: Branch, outer: _Context) -> tuple[_Context, Label, Label]:
         """With an else, it also begins the block that inverts exec. Gives the labels of the else and of the merge."""
-        merge = _Label()
-        invert, others = (_Label(), _Label()) if branch.otherwise else (merge, merge)
+        merge = Label()
+        invert, others = (Label(), Label()) if branch.otherwise else (merge, merge)
         inner = evolve(outer, skip=invert, is_partial=True, divergent_region=self._region_within(outer))
         others.lanes.append(self.builder.block)
         self._skip_if_empty(inner)
         self.body(branch.then, inner, None)
         if branch.otherwise:
-            self._send_lanes(merge)
+            self.blocks.send_lanes(merge)
             self._begin(inner, invert)
         return inner, others, merge
 
-    def _else_side(self, side: Body, inner: _Context, others: _Label, merge: _Label) -> None:
-        self._branch("s_cbranch_execz", merge)
+    def _else_side(self, side: Body, inner: _Context, others: Label, merge: Label) -> None:
+        self.blocks.branch("s_cbranch_execz", merge)
         self._begin(inner, others)
         self.body(side, evolve(inner, skip=merge), None)
 
     def _loop(self, node: Loop, outer: _Context, active: Source | None) -> Source | None:
         is_divergent = node.divergent_break or node.divergent_continue
+        loses_lanes, masks = self._loses_lanes(node), outer.loop_masks
         if node.divergent_break:
             active = active or self._save_exec()
+            masks = (*masks, active) if loses_lanes and isinstance(active, Part) else masks
         region = self._region_within(outer) if is_divergent else outer.divergent_region
-        after, latch = _Label(), _Label()
-        inner = _Context(None, outer.loop_depth + 1, latch if node.divergent_continue else after, False, region)
+        after, latch = Label(), Label()
+        when_empty = after if node.divergent_break else outer.skip  # without such a break, only discards empty it
+        inner = _Context(
+            None, outer.loop_depth + 1, latch if node.divergent_continue else when_empty, False, region, masks
+        )
         self._begin(inner)
         continued = self.builder.mask() if node.divergent_continue else None
         inner.loop = loop = _LoopTargets(self.builder.block, after, continued)
@@ -203,11 +261,15 @@ class _Layout:
         if loop.continued and latch.branches:
             self._begin(inner, latch)
             self._mask("s_or", self.exec, self.exec, loop.continued)
-            self._branch_back("s_cbranch_execnz" if node.divergent_break else "s_branch", loop)
-        if after.branches or self.wave_falls:
+            if loses_lanes and not node.divergent_break:
+                self._skip_if_empty(evolve(inner, skip=when_empty))
+            self.blocks.branch_back("s_cbranch_execnz" if node.divergent_break else "s_branch", loop.header)
+        if after.branches or self.blocks.wave_falls:
             self._begin(outer, after)
             if node.divergent_break and active:
                 self._mask("s_mov", self.exec, active)
+                if loses_lanes:
+                    self._skip_if_empty(outer)
         return active
 
     def _jump(self, jump: Jump, test: _Test, context: _Context) -> None:
@@ -219,7 +281,7 @@ class _Layout:
                 self._branch_on(test, False, loop.exit)
                 self._begin(context)
             else:
-                self._branch_on(test, True, stay := _Label())
+                self._branch_on(test, True, stay := Label())
                 self._begin(context)
                 self._jump(Jump(jump.kind), test, context)
                 self._begin(context, stay)
@@ -235,18 +297,17 @@ class _Layout:
             self._keep_lanes(test)
             self._skip_if_empty(context)
             return
-        self._lanes_from = None
+        self.blocks.lanes_from = None
         if not context.is_partial:
-            self._branch("s_branch", loop.exit) if is_break else self._branch_back("s_branch", loop)
+            self.blocks.branch("s_branch", loop.exit) if is_break else self.blocks.branch_back("s_branch", loop.header)
             return
         if not is_break and loop.continued:
             self._mask("s_or", loop.continued, loop.continued, self.exec)
         self._mask("s_mov", self.exec, Const(0, self.machine.mask_size))
-        self._branch("s_branch", context.skip)
+        self.blocks.branch("s_branch", context.skip)
 
-    def _mask(self, stem: str, target: Source, *operands: Source) -> None:
-        assert not isinstance(target, Const)
-        self.builder.emit(self.machine.mask_spec(stem), [target], operands)
+    def _begin(self, context: _Context, label: Label | None = None) -> None:
+        self.blocks.begin(context.loop_depth, context.divergent_region, label)
 
     def _save_exec(self) -> Part:
         self._mask("s_mov", saved := self.builder.mask(), self.exec)
@@ -261,44 +322,9 @@ class _Layout:
 
     def _skip_if_empty(self, context: _Context) -> None:
         assert context.skip
-        self._branch("s_cbranch_execz", context.skip)
+        self.blocks.branch("s_cbranch_execz", context.skip)
         self._begin(context)
 
-    def _branch_on(self, test: _Test, outcome: bool, label: _Label) -> None:
+    def _branch_on(self, test: _Test, outcome: bool, label: Label) -> None:
         label.lanes.append(self.builder.block)
-        self._branch(f"s_cbranch_scc{int(outcome != test[1])}", label, test[0])
-
-    def _branch(self, name: str, label: _Label, *operands: Source) -> None:
-        label.branches.append((self.builder.block, self.builder.emit(name, [], operands)))
-        self.wave_falls = name != "s_branch"
-
-    def _branch_back(self, name: str, loop: _LoopTargets) -> None:
-        self.builder.emit(name, target=loop.header.index)
-        self.builder.block.successors.append(loop.header.index)
-        self.wave_falls = name != "s_branch"
-
-    def _send_lanes(self, label: _Label) -> None:
-        if self._lanes_from:
-            label.lanes.append(self._lanes_from)
-        self._lanes_from = None
-
-    def _leave(self, label: _Label) -> None:
-        self._send_lanes(label)
-        if self.wave_falls:
-            self._branch("s_branch", label)
-
-    def _begin(self, context: _Context, label: _Label | None = None) -> None:
-        label, blocks = label or _Label(), self.builder.program.blocks
-        if not (self.wave_falls or label.branches):
-            return
-        block = Block(len(blocks), loop_depth=context.loop_depth, divergent_region=context.divergent_region)
-        self._send_lanes(label)
-        for _, branch in label.branches:
-            branch.fields["target"] = block.index
-        falling = blocks[-1:] if self.wave_falls else []
-        for source in dict.fromkeys([source for source, _ in label.branches] + falling):
-            source.successors.append(block.index)
-        for source in dict.fromkeys(label.lanes):
-            source.lane_successors.append(block.index)
-        blocks.append(block)
-        self.builder.block, self.wave_falls, self._lanes_from = block, True, block if label.lanes else None
+        self.blocks.branch(f"s_cbranch_scc{int(outcome != test[1])}", label, test[0])

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from functools import cache
 
+from ...machine.instruction import Instruction
 from ...machine.locations import Const, File, Part, Source
 from ...machine.machine import Machine
 from ...machine.memory_model import Access, Scope, Space
 from ...machine.specs import FENCE, Spec
 from ...support.errors import UnsupportedError
-from ...translate.nodes import Address, Append, Atomic, Barrier, Load, Store
+from ...translate.nodes import Address, Append, Atomic, Barrier, Load, Store, TypedLoad
 from ...translate.uses import Use
 from ..ir.builder import Builder
 from .emission import Emitter
@@ -39,6 +40,14 @@ def lower_load(emitter: Emitter, load: Load) -> None:
         sign = "" if size >= 4 else "s" if is_signed else "u"
         name = f"{vector_stem(emitter.builder.machine, access.space)}_load_{sign}{width_suffix(size)}"
     _emit(emitter, name, access, address, target)
+
+
+def lower_typed_load(emitter: Emitter, load: TypedLoad) -> None:
+    target, access, address, channels, format = load
+    name = f"tbuffer_load_format_{'d16_' * (target.size < 4 * channels)}{'xyzw'[:channels]}"
+    if name not in emitter.builder.machine.specs:
+        raise UnsupportedError(f"{emitter.builder.machine.name} has no typed load of 16-bit values")
+    _emit(emitter, name, access, address, target).fields["format"] = format
 
 
 def lower_store(emitter: Emitter, store: Store) -> None:
@@ -115,8 +124,8 @@ def _emit(
     access: Access,
     address: Address,
     target: Part | None,
-    data: Sequence[Sequence[Use]] = (),
-) -> None:
+    data: Sequence[Sequence[Use | None]] = (),
+) -> Instruction:
     """Each item of `data` is an operand, given as the words that lie side by side."""
     builder, parts = emitter.builder, emitter.address(address.mode)
     spec, field = builder.machine.specs[name], parts["offset"]
@@ -128,13 +137,28 @@ def _emit(
         given["descriptor"] = builder.collect(File.SGPR, [*map(emitter.source, address.descriptor)])
     if access.space is Space.SCRATCH and "vaddr" in parts:
         given["voffset"] = parts["vaddr"]
+    if address.scalar_offset:
+        given["soffset"] = emitter.source(address.scalar_offset)
+    if address.index:  # it comes first in the same operand
+        within = [parts["voffset"]] if "voffset" in parts else []
+        given["voffset"] = builder.collect(File.VGPR, [emitter.source(address.index), *within])
     roles = spec.definition.parameters[: len(spec.definition.parameters) - len(data)]
     sources = [given.get(role.name) for role in roles]
-    sources += [builder.collect(File.VGPR, [*map(emitter.source, words)]) for words in data]
+    sources += [_gathered(emitter, words) for words in data]
     offset = field.value - (field.value >> 31 << 32)
     fields = builder.machine.chip.memory.bits(spec, access)
     if pair := address.pair:
         fields |= {"offset0": pair.first + offset // pair.unit, "offset1": pair.second + offset // pair.unit}
     else:
         fields["offset"] = offset
-    builder.emit(spec, [target] * len(spec.definition.results), sources, **fields).access = access
+    fields["idxen"] = int(address.index is not None)
+    instruction = builder.emit(spec, [target] * len(spec.definition.results), sources, **fields)
+    instruction.access = access
+    return instruction
+
+
+def _gathered(emitter: Emitter, words: Sequence[Use | None]) -> Part:
+    builder = emitter.builder
+    pieces = [emitter.source(word) if word else builder.temp(File.VGPR) for word in words]
+    builder.undefine([piece for piece, word in zip(pieces, words, strict=True) if not word and isinstance(piece, Part)])
+    return builder.collect(File.VGPR, pieces)

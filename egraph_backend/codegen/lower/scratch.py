@@ -10,6 +10,7 @@ from ...machine.instruction import Instruction, Operand, Result
 from ...machine.locations import SCC, Const, File, Part, Source, Storage, sgpr
 from ...machine.machine import Machine
 from ...machine.memory_model import Access, Space
+from ...nir.stages import Stage
 from ...support.errors import UnsupportedError
 from ..ir.builder import Builder
 from ..ir.program import Block, Program
@@ -17,6 +18,7 @@ from .memory import vector_stem, width_suffix
 
 SETUP_RULE = "scratch"
 
+_TABLE = Access(Space.GLOBAL, reorderable=True)
 _NO_BOUND = 0xFFFFFFFF
 # The base has the descriptor's swizzle flag in its top bit. Adding this leaves a sign-extended 48-bit address.
 _TO_ADDRESS = 0x7FFF0000
@@ -39,9 +41,13 @@ def with_scratch(program: Program, machine: Machine) -> Program:
         return program
     if program.scratch_base is None or program.scratch_offset is None:
         raise UnsupportedError("this needs scratch memory, and the ABI has no `ring_offsets` and `scratch_offset`")
-    base, offset = program.scratch_base.whole, program.scratch_offset.whole
+    table = base = program.scratch_base.whole
+    offset = program.scratch_offset.whole
     program = evolve(program, blocks=[evolve(block, instructions=[*block.instructions]) for block in program.blocks])
     builder = Builder(machine, program, Block(0))
+    if program.stage is not Stage.COMPUTE:  # there it points to a table, which starts with the base
+        builder.emit("s_load_dwordx2", [loaded := builder.temp(File.SGPR, 8)], [base, None]).access = _TABLE
+        base = loaded
     if machine.has("buffer_scratch"):
         descriptor = builder.temp(File.SGPR, 16)
         _add(builder, descriptor, base, offset, 0)
@@ -60,7 +66,7 @@ def with_scratch(program: Program, machine: Machine) -> Program:
     for instruction in builder.block.instructions:
         instruction.rule = SETUP_RULE
     code = program.blocks[0].instructions
-    absent = [each for each in (Result(base), Result(offset)) if each not in code[0].results]
+    absent = [each for each in (Result(table), Result(offset)) if each not in code[0].results]
     code[:1] = [evolve(code[0], results=code[0].results + absent), *builder.block.instructions]
     return program
 

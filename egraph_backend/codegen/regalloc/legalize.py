@@ -13,6 +13,7 @@ from ...machine.machine import Machine
 from ...machine.specs import COPY, ENTRY, KEEP, UNDEFINE
 from ..ir.liveness import byte_mask, parts_written, read_late
 from ..ir.program import Block, Program
+from ..lower.entry import ENTRY_RULE
 from ..lower.scratch import SETUP_RULE
 from .editing import Pair, copy_of, rebuilt, with_code
 from .requirements import UNCONSTRAINED, Requirements, requirements_of, slots, with_slots
@@ -44,14 +45,14 @@ def _overlap(first: Source | None, second: Source) -> bool:
 
 
 def _with_free_arguments(code: list[Instruction], program: Program) -> list[Instruction]:
-    """An argument may leave the register that it arrives in; a VGPR not before it could go to scratch."""
+    """An argument may leave the register that it arrives in; a VGPR not before exec and scratch are set up."""
     entry, *rest = code
     pairs = []
     for part in parts_written(entry):
         arrival = evolve(program.new_temp(part.file, part.temp.size), fixed=part.temp.fixed)
         pairs.append((part, part._replace(temp=arrival)))
     scalars, vectors = (copy_of(pair for pair in pairs if pair[0].file is file) for file in (File.SGPR, File.VGPR))
-    set_up = list(takewhile(lambda each: each.rule == SETUP_RULE, rest))
+    set_up = list(takewhile(lambda each: each.rule in (SETUP_RULE, ENTRY_RULE), rest))
     entry = rebuilt(entry, [Result(arrival) for _, arrival in pairs], [])
     return [entry, scalars, *set_up, vectors, *rest[len(set_up) :]]
 

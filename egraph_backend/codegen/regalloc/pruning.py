@@ -6,6 +6,7 @@ from ...machine.instruction import Instruction
 from ...machine.locations import M0, Const, File, Reg
 from ...machine.specs import COPY
 from ..ir.program import Block, Program
+from ..lower.helper_lanes import WIDENING_RULE
 from .editing import copy_of, pairs_of
 
 _Word = tuple[bool, int]  # whether it is a VGPR, and its number
@@ -92,6 +93,9 @@ def _pruned(block: Block, known: _Known, whole_wave: Set[int]) -> list[Instructi
             code.append(instruction)
         for word in _written(instruction) if known else ():
             known.pop(word, None)
+        if instruction.rule == WIDENING_RULE:
+            for word in [word for word in known if word[0]]:
+                del known[word]
         known |= constants
     return code
 

@@ -11,6 +11,7 @@ from ...machine.specs import COPY, ENTRY, FENCE, KEEP, Unit
 from ..ir.liveness import scc_liveness
 from ..ir.program import Block, Program
 from ..ir.timing import MEMORY_UNITS, is_load, issue_cycles
+from ..lower.entry import ENTRY_RULE
 from .memory_dependences import MemoryOrder
 
 VGPRS, SGPRS = 0, 1  # indices into pairs of figures, one for each register file
@@ -130,7 +131,7 @@ def _bundles(code: list[Instruction], scc_live_out: bool) -> Iterator[list[Instr
     while tail and (joined[tail] or _belongs_last(code[tail - 1])):
         tail -= 1
     head = 0
-    while head < tail and (joined[head] or code[head].spec in (ENTRY, COPY)):
+    while head < tail and (joined[head] or code[head].spec in (ENTRY, COPY) or code[head].rule == ENTRY_RULE):
         head += 1
     yield code[:head]
     start = head

@@ -65,14 +65,18 @@ _Version = Callable[[Source | None], Hashable]
 class MemoryOrder:
     def __init__(self) -> None:
         self._spaces = {space: _Space() for space in (Space.LDS, Space.SCRATCH, Space.GLOBAL)}
+        self._exports = _Space()
 
     def add(self, instruction: Instruction, node: int, version: _Version) -> list[int]:
         """Records the next instruction, and gives the nodes that it must follow."""
         spec, access = instruction.spec, instruction.access
+        if spec.unit is Unit.EXPORT:  # they keep their order, which the hardware and the flag `done` rely on
+            return self._exports.fence(node)
         if access is None:  # a barrier, cache control or a counter in LDS holds back everything
-            touches_memory = spec.unit in MEMORY_UNITS and "cross_lane" not in spec.traits
+            touches_memory = spec.unit in MEMORY_UNITS and not {"cross_lane", "parameter"} & spec.traits.keys()
             is_fence = spec is FENCE or spec.unit is Unit.CONTROL or touches_memory or "reads_clock" in spec.traits
-            return [each for space in self._spaces.values() for each in space.fence(node)] if is_fence else []
+            spaces = (*self._spaces.values(), self._exports) if is_fence else ()
+            return [each for space in spaces for each in space.fence(node)]
         if access.reorderable:
             return []
         space = self._spaces[Space.GLOBAL if access.space is Space.BUFFER else access.space]

@@ -85,7 +85,7 @@ def _fold_block(block: Block, machine: Machine, reads: Counter[_Word], writes: C
 
 def _folded(user: Instruction, part: Part, move: Instruction, machine: Machine) -> Instruction | None:
     source, offset = parts_read(move)[0], part.offset % 4
-    if offset + part.size > source.size:
+    if offset + part.size > source.size or (offset and "fi" in move.fields):  # a copy would miss the inactive lanes
         return None
     return with_dpp(user, part, source.part(offset, part.size), move.fields, machine)
 

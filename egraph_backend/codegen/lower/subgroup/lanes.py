@@ -8,7 +8,7 @@ from typing import TypeVar
 from ....machine.instruction import Instruction, Operand
 from ....machine.locations import Const, File, Part, Source, Temp
 from ....machine.specs import COPY, Spec, Unit
-from ....translate.nodes import Subgroup
+from ....translate.nodes import Derivative, Subgroup
 from ...ir.liveness import writes_exec
 from ..emission import Emitter
 
@@ -37,7 +37,7 @@ class Lanes:
     Exec is not empty, and SCC is free.
     """
 
-    def __init__(self, emitter: Emitter, node: Subgroup) -> None:
+    def __init__(self, emitter: Emitter, node: Subgroup | Derivative) -> None:
         self._emitter = emitter
         self._sources = node.sources
         self.intrinsic, self.targets = node.intrinsic, node.targets
