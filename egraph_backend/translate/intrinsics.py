@@ -8,6 +8,7 @@ from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic
 from . import accesses, exports, fragment, subgroups
 from .context import Context
+from .images import is_image_access, translate_image
 from .matrices import translate_matrix_multiply
 from .nodes import Append, Barrier, Clock, Keep
 from .prologue import Prologue
@@ -20,6 +21,8 @@ def translate_intrinsic(ctx: Context, prologue: Prologue, intrinsic: Intrinsic) 
     match intrinsic.info.effect:
         case Effect.ARGUMENT | Effect.SYSTEM_VALUE:
             prologue.load_argument(intrinsic)
+        case _ if is_image_access(intrinsic):
+            translate_image(ctx, intrinsic)
         case Effect.LOAD:
             accesses.translate_load(ctx, prologue, intrinsic)
         case Effect.STORE:

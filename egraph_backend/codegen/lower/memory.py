@@ -63,12 +63,17 @@ def lower_atomic(emitter: Emitter, atomic: Atomic) -> None:
     target, access, address, operation, data, compare = atomic
     machine, bits = emitter.builder.machine, 32 * len(data)
     stem = "ds" if access.space is Space.LDS else vector_stem(machine, access.space)
-    spec = _atomics(machine).get((stem, operation, bits, stem != "ds" or target is not None))
-    if not (spec and spec.definition):
-        raise UnsupportedError(f"{machine.name} has no {bits}-bit `{operation}` on this memory")
+    spec = atomic_spec(machine, stem, operation, bits, returns=stem != "ds" or target is not None)
+    assert spec.definition
     roles = [each.name for each in spec.definition.parameters]
     operands = {"data": data, "compare": compare} if "compare" in roles else {"data": [*data, *compare]}
     _emit(emitter, spec.name, access, address, target, [operands[role] for role in roles if role in operands])
+
+
+def atomic_spec(machine: Machine, stem: str, operation: str, bits: int, *, returns: bool) -> Spec:
+    if spec := _atomics(machine).get((stem, operation, bits, returns)):
+        return spec
+    raise UnsupportedError(f"{machine.name} has no {bits}-bit `{operation}` on this memory")
 
 
 @cache

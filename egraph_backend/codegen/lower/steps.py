@@ -15,6 +15,7 @@ from .clocks import lower_clock
 from .emission import Emitter
 from .entry import all_lanes, lower_entry
 from .helper_lanes import HelperLanes
+from .images import lower_image
 from .matrices import lower_matrix_multiply
 from .subgroup.derivatives import lower_derivative
 from .subgroup.lowering import lower_subgroup
@@ -44,6 +45,8 @@ def _lower(emitter: Emitter, node: nodes.Node, shader: Shader, helpers: HelperLa
             memory.lower_store(emitter, node)
         case nodes.Atomic():
             memory.lower_atomic(emitter, node)
+        case nodes.Image():
+            lower_image(emitter, node)
         case nodes.Append():
             memory.lower_append(emitter, node)
         case nodes.Barrier():

@@ -79,7 +79,7 @@ class MemoryOrder:
             return [each for space in spaces for each in space.fence(node)]
         if access.reorderable:
             return []
-        space = self._spaces[Space.GLOBAL if access.space is Space.BUFFER else access.space]
+        space = self._spaces[Space.GLOBAL if access.space in (Space.BUFFER, Space.IMAGE) else access.space]
         if access.scope > Scope.WAVE:
             return space.fence(node)
         footprint = _footprint(instruction, access, node, version)
@@ -92,7 +92,7 @@ def _footprint(instruction: Instruction, access: Access, node: int, version: _Ve
     data = [each for each in definition.parameters if each.name.startswith("data")]
     address = [operand.source for operand in instruction.operands[: len(definition.parameters) - len(data)]]
     by_lane = any(isinstance(each, Part | Reg) and each.file is File.VGPR for each in address)
-    if by_lane and access.space is not Space.SCRATCH:
+    if access.space is Space.IMAGE or (by_lane and access.space is not Space.SCRATCH):
         return _Footprint(node, None, 0, 0)
     size = max(int(each.size) for each in (*definition.results, *data)) // 8
     offset = instruction.fields.get("offset", 0)
