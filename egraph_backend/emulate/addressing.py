@@ -8,11 +8,12 @@ import numpy as np
 from ..lang.lane_integers import Lanes
 from ..launch.dispatch import SCRATCH, WAVE_SCRATCH_SIZE
 from ..launch.errors import Fault
+from ..launch.images.buffers import BufferAddress, BufferView, read_buffer
 from ..launch.memory import ADDRESS_MASK, Indices, Memory, require_canonical
 from ..machine.chips import Chip
 from ..machine.instruction import Instruction
-from ..machine.locations import M0, sgpr
-from .operands import defined_lanes, defined_scalar
+from ..machine.locations import M0, Source, sgpr
+from .operands import defined_lanes, defined_scalar, register
 from .wave import Wave
 
 _WORD = 0xFFFFFFFF
@@ -26,7 +27,7 @@ class Addresses(NamedTuple):
     addresses: Lanes  # one for each active lane
     in_bounds: Indices | None = None  # how many bytes from each address are within bounds, unless all that are needed
     stride: int = 4  # from a lane's word to its next
-    is_private: bool = False  # only the shader sees this memory
+    is_private: bool = False  # only shaders see this memory, so it may hold undefined bits
     overflow: str = ""  # why a store would land in the memory of another wave
 
     def elements(self, size: int, count: int) -> Iterator[tuple[Indices, Lanes]]:
@@ -53,9 +54,9 @@ class Descriptor(NamedTuple):
 
 def scalar_access(instruction: Instruction, count: int, wave: Wave, size: int = 4) -> tuple[int, int]:
     """Where a scalar load of `count` elements of `size` bytes starts, and how many of them are within bounds."""
-    base, register = (each.source for each in instruction.operands)
+    base, offset_register = (each.source for each in instruction.operands)
     field = instruction.fields.get("offset", 0)
-    offset = (defined_scalar(wave, register, "the offset") & -size) + (field & -size)
+    offset = (defined_scalar(wave, offset_register, "the offset") & -size) + (field & -size)
     if instruction.spec.name.startswith("s_buffer"):
         if field < 0 or offset > _WORD:
             raise Fault("its offset field is negative, or its offsets add up to more than 32 bits")
@@ -75,7 +76,32 @@ def scalar_access(instruction: Instruction, count: int, wave: Wave, size: int = 
 Addressing = Callable[[Instruction, int, int, Wave], Addresses]
 
 
+def descriptor_words(wave: Wave, source: Source | None, role: str = "the descriptor") -> list[int]:
+    words = defined_scalar(wave, source, role)
+    return [words >> 8 * start & _WORD for start in range(0, register(source).size, 4)]
+
+
+def locate_in_records(instruction: Instruction, offset: int, wave: Wave) -> tuple[BufferView, BufferAddress]:
+    descriptor, vector, scalar = (each.source for each in instruction.operands[:3])
+    if instruction.fields.get("addr64"):
+        raise Fault("a 64-bit address is not emulated together with an index or a format")
+    index, offsets = None, defined_lanes(wave, vector, "the address")
+    if instruction.fields.get("idxen"):
+        index, offsets = offsets & np.uint64(_WORD), offsets >> np.uint64(32)
+    at = BufferAddress(index, offsets + offset, defined_scalar(wave, scalar, "the scalar offset"))
+    return read_buffer(wave.machine.chip, descriptor_words(wave, descriptor)), at
+
+
+def _indexed(instruction: Instruction, length: int, offset: int, wave: Wave) -> Addresses:
+    buffer, at = locate_in_records(instruction, offset, wave)
+    addresses, room = buffer.locate(at, length)
+    _aligned(addresses[room > 0], _unit(instruction, length))
+    return Addresses(wave.context.memory, addresses, room, is_private=bool(buffer.element_size))
+
+
 def _buffer(instruction: Instruction, length: int, offset: int, wave: Wave) -> Addresses:
+    if instruction.fields.get("idxen"):
+        return _indexed(instruction, length, offset, wave)
     chip, memory, descriptor = wave.machine.chip, wave.context.memory, Descriptor.read(wave, instruction)
     offsets = defined_lanes(wave, instruction.operands[1].source, "the offset") + offset
     scalar_offset = defined_scalar(wave, instruction.operands[2].source, "the scalar offset")

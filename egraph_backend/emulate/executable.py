@@ -13,6 +13,7 @@ from . import memory_instructions as memory
 from .cfg import BasicBlock, Decoded, decode_cfg
 from .control import control_executor
 from .cross_lane import CROSS_LANE
+from .images import texel_executor
 from .matrices import load_transposed, multiply_matrices
 from .occupancy import first_shared_vgpr
 from .swaps import keep_swaps_exact
@@ -69,6 +70,8 @@ def _executor(decoded: Decoded, machine: Machine, settings: Settings) -> Executo
         return partial(multiply_matrices, instruction)
     if "transposes" in spec.traits:
         return partial(load_transposed, instruction)
+    if "image" in spec.traits or "formatted" in spec.traits:
+        return texel_executor(decoded, settings)
     if "combines" in spec.traits:
         return alu.save_exec_executor(instruction, settings)
     if spec.definition and (spec.definition.body.result or spec.definition.body.lets):

@@ -10,6 +10,7 @@ from ..lang.lane_integers import Lanes
 from ..lang.meanings import Settings
 from ..launch.errors import Fault
 from ..launch.memory import Indices, Origin, in_lane_order
+from ..machine.images import DATA
 from ..machine.instruction import Instruction
 from ..machine.locations import Reg
 from .addressing import ADDRESSING, Addresses, scalar_access
@@ -18,7 +19,7 @@ from .operands import register
 from .vgprs import Bits, sign_extended
 from .wave import Executor, Wave
 
-_ADDRESS_OPERANDS = {"buffer": 3, "flat": 2, "global": 2, "scratch": 2, "ds": 1}
+_ADDRESS_OPERANDS = {"buffer": 3, "tbuffer": 3, "flat": 2, "global": 2, "scratch": 2, "ds": 1}
 
 
 def scalar_load_executor(instruction: Instruction) -> Executor:
@@ -43,7 +44,7 @@ def vector_memory_executor(instruction: Instruction, site: int, settings: Settin
     if "load" in traits:
         execute = _load(instruction)
     else:
-        execute = _store(instruction, site) if "store" in traits else _atomic(instruction, site, settings)
+        execute = _store(instruction, site) if "store" in traits else atomic_executor(instruction, site, settings)
     return lambda wave: execute(wave) if wave.active.mask else None
 
 
@@ -56,7 +57,9 @@ def _family(instruction: Instruction) -> str:
     return instruction.spec.name.partition("_")[0]
 
 
-def _data(instruction: Instruction) -> list[Reg]:
+def data_registers(instruction: Instruction) -> list[Reg]:
+    if "image" in instruction.spec.traits:
+        return [register(instruction.operands[DATA].source)]
     return [register(each.source) for each in instruction.operands[_ADDRESS_OPERANDS[_family(instruction)] :]]
 
 
@@ -109,23 +112,23 @@ def _in_active_lanes(wave: Wave, values: Lanes, poison: Lanes) -> Bits:
 
 
 def _store(instruction: Instruction, site: int) -> Executor:
-    data = _data(instruction)
+    data = data_registers(instruction)
     size, parts = min(data[0].size, 4), list(zip(_locators(instruction, data[0].size), map(_words, data), strict=True))
 
     def execute(wave: Wave) -> None:
         for locate, words in parts:
-            access, (values, poison) = locate(wave), _of_active_lanes(wave, words)
+            access, (values, poison) = locate(wave), of_active_lanes(wave, words)
             if access.in_bounds is None and (access.stride == 4 or len(words) == 1):
-                _write(wave, site, access, wave.active.indices, access.addresses, size, (values, poison))
+                write_memory(wave, site, access, wave.active.indices, access.addresses, size, (values, poison))
                 continue
             for index, (inside, addresses) in enumerate(access.elements(size, len(words))):
                 bits = values[index, inside], None if poison is None else poison[index, inside]
-                _write(wave, site, access, wave.active.indices[inside], addresses, size, bits)
+                write_memory(wave, site, access, wave.active.indices[inside], addresses, size, bits)
 
     return execute
 
 
-def _of_active_lanes(wave: Wave, regs: Sequence[Reg]) -> Bits:
+def of_active_lanes(wave: Wave, regs: Sequence[Reg]) -> Bits:
     """With a row for each register."""
     rows, lanes = [wave.vgprs.read(reg, wave.active) for reg in regs], wave.active.indices
     values = np.array([row[lanes] for row, _ in rows])
@@ -134,7 +137,9 @@ def _of_active_lanes(wave: Wave, regs: Sequence[Reg]) -> Bits:
     return values, np.array([(np.zeros_like(row) if poison is None else poison)[lanes] for row, poison in rows])
 
 
-def _write(wave: Wave, site: int, access: Addresses, lanes: Indices, addresses: Lanes, size: int, bits: Bits) -> None:
+def write_memory(
+    wave: Wave, site: int, access: Addresses, lanes: Indices, addresses: Lanes, size: int, bits: Bits
+) -> None:
     (values, poison), context = bits, wave.context
     if access.overflow:
         raise Fault(access.overflow)
@@ -144,7 +149,9 @@ def _write(wave: Wave, site: int, access: Addresses, lanes: Indices, addresses: 
     access.memory.store(addresses, size, values, poison, Origin(site, context.workgroup, context.index, lanes))
 
 
-def _atomic(instruction: Instruction, site: int, settings: Settings) -> Executor:
+def atomic_executor(
+    instruction: Instruction, site: int, settings: Settings, locator: Callable[[Wave], Addresses] | None = None
+) -> Executor:
     traits, operands = instruction.spec.traits, _atomic_operands(instruction)
     target = register(instruction.results[0].target) if any(each.target for each in instruction.results) else None
     size = operands[0].size if operands else 4
@@ -152,7 +159,7 @@ def _atomic(instruction: Instruction, site: int, settings: Settings) -> Executor
         settings = evolve(settings, flush32=settings.flush32 or _family(instruction) != "ds", rtz32=False, rtz16=False)
     sizes = [8 * size] * (1 + max(len(operands), 1))
     update = vector_meaning(plain_shape(f"hw_atomic_{traits['atomic'][0]}", sizes, settings))
-    (locate,) = _locators(instruction, size)
+    locate = locator or _locators(instruction, size)[0]
 
     def execute(wave: Wave) -> None:
         access, lanes = locate(wave), wave.active.indices
@@ -160,14 +167,14 @@ def _atomic(instruction: Instruction, site: int, settings: Settings) -> Executor
         if "counts_lanes" in traits:
             data, poison, addresses = np.full((1, len(lanes)), len(lanes), np.uint64), None, addresses[:1]
         else:
-            data, poison = _of_active_lanes(wave, operands)
+            data, poison = of_active_lanes(wave, operands)
         returned = np.zeros((2, len(lanes)), np.uint64)
         for turn in in_lane_order(addresses):
             at = inside[turn]
             (old,), (old_poison,) = access.memory.load(addresses[turn], size)
             given = [(row[at], None if poison is None else poison[index, at]) for index, row in enumerate(data)]
             (new,) = update([(old, old_poison if np.count_nonzero(old_poison) else None), *given])
-            _write(wave, site, access, lanes[at], addresses[turn], size, new)
+            write_memory(wave, site, access, lanes[at], addresses[turn], size, new)
             returned[:, slice(None) if "counts_lanes" in traits else at] = old, old_poison
         if target:
             wave.vgprs.write(target, wave.active, _in_active_lanes(wave, *returned))
@@ -178,7 +185,7 @@ def _atomic(instruction: Instruction, site: int, settings: Settings) -> Executor
 def _atomic_operands(instruction: Instruction) -> list[Reg]:
     """The data, and then what a compare-and-swap compares with."""
     assert instruction.spec.definition
-    data = _data(instruction)
+    data = data_registers(instruction)
     if len(data) == 2:
         return data[::-1] if instruction.spec.definition.parameters[1].name == "compare" else data
     if str(instruction.spec.traits["atomic"][0]).endswith("cmpxchg"):

@@ -8,14 +8,34 @@ from attrs import evolve
 
 from ..lang.lane_integers import Lanes
 from ..launch.errors import Fault
+from ..launch.images.buffers import read_buffer
 from ..launch.memory import Origin, in_lane_order
 from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic
-from .addresses import Pointers, data_sources, locate
+from .addresses import Pointers, buffer_address, data_sources, descriptor_words, locate
 from .arithmetic import Arithmetic
 from .matrices import require_all_lanes, transposed
 from .state import ZERO, Bits, LaneAccess, Vector, WaveState, ones, splat
 from .subgroups import Handler
+
+
+def _accesses(state: WaveState, intrinsic: Intrinsic, size: int, components: int) -> tuple[list[LaneAccess], bool]:
+    """Those that are in range, and whether the rest is harmless."""
+    runs = _runs(intrinsic, components)
+    if "index" in intrinsic.roles:
+        return [each for run in runs for each in _record_pieces(state, intrinsic, size, run)], True
+    target = locate(state, intrinsic)
+    return [each for run in runs for each in _pieces(state, intrinsic, target, size, run)], target.robust
+
+
+def _record_pieces(state: WaveState, intrinsic: Intrinsic, size: int, components: range) -> Iterator[LaneAccess]:
+    """Word by word, since a swizzle may part them."""
+    buffer = read_buffer(state.dispatch.shader.abi.chip, descriptor_words(state, intrinsic.roles["descriptor"]))
+    start, unit = buffer_address(state, intrinsic), min(size, 4)
+    for at in range(components.start * size, components.stop * size, unit):
+        addresses, room = buffer.locate(start._replace(offset=start.offset + np.uint64(at)), unit)
+        if len(inside := np.flatnonzero(room >= unit)):
+            yield LaneAccess(intrinsic, state.dispatch.memory, state.lanes[inside], addresses[inside], unit, 1, at)
 
 
 def _pieces(
@@ -56,13 +76,15 @@ def _runs(intrinsic: Intrinsic, components: int) -> list[range]:
     return [range(run[0], run[-1] + 1) for run in runs]
 
 
-def _read(state: WaveState, access: LaneAccess) -> tuple[Lanes, Lanes]:
+def read(state: WaveState, access: LaneAccess) -> tuple[Lanes, Lanes]:
     state.observer.loading(state.wave, access)
     return access.memory.load(access.addresses, access.size, access.elements)
 
 
-def _write(state: WaveState, access: LaneAccess, values: Lanes, poison: Lanes) -> None:
-    if access.memory is state.dispatch.memory and not state.dispatch.has_random_inputs and np.count_nonzero(poison):
+def write(state: WaveState, access: LaneAccess, values: Lanes, poison: Lanes) -> None:
+    # Only shaders read the attribute ring, and Mesa pads what it stores there.
+    is_private = access.memory is not state.dispatch.memory or "is-swizzled-amd" in access.intrinsic.flags("access")
+    if not is_private and not state.dispatch.has_random_inputs and np.count_nonzero(poison):
         raise Fault(f"`{access.intrinsic.name}` writes undefined bits")
     state.observer.storing(state.wave, access, values)
     origin = Origin(state.line, state.wave.workgroup, state.wave.index, access.lanes)
@@ -79,16 +101,15 @@ def _load(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
 
 
 def _elements(state: WaveState, intrinsic: Intrinsic, size: int, components: int) -> Vector:
-    target = locate(state, intrinsic)
+    accesses, is_robust = _accesses(state, intrinsic, size, components)
     values = np.zeros((components, len(state.active)), np.uint64)
-    poison = np.full_like(values, 0 if target.robust else ones(8 * size))
-    for run in _runs(intrinsic, components):
-        for access in _pieces(state, intrinsic, target, size, run):
-            loaded, undefined = _read(state, access)
-            row, shift = access.first // size, 8 * (access.first % size)
-            place = slice(row, row + access.elements), access.lanes
-            values[place] |= loaded << np.uint64(shift)
-            poison[place] = poison[place] & ~np.uint64(ones(8 * access.size) << shift) | undefined << np.uint64(shift)
+    poison = np.full_like(values, 0 if is_robust else ones(8 * size))
+    for access in accesses:
+        loaded, undefined = read(state, access)
+        row, shift = access.first // size, 8 * (access.first % size)
+        place = slice(row, row + access.elements), access.lanes
+        values[place] |= loaded << np.uint64(shift)
+        poison[place] = poison[place] & ~np.uint64(ones(8 * access.size) << shift) | undefined << np.uint64(shift)
     if not np.count_nonzero(poison[:, state.lanes]):
         return [Bits(row) for row in values]
     return [Bits(*rows) for rows in zip(values, poison, strict=True)]
@@ -96,14 +117,13 @@ def _elements(state: WaveState, intrinsic: Intrinsic, size: int, components: int
 
 def _store(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
     source = intrinsic.roles["data"]
-    data, size, target = state.read(source), source.value.size // 8, locate(state, intrinsic)
+    data, size = state.read(source), source.value.size // 8
     values, poison = np.array([each.value for each in data]), np.array([each.undefined for each in data])
-    for run in _runs(intrinsic, len(data)):
-        for access in _pieces(state, intrinsic, target, size, run):
-            row, shift = access.first // size, np.uint64(8 * (access.first % size))
-            place = slice(row, row + access.elements), access.lanes
-            kept = np.uint64(ones(8 * access.size))
-            _write(state, access, values[place] >> shift & kept, poison[place] >> shift & kept)
+    for access in _accesses(state, intrinsic, size, len(data))[0]:
+        row, shift = access.first // size, np.uint64(8 * (access.first % size))
+        place = slice(row, row + access.elements), access.lanes
+        kept = np.uint64(ones(8 * access.size))
+        write(state, access, values[place] >> shift & kept, poison[place] >> shift & kept)
     return ()
 
 
@@ -120,25 +140,29 @@ def _append(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic) -> V
 
 
 def _update(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic, operation: str, data: Vector) -> Bits:
-    """The lanes take turns at an address, the lowest first."""
     assert intrinsic.result
     size, target = intrinsic.result.size // 8, locate(state, intrinsic)
     inside = np.full(len(state.lanes), True) if target.limit is None else target.offsets + size <= target.limit
     if not target.robust and not inside.all():
         raise Fault(f"`{intrinsic.name}` writes beyond the {target.limit} bytes there are")
-    if operation == "fadd":  # it rounds to nearest whatever the float mode, and outside the LDS it has no denormals
-        flushes = arithmetic.settings.flush32 or target.memory is state.dispatch.memory
-        arithmetic = evolve(arithmetic, settings=evolve(arithmetic.settings, flush32=flushes, rtz32=False, rtz16=False))
     lanes, addresses = state.lanes[inside], (target.start + target.offsets)[inside]
+    return update(state, LaneAccess(intrinsic, target.memory, lanes, addresses, size, 1), arithmetic, operation, data)
+
+
+def update(state: WaveState, whole: LaneAccess, arithmetic: Arithmetic, operation: str, data: Vector) -> Bits:
+    """The lanes take turns at an address, the lowest first."""
+    if operation == "fadd":  # it rounds to nearest whatever the float mode, and outside the LDS it has no denormals
+        flushes = arithmetic.settings.flush32 or whole.memory is state.dispatch.memory
+        arithmetic = evolve(arithmetic, settings=evolve(arithmetic.settings, flush32=flushes, rtz32=False, rtz16=False))
     values = np.zeros(len(state.active), np.uint64)
     poison = np.zeros_like(values)
-    for turn in in_lane_order(addresses):
-        access = LaneAccess(intrinsic, target.memory, lanes[turn], addresses[turn], size, 1)
-        (loaded,), (undefined,) = _read(state, access)
+    for turn in in_lane_order(whole.addresses):
+        access = whole._replace(lanes=whole.lanes[turn], addresses=whole.addresses[turn])
+        (loaded,), (undefined,) = read(state, access)
         values[access.lanes], poison[access.lanes] = loaded, undefined
         old = Bits(loaded, undefined if np.count_nonzero(undefined) else None)
-        new = _updated(arithmetic, operation, 8 * size, old, *(each.gather(access.lanes) for each in data))
-        _write(state, access, new.value[None], new.undefined[None])
+        new = _updated(arithmetic, operation, 8 * whole.size, old, *(each.gather(access.lanes) for each in data))
+        write(state, access, new.value[None], new.undefined[None])
     return Bits(values, poison if (poison != ZERO).any() else None)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..lang.lane_integers import Lanes
 from ..launch.errors import Fault
+from ..launch.images.buffers import BufferAddress
 from ..launch.memory import ADDRESS_MASK, LocalMemory, Memory, require_canonical
 from ..machine.memory_model import Space
 from ..nir.shader import Intrinsic, Source
@@ -34,6 +35,20 @@ def data_sources(intrinsic: Intrinsic) -> tuple[Source, ...]:
 def address_sources(intrinsic: Intrinsic) -> tuple[Source, ...]:
     """The descriptor or the pointer, if it has one, and then the offset."""
     return tuple(source for role, source in intrinsic.roles.items() if role not in ("compare", "data"))
+
+
+def descriptor_words(state: WaveState, source: Source, what: str = "the descriptor") -> list[int]:
+    return [state.uniform(word, what) for word in state.read(source)]
+
+
+def buffer_address(state: WaveState, intrinsic: Intrinsic) -> BufferAddress:
+    """Of an intrinsic with an index."""
+    index, offset, scalar = (state.read(intrinsic.roles[role])[0] for role in ("index", "offset", "scalar_offset"))
+    indices, offsets = (
+        state.defined(each, f"the address of `{intrinsic.name}`")[state.lanes] for each in (index, offset)
+    )
+    base = np.uint64(intrinsic.number("base") % 2**32)
+    return BufferAddress(indices, offsets + base, state.uniform(scalar, "the scalar offset"))
 
 
 def locate(state: WaveState, intrinsic: Intrinsic) -> Pointers:

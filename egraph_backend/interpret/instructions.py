@@ -9,6 +9,7 @@ from ..nir.scalarize import Component, Literal, Scalar, scalarize
 from ..nir.shader import Alu, Constant, Instruction, Intrinsic, Undefined
 from .accesses import MEMORY_HANDLERS
 from .arithmetic import Arithmetic
+from .images import texel_handler
 from .matrices import multiply_matrices
 from .state import Bits, Vector, WaveState, ones, splat
 from .subgroups import SUBGROUP_HANDLERS, Handler
@@ -30,7 +31,9 @@ def evaluator(instruction: Instruction, arithmetic: Arithmetic) -> Evaluator:
             components = [_scalar(each, instruction, arithmetic)[0] for each in scalarize(instruction)]
             return lambda state: [component(state) for component in components]
         case Intrinsic():
-            handler = _BY_EFFECT.get(instruction.info.effect) or _BY_NAME[instruction.name]
+            handler = (
+                texel_handler(instruction) or _BY_EFFECT.get(instruction.info.effect) or _BY_NAME[instruction.name]
+            )
             return lambda state: handler(state, instruction, arithmetic)
 
 

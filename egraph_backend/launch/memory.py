@@ -67,17 +67,22 @@ class Memory(ABC):
 
     def load(self, addresses: Lanes, size: int, count: int = 1) -> tuple[Lanes, Lanes]:
         """`count` elements of `size` bytes at each address. Values and poison have a row for each element."""
-        at = self._locate(addresses, size * count, writing=False)
-        return _elements(self._data[at], size), _elements(self._poison[at], size)
+        data, poison = self.load_bytes(addresses, size * count)
+        return to_elements(data, size), to_elements(poison, size)
+
+    def load_bytes(self, addresses: Lanes, length: int) -> tuple[Bytes, Bytes]:
+        """Values and poison have a row for each address."""
+        at = self._locate(addresses, length, writing=False)
+        return self._data[at], self._poison[at]
 
     def store(
         self, addresses: Lanes, size: int, values: Lanes, poison: Lanes | None = None, origin: Origin | None = None
     ) -> None:
         """`values` has a row for each element, or is a single row. Where lanes collide, the highest wins."""
-        data = _bytes(values, size)
+        data = to_bytes(values, size)
         at = self._locate(addresses, data.shape[1], writing=True)
         self._data[at] = data
-        self._poison[at] = marks = 0 if poison is None else _bytes(poison, size)
+        self._poison[at] = marks = 0 if poison is None else to_bytes(poison, size)
         if origin and self.stores is not None and len(addresses):
             self.stores.append(Store(origin, addresses & np.uint64(ADDRESS_MASK), data, marks))
 
@@ -178,9 +183,9 @@ def in_lane_order(addresses: Lanes) -> Iterator[Indices]:
     return (np.array(lanes) for lanes in rounds.values())
 
 
-def _elements(data: Bytes, size: int) -> Lanes:
+def to_elements(data: Bytes, size: int) -> Lanes:
     return data.view(_FORMATS[size]).T.astype(np.uint64, order="C")
 
 
-def _bytes(values: Lanes, size: int) -> Bytes:
+def to_bytes(values: Lanes, size: int) -> Bytes:
     return np.atleast_2d(values).T.astype(_FORMATS[size], order="C").view(np.uint8)

@@ -4,7 +4,7 @@ Each table ends where the driver may let it end, and a load past that is a fault
 """
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from ..nir.abi import Abi, Binding
 from ..nir.shader import Constant, Shader, instructions
@@ -12,6 +12,10 @@ from ..nir.tables import table_loads
 from .bindings import Buffer
 from .description import Launch
 from .errors import Fault
+from .images.buffers import texel_buffer_descriptor
+from .images.descriptors import descriptor_size, image_descriptors, sampler_descriptor
+from .images.resources import SAMPLER_TYPES, Image, Sampler, Slot
+from .images.uses import require_fitting_resources
 from .memory import ADDRESS_MASK, GlobalMemory
 
 # What 32-bit pointers reach. RADV passes a table of pointers when the sets are too many for SGPRs.
@@ -34,16 +38,18 @@ def table_region(abi: Abi) -> range:
 
 class Tables:
     def __init__(
-        self, shader: Shader, launch: Launch, memory: GlobalMemory, address_of: Callable[[Buffer], int]
+        self, shader: Shader, launch: Launch, memory: GlobalMemory, address_of: Callable[[Buffer | Image], int]
     ) -> None:
-        self._shader, self._launch, self._memory = shader, launch, memory
+        if launch.images and not launch.background:
+            require_fitting_resources(shader, launch.images, launch.samplers)
+        self._shader, self._launch, self._memory, self._address_of = shader, launch, memory, address_of
         self._base = shader.abi.address32_hi << 32 & ADDRESS_MASK
         self.region = table_region(shader.abi)
         # By pointer, with the table's name.
         self._sizes = {set_pointer(number): (0, f"descriptor set {number}") for number in range(_MOST_SETS)}
         self._last: dict[int, Binding] = {}  # by the pointer of its set
 
-        pushed, dynamic = launch.push_constants, self._dynamic_descriptors(address_of)
+        pushed, dynamic = launch.push_constants, self._dynamic_descriptors()
         if (start := shader.abi.dynamic_descriptors_at) is not None:
             pushed = pushed[:start].ljust(start, b"\0") + dynamic
         self._put(DYNAMIC_DESCRIPTORS, "the dynamic descriptors", dynamic)
@@ -53,7 +59,7 @@ class Tables:
             pointers = struct.pack(f"<{_MOST_SETS}I", *map(set_pointer, range(_MOST_SETS)))
             self._put(SET_POINTERS, "the pointers to the descriptor sets", pointers)
         for number in {each.set for each in shader.abi.bindings if not each.is_dynamic}:
-            self._put_set(number, address_of)
+            self._put_set(number)
 
     def require(self, address: int, length: int, *, by_nir: bool = False) -> None:
         """Before a scalar load. On random inputs, an array that ends a set has only what the NIR has loaded."""
@@ -64,7 +70,7 @@ class Tables:
         (size, name), end = self._sizes[pointer], low - pointer + length
         if end <= size:
             return
-        if by_nir and self._launch.background and (last := self._last.get(pointer)) and end <= _end(last):
+        if by_nir and self._launch.background and (last := self._last.get(pointer)) and end <= self._end(last):
             self._sizes[pointer] = end, name
             self._launch.set_sizes[last.set] = end
         elif pointer != PUSH_CONSTANTS or end > _widened_by_mesa(self._shader, size):
@@ -74,37 +80,55 @@ class Tables:
         self._memory.put(self._base + pointer, content)
         self._sizes[pointer] = len(content) if size is None else size, name
 
-    def _descriptor(self, buffer: Buffer, address: int) -> bytes:
-        return _DESCRIPTOR.pack(
-            address, buffer.size + -buffer.size % 4, self._shader.abi.chip.checked.buffer_descriptor
-        )
+    def _end(self, binding: Binding) -> int:
+        return binding.offset + descriptor_size(self._shader.abi, binding.type) * binding.count
 
-    def _dynamic_descriptors(self, address_of: Callable[[Buffer], int]) -> bytes:
+    def _descriptor(self, buffer: Buffer) -> bytes:
+        chip, address = self._shader.abi.chip, self._address_of(buffer)
+        if buffer.format:
+            return texel_buffer_descriptor(chip, address, buffer.size, buffer.format)
+        return _DESCRIPTOR.pack(address, buffer.size + -buffer.size % 4, chip.checked.buffer_descriptor)
+
+    def _dynamic_descriptors(self) -> bytes:
         """The driver has added each dynamic offset to the address. A launch's files start there."""
         bindings = {(each.set, each.binding): each for each in self._shader.abi.bindings if each.is_dynamic}
-        table = bytearray(max(map(_end, bindings.values()), default=0))
+        table = bytearray(max(map(self._end, bindings.values()), default=0))
         for buffer in self._launch.buffers:
             if binding := bindings.get((buffer.set, buffer.binding)):
                 start = binding.offset + _DESCRIPTOR.size * buffer.element
-                table[start : start + _DESCRIPTOR.size] = self._descriptor(buffer, address_of(buffer))
+                table[start : start + _DESCRIPTOR.size] = self._descriptor(buffer)
         return bytes(table)
 
-    def _put_set(self, number: int, address_of: Callable[[Buffer], int]) -> None:
+    def _put_set(self, number: int) -> None:
         abi, launch, pointer = self._shader.abi, self._launch, set_pointer(number)
         bindings = {each.binding: each for each in abi.bindings if each.set == number and not each.is_dynamic}
         last = self._last[pointer] = max(bindings.values(), key=lambda each: each.offset)
         # If it is an array, it may have been allocated with fewer elements than its count (radv_descriptor_set.c).
-        size = max(_end(last) if last.count == 1 else last.offset, launch.set_sizes.get(number, 0))
-        for buffer in launch.buffers:
-            if buffer.set == number and buffer.binding in bindings:
-                start = bindings[buffer.binding].offset + _DESCRIPTOR.size * buffer.element
-                self._memory.put(self._base + pointer + start, self._descriptor(buffer, address_of(buffer)))
-                size = size if launch.background else max(size, start + _DESCRIPTOR.size)
+        size = max(self._end(last) if last.count == 1 else last.offset, launch.set_sizes.get(number, 0))
+        for binding in bindings.values():
+            stride = descriptor_size(abi, binding.type)
+            for slot, offset, content in self._descriptors(binding, stride):
+                start = binding.offset + stride * slot.element
+                self._memory.put(self._base + pointer + start + offset, content)
+                size = size if launch.background else max(size, start + stride)
         self._sizes[pointer] = size, self._sizes[pointer][1]
 
-
-def _end(binding: Binding) -> int:
-    return binding.offset + _DESCRIPTOR.size * binding.count
+    def _descriptors(self, binding: Binding, stride: int) -> Iterator[tuple[Slot, int, bytes]]:
+        """Each with its offset in its element. A sampler comes last in a combined one."""
+        abi, launch = self._shader.abi, self._launch
+        sampler_at = stride - _DESCRIPTOR.size if binding.type in SAMPLER_TYPES else stride
+        for slot in (*launch.resources, *launch.samplers, *launch.null_descriptors):
+            if (slot.set, slot.binding) != (binding.set, binding.binding):
+                continue
+            match slot:
+                case Buffer():
+                    yield slot, 0, self._descriptor(slot)
+                case Image():
+                    yield slot, 0, image_descriptors(abi, binding.type, slot, self._address_of(slot))[:sampler_at]
+                case Sampler():
+                    yield slot, sampler_at, sampler_descriptor(abi.chip, slot)
+                case _:
+                    yield slot, 0, bytes(sampler_at)
 
 
 def _widened_by_mesa(shader: Shader, size: int) -> int:

@@ -83,6 +83,7 @@ class Abi:
     guesses: tuple[Guess, ...] = ()
     trap_enables: frozenset[str] = frozenset()  # those of SYSTEM_SGPRS that are enabled, where they are no arguments
     cu_mode: bool = False  # the driver keeps each workgroup of its own code on one CU, not on a WGP
+    keeps_room_for_fmask: bool = True  # in a sampled image's descriptor, even on a chip without; until Mesa 25.3
     stage: Stage = Stage.COMPUTE
     vertex: VertexState | None = field(default=None, hash=False)
     fragment: FragmentState | None = field(default=None, hash=False)

@@ -82,6 +82,7 @@ def parse_shader(
     # Where the size is a guess, the last wave may be partly filled too.
     internal = header.flag("internal") or not ("workgroup_size" in header or stated.workgroup_size)
     abi = evolve(stated.abi, trap_enables=_trap_enables(body, stated))
+    abi = evolve(abi, keeps_room_for_fmask=header.release.version < (25, 3))
     shader = Shader(Path(file).stem, file, body, abi, *sizes, float_controls, internal, unknown_controls, header.arrays)
     shader = evolve(shader, require_full_quads=header.flag("require_full_quads"))
     resolve_dimensions(body, stated.texture_dims, abi.chip, file)

@@ -16,6 +16,9 @@ class Fields:
     words: int
     pieces: Mapping[str, Sequence[Sequence[int]]]
 
+    def width(self, name: str) -> int:
+        return sum(width for _, _, width in self.pieces[name])
+
     def pack(self, **values: int) -> bytes:
         """Values for fields that this generation lacks are left out."""
         packed = 0
@@ -38,15 +41,19 @@ class Generation:
     buffer: Fields
     image: Fields
     sampler: Fields
-    fmask_formats: Mapping[str, int]
-    formats: str = ""
-    records_are_bytes: bool = False
-    is_1d_2d: bool = False
+    fmask_formats: Mapping[str, int]  # by the number of samples, with as many fragments (ac_build_fmask_descriptor)
+    formats: str = ""  # the table in formats.toml's [unified], if it has one
+    unsigned_alpha: bool  # in a buffer's 2_10_10_10, whatever the numeric format (ac_get_vtx_format_info_table)
+    nearest_integer_gathers: bool  # they start half a texel too far (lower_gather4_integer in ac_nir_to_llvm.c)
+    records_are_bytes: bool = False  # even where there is a stride (radv_make_texel_buffer_descriptor)
+    index_selects_bounds: bool = False  # records are bytes unless the instruction has an index (visit_load_buffer)
+    instructions_have_dim: bool = False  # otherwise `da` says only whether there is a layer
+    stores_repeat_first_channel: bool = False  # in the channels that they lack, not zero (visit_image_store)
 
 
 @cache
 def generation_of(chip: Chip) -> Generation:
-    settings = _settings(chip.generation)
+    settings = _settings(chip.name if chip.name in target_table("descriptors") else chip.generation)
     for kind, words in _KINDS.items():
         settings[kind] = Fields(words, {name: pieces for name, pieces in settings[kind].items() if pieces})
     return Generation(**settings)

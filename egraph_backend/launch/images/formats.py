@@ -28,6 +28,7 @@ class Format:
     numeric: str  # UNORM, SNORM, USCALED, SSCALED, UINT, SINT, FLOAT or SRGB
     swizzle: tuple[int, ...] = (X, Y, Z, W)
     name: str = field(default="", eq=False)  # Vulkan's, if it came from there
+    unsigned_alpha: bool = False
 
     def __str__(self) -> str:
         return self.name or f"{self.layout}_{self.numeric}"
@@ -58,6 +59,13 @@ class Format:
 
     def with_dst_sel(self, dst_sel: int) -> "Format":
         return evolve(self, swizzle=tuple(dst_sel >> 3 * component & 7 for component in range(4)))
+
+    def narrowed(self, components: Lanes) -> Lanes:
+        """To 16 bits, as `d16` gives them."""
+        return channels.encode(self.numeric if self.is_integer else "FLOAT", 16, components)
+
+    def widened(self, halves: Lanes) -> Lanes:
+        return channels.decode(self.numeric if self.is_integer else "FLOAT", 16, halves)
 
     def unpack(self, texels: Bytes) -> Lanes:
         fields = self._split(texels)
@@ -94,7 +102,8 @@ class Format:
             return [(slice(3), "SRGB", 8), (slice(3, 4), "UNORM", 8)]
         if len(set(self.widths)) == 1:
             return [(slice(4), self.numeric, self.widths[0])]
-        return [(slice(row, row + 1), self.numeric, width) for row, width in enumerate(self.widths)]
+        numerics = [self.numeric] * 3 + [self.numeric.replace("S", "U", 1) if self.unsigned_alpha else self.numeric]
+        return [(slice(row, row + 1), numerics[row], width) for row, width in enumerate(self.widths)]
 
     @cached_property
     def _bit_fields(self) -> tuple[Lanes, Lanes]:
@@ -144,6 +153,16 @@ FORMATS: Mapping[str, Format] = {
     for pattern, numerics in target_table("formats")["vulkan"].items()
     for numeric in numerics.split()
 }
+
+
+@cache
+def pipe_format(name: str) -> Format | None:
+    """From Mesa's name, as in r8g8b8a8_unorm. The channels stay in the order of memory."""
+    found = re.fullmatch(r"((?:[rgbax]\d\d?){1,4})_([us](?:norm|scaled|int)|float)", name)
+    if not found:
+        return None
+    widths = tuple(map(int, re.findall(r"\d+", found[1])))
+    return Format((32, 32) if widths == (64,) else widths, found[2].upper())
 
 
 def known_format(name: str) -> str:
