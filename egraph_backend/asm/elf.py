@@ -16,7 +16,11 @@ _PROGBITS, _SYMTAB, _STRTAB = 1, 2, 3
 _ALLOCATED_CODE = 6
 _GLOBAL_VALUE, _GLOBAL_OBJECT, _GLOBAL_FUNCTION = 0x10, 0x11, 0x12
 _TEXT, _STRINGS, _ABSOLUTE = 1, 4, 0xFFF1  # section indices
-_RSRC1, _RSRC2, _TMPRING_SIZE, _RSRC3 = 0xB848, 0xB84C, 0xB860, 0xB8A0
+# By hardware stage: the address of PGM_RSRC1, which RSRC2 follows, and that of TMPRING_SIZE.
+_STAGE_REGISTERS = {"cs": (0xB848, 0xB860), "ps": (0xB028, 0x286E8), "vs": (0xB128, 0x286E8), "ngg": (0xB228, 0x286E8)}
+_RSRC3 = 0xB8A0
+_PS_INPUTS = {0x286CC: "spi_ps_input_ena", 0x286D0: "spi_ps_input_addr"}
+_MOVED_BY = 0x2865C - 0x286CC
 _FIGURES = ("vgprs", "sgprs", "lds_size", "scratch_size")
 
 
@@ -37,10 +41,15 @@ def elf_object(program: CompiledProgram) -> bytes:
     machine = load_machine(program.target, program.wave_size)
     keys = ("code_size", "rsrc1", "rsrc2", "rsrc3", "scratch_bytes_per_wave", *_FIGURES)
     stats = {key: int(program.stats[key]) for key in keys}
-    registers = {_RSRC1: stats["rsrc1"], _RSRC2: stats["rsrc2"]}
-    if machine.has("rsrc3"):
+    stage = str(program.stats.get("hardware_stage", "cs"))
+    rsrc1, tmpring_size = _STAGE_REGISTERS[stage]
+    registers = {rsrc1: stats["rsrc1"], rsrc1 + 4: stats["rsrc2"]}
+    if stage == "ps":
+        moved = _MOVED_BY if machine.has("moved_ps_inputs") else 0
+        registers |= {address + moved: int(program.stats[key]) for address, key in _PS_INPUTS.items()}
+    if stage == "cs" and machine.has("rsrc3"):
         registers[_RSRC3] = stats["rsrc3"]
-    registers[_TMPRING_SIZE] = stats["scratch_bytes_per_wave"] // machine.chip.scratch_granule << 12
+    registers[tmpring_size] = stats["scratch_bytes_per_wave"] // machine.chip.scratch_granule << 12
 
     size = stats["code_size"]
     symbols = {"main": (_GLOBAL_FUNCTION, _TEXT, 0, size)}

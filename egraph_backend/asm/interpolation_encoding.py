@@ -4,7 +4,7 @@ from ..machine.instruction import Instruction, Operand, Result
 from ..machine.locations import M0, Reg, sgpr
 from ..machine.machine import Machine
 from ..machine.specs import DstUnused, Form, Spec
-from .layouts import BitFields, Fields, layouts
+from .layouts import BitFields, Fields
 from .operands import FIRST_VGPR, Undecodable, read_register, register_code, register_text
 from .vector_encoding import RESULT_OPSEL
 
@@ -91,6 +91,6 @@ def _options(form: Form, fields: Fields, machine: Machine) -> list[str]:
         return [*flags, f"wait_exp:{fields['wait_exp']}"]
     if form.encoding != "ldsdir":
         return [*flags, "op_sel:[0,0,0,1]"] if fields["op_sel"] else flags
-    if "wait_vsrc" in layouts(machine.chip.gfx)["ldsdir"].pieces:
+    if machine.has("parameter_load_waits"):
         return [f"wait_va_vdst:{fields['wait_vdst']}", f"wait_vm_vsrc:{fields['wait_vsrc']}"]
     return [f"wait_vdst:{fields['wait_vdst']}"]

@@ -42,4 +42,10 @@ class Timeline:
     def _awaited(self, instruction: Instruction) -> dict[str, int]:
         if instruction.spec.name == "s_endpgm":
             return dict.fromkeys(self._accesses, 0)
-        return self._machine.chip.awaited(instruction.spec.name, instruction.fields.get("imm", 0))
+        return counts_awaited(instruction, self._machine)
+
+
+def counts_awaited(instruction: Instruction, machine: Machine) -> dict[str, int]:
+    if instruction.form and instruction.form.encoding == "vinterp":
+        return {"exp": instruction.fields.get("wait_exp", 0)}
+    return machine.chip.awaited(instruction.spec.name, instruction.fields.get("imm", 0))

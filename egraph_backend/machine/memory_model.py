@@ -33,16 +33,17 @@ class Access(NamedTuple):
     non_temporal: bool = False
 
 
+def uses_sampler(spec: Spec) -> bool:
+    """image_msaa_load goes that way too, although it names none."""
+    return "sampler" in spec.traits or "msaa" in spec.traits
+
+
 @frozen
 class MemoryModel:
     """The table `memory` of a generation."""
 
     cache_bits: Mapping[str, Sequence[str]]  # each a bit's name, or "FIELD=VALUE"
     counters: Mapping[str, Sequence[str]]
-
-    @property
-    def counter_names(self) -> list[str]:
-        return sorted({name for names in self.counters.values() for name in names})
 
     def bits(self, spec: Spec, access: Access) -> dict[str, int]:
         """Whether an atomic returns is the encoder's business."""
@@ -57,7 +58,7 @@ class MemoryModel:
     def counters_of(self, spec: Spec, *, returns: bool) -> Sequence[str]:
         if spec.unit is not Unit.VMEM:
             return self.counters["export" if "parameter" in spec.traits else spec.unit.value]
-        if "vmem_sample" in self.counters and ("sampler" in spec.traits or "msaa" in spec.traits):
+        if "vmem_sample" in self.counters and uses_sampler(spec):
             return self.counters["vmem_sample"]
         kind = "flat" if "flat" in spec.traits else "vmem"
         return self.counters[f"{kind}_{'load' if returns else 'store'}"]

@@ -12,7 +12,7 @@ from ..ir.program import Block
 from ..ir.register_sets import VGPRS, read_by, written_by
 from ..ir.timing import issue_cycles
 from .control import control
-from .forwarding import VALU_VGPR
+from .forwarding import awaits_valu
 
 # A condition names the nth last instruction of a kind, or a number of SALU cycles: its code is this plus n.
 _VALU, _TRANSCENDENTAL, _SALU_CYCLES = 0, 4, 8
@@ -56,14 +56,10 @@ class _Pipelines:
             # Lane masks have a forwarding path of their own.
             written = written_by(instruction)
             self._recent[_VALU].appendleft((written if "scalar_result" in spec.traits else written & VGPRS, ready))
-        elif spec.unit in (Unit.VMEM, Unit.LDS) or _awaits_valu(instruction):
+        elif awaits_valu(instruction):
             self._recent[_VALU].clear()
             self._recent[_TRANSCENDENTAL].clear()
         self._now += cycles
-
-
-def _awaits_valu(instruction: Instruction) -> bool:
-    return instruction.spec.name == "s_waitcnt_depctr" and not instruction.fields.get("imm", 0) & VALU_VGPR
 
 
 def insert_delays(block: Block, machine: Machine) -> None:

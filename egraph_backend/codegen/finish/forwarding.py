@@ -17,6 +17,7 @@ from .dataflow import BitSets, rewrite_forward
 
 # Fields of s_waitcnt_depctr: clearing one waits for the writes that it names.
 VALU_VGPR, VALU_SGPR, VALU_VCC, SALU_SGPR = 0xF000, 0x0E00, 0x0002, 0x0001
+VMEM_SOURCES = 0x001C  # and this for VMEM and LDS to have read their operands
 
 _PLAIN_SGPRS = (1 << VCC) - 1
 _NO_TRANSCENDENTALS = (0,) * 6
@@ -127,10 +128,19 @@ def _straddles_exec_write(read: int, recent: _HazardState) -> bool:
     )
 
 
+def awaits_valu(instruction: Instruction) -> bool:
+    """Whether all VGPRs have been written by the time that it issues."""
+    spec = instruction.spec
+    if spec.name == "s_waitcnt_depctr":
+        return not instruction.fields.get("imm", 0) & VALU_VGPR
+    is_memory = spec.unit in (Unit.VMEM, Unit.LDS, Unit.EXPORT)
+    return is_memory and bool(instruction.operands) and "parameter" not in spec.traits
+
+
 def _implied_waits(instruction: Instruction, touched: int) -> int:
     """What the hardware waits for by itself before it issues the instruction."""
     match instruction.spec.unit:
-        case Unit.VMEM | Unit.LDS if instruction.operands:
+        case Unit.VMEM | Unit.LDS | Unit.EXPORT if awaits_valu(instruction):
             return VALU_VGPR
         case Unit.SMEM if instruction.operands:
             return VALU_SGPR | VALU_VCC

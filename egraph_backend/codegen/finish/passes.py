@@ -12,8 +12,11 @@ from .clauses import with_clauses
 from .control import control
 from .delays import insert_delays
 from .dual_issue import form_pairs
+from .exports import lower_priority_after_exports
 from .forwarding import insert_forwarding_waits
+from .images import join_addresses, separate_nsa_from_exec_writes, separate_nsa_from_writelanes
 from .matrices import separate_matrix_products
+from .parameter_loads import protect_parameter_loads
 from .rdna1 import separate_sequences
 from .sgpr_hazards import insert_sgpr_waits
 from .wait_states import insert_wait_states
@@ -30,6 +33,10 @@ _MITIGATIONS: dict[str, list[Callable[[Program, Machine], None]]] = {
     "wmma": [separate_matrix_products],
     "valu_forwarding": [insert_forwarding_waits],
     "valu_read_sgpr": [insert_sgpr_waits],
+    "nsa_after_writelane": [separate_nsa_from_writelanes],
+    "nsa_after_exec_write": [separate_nsa_from_exec_writes],
+    "lds_direct": [protect_parameter_loads],
+    "export_priority": [lower_priority_after_exports],
 }
 
 
@@ -37,6 +44,8 @@ def finish(program: Program, machine: Machine) -> None:
     """Makes an allocated program ready to assemble, in place."""
     expand_half_swaps(program, machine)
     for instruction in program.instructions():
+        if "image" in instruction.spec.traits:
+            join_addresses(instruction, machine)
         if instruction.spec.unit is not Unit.PSEUDO:
             choose_encoding(instruction, machine)
     if machine.has("vopd") and machine.wave_size == 32:
@@ -58,8 +67,11 @@ def finish(program: Program, machine: Machine) -> None:
 def _release_vgprs_early(program: Program, machine: Machine) -> None:
     """Lets another wave start while the stores of this one finish, if VGPRs are what it is waiting for.
 
-    The message needs a NOP before it. It gives up scratch memory too, which stores may be on their way to.
+    The message needs a NOP before it. It gives up scratch memory too, which stores may be on their way to. And it waits
+    for exports, which take about as long as stores (Mesa 26's deallocate_vgprs).
     """
+    if any(each.spec.unit is Unit.EXPORT for each in program.instructions()):
+        return
     stores = any(each.spec.unit is Unit.VMEM and "store" in each.spec.traits for each in program.instructions())
     most_waves = machine.waves(1, 0, program.lds_size, program.workgroup_size)
     if not stores or program.scratch_size or machine.waves(register_counts(program, machine)[0]) >= most_waves:

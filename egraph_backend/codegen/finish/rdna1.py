@@ -13,9 +13,8 @@ from ..ir.program import Block, Program
 from ..ir.register_sets import EXEC_PAIR, SGPRS, read_by, registers, written_by
 from .control import control
 from .dataflow import BitSets, rewrite_forward
+from .forwarding import SALU_SGPR, VMEM_SOURCES
 
-# Fields of s_waitcnt_depctr: clearing one waits for the source reads of VMEM and LDS, or for the writes of SALU.
-_VMEM_SOURCES, _SALU_SGPR = 0x001C, 0x0001
 _LDS, _VMEM = 1, 2
 _NULL = sgpr(NULL)
 _REAL_SGPRS = SGPRS & ~registers(_NULL)
@@ -58,14 +57,14 @@ def _cure(instruction: Instruction, recent: _HazardState, machine: Machine) -> I
         if written & recent.read_by_smem:  # SMEMtoVectorWriteHazard
             return _move("s_mov_b32", _NULL, Const(0, 4), machine)
         if written & EXEC_PAIR and recent.exec_read:  # VcmpxExecWARHazard
-            return control(machine, "s_waitcnt_depctr", 0xFFFF & ~_SALU_SGPR)
+            return control(machine, "s_waitcnt_depctr", 0xFFFF & ~SALU_SGPR)
         if recent.compared_into_exec and spec.name.startswith("v_permlane"):  # VcmpxPermlaneHazard
             source = instruction.operands[0].source
             assert isinstance(source, Reg)
             return _move("v_mov_b32", source, source, machine)
     elif spec.unit in (Unit.SALU, Unit.SMEM) or spec is CONSTANT_DATA:
         if written & (recent.read_by_loads | recent.read_by_stores | recent.read_by_lds):  # VMEMtoScalarWriteHazard
-            return control(machine, "s_waitcnt_depctr", 0xFFFF & ~_VMEM_SOURCES)
+            return control(machine, "s_waitcnt_depctr", 0xFFFF & ~VMEM_SOURCES)
     elif (memory := _memory(instruction)) and recent.accessed_before_branch & ~memory:  # LdsBranchVmemWARHazard
         return control(machine, "s_waitcnt_vscnt")
     return None
@@ -81,6 +80,8 @@ def _memory(instruction: Instruction) -> int:
 
 def _record(instruction: Instruction, recent: _HazardState, machine: Machine) -> None:
     unit, read, written = instruction.spec.unit, read_by(instruction) & _REAL_SGPRS, written_by(instruction)
+    if "interpolates" in instruction.spec.traits:  # ACO does not rely on it to end a hazard
+        return
     if unit is Unit.VALU:
         recent.vector_sources_read()
         recent.compared_into_exec = bool(written & EXEC_PAIR)
@@ -117,9 +118,9 @@ def _record_control(instruction: Instruction, recent: _HazardState, machine: Mac
     elif name == "s_waitcnt_vscnt" and not imm:
         recent.read_by_stores = recent.accessed = recent.accessed_before_branch = 0
     elif name == "s_waitcnt_depctr":
-        if not imm & _VMEM_SOURCES:
+        if not imm & VMEM_SOURCES:
             recent.vector_sources_read()
-        if not imm & _SALU_SGPR:
+        if not imm & SALU_SGPR:
             recent.exec_read = 0
     elif "target" in instruction.fields:
         recent.accessed_before_branch |= recent.accessed

@@ -5,7 +5,7 @@ from functools import partial
 from attrs import define
 
 from ...machine.instruction import Instruction
-from ...machine.locations import Reg
+from ...machine.locations import M0, Reg
 from ...machine.machine import Machine
 from ...machine.specs import Unit
 from ..ir.program import Block, Program
@@ -21,10 +21,11 @@ class _HazardState(BitSets):
     valu_writes: tuple[int, ...] = (0,) * _LONGEST  # by the wait states since
     wide_store: int = 0  # the data of the instruction before, if it is still being read
     mode_writes: int = 0  # bit n: n wait states ago
+    m0_written: int = 0  # by the instruction before
 
     def advance(self, valu_writes: int = 0, wide_store: int = 0, *, writes_mode: bool = False) -> None:
         self.valu_writes = (valu_writes, *self.valu_writes[:-1])
-        self.wide_store = wide_store
+        self.wide_store, self.m0_written = wide_store, 0
         self.mode_writes = (self.mode_writes << 1 | writes_mode) & 3
 
     def missing(self, read: int, distance: int) -> int:
@@ -41,13 +42,21 @@ def _rewrite(machine: Machine, block: Block, recent: _HazardState) -> list[Instr
     for instruction in block.instructions:
         spec = instruction.spec
         written = written_by(instruction) if spec.unit is Unit.VALU else 0
-        if missing := _missing_wait_states(instruction, written, recent):
+        too_soon_for_m0 = recent.m0_written and _reads_m0_early(instruction, machine)
+        if missing := max(_missing_wait_states(instruction, written, recent), too_soon_for_m0):
             code.append(control(machine, "s_nop", missing - 1))
             for _ in range(missing):
                 recent.advance()
         code.append(instruction)
         recent.advance(written, _wide_store_data(instruction), writes_mode="writes_mode" in spec.traits)
+        recent.m0_written = spec.unit is Unit.SALU and bool(written_by(instruction) & 1 << M0)
     return code
+
+
+def _reads_m0_early(instruction: Instruction, machine: Machine) -> bool:
+    spec = instruction.spec
+    is_lds_address = "interpolates" in spec.traits or "lane_address" in spec.traits
+    return spec.name.startswith("s_sendmsg") or (is_lds_address and machine.has("m0_interp_hazard"))
 
 
 def _missing_wait_states(instruction: Instruction, written: int, recent: _HazardState) -> int:
@@ -74,7 +83,8 @@ def _wide_store_data(instruction: Instruction) -> int:
     spec, operands = instruction.spec, instruction.operands
     if spec.unit is not Unit.VMEM or not ("store" in spec.traits or "atomic" in spec.traits):
         return 0
-    if spec.name.startswith("buffer") and isinstance(operands[2].source, Reg):
+    # An image instruction is slow enough with a descriptor of eight words, as ours all have.
+    if "image" in spec.traits or (spec.name.startswith("buffer") and isinstance(operands[2].source, Reg)):
         return 0
     data = registers(operands[-1].source)
     return data if data.bit_count() > 2 else 0

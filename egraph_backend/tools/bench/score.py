@@ -7,6 +7,7 @@ from itertools import accumulate
 
 from ...asm.assemble import Assembled
 from ...codegen.ir.program import Program
+from ...codegen.timeline import counts_awaited
 from ...machine.machine import Machine
 
 MEASURES = {
@@ -23,7 +24,8 @@ _HINT = re.compile(r"s_(clause|delay|inst_prefetch|set_inst|sendmsg|code_end)")
 _CONTROL = re.compile(
     r"s_(wait|nop|c?branch|endpgm|barrier|setprio|dcache)|v_nop|buffer_(gl[01]_inv|wbinvl1)|global_(inv|wb)"
 )
-_MEMORY = re.compile(r"(t?buffer|global|flat|scratch|ds)_|s_(buffer_)?load")
+_MEMORY = re.compile(r"(t?buffer|global|flat|scratch|image|l?ds)_|s_(buffer_)?load|exp(ort)? ")
+_RETURNS = re.compile("load|image_(sample|gather|get_)|glc|TH_ATOMIC_RETURN")
 # Relative to an ordinary VALU instruction; the first match counts. ACO prices the 64-bit multiply-add at 2. Here it
 # costs what a 32-bit multiply does, so that no gain depends on that guess.
 _VALU_CYCLES = {
@@ -45,7 +47,7 @@ def score(program: Program, assembled: Assembled, machine: Machine, code_size: i
     ends = [offset for offset, _, _ in assembled.listing[1:]] + [assembled.code_size]
     for (offset, text, instruction), end, weight in zip(assembled.listing, ends, _weights(program), strict=True):
         start = now
-        for counter, allowed in machine.chip.awaited(instruction.spec.name, instruction.fields.get("imm", 0)).items():
+        for counter, allowed in counts_awaited(instruction, machine).items():
             while allowed < machine.chip.counters[counter] and len(pending[counter]) > allowed:
                 now = max(now, pending[counter].popleft())
         if _CONTROL.match(text) or _HINT.match(text):
@@ -54,9 +56,9 @@ def score(program: Program, assembled: Assembled, machine: Machine, code_size: i
             now += interval
             totals["memory"] += 1
             counter, *_ = machine.chip.memory.counters_of(instruction.spec, returns=True)
-            if text.startswith(("s_", "ds_")):
+            if text.startswith(("s_", "ds_", "lds_")):
                 pending[counter].append(now + (_SMEM_LATENCY if text.startswith("s_") else _LDS_LATENCY))
-            elif not machine.has("store_counter") or re.search("load|glc|TH_ATOMIC_RETURN", text):
+            elif not text.startswith("exp") and (not machine.has("store_counter") or _RETURNS.search(text)):
                 pending[counter].append(now + _VMEM_LATENCY)
         else:
             repeats = 1 if text.startswith("v_s_") else passes
