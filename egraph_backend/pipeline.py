@@ -196,7 +196,7 @@ def _kept_register(allocation: Allocation) -> Reg | None:
     return next((source for source in kept if isinstance(source, Reg)), None)
 
 
-def _resources(shader: Shader, allocation: Allocation, machine: Machine) -> dict[str, int]:
+def _resources(shader: Shader, allocation: Allocation, machine: Machine) -> dict[str, int | str]:
     program = allocation.program
     vgprs, sgprs = register_counts(program, machine)
     sizes = {

@@ -10,9 +10,9 @@ from ..asm.decode import decode_at
 from ..machine.instruction import Instruction
 from ..machine.locations import Const, Reg
 from ..machine.machine import Machine
-from ..machine.specs import Spec
+from ..machine.specs import Spec, Unit
 from ..support.errors import InputError, UnsupportedError
-from .counters import Queue, queues_of
+from .counters import Queue, queues_of, uses_sampler, wait_limits
 from .register_sets import register_set
 
 _DEALLOCATE = 3  # a message
@@ -27,6 +27,8 @@ class Decoded(NamedTuple):
     reads: int  # the register set of the operands; not the exec that every vector instruction obeys
     writes: int
     queues: tuple[Queue, ...]  # if any, the results arrive later
+    holds: int = 0  # what an export reads only when its turn comes: its operands, and exec
+    awaits: Mapping[str, int] | None = None  # its `wait_limits`, which hold before it reads or writes anything
 
     @property
     def name(self) -> str:
@@ -39,7 +41,11 @@ class Decoded(NamedTuple):
 
     def races(self, load: "Decoded", queue: Queue) -> int:
         """Where they may not: the registers that either load may write last, in a lane that both have."""
-        if queue.writes_in_order or not self.writes & load.writes or self.queues != (queue,):
+        if not self.writes & load.writes or self.queues != (queue,):
+            return 0
+        if uses_sampler(self.spec) != uses_sampler(load.spec):
+            return self.writes & load.writes
+        if queue.writes_in_order:
             return 0
         ours, theirs = (each.instruction.results[0].target for each in (self, load))
         are_halves = ours and theirs and ours.size == theirs.size == 2 and ours != theirs
@@ -120,7 +126,10 @@ def _decode(code: bytes, offset: int, machine: Machine) -> Decoded:
     writes = register_set(result.target for half in halves for result in half.results)
     if "writes_exec" in instruction.spec.traits:
         writes |= register_set([machine.exec])
-    return Decoded(offset, offset + size, instruction, instruction.spec, reads, writes, queues_of(instruction, machine))
+    queues, holds, awaits = queues_of(instruction, machine), 0, wait_limits(instruction, machine)
+    if instruction.spec.unit is Unit.EXPORT:
+        holds = reads | register_set([machine.exec])
+    return Decoded(offset, offset + size, instruction, instruction.spec, reads, writes, queues, holds, awaits)
 
 
 def uses_dpp(instruction: Instruction) -> bool:

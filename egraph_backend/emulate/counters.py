@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..machine.instruction import Instruction
 from ..machine.machine import Machine
-from ..machine.specs import Unit
+from ..machine.specs import Spec, Unit
 
 
 class Queue(NamedTuple):
@@ -25,7 +25,8 @@ class Queue(NamedTuple):
 
 
 LARGEST_COUNT = 63
-_LARGEST_KMCNT = 31
+_LARGEST_KMCNT, _LARGEST_EXPCNT = 31, 7
+_EXPORT_KINDS = ((32, "parameter"), (21, "dual source"), (20, "primitive"), (12, "position"), (0, "pixel"))
 
 
 def queues_of(instruction: Instruction, machine: Machine) -> tuple[Queue, ...]:
@@ -36,6 +37,11 @@ def queues_of(instruction: Instruction, machine: Machine) -> tuple[Queue, ...]:
     match instruction.spec.unit:
         case Unit.SMEM:
             return (Queue("scalar", scalar, in_order=False),)
+        case Unit.EXPORT:  # those of one kind finish in order (RDNA3.5 manual, 14.3)
+            kind = next(name for first, name in _EXPORT_KINDS if instruction.fields.get("dest", 0) >= first)
+            return (Queue(f"{kind} export", "expcnt", in_order=True),)
+        case Unit.LDS if "parameter" in instruction.spec.traits:
+            return (Queue("parameter", "expcnt", in_order=True),)
         case Unit.LDS:
             return (Queue("lds", lds, in_order=True),)
         case Unit.VMEM:
@@ -43,6 +49,8 @@ def queues_of(instruction: Instruction, machine: Machine) -> tuple[Queue, ...]:
             queue = Queue("store", store, in_order=True)
             if is_load or not machine.has("store_counter"):
                 queue = Queue("vector", load, True, writes_in_order=not machine.has("loads_write_out_of_order"))
+            if is_split and uses_sampler(instruction.spec):
+                queue = queue._replace(kind="sample", counter="samplecnt")
             if "flat" in instruction.spec.traits:  # it may go to the LDS or to memory
                 in_order = machine.has("flat_in_order")
                 return Queue("flat", queue.counter, in_order), Queue("flat", lds, in_order)
@@ -50,19 +58,32 @@ def queues_of(instruction: Instruction, machine: Machine) -> tuple[Queue, ...]:
     return ()
 
 
+def uses_sampler(spec: Spec) -> bool:
+    """Such loads return by a path of their own (ACO's get_vmem_type)."""
+    return "sampler" in spec.traits or spec.name.startswith("image_msaa_load")
+
+
 def wait_limits(instruction: Instruction, machine: Machine) -> dict[str, int]:
-    """What each counter is down to after this instruction. A field with all bits set waits for nothing."""
+    """What each counter is down to after this instruction; after a VINTERP, even before it reads its operands.
+
+    A field with all bits set waits for nothing.
+    """
     name, imm = instruction.spec.name, instruction.fields.get("imm", 0)
+    if name.endswith("_inreg"):
+        count = instruction.fields.get("wait_exp", 0)
+        return {"expcnt": count} if count < _LARGEST_EXPCNT else {}
+    if name == "s_wait_event":
+        return {}
     if name.startswith("s_wait_"):  # with two counters, the first has the high byte
         fields = zip(reversed(name.split("_")[2:]), (imm, imm >> 8), strict=False)
-        largest_of = {"kmcnt": _LARGEST_KMCNT}
+        largest_of = {"kmcnt": _LARGEST_KMCNT, "expcnt": _LARGEST_EXPCNT}
         limits = ((counter, field, largest_of.get(counter, LARGEST_COUNT)) for counter, field in fields)
         return {counter: field & ones for counter, field, ones in limits if ~field & ones}
     if name == "s_waitcnt":
         counts = machine.chip.unpack_waitcnt(imm)
-    elif name in ("s_waitcnt_vmcnt", "s_waitcnt_vscnt", "s_waitcnt_lgkmcnt"):
+    elif name in ("s_waitcnt_vmcnt", "s_waitcnt_vscnt", "s_waitcnt_lgkmcnt", "s_waitcnt_expcnt"):
         counts = {name.removeprefix("s_waitcnt_").removesuffix("cnt"): imm & LARGEST_COUNT}
     else:
         return {}
     largest = machine.chip.counters
-    return {f"{name}cnt": count for name, count in counts.items() if name != "exp" and count < largest[name]}
+    return {f"{name}cnt": count for name, count in counts.items() if count < largest[name]}

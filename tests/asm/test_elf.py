@@ -1,8 +1,10 @@
 import json
 import re
+import struct
 import subprocess
 
 import pytest
+from attrs import evolve
 
 from egraph_backend.asm.compiled_program import CompiledProgram
 from egraph_backend.asm.driver import driver_settings
@@ -14,6 +16,7 @@ from egraph_backend.nir.abi_file import parse_abi_file
 
 ENDPGM = {True: bytes.fromhex("0000b0bf"), False: bytes.fromhex("000081bf")}
 LOCAL_ID_COUNT = 3 << 11  # RADV sets it from the IDs that the shader uses, and we from those that the ABI has
+SGPR_COUNT = 15 << 6  # RADV adds three more than it needs to those of the arguments
 
 
 def output(*command):
@@ -62,3 +65,50 @@ def test_the_settings_are_radvs_for_the_same_use(target, shared):
         for each in (ours, theirs):
             each["rsrc2"] &= ~LOCAL_ID_COUNT & ~enables
         assert ours == {key: theirs[key] for key in ours}, path.name
+
+
+@pytest.mark.parametrize("target", MAIN_TARGETS)
+def test_the_settings_are_radvs_for_vertex_and_fragment_shaders(target, shared):
+    folder = shared / "sets/graphics"
+    for path in [
+        *sorted(folder.glob(f"corpus/{target}/*.json"))[::3],
+        *folder.glob(f"cases/launches/*/{target}.*.json"),
+    ]:
+        described, abi = json.loads(path.read_text()), parse_abi_file(path.read_text(), str(path)).abi
+        theirs, stats, machine = described["config"], described["stats"], load_machine(target, abi.wave_size)
+        use = {"vgprs": stats["VGPRs"], "sgprs": stats["SGPRs"] - 6, "lds_size": described["shared_size"]}
+        use["scratch_size"] = theirs["scratch_bytes_per_wave"] // abi.wave_size
+        ours = driver_settings(machine, abi, **use)
+        assert ours.pop("hardware_stage") == described["hardware_stage"]
+        for each in (ours, theirs):
+            each["rsrc1"] &= ~SGPR_COUNT
+        assert ours == {key: theirs[key] for key in ours}, path.name
+        # Without the driver's words, a wave is given no fewer inputs.
+        assumed = driver_settings(machine, evolve(abi, config={}), **use)
+        for key, low in (("rsrc1", 29), ("rsrc2", 16)) if abi.is_ngg else (("rsrc1", 24),):
+            assert assumed[key] >> low & 3 >= theirs[key] >> low & 3, path.name
+        assert assumed.get("spi_ps_input_addr") == theirs.get("spi_ps_input_addr")
+
+
+@pytest.mark.parametrize(
+    ("target", "stage", "addresses"),
+    [
+        ("gfx900", "vs", [0xB128, 0xB12C, 0x286E8]),
+        ("gfx1100", "ngg", [0xB228, 0xB22C, 0x286E8]),
+        ("gfx1030", "ps", [0xB028, 0xB02C, 0x286CC, 0x286D0, 0x286E8]),
+        ("gfx1201", "ps", [0xB028, 0xB02C, 0x2865C, 0x28660, 0x286E8]),
+    ],
+)
+def test_each_stage_has_its_own_registers(target, stage, addresses):
+    stats = dict.fromkeys(("vgprs", "sgprs", "lds_size", "scratch_size", "scratch_bytes_per_wave", "rsrc3"), 0)
+    stats |= {
+        "code_size": 4,
+        "hardware_stage": stage,
+        "rsrc1": 1,
+        "rsrc2": 2,
+        "spi_ps_input_ena": 3,
+        "spi_ps_input_addr": 4,
+    }
+    values = [*range(1, len(addresses)), 0]
+    config = b"".join(struct.pack("<II", *pair) for pair in zip(addresses, values, strict=True))
+    assert config in elf_object(CompiledProgram("shader", target, 64, bytes(4), "", stats))

@@ -56,6 +56,10 @@ def _vgpr_operands(each: Decoded) -> int:
     return each.reads & VGPRS
 
 
+def awaits_valu_writes(each: Decoded) -> bool:
+    return _waits_for(each, _VA_VDST)
+
+
 def _waits_for(each: Decoded, field: int) -> bool:
     if each.name == "s_waitcnt_depctr":
         return not each.instruction.fields.get("imm", 0) & field
@@ -69,8 +73,8 @@ def _implied_waits(each: Decoded) -> int:
             return _VA_VDST | _VA_SDST | _VA_VCC
         case Unit.SMEM:
             return _VA_SDST | _VA_VCC
-        case Unit.LDS:
-            return _VA_VDST
+        case Unit.LDS | Unit.EXPORT:  # only a parameter load has the field
+            return 0 if each.instruction.fields.get("wait_vdst") else _VA_VDST
         case Unit.SALU:
             touched = each.reads | each.writes
             return _VA_SDST * bool(touched & _NUMBERED) | _VA_VCC * bool(touched & VCC_SET)

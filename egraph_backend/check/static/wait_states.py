@@ -45,8 +45,12 @@ def _lane_index(each: Decoded) -> int:
 
 
 def _wide_store_data(each: Decoded) -> int:
-    """A buffer store with an SGPR offset is slow enough to be safe."""
-    if each.spec.unit is not Unit.VMEM or not {"store", "atomic"} & each.spec.traits.keys():
+    """A buffer store with an SGPR offset is slow enough to be safe. So is an image store, by its long descriptor."""
+    if (
+        each.spec.unit is not Unit.VMEM
+        or "image" in each.spec.traits
+        or not {"store", "atomic"} & each.spec.traits.keys()
+    ):
         return 0
     data = each.instruction.operands[-1].source
     is_safe = each.name.startswith("buffer_") and _operand(each, 2)
@@ -59,7 +63,7 @@ _HAZARDS = (
     _Hazard(Kind.EXEC_THEN_DPP, 5, _valu_writes, lambda each: EXEC_SET if uses_dpp(each.instruction) else 0),
     _Hazard(Kind.VGPR_THEN_DPP, 2, _valu_writes, lambda each: _operand(each, 0) if uses_dpp(each.instruction) else 0),
     _Hazard(Kind.STORE_THEN_OVERWRITE, 1, _wide_store_data, lambda each: _valu_writes(each) & VGPRS),
-    _Hazard(Kind.M0_THEN_MESSAGE, 1, _salu_writes, lambda each: M0_SET if each.name == "s_sendmsg" else 0),
+    _Hazard(Kind.M0_THEN_MESSAGE, 1, _salu_writes, lambda each: M0_SET if each.name.startswith("s_sendmsg") else 0),
     _Hazard(
         Kind.SETREG_THEN_REGISTER,
         2,
@@ -67,11 +71,15 @@ _HAZARDS = (
         lambda each: _HARDWARE_REGISTERS if each.name.startswith(("s_setreg", "s_getreg")) else 0,
     ),
 )
+_M0_FOR_LDS = _Hazard(
+    Kind.M0_THEN_INTERPOLATION, 1, _salu_writes, lambda each: M0_SET if each.name.startswith("v_interp") else 0
+)
 
 
 def missing_wait_states(cfg: Cfg) -> Iterator[Finding]:
+    hazards = (*_HAZARDS, _M0_FOR_LDS) if cfg.machine.has("m0_interp_hazard") else _HAZARDS
     for each in cfg:
-        for hazard in _HAZARDS:
+        for hazard in hazards:
             if (registers := hazard.second(each)) and (cause := _too_close(cfg, each, hazard, registers)):
                 needs = f"needs {hazard.wait_states} wait states after {cause}"
                 yield Finding(hazard.kind, each.offset, f"{each.spec.mnemonic} {needs}")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from attrs import define
 
 from ...emulate.cfg import ARRIVALS, Decoded, decode_cfg, releases_vgprs
-from ...emulate.counters import LARGEST_COUNT, Queue, wait_limits
+from ...emulate.counters import LARGEST_COUNT, Queue
 from ...emulate.register_sets import VGPRS, first_name
 from ...machine.locations import EXEC
 from ...machine.machine import Machine
@@ -65,7 +65,7 @@ class _Checker:
 
     def after(self, each: Decoded, state: _State) -> _State:
         unfinished, masks = state.unfinished, state.masks
-        if limits := wait_limits(each.instruction, self.machine):
+        if limits := each.awaits:
             unfinished = {
                 operation: progress
                 for operation, progress in unfinished.items()
@@ -91,7 +91,7 @@ class _Checker:
             for operation, (younger, lanes) in unfinished.items()
             if not (is_store and operation.queue == queue and not self.code[operation.offset].writes)
         ]
-        if each.writes or is_store:
+        if each.writes or each.holds or is_store:
             # An SGPR belongs to all lanes. From GFX11, so does a VGPR that is being loaded.
             by_lane = each.writes & VGPRS and not (self.machine.has("loads_lock_all_lanes") and queue.writes_in_order)
             items.append((_Operation(each.offset, queue, None), _Progress(0, active if by_lane else Group())))
@@ -100,6 +100,8 @@ class _Checker:
     def findings(self, each: Decoded, state: _State) -> Iterator[Finding]:
         for operation, progress in state.unfinished.items():
             earlier, needs = self.code[operation.offset], operation.queue.wait_for(progress.younger)
+            if each.awaits and operation.queue.has_finished(progress.younger, each.awaits):
+                continue
             touched = each.conflicts(earlier.writes, operation.queue)
             if operation.is_active is not False:
                 touched |= each.races(earlier, operation.queue)
@@ -108,6 +110,9 @@ class _Checker:
             if touched:
                 cause = f"{each.spec.mnemonic} touches {first_name(touched)}, the result of {earlier}"
                 yield Finding(Kind.LOAD_IN_FLIGHT, each.offset, f"{cause}; it needs {needs}")
+            elif held := each.writes & earlier.holds:
+                cause = f"{each.spec.mnemonic} overwrites {first_name(held)}, which {earlier} is yet to read"
+                yield Finding(Kind.EXPORT_IN_FLIGHT, each.offset, f"{cause}; it needs {needs}")
             elif each.name in ARRIVALS and _accesses_lds(earlier):
                 yield Finding(Kind.LDS_AT_BARRIER, each.offset, f"{each.name} follows {earlier}; it needs {needs}")
             elif releases_vgprs(each.instruction, self.machine) and _is_scratch_store(earlier):
@@ -128,7 +133,7 @@ def _along_edge(branch: Decoded, taken: bool, state: _State) -> _State:
 
 
 def _accesses_lds(each: Decoded) -> bool:
-    return each.spec.unit is Unit.LDS and "cross_lane" not in each.spec.traits
+    return each.spec.unit is Unit.LDS and {"cross_lane", "parameter"}.isdisjoint(each.spec.traits)
 
 
 def _is_scratch_store(each: Decoded) -> bool:

@@ -14,10 +14,11 @@ from ....machine.locations import Const, Reg
 from ....machine.memory_model import Space
 from ....machine.specs import Unit
 from ....nir.intrinsics import Effect
-from ....nir.shader import Block, Intrinsic, Shader, blocks
+from ....nir.shader import Block, Intrinsic, Shader, Texture, blocks
 from ..paths import forward_dataflow
 
-_MODES = {Space.BUFFER: "ssbo", Space.GLOBAL: "global", Space.LDS: "shared"}  # as a barrier names them
+# As a barrier names them.
+_MODES = {Space.BUFFER: "ssbo", Space.GLOBAL: "global", Space.LDS: "shared", Space.IMAGE: "image"}
 _SPACES = {"buffer": "buffer", "global": "global", "flat": "global", "ds": "lds"}
 _ADD_TID = 1 << 23  # in the last word of a descriptor: each lane has its own bytes
 
@@ -28,6 +29,10 @@ class Stream(NamedTuple):
 
 
 BARRIERS = Stream("", "barrier")
+# From GFX10, these let the pixels' waves start before this one has ended (ACO's is_pos_prim_export).
+EXPORTS = Stream("", "export")
+_POSITION_AND_PRIMITIVE = range(12, 21)
+_RING = Stream("ring", "store")  # of a vertex's attributes
 
 
 @frozen(eq=False)
@@ -50,20 +55,37 @@ class MachineAccess:
 
 
 def nir_accesses(shader: Shader) -> Iterator[NirAccess]:
+    starts_early = shader.abi.chip.has("store_counter")
     for block in blocks(shader.body):
         for each in (each for each in block.instructions if isinstance(each, Intrinsic)):
             if each.indices.get("execution_scope") == "WORKGROUP":
                 yield NirAccess(each, block, BARRIERS)
             info, flags = each.info, each.flags("access")
+            if each.name == "export_amd" and each.number("base") in _POSITION_AND_PRIMITIVE and starts_early:
+                yield NirAccess(each, block, EXPORTS)
             if not info.space or info.space is Space.SCRATCH or "table" in info.sources:
                 continue
-            if info.effect in (Effect.ATOMIC, Effect.APPEND):
+            if info.space is Space.IMAGE or "index" in info.sources:
+                yield from _image_or_vertex_access(each, block)
+            elif info.effect in (Effect.ATOMIC, Effect.APPEND):
                 yield NirAccess(each, block, Stream(info.space.value, "atomic"), 1, _MODES[info.space])
             elif size := _nir_size(each):
                 stream = Stream(info.space.value, "load" if info.effect is Effect.LOAD else "store")
                 mode = None if info.read_only or "reorderable" in flags else _MODES[info.space]
                 coherent = bool(flags & {"coherent", "volatile"})
                 yield NirAccess(each, block, stream, size, mode, coherent, "smem-amd" in flags and not coherent)
+
+
+def _image_or_vertex_access(access: Intrinsic, block: Block) -> Iterator[NirAccess]:
+    """Each is one instruction. Samples and loads of vertices are left out: no fence orders them."""
+    info, flags = access.info, access.flags("access")
+    coherent = bool(flags & {"coherent", "volatile"})
+    if info.space is Space.IMAGE or "uses-format-amd" in flags:
+        if not isinstance(access, Texture) or access.name.startswith(("txf", "fragment_")):
+            mode = None if info.read_only or "reorderable" in flags else "image"
+            yield NirAccess(access, block, Stream("image", info.effect.value), 1, mode, coherent)
+    elif info.effect is Effect.STORE and "is-swizzled-amd" in flags:
+        yield NirAccess(access, block, _RING, _nir_size(access), "shader_out", coherent)
 
 
 def _nir_size(access: Intrinsic) -> int:
@@ -84,12 +106,26 @@ def machine_accesses(cfg: Cfg) -> Iterator[MachineAccess]:
             kind = next((kind for kind in ("atomic", "load", "store") if kind in spec.traits), None)
             if each.name in ARRIVALS:
                 yield MachineAccess(each, run, BARRIERS)
+            elif spec.unit is Unit.EXPORT and fields.get("dest") in _POSITION_AND_PRIMITIVE:
+                yield MachineAccess(each, run, EXPORTS)
+            elif kind and (prefix in ("image", "tbuffer") or "formatted" in spec.traits or fields.get("idxen")):
+                if stream := _image_or_vertex_stream(each, kind):
+                    yield MachineAccess(each, run, stream, _machine_size(each) if stream == _RING else 1)
             elif kind and spec.unit is Unit.SMEM and any(map(fields.get, ("glc", "dlc", "scope"))):
                 space = "buffer" if "buffer" in each.name else "global"
                 yield MachineAccess(each, run, Stream(space, kind), _machine_size(each))
             elif kind and prefix in _SPACES and not (prefix == "buffer" and _last_descriptor_word(each) & words):
                 space = "global" if fields.get("addr64") else _SPACES[prefix]
                 yield MachineAccess(each, run, Stream(space, kind), 1 if kind == "atomic" else _machine_size(each))
+
+
+def _image_or_vertex_stream(each: Decoded, kind: str) -> Stream | None:
+    traits = each.spec.traits
+    if not {"sampler", "resinfo", "typed"}.isdisjoint(traits):
+        return None
+    if "image" in traits or "formatted" in traits or kind == "atomic":
+        return Stream("image", kind)
+    return _RING if kind == "store" else None
 
 
 def _machine_size(each: Decoded) -> int:

@@ -8,7 +8,7 @@ from attrs import define, field
 
 from ....nir.cfg import falls
 from ....nir.shader import Block, Body, Intrinsic, Loop, Shader, exits, intrinsics
-from .accesses import BARRIERS, NirAccess
+from .accesses import BARRIERS, EXPORTS, NirAccess
 
 _DEVICE_SCOPES = ("QUEUE_FAMILY", "DEVICE")
 
@@ -42,9 +42,9 @@ class Fences:
 
         `shares_cache`: the first goes through a cache that keeps it in order for the whole workgroup."""
         spaces = {first.stream.space, second.stream.space}
-        if not first.mode or not (second.mode or second.stream == BARRIERS) or spaces <= self._left_out:
+        if not first.mode or not (second.mode or second.stream in (BARRIERS, EXPORTS)) or spaces <= self._left_out:
             return False
-        if "lds" in spaces and not self._has_other_waves:
+        if "lds" in spaces and (not self._has_other_waves or second.stream == EXPORTS):
             return False
         key = (first.mode, first.stream, second.mode, second.stream, shares_cache)
         if key not in self._unfenced:
@@ -54,11 +54,11 @@ class Fences:
         return not self._unfenced[key][second.intrinsic] & self._bits[first.intrinsic]
 
     def _orders(self, fence: Intrinsic, first: NirAccess, second: NirAccess, shares_cache: bool) -> bool:
-        """A release holds back later writes and barriers; an acquire waits for earlier reads."""
+        """A release holds back later writes, barriers and exports; an acquire waits for earlier reads."""
         scope, semantics = fence.indices.get("memory_scope"), fence.flags("mem_semantics")
         in_workgroup = scope == "WORKGROUP" and self._has_other_waves and not shares_cache
         releases = "REL" in semantics and second.stream.kind != "load"
-        acquires = "ACQ" in semantics and first.stream.kind != "store" and second.stream != BARRIERS
+        acquires = "ACQ" in semantics and first.stream.kind != "store" and second.stream not in (BARRIERS, EXPORTS)
         covers = {first.mode, second.mode or first.mode} <= fence.flags("mem_modes")
         return (in_workgroup or scope in _DEVICE_SCOPES) and covers and (releases or acquires)
 
