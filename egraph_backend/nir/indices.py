@@ -51,7 +51,7 @@ _FLAGS = {
     ),
     "cmat_signed": ("0", "A", "B", "C", "Result"),
     "mem_semantics": ("NONE", "ACQ", "REL"),  # RADV lowers AVAILABLE and VISIBLE to `coherent`
-    "mem_modes": ("0", "shared", "ssbo", "global", "image", "shader_in", "shader_out"),
+    "mem_modes": ("0", "shared", "ssbo", "global", "image", "uniform", "shader_in", "shader_out"),
     "io": ("0", "high_16bits", "explicit_strict", "mediump", "no_varying", "no_sysval_output", "no_signed_zero"),
 }
 # Flags that only an intrinsic with this source can have.

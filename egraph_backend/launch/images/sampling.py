@@ -118,7 +118,7 @@ class TextureUnit:
         request, axes = self.request, axes_of(self.request.dimension)
         places = request.coordinates[:axes]
         if request.dimension == "cube":
-            places = _within(places - 1.5, 0.5) + 0.5
+            places = _within(places - 1.5, 1) + 0.5
         positions = _within(
             places if self.sampler.is_unnormalized else places * self.view.sizes[:axes, level], _FARTHEST
         )
