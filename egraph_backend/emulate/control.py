@@ -6,28 +6,31 @@ from ..machine.instruction import Instruction
 from ..machine.locations import Source
 from ..machine.machine import Machine
 from .cfg import releases_vgprs
-from .counters import wait_limits
+from .exports import exports_of
 from .operands import defined_scalar, register, scalar
 from .wave import Executor, State, Wave
 
 _MODE, _FLAT_SCRATCH_LO, _FLAT_SCRATCH_HI, _SHADER_CYCLES = 1, 20, 21, 29
 _DX10_CLAMP = 1 << 8  # the one bit of MODE that is set above the float mode
-# They bear on timing, or on hazards, which have a checker of their own.
+# They bear on timing, or on hazards, which have a checker of their own. A wait is done by `Decoded.awaits`.
 _WITHOUT_EFFECT = (
-    "s_nop", "v_nop", "s_sleep", "s_setprio", "s_clause", "s_delay_alu", "s_inst_prefetch", "s_icache_inv",
-    "s_waitcnt_depctr", "s_waitcnt_expcnt",
-)  # fmt: skip
+    "s_nop",
+    "v_nop",
+    "s_sleep",
+    "s_setprio",
+    "s_clause",
+    "s_delay_alu",
+    "s_inst_prefetch",
+    "s_icache_inv",
+)
 
 
 def control_executor(instruction: Instruction, following: int, machine: Machine) -> Executor:
     """`following` is the offset of the next instruction."""
     name, imm = instruction.spec.name, instruction.fields.get("imm", 0)
     source = instruction.operands[0].source if instruction.operands else None
-    if name in _WITHOUT_EFFECT or releases_vgprs(instruction, machine):
+    if name in _WITHOUT_EFFECT or name.startswith("s_wait") or releases_vgprs(instruction, machine):
         return lambda wave: None
-    if name.startswith("s_wait"):
-        limits = wait_limits(instruction, machine)
-        return lambda wave: wave.loads.wait(limits)
     if name.startswith("s_cbranch"):
         condition = (
             machine.exec if "reads_exec" in instruction.spec.traits else machine.vcc if "_vcc" in name else source
@@ -46,6 +49,8 @@ def control_executor(instruction: Instruction, following: int, machine: Machine)
             return lambda wave: _signal(wave, defined_scalar(wave, source, "the barrier"))
         case "s_barrier_wait":
             return lambda wave: _await_barrier(wave, imm)
+        case "s_sendmsg.gs_alloc_req":
+            return lambda wave: exports_of(wave).allocate(defined_scalar(wave, source, "M0"))
         case "s_endpgm":
             return lambda wave: _stop(wave, State.ENDED)
         case "s_round_mode" | "s_denorm_mode":
@@ -56,7 +61,7 @@ def control_executor(instruction: Instruction, following: int, machine: Machine)
             return lambda wave: wave.write_scalar(register(instruction.results[0].target), _get_register(wave, imm))
         case "s_memtime" | "s_memrealtime" | "s_sendmsg_rtn_b64.realtime":
             return lambda wave: wave.write_scalar(register(instruction.results[0].target), _time(wave))
-    raise Fault("it has no meaning in a compute shader")
+    raise Fault("it is not emulated")
 
 
 def _conditional_branch(condition: Source | None, target: int, *, if_set: bool) -> Executor:

@@ -13,7 +13,7 @@ from ..machine.locations import M0, Reg, sgpr
 from .lane_sets import lane_set, pack
 from .meanings import plain_shape, vector_meaning
 from .operands import as_bits, defined_lanes, defined_scalar, register, scalar, vector_reader
-from .permutations import gather, row_sources, swizzle_sources
+from .permutations import gather, gather_in_quads, row_sources, swizzle_sources
 from .wave import Wave
 
 _WORD = 0xFFFFFFFF
@@ -69,8 +69,12 @@ def _permlane64(instruction: Instruction, wave: Wave) -> None:
 
 
 def _swizzle(instruction: Instruction, wave: Wave) -> None:
-    sources = swizzle_sources(instruction.fields.get("offset", 0), has_modes=wave.machine.has("swizzle_modes"))
-    _permute(instruction, wave, sources[: wave.machine.wave_size])
+    offset, source = instruction.fields.get("offset", 0), register(instruction.operands[-1].source)
+    sources = swizzle_sources(offset, has_modes=wave.machine.has("swizzle_modes"))[: wave.machine.wave_size]
+    if offset >> 14 == 2:
+        wave.vgprs.write(_target(instruction), wave.active, gather_in_quads(wave, source, sources))
+    else:
+        _permute(instruction, wave, sources)
 
 
 def _addressed_lanes(addresses: Lanes, own: Indices, instruction: Instruction, wave: Wave) -> Indices:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ..lang.meanings import Settings
+from ..launch.draw.stage import StageWave
 from ..launch.errors import Fault
 from ..machine.machine import Machine
 from ..machine.specs import Unit
@@ -13,7 +14,9 @@ from . import memory_instructions as memory
 from .cfg import BasicBlock, Decoded, decode_cfg
 from .control import control_executor
 from .cross_lane import CROSS_LANE
+from .exports import export, guarding_writes
 from .images import texel_executor
+from .interpolation import interpolation_executor
 from .matrices import load_transposed, multiply_matrices
 from .occupancy import first_shared_vgpr
 from .swaps import keep_swaps_exact
@@ -38,6 +41,8 @@ class Executable:
             wave.pc = block.code[-1].following
             for decoded, execute in self._prepared[key]:
                 try:
+                    if decoded.awaits:
+                        loads.wait(decoded.awaits)
                     if (decoded.reads | decoded.writes) & loads.registers:
                         loads.check(decoded, wave.active.mask)
                     execute(wave)
@@ -45,6 +50,7 @@ class Executable:
                         loads.issue(decoded, wave.active.mask)
                 except Fault as fault:
                     where = f"workgroup {wave.context.workgroup}, wave {wave.context.index}"
+                    where = str(wave.context.start) if isinstance(wave.context.start, StageWave) else where
                     raise Fault(f"{decoded}, {where}: {fault}") from None
             if block.code[-1].name == "s_setpc_b64" and wave.pc != block.taken:
                 raise Fault(f"{block.code[-1]} goes to offset {wave.pc:#x}, and not to {block.taken:#x}")
@@ -55,7 +61,7 @@ class Executable:
         executors: dict[int, Executor] = {}
         for each in block.code:
             try:
-                executors[each.offset] = _executor(each, machine, settings)
+                executors[each.offset] = guarding_writes(each, _executor(each, machine, settings))
             except Fault as fault:
                 raise Fault(f"{each}: {fault}") from None
         keep_swaps_exact(block.code, executors)
@@ -66,6 +72,10 @@ def _executor(decoded: Decoded, machine: Machine, settings: Settings) -> Executo
     instruction, spec = decoded.instruction, decoded.spec
     if spec.name in CROSS_LANE:
         return partial(CROSS_LANE[spec.name], instruction)
+    if "interpolates" in spec.traits or "parameter" in spec.traits:
+        return interpolation_executor(instruction, machine, settings)
+    if spec.unit is Unit.EXPORT:
+        return partial(export, instruction)
     if "matrix" in spec.traits:
         return partial(multiply_matrices, instruction)
     if "transposes" in spec.traits:

@@ -27,6 +27,14 @@ def gather(wave: Wave, reg: Reg, sources: Indices, *, from_inactive: bool) -> tu
     return (values[sources] * valid, poison if poison is not None and poison.any() else None), valid
 
 
+def gather_in_quads(wave: Wave, reg: Reg, sources: Indices) -> Bits:
+    """In a fragment shader this is how derivatives are taken, and the zero from an inactive lane would spoil them."""
+    (values, poison), valid = gather(wave, reg, sources, from_inactive=False)
+    if wave.pixels and (missing := wave.active.flags & ~valid).any():
+        poison = missing * np.uint64((1 << 8 * reg.size) - 1) | (0 if poison is None else poison)
+    return values, poison
+
+
 def dpp_reader(instruction: Instruction) -> Callable[[Wave], tuple[Bits, LaneSet]]:
     """Gives the first operand, and the lanes that get a result."""
     fields, reg = instruction.fields, register(instruction.operands[0].source)
@@ -39,8 +47,12 @@ def dpp_reader(instruction: Instruction) -> Callable[[Wave], tuple[Bits, LaneSet
         lane = np.arange(64)
         enabled = pack(fields.get("row_mask", 0) >> lane // 16 & fields.get("bank_mask", 0) >> lane // 4 % 4 & 1 != 0)
 
+    is_derivative = "dpp8" not in fields and fields.get("dpp_ctrl", 0) < 0x100 and not fields.get("fi")
+
     def read(wave: Wave) -> tuple[Bits, LaneSet]:
         size = wave.machine.wave_size
+        if is_derivative and wave.pixels:
+            return gather_in_quads(wave, reg, pattern[:size]), lane_set(wave.active.mask & enabled, size)
         bits, valid = gather(wave, reg, pattern[:size], from_inactive=bool(fields.get("fi")))
         return bits, lane_set(wave.active.mask & enabled & (-1 if writes_zero else pack(valid)), size)
 

@@ -29,7 +29,7 @@ def emulate(dispatch: layout.Dispatch, code: bytes) -> Wave | None:
     for group in dispatch.workgroups():
         waves = []
         for start in group.waves:
-            context = WaveContext(dispatch.memory, group.shared, group.id, start.index, dispatch)
+            context = WaveContext(dispatch.memory, group.shared, group.id, start.index, dispatch, start)
             last = Wave(machine, abi.float_mode, context, executable.first_shared_vgpr)
             _enter(last, start)
             waves.append(last)
@@ -50,6 +50,10 @@ def _enter(wave: Wave, start: layout.WaveLaunch) -> None:
                 wave.write_scalar(sgpr(number), int(values[0]), int(poison[0]))
             else:
                 wave.vgprs.write(vgpr(number), wave.active, (values, poison if poison.any() else None))
+    if wave.pixels:
+        wave.write_scalar(wave.machine.exec, wave.all_lanes.mask & ~wave.uncovered)
+    elif wave.context.dispatch and wave.context.dispatch.shader.abi.is_ngg:
+        wave.forget_exec()
 
 
 def run_wave(

@@ -8,13 +8,14 @@ import numpy as np
 from attrs import frozen
 
 from ..lang.lane_integers import Lanes
-from ..launch.dispatch import Dispatch
+from ..launch.dispatch import Dispatch, WaveLaunch
+from ..launch.draw.fragments import PixelWave
 from ..launch.errors import Fault
 from ..launch.memory import GlobalMemory, LocalMemory
 from ..machine.locations import EXEC, NULL, File, Reg, sgpr
 from ..machine.machine import Machine
 from .in_flight import LoadsInFlight
-from .lane_sets import lane_set
+from .lane_sets import lane_set, pack
 from .vgprs import GARBAGE, Vgprs
 
 _WORD = 0xFFFFFFFF
@@ -37,6 +38,7 @@ class WaveContext:
     workgroup: tuple[int, int, int] = (0, 0, 0)
     index: int = 0  # of the wave in its workgroup
     dispatch: Dispatch | None = None
+    start: WaveLaunch | None = None
 
 
 class Wave:
@@ -48,6 +50,8 @@ class Wave:
         self.has_signalled = False  # a split barrier, and not yet waited for it
         self.pc = 0  # a byte offset in the code
         self.all_lanes = self.active = lane_set((1 << machine.wave_size) - 1, machine.wave_size)
+        self.pixels = context.start.pixels if isinstance(context.start, PixelWave) else None
+        self.uncovered = self.all_lanes.mask & ~pack(self.pixels.covered) if self.pixels else 0
         self.flat_scratch = sgpr(machine.chip.flat_scratch or _FLAT_SCRATCH, 2)
         self.loads = LoadsInFlight(lanes_are_independent=not machine.has("loads_lock_all_lanes"))
         self.vgprs = Vgprs(machine.wave_size, first_shared_vgpr)
@@ -91,9 +95,16 @@ class Wave:
             value, poison = value >> 32, poison >> 32
         if first >> 1 == EXEC >> 1:
             mask, poison = self.read_scalar(self.machine.exec)
-            if poison:
+            if poison & ~self.uncovered:
                 raise Fault("exec gets undefined bits")
-            self.active = lane_set(mask, self.machine.wave_size)
+            if poison:  # a helper lane gets no result from an atomic, and may still branch on it
+                self.write_scalar(self.machine.exec, mask & ~poison)
+            self.active = lane_set(mask & ~poison, self.machine.wave_size)
+
+    def forget_exec(self) -> None:
+        """Until the shader sets it, no lane computes anything."""
+        self._sgprs[EXEC] = self._sgprs[EXEC + 1] = GARBAGE, _WORD
+        self.active = lane_set(0, self.machine.wave_size)
 
     def inspect(self, reg: Reg) -> tuple[Lanes, Lanes]:
         """The values and the poison of up to 8 bytes: an element for each lane of a VGPR, or else just one."""

@@ -9,8 +9,10 @@ from ..nir.scalarize import Component, Literal, Scalar, scalarize
 from ..nir.shader import Alu, Constant, Instruction, Intrinsic, Undefined
 from .accesses import MEMORY_HANDLERS
 from .arithmetic import Arithmetic
+from .helper_lanes import sparing_helpers
 from .images import texel_handler
 from .matrices import multiply_matrices
+from .stages import STAGE_HANDLERS, is_lane_below
 from .state import Bits, Vector, WaveState, ones, splat
 from .subgroups import SUBGROUP_HANDLERS, Handler
 
@@ -34,6 +36,8 @@ def evaluator(instruction: Instruction, arithmetic: Arithmetic) -> Evaluator:
             handler = (
                 texel_handler(instruction) or _BY_EFFECT.get(instruction.info.effect) or _BY_NAME[instruction.name]
             )
+            if instruction.info.effect in MEMORY_HANDLERS:
+                handler = sparing_helpers(handler)
             return lambda state: handler(state, instruction, arithmetic)
 
 
@@ -95,7 +99,9 @@ def _system_value(of: Callable[[WaveState], tuple[int, ...]]) -> Handler:
     return lambda state, *_: [splat(each, len(state.active)) for each in of(state)]
 
 
-_BY_EFFECT = MEMORY_HANDLERS | {
+_BY_EFFECT = {
+    **MEMORY_HANDLERS,
+    **STAGE_HANDLERS,
     Effect.ARGUMENT: _argument,
     Effect.BARRIER: _barrier,
     Effect.RETURN: _return,
@@ -103,6 +109,7 @@ _BY_EFFECT = MEMORY_HANDLERS | {
     Effect.CLOCK: _clock,
 }
 _BY_NAME = SUBGROUP_HANDLERS | {
+    "is_subgroup_invocation_lt_amd": is_lane_below,
     "load_workgroup_id": _system_value(lambda state: state.wave.workgroup),
     "load_num_workgroups": _system_value(lambda state: state.dispatch.launch.groups),
     "load_subgroup_id": _system_value(lambda state: (state.wave.index,)),

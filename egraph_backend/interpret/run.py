@@ -10,11 +10,13 @@ import numpy as np
 from attrs import define, field
 
 from ..launch.dispatch import Dispatch, WaveLaunch, Workgroup
+from ..launch.draw.fragments import PixelWave
 from ..launch.errors import Fault
 from ..launch.memory import LocalMemory
 from ..nir.cfg import ControlFlow, control_flow
 from ..nir.shader import Alu, Block, Body, If, Instruction, Intrinsic, Loop, Shader, Source, Value
 from .arithmetic import Arithmetic
+from .helper_lanes import condition, needs_helpers, start_pixels
 from .instructions import Evaluator, evaluator, stops_wave
 from .state import Bits, Mask, Observer, Vector, WaveState, blend
 
@@ -47,10 +49,11 @@ class Interpreter:
     _compiled: dict[Block, list[tuple[Instruction, Evaluator]]] = field(factory=dict, init=False)  # when first reached
     _phi_copies: dict[Block, list[tuple[Value, Source]]] = field(factory=dict, init=False)  # at a block's end
     _live_out: set[Value] = field(factory=set, init=False)
+    _needs_helpers: bool = field(init=False)
 
     def __attrs_post_init__(self) -> None:
         flow = control_flow(self.shader.body)
-        self._live_out = _read_after_their_loop(flow)
+        self._live_out, self._needs_helpers = _read_after_their_loop(flow), needs_helpers(self.shader)
         for block, predecessors in flow.predecessors.items():
             for before in predecessors:
                 copies = self._phi_copies.setdefault(before, [])
@@ -69,13 +72,18 @@ class Interpreter:
     def _start(self, dispatch: Dispatch, workgroup: Workgroup, wave: WaveLaunch, observer: Observer) -> WaveState:
         count = self.shader.abi.wave_size
         scratch, active = LocalMemory(self.shader.scratch_size * count), np.arange(count) < wave.lanes
-        return WaveState(dispatch, wave, workgroup.shared, scratch, observer, active, np.arange(wave.lanes))
+        state = WaveState(dispatch, wave, workgroup.shared, scratch, observer, active, np.arange(wave.lanes))
+        if isinstance(wave, PixelWave):
+            start_pixels(state, with_helpers=self._needs_helpers)
+        return state
 
     def _body(
         self, state: WaveState, body: Body, mask: Mask, jumps: _Jumps | None = None
     ) -> Generator[None, None, Mask]:
         """Yields at each barrier. Returns the lanes that reach the body's end."""
         for node in body:
+            if state.running is not None:
+                mask = mask & state.running
             if not np.count_nonzero(mask):
                 break
             if isinstance(node, Block):
@@ -86,7 +94,7 @@ class Interpreter:
                     return np.zeros_like(mask)
             elif isinstance(node, If):
                 state.line = node.line
-                taken = state.defined(state.read(node.condition)[0], "the condition") != 0
+                taken = condition(state, node.condition)
                 through_then = yield from self._body(state, node.then, mask & taken, jumps)
                 mask = through_then | (yield from self._body(state, node.otherwise, mask & ~taken, jumps))
             else:
@@ -102,7 +110,7 @@ class Interpreter:
             self._compiled[block] = [(each, evaluator(each, self.arithmetic)) for each in block.instructions]
         state.dispatch.count_steps(len(block.instructions) + 1)
         state.observer.entered(state, block)
-        state.active, state.lanes = mask, mask.nonzero()[0]
+        state.activate(mask)
         for instruction, evaluate in self._compiled[block]:
             state.line, result = instruction.line, instruction.result
             vector = evaluate(state)
@@ -112,6 +120,8 @@ class Interpreter:
                 state.values[result] = vector
             elif stops_wave(instruction):
                 yield
+            elif not len(state.lanes):  # all were discarded
+                return
         state.observer.leaving(state, block)
         for phi, vector in [(phi, state.read(source)) for phi, source in self._phi_copies.get(block, ())]:
             _write_active_lanes(state, phi, vector)
@@ -122,8 +132,7 @@ def _run_to_barrier(state: WaveState, body: Iterator[None]) -> bool:
     try:
         return any(True for _barrier in body)
     except Fault as fault:
-        where = f"wave {state.wave.index} of workgroup {state.wave.workgroup}"
-        raise ShaderFault(f"{fault} ({where})", state.line) from None
+        raise ShaderFault(f"{fault} ({state.wave})", state.line) from None
 
 
 def _write_active_lanes(state: WaveState, value: Value, vector: Vector) -> None:

@@ -97,6 +97,13 @@ class WaveState:
     values: dict[Value, Vector] = field(factory=dict)
     returned: Bits | None = None
     line: int = 0  # of the instruction that is running
+    # In a fragment shader: the lanes that are covered and not discarded, and those with the helpers that still run.
+    live: Mask | None = None
+    running: Mask | None = None
+    runs_helpers: bool = False
+
+    def activate(self, mask: Mask) -> None:
+        self.active, self.lanes = mask, mask.nonzero()[0]
 
     def read(self, source: Source) -> Vector:
         vector = self.values[source.value]

@@ -48,13 +48,19 @@ class _Schema(BindingEntries):
 
 def read_launch(path: Path, abi: Abi) -> Launch:
     document = Document.json(TextFile.of(path))
+    if "draw" in document.data:
+        raise document.error("is for a vertex and a fragment shader; a compute shader needs `groups`", "draw")
     given = document.read(_Schema)
     groups, pushed = given.groups, given.push_constants
     if len(groups) != 3:
         raise document.error("must be three workgroup counts, for x, y and z", "groups")
-    if len(pushed) < abi.push_constant_size:
-        raise document.error(f"has {len(pushed)} bytes, but the shader has {abi.push_constant_size}", "push_constants")
+    require_push_constants(document, pushed, abi)
     bound = read_bindings(document, given, abi.bindings)
     if len(given.last_group) not in (0, 3):
         raise document.error("must be three sizes, for x, y and z", "last_group")
     return Launch((groups[0], groups[1], groups[2]), pushed, last_group=tuple(given.last_group), **bound)
+
+
+def require_push_constants(document: Document, pushed: bytes, abi: Abi) -> None:
+    if len(pushed) < abi.push_constant_size:
+        raise document.error(f"has {len(pushed)} bytes, but the shader has {abi.push_constant_size}", "push_constants")

@@ -26,12 +26,16 @@ SCRATCH = range(0x7100_0000_0000, 0x7100_4000_0000)
 WAVE_SCRATCH_SIZE = 1 << 25
 _BUFFERS, _BUFFER_SPACING = 0x3200_0000_0000, 0x2_0001_0000  # Mesa 26 clears bit 46 before a scalar load
 _LDS_GRANULE = 1024  # the largest of any chip
-_SWIZZLE_ENABLE = 1 << 63  # of a descriptor's first two words, which RADV passes for the scratch base (radv_queue.c)
+SCRATCH_BASE = SCRATCH.start | 1 << 63  # RADV passes a descriptor's first two words, swizzled (radv_queue.c)
 # The bits that are left undefined: all but the count of waves and the wave's index.
 _OTHER_FIELDS = {"tg_size": 0xFE0FF000, "wave_id": 0xC1FFFFFF}
 _GARBAGE = 0xDEADBEEF
 _WORD = np.uint64(0xFFFFFFFF)
 _INDEXED = re.compile(r"(descriptor_set|push_constant)\[(\d{1,5})\]")
+
+
+def scratch_address(wave: int) -> int:
+    return SCRATCH.start + wave * WAVE_SCRATCH_SIZE
 
 
 class ArgumentWords(NamedTuple):
@@ -48,6 +52,9 @@ class WaveLaunch:
     lanes: int  # how many are active on entry, from lane 0
     arguments: Mapping[Argument, ArgumentWords]
     scratch_address: int  # of its scratch memory: `ring_offsets` plus `scratch_offset`, where the ABI has those
+
+    def __str__(self) -> str:
+        return f"wave {self.index} of workgroup {self.workgroup}"
 
 
 @frozen(eq=False)
@@ -160,11 +167,8 @@ class Dispatch:
         ids = {f"workgroup_id.{axis}": value for axis, value in zip("xyz", group, strict=True)}
         id_y, id_z = (ids[name] if name in abi.enabled else 0 for name in ("workgroup_id.y", "workgroup_id.z"))
         known: dict[str, int | Lanes] = {
-            "ring_offsets": SCRATCH.start | _SWIZZLE_ENABLE,
-            "scratch_offset": index * WAVE_SCRATCH_SIZE,
-            "push_constants_ptr": PUSH_CONSTANTS,
-            "dynamic_descriptors_ptr": DYNAMIC_DESCRIPTORS,
-            "descriptor_sets_ptr": SET_POINTERS,
+            **self._pointers(index),
+            "ring_offsets": SCRATCH_BASE,
             "num_workgroups_ptr": self.pointer(GROUP_COUNTS),
             "num_workgroups": sum(count << 32 * axis for axis, count in enumerate(self.launch.groups)),
             "tg_size": waves | index << 6 | index << abi.chip.wave_index[0],  # Mesa reads the index from both places
@@ -176,7 +180,17 @@ class Dispatch:
         }
         arguments = {each: self._words(each, known) for each in abi.entry_registers}
         lanes = min(abi.wave_size, size_x * size_y * size_z - first)
-        return WaveLaunch(group, index, lanes, arguments, SCRATCH.start + index * WAVE_SCRATCH_SIZE)
+        return WaveLaunch(group, index, lanes, arguments, scratch_address(index))
+
+    @staticmethod
+    def _pointers(wave: int) -> dict[str, int]:
+        """The arguments that are the same in every stage."""
+        return {
+            "scratch_offset": wave * WAVE_SCRATCH_SIZE,
+            "push_constants_ptr": PUSH_CONSTANTS,
+            "dynamic_descriptors_ptr": DYNAMIC_DESCRIPTORS,
+            "descriptor_sets_ptr": SET_POINTERS,
+        }
 
     def _words(self, argument: Argument, known: Mapping[str, int | Lanes]) -> ArgumentWords:
         shape = (argument.size, 1 if argument.file == "s" else self.shader.abi.wave_size)

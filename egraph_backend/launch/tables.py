@@ -20,7 +20,7 @@ from .memory import ADDRESS_MASK, GlobalMemory
 
 # What 32-bit pointers reach. RADV passes a table of pointers when the sets are too many for SGPRs.
 PUSH_CONSTANTS, GROUP_COUNTS, SET_POINTERS = 0x1001_0000, 0x1003_0000, 0x1004_0000
-DYNAMIC_DESCRIPTORS = 0x1005_0000
+DYNAMIC_DESCRIPTORS, VERTEX_BUFFERS = 0x1005_0000, 0x1006_0000
 _SETS, _SET_SPACING, _MOST_SETS = 0x2000_0000, 0x0400_0000, 32
 
 _DESCRIPTOR = struct.Struct("<QII")
@@ -52,12 +52,12 @@ class Tables:
         pushed, dynamic = launch.push_constants, self._dynamic_descriptors()
         if (start := shader.abi.dynamic_descriptors_at) is not None:
             pushed = pushed[:start].ljust(start, b"\0") + dynamic
-        self._put(DYNAMIC_DESCRIPTORS, "the dynamic descriptors", dynamic)
-        self._put(PUSH_CONSTANTS, "the push constants", pushed, len(pushed) + -len(pushed) % 16)
-        self._put(GROUP_COUNTS, "the workgroup counts", struct.pack("<3I", *launch.groups))
+        self.put(DYNAMIC_DESCRIPTORS, "the dynamic descriptors", dynamic)
+        self.put(PUSH_CONSTANTS, "the push constants", pushed, len(pushed) + -len(pushed) % 16)
+        self.put(GROUP_COUNTS, "the workgroup counts", struct.pack("<3I", *launch.groups))
         if shader.abi.argument("descriptor_sets_ptr"):
             pointers = struct.pack(f"<{_MOST_SETS}I", *map(set_pointer, range(_MOST_SETS)))
-            self._put(SET_POINTERS, "the pointers to the descriptor sets", pointers)
+            self.put(SET_POINTERS, "the pointers to the descriptor sets", pointers)
         for number in {each.set for each in shader.abi.bindings if not each.is_dynamic}:
             self._put_set(number)
 
@@ -76,7 +76,7 @@ class Tables:
         elif pointer != PUSH_CONSTANTS or end > _widened_by_mesa(self._shader, size):
             raise Fault(f"it reads bytes {end - length} to {end - 1} of {name}, past the end at {size}")
 
-    def _put(self, pointer: int, name: str, content: bytes, size: int | None = None) -> None:
+    def put(self, pointer: int, name: str, content: bytes, size: int | None = None) -> None:
         self._memory.put(self._base + pointer, content)
         self._sizes[pointer] = len(content) if size is None else size, name
 

@@ -1,6 +1,7 @@
 """egb run"""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,10 +9,9 @@ import click
 
 from ...driver.options import CaptureOptions
 from ...options import Options
-from ...support.files import write_atomically
 from ..main import Status
 from ..options import PATH, InputOptions, capture_options, compile_options, input_options, json_option
-from ..outputs import json_text, refuse_overwriting
+from ..outputs import json_text
 
 if TYPE_CHECKING:
     from ...launch.dispatch import Dispatch
@@ -19,11 +19,12 @@ if TYPE_CHECKING:
 
 
 @click.command("run")
-@click.argument("arguments", nargs=-1, metavar="SHADER.nir | NAME=VALUE...")
+@click.argument("arguments", nargs=-1, metavar="SHADER | VERTEX FRAGMENT | NAME=VALUE...")
 @input_options
-@click.option("--launch", type=PATH, help="Workgroup counts, push constants and buffers.")
-@click.option("--out-dir", type=PATH, help="Save every buffer here, under its file name.")
-@click.option("--code", type=PATH, metavar="FILE.bin", help="Execute this code, not ours.")
+@click.option("--launch", type=PATH, help="Workgroup counts or a draw, push constants, buffers and images.")
+@click.option("--out-dir", type=PATH, help="Save every buffer, image and target here, under its file name.")
+@click.option("--png", is_flag=True, help="Save each target and storage image as a picture too.")
+@click.option("--code", type=PATH, multiple=True, metavar="FILE.bin", help="Execute this, not ours; one a shader.")
 @click.option("--result", metavar="REGISTER", help="Where that code leaves an expression's value [where ours does].")
 @click.option("--interpret", is_flag=True, help="Evaluate the NIR, and compile nothing.")
 @click.option("--max-steps", type=click.IntRange(1), default=20_000_000, metavar="N", help="Over all waves [20000000].")
@@ -35,7 +36,8 @@ def command(
     given: InputOptions,
     launch: Path | None,
     out_dir: Path | None,
-    code: Path | None,
+    png: bool,
+    code: tuple[Path, ...],
     result: str | None,
     interpret: bool,
     max_steps: int,
@@ -50,37 +52,43 @@ def command(
     \b
     egb run -e "usub_sat(a, b)" --target gfx1030 a=0x10 b=3
     egb run blur.nir --launch launch.json --out-dir out
+    egb run cube.vs.nir cube.fs.nir --launch launch.json --out-dir out --png
     """
-    from ...launch.description import read_launch
     from ...launch.dispatch import Dispatch
     from ...launch.errors import Fault, OutOfSteps
     from ...launch.variables import launch_of_assignments
     from ...nir.expression import check_assignments, variable_sizes
-    from ..inputs import load_input, refuse_guesses
+    from ..inputs import load_input
+    from ..launches import Run
 
+    is_expression = given.expression is not None
     if code and interpret:
         raise click.UsageError("--code and --interpret exclude each other")
-    if result and not (code and given.expression):
+    if result and not (code and is_expression):
         raise click.UsageError("--result goes with -e and --code")
-    if given.expression is not None and not (launch or out_dir):
+    if (launch or out_dir or png) if is_expression else not (launch and out_dir and len(arguments) in (1, 2)):
+        shaders = "a compute shader, or a vertex and a fragment shader,"
+        raise click.UsageError(f"give {shaders} with --launch and --out-dir; or an expression with -e and its values")
+    if code and len(code) != (1 if is_expression else len(arguments)):
+        raise click.UsageError("give --code once for each shader, in their order")
+
+    if launch and out_dir:
+        run = Run.load([*map(Path, arguments)], launch, given, capture, max_steps)
+        run.choose_outputs(out_dir, code, with_pictures=png)
+        if not interpret:
+            run.choose_code(code, options)
+        execute, culprit = run.execute, run.culprit
+    else:
         shader = load_input(None, given)
         dispatch = Dispatch(shader, launch_of_assignments(arguments, variable_sizes(shader)), max_steps)
-        check_assignments(given.expression, arguments)
-    elif given.expression is None and len(arguments) == 1 and launch and out_dir:
-        shader = load_input(Path(arguments[0]), given, capture)
-        refuse_guesses(shader, foreign_code=code is not None)
-        dispatch = Dispatch(shader, read_launch(launch, shader.abi), max_steps)
-        names = [buffer.file for buffer in dispatch.launch.resources]
-        refuse_overwriting([launch, *(launch.parent / name for name in names)], [out_dir / name for name in names])
-    else:
-        raise click.UsageError("give a shader with --launch and --out-dir, or an expression with -e and its values")
-
-    program = None if interpret else _program(dispatch, code, result, options)
+        check_assignments(given.expression or "", arguments)
+        program = None if interpret else _program(dispatch, code, result, options)
+        execute, culprit = partial(_run_expression, dispatch, program), lambda: str(code[0] if code else shader.file)
     try:
-        record = _run_shader(dispatch, program, out_dir) if out_dir else _run_expression(dispatch, program)
+        record = execute()
     except (Fault, OutOfSteps) as stop:
         hint = "; --max-steps allows more" if isinstance(stop, OutOfSteps) else ""
-        click.echo(f"{code or shader.file}: {stop}{hint}", err=True)
+        click.echo(f"{culprit()}: {stop}{hint}", err=True)
         sys.exit(Status.NO if isinstance(stop, Fault) else Status.UNDECIDED)
     if as_json:
         click.echo(json_text(record))
@@ -89,29 +97,16 @@ def command(
 
 
 def _program(
-    dispatch: "Dispatch", code: Path | None, result: str | None, options: Options
+    dispatch: "Dispatch", code: tuple[Path, ...], result: str | None, options: Options
 ) -> "tuple[bytes, Reg | None]":
     from ...pipeline import Compiler
     from ..foreign_code import read_code, result_register
 
     if code:
-        return read_code(code, dispatch.shader), result_register(dispatch.shader, result, options)
+        return read_code(code[0], dispatch.shader), result_register(dispatch.shader, result, options)
     program = Compiler(options).compile(dispatch.shader)
     dispatch.scratch_size = int(program.stats["scratch_size"])
     return program.code, program._result
-
-
-def _run_shader(dispatch: "Dispatch", program: "tuple[bytes, Reg | None] | None", folder: Path) -> dict[str, object]:
-    from ...emulate.run import emulate
-    from ...interpret.run import interpret
-
-    if program:
-        emulate(dispatch, program[0])
-    else:
-        interpret(dispatch)
-    for buffer in dispatch.launch.resources:
-        write_atomically(folder / buffer.file, dispatch.content_of(buffer))
-    return {"steps": dispatch.steps, "buffers": [str(folder / each.file) for each in dispatch.launch.resources]}
 
 
 def _run_expression(dispatch: "Dispatch", program: "tuple[bytes, Reg | None] | None") -> dict[str, object]:

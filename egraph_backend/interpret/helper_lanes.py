@@ -1,0 +1,90 @@
+"""The lanes of a fragment shader that only serve their quads, and the operations that make or notice them.
+
+Helper lanes run if the shader has anything that needs whole quads. They then run all of it, subgroup operations too,
+until their quad has no live lane; but they write no memory other than their own scratch.
+"""
+
+import numpy as np
+
+from ..launch.draw.exports import NULL, Export
+from ..launch.draw.fragments import FragmentDispatch, PixelWave
+from ..machine.memory_model import Space
+from ..nir.intrinsics import Effect
+from ..nir.shader import Intrinsic, Shader, Source, Texture, intrinsics
+from .arithmetic import Arithmetic
+from .state import Bits, Mask, Vector, WaveState, ones
+from .subgroups import Handler
+
+
+def needs_helpers(shader: Shader) -> bool:
+    return shader.require_full_quads or any(map(_needs_quads, intrinsics(shader.body)))
+
+
+def _needs_quads(intrinsic: Intrinsic) -> bool:
+    if isinstance(intrinsic, Texture):
+        return intrinsic.has_implicit_derivatives
+    is_quad_operation = intrinsic.name.startswith("quad_") and intrinsic.name != "quad_swizzle_amd"
+    return is_quad_operation or intrinsic.info.effect in (Effect.DERIVATIVE, Effect.WQM_COORDINATE)
+
+
+def start_pixels(state: WaveState, *, with_helpers: bool) -> None:
+    assert isinstance(state.wave, PixelWave) and isinstance(state.dispatch, FragmentDispatch)
+    state.live, state.runs_helpers = state.wave.exports.covered, with_helpers or state.dispatch.always_runs_helpers
+    state.running = _whole_quads(state.live) if state.runs_helpers else state.live
+
+
+def _whole_quads(lanes: Mask) -> Mask:
+    return np.repeat(lanes.reshape(-1, 4).any(axis=1), 4)
+
+
+def condition(state: WaveState, source: Source) -> Mask:
+    """A helper lane gets no result from an atomic, and may still branch on it: it takes that for false."""
+    bits = state.read(source)[0]
+    if bits.poison is not None and state.live is not None:
+        bits = Bits(bits.value & ~bits.poison, bits.poison * state.live)
+    is_true: Mask = state.defined(bits, "the condition") != 0
+    return is_true
+
+
+def discard(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
+    assert state.live is not None and state.running is not None and isinstance(state.wave, PixelWave)
+    lanes = state.active & condition(state, intrinsic.sources[0]) if intrinsic.sources else state.active
+    state.live = state.live & ~lanes
+    # A demoted lane goes on as a helper, if any does.
+    stays = intrinsic.name.startswith("demote") and state.runs_helpers
+    state.running = (state.running if stays else state.running & ~lanes) & _whole_quads(state.live)
+    state.activate(state.active & state.running)
+    if not state.live.any():
+        target = NULL if state.dispatch.shader.abi.chip.has("compressed_exports") else 0
+        state.wave.exports.send(Export(target, state.live, {}, done=True, valid_mask=True))
+    return ()
+
+
+def is_helper(state: WaveState, *_: object) -> Vector:
+    assert state.live is not None
+    return [Bits((~state.live).astype(np.uint64))]
+
+
+def sparing_helpers(handler: Handler) -> Handler:
+    """For an access to memory: helper lanes skip a write, and a load from an undefined address."""
+
+    def access(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic) -> Vector:
+        if state.live is None or not (skipping := _skipping(state, intrinsic, state.active & ~state.live)).any():
+            return handler(state, intrinsic, arithmetic)
+        active, result = state.active, intrinsic.result
+        state.activate(active & ~skipping)
+        nothing = [Bits(np.zeros(len(active), np.uint64))] * (result.components if result else 0)
+        vector = handler(state, intrinsic, arithmetic) if len(state.lanes) else nothing
+        state.activate(active)
+        return [each.poisoned(skipping, ones(result.size)) for each in vector] if result else ()
+
+    return access
+
+
+def _skipping(state: WaveState, intrinsic: Intrinsic, helpers: Mask) -> Mask:
+    if intrinsic.info.effect is not Effect.LOAD and intrinsic.info.space is not Space.SCRATCH:
+        return helpers
+    sources = [source for role, source in intrinsic.roles.items() if role != "data" and not _needs_quads(intrinsic)]
+    poison = [each.poison for source in sources for each in state.read(source) if each.poison is not None]
+    skipping: Mask = helpers & np.any(poison, axis=0)
+    return skipping
