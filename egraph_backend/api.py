@@ -6,15 +6,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from .asm.compiled_program import CompiledProgram
-from .driver.options import SOURCE_SUFFIXES, CaptureOptions, refuse_other_languages
+from .driver.options import SOURCE_SUFFIXES, CaptureOptions, refuse_other_sources
 from .nir.expression import expression_shader
 from .nir.reader import parse_shader, read_shader
 from .nir.shader import Shader
 from .options import Options
 from .pipeline import Compiler
-from .support.errors import InputError, Location, UnsupportedError
-
-_OTHER_STAGES = (".vert", ".frag", ".geom", ".tesc", ".tese", ".mesh", ".task", ".rgen", ".rchit", ".rmiss")
+from .support.errors import InputError, Location
 
 
 def compile_shader(
@@ -46,14 +44,12 @@ def load_shader(
     index: int | None = None,
     capture: CaptureOptions | None = None,
 ) -> Shader:
-    """GLSL (.comp, .glsl) and SPIR-V (.spv) go through RADV. Any other file is NIR, or a log with NIR in it.
+    """GLSL (.comp, .glsl, .vert, .frag) and SPIR-V (.spv) go through RADV. Any other file is NIR, or a log.
 
-    `index` picks one of several compute shaders in a log, counting from 1.
+    `index` picks one of several shaders in a log, counting from 1.
     """
     file, at = Path(path), Location(os.fspath(path))
-    refuse_other_languages(file)
-    if file.suffix in _OTHER_STAGES:
-        raise UnsupportedError("only compute shaders are supported", at)
+    refuse_other_sources(file)
     if file.suffix not in SOURCE_SUFFIXES:
         if capture and capture != CaptureOptions(mesa=capture.mesa):
             raise InputError("flags of a capture, such as --spec, go with GLSL and SPIR-V, not with NIR", at)

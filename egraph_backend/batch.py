@@ -18,6 +18,8 @@ from .support.processes import WorkerDied, map_in_processes
 
 _Result = TypeVar("_Result")
 _Name = str | os.PathLike[str]
+_NIR = (".nir",)
+SOURCE_KINDS = ((".spv",), (".comp", ".vert", ".frag"))
 
 
 def compile_batch(
@@ -37,14 +39,15 @@ def compile_batch(
     return for_each_file(partial(compile_shader, target=target, options=options, capture=capture), files, jobs)
 
 
-def shader_files(paths: Iterable[Path], suffixes: Sequence[str] = (".nir", ".spv", ".comp")) -> list[Path]:
-    """A folder stands for its files with the first of the suffixes that any has: the others are their sources."""
+def shader_files(paths: Iterable[Path], kinds: Sequence[Sequence[str]] = (_NIR, *SOURCE_KINDS)) -> list[Path]:
+    """A folder stands for its files of the first of the kinds that any is: the others are their sources."""
     files = []
     for path in paths:
-        kinds = (sorted(path.glob(f"*{suffix}")) for suffix in suffixes)
-        found = next(filter(None, kinds), None) if path.is_dir() else [path]
+        of_each = (sorted(file for suffix in kind for file in path.glob(f"*{suffix}")) for kind in kinds)
+        found = next(filter(None, of_each), None) if path.is_dir() else [path]
         if not found:
-            raise InputError(f"there is no {' or '.join(suffixes)} file in this folder", Location(str(path)))
+            suffixes = " or ".join(suffix for kind in kinds for suffix in kind)
+            raise InputError(f"there is no {suffixes} file in this folder", Location(str(path)))
         files += found
     return list(dict.fromkeys(files))
 

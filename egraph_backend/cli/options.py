@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-from attrs import frozen
+from attrs import evolve, frozen
 
-from ..driver.options import CaptureOptions
+from ..driver.options import CaptureOptions, stage_of, with_pair
 from ..options import Options
 
 _Command = Callable[..., None]
@@ -51,6 +51,14 @@ def _bindings(_context: click.Context, _parameter: click.Parameter, texts: Seque
         raise click.BadParameter("expected SET:BINDING, as in 0:1") from None
 
 
+def _formats(_context: click.Context, _parameter: click.Parameter, texts: Sequence[str]) -> dict[int, str]:
+    try:
+        pairs = (text.split("=") for text in texts)
+        return {int(location): name.upper().removeprefix("VK_FORMAT_") for location, name in pairs}
+    except ValueError:
+        raise click.BadParameter("expected LOCATION=FORMAT, as in 0=R8G8B8A8_UNORM") from None
+
+
 def _number(text: str) -> int | float:
     try:
         return int({"true": "1", "false": "0"}.get(text, text), 0)
@@ -70,13 +78,14 @@ target_option = click.option(
 targets_option = click.option(
     "--target", "targets", multiple=True, metavar="T", callback=_known_targets, help="Only this target; may repeat."
 )
+_formats_option = partial(click.option, multiple=True, callback=_formats, metavar="LOCATION=FORMAT")
 _INPUT_FLAGS = {
     "expression": click.option("-e", "--expression", metavar="TEXT", help="Take an expression of NIR opcodes."),
     "uniform": click.option(
         "--uniform", default="", metavar="A,B", help="The expression's variables that arrive in SGPRs."
     ),
     "target": target_option,
-    "index": click.option("--index", type=click.IntRange(1), metavar="N", help="Which compute shader of a log."),
+    "index": click.option("--index", type=click.IntRange(1), metavar="N", help="Which shader of a log."),
 }
 _COMPILE_FLAGS = {
     "level": click.option(
@@ -109,7 +118,7 @@ _CAPTURE_FLAGS = {
         "--spec", multiple=True, callback=_spec, metavar="ID=VALUE", help="Set a specialization constant."
     ),
     "wave_size": click.option("--wave-size", type=int, metavar="32|64", help="Make RADV use this wave size."),
-    "entry": click.option("--entry", metavar="NAME", help="Which of the compute shaders in a SPIR-V module."),
+    "entry": click.option("--entry", metavar="NAME", help="Which of the entry points in a SPIR-V module."),
     "defines": click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="Define a GLSL macro."),
     "include_folders": click.option(
         "-I", "include_folders", multiple=True, metavar="DIR", help="Look here for GLSL includes."
@@ -121,6 +130,11 @@ _CAPTURE_FLAGS = {
         "--dynamic", multiple=True, callback=_bindings, metavar="SET:BINDING", help="Make this buffer dynamic."
     ),
     "layout": click.option("--layout", metavar="FILE", help="The pipeline layout, in JSON [the shader's own]."),
+    "vertex_formats": _formats_option("--vertex-format", "vertex_formats", help="An attribute's format."),
+    "color_formats": _formats_option("--color-format", "color_formats", help="A target's format."),
+    "formats_from": click.option("--formats-from", metavar="FILE", help="Take both from the draw in this launch file."),
+    "topology": click.option("--topology", metavar="NAME", help="As in point_list or line_strip [triangle_list]."),
+    "samples": click.option("--samples", type=int, metavar="N", help="In each pixel [1]."),
     "mesa": mesa_option,
 }
 
@@ -140,4 +154,16 @@ def _grouped(flags: dict[str, Any], parameter: str, group: type, command: _Comma
 
 input_options = partial(_grouped, _INPUT_FLAGS, "given", InputOptions)
 compile_options = partial(_grouped, _COMPILE_FLAGS, "options", Options)
-capture_options = partial(_grouped, _CAPTURE_FLAGS, "capture", CaptureOptions)
+
+
+def capture_options(command: _Command) -> _Command:
+    """A vertex and a fragment shader on one command line are a pipeline, with the formats of any launch."""
+
+    @wraps(command)
+    def with_pipeline(capture: CaptureOptions, **given: Any) -> None:
+        inputs = [Path(each) for each in given.get("inputs") or given.get("arguments") or ()]
+        if any(stage_of(each) != "compute" for each in inputs):
+            capture = evolve(with_pair(capture, inputs), formats_from=capture.formats_from or given.get("launch"))
+        command(capture=capture, **given)
+
+    return _grouped(_CAPTURE_FLAGS, "capture", CaptureOptions, with_pipeline)

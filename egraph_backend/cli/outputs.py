@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import click
 
+from ..driver.options import shader_name
 from ..support.errors import BackendError, InputError, InternalError, Location
 from ..support.files import write_atomically
 from ..support.progress import say, with_progress
@@ -51,7 +52,7 @@ def refuse_same_names(files: Sequence[Path]) -> None:
     for file in files:
         if str(file) == "-":
             raise click.UsageError("standard input has no name to give to outputs")
-        if (other := named.setdefault(file.stem, file)) != file:
+        if (other := named.setdefault(shader_name(file), file)) != file:
             raise InputError(f"its outputs would overwrite those of {other}", Location(str(file)))
 
 
@@ -67,17 +68,18 @@ def save_each(
     count: int,
     folder: Path,
     contents: Callable[[_Result], Mapping[str, bytes | str]],
-    verb: str,
+    done: str,
+    name: Callable[[Path], str] = shader_name,
 ) -> Status:
-    """`contents` gives the files of a result, by suffix."""
+    """`contents` gives the files of a result, by suffix. `done` is as in "shaders compiled"."""
     failures = Failures()
     for file, result in failures.successes(outcomes, count):
         files = contents(result)
         with _interrupts_deferred():
             for suffix, content in files.items():
-                write_atomically(folder / f"{file.stem}{suffix}", content)
+                write_atomically(folder / f"{name(file)}{suffix}", content)
     if count > 1 or not failures:
-        say(f"{count - len(failures)} of {count} shaders {verb}")
+        say(f"{count - len(failures)} of {count} {done}")
     return failures.status
 
 

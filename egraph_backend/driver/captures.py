@@ -1,41 +1,24 @@
-"""Has RADV compile a shader, and collects the NIR, the ABI and ACO's code."""
+"""Has RADV compile a pipeline, and collects each shader's NIR, its ABI and ACO's code."""
 
 import json
 import os
-import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from attrs import asdict, evolve, field, frozen
 
 from ..machine.chips import Chip, find_chip
 from ..nir.reader import parse_shader
 from ..nir.shader import Shader
-from ..support.errors import InputError, Location, UnsupportedError
-from ..support.files import read_bytes
-from .arguments import entry_arguments, user_sgpr_count
-from .binary import check_listing, read_binary, require
-from .glsl import compile_glsl
-from .layout import pipeline_layout
-from .messages import Pipeline, Release, Request
-from .options import (
-    GLSL_SUFFIXES,
-    SOURCE_SUFFIXES,
-    CaptureOptions,
-    refuse_other_languages,
-    settings_file,
-    with_settings,
-)
+from ..nir.stages import Stage
+from ..support.errors import Location, UnsupportedError
+from .binary import Binary, check_listing, read_binary, require
+from .messages import DeviceFacts, Pipeline, Request
+from .options import CaptureOptions, shader_name, stage_of
 from .radv import find_radv
-from .spirv import MALFORMED, Module, extent
+from .records import code_record, fragment_record, vertex_record
+from .sources import Source, pipeline_request
+from .spirv import extent
 
-_TRAP_TEMPORARIES = {
-    "workgroup_id.x": "ttmp9",
-    "workgroup_id.y": "ttmp7[15:0]",
-    "workgroup_id.z": "ttmp7[31:16]",
-    "subgroup_id": "ttmp8[29:25]",
-}
 _TEXTS = ("NIR Shader(s)", "ACO IR", "Assembly")
 
 
@@ -50,78 +33,87 @@ class Capture:
     aco_listing: str = field(repr=False)  # Mesa's own: a disassembly where it can make one, else ACO's IR
     radv_cpu_seconds: float | None = field(default=None, eq=False)  # of the fastest timed run
 
+    @property
+    def name(self) -> str:
+        return shader_name(Path(self.source))
+
     def shader(self) -> Shader:
         """Lines in messages are those of the NIR, so its file is named as in `blur.comp (NIR)`."""
-        return evolve(parse_shader(self.nir, f"{self.source} (NIR)", None, self.abi), name=Path(self.source).stem)
+        return evolve(parse_shader(self.nir, f"{self.source} (NIR)", None, self.abi), name=self.name)
 
 
 def capture_shader(
     path: str | os.PathLike[str], *, target: str, options: CaptureOptions | None = None, timed_runs: int = 0
 ) -> Capture:
-    """Has RADV compile a compute shader in GLSL (.comp, .glsl) or SPIR-V (.spv)."""
-    source, at, options = Path(path), Location(os.fspath(path)), options or CaptureOptions()
-    chip = find_chip(target)
-    refuse_other_languages(source)
-    if source.suffix not in SOURCE_SUFFIXES:
-        raise InputError("a capture takes a compute shader in GLSL (.comp, .glsl) or SPIR-V (.spv)", at)
-    spirv = compile_glsl(source, options) if source.suffix in GLSL_SUFFIXES else read_bytes(source)
-    try:
-        module = Module(spirv, at)
-        if settings := settings_file(source):
-            options = with_settings(options, settings, sorted(module.spec_types()))
-        constants = module.specialize(options.spec)
-        entry, descriptors, members = module.entry(options.entry), module.descriptors(), module.push_constants()
-    except MALFORMED:
-        raise InputError("the SPIR-V's declarations are malformed; spirv-val can say how", at) from None
-    if options.wave_size not in (None, *chip.wave_sizes):
-        raise UnsupportedError(f"a wave on {target} has {' or '.join(map(str, chip.wave_sizes))} lanes", at)
-    layout = pipeline_layout(descriptors, (extent(members) + 3) // 4 * 4, options, at)
-    request = Request(spirv, entry, *layout, constants, options.wave_size, options.robust_buffer_access, timed_runs)
+    """Has RADV compile GLSL (.comp, .glsl, .vert, .frag) or SPIR-V (.spv, .vert.spv, .frag.spv). A vertex or a
+    fragment shader is compiled with the other one of its name."""
+    return capture_pipeline(path, target=target, options=options, timed_runs=timed_runs)[stage_of(Path(path))]
 
+
+def capture_pipeline(
+    path: str | os.PathLike[str], *, target: str, options: CaptureOptions | None = None, timed_runs: int = 0
+) -> dict[str, Capture]:
+    """All the shaders of the pipeline that a file is part of, by stage."""
+    at, options, chip = Location(os.fspath(path)), options or CaptureOptions(), find_chip(target)
+    request, sources = pipeline_request(Path(path), options)
+    if request.wave_size not in (None, *chip.wave_sizes):
+        raise UnsupportedError(f"a wave on {target} has {' or '.join(map(str, chip.wave_sizes))} lanes", at)
     device = find_radv(options.mesa).device(chip)
     facts = device.facts
-    if missing := [name for name in facts.missing_features if name in module.features]:
-        cause = f"it needs {' and '.join(missing)}, which RADV does not offer on {target} in {facts.driver}"
-        raise UnsupportedError(cause, at)
-    pipeline = device.compile(request, at)
-    head = {
-        "name": source.stem,
+    for source in sources.values():
+        if missing := [name for name in facts.missing_features if name in source.module.features]:
+            cause = f"it needs {' and '.join(missing)}, which RADV does not offer on {target} in {facts.driver}"
+            raise UnsupportedError(cause, source.module.at)
+    pipeline = device.compile(request, timed_runs, at)
+    binaries = {
+        stage: read_binary(pipeline.cache, facts.release, each.statistics["Code size"], Stage(stage))
+        for stage, each in pipeline.executables.items()
+    }
+    require(binaries.keys() == sources.keys(), f"it gives only these stages: {', '.join(binaries)}")
+    try:
+        return {
+            stage: _capture(stage, each, request, pipeline, binaries, chip, facts) for stage, each in sources.items()
+        }
+    except UnsupportedError as error:
+        raise UnsupportedError(error.cause, at) from None
+
+
+def _capture(
+    stage: str,
+    source: Source,
+    request: Request,
+    pipeline: Pipeline,
+    binaries: dict[str, Binary],
+    chip: Chip,
+    facts: DeviceFacts,
+) -> Capture:
+    executable, binary, members = pipeline.executables[stage], binaries[stage], list(source.push_constants)
+    texts = executable.texts
+    require(all(name in texts for name in _TEXTS), f"it gives only these texts: {', '.join(texts)}")
+    nir, aco_ir, listing = (texts[name] for name in _TEXTS)
+    check_listing(listing, binary.code)
+    require(binary.info.get("wave_size") in (None, executable.wave_size), "the wave sizes differ")
+    # In Mesa 25.0, dynamic descriptors follow the push constants of all stages.
+    needs_layouts_size = stage == "compute" or any(each.type.endswith("_dynamic") for each in request.descriptors)
+    record = {
+        "name": shader_name(source.path),
         "target": chip.name,
         "family": facts.family,
         "driver": facts.driver,
-        "instruction_float_controls": module.preserved(),
-        "spec_constants": dict(options.spec),
+        "instruction_float_controls": source.module.preserved(),
+        "spec_constants": dict(source.spec),
         "push_constants": {
-            "size": request.push_constant_size,
+            "size": request.push_constant_size if needs_layouts_size else (extent(members) + 3) // 4 * 4,
             "members": [{"offset": offset, "size": size} for offset, size in members],
         },
-    }
-    return _interpret(pipeline, head, at.file, chip, facts.release)
-
-
-def _interpret(pipeline: Pipeline, head: Mapping[str, Any], source: str, chip: Chip, release: Release) -> Capture:
-    require(all(name in pipeline.texts for name in _TEXTS), f"it gives only these texts: {', '.join(pipeline.texts)}")
-    nir, aco_ir, listing = (pipeline.texts[name] for name in _TEXTS)
-    header = dict(re.findall(r"^(\w+): (.*)$", nir, re.MULTILINE))
-    statistics = {name: value for name, value in pipeline.statistics.items() if "hash" not in name.lower()}
-    binary = read_binary(pipeline.cache, release, statistics["Code size"], int(header.get("constants", 0)))
-    check_listing(listing, binary.code)
-    arguments = [
-        {"base": base, "file": each.file, "reg": each.register, "size": each.size, "name": each.name}
-        for base, each in enumerate(entry_arguments(binary, chip, nir, aco_ir))
-    ]
-    entry = {"args": arguments, "user_sgprs": user_sgpr_count(binary), "address32_hi": chip.address32_hi}
-    record = {
-        **head,
-        "wave_size": pipeline.wave_size,
-        "workgroup_size": [int(each) for each in re.findall(r"\d+", header["workgroup_size"])],
-        "shared_size": int(header.get("shared_size", 0)),
-        "stats": statistics,
-        "config": binary.config,
-        "abi": entry | {"trap_temporaries": _TRAP_TEMPORARIES} if chip.has("trap_temporaries") else entry,
+        "wave_size": executable.wave_size,
+        "stats": {name: value for name, value in executable.statistics.items() if "hash" not in name.lower()},
+        **code_record(binary, chip, nir, aco_ir, is_scheduled=False),
         "descriptors": [asdict(each) | {"offset": offset} for each, offset in pipeline.descriptor_offsets.items()],
-        "constant_data": binary.constant_data.hex(),
-        "constant_data_offset": binary.constant_data_offset,
     }
+    if stage == "vertex":
+        record[stage] = vertex_record(binary, nir, request.graphics)
+    elif stage == "fragment":
+        record[stage] = fragment_record(binary, nir, request.graphics, binaries["vertex"])
     abi = json.dumps(record, indent=1) + "\n"
-    return Capture(source, nir, abi, binary.code, listing, min(pipeline.cpu_seconds, default=None))
+    return Capture(str(source.path), nir, abi, binary.code, listing, min(pipeline.cpu_seconds, default=None))

@@ -61,7 +61,7 @@ class _Includes:
         return self._copies[key]
 
 
-def compile_glsl(path: Path, options: CaptureOptions) -> bytes:
+def compile_glsl(path: Path, options: CaptureOptions, stage: str = "compute") -> bytes:
     """The source goes in by standard input: glslang takes no byte-order mark, and reads some names as flags."""
     source = _with_include_extension(read_text(path).encode())
     if malformed := [each for each in options.defines if not _DEFINE.fullmatch(each)]:
@@ -70,7 +70,7 @@ def compile_glsl(path: Path, options: CaptureOptions) -> bytes:
         raise ToolError(f"GLSL needs {GLSLANG}; {HOW_TO_INSTALL}", Location(str(path)))
     with temporary_folder() as folder:
         output = folder / "shader.spv"
-        command = [GLSLANG, "--stdin", "-I.", "-S", "comp", "--target-env", "vulkan1.3", "-o", str(output)]
+        command = [GLSLANG, "--stdin", "-I.", "-S", stage[:4], "--target-env", "vulkan1.3", "-o", str(output)]
         command += [f"-D{each}" for each in options.defines]
         includes = _Includes(folder, [Path(each) for each in options.include_folders])
         done = subprocess.run(command, input=includes.resolved(source, path), capture_output=True, cwd=folder)

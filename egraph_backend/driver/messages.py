@@ -1,4 +1,4 @@
-"""What passes between a capture and the process in which the driver runs."""
+"""What passes between egb and the process in which the driver runs."""
 
 import re
 from collections.abc import Mapping
@@ -19,7 +19,9 @@ DESCRIPTOR_TYPES = (
     "storage_buffer",
     "uniform_buffer_dynamic",
     "storage_buffer_dynamic",
+    "input_attachment",
 )
+TOPOLOGIES = ("point_list", "line_list", "line_strip", "triangle_list", "triangle_strip", "triangle_fan")
 
 
 @frozen
@@ -34,15 +36,40 @@ class Descriptor:
 
 
 @frozen
-class Request:
+class StageCode:
+    stage: str  # "compute", "vertex" or "fragment"
     spirv: bytes = field(repr=False)
     entry: str
+    constants: Mapping[int, bytes]  # specialization constants, by their ID
+
+
+@frozen
+class Attribute:
+    location: int
+    format: str
+    offset: int
+
+
+@frozen
+class GraphicsState:
+    attributes: tuple[Attribute, ...]  # all in one vertex buffer
+    stride: int
+    color_formats: Mapping[int, str]  # by location
+    topology: str = "triangle_list"
+    samples: int = 1
+    dynamic: tuple[int, ...] = ()  # of VkDynamicState
+
+
+@frozen
+class Request:
+    """A pipeline: a compute shader, or a vertex and a fragment shader with their state."""
+
+    stages: tuple[StageCode, ...]
     descriptors: tuple[Descriptor, ...]
     push_constant_size: int
-    constants: Mapping[int, bytes]  # specialization constants, by their ID
-    wave_size: int | None
-    robust_buffer_access: bool
-    timed_runs: int
+    wave_size: int | None = None
+    robust_buffer_access: bool = False
+    graphics: GraphicsState | None = None
 
 
 @frozen
@@ -57,10 +84,15 @@ class DeviceFacts:
 
 
 @frozen
-class Pipeline:
+class Executable:
     wave_size: int
     statistics: Mapping[str, int]
     texts: Mapping[str, str] = field(repr=False)  # the internal representations, by RADV's names for them
+
+
+@frozen
+class Pipeline:
+    executables: Mapping[str, Executable]  # by stage
     descriptor_offsets: Mapping[Descriptor, int]
     cache: bytes = field(repr=False)
     cpu_seconds: tuple[float, ...]

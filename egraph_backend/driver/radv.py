@@ -1,15 +1,15 @@
-"""Finds RADV and a device for a target, and sends requests to it in another process."""
+"""Finds RADV and a device for a target, and runs jobs with it in another process."""
 
 import os
 import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from attrs import frozen
 
@@ -17,8 +17,12 @@ from ..machine.chips import Chip, find_chip
 from ..support.errors import InputError, Location, ToolError
 from ..support.processes import python_command
 from ..support.temporary import temporary_folder
-from .binary import OLDEST_RELEASE
+from .device import Driver
+from .layouts import OLDEST_RELEASE
 from .messages import DeviceFacts, Pipeline, Request
+from .pipelines import UNOFFERED, inspect_pipeline
+
+_Answer = TypeVar("_Answer")
 
 HOW_TO_INSTALL = (
     "install Mesa 25.0 or later, and from 26.0 on its drm-shim too (Debian: mesa-vulkan-drivers, mesa-drm-shim),"
@@ -58,27 +62,38 @@ class Radv:
         """One that compiles as `chip` does; without a chip, any."""
         return _find_device(self, chip)
 
-    def ask(self, route: Route, families: tuple[str, ...], request: Request | None = None) -> Any:
-        """The pipeline, or with no request the facts, from a device of one of the families."""
+    def ask(
+        self,
+        route: Route,
+        families: tuple[str, ...],
+        job: Callable[[Driver], _Answer],
+        *,
+        variables: Mapping[str, str] | None = None,
+        log: Path | None = None,
+    ) -> _Answer:
+        """Runs `job` with a device of one of the families. `log` gets what the driver prints."""
         with temporary_folder() as folder:
-            answer = folder / "answer"
+            answer, said = folder / "answer", log or folder / "log"
             command, environment = self._process(route, families)
             try:
-                done = subprocess.run(
-                    [*command, self.library, answer, *families],
-                    input=pickle.dumps(request),
-                    env=environment,
-                    capture_output=True,
-                    timeout=_TIMEOUT,
-                )
+                with said.open("wb") as output:
+                    done = subprocess.run(
+                        [*command, self.library, answer, *families],
+                        input=pickle.dumps(job),
+                        env={**environment, **(variables or {})},
+                        stdout=subprocess.DEVNULL,
+                        stderr=output,
+                        timeout=_TIMEOUT,
+                    )
             except subprocess.TimeoutExpired:
                 raise DriverFailure(f"it took more than {_TIMEOUT} seconds") from None
             if done.returncode:
-                raise DriverFailure(_failure_text(done))
-            return pickle.loads(answer.read_bytes())
+                raise DriverFailure(_failure_text(done.returncode, said.read_text(errors="replace")))
+            result: _Answer = pickle.loads(answer.read_bytes())
+            return result
 
     def _process(self, route: Route, families: tuple[str, ...]) -> tuple[list[str], dict[str, str]]:
-        command, inherited = python_command(f"{__package__}.device")
+        command, inherited = python_command(str(__package__))
         environment = {name: value for name, value in inherited.items() if not name.startswith(_DRIVER_VARIABLES)}
         environment["MESA_SHADER_CACHE_DISABLE"] = "true"
         # An unpacked Mesa may bring its own libdrm, or even its own glibc, which only its own linker can load.
@@ -86,7 +101,8 @@ class Radv:
         folders = [os.path.dirname(each) for each in (self.library, self.shim or "")]
         if folders[0]:
             environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, (*folders, inherited.get("LD_LIBRARY_PATH"))))
-            command[:0] = map(str, sorted(Path(folders[0]).glob(_LINKER))[:1])
+            linkers = [path for each in folders if each for path in sorted(Path(each).glob(_LINKER))]
+            command[:0] = map(str, linkers[:1])
         if route is Route.NULL_DEVICE:
             environment["RADV_FORCE_FAMILY"] = families[0]
         elif route is Route.DRM_SHIM:
@@ -104,12 +120,20 @@ class Device:
         route = f"the {self.facts.family} GPU only" if self.route is Route.GPU else self.route.value
         return f"{self.facts.driver} in {self.radv.library}, with {route}"
 
-    def compile(self, request: Request, at: Location) -> Pipeline:
+    def run(
+        self, job: Callable[[Driver], _Answer], *, variables: Mapping[str, str] | None = None, log: Path | None = None
+    ) -> _Answer:
+        return self.radv.ask(self.route, (self.facts.family,), job, variables=variables, log=log)
+
+    def compile(self, request: Request, timed_runs: int, at: Location) -> Pipeline:
         try:
-            pipeline: Pipeline = self.radv.ask(self.route, (self.facts.family,), request)
+            return self.run(partial(inspect_pipeline, request=request, timed_runs=timed_runs))
         except DriverFailure as failure:
-            raise InputError(f"RADV could not compile it (is it valid for spirv-val?): {failure}", at) from None
-        return pipeline
+            _, is_format, rest = str(failure).partition(UNOFFERED)
+            cause = (
+                UNOFFERED + rest if is_format else f"RADV could not compile it (is it valid for spirv-val?): {failure}"
+            )
+            raise InputError(cause, at) from None
 
 
 def find_radv(mesa: str | os.PathLike[str] | None = None) -> Radv:
@@ -137,7 +161,7 @@ def _find_device(radv: Radv, chip: Chip | None) -> Device:
     cause = "it has no device"
     for route, families in _attempts(radv, chip):
         try:
-            device = Device(radv, route, radv.ask(route, families))
+            device = Device(radv, route, radv.ask(route, families, Driver.facts))
         except DriverFailure as failure:
             cause = str(failure)
             continue
@@ -164,8 +188,8 @@ def _attempts(radv: Radv, chip: Chip | None) -> Iterator[tuple[Route, tuple[str,
             yield from ((route, (name,)) for route in imitations)
 
 
-def _failure_text(done: "subprocess.CompletedProcess[bytes]") -> str:
-    lines = [line.strip() for line in done.stderr.decode(errors="replace").splitlines() if _PCI_WARNING not in line]
+def _failure_text(status: int, log: str) -> str:
+    lines = [line.strip() for line in log.splitlines() if _PCI_WARNING not in line]
     said = " ".join(lines[-6:])[-500:]
-    died = f"it died ({signal.strsignal(-done.returncode)})" if done.returncode < 0 else ""
-    return "; ".join(filter(None, (said, died))) or f"it exited with status {done.returncode}"
+    died = f"it died ({signal.strsignal(-status)})" if status < 0 else ""
+    return "; ".join(filter(None, (said, died))) or f"it exited with status {status}"

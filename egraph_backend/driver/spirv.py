@@ -4,16 +4,24 @@ import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from enum import IntEnum
+from typing import NamedTuple
 
 from ..nir.float_controls import INFINITY, NAN, SIGNED_ZERO
 from ..support.errors import InputError, Location, UnsupportedError
-from .messages import Descriptor
+from .messages import Descriptor, StageCode
 
 _MAGIC = 0x07230203
 _HEADER_WORDS = 5
-_COMPUTE_MODEL, _DEVICE_SCOPE = 5, 1
-_UNIFORM_CLASS, _PUSH_CONSTANT_CLASS = 2, 9
-_BUFFER_DIMENSION, _STORAGE_IMAGE = 5, 2
+_DEVICE_SCOPE = 1
+_INPUT_CLASS, _UNIFORM_CLASS, _OUTPUT_CLASS, _PUSH_CONSTANT_CLASS = 1, 2, 3, 9
+_BUFFER_DIMENSION, _SUBPASS_DIMENSION, _STORAGE_IMAGE = 5, 6, 2
+_MOST_LOCATIONS = 64
+_EXECUTION_MODELS = {
+    **dict(enumerate(("vertex", "tessellation control", "tessellation evaluation", "geometry", "fragment", "compute"))),
+    **{5267: "task", 5268: "mesh", 5364: "task", 5365: "mesh", **dict.fromkeys(range(5313, 5319), "ray")},
+}
+# The opcodes that can name an input: OpExtInst, OpFunctionCall, OpLoad, OpCopyMemory and the access chains.
+_READERS = {12: slice(4, None), 57: slice(3, None), 61: slice(2, 3), 63: slice(1, 2), 65: slice(2, 3), 66: slice(2, 3)}
 # The capabilities that some targets lack.
 _FEATURES = {9: "Float16", 22: "Int16", 39: "Int8", 6022: "CooperativeMatrixKHR"}
 _RAY_QUERY = (4471, 4472)  # the provisional capability, and the final one
@@ -65,10 +73,29 @@ class _Decoration(IntEnum):
     ROW_MAJOR = 4
     ARRAY_STRIDE = 6
     MATRIX_STRIDE = 7
+    LOCATION = 30
+    COMPONENT = 31
     BINDING = 33
     DESCRIPTOR_SET = 34
     OFFSET = 35
     FP_FAST_MATH_MODE = 40
+    PER_VERTEX = 5285
+
+
+class Varying(NamedTuple):
+    """A scalar or a vector among a stage's inputs or outputs."""
+
+    location: int
+    component: int
+    kind: str  # SFLOAT, SINT or UINT
+    bits: int
+    count: int
+    is_used: bool = True
+    is_continuation: bool = False  # the part of a 64-bit vector that is in its second location
+
+    @property
+    def words(self) -> int:
+        return min(self.count * (2 if self.bits == 64 else 1), 4)
 
 
 # What reading a module raises when its declarations are incomplete or circular.
@@ -77,9 +104,10 @@ MALFORMED = (ArithmeticError, LookupError, RecursionError, TypeError, ValueError
 
 class Module:
     def __init__(self, data: bytes, at: Location) -> None:
-        self.at = at
+        self.data, self.at = data, at
         self.features: list[str] = []
-        self._entries: dict[str, bool] = {}  # whether each is a compute shader
+        self._entries: dict[tuple[str, str], tuple[int, ...]] = {}  # the interface, by stage and name
+        self._read: set[int] = set()
         self._types: dict[int, tuple[int, ...]] = {}  # the opcode, then the operands
         self._constants: dict[int, tuple[int, ...]] = {}  # the opcode, the type, then the operands
         self._variables: list[tuple[int, int, int]] = []  # the ID, the type pointed to, the storage class
@@ -96,8 +124,10 @@ class Module:
         elif opcode == _Op.READ_CLOCK and self._value(operands[2]) == _DEVICE_SCOPE:
             self.features.append("shaderDeviceClock")
         elif opcode == _Op.ENTRY_POINT:
-            name = struct.pack(f"<{len(operands) - 2}I", *operands[2:]).partition(b"\0")[0].decode()
-            self._entries[name] = self._entries.get(name) or operands[0] == _COMPUTE_MODEL
+            name = struct.pack(f"<{len(operands) - 2}I", *operands[2:]).partition(b"\0")[0]
+            self._entries[_EXECUTION_MODELS.get(operands[0], "other"), name.decode()] = operands[3 + len(name) // 4 :]
+        elif opcode in _READERS:
+            self._read.update(operands[_READERS[opcode]])
         elif _Op.BOOL <= opcode <= _Op.POINTER:
             self._types[operands[0]] = (opcode, *operands[1:])
         elif _Op.CONSTANT <= opcode <= _Op.SPEC_CONSTANT_OP:
@@ -109,13 +139,51 @@ class Module:
         elif opcode == _Op.MEMBER_DECORATE:
             self._decorations[operands[0], operands[1]][operands[2]] = (*operands, 0)[3]
 
-    def entry(self, wanted: str | None) -> str:
-        names = [name for name, is_compute in self._entries.items() if is_compute]
+    def entry(self, wanted: str | None, stage: str = "compute") -> str:
+        names = [name for its_stage, name in self._entries if its_stage == stage]
         if not names:
-            raise UnsupportedError("it has no compute shader, and no other stage is supported", self.at)
+            other = next((its_stage for its_stage, _ in self._entries), "other")
+            if other in ("vertex", "fragment", "compute"):
+                suffix = ".spv" if other == "compute" else f".{other[:4]}.spv"
+                raise InputError(f"it has no {stage} shader, but a {other} shader; name the file NAME{suffix}", self.at)
+            raise UnsupportedError(f"it has no {stage} shader, and {other} shaders are not supported", self.at)
         if wanted not in names and (wanted or len(names) > 1):
-            raise InputError(f"its compute shaders are: {', '.join(names)}; name one with --entry", self.at)
+            raise InputError(f"its {stage} shaders are: {', '.join(names)}; name one with --entry", self.at)
         return wanted or names[0]
+
+    def interface(self, code: StageCode) -> tuple[list[Varying], list[Varying]]:
+        """The inputs and the outputs of an entry point, without the built-in ones."""
+        found: dict[int, list[Varying]] = {_INPUT_CLASS: [], _OUTPUT_CLASS: []}
+        for variable, type_id, storage in self._variables:
+            if storage in found and variable in self._entries[code.stage, code.entry]:
+                decorations = self._decorations[variable]
+                element = self._types[type_id][1] if _Decoration.PER_VERTEX in decorations else type_id
+                varyings = self._varyings(element, decorations, -1)
+                found[storage] += (each._replace(is_used=variable in self._read) for each in varyings)
+        return found[_INPUT_CLASS], found[_OUTPUT_CLASS]
+
+    def _varyings(self, type_id: int, decorations: Mapping[int, int], location: int) -> list[Varying]:
+        """`location` is the next free one, or -1 where there is none."""
+        location, component = decorations.get(_Decoration.LOCATION, location), decorations.get(_Decoration.COMPONENT, 0)
+        opcode, *operands = self._types[type_id]
+        if opcode == _Op.STRUCT:
+            parts = [(each, self._decorations[type_id, index]) for index, each in enumerate(operands)]
+        elif location < 0:
+            return []
+        elif opcode in (_Op.ARRAY, _Op.MATRIX):
+            length = self._value(operands[1]) if opcode == _Op.ARRAY else operands[1]
+            parts = [(operands[0], {_Decoration.COMPONENT: component})] * min(length, _MOST_LOCATIONS)
+        else:
+            scalar, count = operands if opcode == _Op.VECTOR else (type_id, 1)
+            opcode, bits, *signed = self._types[scalar]
+            kind = "SFLOAT" if opcode == _Op.FLOAT else "SINT" if signed[0] else "UINT"
+            second = [Varying(location + 1, 0, kind, bits, count - 2, is_continuation=True)]
+            return [Varying(location, component, kind, bits, count), *second * (bits * count > 128)]
+        found: list[Varying] = []
+        for part, its_decorations in parts:
+            if len(found) < _MOST_LOCATIONS:
+                found += self._varyings(part, its_decorations, found[-1].location + 1 if found else location)
+        return found
 
     def preserved(self) -> int:
         """The float controls that the decoration of any one instruction demands, at every size (vtn_alu.c)."""
@@ -182,6 +250,8 @@ class Module:
             case (_Op.IMAGE, _, dimension, _, _, _, use, *_):
                 if dimension == _BUFFER_DIMENSION:
                     return "storage_texel_buffer" if use == _STORAGE_IMAGE else "uniform_texel_buffer", 1
+                if dimension == _SUBPASS_DIMENSION:
+                    return "input_attachment", 1
                 return "storage_image" if use == _STORAGE_IMAGE else "sampled_image", 1
         raise UnsupportedError("it has a descriptor that is neither a buffer, an image nor a sampler", self.at)
 

@@ -1,13 +1,13 @@
-"""The few Vulkan structures that a capture needs, for ctypes. The names are those of the specification."""
+"""Vulkan's structures for a capture, a dispatch and a draw, for ctypes. The names are those of the specification."""
 
 import ctypes
 from collections.abc import Sequence
-from ctypes import c_char, c_char_p, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import c_char, c_char_p, c_float, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any, ClassVar
 
 API_VERSION_1_3 = 1 << 22 | 3 << 12
-COMPUTE_STAGE = 0x20
-CAPTURE_STATISTICS, CAPTURE_INTERNAL_REPRESENTATIONS = 0x40, 0x80
+STAGE_BITS = {"vertex": 0x1, "fragment": 0x10, "compute": 0x20}
+CAPTURE_STATISTICS, CAPTURE_INTERNAL_REPRESENTATIONS, FAIL_ON_PIPELINE_COMPILE_REQUIRED = 0x40, 0x80, 0x100
 
 Handle = c_uint64  # of an object that belongs to a device
 _Text = c_char * 256
@@ -100,6 +100,54 @@ ComputePipelineCreateInfo = _structure(
     basePipelineHandle=Handle,
     basePipelineIndex=_u32,
 )
+
+VertexInputBindingDescription = _structure(None, binding=_u32, stride=_u32, inputRate=_u32)
+VertexInputAttributeDescription = _structure(None, location=_u32, binding=_u32, format=_u32, offset=_u32)
+PipelineVertexInputStateCreateInfo = _structure(
+    19,
+    flags=_u32,
+    vertexBindingDescriptionCount=_u32,
+    pVertexBindingDescriptions=_pointer,
+    vertexAttributeDescriptionCount=_u32,
+    pVertexAttributeDescriptions=_pointer,
+)
+PipelineInputAssemblyStateCreateInfo = _structure(20, flags=_u32, topology=_u32, primitiveRestartEnable=_u32)
+Viewport = _structure(None, x=c_float, y=c_float, width=c_float, height=c_float, minDepth=c_float, maxDepth=c_float)
+Rect2D = _structure(None, x=_u32, y=_u32, width=_u32, height=_u32)
+PipelineViewportStateCreateInfo = _structure(
+    22, flags=_u32, viewportCount=_u32, pViewports=_pointer, scissorCount=_u32, pScissors=_pointer
+)
+PipelineRasterizationStateCreateInfo = _structure(23, before=_u32 * 10, lineWidth=c_float)
+PipelineMultisampleStateCreateInfo = _structure(24, flags=_u32, rasterizationSamples=_u32, after=_u32 * 6)
+PipelineDepthStencilStateCreateInfo = _structure(
+    25, flags=_u32, depthTestEnable=_u32, depthWriteEnable=_u32, depthCompareOp=_u32, after=_u32 * 18
+)
+PipelineColorBlendAttachmentState = _structure(None, before=_u32 * 7, colorWriteMask=_u32)
+PipelineColorBlendStateCreateInfo = _structure(
+    26, before=_u32 * 3, attachmentCount=_u32, pAttachments=_pointer, blendConstants=c_float * 4
+)
+PipelineDynamicStateCreateInfo = _structure(27, flags=_u32, dynamicStateCount=_u32, pDynamicStates=_pointer)
+PipelineRenderingCreateInfo = _structure(
+    1000044002,
+    viewMask=_u32,
+    colorAttachmentCount=_u32,
+    pColorAttachmentFormats=_pointer,
+    depthAttachmentFormat=_u32,
+    stencilAttachmentFormat=_u32,
+)
+_STATES = "VertexInput InputAssembly Tessellation Viewport Rasterization Multisample DepthStencil ColorBlend Dynamic"
+GraphicsPipelineCreateInfo = _structure(
+    28,
+    flags=_u32,
+    stageCount=_u32,
+    pStages=_pointer,
+    **{f"p{each}State": _pointer for each in _STATES.split()},
+    layout=Handle,
+    renderPass=Handle,
+    subpass=_u32,
+    basePipelineHandle=Handle,
+    basePipelineIndex=_u32,
+)
 PipelineCacheCreateInfo = _structure(17, flags=_u32, initialDataSize=c_size_t, pInitialData=_pointer)
 
 PipelineInfo = _structure(1000269001, pipeline=Handle)
@@ -109,3 +157,36 @@ PipelineExecutableStatistic = _structure(1000269004, name=_Text, description=_Te
 PipelineExecutableInternalRepresentation = _structure(
     1000269005, name=_Text, description=_Text, isText=_u32, dataSize=c_size_t, pData=_pointer
 )
+
+MemoryType = _structure(None, propertyFlags=_u32, heapIndex=_u32)
+PhysicalDeviceMemoryProperties = _structure(
+    None, memoryTypeCount=_u32, memoryTypes=MemoryType * 32, memoryHeapCount=_u32, memoryHeaps=c_uint64 * 32
+)
+MemoryRequirements = _structure(None, size=c_uint64, alignment=c_uint64, memoryTypeBits=_u32)
+MemoryAllocateFlagsInfo = _structure(1000060000, flags=_u32, deviceMask=_u32)
+MemoryAllocateInfo = _structure(5, allocationSize=c_uint64, memoryTypeIndex=_u32)
+BufferCreateInfo = _structure(12, flags=_u32, size=c_uint64, usage=_u32, after=_u32 * 5)
+BufferDeviceAddressInfo = _structure(1000244001, buffer=Handle)
+
+DescriptorPoolSize = _structure(None, type=_u32, descriptorCount=_u32)
+DescriptorPoolCreateInfo = _structure(33, flags=_u32, maxSets=_u32, poolSizeCount=_u32, pPoolSizes=_pointer)
+DescriptorSetAllocateInfo = _structure(34, descriptorPool=Handle, descriptorSetCount=_u32, pSetLayouts=_pointer)
+DescriptorBufferInfo = _structure(None, buffer=Handle, offset=c_uint64, range=c_uint64)
+WriteDescriptorSet = _structure(
+    35,
+    dstSet=Handle,
+    dstBinding=_u32,
+    dstArrayElement=_u32,
+    descriptorCount=_u32,
+    descriptorType=_u32,
+    pImageInfo=_pointer,
+    pBufferInfo=_pointer,
+    pTexelBufferView=_pointer,
+)
+
+CommandPoolCreateInfo = _structure(39, flags=_u32, queueFamilyIndex=_u32)
+CommandBufferAllocateInfo = _structure(40, commandPool=Handle, level=_u32, commandBufferCount=_u32)
+CommandBufferBeginInfo = _structure(42, flags=_u32, pInheritanceInfo=_pointer)
+MemoryBarrier = _structure(46, srcAccessMask=_u32, dstAccessMask=_u32)
+RenderingInfo = _structure(1000044000, flags=_u32, renderArea=Rect2D, layerCount=_u32, after=_u32 * 8)
+SubmitInfo = _structure(4, before=_u32 * 6, commandBufferCount=_u32, pCommandBuffers=_pointer, after=_u32 * 4)

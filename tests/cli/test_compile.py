@@ -52,7 +52,7 @@ def test_standard_input_is_like_a_file_with_no_abi():
         (["-e", "ineg(a)"], None, "egb: an expression needs --target"),
         (["-e", "ineg(a)", "--target", "gfx1300"], None, "egb: 'gfx1300' is not a supported target"),
         (["absent.nir"], None, "absent.nir: cannot read it"),
-        (["blur.frag", "--target", "gfx900"], None, "blur.frag: only compute shaders are supported"),
+        (["blur.geom", "--target", "gfx900"], None, "blur.geom: geometry shaders are not supported"),
         (["blur.comp"], None, "blur.comp: this needs --target"),
         ([SCALE, "--spec", "0=1"], None, f"{SCALE}: flags of a capture, such as --spec"),
         ([SCALE, "-o", "out.txt"], None, "out.txt: an output's name must end in"),

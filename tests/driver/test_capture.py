@@ -9,6 +9,7 @@ import pytest
 
 from egraph_backend import CaptureOptions, ToolError, capture_shader, compile_shader
 from egraph_backend.driver.binary import check_listing
+from egraph_backend.driver.device import Driver
 from egraph_backend.driver.glsl import compile_glsl
 from egraph_backend.driver.radv import DriverFailure, Radv, Route
 from egraph_backend.machine.chips import MAIN_TARGETS
@@ -140,17 +141,18 @@ def test_refusals(radv, body, declarations, flags, message):
     assert [path.name for path in Path().iterdir()] == ["shader.comp"]
 
 
-def test_a_graphics_stage_is_refused(radv):
+def test_spirv_of_another_stage_than_its_name_says(radv):
     Path("a.vert").write_text("#version 450\nvoid main() { gl_Position = vec4(0); }\n")
     subprocess.run(["glslangValidator", "--quiet", "-V", "a.vert", "-o", "a.spv"], check=True)
-    assert "no compute shader" in refusal("compile", "a.spv", "--target", "gfx900")
+    assert "but a vertex shader; name the file NAME.vert.spv" in refusal("compile", "a.spv", "--target", "gfx900")
 
 
 def test_what_the_backend_lacks_is_cited_by_its_line_in_the_nir(radv):
-    source = glsl("imageStore(picture, ivec2(i), vec4(1));", "layout(binding = 1, r32f) uniform image2D picture;")
+    declarations = "#extension GL_ARB_sparse_texture2 : require\nlayout(binding = 1, r32f) uniform image2D picture;"
+    source = glsl("vec4 texel; data[i] = sparseImageLoadARB(picture, ivec2(i), texel);", declarations)
     file, line, _ = refusal("compile", source, "--target", "gfx900").split(":", 2)
     assert file == "shader.comp (NIR)"
-    assert "image_store" in capture_shader(source, target="gfx900").nir.splitlines()[int(line) - 1]
+    assert "sparse_load" in capture_shader(source, target="gfx900").nir.splitlines()[int(line) - 1]
 
 
 def test_spirv_that_stops_the_driver_costs_one_shader(radv):
@@ -166,7 +168,7 @@ def test_spirv_that_stops_the_driver_costs_one_shader(radv):
 def test_an_old_mesa_is_refused_by_its_version(monkeypatch):
     monkeypatch.delenv("EGB_MESA", raising=False)
     try:
-        driver = Radv("libvulkan_radeon.so").ask(Route.NULL_DEVICE, ("polaris10",))
+        driver = Radv("libvulkan_radeon.so").ask(Route.NULL_DEVICE, ("polaris10",), Driver.facts)
     except DriverFailure:
         pytest.skip("the system has no RADV with a null device")
     if driver.release >= (25, 0):

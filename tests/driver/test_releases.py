@@ -14,6 +14,7 @@ from egraph_backend.machine.chips import find_chip
 from tests.helpers.commands import EXAMPLES, egb
 
 SCALE = EXAMPLES / "scale.comp"
+HEADER = struct.pack("<4I16x", 32, 1, 0x1002, 0)
 CODE = struct.pack("<I", 0xBF810000)
 
 
@@ -26,7 +27,7 @@ def cache(rsrc1, mask, sgprs, heaps, header=0x400):
     table = b"\x02\x01" + b"\xff\0" * (31 + heaps) + b"\0\x02\xff\0\x03\x02" + b"\xff\0" * 23
     entry[sgprs : sgprs + len(table)] = table
     struct.pack_into("<4I", entry, header, len(entry), 0, len(CODE), len(CODE))
-    return bytes(0x24) + struct.pack("<3I", 0, 0, len(entry)) + entry
+    return HEADER + struct.pack("<IiII", 1, -1, 32, len(entry)) + bytes(32) + entry
 
 
 @pytest.mark.parametrize(
@@ -41,17 +42,19 @@ def cache(rsrc1, mask, sgprs, heaps, header=0x400):
     ],
 )
 def test_each_layout_of_the_cache_is_told_from_the_others(release, layout):
-    binary = read_binary(cache(*layout), release, len(CODE), 0)
+    binary = read_binary(cache(*layout), release, len(CODE))
     assert (binary.code, binary.inline_push_mask, binary.config["rsrc2"]) == (CODE, 0b1010, 10)
     assert (binary.set_sgprs[0], binary.user_sgprs[:3]) == ((2, 1), ((0, 2), (-1, 0), (3, 2)))
 
 
 @pytest.mark.parametrize(
-    "data", [b"", cache(0x34, 0x48, 0x70, 2), cache(0x30, 0x48, 0x78, 2), cache(0x30, 0x48, 0x70, 0)], ids=range(4)
+    "data",
+    [HEADER + bytes(4), cache(0x34, 0x48, 0x70, 2), cache(0x30, 0x48, 0x78, 2), cache(0x30, 0x48, 0x70, 0)],
+    ids=range(4),
 )
 def test_an_unknown_layout_is_not_guessed_at(data):
     with pytest.raises(ToolError, match="not laid out as"):
-        read_binary(data, (27, 0), len(CODE), 0)
+        read_binary(data, (27, 0), len(CODE))
 
 
 @pytest.mark.parametrize("target", ["gfx704", "vangogh", "gfx1201"])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...driver.options import CaptureOptions
+from ...driver.options import CaptureOptions, shader_name
 from ...options import Options
 from ...support.files import write_atomically
 from ..main import Status
@@ -51,7 +51,8 @@ def command(
 ) -> None:
     """Compile shaders, or an expression.
 
-    A shader is NIR (`-` for standard input), GLSL (.comp) or SPIR-V (.spv). The last two go through RADV.
+    A shader is NIR (`-` for standard input), GLSL (.comp, .vert, .frag) or SPIR-V (.spv). The last two go through
+    RADV.
 
     \b
     egb compile examples/scale.nir
@@ -111,7 +112,7 @@ def _compile_many(
     shaders = [*files, *folder.glob("*.nir")]
     refuse_overwriting(
         [*files, *map(abi_path, shaders)],
-        [folder / f"{file.stem}{suffix}" for file in files for suffix in _BATCH_SUFFIXES],
+        [folder / f"{shader_name(file)}{suffix}" for file in files for suffix in _BATCH_SUFFIXES],
     )
     records = []
 
@@ -120,7 +121,7 @@ def _compile_many(
         return {suffix: _content(program, suffix) for suffix in _BATCH_SUFFIXES if program.has_code or suffix != ".bin"}
 
     outcomes = compile_batch(files, target, options=options, capture=capture, jobs=jobs)
-    status = save_each(outcomes, len(files), folder, contents, "compiled")
+    status = save_each(outcomes, len(files), folder, contents, "shaders compiled")
     if as_json:
         click.echo(json_text(records))
     return status

@@ -1,0 +1,7 @@
+"""The process in which a driver runs."""
+
+import sys
+
+from .device import main
+
+main(*sys.argv[1:])

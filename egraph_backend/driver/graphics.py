@@ -1,0 +1,141 @@
+"""The fixed-function state of a capture: what the shaders' interfaces suggest, or what the user gives."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+from attrs import Factory, frozen
+
+from ..support.errors import InputError, Location, suggestion
+from ..support.files import TextFile
+from ..support.schema import Document, between
+from .formats import VK_FORMATS, format_size, numeric_type, plain_format
+from .messages import TOPOLOGIES, Attribute, GraphicsState
+from .options import CaptureOptions
+from .spirv import Varying
+
+_MAX_ATTRIBUTES, _MAX_TARGETS, _MAX_STRIDE = 32, 8, 2048  # radv_physical_device.c
+_SAMPLE_COUNTS = (1, 2, 4, 8)
+_GLSL_TYPES = {"SFLOAT": "float", "SINT": "int", "UINT": "uint"}
+
+
+@frozen
+class _Target:
+    format: str
+
+
+@frozen
+class _Attribute:
+    location: Annotated[int, between(0, _MAX_ATTRIBUTES - 1)]
+    format: str
+    offset: Annotated[int, between(0, _MAX_STRIDE - 1)]
+
+
+@frozen
+class _VertexBuffer:
+    stride: Annotated[int, between(0, _MAX_STRIDE)] = 0
+    attributes: list[_Attribute] = Factory(list)
+
+
+@frozen
+class _Draw:
+    targets: list[_Target] = Factory(list)
+    vertex_buffer: _VertexBuffer = _VertexBuffer()
+
+
+@frozen
+class _Launch:
+    draw: _Draw
+
+
+def check_interfaces(outputs: Sequence[Varying], inputs: Sequence[Varying], vertex: Location, at: Location) -> None:
+    """Each component that the fragment shader reads must be written, and with the same type."""
+    written = {(each.location, each.component + index): each for each in outputs for index in range(each.words)}
+    for each in (each for each in inputs if each.is_used):
+        subject = f"its input at location {each.location} is {_described(each)}"
+        others = [written.get((each.location, each.component + index)) for index in range(each.words)]
+        if not all(other and (other.kind, other.bits) == (each.kind, each.bits) for other in others):
+            there = next((other for other in outputs if other.location == each.location), None)
+            raise InputError(
+                f"{subject}, but {vertex.file} writes {_described(there) if there else 'nothing'} there", at
+            )
+
+
+def check_locations(formats: Mapping[int, str], varyings: Sequence[Varying], at: Location) -> None:
+    if spare := formats.keys() - {each.location for each in varyings}:
+        raise InputError(f"a format is given for location {min(spare)}, but it has nothing there", at)
+
+
+def _described(varying: Varying) -> str:
+    name = _GLSL_TYPES[varying.kind] + (f"{varying.bits}_t" if varying.bits != 32 else "")
+    return (name if varying.count == 1 else f"{varying.count} x {name}") + (
+        f" from component {varying.component}" if varying.component else ""
+    )
+
+
+def graphics_state(
+    inputs: Sequence[Varying], outputs: Sequence[Varying], options: CaptureOptions, vertex: Location, fragment: Location
+) -> GraphicsState:
+    """By default attributes are interleaved at full width, float targets have 16 bits a channel, and others 32."""
+    attributes, colors = _by_location(inputs, _MAX_ATTRIBUTES, vertex), _by_location(outputs, _MAX_TARGETS, fragment)
+    if options.formats_from:
+        draw = Document.json(TextFile.of(options.formats_from)).read(_Launch).draw
+        listed = [Attribute(each.location, each.format, each.offset) for each in draw.vertex_buffer.attributes]
+        stride, targets = (
+            draw.vertex_buffer.stride,
+            dict(enumerate(each.format for each in draw.targets[:_MAX_TARGETS])),
+        )
+        if options.vertex_formats or options.color_formats:
+            raise InputError("the formats come either from a launch file or from flags, not from both", fragment)
+        if missing := attributes.keys() - {each.location for each in listed}:
+            raise InputError(
+                f"{options.formats_from} has no attribute for its input at location {min(missing)}", vertex
+            )
+    else:
+        listed, stride = _interleaved(attributes, options.vertex_formats, vertex)
+        targets = {
+            location: options.color_formats.get(location) or plain_format(each.kind, 16 << (each.kind != "SFLOAT"), 4)
+            for location, each in colors.items()
+        }
+    for attribute in listed:
+        _check_format(attribute.format, attributes.get(attribute.location), "input", vertex)
+    for location, name in targets.items():
+        _check_format(name, colors.get(location), "output", fragment)
+    topology, samples = options.topology or "triangle_list", options.samples or 1
+    if topology not in TOPOLOGIES:
+        raise InputError(f"the topology must be one of {', '.join(TOPOLOGIES)}, not {topology[:40]!r}", vertex)
+    if samples not in _SAMPLE_COUNTS:
+        raise InputError(f"a pixel has 1, 2, 4 or 8 samples, not {samples}", fragment)
+    return GraphicsState(tuple(listed), stride, targets, topology, samples)
+
+
+def _by_location(varyings: Sequence[Varying], limit: int, at: Location) -> dict[int, Varying]:
+    """Variables that share a location count as one. A 64-bit attribute's second location has none."""
+    found = {}
+    for each in sorted(varyings, key=lambda each: (each.location, each.component + each.words)):
+        if each.location >= limit:
+            raise InputError(f"it uses location {each.location}, and RADV has 0 to {limit - 1}", at)
+        if not each.is_continuation:
+            found[each.location] = each
+    return found
+
+
+def _interleaved(
+    inputs: Mapping[int, Varying], formats: Mapping[int, str], at: Location
+) -> tuple[list[Attribute], int]:
+    attributes, stride = [], 0
+    for location, each in inputs.items():
+        bits = max(each.bits, 32)
+        name = formats.get(location) or plain_format(each.kind, bits, each.component * 32 // bits + each.count)
+        _check_format(name, each, "input", at)
+        attributes.append(Attribute(location, name, stride))
+        stride += (format_size(name) + 3) // 4 * 4
+    return attributes, stride
+
+
+def _check_format(name: str, varying: Varying | None, side: str, at: Location) -> None:
+    if name not in VK_FORMATS:
+        raise InputError(
+            f"{name[:40]!r} is not a format of VkFormat, as in R8G8B8A8_UNORM{suggestion(name, VK_FORMATS)}", at
+        )
+    if varying and (numeric_type(name), name.startswith("R64")) != (varying.kind, varying.bits == 64):
+        raise InputError(f"its {side} at location {varying.location} is {_described(varying)}, which {name} is not", at)
