@@ -5,7 +5,7 @@ from ...nir.stages import Stage
 from ...support.errors import InputError, Location, UnsupportedError
 from .assembly import parameter_slots
 from .exports import EXPORT_FORMATS
-from .raster import DISTANCE_VECTORS, MISC_VECTOR
+from .raster import distance_channels
 
 
 def require_pipeline(vertex: Shader, fragment: Shader) -> None:
@@ -26,9 +26,8 @@ def _require_drawable(vertex: Shader, fragment: Shader) -> None:
     assert state and pixels
     if state.topology != "triangle_list":
         raise UnsupportedError(f"its pipeline draws a {state.topology}, and only a triangle_list can be run", at)
-    vectors = 1 + sum(bool(state.pa_cl_vs_out_cntl & each) for each in (MISC_VECTOR, *DISTANCE_VECTORS))
-    if state.pos_exports != vectors:
-        raise InputError(f"its ABI file has {state.pos_exports} `pos_exports`, but `pa_cl_vs_out_cntl` {vectors}", at)
+    if 4 * state.pos_exports < 4 - min(distance_channels(state)[1], default=0):
+        raise InputError("its ABI file has too few `pos_exports` for a position and its distances", at)
     if state.ngg and state.ngg.max_vertices < 3:
         raise InputError("its ABI file has `max_vertices` too low for a triangle", at)
     at = Location(fragment.file)

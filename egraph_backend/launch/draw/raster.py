@@ -17,8 +17,6 @@ from .words import Flags, Words
 _SUBPIXELS = 256  # to which corners snap
 _GUARD_BAND = 32768  # pixels from the target's centre, beyond which a triangle is clipped
 _BAND = 32  # rows that are scanned at a time
-# Of PA_CL_VS_OUT_CNTL, which has a bit for each clip distance from bit 0, and for each cull distance from bit 8.
-MISC_VECTOR, DISTANCE_VECTORS = 1 << 21, (1 << 22, 1 << 23)
 
 
 class Quads(NamedTuple):
@@ -89,8 +87,11 @@ def set_up(exports: Words, state: VertexState, draw: Draw) -> Triangle | None:
     corners, half = reals(exports[0].values), np.array(draw.extent) / 2
     if not np.isfinite(corners).all():
         return None
-    clipping, culling = _distances(exports, state.pa_cl_vs_out_cntl)
-    if any((each < 0).all() for each in culling) or not np.isfinite(clipping).all():
+    clips, culls = distance_channels(state)
+    if exports.poison.reshape(-1, 3)[culls].any():
+        raise Fault("a clip or cull distance has undefined bits")
+    clipping, culling = (reals(exports.values.reshape(-1, 3)[each]) for each in (clips, culls))
+    if (culling < 0).all(axis=1).any() or not np.isfinite(clipping).all():
         return None
     x, y, z, w = corners
     guard_x, guard_y = _GUARD_BAND / half
@@ -110,17 +111,20 @@ def set_up(exports: Words, state: VertexState, draw: Draw) -> Triangle | None:
     return Triangle(outline[:: np.sign(area)], np.linalg.inv(homogeneous), z, w, is_front=area < 0)
 
 
-def _distances(exports: Words, control: int) -> tuple[list[Reals], list[Reals]]:
-    """The clip distances and the cull distances, each at the three corners."""
-    clipping, culling, index = [], [], 1 + bool(control & MISC_VECTOR)
-    for vector, enabled in enumerate(DISTANCE_VECTORS):
-        for channel in range(4 if control & enabled else 0):
-            clips, culls = (control >> first + 4 * vector + channel & 1 for first in (0, 8))
-            if (clips or culls) and exports[index, channel].poison.any():
-                raise Fault("a clip or cull distance has undefined bits")
-            clipping += [reals(exports[index, channel].values)] * clips
-            culling += [reals(exports[index, channel].values)] * culls
-        index += bool(control & enabled)
+def distance_channels(state: VertexState) -> tuple[list[int], list[int]]:
+    """Where the clip distances are, and where all that cull, counting the channels from the end of the last position.
+
+    Mesa 25.0 says it in PA_CL_VS_OUT_CNTL. Later ones pack them, and do not export those that an NGG shader culls by
+    (radv_get_num_pos_exports).
+    """
+    clips, culls = state.pa_cl_vs_out_cntl & 255, state.pa_cl_vs_out_cntl >> 8 & 255
+    if not culls:
+        exported = 0 if state.ngg and state.ngg.culling else state.cull_dist_mask.bit_count()
+        clips, culls = ((1 << state.clip_dist_mask.bit_count() + more) - 1 for more in (0, exported))
+    channels = [each for each in range(8) if culls >> each // 4 * 4 & 15]
+    clipping, culling = (
+        [index - len(channels) for index, each in enumerate(channels) if mask >> each & 1] for mask in (clips, culls)
+    )
     return clipping, culling
 
 
