@@ -13,7 +13,7 @@ from .shader import Block, Intrinsic, Shader
 
 def racing_lds_loads(shader: Shader) -> set[Intrinsic]:
     """All waves meet at the same barrier, so two accesses can race only if one barrier can be the last before both."""
-    if prod(shader.workgroup_size) <= shader.abi.wave_size:
+    if prod(shader.workgroup_size) <= shader.abi.wave_size or shader.abi.is_ngg:  # there only Mesa's own code has LDS
         return set()
     flow = control_flow(shader.body)
     # Sets of barriers, in which None is the start of the shader.

@@ -75,7 +75,10 @@ def _lanes_below(ctx: Context, prologue: Prologue, intrinsic: Intrinsic) -> None
     count, lowest = ctx.first_lane(ctx.read(intrinsic.sources[0])[0]), intrinsic.number("base")
     if lowest > 16 - 6:
         count, lowest = ctx.op("ushr", count, ctx.constant(lowest)), 0
-    ctx.terms[intrinsic.result] = [prologue.lanes_below(ctx.op("ishl", count, ctx.constant(16 - lowest)))]
+    users = (each for each in ctx.analysis.users[intrinsic.sources[0].value] if isinstance(each, Intrinsic))
+    is_shared = sum((each.name, each.indices) == (intrinsic.name, intrinsic.indices) for each in users) > 1
+    field = ctx.op("ishl", count, ctx.constant(16 - lowest))
+    ctx.terms[intrinsic.result] = [prologue.lanes_below(field, is_shared=is_shared)]
 
 
 def _clock(ctx: Context, intrinsic: Intrinsic) -> None:

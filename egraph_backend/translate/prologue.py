@@ -68,12 +68,13 @@ class Prologue:
     def keep_primitive_mask(self, load: Intrinsic) -> None:
         self._primitive_mask = self._temp(self._required("prim_mask", load)).whole
 
-    def lanes_below(self, field: int) -> int:
+    def lanes_below(self, field: int, *, is_shared: bool) -> int:
         """The boolean for `LanesBelow`. An NGG shader asks for the same few, all over."""
         ctx = self._ctx
         if field in self._lane_masks:
             return self._lane_masks[field]
-        mask, at = ctx.temp(File.SGPR, ctx.machine.mask_size), None if ctx.graph.ready[field] else PROLOGUE
+        mask = ctx.temp(File.SGPR, ctx.machine.mask_size)
+        at = PROLOGUE if is_shared and not ctx.graph.ready[field] else None
         ctx.step(LanesBelow(mask, Use(field, Place.SGPR)), at)
         boolean = ctx.leaf(mask, uniform=False, at=at, is_mask=True)
         if at:

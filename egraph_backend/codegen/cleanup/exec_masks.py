@@ -3,7 +3,7 @@
 from attrs import evolve
 
 from ...machine.instruction import Result
-from ...machine.locations import SCC, Const, Reg, Source
+from ...machine.locations import M0, SCC, Const, Reg, Source, sgpr
 from ...machine.specs import Unit
 from ..ir.register_sets import EXEC_PAIR, SCC_BIT, registers
 from .cfg import Op, is_legal, op_of
@@ -51,10 +51,11 @@ def bypass_restore(window: Window) -> bool:
 
 
 def compute_into_exec(window: Window) -> bool:
-    """A scalar result that is only moved to exec is written there at once, in the place of the move."""
+    """A scalar result that is only moved to exec, or to M0, is written there at once, in the place of the move."""
     machine, last = window.machine, window.last
     mask = last.sources[0] if last.sources else None
-    if not _is_move(window, last, machine.exec, mask) or window.live & registers(mask):
+    is_to_m0 = last.name == "s_mov_b32" and last.target == sgpr(M0)
+    if not (is_to_m0 or _is_move(window, last, machine.exec, mask)) or window.live & registers(mask):
         return False
     if (index := window.writer(registers(mask))) is None:
         return False
@@ -63,7 +64,7 @@ def compute_into_exec(window: Window) -> bool:
         return False
     if producer.read & written or producer.written & (read | window.live):
         return False
-    direct = evolve(producer.instruction, results=[Result(machine.exec), *producer.instruction.results[1:]])
+    direct = evolve(producer.instruction, results=[Result(last.target), *producer.instruction.results[1:]])
     if not is_legal(direct, machine):
         return False
     window.ops[index:] = [*window.ops[index + 1 : -1], op_of(direct)]
