@@ -8,6 +8,7 @@ from ..lang.lane_integers import Lanes, signed
 from ..launch.errors import Fault
 from ..launch.images.buffers import BufferAddress, buffer_format, read_buffer
 from ..launch.images.channels import Reals, float_bits, reals
+from ..launch.images.fmask import FMASK_LOADS
 from ..launch.images.formats import Format, pipe_format
 from ..launch.images.samplers import read_sampler
 from ..launch.images.sampling import Request, TextureUnit, tolerates_undefined
@@ -25,7 +26,6 @@ from .state import Bits, LaneAccess, Mask, Vector, WaveState, ones
 from .subgroups import Handler
 
 _SAMPLES = ("tex", "txb", "txl", "txd", "tg4", "lod")
-_FMASK_LOADS = ("fragment_mask_fetch_amd", "bindless_image_fragment_mask_load_amd")
 _IDENTITY_FMASK = 0x76543210
 
 
@@ -169,7 +169,7 @@ def _locate(operands: _Operands) -> TexelAddresses:
     coordinates: Sequence[Lanes] = operands.of_active_lanes("coord", coordinates_of(dimension))
     if dimension.startswith("1d") and chip.has("no_1d_images"):
         dimension, coordinates = f"2d{dimension[2:]}", [coordinates[0], 0 * coordinates[0], *coordinates[1:]]
-    if intrinsic.name in _FMASK_LOADS:
+    if intrinsic.name in FMASK_LOADS:
         return view.locate(dimension.removesuffix("msaa"), coordinates, None, None)
     if "msaa" in dimension:
         return view.locate(dimension, coordinates, None, operands.of_active_lanes("ms_index")[0])

@@ -40,8 +40,8 @@ class Tables:
     def __init__(
         self, shader: Shader, launch: Launch, memory: GlobalMemory, address_of: Callable[[Buffer | Image], int]
     ) -> None:
-        if launch.images and not launch.background:
-            require_fitting_resources(shader, launch.images, launch.samplers)
+        if not launch.background:
+            require_fitting_resources(shader, launch)
         self._shader, self._launch, self._memory, self._address_of = shader, launch, memory, address_of
         self._base = shader.abi.address32_hi << 32 & ADDRESS_MASK
         self.region = table_region(shader.abi)

@@ -27,6 +27,11 @@ class Slot:
     binding: int
     element: int = field(default=0, kw_only=True)  # of a binding that is an array
 
+    @property
+    def slot(self) -> "Slot":
+        """Without what is bound there."""
+        return Slot(self.set, self.binding, element=self.element)
+
     def __str__(self) -> str:
         return f"set {self.set}, binding {self.binding}" + (f", element {self.element}" if self.element else "")
 

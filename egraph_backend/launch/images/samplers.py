@@ -62,10 +62,10 @@ def read_sampler(chip: Chip, words: Sequence[int]) -> SamplerState:
 def _sampler(chip: Chip, words: tuple[int, ...]) -> SamplerState:
     fields = generation_of(chip).sampler.unpack(words)
     modes, border = [fields[f"clamp_{axis}"] for axis in "xyz"], fields["border_color_type"]
-    if words[3] & _FOREIGN_BITS and border < len(_BORDERS):
-        raise Fault(f"the sampler is not one: the last word of its descriptor is {words[3]:#x}")
-    if border >= len(_BORDERS) or fields["filter_mode"] or not set(modes) <= _MODES.keys():
-        raise Fault("the sampler has a custom border, a half border or a minimum or maximum filter: none is emulated")
+    if words[3] & _FOREIGN_BITS or border >= len(_BORDERS):
+        raise Fault(f"the descriptor is not that of a sampler with a standard border: its last word is {words[3]:#x}")
+    if fields["filter_mode"] or not set(modes) <= _MODES.keys():
+        raise Fault("the sampler has a half border, or a minimum or maximum filter, which is not emulated")
     return SamplerState(
         tuple(_MODES[mode] for mode in modes),
         fields["depth_compare_func"],

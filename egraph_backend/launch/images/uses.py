@@ -1,16 +1,17 @@
 """What a shader's instructions expect of the images that are bound, as far as their descriptors can be traced."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...machine.chips import Chip
-from ...machine.memory_model import Space
 from ...nir.abi import Binding
 from ...nir.shader import Alu, Constant, Instruction, Intrinsic, Shader, Source, Texture, Value, instructions
 from ...nir.textures import dimension_of
 from ...support.errors import InputError
+from ..description import Launch
 from .descriptors import descriptor_size, image_type
+from .fmask import FMASK_LOADS
 from .formats import Format, pipe_format
 from .resources import Image, Sampler, Slot
 
@@ -29,47 +30,66 @@ class ImageUse(NamedTuple):
 
 
 def image_uses(shader: Shader) -> Iterator[ImageUse]:
-    """The instructions whose descriptor comes from a constant place in a set."""
+    """The accesses to images and texel buffers whose descriptor comes from a constant place in a set."""
     tracer = _Tracer(shader)
     for each in instructions(shader.body):
-        if isinstance(each, Intrinsic) and each.info.space is Space.IMAGE:
-            image, sampler = (each.roles.get(role) for role in ("texture_handle", "sampler_handle"))
-            if image and (slot := tracer.slot_of(image)):
-                yield ImageUse(each, slot, tracer.slot_of(sampler) if sampler else None)
+        if not isinstance(each, Intrinsic) or each.name in FMASK_LOADS:
+            continue
+        role = "descriptor" if "uses-format-amd" in each.flags("access") else "texture_handle"
+        image, sampler = each.roles.get(role), each.roles.get("sampler_handle")
+        if image and (slot := tracer.slot_of(image)):
+            yield ImageUse(each, slot, tracer.slot_of(sampler) if sampler else None)
 
 
-def require_fitting_resources(shader: Shader, images: Sequence[Image], samplers: Sequence[Sampler]) -> None:
-    """Variables of several types may share a binding, so an image is refused only if it fits none of its uses."""
-    uses, sampler_of = list(image_uses(shader)), {str(each): each for each in samplers}
-    for image in images:
-        own = [use for use in uses if str(use.image) == str(image) and "mask" not in use.instruction.name]
-        causes = [_misfit(shader.abi.chip, use, image, sampler_of.get(str(use.sampler))) for use in own]
+def require_fitting_resources(shader: Shader, launch: Launch) -> None:
+    """Variables of several types may share a binding, so a resource is refused only if it fits none of its uses."""
+    formatted = [(each, each.format) for each in launch.resources if each.format]
+    uses, samplers = list(image_uses(shader)) if formatted else [], {each.slot: each for each in launch.samplers}
+    for resource, texel in formatted:
+        own = [use for use in uses if use.image == resource.slot]
+        causes = [
+            (isinstance(resource, Image) and _wrong_view(shader.abi.chip, use.instruction, resource))
+            or _wrong_format(use, texel)
+            or _wrong_sampler(use.instruction, texel, samplers.get(use.sampler) if use.sampler else None)
+            for use in own
+        ]
         if own and all(causes):
-            first = own[0].instruction
-            raise InputError(f"the image of {image} does not fit `{first.name}`: {causes[0]}", shader.at(first.line))
+            first, what = own[0].instruction, f"{resource.file} ({resource})" if resource.file else resource
+            raise InputError(f"{what} does not fit `{first.name}`: {causes[0]}", shader.at(first.line))
 
 
-def _misfit(chip: Chip, use: ImageUse, image: Image, sampler: Sampler | None) -> str:
-    instruction, texel, wanted = use.instruction, image.format, dimension_of(use.instruction)
+def _wrong_view(chip: Chip, instruction: Intrinsic, image: Image) -> str:
+    stated = dimension_of(instruction) if "image_dim" in instruction.indices else "buffer"
     is_storage = not isinstance(instruction, Texture)
-    if is_storage and wanted == "cube":
-        wanted = "2darray"
-    elif chip.has("no_1d_images"):
-        wanted = wanted.replace("1d", "2d")
-    if image_type(chip, image, is_storage=is_storage) not in (wanted, wanted.replace("array", "")):
-        samples = f" with {image.samples} samples" * (image.samples > 1)
-        return f"its view is {image.view}{samples}, but the shader takes {dimension_of(instruction)}"
+    wanted = "2darray" if is_storage and stated == "cube" else stated
+    wanted = wanted.replace("1d", "2d") if chip.has("no_1d_images") else wanted
+    if image_type(chip, image, is_storage=is_storage) in (wanted, wanted.replace("array", "")):
+        return ""
+    samples = f" with {image.samples} samples" if image.samples > 1 else ""
+    return f"its view is {image.view}{samples}, but the shader takes {stated}"
+
+
+def _wrong_format(use: ImageUse, texel: Format) -> str:
+    indices = use.instruction.indices
     if (declared := use.format) and (declared.widths, declared.numeric) != (texel.widths, texel.numeric):
-        return f"its format is {texel}, but the shader declares {instruction.indices['format']}"
-    stated = str(instruction.indices.get("dest_type") or instruction.indices.get("src_type", "")).rstrip("0123456789")
-    if stated and instruction.name != "lod" and (stated != "float") != texel.is_integer:
+        return f"its format is {texel}, but the shader declares {indices['format']}"
+    stated = str(indices.get("dest_type") or indices.get("src_type", "")).rstrip("0123456789")
+    if stated in ("float", "int", "uint") and use.instruction.name != "lod" and (stated == "float") == texel.is_integer:
         return f"its format is {texel}, but the shader takes {stated}"
+    return ""
+
+
+def _wrong_sampler(instruction: Intrinsic, texel: Format, sampler: Sampler | None) -> str:
     if sampler and "comparator" in instruction.roles and not sampler.compare:
         return f"the shader compares, but the sampler of {sampler} has no `compare`"
-    is_sampled = instruction.name in ("tex", "txb", "txl", "txd")
-    if sampler and is_sampled and texel.is_integer and "linear" in (sampler.filter, sampler.mipmap):
-        return f"its format is {texel}, which the sampler of {sampler} cannot filter"
-    return ""
+    is_filtered = (
+        instruction.name in ("tex", "txb", "txl", "txd") and sampler and "linear" in (sampler.filter, sampler.mipmap)
+    )
+    return (
+        f"its format is {texel}, which the sampler of {sampler} cannot filter"
+        if is_filtered and texel.is_integer
+        else ""
+    )
 
 
 class _Tracer:
