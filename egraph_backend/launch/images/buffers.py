@@ -73,7 +73,7 @@ def typed_format(chip: Chip, field: int) -> Format:
 
 
 class BufferAddress(NamedTuple):
-    index: Lanes | None  # None: the instruction has none
+    indices: Lanes | None  # None: the instruction has none
     offset: Lanes
     scalar_offset: int
 
@@ -90,11 +90,11 @@ class BufferView(NamedTuple):
 
     def locate(self, at: BufferAddress, length: int) -> tuple[Lanes, Indices]:
         """The address of each lane, and how many bytes from there are within bounds."""
-        index, offset = np.zeros_like(at.offset) if at.index is None else at.index, at.offset & _WORD
+        index, offset = np.zeros_like(at.offset) if at.indices is None else at.indices, at.offset & _WORD
         if self.element_size:
             if (offset % self.element_size + length > self.element_size).any():
                 raise Fault("it reaches beyond an element of the swizzled buffer")
-            if at.index is None and self.chip.has("attribute_ring"):
+            if at.indices is None and self.chip.has("attribute_ring"):
                 raise Fault("a swizzled access goes wrong without an index")  # ACO's visit_store_buffer
             within = _swizzled(index, offset, self.stride, self.element_size, self.row) & _WORD
         else:
@@ -108,7 +108,7 @@ class BufferView(NamedTuple):
         """By ac_set_buf_desc_word3, and before GFX10 by what radv_write_vertex_descriptors relies on."""
         chip, generation, bounds = self.chip, generation_of(self.chip), self.bounds
         if bounds is None:
-            by_index = at.index is not None if generation.index_selects_bounds else self.stride
+            by_index = at.indices is not None if generation.index_selects_bounds else self.stride
             bounds = _STRUCTURED if by_index and not generation.records_are_bytes else _RAW
             index = index * bool(self.stride)
         if bounds == _RAW and self.element_size and self.stride and chip.has("bounds_cover_payload"):

@@ -41,7 +41,8 @@ class SamplerState(NamedTuple):
             case "repeat":
                 return indices % size
             case "mirrored_repeat":
-                return np.minimum(indices % (2 * size), ~indices % (2 * size))
+                mirrored: Integers = np.minimum(indices % (2 * size), ~indices % (2 * size))
+                return mirrored
             case "clamp_to_edge":
                 return np.minimum(np.maximum(indices, 0), size - 1)
             case "mirror_clamp_to_edge":

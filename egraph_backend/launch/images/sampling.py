@@ -13,7 +13,7 @@ from attrs import frozen
 
 from ...nir.stages import Stage
 from ..dispatch import Dispatch
-from ..memory import Memory
+from ..memory import Bytes, Memory
 from .channels import Reals, float_bits, reals
 from .cubes import across_edge, face_and_cube, seen_from
 from .formats import Format
@@ -188,6 +188,6 @@ def _quad_derivatives(request: Request) -> Reals:
 
 
 @cache
-def _border(texel: Format, colour: tuple[int, ...]) -> Integers:
+def _border(texel: Format, colour: tuple[int, ...]) -> Bytes:
     """It replaces the channels that the format has."""
-    return texel.pack(np.array(colour, np.uint64)[:, None] * np.uint64(texel.one))[0]
+    return texel.pack(np.array(colour, np.uint64)[:, None] * np.uint64(texel.one)).ravel()

@@ -86,7 +86,7 @@ def test_the_attribute_ring_has_32_vertices_side_by_side():
     with pytest.raises(Fault, match="beyond an element"):
         ring.locate(at([0], 12), 8)
     with pytest.raises(Fault, match="without an index"):
-        ring.locate(at([0])._replace(index=None), 4)
+        ring.locate(at([0])._replace(indices=None), 4)
 
 
 @pytest.mark.parametrize(("target", "alpha"), [("gfx704", 3), ("gfx803", 3), ("gfx810", -1), ("gfx900", -1)])
