@@ -4,6 +4,7 @@ import re
 
 from attrs import evolve
 
+from egraph_backend.machine.images import FIRST_ADDRESS, data_size, image_spec
 from egraph_backend.machine.instruction import Extend, Instruction, Operand, Result
 from egraph_backend.machine.legality import encoded_size
 from egraph_backend.machine.locations import EXEC, M0, NULL, SCC, VCC, Const, File, Reg, sgpr, vgpr
@@ -37,7 +38,11 @@ def instruction(text, machine):
         flags = {mark: True for mark in marks if mark in Operand._fields}
         operands.append(Operand(source(first), *(Extend(mark) for mark in marks if mark not in flags), **flags))
     fields = {key: int(value, 0) for key, value in (word.split("=") for word in words if "=" in word)}
-    return Instruction(machine.specs[name], results, operands, fields)
+    spec = machine.specs[name]
+    if "image" in spec.traits:
+        sizes = tuple(each.source.size for each in operands[FIRST_ADDRESS:])
+        spec = image_spec(machine, name, data_size(spec, fields), sizes)
+    return Instruction(spec, results, operands, fields)
 
 
 def plainest(spec, form):

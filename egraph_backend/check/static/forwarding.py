@@ -135,7 +135,9 @@ class _Masks(NamedTuple):
 
 def _rewritten_masks(cfg: Cfg) -> Iterator[Finding]:
     for each, masks in forward_dataflow(cfg, _Masks(), _masks_after, lambda a, b: _Masks(*map(or_, a, b))):
-        by_salu, by_valu = each.reads & masks.rewritten_by_salu, each.reads & masks.rewritten_by_valu
+        # SALU waits by itself for what VALU is writing (Mesa 26's parse_depctr_wait), but not for its own results.
+        by_salu = each.reads & masks.rewritten_by_salu
+        by_valu = each.reads & masks.rewritten_by_valu if each.spec.unit is Unit.VALU else 0
         if (by_salu or by_valu) and each.spec.unit in (Unit.SALU, Unit.VALU):
             fields = _SA_SDST * bool(by_salu) | _VA_VCC * bool(by_valu & VCC_SET) | _VA_SDST * bool(by_valu & ~VCC_SET)
             cause = f"{each.spec.mnemonic} reads {first_name(by_salu | by_valu)}"

@@ -93,7 +93,7 @@ HAZARDS = [
     (
         "gfx1100",
         Kind.MASK_REWRITTEN,
-        "v_cndmask_b32 v0, 0, v1, vcc; v_cmp_eq_u32 vcc, 0, v0; {}; s_not_b64 s[0:1], vcc",
+        "v_cndmask_b32 v0, 0, v1, vcc; v_cmp_eq_u32 vcc, 0, v0; {}; v_mov_b32 v2, vcc_lo",
         "s_waitcnt_depctr 0xfffd",
         "s_waitcnt_depctr 0xf1fe",
     ),

@@ -188,6 +188,16 @@ def test_code_from_aco(shared, target):
     assert_silent_until_weakened(load_shader(path), path.with_suffix(".aco.bin").read_bytes())
 
 
+@pytest.mark.parametrize("compiler", ["aco", "ours"])
+@pytest.mark.parametrize("target", ["gfx1100", "gfx1201"])
+def test_the_attribute_ring(shared, target, compiler):
+    """Its stores must finish before the position is exported on the one, and be coherent on the other."""
+    path = shared / f"sets/graphics/corpus/{target}/bgfx__bokeh.vs.nir"
+    shader = load_shader(path)
+    ours = compiler == "ours" and shared_compiler(Options()).compile(shader).code
+    assert_silent_until_weakened(shader, ours or path.with_suffix(".aco.bin").read_bytes())
+
+
 def test_check_objects_though_the_results_agree():
     shader = shader_of("load! store", "gfx1030")
     code = next(weakened(shader, shared_compiler(Options()).compile(shader).code))

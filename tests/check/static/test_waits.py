@@ -64,6 +64,53 @@ def test_a_load_needs_its_wait(target, text, enough, too_weak):
     assert kinds_found(check_waits, text.format(f"s_waitcnt {too_weak}"), target) == [Kind.LOAD_IN_FLIGHT]
 
 
+SAMPLE = "image_sample v0, v[4:5], s[0:7], s[8:11] dmask:1 dim:2D;"
+GFX12_SAMPLE = SAMPLE.replace("v[4:5]", "[v4, v5]")
+PARAMETERS = "lds_param_load v0, attr0.x; lds_param_load v1, attr0.y;"
+WATERFALL = f"""
+    s_mov_b64 s[12:13], exec; s_mov_b64 s[14:15], exec
+    again: v_readfirstlane_b32 s9, v9; v_cmpx_eq_u32 s9, v9; s_cbranch_execz next; {OTHER_LOAD}
+    next: s_andn2_wrexec_b64 s[14:15], s[14:15]; s_cbranch_scc1 again; s_mov_b64 exec, s[12:13];
+"""
+
+
+@pytest.mark.parametrize(
+    ("target", "text", "enough", "too_weak"),
+    [
+        ("gfx1030", SAMPLE + "s_waitcnt {};" + LOAD, "vmcnt(0)", "vmcnt(1)"),
+        ("gfx1030", SAMPLE + OTHER_LOAD + "s_waitcnt {}" + USE, "vmcnt(1)", "vmcnt(2)"),
+        ("gfx1201", GFX12_SAMPLE + "{}" + USE, "s_wait_samplecnt 0", "s_wait_loadcnt 0"),
+        ("gfx1100", PARAMETERS + "v_interp_p10_f32 v2, v0, v3, v0 {}", "wait_exp:1", "wait_exp:2"),
+        ("gfx1100", PARAMETERS + "s_waitcnt {}" + USE, "expcnt(1)", "lgkmcnt(0)"),
+        # A wave with an active lane cannot skip both sides of a branch, nor every trip of a waterfall loop.
+        ("gfx900", SCALAR_LOAD + IF + "s_waitcnt 0;" + ELSE + "{};" + END + "s_not_b32 s9, s8", "s_waitcnt 0", ""),
+        ("gfx1030", LOAD + WATERFALL + "s_waitcnt {}" + USE, "vmcnt(1)", "vmcnt(2)"),
+        # One without can.
+        (
+            "gfx900",
+            f"s_mov_b64 exec, vcc; {SCALAR_LOAD} {IF} s_waitcnt 0; {ELSE} s_waitcnt 0; {END} {{}}; s_not_b32 s9, s8",
+            "s_waitcnt 0",
+            "",
+        ),
+    ],
+)
+def test_samples_parameters_and_paths_that_no_wave_takes(target, text, enough, too_weak):
+    assert kinds_found(check_waits, text.format(enough), target) == []
+    assert kinds_found(check_waits, text.format(too_weak), target) == [Kind.LOAD_IN_FLIGHT]
+
+
+@pytest.mark.parametrize(
+    ("later", "writer", "count"),
+    [("", "v_mov_b32 v0, 0", 0), ("", "s_mov_b64 exec, -1", 0), ("pos1", LOAD, 1), ("param0", "v_mov_b32 v0, 0", 0)],
+)
+def test_an_export_holds_its_registers_and_exec(later, writer, count):
+    text = (
+        "exp pos0 v0, v0, v0, v0;" + f"exp {later} v1, off, off, off;" * bool(later) + "s_waitcnt expcnt({});" + writer
+    )
+    assert kinds_found(check_waits, text.format(count), "gfx900") == []
+    assert kinds_found(check_waits, text.format(count + 1), "gfx900") == [Kind.EXPORT_IN_FLIGHT]
+
+
 def test_loads_of_one_kind_may_overwrite_each_other():
     assert kinds_found(check_waits, LOAD + LOAD + "s_waitcnt vmcnt(0)" + USE, "gfx1100") == []
 
@@ -101,3 +148,17 @@ def test_code_from_aco_passes_until_a_wait_is_removed(shared, name, target):
     assert check_waits(code, machine) == []
     for offset in [each.offset for each in decode_cfg(code, machine) if each.name == "s_waitcnt"][:2]:
         assert check_waits(code[:offset] + nop + code[offset + 4 :], machine)
+
+
+@pytest.mark.parametrize("target", MAIN_TARGETS)
+@pytest.mark.parametrize("stage", ["vs", "fs"])
+def test_graphics_code_from_aco_passes_until_a_wait_is_removed(shared, stage, target):
+    machine, nop = load_machine(target), assemble("s_nop 0", target)[:4]
+    code = (shared / f"sets/graphics/corpus/{target}/bgfx__bokeh.{stage}.aco.bin").read_bytes()
+    assert check_waits(code, machine) == []
+    # A wait for stores is the memory-order checker's business.
+    waits = [each for each in decode_cfg(code, machine) if set(each.awaits) - {"vscnt", "storecnt"}]
+    for each in waits:
+        if each.name.startswith("s_wait"):
+            assert check_waits(code[: each.offset] + nop + code[each.following :], machine), str(each)
+    assert waits
