@@ -1,6 +1,7 @@
 """Image instructions, and buffer instructions with a format."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from ..machine.specs import DstUnused
 from .addressing import Addresses, descriptor_words, locate_in_records
 from .cfg import Decoded
 from .image_addresses import AddressWords
-from .memory_instructions import atomic_executor, data_registers, of_active_lanes, write_memory
+from .memory_instructions import atomic_executor, data_registers, of_active_lanes, sparing_helpers, write_memory
 from .operands import register
 from .wave import Executor, Wave
 
@@ -32,13 +33,16 @@ def texel_executor(decoded: Decoded, settings: Settings) -> Executor:
         raise Fault("it is not emulated")
     if "image" in traits and not instruction.fields.get("dmask"):
         raise Fault("its `dmask` is empty")
+    execute: Executor
     if "atomic" in traits:
-        execute = atomic_executor(instruction, decoded.offset, settings, lambda wave: _atomic_target(decoded, wave))
-        return lambda wave: execute(wave) if wave.active.mask else None
-    step = (
-        _sample if "sampler" in traits else _resinfo if "resinfo" in traits else _load if "load" in traits else _store
-    )
-    return lambda wave: step(decoded, wave) if wave.active.mask else None
+        execute = atomic_executor(instruction, decoded.offset, settings, partial(_atomic_target, decoded))
+    elif "store" in traits:
+        execute = partial(_store, decoded)
+    elif "formatted" in traits:
+        execute = sparing_helpers(instruction, partial(_load, decoded))
+    else:
+        execute = partial(_sample if "sampler" in traits else _resinfo if "resinfo" in traits else _load, decoded)
+    return lambda wave: execute(wave) if wave.active.mask else None
 
 
 def _view(instruction: Instruction, wave: Wave) -> View | None:

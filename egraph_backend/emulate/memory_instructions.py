@@ -12,11 +12,12 @@ from ..launch.errors import Fault
 from ..launch.memory import Indices, Origin, in_lane_order
 from ..machine.images import DATA
 from ..machine.instruction import Instruction
-from ..machine.locations import Reg
+from ..machine.locations import File, Reg
 from .addressing import ADDRESSING, Addresses, scalar_access
+from .lane_sets import lane_set, pack
 from .meanings import plain_shape, vector_meaning
 from .operands import register
-from .vgprs import Bits, sign_extended
+from .vgprs import GARBAGE, Bits, sign_extended
 from .wave import Executor, Wave
 
 _ADDRESS_OPERANDS = {"buffer": 3, "tbuffer": 3, "flat": 2, "global": 2, "scratch": 2, "ds": 1}
@@ -42,10 +43,34 @@ def scalar_load_executor(instruction: Instruction) -> Executor:
 def vector_memory_executor(instruction: Instruction, site: int, settings: Settings) -> Executor:
     traits = instruction.spec.traits
     if "load" in traits:
-        execute = _load(instruction)
+        execute = sparing_helpers(instruction, _load(instruction))
     else:
         execute = _store(instruction, site) if "store" in traits else atomic_executor(instruction, site, settings)
     return lambda wave: execute(wave) if wave.active.mask else None
+
+
+def sparing_helpers(load: Instruction, execute: Executor) -> Executor:
+    """A helper lane gets no result from an atomic, and may still load from there: what it loads is undefined too."""
+    sources = (each.source for each in load.operands)
+    addresses = [each for each in sources if isinstance(each, Reg) and each.file is File.VGPR]
+    undefined = np.array([GARBAGE], np.uint64), np.array([0xFFFFFFFF], np.uint64)
+
+    def spare(wave: Wave) -> None:
+        active, size, spared = wave.active, wave.machine.wave_size, 0
+        for address in addresses if (helpers := active.mask & wave.uncovered) else ():
+            if (poison := wave.vgprs.read(address, active)[1]) is not None:
+                spared |= pack(poison) & helpers
+        if not spared:
+            execute(wave)
+            return
+        wave.active = lane_set(active.mask & ~spared, size)
+        if wave.active.mask:
+            execute(wave)
+        wave.active = active
+        for word in _words(register(load.results[0].target)):
+            wave.vgprs.write(word, lane_set(spared, size), undefined)
+
+    return spare
 
 
 def _narrow_size(load: Instruction) -> int | None:

@@ -1,10 +1,14 @@
 import numpy as np
 import pytest
 
+from egraph_backend.emulate.executable import Executable
+from egraph_backend.emulate.wave import Wave, WaveContext
 from egraph_backend.launch.errors import Fault
 from egraph_backend.launch.images.buffers import texel_buffer_descriptor, vertex_buffer_descriptor
+from egraph_backend.launch.memory import LocalMemory
+from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import sgpr, vgpr
-from tests.helpers.assembly import run
+from tests.helpers.assembly import assemble, run
 from tests.helpers.images import ADDRESS, Placed
 
 D2 = "dim:SQ_RSRC_IMG_2D"
@@ -99,3 +103,22 @@ def test_a_texel_buffer_has_the_format_of_its_descriptor():
     descriptor = texel_buffer_descriptor(placed.abi.chip, ADDRESS, 8, placed.image.format)
     execute("buffer_store_format_xy v[1:2], v0, s[0:3], 0 idxen", placed, [1, *bits(1, 0.2)], descriptor)
     assert placed.content("u1") == [0, 0, 0, 0, 0, 51, 255, 0]
+
+
+@pytest.mark.parametrize("load", ["buffer_load_dword", "buffer_load_format_x"])
+def test_only_a_helper_lane_may_load_from_an_undefined_index(load):
+    placed, machine = Placed("gfx1030", "1d", (2, 1, 1)), load_machine("gfx1030", 64)
+    text = f"s_mov_b64 exec, 1; v_mov_b32 v0, 1; s_mov_b64 exec, 3; {load} v20, v0, s[0:3], 0 idxen"
+    executable = Executable(assemble(text, "gfx1030"), machine)
+    descriptor = texel_buffer_descriptor(machine.chip, ADDRESS, 8, placed.image.format)
+
+    def loaded(helpers):
+        wave = Wave(machine, 192, WaveContext(placed.memory, LocalMemory(0)), executable.first_shared_vgpr)
+        wave.uncovered = helpers
+        wave.write_scalar(sgpr(0, 4), int.from_bytes(descriptor, "little"))
+        executable.run(wave, lambda _: None)
+        return wave.values(vgpr(20))[:2]
+
+    assert loaded(0b10) == [*bits(1), None]
+    with pytest.raises(Fault, match="undefined bits in lane 1"):
+        loaded(0)

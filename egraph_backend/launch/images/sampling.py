@@ -53,15 +53,9 @@ class TextureUnit:
     sampler: SamplerState
     request: Request
 
-    def __attrs_post_init__(self) -> None:
-        self.view.require(self.request.dimension)
-        if "msaa" in self.view.type:
-            raise self.view.misfit("has several samples, so it can only be fetched from")
-        if self.request.reference is not None and self.view.format.is_integer:
-            raise self.view.misfit("has integers, which cannot be compared")
-
     @np.errstate(all="ignore")
     def sample(self) -> Texels:
+        self._require_fit(self.view)
         sampler, lod = self.sampler, self._clamped(self._lod())
         is_linear, level = np.where(lod > 0, sampler.minifies_linearly, sampler.magnifies_linearly), self._level(lod)
         may_filter = sampler.minifies_linearly or sampler.magnifies_linearly or sampler.mip_filter == _LINEAR
@@ -82,6 +76,7 @@ class TextureUnit:
     @np.errstate(all="ignore")
     def gather(self, component: int) -> Texels:
         """One component of the four texels that a linear filter would blend. The sampler has no say in the level."""
+        self._require_fit(self.view)
         if axes_of(self.request.dimension) != 2:
             raise self.view.misfit(f"is {self.view.type}, which has no gathers")
         level = np.floor(np.clip(self._lod(), 0, self.view.last_level) + 0.5).astype(np.int64)
@@ -91,10 +86,18 @@ class TextureUnit:
 
     @np.errstate(all="ignore")
     def query_lod(self) -> Texels:
-        """The level that a sample would read, and the level of detail before any clamp."""
+        """The level that a sample would read, and the level of detail before any clamp. It takes no layer."""
+        self._require_fit(self.view._replace(type=self.view.type.replace("array", "")))
         lod = self._lod()
         values = float_bits(np.array([self._level(self._clamped(lod)), lod + self.sampler.lod_bias, *[0 * lod] * 2]))
         return Texels(values, np.zeros_like(values))
+
+    def _require_fit(self, view: View) -> None:
+        view.require(self.request.dimension)
+        if "msaa" in view.type:
+            raise view.misfit("has several samples, so it can only be fetched from")
+        if self.request.reference is not None and view.format.is_integer:
+            raise view.misfit("has integers, which cannot be compared")
 
     def _lod(self) -> Reals:
         request, lod = self.request, self.request.lod
@@ -148,7 +151,7 @@ class TextureUnit:
         else:
             for axis, row in enumerate(indices):
                 place[axis] = self.sampler.wrapped(axis, row, sizes[axis])
-            if "array" in request.dimension and len(request.coordinates) > len(indices):
+            if "array" in request.dimension:
                 place[2] = np.clip(np.rint(_within(request.coordinates[len(indices)], _FARTHEST)), 0, sizes[2] - 1)
         is_border = ((place < 0) | (place >= sizes)).any(axis=0)
         addresses = view.addresses(level, *(place * ~is_border))

@@ -63,7 +63,9 @@ def _wrong_view(chip: Chip, instruction: Intrinsic, image: Image) -> str:
     is_storage = not isinstance(instruction, Texture)
     wanted = "2darray" if is_storage and stated == "cube" else stated
     wanted = wanted.replace("1d", "2d") if chip.has("no_1d_images") else wanted
-    if image_type(chip, image, is_storage=is_storage) in (wanted, wanted.replace("array", "")):
+    kind = image_type(chip, image, is_storage=is_storage)
+    kind = kind.replace("array", "") if instruction.name == "lod" else kind  # it takes no layer
+    if kind in (wanted, wanted.replace("array", "")):
         return ""
     samples = f" with {image.samples} samples" if image.samples > 1 else ""
     return f"its view is {image.view}{samples}, but the shader takes {stated}"

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from attrs import evolve
 
 from egraph_backend.launch.errors import Fault
 from egraph_backend.launch.images.channels import reals
@@ -114,3 +115,11 @@ def test_any_operands_blend_texels_of_the_image_and_each_lane_by_itself(mode, vi
 def test_integers_are_not_filtered():
     with pytest.raises(Fault, match="integers, which cannot be filtered"):
         unit(Placed("gfx1030", "1d", (2, 1, 1), "R32_UINT"), [[0]], {"filter": "linear"}).sample()
+
+
+def test_only_a_query_can_do_without_the_layer():
+    layered = unit(Placed("gfx1030", "2d_array", (4, 4, 1), layers=2), [[0, 1, 0, 0], [0] * 4], lod=None)
+    flat = evolve(layered, request=layered.request._replace(dimension="2d"))
+    assert reals(flat.query_lod().values[1]).tolist() == [2] * 4
+    with pytest.raises(Fault, match="is 2darray, but the instruction takes 2d"):
+        flat.sample()
