@@ -53,7 +53,7 @@ def attribute_ring_offset(vertex: Lanes, byte: int, stride: int) -> Lanes:
 
 
 def _swizzled(index: Lanes, offset: Lanes, stride: int, element: int, row: int) -> Lanes:
-    """`row` records lie side by side, an element of each at a time (the RDNA3 manual's buffer addressing)."""
+    """`row` records lie side by side, an element of each at a time."""
     return (index // row * stride + offset // element * element) * row + index % row * element + offset % element
 
 

@@ -1,6 +1,6 @@
 """Converts one channel between its bits in memory and the 32-bit word that a shader sees.
 
-The formulas are those of the Vulkan specification's "Fixed-Point Data Conversions". Ties round to even.
+The formulas are Vulkan's. Ties round to even.
 """
 
 import numpy as np

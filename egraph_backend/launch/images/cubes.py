@@ -5,7 +5,7 @@ import numpy as np
 from .channels import Reals
 from .views import Integers
 
-# For each face, the directions of s, of t and of the face itself (Vulkan's "Cube Map Face Selection").
+# For each face, the directions of s, of t and of the face itself, as Vulkan has them.
 _FRAMES = np.array([
     [[0, 0, -1], [0, -1, 0], [1, 0, 0]],
     [[0, 0, 1], [0, -1, 0], [-1, 0, 0]],

@@ -9,7 +9,7 @@ from .formats import FORMATS, Format, known_format
 from .resources import ADDRESS_MODES, COMPARISONS, FILTERS, VIEWS, Image, Sampler
 
 MOST_BYTES = 1 << 28  # of an image
-_MOST_TEXELS, _MOST_LAYERS = 16384, 2048  # RADV's limits before GFX10; the second holds for each axis in 3D too
+_MOST_TEXELS, _MOST_LAYERS = 16384, 2048  # every generation's descriptor has room for these; the second also bounds 3D
 
 
 @frozen(kw_only=True)

@@ -43,7 +43,7 @@ class Generation:
     sampler: Fields
     fmask_formats: Mapping[str, int]  # by the number of samples, with as many fragments (ac_build_fmask_descriptor)
     formats: str = ""  # the table in formats.toml's [unified], if it has one
-    unsigned_alpha: bool  # in a buffer's 2_10_10_10, whatever the numeric format (ac_get_vtx_format_info_table)
+    unsigned_alpha: bool  # in a buffer's 2_10_10_10, whatever the numeric format (ac_shader_util.c)
     nearest_integer_gathers: bool  # they start half a texel too far (lower_gather4_integer in ac_nir_to_llvm.c)
     records_are_bytes: bool = False  # even where there is a stride (radv_make_texel_buffer_descriptor)
     index_selects_bounds: bool = False  # records are bytes unless the instruction has an index (visit_load_buffer)

@@ -1,4 +1,4 @@
-"""Samples and gathers, for all lanes of a wave at once, by the Vulkan specification's "Image Operations".
+"""Samples and gathers, for all lanes of a wave at once, as Vulkan defines them.
 
 Weights are exact and sums are in doubles. Any bits make a coordinate: a NaN is zero, and the rest is kept within 2^30
 texels. So a result depends on nothing but the operands and the image.
