@@ -47,7 +47,7 @@ def decode(spec: Spec, form: Form, words: BitFields, machine: Machine) -> Instru
     fields, names = dict(words.fields), _source_fields(form)
     halves = fields.get("op_sel", 0)
     selectable = sum(1 << index for index, slot in enumerate(form.sources) if slot.stride == 2)
-    if halves & ~(selectable | RESULT_OPSEL * (form.results[0].stride == 2)):
+    if halves & ~(selectable | RESULT_OPSEL * bool(form.results[0].unused_modes)):
         raise Undecodable("it has no high half to select")
     if form.encoding == "vop3":
         if any(fields[name] for name in ("abs", "neg", "clamp", "omod")):

@@ -47,6 +47,7 @@ def encode(instruction: Instruction, form: Form, machine: Machine) -> BitFields:
     modified |= {"clamp": given.get("clamp", 0), "omod": given.get("omod", 0), **dict(form.preset)}
     if form.format == "vop3p":
         fields |= _packed_selects(sources)
+        _share_literal(sources, words)
     elif form.flags:  # a permlane has them in place of opsel
         fields["op_sel"] = given.get("fi", 0) | given.get("bound_ctrl", 0) << 1
     if form.base:
@@ -104,6 +105,15 @@ def _packed_selects(sources: list[_Source]) -> Fields:
         low |= halves[0] << position
         high ^= (1 - halves[1]) << position
     return {"op_sel": low, "op_sel_hi": high}
+
+
+def _share_literal(sources: list[_Source], words: BitFields) -> None:
+    """In ACO's code, the operands of a mixed-precision instruction may be different halves of its literal."""
+    literals = {at: code.literal for at, (_, slot, code) in enumerate(sources) if slot.kind == "mix" and code.literal}
+    if len(values := list(dict.fromkeys(literals.values()))) > 1:
+        whole = words.literal = max(values) if max(values) > 0xFFFF else values[0] | values[1] << 16
+        for position, value in literals.items():
+            words.fields["op_sel"] |= (value not in (whole, whole & 0xFFFF)) << position
 
 
 def _select(byte: int, size: int) -> int:

@@ -26,7 +26,7 @@ def interpolation_form(definition: Definition, encoding: Encoding, chip: Chip) -
     size = int(definition.results[0].size) // 8
     writes_half = size == 2 and matches(definition.name, chip.keeps_other_half)
     result = ResultSlot(
-        stride=2 if writes_half else 4,
+        stride=2 if writes_half and in_registers else 4,  # GFX10's VOP3 has that bit too, but LLVM cannot write it
         unused_modes=frozenset([DstUnused.KEEP] if writes_half else []),
         tied=tied_operand(definition),
         apart=(0,) if definition.name == "v_interp_p1_f32" and chip.has("lds_16_banks") else (),

@@ -11,7 +11,7 @@ from egraph_backend.asm.layouts import layouts
 from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.instruction import Extend
 from egraph_backend.machine.loading import load_machine
-from egraph_backend.machine.locations import Const
+from egraph_backend.machine.locations import VCC, Const, File, Reg
 from egraph_backend.support.errors import InputError
 from tests.helpers.instructions import plainest
 from tests.helpers.llvm import assemble_lines
@@ -36,6 +36,8 @@ def unread_bits(instruction, machine):
         and not instruction.operands[form.encoding == "mubuf"].source
     ):
         unread |= 0xFF << 32  # an absent VGPR address
+    for index, operand in enumerate(instruction.operands if form.encoding == "exp" else ()):
+        unread |= 0 if operand.source else 0xFF << 32 + 8 * index
     if form.format == "vop3p" and len(form.sources) == 2:
         unread |= 1 << 14  # op_sel_hi of a third operand
     for index, slot in enumerate(form.sources[:2] if form.encoding == "sdwa" else ()):
@@ -46,17 +48,20 @@ def unread_bits(instruction, machine):
 
 
 def has_no_text(instruction):
-    """LLVM cannot write an f32 literal in a mixed-precision instruction."""
+    """LLVM cannot write a literal of 32 bits in a mixed-precision instruction, nor a range that runs on into VCC."""
     slots = zip(instruction.operands, instruction.form.sources, strict=True)
-    return any(
-        isinstance(each.source, Const) and each.extend is Extend.ANY for each, slot in slots if slot.kind == "mix"
-    )
+    constants = {each[:2] for each, slot in slots if slot.kind == "mix" and isinstance(each.source, Const)}
+    registers = [each.source for each in instruction.operands] + [each.target for each in instruction.results]
+    sgprs = [each for each in registers if isinstance(each, Reg) and each.file is File.SGPR]
+    reaches_vcc = any(each.start < 4 * VCC < each.start + each.size for each in sgprs)
+    return reaches_vcc or len(constants) > 1 or any(extend is Extend.ANY for _, extend in constants)
 
 
 @pytest.mark.parametrize("target", MAIN_TARGETS)
 def test_acos_code_decodes_encodes_and_assembles(target, shared, llvm_mc):
     found = {}
-    for path in sorted((shared / "corpus" / target).glob("*.aco.bin"))[::STRIDE]:
+    paths = [*shared.glob(f"corpus/{target}/*.aco.bin"), *shared.glob(f"sets/[gi]*/corpus/{target}/*.aco.bin")]
+    for path in sorted(paths)[::STRIDE]:
         described = json.loads(path.with_name(path.name.replace(".aco.bin", ".json")).read_text())
         machine, code = load_machine(target, described["wave_size"]), path.read_bytes()
         decoded = decode(code, machine)
@@ -73,6 +78,11 @@ def test_acos_code_decodes_encodes_and_assembles(target, shared, llvm_mc):
             else:  # ACO misses some 16-bit inline constants
                 assert len(code) < len(theirs)
                 assert meaning(decode_at(bytes(at) + code, at, machine)[0]) == meaning(each), text
+
+
+def test_two_halves_of_one_literal_are_encoded_again():
+    code, machine = bytes.fromhex("236020cc ff46fe0b 00c20048"), load_machine("gfx1030")
+    assert encode(decode_at(code, 0, machine)[0], machine) == code
 
 
 @pytest.mark.parametrize(

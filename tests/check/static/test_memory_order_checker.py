@@ -17,6 +17,7 @@ from egraph_backend.emulate.cfg import decode_cfg
 from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.loading import load_machine
 from tests.helpers.assembly import assemble
+from tests.helpers.commands import egb
 
 BITS, WAIT = [Kind.NOT_COHERENT], [Kind.UNFINISHED_AT_FENCE]
 WORD = {"align_mul": 4, "align_offset": 0}
@@ -196,6 +197,33 @@ def test_the_attribute_ring(shared, target, compiler):
     shader = load_shader(path)
     ours = compiler == "ours" and shared_compiler(Options()).compile(shader).code
     assert_silent_until_weakened(shader, ours or path.with_suffix(".aco.bin").read_bytes())
+
+
+COHERENT_IMAGES = """#version 460
+#extension GL_KHR_memory_scope_semantics : require
+layout(local_size_x = 128) in;
+layout(binding = 0, r32ui) uniform uimage2D counter;
+layout(binding = 1, r32ui) uniform coherent uimage2D image;
+layout(binding = 2, r32ui) uniform coherent uimageBuffer texels;
+layout(binding = 3) uniform usampler2D table;
+void main() {
+    ivec2 at = ivec2(gl_GlobalInvocationID.xy);
+    imageStore(image, at, texelFetch(table, at, 0));
+    memoryBarrier(gl_ScopeDevice, gl_StorageSemanticsImage, gl_SemanticsRelease);
+    int ticket = int(imageAtomicAdd(counter, ivec2(0), 1u));
+    memoryBarrier(gl_ScopeDevice, gl_StorageSemanticsImage, gl_SemanticsAcquire);
+    imageStore(texels, at.x, imageLoad(image, ivec2(ticket)) + imageLoad(texels, ticket));
+}
+"""
+
+
+@pytest.mark.parametrize("target", ["gfx900", "gfx1030", "gfx1201"])
+def test_coherent_images_and_texel_buffers(radv, tmp_path, target):
+    (tmp_path / "images.comp").write_text(COHERENT_IMAGES)
+    assert egb("capture", tmp_path / "images.comp", "--target", target, "--out-dir", tmp_path).exit_code == 0
+    shader = load_shader(tmp_path / "images.nir")
+    assert_silent_until_weakened(shader, (tmp_path / "images.aco.bin").read_bytes())
+    assert_silent_until_weakened(shader, shared_compiler(Options()).compile(shader).code)
 
 
 def test_check_objects_though_the_results_agree():

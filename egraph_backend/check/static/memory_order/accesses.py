@@ -83,7 +83,7 @@ def _image_or_vertex_access(access: Intrinsic, block: Block) -> Iterator[NirAcce
     if info.space is Space.IMAGE or "uses-format-amd" in flags:
         if not isinstance(access, Texture) or access.name.startswith(("txf", "fragment_")):
             mode = None if info.read_only or "reorderable" in flags else "image"
-            yield NirAccess(access, block, Stream("image", info.effect.value), 1, mode, coherent)
+            yield NirAccess(access, block, Stream("image", info.effect.name.lower()), 1, mode, coherent)
     elif info.effect is Effect.STORE and "is-swizzled-amd" in flags:
         yield NirAccess(access, block, _RING, _nir_size(access), "shader_out", coherent)
 
