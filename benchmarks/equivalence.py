@@ -3,7 +3,7 @@
 Both are executed symbolically, for one lane that stands for any. What cannot be followed (a load, another lane, a value
 that goes round a loop) is an unknown, the same in both if what it is made from is the same. Wherever the mutant
 computes something else, z3 is asked whether that is equal after all. It is equivalent if no difference reaches a store
-or a branch. Float operations are unknown functions, and loops have no invariants, so many equivalents are not proved.
+or a branch. Float arithmetic is an unknown function, and loops have no invariants, so many equivalents are not proved.
 """
 
 import math
@@ -26,7 +26,7 @@ from egraph_backend.machine.instruction import Instruction, Result
 from egraph_backend.machine.locations import NULL, Const, File, Reg, Source, sgpr, vgpr
 from egraph_backend.machine.specs import DstUnused, Unit
 from egraph_backend.nir.shader import Shader
-from egraph_backend.prove.graph import GateGraph
+from egraph_backend.prove.bit_blasting import meaning
 from egraph_backend.prove.simplifier import Simplifier
 from egraph_backend.prove.smt import script
 from egraph_backend.prove.solver import Answer, Solver
@@ -34,6 +34,8 @@ from egraph_backend.prove.solver import Answer, Solver
 _BITWISE = re.compile(r"s_(mov|not|and|or|xor|andn[12]|orn[12]|nand|nor|xnor|cselect)_b(32|64)")
 _NARROW_LOAD = re.compile(r"(\w+_(?:load|read))_([usi])(byte|short|8|16)")
 _CONE, _WORK, _QUERIES = 300, 400_000, 8  # nodes in a query, z3's rlimit, and queries that may fail for one mutant
+_CHEAP_FLOATS = ("ieee_eq", "ieee_lt", "ieee_min", "ieee_max", "ieee_convert", "ieee_from_", "ieee_to_")
+_FLOATS = 6  # how many of those in a query get their meanings
 _circuit_of = cache(_circuit)
 
 _Key = tuple[str, int]  # a register, by file and number; "lane" is this lane's bit of the mask that starts in an SGPR
@@ -95,15 +97,15 @@ class Equivalence:
             if (node := waiting.popleft()) not in near:
                 near.add(node)
                 waiting += graph.gates[node].args
-        small, copies = GateGraph(), {}
+        small, copies = Simplifier(), {}
         for node in sorted({*near, *waiting}):
             op, size, args, data = graph.gates[node]
             is_known = op == "const" or (node in near and op != "input")
             copies[node] = small.node(op, size, *map(copies.get, args), data=data) if is_known else small.input(size)
-        return (
-            Solver(time.thread_time() + 60).solve(script(small, [copies[each] for each in roots]), "QF_BV", _WORK)
-            is Answer.UNSAT
-        )
+        asserted = [copies[each] for each in roots]
+        floats = [each for each in small.cone(asserted) if small.gates[each].op.startswith(_CHEAP_FLOATS)]
+        asserted += [meaning(small, each) for each in sorted(floats)[-_FLOATS:]]
+        return Solver(time.thread_time() + 60).solve(script(small, asserted), "QF_BV", _WORK) is Answer.UNSAT
 
 
 def _order_and_loops(cfg: Cfg) -> tuple[list[int], dict[int, set[_Key]]]:
@@ -182,8 +184,10 @@ class _Execution:
                 mask = sum((1 << (size - 1).bit_length()) - 1 << 10 * at for at, size in enumerate(limits.values()))
                 mask = (1 << (limits[axis] - 1).bit_length()) - 1 if axis in limits else mask
                 self._state[key] = graph.apply("&", value, graph.const(mask, 32))
-        if math.prod(shader.workgroup_size) % shader.abi.wave_size == 0 and not shader.internal:
-            self._state |= dict.fromkeys(_keys(self.proof.cfg.machine.exec), graph.const(-1, 32))
+        lanes = math.prod(shader.workgroup_size)
+        if (lanes % shader.abi.wave_size == 0 or lanes < shader.abi.wave_size) and not shader.internal:
+            for at, key in enumerate(_keys(self.proof.cfg.machine.exec)):
+                self._state[key] = graph.const((1 << lanes) - 1 >> 32 * at, 32)
 
     def _join(self, at: int, edges: list[tuple[_State, frozenset[int]]]) -> None:
         state, self._facts = dict(edges[0][0]), frozenset.intersection(*(facts for _, facts in edges))

@@ -3,8 +3,8 @@
     python benchmarks/mutation.py ../shared/corpus/gfx900 ../shared/corpus/gfx1100 --sample 30 --seed 1
 
 Each shader is compiled, and its bytes get a few changes of one instruction each. A mutant is caught if the check no
-longer agrees. One that survives is left out of the count only if it is proved equivalent: code that no run reaches, or
-a difference that no input shows, counts against the check.
+longer agrees: it differs, it never ends, or it is suspect. One that survives is left out of the count only if it is
+proved equivalent: code that no run reaches, or a difference that no input shows, counts against the check.
 """
 
 from collections import Counter
@@ -29,7 +29,7 @@ from egraph_backend.support.errors import BackendError
 
 
 def outcomes(shader: Shader, code: bytes, count: int, options: CheckOptions) -> Iterator[tuple[Mutant, str]]:
-    """Each is "differs", "undecided" (it never ends), "refused", "equivalent" or "survived"."""
+    """Each is "differs", "endless", "suspect", "refused", "equivalent" or "survived"."""
     search = search_for(shader, options)
     runs = list(search.runs())
     unchanged = check_on_runs(search, runs, code)
@@ -43,16 +43,22 @@ def outcomes(shader: Shader, code: bytes, count: int, options: CheckOptions) -> 
         except BackendError:
             yield mutant, "refused"
             continue
-        if (result.verdict, result.causes) != (unchanged.verdict, unchanged.causes):
-            yield mutant, result.verdict.value
+        if result.verdict is Verdict.DIFFERS:
+            yield mutant, "differs"
             continue
         proof = proof or Equivalence(shader, cfg)
-        yield mutant, "equivalent" if proof.holds(mutant.offset, mutant.instruction) else "survived"
+        if proof.holds(mutant.offset, mutant.instruction):
+            yield mutant, "equivalent"
+        elif not result.is_suspect or unchanged.is_suspect:
+            yield mutant, "survived"
+        else:
+            yield mutant, "suspect" if result.causes[0].startswith("suspect") else "endless"
 
 
 def _line(name: str, counts: Counter[str]) -> str:
-    caught, wrong = counts["differs"] + counts["undecided"], counts.total() - counts["equivalent"] - counts["refused"]
-    others = ", ".join(f"{counts[each]} {each}" for each in ("undecided", "survived", "equivalent", "refused"))
+    wrong = counts.total() - counts["equivalent"] - counts["refused"]
+    caught = wrong - counts["survived"]
+    others = ", ".join(f"{counts[each]} {each}" for each in ("endless", "suspect", "survived", "equivalent", "refused"))
     return f"{name:<9} {caught} of {wrong} caught ({caught / max(wrong, 1):.1%}); {others}"
 
 
@@ -78,8 +84,8 @@ def main(
                 code = compile_shader(file, options=Options(exact=exact)).code
             for mutant, outcome in outcomes(shader, code, count, CheckOptions(exact, seed)):
                 by_kind[mutant.kind][outcome] += 1
-                if outcome == "survived":
-                    click.echo(f"survived  {shader.abi.target}/{file.stem} {mutant.offset:#x}  {mutant.text}")
+                if outcome in ("survived", "suspect"):
+                    click.echo(f"{outcome:<8}  {shader.abi.target}/{file.stem} {mutant.offset:#x}  {mutant.text}")
     for name, counts in (*by_kind.items(), ("all", sum(by_kind.values(), Counter[str]()))):
         click.echo(_line(name, counts))
 

@@ -2,12 +2,10 @@
 
 import traceback
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from attrs import evolve, frozen
 
-from ..emulate.run import emulate
 from ..interpret.run import Interpreter
 from ..interpret.state import Observer, ones
 from ..launch.dispatch import Dispatch
@@ -17,19 +15,18 @@ from ..nir.expression import result_size
 from ..nir.shader import Shader
 from ..pipeline import Compiler
 from ..support.errors import BackendError
-from .differential.comparison import first_difference, mismatches, shown, stray_store
+from .differential.comparison import mismatches, shown
+from .differential.dispatches import emulator_steps
+from .differential.error_bounds import needs_error_bounds
 from .differential.expressions import emulated_value, launches
 from .differential.float_tolerance import FloatTolerance
 from .differential.input_search import InputSearch
-from .differential.trials import Trial
+from .differential.judge import Judge, Outcome
+from .differential.trials import Run
 from .results import CheckResult, Evidence, Verdict
 from .static.checks import static_findings
 
 _MAX_FINDINGS = 5
-_STEP_RATIO = 20  # the code may take this many steps for each of the interpreter's, and for each of its own words
-_LEAST_SHARE = 0.05  # of the bytes that it stores, some run must compare more than this
-_Outcome = tuple[Verdict, str, Evidence]
-_Runs = Iterable[tuple[Trial, Dispatch]]
 
 
 @frozen
@@ -60,110 +57,50 @@ def check_code(
     if result:
         return _judged(shader, code, _compare_values(shader, code, result, options, scratch_size))
     search = search_for(shader, options)
-    return _judged(shader, code, _compare_stores(search, search.runs(), code, scratch_size))
+    return _judged(shader, code, Judge(search, code, scratch_size).outcome(search.runs()))
 
 
 def search_for(shader: Shader, options: CheckOptions) -> InputSearch:
-    return InputSearch(_interpreter(shader, options), options.seed, options.effort)
+    return InputSearch(_interpreter(shader, options), options.seed, options.effort, options.exact)
 
 
-def check_on_runs(search: InputSearch, runs: _Runs, code: bytes) -> CheckResult:
+def check_on_runs(search: InputSearch, runs: Iterable[Run], code: bytes) -> CheckResult:
     """The runs of one search do not depend on the code, so they serve for any number of programs."""
-    return _judged(search.interpreter.shader, code, _compare_stores(search, runs, code, None))
+    return _judged(search.interpreter.shader, code, Judge(search, code).outcome(runs))
 
 
 def _interpreter(shader: Shader, options: CheckOptions) -> Interpreter:
-    return Interpreter(shader, FloatTolerance(shader.abi.settings(), shader.float_controls, options.exact))
+    tolerance = FloatTolerance(shader.abi.settings(), shader.float_controls, options.exact, needs_error_bounds(shader))
+    return Interpreter(shader, tolerance)
 
 
-def _judged(shader: Shader, code: bytes, outcome: _Outcome) -> CheckResult:
-    findings, (verdict, cause, evidence) = [str(each) for each in static_findings(shader, code)], outcome
+def _judged(shader: Shader, code: bytes, outcome: Outcome) -> CheckResult:
+    findings, (verdict, cause, evidence, is_suspect) = [str(each) for each in static_findings(shader, code)], outcome
     causes = (*findings[:_MAX_FINDINGS], *filter(None, [cause]))
-    return CheckResult(shader.file, shader.abi.target, Verdict.DIFFERS if findings else verdict, causes, evidence)
-
-
-def _for_emulator(reference: Dispatch, code: bytes, scratch_size: int | None) -> Dispatch:
-    max_steps = 10_000 + _STEP_RATIO * (reference.steps + len(code) // 4)
-    return Dispatch(reference.shader, reference.launch, max_steps, scratch_size)
-
-
-def _compare_stores(search: InputSearch, runs: _Runs, code: bytes, scratch_size: int | None) -> _Outcome:
-    compared: list[Trial] = []
-    for trial, reference in runs:
-        emulated = _for_emulator(reference, code, scratch_size)
-        emulated.memory.stores, emulated.shared_stores = [], []
-        if trial.is_prefix:
-            emulated.max_steps = reference.steps * 3 // 2
-            with suppress(Fault, OutOfSteps):  # either may come after the point where the NIR's run stopped
-                emulate(emulated, code)
-            if difference := stray_store(reference, emulated, is_prefix=True):
-                return Verdict.DIFFERS, difference, _evidence(search, compared)
-            continue
-        try:
-            emulate(emulated, code)
-        except Fault as fault:
-            return Verdict.DIFFERS, f"the code faults where the NIR does not: {fault}", _evidence(search, compared)
-        except OutOfSteps:
-            cause = f"the NIR ends after {reference.steps:,} steps, but the code has not after {emulated.steps:,}"
-            return Verdict.UNDECIDED, cause, _evidence(search, compared)
-        if difference := first_difference(reference, emulated):
-            return Verdict.DIFFERS, difference, _evidence(search, compared)
-        if not trial.rejection:
-            compared.append(trial)
-    weakness = _weakness(search, compared)
-    return Verdict.UNDECIDED if weakness else Verdict.AGREES, weakness, _evidence(search, compared)
-
-
-def _evidence(search: InputSearch, compared: list[Trial]) -> Evidence:
-    defined = sum(each.defined for each in compared)
-    return Evidence(
-        runs=len(compared),
-        compared=defined,
-        blocks_reached=len({block for each in compared for block in each.blocks}),
-        blocks=len(search.roles.flow.reachable),
-        masked=sum(each.stored for each in compared) - defined,
-        stores_seen=len({line for each in compared for line in each.observable}),
-        stores=len(search.roles.stores),
-    )
-
-
-def _weakness(search: InputSearch, compared: list[Trial]) -> str:
-    """Why runs that agree say little, if so."""
-    tried = f"on {len(search.trials)} sets of inputs"
-    if not any(each.stored for each in compared) and len(compared) < len(search.trials):
-        return f"{tried}, no run that stores could be compared; most often, {search.obstacle()}"
-    if not any(each.defined for each in compared):
-        why = "every value was a NaN or undefined" if any(each.stored for each in compared) else "no store ran"
-        return f"{tried}, nothing defined was stored: {why}"
-    if all(each.defined <= _LEAST_SHARE * each.stored for each in compared):
-        return f"{tried}, nearly all that was stored was a NaN, undefined, or a float that may be rounded otherwise"
-    computed = {line for each in compared for line in each.lines} - search.roles.fills
-    observable = {line for each in compared for line in each.observable}
-    if not observable or (computed and not observable & computed):
-        return f"{tried}, every computed value that could be compared was zero, or what the memory held before"
-    return ""
+    verdict = Verdict.DIFFERS if findings else verdict
+    return CheckResult(shader.file, shader.abi.target, verdict, causes, evidence, is_suspect and not findings)
 
 
 def _compare_values(
     shader: Shader, code: bytes, result: Reg, options: CheckOptions, scratch_size: int | None
-) -> _Outcome:
+) -> Outcome:
     interpreter, evidence = _interpreter(shader, options), Evidence(blocks_reached=1, blocks=1)
     for launch in launches(shader, options.seed, options.effort):
         reference = Dispatch(shader, launch)
         wanted, size = interpreter.run(reference, Observer()), result_size(shader)
         assert wanted and size
         try:
-            got = emulated_value(_for_emulator(reference, code, scratch_size), code, result)
+            got = emulated_value(Dispatch(shader, launch, emulator_steps(reference, code), scratch_size), code, result)
         except Fault as fault:
-            return Verdict.DIFFERS, f"the code faults: {fault}", evidence
+            return Outcome(Verdict.DIFFERS, f"the code faults: {fault}", evidence)
         except OutOfSteps as error:
-            return Verdict.UNDECIDED, str(error), evidence
+            return Outcome(Verdict.UNDECIDED, str(error), evidence, is_suspect=True)
         for lane in mismatches(wanted, got, size).nonzero()[0][:1].tolist():
             given = " ".join(f"{name}={each[lane % len(each)]:#x}" for name, (each, _) in launch.variables.items())
             cause = f"the NIR gives {shown(wanted, lane, size)}, and the code {shown(got, lane, size)} in lane {lane}"
-            return Verdict.DIFFERS, f"with {given} {cause}" if given else cause, evidence
+            return Outcome(Verdict.DIFFERS, f"with {given} {cause}" if given else cause, evidence)
         defined = int((wanted.undefined != ones(size)).sum())
         evidence = evolve(evidence, runs=evidence.runs + 1, compared=evidence.compared + defined)
     if not evidence.compared:
-        return Verdict.UNDECIDED, "the result was undefined on all inputs", evidence
-    return Verdict.AGREES, "", evidence
+        return Outcome(Verdict.UNDECIDED, "the result was undefined on all inputs", evidence)
+    return Outcome(Verdict.AGREES, "", evidence)

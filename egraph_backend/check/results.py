@@ -29,3 +29,4 @@ class CheckResult:
     verdict: Verdict
     causes: tuple[str, ...] = ()
     evidence: Evidence = Evidence()
+    is_suspect: bool = False  # it is undecided for something that the code does, and not for want of evidence

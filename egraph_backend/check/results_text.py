@@ -23,7 +23,7 @@ def describe(result: CheckResult, *, of_expression: bool = False) -> str:
 
 def as_json(result: CheckResult) -> dict[str, object]:
     head = {"name": result.name, "target": result.target, "verdict": result.verdict.value, "causes": result.causes}
-    return {**head, **asdict(result.evidence)}
+    return {**head, "suspect": result.is_suspect, **asdict(result.evidence)}
 
 
 def summary(results: Sequence[CheckResult], refused: int) -> str:

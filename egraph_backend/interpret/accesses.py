@@ -77,8 +77,9 @@ def _runs(intrinsic: Intrinsic, components: int) -> list[range]:
 
 
 def read(state: WaveState, access: LaneAccess) -> tuple[Lanes, Lanes]:
-    state.observer.loading(state.wave, access)
-    return access.memory.load(access.addresses, access.size, access.elements)
+    raced_for = state.observer.loading(state.wave, access)
+    values, poison = access.memory.load(access.addresses, access.size, access.elements)
+    return values, poison if raced_for is None else poison | raced_for
 
 
 def write(state: WaveState, access: LaneAccess, values: Lanes, poison: Lanes) -> None:

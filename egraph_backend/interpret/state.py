@@ -78,7 +78,9 @@ class Observer:
 
     def leaving(self, state: "WaveState", block: Block) -> None: ...
 
-    def loading(self, wave: WaveLaunch, access: LaneAccess) -> None: ...
+    def loading(self, wave: WaveLaunch, access: LaneAccess) -> Lanes | None:
+        """May return bits that the load is to leave undefined, for each of its lanes."""
+        return None
 
     def storing(self, wave: WaveLaunch, access: LaneAccess, values: Lanes) -> None: ...
 

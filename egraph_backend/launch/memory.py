@@ -16,10 +16,12 @@ from .errors import Fault
 
 Bytes = NDArray[np.uint8]
 Indices = NDArray[np.intp]
+OnLoad = Callable[[Lanes, int], None]  # is told the addresses, and the length in bytes
 
 PAGE_SIZE = 1024
 ADDRESS_MASK = (1 << 48) - 1  # the bits above repeat the highest of these
 _STEPS = np.arange(PAGE_SIZE)
+_ADDRESS_BITS, _PAGE_BITS = np.array(ADDRESS_MASK), np.array(10)  # numpy is quickest with arrays of no dimensions
 _FORMATS = {1: "u1", 2: "<u2", 4: "<u4", 8: "<u8"}
 
 
@@ -60,6 +62,7 @@ class Memory(ABC):
     _data: Bytes
     _poison: Bytes
     stores: list[Store] | None = None  # set it to a list to log each store that names its origin
+    on_load: OnLoad | None = None
 
     @abstractmethod
     def _locate(self, addresses: Lanes, length: int, *, writing: bool) -> Indices:
@@ -72,8 +75,10 @@ class Memory(ABC):
 
     def load_bytes(self, addresses: Lanes, length: int) -> tuple[Bytes, Bytes]:
         """Values and poison have a row for each address."""
+        if self.on_load:
+            self.on_load(addresses, length)
         at = self._locate(addresses, length, writing=False)
-        return self._data[at], self._poison[at]
+        return self._data.take(at), self._poison.take(at)
 
     def store(
         self, addresses: Lanes, size: int, values: Lanes, poison: Lanes | None = None, origin: Origin | None = None
@@ -119,13 +124,14 @@ class GlobalMemory(Memory):
                 self._fill(page, self._fresh(page))
 
     def _locate(self, addresses: Lanes, length: int, *, writing: bool) -> Indices:
-        pages, offsets = np.divmod(addresses.astype(np.intp) & ADDRESS_MASK, PAGE_SIZE)
-        if length > 1 and len(offsets) and offsets.max() + length > PAGE_SIZE:
+        flat = addresses.astype(np.intp) & _ADDRESS_BITS
+        pages = (flat >> _PAGE_BITS).tolist()
+        if length > 1 and pages != (flat + _STEPS[length - 1, ...] >> _PAGE_BITS).tolist():
             each_byte = addresses[:, None] + _STEPS[:length].astype(np.uint64)
             return self._locate(each_byte.ravel(), 1, writing=writing).reshape(-1, length)
-        known = self._starts
-        starts = np.array([known.get(page) or self._start(page) for page in pages.tolist()], np.intp)
-        located: Indices = (starts + offsets)[:, None] + _STEPS[:length]
+        moves = {page: self._start(page) - page * PAGE_SIZE for page in dict.fromkeys(pages)}
+        flat += moves[pages[0]] if len(moves) == 1 else np.fromiter(map(moves.__getitem__, pages), np.intp, len(pages))
+        located: Indices = flat[:, None] + _STEPS[:length]
         return located
 
     def _start(self, page: int) -> int:

@@ -12,7 +12,7 @@ from ..support.errors import InputError, Location, UnsupportedError
 from ..support.files import read_text
 from ..support.gc_pause import gc_paused
 from ..support.tables import counted
-from .abi import SYSTEM_SGPRS, AbiFile
+from .abi import SYSTEM_SGPRS, Abi, AbiFile
 from .default_abi import default_abi
 from .float_controls import PRESERVE_ALL, float_mode, implied_controls, satisfies
 from .header import Header, find_headers
@@ -81,7 +81,7 @@ def parse_shader(
     )
     # Where the size is a guess, the last wave may be partly filled too.
     internal = header.flag("internal") or not ("workgroup_size" in header or stated.workgroup_size)
-    abi = evolve(stated.abi, trap_enables=_trap_enables(body, stated))
+    abi = _with_tg_size(evolve(stated.abi, trap_enables=_trap_enables(body, stated)))
     abi = evolve(abi, keeps_room_for_fmask=header.release.version < (25, 3))
     shader = Shader(Path(file).stem, file, body, abi, *sizes, float_controls, internal, unknown_controls, header.arrays)
     shader = evolve(shader, require_full_quads=header.flag("require_full_quads"))
@@ -162,6 +162,16 @@ def _trap_enables(body: Body, stated: AbiFile) -> frozenset[str]:
     loads = (each for each in intrinsics(body) if each.reads_ttmp and each.indices.get("base") == 7)
     axes = "xy" if any(each.indices.get("arg_upper_bound_u32_amd") for each in loads) else "xyz"
     return frozenset(f"workgroup_id.{axis}" for axis in axes)
+
+
+def _with_tg_size(abi: Abi) -> Abi:
+    """On GFX12, ABI files call it `unused`. But RADV enables it, and Mesa 25.0 reads the count of waves from it."""
+    spare = [each for each in abi.arguments if (each.name, each.file, each.register) == ("unused", "s", abi.user_sgprs)]
+    if not spare or "tg_size" not in abi.trap_enables:
+        return abi
+    return evolve(
+        abi, arguments=tuple(evolve(each, name="tg_size") if each in spare else each for each in abi.arguments)
+    )
 
 
 def _float_controls(header: Header, mode: int) -> int:

@@ -13,52 +13,24 @@ from egraph_backend.nir.expression import expression_shader
 from egraph_backend.nir.reader import read_shader
 from egraph_backend.pipeline import Compiler
 from tests.helpers.assembly import assemble
+from tests.helpers.listing import CODE, SHADER
 
 EXACT, INEXACT = CheckOptions(exact=True, effort=0.1), CheckOptions(effort=0.1)
 
-# out[i] = in[i] - i, plus the second byte of in[i] in the first 20 lanes.
-CODE = """
-    s_mov_b32 s3, 0xffff8000
-    s_load_dwordx8 s[8:15], s[2:3], 0
-    v_lshlrev_b32 v1, 2, v0
-    s_waitcnt lgkmcnt(0)
-    buffer_load_dword v2, v1, s[8:11], 0 offen
-    s_waitcnt vmcnt(0)
-    v_sub_u32 v3, v2, v0
-    v_cmp_gt_u32 vcc, 20, v0
-    s_and_saveexec_b64 s[4:5], vcc
-    v_add_u32_sdwa v3, v3, v2 src1_sel:BYTE_1
-    s_mov_b64 exec, s[4:5]
-    buffer_store_dword v3, v1, s[12:15], 0 offen
-"""
 
-
-@pytest.fixture(scope="module")
-def shader():
-    b = ShaderBuilder("gfx900")
-    index = b.local_index()
-    offset = b.alu("ishl", index, 2)
-    loaded = b.load(0, offset)
-    result = b.variable(b.alu("isub", loaded, index))
-    with b.if_(b.alu("ult", index, 20)):
-        b.assign(result, b.alu("iadd", result, b.alu("extract_u8", loaded, 1)))
-    b.store(1, offset, result)
-    return b.shader()
-
-
-def test_right_code_agrees(shader):
-    result = check_code(shader, assemble(CODE, "gfx900"), EXACT)
+def test_right_code_agrees():
+    result = check_code(SHADER, assemble(CODE, "gfx900"), EXACT)
     assert (result.verdict, result.evidence.blocks_reached, result.evidence.blocks) == (Verdict.AGREES, 4, 4)
 
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("v3, v2, v0", "v3, v0, v2", "to byte 0x0 of set 0, binding 1, in lane 0 of wave 0"),
+        ("v3, v3, v0", "v3, v0, v3", "to byte 0x0 of set 0, binding 1, in lane 0 of wave 0"),
         ("BYTE_1", "BYTE_2", "; the code stores 0x"),
         ("s_mov_b64 exec, s[4:5]", "", "in lane 20 of wave 0 in workgroup (0, 0, 0); the code stores nothing there"),
         ("v_cmp_gt", "v_mov_b32 v2, v1; v_cmp_gt", "; the code stores 0x"),
-        ("v3, v2, v0", "v3, v2, v9", "the code stores 0x????????"),
+        ("v3, v3, v0", "v3, v3, v9", "the code stores 0x????????"),
         ("s[12:15], 0 offen", "s[12:15], 0 offen; buffer_store_byte v0, v1, s[8:11], 0 offen", "the NIR does not"),
         ("s_waitcnt vmcnt(0)", "", "load in flight"),
         (
@@ -78,13 +50,20 @@ def test_right_code_agrees(shader):
         "hazard",
     ],
 )
-def test_a_seeded_fault_is_caught(shader, old, new, cause):
-    result = check_code(shader, assemble(CODE.replace(old, new), "gfx900"), EXACT)
+def test_a_seeded_fault_is_caught(old, new, cause):
+    result = check_code(SHADER, assemble(CODE.replace(old, new), "gfx900"), EXACT)
     assert result.verdict is Verdict.DIFFERS and cause in result.causes[0]
 
 
-def test_code_that_does_not_end_is_undecided(shader):
-    result = check_code(shader, assemble("s_branch -1", "gfx900"), EXACT)
+def test_a_load_that_the_nir_does_not_make_is_suspect():
+    code = CODE.replace("s_waitcnt vmcnt", "buffer_load_dword v7, v1, s[8:11], 0 offen offset:256; s_waitcnt vmcnt")
+    result = check_code(SHADER, assemble(code, "gfx900"), EXACT)
+    assert (result.verdict, result.is_suspect) == (Verdict.UNDECIDED, True)
+    assert "buffer_load_dword at 0x20" in result.causes[0] and "byte 0x100 of set 0, binding 0" in result.causes[0]
+
+
+def test_code_that_does_not_end_is_undecided():
+    result = check_code(SHADER, assemble("s_branch -1", "gfx900"), EXACT)
     assert result.verdict is Verdict.UNDECIDED and "the code has not" in result.causes[0]
 
 
@@ -106,12 +85,12 @@ def stores_to_one_place(b):
     b.store(0, 0, b.local_index())
 
 
-def exchange(b, barrier=False):
+def exchange(b, barrier=False, distance=4):
     offset = b.alu("ishl", b.local_index(), 2)
     b.effect("store_shared", offset, offset, wrmask="x")
     if barrier:
         b.barrier()
-    b.store(0, offset, b.intrinsic("load_shared", b.alu("ixor", offset, 4)))
+    b.store(0, offset, b.intrinsic("load_shared", b.alu("ixor", offset, distance)))
 
 
 def verdict_on(build):
@@ -128,11 +107,23 @@ def verdict_on(build):
         (never_ends, "the steps ran out"),
         (stores_to_one_place, "race for memory at line "),
         (exchange, "race for memory at lines "),
+        (lambda b: exchange(b, distance=256), "race for memory at lines "),
     ],
 )
 def test_no_evidence_is_no_agreement(build, cause):
     result = verdict_on(build)
-    assert result.verdict is Verdict.UNDECIDED and cause in result.causes[0]
+    assert result.verdict is Verdict.UNDECIDED and cause in result.causes[0] and not result.is_suspect
+
+
+def races_beside_its_work(b):
+    b.store(0, 0, b.local_index())
+    b.store(1, lane_offset(b), b.local_index())
+
+
+def races_for_values_that_it_drops(b):
+    b.effect("store_shared", b.local_index(), lane_offset(b), wrmask="x")
+    loaded = b.intrinsic("load_shared", b.alu("umin", lane_offset(b), 60))
+    b.store(0, lane_offset(b), b.alu("bcsel", b.alu("ult", b.local_index(), 15), loaded, 7))
 
 
 def stores_one_value_and_reads_it_back(b):
@@ -156,6 +147,8 @@ def follows_a_pointer(b):
     "build",
     [
         lambda b: exchange(b, barrier=True),
+        races_beside_its_work,
+        races_for_values_that_it_drops,
         stores_one_value_and_reads_it_back,
         needs_particular_push_constants,
         follows_a_pointer,
@@ -252,7 +245,7 @@ def test_a_branch_on_a_sum_that_may_be_fused_is_taken():
     with b.if_(b.alu("flt", total, 2.0)):
         b.store(2, lane_offset(b), b.local_index())
     search = search_for(b.shader(), CheckOptions())
-    assert any(trial.recipe.floats == "ordinary" and len(trial.observable) == 2 for trial, _ in search.runs())
+    assert any(trial.recipe.floats == "ordinary" and len(trial.observable) == 2 for trial, *_ in search.runs())
     assert check_compiler(b.shader(), Compiler(), INEXACT).verdict is Verdict.AGREES
 
 
@@ -384,6 +377,42 @@ def in_stores_that_race(b, number):
 def test_a_wrong_constant_is_noticed(build, verdict):
     right, wrong = changed_program(build, 16, 17, shared_size=256)
     assert (right.verdict, wrong.verdict) == (verdict, Verdict.DIFFERS)
+
+
+def test_a_wrong_load_whose_value_never_shows_is_suspect():
+    def build(b, number):
+        loaded = b.load(0, b.alu("iadd", lane_offset(b), number))
+        square = b.alu("iand", b.alu("imul", loaded, loaded), 0xFF)
+        b.store(1, lane_offset(b), b.alu("bcsel", b.alu("ieq", square, 3), 0, b.local_index()))
+
+    right, wrong = changed_program(build, 16, 20)
+    assert (right.verdict, wrong.verdict) == (Verdict.AGREES, Verdict.UNDECIDED)
+    assert "loads byte 0x10 of set 0, binding 0, and the code does not" in wrong.causes[0]
+
+
+def test_a_loop_that_no_input_shortens_is_run_to_its_end():
+    b = ShaderBuilder("gfx900")
+    count, total = b.variable(0), b.variable(b.local_index())
+    with b.loop():
+        b.assign(total, b.alu("imul", total, 3))
+        b.assign(count, b.alu("iadd", count, 1))
+        with b.if_(b.alu("uge", count, 1500)):
+            b.break_()
+    b.store(0, lane_offset(b), total)
+    search = search_for(b.shader(), CheckOptions(effort=0.2))
+    assert [trial.observed > 0 for trial, *_ in search.runs()] == [True] and len(search.trials) == 2
+
+
+def test_most_runs_have_one_wave_but_a_whole_workgroup_comes_first():
+    b = ShaderBuilder("gfx900", 256)
+    b.store(1, lane_offset(b), b.alu("iadd", b.load(0, lane_offset(b)), 1))
+    first, *others = [trial.recipe.waves for trial, *_ in search_for(b.shader(), EXACT).runs()]
+    assert first is None and {len(each) for each in others} == {1}
+
+
+def test_gfx12_passes_the_count_of_waves(shared):
+    shader = read_shader(shared / "sets/rdna/corpus/gfx1201/ggml__mul_mat_vec_q6_k_q8_1_f32_subgroup.nir")
+    assert shader.abi.argument("tg_size").register == shader.abi.user_sgprs
 
 
 @pytest.mark.parametrize("opcode", ["ieq", "ine", "ixor"])

@@ -9,25 +9,8 @@ from egraph_backend.asm.decode import decode
 from egraph_backend.check.checker import CheckOptions
 from egraph_backend.emulate.cfg import decode_cfg
 from egraph_backend.machine.loading import load_machine
-from egraph_backend.nir.builder import ShaderBuilder
 from tests.helpers.assembly import assemble
-
-# out[i] = in[i] >> 4 & 15, plus i in the first 20 lanes.
-CODE = """
-    s_mov_b32 s3, 0xffff8000
-    s_load_dwordx8 s[8:15], s[2:3], 0
-    v_lshlrev_b32 v1, 2, v0
-    s_waitcnt lgkmcnt(0)
-    buffer_load_dword v2, v1, s[8:11], 0 offen
-    s_waitcnt vmcnt(0)
-    v_lshrrev_b32 v3, 4, v2
-    v_and_b32 v3, 15, v3
-    v_cmp_gt_u32 vcc, 20, v0
-    s_and_saveexec_b64 s[4:5], vcc
-    v_add_u32 v3, v3, v0
-    s_mov_b64 exec, s[4:5]
-    buffer_store_dword v3, v1, s[12:15], 0 offen
-"""
+from tests.helpers.listing import CODE, SHADER
 
 
 @pytest.fixture
@@ -36,50 +19,47 @@ def mutation(monkeypatch):
     return importlib.import_module("mutation")
 
 
-@pytest.fixture(scope="module")
-def shader():
-    b = ShaderBuilder("gfx900")
-    offset = b.alu("ishl", b.local_index(), 2)
-    result = b.variable(b.alu("iand", b.alu("ushr", b.load(0, offset), 4), 15))
-    with b.if_(b.alu("ult", b.local_index(), 20)):
-        b.assign(result, b.alu("iadd", result, b.local_index()))
-    b.store(1, offset, result)
-    return b.shader()
-
-
 @pytest.mark.parametrize(
     ("old", "new", "is_equivalent"),
     [
-        ("v3, v3, v0", "v3, v0, v3", True),
+        ("v_and_b32 v3, 15, v3", "v_and_b32 v3, 15, v2", False),
         ("v_cmp_gt_u32", "v_cmp_gt_i32", True),
         ("v_lshrrev_b32", "v_ashrrev_i32", True),
         ("v_cmp_gt_u32", "v_cmp_ge_u32", False),
-        ("v_add_u32", "v_or_b32", False),
+        ("v_add_u32_sdwa", "v_or_b32_sdwa", False),
         ("s_and_saveexec", "s_or_saveexec", False),
         ("s[8:11], 0 offen", "s[8:11], 0 offen offset:4", False),
     ],
 )
-def test_what_is_proved_equivalent(mutation, shader, old, new, is_equivalent):
+def test_what_is_proved_equivalent(mutation, old, new, is_equivalent):
     machine = load_machine("gfx900", 64)
     code, changed = assemble(CODE, "gfx900"), assemble(CODE.replace(old, new), "gfx900")
     first = next(at for at in range(len(code)) if code[at] != changed[at])
     offset, instruction = [each for each in decode(changed, machine).items() if each[0] <= first][-1]
-    assert mutation.Equivalence(shader, decode_cfg(code, machine)).holds(offset, instruction) is is_equivalent
+    assert mutation.Equivalence(SHADER, decode_cfg(code, machine)).holds(offset, instruction) is is_equivalent
 
 
-def test_a_mutant_is_either_caught_or_equivalent(mutation, shader):
+def test_a_mutant_is_either_caught_or_equivalent(mutation):
     code = assemble(CODE, "gfx900")
-    proof = mutation.Equivalence(shader, decode_cfg(code, load_machine("gfx900", 64)))
-    outcomes = list(mutation.outcomes(shader, code, 40, CheckOptions(effort=0.25)))
+    proof = mutation.Equivalence(SHADER, decode_cfg(code, load_machine("gfx900", 64)))
+    outcomes = list(mutation.outcomes(SHADER, code, 40, CheckOptions(effort=0.25)))
     caught = [each for each, outcome in outcomes if outcome == "differs"]
     assert len(caught) >= 30
     assert [each.text for each in caught if proof.holds(each.offset, each.instruction)] == []
 
 
+@pytest.mark.parametrize(("test", "is_equivalent"), [("v_cmp_le_f32", True), ("v_cmp_lt_f32", False)])
+def test_float_comparisons_have_their_meanings(mutation, test, is_equivalent):
+    text = "v_cmp_o_f32 vcc, v5, v5; v_cndmask_b32 v1, 0, v5, vcc; ds_write_b32 v0, v1"
+    machine = load_machine("gfx900", 64)
+    proof = mutation.Equivalence(SHADER, decode_cfg(assemble(text, "gfx900"), machine))
+    assert proof.holds(0, decode(assemble(text.replace("v_cmp_o_f32", test), "gfx900"), machine)[0]) is is_equivalent
+
+
 @pytest.mark.parametrize(("second", "is_equivalent"), [("s_cmp_lt_u32 s4, 5", True), ("s_cmp_lt_u32 s4, 11", False)])
-def test_a_change_to_code_that_cannot_be_reached_is_equivalent(mutation, shader, second, is_equivalent):
+def test_a_change_to_code_that_cannot_be_reached_is_equivalent(mutation, second, is_equivalent):
     text = f"s_cmp_gt_u32 s4, 9; s_cbranch_scc0 4; {second}; s_cbranch_scc0 2; ds_write_b32 v0, v0"
     machine = load_machine("gfx900", 64)
     offset, store = list(decode(assemble(text.replace("b32", "b16"), "gfx900"), machine).items())[4]
-    proof = mutation.Equivalence(shader, decode_cfg(assemble(text, "gfx900"), machine))
+    proof = mutation.Equivalence(SHADER, decode_cfg(assemble(text, "gfx900"), machine))
     assert proof.holds(offset, store) is is_equivalent

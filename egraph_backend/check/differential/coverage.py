@@ -45,7 +45,6 @@ class OpenGoals:
         self._kinds = {each: kind for each in nodes if (kind := kind_of(each))}
 
     def add(self, trial: Trial, trace: Trace) -> None:
-        trace.mark_live(is_prefix=trial.is_prefix)
         by_site = defaultdict(list)
         for event in trace.events:
             if (kind := self._kinds.get(event.node)) and (event.live or kind in ("access", "branch")):
@@ -57,7 +56,7 @@ class OpenGoals:
         for site, met in cases_met(self.roles.settings, sample, self.roles.shader.abi.wave_size):
             if site not in self._open:
                 self._open[site], self._occurrences[site] = set(range(len(met))), deque(maxlen=_REMEMBERED)
-            if not trial.rejection or all(each.trial.rejection for each in self._occurrences[site]):
+            if not trial.has_failed or all(each.trial.has_failed for each in self._occurrences[site]):
                 self._occurrences[site].append(Occurrence(trial, trace, self.random.choice(events[site][:4])))
             for case in [each for each in self._open[site] if met[each] and trial.is_comparable]:
                 self._open[site].remove(case)
@@ -80,7 +79,7 @@ class OpenGoals:
     def occurrence(self, goal: CoverageGoal, at_hand: Collection[Trace]) -> Occurrence:
         """A first attempt takes a cheap one."""
         seen = self._occurrences[goal.site]
-        every = [each for each in seen if not each.trial.rejection] or list(seen)
+        every = [each for each in seen if not each.trial.has_failed] or list(seen)
         if self.attempts[goal]:
             return self.random.choice(every)
         return min(reversed(every), key=lambda each: (each.trial.steps + 2000) / (1 + (each.trace in at_hand)))
@@ -104,7 +103,3 @@ class OpenGoals:
     def worth(self, goal: CoverageGoal) -> float:
         is_new = goal.site.kind == "branch" and (goal.site.node, goal.case) not in self._sides
         return _NEW_SIDE / (1 + goal.site.iteration) if is_new else _WORTH.get(goal.site.kind, 1.5)
-
-
-def _sampled(events: list[Event]) -> list[Event]:
-    return events[:: -(-len(events) // _SAMPLED)]

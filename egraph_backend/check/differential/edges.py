@@ -4,11 +4,13 @@ from functools import cache
 
 import numpy as np
 
-from ...lang.lane_floats import to_bits
+from ...interpret.state import Mask
+from ...lang.lane_floats import to_bits, to_doubles
 from ...lang.lane_integers import Lanes
 from ...lang.primitives import FLOAT_SIZES
 
 _FLOATS = (0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 2.5, 4.0, 127.5, 255.0, 65504.0, 65520.0, np.inf, np.nan)
+_POOL_SIZE = 1 << 14
 _POWERS = (-149, -126, -24, -14, 7, 8, 15, 16, 23, 24, 31, 32, 52, 63, 64)
 
 
@@ -49,6 +51,25 @@ def small_bytes(random: np.random.Generator, size: int, count: int) -> Lanes:
 
 def ordinary_floats(random: np.random.Generator, size: int, count: int) -> Lanes:
     return to_bits(size, random.normal(size=count) * 2.0 ** random.integers(-3, 6, count))
+
+
+def is_moderate(size: int, floats: Lanes) -> Mask:
+    """Zero, or so far from both ends of the range that a few products stay within it."""
+    with np.errstate(invalid="ignore"):
+        magnitude, limit = abs(to_doubles(size, floats)), 2.0 ** (7 if size == 16 else 25)
+    moderate: Mask = (magnitude == 0) | ((1 / limit <= magnitude) & (magnitude <= limit))
+    return moderate
+
+
+def pooled_edge_values(random: np.random.Generator, size: int, count: int) -> Lanes:
+    """As `edge_values`, but quick for a few at a time."""
+    pool = _pool(size)
+    return pool[random.integers(0, len(pool), count)]
+
+
+@cache
+def _pool(size: int) -> Lanes:
+    return edge_values(np.random.default_rng(size), size, _POOL_SIZE)
 
 
 def edge_values(random: np.random.Generator, size: int, count: int) -> Lanes:

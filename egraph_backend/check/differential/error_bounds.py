@@ -10,6 +10,7 @@ import numpy as np
 
 from ...interpret.state import ZERO, Bits
 from ...lang.lane_floats import Floats, to_bits, to_doubles
+from ...nir.shader import Alu, Shader, instructions
 
 _Apply = Callable[..., Bits]
 _ROUNDING = 2.0**-20  # relative, and well above what one instruction can be off by
@@ -27,6 +28,13 @@ _MONOTONIC: dict[str, Callable[[Floats], Floats]] = {
     "flog2": np.log2,
 }
 _PROPAGATING = ("fadd", "fsub", "fmul", "ffma", "fneg", "fabs", "fsat", "fmin", "fmax", *_TRIGONOMETRIC, *_MONOTONIC)
+
+
+def needs_error_bounds(shader: Shader) -> bool:
+    """They are slow. An exact conversion is as a rule part of an integer division."""
+    every = [each for each in instructions(shader.body) if isinstance(each, Alu)]
+    every = [each for each in every if not (each.exact and each.opcode == "f2u32")]
+    return any(each.opcode in (*_COMPARISONS, *_NON_DECREASING) for each in every)
 
 
 def with_error_bounds(opcode: str, sizes: tuple[int, ...], apply: _Apply) -> _Apply:

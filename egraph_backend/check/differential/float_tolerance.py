@@ -62,6 +62,7 @@ def float_operands(opcode: str) -> range:
 class FloatTolerance(Arithmetic):
     float_controls: int
     exact: bool
+    keeps_error_bounds: bool = True
 
     def operator(self, opcode: str, sizes: tuple[int, ...], flags: frozenset[str] = _EXACT) -> Operator:
         return _bounded_operator(self, opcode, sizes, _EXACT if self.exact else flags)
@@ -78,7 +79,9 @@ def _bounded_operator(
     tolerance: FloatTolerance, opcode: str, sizes: tuple[int, ...], flags: frozenset[str]
 ) -> Operator:
     apply, size = _operator(tolerance, opcode, sizes, flags)
-    return Operator(apply if tolerance.exact else with_error_bounds(opcode, sizes, apply), size)
+    return Operator(
+        apply if tolerance.exact or not tolerance.keeps_error_bounds else with_error_bounds(opcode, sizes, apply), size
+    )
 
 
 def _operator(tolerance: FloatTolerance, opcode: str, sizes: tuple[int, ...], flags: frozenset[str]) -> Operator:

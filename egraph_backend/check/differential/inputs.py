@@ -18,8 +18,8 @@ from ...launch.bindings import BUFFER_TYPES, Buffer
 from ...launch.description import Launch
 from ...launch.errors import OutOfSteps
 from ...launch.memory import PAGE_SIZE, Bytes, GlobalMemory, Page
-from .edges import edge_values, float_edges, ordinary_floats, random_bits, small_bytes
-from .roles import POINTER, Input, Role, Roles
+from .edges import float_edges, ordinary_floats, pooled_edge_values, random_bits, small_bytes
+from .roles import POINTER, Input, Role, Roles, float_size_of
 
 BUFFER_SIZE = 1 << 31  # a load that is out of range gives zero, which would hide a wrong address
 # How floats are drawn, in turn. Where products are exact it makes no difference whether they are fused.
@@ -28,7 +28,8 @@ FLOAT_STYLES = ("short", "ordinary", "powers", "fractions", "alike", "wide", "ed
 GROUP_LIMIT = 1 << 15  # of a workgroup's ID
 _MAX_ELEMENTS = 16  # of a binding that is an array, besides those that a constant picks
 _MAX_PAGES = 1 << 15
-_NOISE_SIZE = 1 << 16
+_NOISE_SIZE = 1 << 13
+_SHARED_WORDS = 61  # after which the content of the LDS repeats
 
 
 class Pattern(NamedTuple):
@@ -57,6 +58,8 @@ class Recipe:
     buffer_size: int = BUFFER_SIZE
     data_seed: int = 0  # of all else
     loads: Mapping[LoadKey, Lanes] = field(factory=dict)  # as in an earlier run; by element and lane
+    waves: frozenset[int] | None = None  # those that run, if not all
+    filler: int | None = None  # a byte: all data that has no pattern, and all memory that the NIR does not load
 
     def with_patterns(self, patterns: Mapping[Input, Pattern]) -> "Recipe":
         recipe = self.without(patterns)
@@ -87,6 +90,8 @@ class Inputs:
     def __attrs_post_init__(self) -> None:
         abi, self._random = self.roles.shader.abi, np.random.default_rng(self.recipe.data_seed)
         self._noise = self._random.integers(0, 256, _NOISE_SIZE + PAGE_SIZE, np.uint8)
+        if self.recipe.filler is not None:
+            self._noise.fill(self.recipe.filler)
         self._image = GlobalMemory(self._undecided_page)
         size = max([abi.push_constant_size, *(each.place + 4 for each in self.roles.inputs if each.kind == "push")])
         pushed = b"".join(self._word(Input("push", at)).to_bytes(4, "little") for at in range(0, size, 4))
@@ -98,12 +103,17 @@ class Inputs:
             for element in sorted({*range(_MAX_ELEMENTS), *((at - each.offset) // 16 for at in self.roles.descriptors)})
             if 0 <= element < each.count
         )
-        shared = self._random.integers(0, 8, 61).astype("<u4").tobytes()
+        shared = self._shared_content()
         later = 1 + self.recipe.seed % 3  # groups along each axis, counting the one that is run
         self.launch = Launch((x + later, y + later, z + later), pushed, buffers, ((x, y, z),), self._page, shared)
         if self.roles.shader.internal and later == 1:  # the driver may cut its last workgroup short
             last_group = tuple(-(-3 * each // 5) for each in self.roles.shader.workgroup_size)
             self.launch = evolve(self.launch, last_group=last_group)
+
+    def _shared_content(self) -> bytes:
+        if size := float_size_of(self.roles.shared_role):
+            return self._styled(size, _SHARED_WORDS * 64 // size).astype(f"<u{size // 8}").tobytes()
+        return self._random.integers(0, 8, _SHARED_WORDS).astype("<u4").tobytes()
 
     def repeated(self) -> Recipe:
         """After the run: a recipe that names every input that steered it."""
@@ -126,13 +136,17 @@ class Inputs:
         place = access.addresses, access.size
         decided, undecided = self._image.load(*place, access.elements)
         if np.count_nonzero(undecided):
-            self._image.store(*place, self._fresh(key, access) & undecided | decided & ~undecided)
-            decided, _ = self._image.load(*place, access.elements)  # lanes may overlap
             values, poison = access.memory.load(*place, access.elements)
-            access.memory.store(*place, decided & undecided | values & ~undecided, poison)
+            fresh = self._fresh(key, access) & undecided
+            self._image.store(*place, fresh | decided & ~undecided)
+            access.memory.store(*place, fresh | values & ~undecided, poison)
+            if result in self.roles.steering:
+                decided, _ = self._image.load(*place, access.elements)  # lanes may overlap
         if result in self.roles.steering:
-            self._loads[key] = decided[:, np.arange(self.roles.shader.abi.wave_size) % len(access.lanes)]
-            self._loads[key][:, access.lanes] = decided
+            self._loads[key], count = decided, self.roles.shader.abi.wave_size
+            if len(access.lanes) < count:
+                self._loads[key] = decided[:, np.arange(count) % len(access.lanes)]
+                self._loads[key][:, access.lanes] = decided
         return key
 
     def _fresh(self, key: LoadKey, access: LaneAccess) -> Lanes:
@@ -181,13 +195,15 @@ class Inputs:
         if not pattern:
             if role & POINTER:
                 return self._pointers(role, size, count)
+            if self.recipe.filler is not None and what in self.roles.varying:
+                return np.full(count, ones(size) // 0xFF * self.recipe.filler, np.uint64)
             if float_size:
                 return self._floats(float_size, min(size, 16 if role & Role.BFLOAT else float_size), size, count)
             pattern = self._usual_pattern(what, role)
         if pattern.kind == "same":
             return np.full(count, pattern.number & ones(size), np.uint64)
         if pattern.kind == "edges":
-            return (edge_values, random_bits, random_bits, small_bytes)[random.integers(4)](random, size, count)
+            return (pooled_edge_values, random_bits, random_bits, small_bytes)[random.integers(4)](random, size, count)
         if pattern.kind == "below":
             numbers: Lanes = random.integers(0, max(pattern.number, 1), count, np.uint64)
         else:

@@ -112,8 +112,8 @@ class LanePath:
         return op("iand", op("ult", address, limit), is_aligned)
 
     def changed_recipe(self, changes: Mapping[Symbolic, int], others: Mask | None = None) -> Recipe:
-        """`others` are lanes that are to load the new values too, in every wave and iteration."""
-        patterns, loads = dict(self.recipe.patterns), dict(self.recipe.loads)
+        """`others` are lanes that are to load the new values too, in every iteration. Only the waves concerned run."""
+        patterns, loads, waves = dict(self.recipe.patterns), dict(self.recipe.loads), {self.wave}
         for place, node in self._inputs.items():
             if node not in changes:
                 continue
@@ -122,6 +122,7 @@ class LanePath:
                 continue
             part, key = place.load.part, place.load.key
             assert key
+            waves.add(key.wave)
             if others is not None and others.any() and len(set(part.addresses.tolist())) > 1:
                 for each in [each for each in loads if each[:2] == key[:2]]:
                     is_its_row = (
@@ -131,7 +132,7 @@ class LanePath:
             addresses = flat_addresses(part) + part.size * np.arange(part.elements)[:, None]
             loads[key] = rows = loads[key].copy()
             rows[:, part.lanes] = np.where(addresses == place.address, np.uint64(changes[node]), rows[:, part.lanes])
-        return evolve(self.recipe, patterns=patterns, loads=loads)
+        return evolve(self.recipe, patterns=patterns, loads=loads, waves=frozenset(waves))
 
     def _constrain(self, event: Event, holds: Symbolic, kind: str) -> None:
         if holds.inputs and holds.value:

@@ -4,7 +4,8 @@ Two accesses are ordered if one invocation makes both, if a workgroup barrier li
 with any barrier between, or if both are atomic or coherent. A store that changes nothing races with no earlier one.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -19,15 +20,15 @@ from ...machine.memory_model import Space
 from ...nir.intrinsics import Effect
 
 _Numbers = NDArray[np.int64]
-_SHARED = ADDRESS_MASK + 1  # where the LDS is put, to share one address space
+SHARED_START = ADDRESS_MASK + 1  # where the LDS is put, to share one address space
 _READ = -1  # in place of a stored value
 _PLAIN, _COHERENT, _READ_ONLY = range(3)
 
 
 class Race(NamedTuple):
     lines: tuple[int, int]
-    # If nothing reads the memory that is raced for, the run is defined but for these bytes of global memory.
-    unread: Lanes | None
+    overwritten: Lanes  # the bytes of global memory for which stores race
+    loads: Mapping[int, list[int]]  # the lanes that may load another value, by the index of the access in the log
 
     def __str__(self) -> str:
         first, second = self.lines
@@ -44,6 +45,7 @@ class _Entry(NamedTuple):
 class _Events(NamedTuple):
     """A row for each unit of memory that a lane touches; by address, and then in the order of the run."""
 
+    entry: _Numbers
     line: _Numbers
     kind: _Numbers
     wave: _Numbers
@@ -68,6 +70,9 @@ class AccessLog:
     _barriers: Counter[int] = field(factory=Counter)  # by wave
     _workgroup_barriers: Counter[int] = field(factory=Counter)
 
+    def __len__(self) -> int:
+        return len(self._entries)
+
     def barrier(self, wave: WaveLaunch, *, of_workgroup: bool) -> None:
         self._barriers[wave.index] += 1
         self._workgroup_barriers[wave.index] += of_workgroup
@@ -80,7 +85,7 @@ class AccessLog:
         if values is None and ("reorderable" in flags or info.read_only):
             kind = _READ_ONLY
         passed = self._barriers[wave.index], self._workgroup_barriers[wave.index]
-        self._entries.append(_Entry(access, values, (access.intrinsic.line, kind, wave.index, *passed)))
+        self._entries.append(_Entry(access, values, (len(self), access.intrinsic.line, kind, wave.index, *passed)))
 
     def first_race(self) -> Race | None:
         """Order is transitive, so each access need only be held against the changes next before and after it."""
@@ -101,7 +106,7 @@ class AccessLog:
         for racing, partners in ((with_next, after), (with_last, before)):
             for row in racing.nonzero()[0][:1]:
                 first, second = sorted(events.line[[row, partners[row]]].tolist())
-                return Race((first, second), _unread(events, address[with_next | with_last], unit))
+                return Race((first, second), *_left_open(events, with_next | with_last, unit))
         return None
 
     def _events(self) -> tuple[_Events, int]:
@@ -126,14 +131,20 @@ class AccessLog:
         return _Events(*table[:, np.argsort(table[-2], kind="stable")]), unit
 
 
-def _unread(events: _Events, contested: _Numbers, unit: int) -> Lanes | None:
-    if np.isin(contested, events.address[events.value == _READ]).any():
-        return None
-    return (np.unique(contested[contested < _SHARED])[:, None] + np.arange(unit)).ravel().astype(np.uint64)
+def _left_open(events: _Events, racing: Mask, unit: int) -> tuple[Lanes, dict[int, list[int]]]:
+    """Where stores race, every load is taken to, as it may find the value of either."""
+    is_load, loads = events.value == _READ, defaultdict(list)
+    contested = np.unique(events.address[racing & ~is_load])
+    rows = is_load & (racing | np.isin(events.address, contested))
+    for entry, lane in zip(events.entry[rows].tolist(), events.lane[rows].tolist(), strict=True):
+        loads[entry].append(lane)
+    return (contested[contested < SHARED_START][:, None] + np.arange(unit)).ravel().astype(np.uint64), dict(loads)
 
 
 def flat_addresses(access: LaneAccess) -> _Numbers:
-    return (access.addresses.astype(np.int64) & ADDRESS_MASK) + _SHARED * (access.intrinsic.info.space is Space.LDS)
+    return (access.addresses.astype(np.int64) & ADDRESS_MASK) + SHARED_START * (
+        access.intrinsic.info.space is Space.LDS
+    )
 
 
 def _units(entry: _Entry, unit: int) -> NDArray[np.unsignedinteger] | int:

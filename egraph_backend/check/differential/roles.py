@@ -8,11 +8,13 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from enum import IntFlag
+from functools import cache
 from typing import NamedTuple
 
 from attrs import define, field
 
 from ...interpret.addresses import address_sources, data_sources
+from ...interpret.instructions import stops_wave
 from ...lang.meanings import Settings
 from ...machine.memory_model import Space
 from ...nir.cfg import ControlFlow, control_flow
@@ -55,6 +57,7 @@ _FLOATS = Role.HALF | Role.SINGLE | Role.DOUBLE | Role.BFLOAT
 _EVERYTHING = _FLOATS | Role.CONTROL | POINTER
 _MOVES = re.compile(r"bcsel|mov|fneg|fabs|u2u\d+|(un)?pack_\d.*")
 _FIELDS = re.compile(r"extract_.*|[iu]bfe|ushr")  # a narrow field is small, whatever the word
+_FROM_LDS = object()  # a node that learns the roles of all loads from the LDS, and passes none on
 _MAX_CONSTANT = 1 << 16
 _LEAST_HIDDEN = 12  # values behind a checksum
 
@@ -82,6 +85,8 @@ class Roles:
     stores: set[int] = field(factory=set, init=False)  # the lines that write to a buffer
     fills: set[int] = field(factory=set, init=False)  # those of them that write constants
     checksums: set[Alu] = field(init=False)
+    shared_role: Role = field(init=False)  # of all that is loaded from the LDS
+    waves_interact: bool = field(default=False, init=False)
     settings: Settings = field(init=False)
     flow: ControlFlow = field(init=False)
     loop_before: dict[Block, Loop] = field(init=False)
@@ -108,6 +113,7 @@ class Roles:
                 if new & Role.SINGLE and node in self._widened:
                     self._demand([self._widened[node]], Role.BFLOAT)
         self.inputs = {each: Role(roles[each]) for each in self.inputs}
+        self.shared_role = Role(roles[_FROM_LDS])
         steering = self._backward_slice(self._roots)
         self.steering = {each.value for each in steering if isinstance(each, Component)}
         self.steering_inputs = [each for each in steering if isinstance(each, Input)]
@@ -117,11 +123,10 @@ class Roles:
 
     def float_size(self, what: Input) -> int | None:
         """Of the floats that it holds, if any."""
-        role = self.inputs.get(what, Role.CONTROL)
-        return 32 if role & Role.BFLOAT else next((size for size, each in _FLOAT_ROLES.items() if each & role), None)
+        return float_size_of(self.inputs.get(what, Role.CONTROL))
 
-    def causes(self, site: Block | int) -> list[Input]:
-        """The inputs that decide whether a block is entered, or whether and how a line's branch or access happens."""
+    def causes(self, site: Block | Loop | int) -> list[Input]:
+        """The inputs that decide whether a block is entered or a loop left, or a line's branch or access."""
         if site not in self._causes:
             self._causes[site] = [each for each in self._backward_slice([site]) if isinstance(each, Input)]
         return self._causes[site]
@@ -232,6 +237,7 @@ class Roles:
     def _add_intrinsic(self, intrinsic: Intrinsic) -> None:
         info, result = intrinsic.info, intrinsic.result
         results = [Component(result, index) for index in range(result.components)] if result else []
+        self.waves_interact |= info.space is Space.LDS or stops_wave(intrinsic)
         if info.effect is Effect.MATRIX:
             self._add_matrix_product(intrinsic, results)
             return
@@ -253,6 +259,7 @@ class Roles:
             self._link(node, steering)
             if memory:
                 self._link(node, [memory], _FLOATS)
+                self._link(node, [_FROM_LDS] * (memory is Space.LDS), _EVERYTHING)
             elif found := self._input(intrinsic, node.index):
                 self.inputs[found], self.origins[node], self.sizes[found] = Role.DATA, found, node.value.size
                 if node.value in self.varying:
@@ -296,6 +303,11 @@ class Roles:
         if isinstance(instruction, Intrinsic) and instruction.info.effect is Effect.ARGUMENT:
             return self.shader.argument(instruction).name
         return ""
+
+
+@cache
+def float_size_of(role: Role) -> int | None:
+    return 32 if role & Role.BFLOAT else next((size for size, each in _FLOAT_ROLES.items() if each & role), None)
 
 
 def _components(source: Source) -> Iterator[Component]:

@@ -1,20 +1,24 @@
 """One run of the interpreter on random inputs, and whether machine code can be compared with it."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from attrs import define, evolve, field, frozen
 
 from ...interpret.run import Interpreter, ShaderFault
-from ...interpret.state import LaneAccess, Observer, WaveState
+from ...interpret.state import LaneAccess, Observer, WaveState, ones
 from ...lang.lane_integers import Lanes
 from ...launch.dispatch import CODE_ADDRESS, SCRATCH, Dispatch, WaveLaunch
 from ...launch.errors import Fault, OutOfSteps
 from ...launch.memory import ADDRESS_MASK, Store
 from ...machine.memory_model import Space
 from ...nir.shader import Block
+from .dispatches import PartialDispatch
 from .inputs import Inputs, LoadKey, Recipe
-from .races import AccessLog
+from .loads import NirLoads
+from .races import AccessLog, Race
 from .roles import Roles
 from .trace import Trace
 
@@ -39,6 +43,7 @@ class Trial:
     cost: int  # with its accesses, in steps
     rejection: Rejection | None
     is_comparable: bool  # even a rejected run can show wrong code, unless a race bears on what it loads
+    race: Race | None = field(repr=False)
     stored: int = 0  # bytes
     defined: int = 0  # of those, in the end
     # By the line of the store: the defined bytes that wrong code would hardly get right by chance. They have changed,
@@ -51,17 +56,43 @@ class Trial:
         return self.rejection is not None and self.rejection.kind != "race"
 
     @property
+    def is_evidence(self) -> bool:
+        """What a race leaves open is undefined, and the rest of the run is as good as any."""
+        return self.is_comparable and not self.is_prefix
+
+    @property
+    def has_failed(self) -> bool:
+        return self.rejection is not None and not self.observed
+
+    @property
     def observed(self) -> int:
         return sum(self.observable.values())
 
 
-def run_trial(interpreter: Interpreter, roles: Roles, recipe: Recipe, max_steps: int) -> tuple[Trial, Dispatch, Trace]:
-    """The dispatch has the results, and its launch has the inputs."""
+class Run(NamedTuple):
+    trial: Trial
+    dispatch: PartialDispatch  # it has the results, and its launch has the inputs
+    loads: NirLoads | None  # of a run that is complete, and traced
+
+
+def run_trial(
+    interpreter: Interpreter,
+    roles: Roles,
+    recipe: Recipe,
+    max_steps: int,
+    known: Race | None = None,
+    *,
+    is_traced: bool = True,
+) -> tuple[Run, Trace]:
+    """`known` is the race of an earlier run of the same recipe: its loads now give undefined bits.
+
+    Without a trace, a long run needs far less memory.
+    """
     inputs = Inputs(roles, recipe)
-    dispatch = Dispatch(roles.shader, inputs.launch, max_steps)
+    dispatch = PartialDispatch(roles.shader, inputs.launch, max_steps, only_waves=recipe.waves)
     dispatch.memory.stores = stores = list[Store]()
-    dispatch.shared_stores, recorder, rejection = [], _Recorder(dispatch, inputs, max_steps, Trace(roles)), None
-    is_complete = False
+    dispatch.shared_stores, trace, rejection, is_complete = [], Trace(roles), None, False
+    recorder = _Recorder(dispatch, inputs, max_steps, trace, is_traced, known.loads if known else {})
     try:
         interpreter.run(dispatch, recorder)
         is_complete = True
@@ -72,12 +103,16 @@ def run_trial(interpreter: Interpreter, roles: Roles, recipe: Recipe, max_steps:
         rejection = Rejection("steps", "the steps ran out", tuple(each for each, _ in recorder.blocks.most_common(6)))
     is_comparable = is_complete or bool(stores or dispatch.shared_stores)
     if race := recorder.log.first_race():
-        rejection, is_comparable = rejection or Rejection("race", str(race), race.lines), race.unread is not None
-        if race.unread is not None:
-            dispatch.memory.store(race.unread, 1, race.unread, ~np.zeros_like(race.unread))
-    cost = dispatch.steps + _ACCESS_COST * len(recorder.trace.accesses)
-    trial = Trial(inputs.repeated(), recorder.blocks, dispatch.steps, cost, rejection, is_comparable)
-    return trial if rejection else _with_counts(trial, stores, dispatch, inputs), dispatch, recorder.trace
+        rejection = rejection or Rejection("race", str(race), race.lines)
+        is_comparable = not race.loads or (is_complete and known is not None and race.loads == known.loads)
+        dispatch.memory.store(race.overwritten, 1, race.overwritten, ~np.zeros_like(race.overwritten))
+    cost = dispatch.steps + _ACCESS_COST * len(recorder.log)
+    trial = Trial(inputs.repeated(), recorder.blocks, dispatch.steps, cost, rejection, is_comparable, race)
+    trace.mark_live(is_prefix=trial.is_prefix)
+    if not trial.is_evidence:
+        return Run(trial, dispatch, None), trace
+    loads = NirLoads.of(trace) if is_traced else None
+    return Run(_with_counts(trial, stores, dispatch, inputs), dispatch, loads), trace
 
 
 def _with_counts(trial: Trial, stores: list[Store], dispatch: Dispatch, inputs: Inputs) -> Trial:
@@ -106,6 +141,8 @@ class _Recorder(Observer):
     inputs: Inputs
     step_budget: int
     trace: Trace
+    is_traced: bool
+    racing_loads: Mapping[int, list[int]]
     blocks: Counter[Block] = field(factory=Counter)
     log: AccessLog = field(factory=AccessLog)
     _deadline: int = 0  # in steps
@@ -119,21 +156,27 @@ class _Recorder(Observer):
         self.blocks[block] += 1
 
     def leaving(self, state: WaveState, block: Block) -> None:
-        self.trace.add_block(state, self._unfinished.pop(state))
+        del self._unfinished[state]
+        if self.is_traced:
+            self.trace.add_block(state, block)
 
     def trace_up_to(self, faulty_line: int) -> None:
         for state, block in self._unfinished.items():
-            if state.line == faulty_line:
+            if state.line == faulty_line and self.is_traced:
                 self.trace.add_block(state, block, faulty_line)
 
-    def loading(self, wave: WaveLaunch, access: LaneAccess) -> None:
+    def loading(self, wave: WaveLaunch, access: LaneAccess) -> Lanes | None:
+        index = len(self.log)
         if access.memory is self.dispatch.memory:
             if "table" in access.intrinsic.info.sources and _touches(access, self.dispatch.driver_tables.region):
-                return
+                return None
             self._require_own_memory(access)
             self._log(wave, access, None, self.inputs.before_load(wave.index, access))
         else:
             self._log(wave, access, None)
+        if index not in self.racing_loads or len(self.log) == index:
+            return None
+        return np.isin(access.lanes, self.racing_loads[index]) * np.uint64(ones(8 * access.size))
 
     def storing(self, wave: WaveLaunch, access: LaneAccess, values: Lanes) -> None:
         if access.memory is self.dispatch.memory:
@@ -148,12 +191,16 @@ class _Recorder(Observer):
         if access.memory is self.dispatch.memory or access.intrinsic.info.space is Space.LDS:
             self.log.add(wave, access, values)
             self._deadline -= _ACCESS_COST
-            self.trace.add_access(wave.index, access, key, is_store=values is not None)
+            if self.is_traced:
+                self.trace.add_access(wave.index, access, key, is_store=values is not None)
 
     def _require_own_memory(self, access: LaneAccess) -> None:
-        if _touches(access, self.dispatch.driver_tables.region) or _touches(access, range(CODE_ADDRESS, SCRATCH.stop)):
+        if _touches(access, self.dispatch.driver_tables.region, range(CODE_ADDRESS, SCRATCH.stop)):
             raise Fault("a pointer strays into the driver's memory")
 
 
-def _touches(access: LaneAccess, region: range) -> bool:
-    return bool(np.count_nonzero((access.addresses & np.uint64(ADDRESS_MASK)) - np.uint64(region.start) < len(region)))
+def _touches(access: LaneAccess, *regions: range) -> bool:
+    addresses = np.sort(access.addresses.view(np.int64) & ADDRESS_MASK)
+    low, high = int(addresses[0]), int(addresses[-1])
+    near = [each for each in regions if low < each.stop and each.start <= high]
+    return any(addresses[addresses.searchsorted(each.start)] < each.stop for each in near)

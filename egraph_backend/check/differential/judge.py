@@ -1,0 +1,140 @@
+"""Runs the code on the inputs of a search, and weighs what the runs show."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from attrs import evolve, frozen
+
+from ...emulate.run import emulate
+from ...launch.errors import Fault, OutOfSteps
+from ..results import Evidence, Verdict
+from .comparison import first_difference, stray_store
+from .dispatches import PartialDispatch, emulator_steps
+from .input_search import InputSearch
+from .loads import CodeLoads
+from .trials import Run, Trial
+
+_LEAST_SHARE = 0.05  # of the bytes that it stores, some run must compare more than this
+_CONFIRMED = 3  # how many suspicions get runs of their own
+
+
+class Outcome(NamedTuple):
+    verdict: Verdict
+    cause: str
+    evidence: Evidence
+    is_suspect: bool = False
+
+
+class _Finding(NamedTuple):
+    verdict: Verdict
+    cause: str
+    is_suspicion: bool = False  # a right program could do the same
+
+
+@frozen
+class Judge:
+    search: InputSearch
+    code: bytes
+    scratch_size: int | None = None
+
+    def outcome(self, runs: Iterable[Run]) -> Outcome:
+        compared: list[Trial] = []
+        suspicions: list[str] = []
+        for run in runs:
+            finding = self._finding(run)
+            if finding and finding.is_suspicion:
+                suspicions.append(finding.cause)
+                finding = self._confirmation(run.trial) if len(suspicions) <= _CONFIRMED else None
+            if finding:
+                return Outcome(
+                    finding.verdict, finding.cause, self._evidence(compared), finding.verdict is Verdict.UNDECIDED
+                )
+            if run.trial.is_evidence:
+                compared.append(run.trial)
+        doubt = f"suspect, though no input shows a wrong result: {suspicions[0]}" if suspicions else ""
+        doubt = doubt or _weakness(self.search, compared)
+        return Outcome(
+            Verdict.UNDECIDED if doubt else Verdict.AGREES, doubt, self._evidence(compared), bool(suspicions)
+        )
+
+    def _confirmation(self, trial: Trial) -> _Finding | None:
+        findings = (self._finding(each) for each in self.search.variations(trial))
+        return next((each for each in findings if each and not each.is_suspicion), None)
+
+    def _finding(self, run: Run) -> _Finding | None:
+        finding = self._in_prefix(run) if run.trial.is_prefix else self._in_complete_run(run)
+        if finding and not finding.is_suspicion and run.trial.recipe.waves and self.search.roles.waves_interact:
+            return _Finding(Verdict.UNDECIDED, f"without the other waves, {finding.cause}", is_suspicion=True)
+        return finding
+
+    def _twin(self, reference: PartialDispatch, max_steps: int | None = None) -> PartialDispatch:
+        steps = max_steps or emulator_steps(reference, self.code)
+        twin = evolve(reference, max_steps=steps, scratch_size=self.scratch_size)
+        twin.memory.stores, twin.shared_stores = [], []
+        return twin
+
+    def _in_prefix(self, run: Run) -> _Finding | None:
+        emulated = self._twin(run.dispatch, run.dispatch.steps * 3 // 2)
+        with suppress(Fault, OutOfSteps):  # either may come after the point where the NIR's run stopped
+            emulate(emulated, self.code)
+        difference = stray_store(run.dispatch, emulated, is_prefix=True)
+        return _Finding(Verdict.DIFFERS, difference) if difference else None
+
+    def _in_complete_run(self, run: Run) -> _Finding | None:
+        reference, emulated, loads = run.dispatch, self._twin(run.dispatch), CodeLoads()
+        loads.watch(emulated)
+        try:
+            emulate(emulated, self.code)
+        except Fault as fault:
+            return _Finding(Verdict.DIFFERS, f"the code faults where the NIR does not: {fault}")
+        except OutOfSteps:
+            cause = f"the NIR ends after {reference.steps:,} steps, but the code has not after {emulated.steps:,}"
+            return _Finding(Verdict.UNDECIDED, cause)
+        emulated.memory.on_load = None
+        if difference := first_difference(reference, emulated):
+            return _Finding(Verdict.DIFFERS, difference)
+        if not run.loads:
+            return None
+        cause = loads.missing(run.loads, reference)
+        if not cause and (stray := loads.stray(run.loads, reference)):
+            cause = f"{self._place_of_load(reference, stray[0])} {stray[1]}, and the NIR does not"
+        return _Finding(Verdict.UNDECIDED, cause, is_suspicion=True) if cause else None
+
+    def _place_of_load(self, reference: PartialDispatch, index: int) -> str:
+        emulated = self._twin(reference)
+        CodeLoads(stop_at=index).watch(emulated)
+        try:
+            emulate(emulated, self.code)
+        except Fault as fault:
+            return str(fault)
+        raise AssertionError("the emulator did not repeat its run")
+
+    def _evidence(self, compared: list[Trial]) -> Evidence:
+        defined, roles = sum(each.defined for each in compared), self.search.roles
+        return Evidence(
+            runs=len(compared),
+            compared=defined,
+            blocks_reached=len({block for each in compared for block in each.blocks}),
+            blocks=len(roles.flow.reachable),
+            masked=sum(each.stored for each in compared) - defined,
+            stores_seen=len({line for each in compared for line in each.observable}),
+            stores=len(roles.stores),
+        )
+
+
+def _weakness(search: InputSearch, compared: list[Trial]) -> str:
+    """Why runs that agree say little, if so."""
+    tried = f"on {len(search.trials)} sets of inputs"
+    if not any(each.stored for each in compared if not each.rejection or each.defined) and search.obstacle():
+        return f"{tried}, no run that stores could be compared; most often, {search.obstacle()}"
+    if not any(each.defined for each in compared):
+        why = "every value was a NaN or undefined" if any(each.stored for each in compared) else "no store ran"
+        return f"{tried}, nothing defined was stored: {why}"
+    if all(each.defined <= _LEAST_SHARE * each.stored for each in compared):
+        return f"{tried}, nearly all that was stored was a NaN, undefined, or a float that may be rounded otherwise"
+    computed = {line for each in compared for line in each.lines} - search.roles.fills
+    observable = {line for each in compared for line in each.observable}
+    if not observable or (computed and not observable & computed):
+        return f"{tried}, every computed value that could be compared was zero, or what the memory held before"
+    return ""
