@@ -22,6 +22,7 @@ HINTS = {"variable": 1, "deeper": 2, "computed": 1}
 _SIGNATURE = re.compile(r"([\w.]+)\s*\(([^()]*)\)\s*(?:->\s*(?:(\w+)|\(([^()]*)\)))?\s*")
 _CALL = re.compile(r"([\w.]+)\s*\(")
 _RULE_HEAD = re.compile(r"([\w.-]+)\s*:")
+_CLAUSES = {"fact": ("let",), "range": ("let", "if")}
 _UNNUMBERED_TYPES = {"mask": 1, "scc": 1, "mix": 32, "pk_b16": 32, "pk_f16": 32}
 
 
@@ -68,7 +69,7 @@ class Definition:
 
 @frozen(eq=False, slots=False)
 class Rule:
-    """A `rule`, a `lower` (a rule that no budget holds back) or a `fact` (a transfer function)."""
+    """A `rule`, a `lower` (a rule that no budget holds back), a `spelling` or a `fact` (a transfer function)."""
 
     kind: str
     name: str
@@ -77,6 +78,11 @@ class Rule:
     @property
     def at(self) -> Location:
         return self.statement.at
+
+    @property
+    def is_range(self) -> bool:
+        """Whether it is a fact about floats."""
+        return self.statement.kind == "range"
 
     @property
     def family(self) -> str:
@@ -135,12 +141,12 @@ def read_declarations(text: str, file: str) -> list[Definition | Rule]:
 
 def _rule(statement: Statement) -> Rule:
     head = _RULE_HEAD.match(statement.clauses[0].text)
-    is_fact = statement.kind == "fact"
+    is_fact = statement.kind in ("fact", "range")
     if not head or len(_clauses(statement, "=>")) != (0 if is_fact else 1):
         form = "OPERATION" if is_fact else "LEFT => RIGHT"
         raise InputError(f"expected `{statement.kind} NAME: {form}`", statement.at)
-    _allow_only(statement, ("let",) if is_fact else ("=>", "let", "if", "assuming", "have"))
-    return Rule(statement.kind, head[1], statement)
+    _allow_only(statement, _CLAUSES.get(statement.kind, ("=>", "let", "if", "assuming", "have")))
+    return Rule("fact" if is_fact else statement.kind, head[1], statement)
 
 
 def _definition(statement: Statement) -> Definition:

@@ -8,14 +8,12 @@ from attrs import field, frozen
 from ..support.errors import InputError
 from .declarations import HINTS, KINDS, Rule
 from .expressions import Apply, Expr, Name, walk
+from .facts import has_sizes, operand_names, soundness, transfer_at
 from .inference import SizeInference
 from .meanings import WORD, Evaluated, Meanings, Scope, Settings, SizeError
 from .primitives import PLACEMENT
 from .terms import Function, Term, constant, subterms, variable
 
-# What a fact knows of a value x: low <= x <= high, x & zeros == 0, and x or ~x, whichever is positive, <= reach.
-# The top bit of reach is clear.
-BOUNDS = ("low", "high", "zeros", "reach")
 _LOW_PARTS = {8: "u2u8", 16: "unpack_32_2x16_split_x"}
 
 
@@ -50,15 +48,6 @@ class Instance:
         return " ".join(f"{each.name}@{each.size}" for each in self.variables)
 
 
-@frozen(eq=False)
-class Transfer:
-    """A fact at one choice of sizes: the bounds of an operation's result, from the bounds of its operands."""
-
-    operation: Term
-    inputs: tuple[Term, ...]  # the BOUNDS of each operand in turn
-    bounds: tuple[Term, ...]
-
-
 def float_lanes(term: Term) -> int:
     """If the term is float arithmetic, which may give any NaN for a NaN, the size of its floats. Otherwise 0."""
     traits = term.function.definition.traits if term.function and term.data == 0 else {}
@@ -76,7 +65,7 @@ def instances(rule: Rule, meanings: Meanings) -> list[Instance]:
     """Empty if guards on sizes or settings rule every instance out. A fact comes as the rule that it is sound."""
     if rule.kind == "fact":
         choices = _infer(rule, meanings).choices(rule.at)
-        return [_soundness(rule, transfer_at(rule, meanings, sizes.values())) for sizes in choices]
+        return [instance for sizes in choices if (instance := _soundness(rule, meanings, sizes))]
     inference = _infer(rule, meanings)
     inference.variables |= inference.conversions
     for name, expr in rule.lets:
@@ -102,21 +91,6 @@ def instances(rule: Rule, meanings: Meanings) -> list[Instance]:
     if overflows and (everywhere := set.intersection(*overflows)):
         raise InputError("this integer does not fit its bit size", min(everywhere, key=str))
     return found
-
-
-def transfer_at(fact: Rule, meanings: Meanings, sizes: Iterable[int]) -> Transfer:
-    """The fact for operands of these sizes."""
-    operands = {name: variable(name, size) for name, size in zip(variables_of(fact.left), sizes, strict=True)}
-    operation = meanings.term(fact.left, operands)
-    is_opcode = operation.function and operation.function.definition.kind == "op"
-    if not is_opcode or operation.args != tuple(operands.values()):
-        raise InputError("a fact is about one NIR opcode, with a different variable for each operand", fact.at)
-    inputs = [variable(f"{arg.name}.{bound}", arg.size) for arg in operation.args for bound in BOUNDS]
-    ones = (1 << operation.size) - 1
-    scope: dict[str, Evaluated] = {"N": operation.size, "low": 0, "high": ones, "zeros": 0, "reach": ones >> 1}
-    scope = meanings.with_lets(fact.lets, scope | {each.name: each for each in inputs})
-    bounds = tuple(meanings.sized(scope[bound], operation.size, fact.at) for bound in BOUNDS)
-    return Transfer(operation, tuple(inputs), bounds)
 
 
 def _infer(rule: Rule, meanings: Meanings) -> SizeInference:
@@ -198,17 +172,10 @@ def _pattern_variable(expr: Expr, variables: Mapping[str, Term]) -> Term:
     return variables[expr.name]
 
 
-def _soundness(fact: Rule, transfer: Transfer) -> Instance:
-    operands, count = transfer.operation.args, len(BOUNDS)
-    guards = tuple(_within(arg, *transfer.inputs[i * count : (i + 1) * count]) for i, arg in enumerate(operands))
-    claim = _within(transfer.operation, *transfer.bounds)
-    return Instance(fact, (*operands, *transfer.inputs), claim, constant(1, 1), guards)
-
-
-def _within(value: Term, low: Term, high: Term, zeros: Term, reach: Term) -> Term:
-    size = value.size
-    magnitude = Term("^", size, (value, Term("signed_shr", size, (value, constant(size - 1, 32)))))
-    outside = Term("~", 1, (Term("==", 1, (Term("&", size, (value, zeros)), constant(0, size))),))
-    for smaller, larger in ((value, low), (high, value), (reach, magnitude)):
-        outside = Term("|", 1, (outside, Term("<", 1, (smaller, larger))))
-    return Term("~", 1, (Term("|", 1, (outside, Term("slice", 1, (reach,), size - 1))),))
+def _soundness(fact: Rule, meanings: Meanings, sizes: Mapping[str, int]) -> Instance | None:
+    operands = [sizes[name] for name in operand_names(fact)]
+    if not has_sizes(fact, meanings, operands):
+        return None
+    transfer = transfer_at(fact, meanings, operands)
+    premises, claim = soundness(transfer, meanings)
+    return Instance(fact, (*(each for each, _ in transfer.operands), *transfer.inputs), claim, constant(1, 1), premises)

@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from .primitives import is_float
+from .scalar_floats import scalar_float
 from .terms import Circuit
 
 ScalarFunction = Callable[..., tuple[int, ...]]
@@ -51,7 +52,7 @@ def compile_scalar(circuit: Circuit) -> ScalarFunction:
     for index, gate in enumerate(circuit.gates[circuit.inputs :], start=circuit.inputs):
         sizes = [circuit.gates[arg].size for arg in gate.args]
         if is_float(gate.op):
-            names[f"f{index}"] = partial(_on_one_lane, Circuit.of_gate(gate, sizes))
+            names[f"f{index}"] = scalar_float(gate, sizes[0]) or partial(_on_one_lane, Circuit.of_gate(gate, sizes))
             lines.append(f" v{index} = f{index}({', '.join(f'v{arg}' for arg in gate.args)})")
             continue
         words: dict[str, object] = {"n": gate.size, "ones": (1 << gate.size) - 1, "data": gate.data}
@@ -73,7 +74,7 @@ def _divide(dividend: int, divisor: int) -> int:
 
 
 def _on_one_lane(circuit: Circuit, *args: int) -> int:
-    """Floats have one implementation, on lanes. numpy is imported only when a float is evaluated."""
+    """numpy is imported only when one of the rarer float primitives is evaluated."""
     import numpy as np
 
     from .lanes import compile_lanes

@@ -63,7 +63,7 @@ def _unseen_subterms(terms: Iterable[Term], seen: set[Term]) -> Iterator[Term]:
             yield term
 
 
-def is_within_limits(roots: Sequence[Term]) -> bool:
+def is_within_limits(roots: Sequence[Term], *, is_shared: bool = False) -> bool:
     """Whether the terms are small enough for the recursive walks that everything else makes."""
     extents: dict[Function, tuple[int, int]] = {}
 
@@ -80,9 +80,9 @@ def is_within_limits(roots: Sequence[Term]) -> bool:
 
     depth, count = extent(roots)
     as_trees: dict[Term, int] = {}  # the compiler builds a right side without sharing
-    for term in subterms(roots):
+    for term in () if is_shared else subterms(roots):
         as_trees[term] = 1 + sum(as_trees[arg] for arg in term.args)
-    return max(depth, len(roots)) <= MAX_DEPTH and max(count, *as_trees.values()) <= MAX_TERMS
+    return max(depth, len(roots)) <= MAX_DEPTH and max([count, *as_trees.values()]) <= MAX_TERMS
 
 
 class Gate(NamedTuple):

@@ -16,6 +16,7 @@ from ..support.errors import InputError
 from ..support.files import DATA, TextFile
 from ..support.processes import WorkerDied, map_in_processes
 from .cache import ProofCache
+from .guard_warnings import integer_comparisons
 from .lemmas import LEMMA_FILES, is_lemma, lemma_library
 from .modifiers import modifier_rules
 from .prover import Prover
@@ -100,8 +101,16 @@ def _decide(library: Library, rules: Sequence[Rule], options: ProofOptions, inde
     result = evolve(prover.decide(rule, covered), seconds=time.thread_time() - start)
     if not options.advise or rule.kind not in ("rule", "lower") or is_lemma(rule):
         return result
+    mistakes = tuple(integer_comparisons(rule))
     if result.counterexample:
-        return evolve(result, suggestions=suggestions(prover, rule, covered.cases, result.counterexample))
+        mended = suggestions(prover, rule, covered.cases, result.counterexample)
+        return evolve(result, warnings=mistakes, suggestions=mended)
     if result.verdict is Verdict.NEVER_FIRES:
-        return evolve(result, warnings=(f"`{rule.name}` can never fire",))
-    return evolve(result, warnings=tuple(warnings_about(library, rule, covered.cases)))
+        return evolve(
+            result,
+            warnings=(
+                *mistakes,
+                f"`{rule.name}` can never fire",
+            ),
+        )
+    return evolve(result, warnings=(*mistakes, *warnings_about(library, rule, covered.cases)))

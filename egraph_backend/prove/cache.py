@@ -54,6 +54,6 @@ def _seal(key: str, methods: list[str]) -> str:
 def _prover_version() -> str:
     """Any change to the prover, the evaluators or the lemmas discards the old proofs."""
     package = Path(__file__).parents[1]
-    patterns = ("prove/*.py", "lang/lane*.py", "lang/scalar.py")
+    patterns = ("prove/*.py", "lang/lane*.py", "lang/scalar*.py")
     sources = [*LEMMA_FILES, *(path for pattern in patterns for path in sorted(package.glob(pattern)))]
     return hashlib.sha256(b"".join(map(read_bytes, sources))).hexdigest()

@@ -12,7 +12,7 @@ from ..lang.terms import Circuit, Term, subterms
 from .encoder import RuleEncoder
 from .freedoms import agreement, assumptions
 from .graph import GateGraph
-from .promises import accuracies, is_kept, promise_of
+from .promises import accuracies, is_kept, promise_of, roundings
 
 
 @frozen(slots=False, cache_hash=True)
@@ -47,6 +47,8 @@ def claim_of(instance: Instance, meanings: Meanings) -> Claim:
     values = list(map(encoder.value, shown))
     promise = promise_of(encoder)
     guards = [*map(encoder.value, instance.guards), *(accuracies(encoder) if promise else ())]
+    if instance.rule.is_range and instance.left.function:
+        guards += roundings(encoder, instance.left.args[0])
     given = graph.all_of([*guards, *assumptions(encoder), graph.negation(encoder.undefined(instance.left))])
     undefined = encoder.undefined(instance.right)
     agrees = is_kept(encoder, promise) if promise else agreement(encoder)

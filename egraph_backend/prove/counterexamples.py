@@ -2,7 +2,7 @@
 
 from attrs import evolve
 
-from ..lang.instances import BOUNDS, transfer_at
+from ..lang.facts import operand_names, transfer_at
 from ..lang.library import Library
 from ..lang.meanings import Meanings
 from ..lang.scalar import compile_scalar
@@ -43,11 +43,12 @@ def counterexample(library: Library, case: Case, witness: Witness) -> Counterexa
 
 def _of_fact(library: Library, case: Case, inputs: tuple[NamedValue, ...]) -> Counterexample:
     """The result of the operation, and the bounds that it is not within."""
-    operands = [each.size for each in inputs if "." not in each.name]
+    sizes = {each.name: each.size for each in inputs}
+    operands = [sizes[name] for name in operand_names(case.instance.rule)]
     transfer = transfer_at(case.instance.rule, Meanings(library, case.settings), operands)
-    outputs = (transfer.operation, *transfer.bounds)
+    outputs = (transfer.operation, *transfer.outputs)
     values = compile_scalar(flatten(case.instance.variables, outputs))(*(each.bits for each in inputs))
-    names = (str(transfer.operation), *BOUNDS)
-    steps = tuple(NamedValue(name, transfer.operation.size, bits) for name, bits in zip(names, values, strict=True))
+    names = (str(transfer.operation), *transfer.domain)
+    steps = tuple(map(NamedValue, names, (each.size for each in outputs), values))
     sides = NamedValue("within the bounds", 1, 0), NamedValue("true", 1, 1)
     return Counterexample(case.settings_read, inputs, steps, *sides)

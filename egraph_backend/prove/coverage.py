@@ -67,7 +67,7 @@ def _sized(rule: Rule, meanings: Meanings) -> list[Instance]:
     with suppress(RecursionError):
         made = instances(rule, meanings)
         roots = ([each.left, each.right, *each.guards, *(step.condition for step in each.steps)] for each in made)
-        if all(map(is_within_limits, roots)):
+        if all(is_within_limits(each, is_shared=rule.kind == "fact") for each in roots):
             return made
     raise InputError(f"written out, a rule may nest {MAX_DEPTH} deep and have {MAX_TERMS} terms at most", rule.at)
 

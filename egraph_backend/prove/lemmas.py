@@ -16,9 +16,8 @@ from ..support.files import DATA
 from .claims import claim_of
 from .graph import GateGraph, operand_orders
 
-LEMMA_FILES = tuple(
-    (DATA / "verify" / name).resolve() for name in ("floats.defs", "approximations.defs", "floats.lemmas")
-)
+_NAMES = ("floats.defs", "approximations.defs", "rounding.defs", "floats.lemmas", "rounding.lemmas")
+LEMMA_FILES = tuple((DATA / "verify" / name).resolve() for name in _NAMES)
 
 
 class Lemma(NamedTuple):
@@ -57,7 +56,8 @@ def lemmas_about(graph: GateGraph, node: int) -> Iterator[Lemma]:
 def _circuits(op: str) -> list[Circuit]:
     """A lemma is about the primitive on its left side, whose operands are its variables. `rtz32` is either rounding."""
     library = lemma_library()
-    rules = [rule for rule in library.rules if any(isinstance(e, Apply) and e.name == op for e in walk(rule.left))]
+    general = (rule for rule in library.rules if rule.family == "floats")
+    rules = [rule for rule in general if any(isinstance(e, Apply) and e.name == op for e in walk(rule.left))]
     modes = [Meanings(library, Settings(rtz32=toward_zero)) for toward_zero in (False, True)]
     circuits = (claim_of(each, mode).circuit for rule in rules for mode in modes for each in instances(rule, mode))
     return list(dict.fromkeys(circuits))

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 
 from ..lang.meanings import Meanings
+from ..lang.terms import Term
 from .encoder import RuleEncoder
+
+_ROUNDED = ("ieee_add", "ieee_mul", "ieee_fma")
 
 
 def promise_of(encoder: RuleEncoder) -> str | None:
@@ -20,6 +23,21 @@ def accuracies(encoder: RuleEncoder) -> Iterator[int]:
     for node, (op, _, args, _) in encoder.graph.gates_under([encoder.value(encoder.instance.right)]):
         if op.startswith("approx_"):
             yield _holds(encoder, encoder.meanings, op.replace("approx_", "accuracy_of_"), [*args, node])
+
+
+def roundings(encoder: RuleEncoder, operation: Term) -> Iterator[int]:
+    """For a range: what verify/rounding.defs says of the arithmetic in the operation, and in the ends of its range."""
+    graph, meanings = encoder.graph, encoder.meanings
+    own = graph.cone([encoder.value(operation)])
+    under_claim = graph.gates_under([encoder.value(encoder.instance.left)])
+    gates = [(node, gate) for node, gate in under_claim if gate.op in _ROUNDED]
+    for node, gate in gates:
+        name = gate.op.removeprefix("ieee_")
+        yield _holds(encoder, meanings, f"known_of_{name}", [*gate.args, node])
+        for end, other in gates if node in own else ():
+            if end not in own and (other.op, other.size, other.data) == (gate.op, gate.size, gate.data):
+                yield _holds(encoder, meanings, f"order_of_{name}", [*gate.args, node, *other.args, end])
+                yield _holds(encoder, meanings, f"order_of_{name}", [*other.args, end, *gate.args, node])
 
 
 def is_kept(encoder: RuleEncoder, promise: str) -> int:

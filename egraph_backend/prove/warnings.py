@@ -20,9 +20,12 @@ from ..saturate.rulebook import RuleBook, opcodes_on_left
 from ..saturate.saturation import Budget, Stop, saturate
 from ..support.errors import InputError, UnsupportedError
 from .coverage import Case, machines_with
+from .guard_warnings import unshowable_guard
 from .testing import Tester
 
 _MOST_RENAMINGS = 120
+_SAMPLES = 2048
+_MOST_WITNESSES = 24
 _TRIAL_ROUNDS = 16
 _TRIAL_TERMS = 1000
 
@@ -30,33 +33,30 @@ _TRIAL_TERMS = 1000
 def warnings_about(library: Library, rule: Rule, cases: Sequence[Case]) -> Iterator[str]:
     case = cases[0]
     meanings = Meanings(library, case.settings)
-    witness = Tester(case.claim.vacuity()).search()
-    values = dict(zip(case.claim.names, witness, strict=False)) if witness else None  # they meet the guards
-    if obstacle := _obstacle(meanings, case.instance, values):
+    meeting_guards = islice(Tester(case.claim.vacuity()).failures(_SAMPLES), _MOST_WITNESSES)
+    witnesses = [dict(zip(case.claim.names, each, strict=False)) for each in meeting_guards]
+    if obstacle := _obstacle(meanings, case.instance):
         yield f"`{rule.name}` can never fire: {obstacle}"
+    elif trouble := unshowable_guard(case.instance, meanings, witnesses):
+        yield f"`{rule.name}` {trouble}"
     elif all(shape(each.instance.left, {}) == shape(each.instance.right, {}) for each in cases):
         yield f"`{rule.name}` changes nothing: its two sides match the same terms"
     elif other := _repeated(library, rule, cases):
         yield f"`{rule.name}` repeats `{other.name}` at {other.at}"
-    elif values and _grows(meanings, case, values):
+    elif witnesses and _grows(meanings, case, witnesses[0]):
         yield f"`{rule.name}` grows the graph without bound, or nearly: it matches the terms that it makes"
 
 
-def _obstacle(meanings: Meanings, instance: Instance, values: Mapping[str, int] | None) -> str:
+def _obstacle(meanings: Meanings, instance: Instance) -> str:
     """Why the compiler cannot use the rule, if it cannot."""
-    graph = EGraph(Facts(meanings))
     try:
         query_of(instance)
-        action = Action(evolve(instance, divergent=frozenset(), hints=()), meanings, graph.facts)
+        action = Action(evolve(instance, divergent=frozenset(), hints=()), meanings, Facts(meanings))
         _ = action.build
     except UnsupportedError as error:
         return error.cause
     if instance.left.op == "input" and action.effect is not RuleEffect.SELECT:
         return "a bare variable matches only if the right side is machine code"
-    if values:
-        known = [graph.constant(values[each.name], each.size) for each in instance.variables]
-        if not action.allows(graph, [known[0], *known]):
-            return "known bits and ranges cannot show its guard; mark the variables as constants, or use NIR opcodes"
     return ""
 
 
@@ -66,7 +66,7 @@ def _repeated(library: Library, rule: Rule, cases: Sequence[Case]) -> Rule | Non
     for other in takewhile(lambda each: each is not rule, library.rules):
         with suppress(InputError, RecursionError):  # that is reported for the other rule
             if (
-                other.kind == "fact"
+                other.kind in ("fact", "spelling")
                 or not other.freedoms <= rule.freedoms
                 or opcodes_on_left(other, library) != opcodes
             ):

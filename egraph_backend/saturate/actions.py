@@ -9,19 +9,13 @@ from ..lang.declarations import Definition
 from ..lang.instances import Instance, float_lanes
 from ..lang.meanings import Meanings
 from ..lang.primitives import PLACEMENT
-from ..lang.scalar import compile_scalar
-from ..lang.terms import Function, Term, flatten, subterms
+from ..lang.terms import Function, Term, subterms
 from ..support.errors import UnsupportedError
-from .bounds import Bounds, Facts, exactly, unknown
+from .bounds import Bounds, Facts
 from .graph import EGraph
+from .guards import Binding, Evaluators, is_opcode
 
-Binding = Sequence[int]  # the classes of a match: its root, its variables, its inner float operations
-
-# The opcodes whose facts also bound the operators in a guard.
-_OPCODE_OF = {
-    "+": "iadd", "-": "isub", "*": "imul", "&": "iand", "|": "ior", "^": "ixor", "~": "inot", "==": "ieq", "<": "ult",
-    "signed_lt": "ilt", "select": "bcsel",
-}  # fmt: skip
+__all__ = ["Action", "Binding", "RuleEffect", "Tile"]
 
 
 class Tile(NamedTuple):
@@ -50,18 +44,18 @@ class Action:
         self.instance = instance
         self.name = instance.rule.name
         self.freedoms = instance.rule.freedoms
-        self._meanings = meanings
-        self._facts = facts
         self._column = {each.name: column for column, each in enumerate(instance.variables, start=1)}
+        self._evaluators = Evaluators(instance, self._column, meanings, facts)
         self._uniform = [self._column[name] for name in sorted(instance.uniform)]
         self._divergent = [self._column[name] for name in sorted(instance.divergent)]
         self.effect = self._effect()
         terms = list(subterms([instance.right]))
-        self.adds_terms = any(_is_opcode(term) and not self._is_constant(term) for term in terms)
-        self._floats = [term for term in terms if _is_opcode(term) and float_lanes(term)]
+        self.adds_terms = any(is_opcode(term) and not self._evaluators.is_constant(term) for term in terms)
+        self._floats = [term for term in terms if is_opcode(term) and float_lanes(term)]
         self.builds_floats = bool(self._floats)
         self.has_second_result = any(term.function and term.data for term in terms)
         self.is_essential = instance.rule.kind == "lower" or self.effect is RuleEffect.SELECT
+        self.floats_asked = list(self._evaluators.floats_asked())  # the columns whose ranges its guards need
         self.is_scalar = self.effect is RuleEffect.SELECT and _gives_scalar(instance.right)
 
     def allows(self, graph: EGraph, binding: Binding) -> bool:
@@ -78,9 +72,11 @@ class Action:
         for hint in self._hints:
             if not hint(graph, binding):
                 return False
-        for guard in self._guards:  # noqa: SIM110, as this is the compiler's hottest loop
+        for guard in self._guards:
             if not guard(graph, binding)[0]:
                 return False
+        for column in self.floats_asked:
+            graph.ranges.trusted.add(binding[column])
         return True
 
     @cached_property
@@ -100,7 +96,7 @@ class Action:
 
     @cached_property
     def _guards(self) -> list[Callable[[EGraph, Binding], Bounds]]:
-        return [self._bounds_evaluator(guard) for guard in self.instance.guards]
+        return [self._evaluators.bounds(guard) for guard in self.instance.guards]
 
     @cached_property
     def _hints(self) -> list[Callable[[EGraph, Binding], bool]]:
@@ -121,68 +117,28 @@ class Action:
 
     def _effect(self) -> RuleEffect:
         left, right = self.instance.left, self.instance.right
-        if right.op != "input" and not _is_opcode(right) and not self._is_constant(right):
+        if right.op != "input" and not is_opcode(right) and not self._evaluators.is_constant(right):
             return RuleEffect.SELECT
         is_partial = any(term.function and term.function.undefined for term in subterms([left]))
         picks_nan = float_lanes(left) not in (0, float_lanes(right))
         return RuleEffect.OFFER if self.freedoms or is_partial or picks_nan else RuleEffect.UNION
 
-    def _is_constant(self, root: Term) -> bool:
-        return all(
-            term.name in self.instance.constants
-            if term.op == "input"
-            else term.op not in PLACEMENT and (not term.function or _is_opcode(term))
-            for term in subterms([root])
-        )
-
-    def _constant_folder(self, term: Term) -> Callable[[EGraph, Binding], int]:
-        if term.op == "const":
-            return lambda graph, binding: term.data
-        inputs = [each for each in subterms([term]) if each.op == "input"]
-        columns = [self._column[each.name] for each in inputs]
-        evaluate = compile_scalar(flatten(inputs, [term]))
-        return lambda graph, binding: evaluate(*[graph.bounds[binding[column]][0] for column in columns])[0]
-
-    def _bounds_evaluator(self, term: Term) -> Callable[[EGraph, Binding], Bounds]:
-        if term.op == "input":
-            column = self._column[term.name]
-            return lambda graph, binding: graph.bounds[binding[column]]
-        if term.op == "const":
-            known = exactly(term.data, term.size)
-            return lambda graph, binding: known
-        if self._is_constant(term):
-            fold = self._constant_folder(term)
-            return lambda graph, binding: exactly(fold(graph, binding), term.size)
-        function = term.function or self._opcode_for(term)
-        if not function:
-            nothing = unknown(term.size)
-            return lambda graph, binding: nothing
-        transfer, operands = self._facts.transfer(function), [self._bounds_evaluator(arg) for arg in term.args]
-        return lambda graph, binding: transfer([operand(graph, binding) for operand in operands])
-
-    def _opcode_for(self, term: Term) -> Function | None:
-        if name := _OPCODE_OF.get(term.op):
-            sizes = [arg.size for arg in term.args]
-            if sizes[-1] in self._meanings.definition(name, None).sizes["N"]:
-                return self._meanings.function(name, sizes)
-        return None
-
     def _value_builder(self, term: Term) -> Callable[[EGraph, Binding], int]:
         if term.op == "input":
             column = self._column[term.name]
             return lambda graph, binding: binding[column]
-        if self._is_constant(term):
-            fold = self._constant_folder(term)
+        if self._evaluators.is_constant(term):
+            fold = self._evaluators.constant(term)
             return lambda graph, binding: graph.constant(fold(graph, binding), term.size)
         function, name = term.function, self.name
-        if not function or not _is_opcode(term):
+        if not function or not is_opcode(term):
             what = function.name if function else term.op
             raise UnsupportedError(f"`{what}` cannot compute an operand of a NIR opcode", self.instance.rule.at)
         operands = [self._value_builder(arg) for arg in term.args]
         return lambda graph, binding: graph.apply(function, tuple([each(graph, binding) for each in operands]), name)
 
     def _machine_builder(self, term: Term) -> Callable[[EGraph, Binding], Tile | int]:
-        if term.op == "input" or _is_opcode(term) or self._is_constant(term):
+        if term.op == "input" or is_opcode(term) or self._evaluators.is_constant(term):
             return self._value_builder(term)
         function = term.function
         if not function and term.op not in (*PLACEMENT, "slice", "concat"):
@@ -191,10 +147,6 @@ class Action:
         op = function.definition.kind if function else term.op
         size, data, operands = term.size, term.data, [self._machine_builder(arg) for arg in term.args]
         return lambda graph, binding: Tile(op, size, tuple([each(graph, binding) for each in operands]), data, function)
-
-
-def _is_opcode(term: Term) -> bool:
-    return bool(term.function and term.function.definition.kind == "op")
 
 
 def _gives_scalar(term: Term) -> bool:

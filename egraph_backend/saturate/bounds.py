@@ -5,10 +5,11 @@ from functools import cache
 from typing import NamedTuple
 
 from ..lang.expressions import Apply
-from ..lang.instances import transfer_at
+from ..lang.facts import transfer_at
 from ..lang.meanings import Meanings
 from ..lang.scalar import ScalarFunction, compile_scalar
 from ..lang.terms import Function, flatten
+from .ranges import RangeFacts
 
 
 class Bounds(NamedTuple):
@@ -50,8 +51,9 @@ TransferFunction = Callable[[Sequence[Bounds]], Bounds]
 class Facts:
     def __init__(self, meanings: Meanings) -> None:
         self._meanings = meanings
-        facts = (rule for rule in meanings.library.rules if rule.kind == "fact")
+        facts = (rule for rule in meanings.library.rules if rule.kind == "fact" and not rule.is_range)
         self._facts = {fact.left.name: fact for fact in facts if isinstance(fact.left, Apply)}
+        self.ranges = RangeFacts(meanings)
         self._fact = cache(self._compile_fact)
         self.transfer = cache(self._make_transfer)
 
@@ -87,4 +89,4 @@ class Facts:
         if function.name not in self._facts:
             return None
         found = transfer_at(self._facts[function.name], self._meanings, [each.size for each in function.parameters])
-        return compile_scalar(flatten(found.inputs, found.bounds))
+        return compile_scalar(flatten(found.inputs, found.outputs))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..lang.terms import Function
 from .bounds import Bounds, Facts, exactly, unknown
+from .ranges import Ranges
 
 NEVER = 1 << 60
 
@@ -28,6 +29,7 @@ class EGraph:
         self.written: list[tuple[int, ...]] = []  # the operands that each term had when it was made
         self.sizes: list[int] = []
         self.bounds: list[Bounds] = []
+        self.ranges = Ranges(self, facts.ranges)
         self.uniform: list[bool] = []
         self.members: list[int] = []  # how many terms the class has
         self.ready: list[int] = []  # the earliest position in the shader at which the value can be computed

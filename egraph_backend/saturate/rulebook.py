@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property, lru_cache
+from itertools import count
 from typing import NamedTuple
 
 from ..lang.declarations import Rule
@@ -17,6 +18,7 @@ from .actions import Action, RuleEffect
 from .bounds import Facts
 from .freedoms import Freedoms
 from .queries import query_of
+from .spellings import Spellings
 
 
 class IndexedRule(NamedTuple):
@@ -31,12 +33,20 @@ class RuleBook:
         self.machine = machine
         self.facts = Facts(meanings)
         self.by_opcode: dict[str | None, list[IndexedRule]] = defaultdict(list)  # under None, those with no opcode
+        self._actions = cache(lambda rule: list(self._make_actions(rule)))
         self.actions = cache(lambda rule: [(query_of(each.instance), each) for each in self._actions(rule)])
         self._freedoms = freedoms
-        for position, rule in enumerate(rules):
-            for opcodes in self._opcodes_to_match(rule) if rule.kind != "fact" else ():
-                for opcode in opcodes or [None]:
-                    self.by_opcode[opcode].append(IndexedRule(position, rule, opcodes))
+        self._spellings = Spellings(meanings.library.rules, meanings)
+        self._positions = count()
+        for rule in rules:
+            if rule.kind in ("rule", "lower"):
+                self.add(rule)
+
+    def add(self, rule: Rule) -> None:
+        position = next(self._positions)
+        for opcodes in self._opcodes_to_match(rule):
+            for opcode in opcodes or [None]:
+                self.by_opcode[opcode].append(IndexedRule(position, rule, opcodes))
 
     @cached_property
     def copies(self) -> dict[int, list[Action]]:
@@ -55,18 +65,20 @@ class RuleBook:
         )
 
     def _opcodes_to_match(self, rule: Rule) -> Iterable[frozenset[str]]:
-        """A user's rule may need others at each size. The text of a shipped one says enough, and sooner."""
+        """A user's rule may need others in each spelling. The text of a shipped one says enough, and sooner."""
         if rule not in self.meanings.library.own_rules:
             return [opcodes_on_left(rule, self.meanings.library)]
         lefts = (subterms([action.instance.left]) for action in self._actions(rule))
         return dict.fromkeys(frozenset(term.function.name for term in left if term.function) for left in lefts)
 
-    def _actions(self, rule: Rule) -> Iterator[Action]:
+    def _make_actions(self, rule: Rule) -> Iterator[Action]:
+        is_respelled = rule.kind == "rule" and rule in self.meanings.library.own_rules
         for instance in instances(rule, self.meanings):
             definitions = [function.definition for function in instance.functions]
             is_there = all(each.name in self.machine.specs for each in definitions if each.kind == "instruction")
             if is_there and self._freedoms.allow(instance):
-                yield Action(instance, self.meanings, self.facts)
+                for each in self._spellings.of(instance) if is_respelled else [instance]:
+                    yield Action(each, self.meanings, self.facts)
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,7 @@
 """Applies the rules to an e-graph, a round at a time, until nothing changes or a budget is spent."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
@@ -82,6 +83,7 @@ class _Runner:
         self.seen: set[tuple[int, ...]] = set()
         self.matches: list[tuple[int, ...]] = []
         self.derived: list[tuple[list[int], list[int]]] = []  # float operations that were matched, and made from them
+        self.rounded_otherwise: list[tuple[int, int]] = []  # values, and what real arithmetic offers for them
 
     def run(self) -> Saturated:
         result = self.result
@@ -95,6 +97,7 @@ class _Runner:
             self._load_rules()
             self._apply(sorted(set(self.matcher.new_matches()) - self.seen))
             self.graph.refresh()
+            self.graph.ranges.start_over()
             result.rounds += 1
         if self.hit_class_limit and result.stop is Stop.SATURATED:
             result.stop = Stop.MEMBERS
@@ -169,6 +172,8 @@ class _Runner:
             self.derived.append((action.float_classes(binding), action.float_operations(graph, binding)))
         if action.effect is RuleEffect.UNION and isinstance(built, int) and graph.union(binding[0], built):
             self.result.rewrites.append(Rewrite(action, binding, built))
+        elif "real_arithmetic" in action.freedoms and isinstance(built, int) and action.builds_floats:
+            self.rounded_otherwise.append((binding[0], built))
 
     def _withheld(self) -> dict[str, set[int]]:
         """Flags pass from the operations that a rule matched to those that it made."""
@@ -184,4 +189,19 @@ class _Runner:
             if (term := find(term)) not in withheld[freedom]:
                 withheld[freedom].add(term)
                 pending += [(freedom, made) for made in made_from.get(term, ())]
-        return dict(withheld)
+        withheld["real_arithmetic"].update(self._leaving_their_ranges())
+        return {freedom: classes for freedom, classes in withheld.items() if classes}
+
+    def _leaving_their_ranges(self) -> Iterator[int]:
+        """Values that a contraction could take out of a range that some rule counts on, as to just below zero."""
+        graph, ranges = self.graph, self.graph.ranges
+        for candidates in self.result.candidates.values() if self.rounded_otherwise else ():
+            for actions, binding in candidates:
+                for action in actions:
+                    if action.floats_asked:
+                        action.allows(graph, binding)
+        trusted = set(ranges.behind_trusted()) if ranges.trusted else set()
+        for term, offered in self.rounded_otherwise:
+            value = graph.find(term)
+            if value in trusted and not ranges.of(offered).lies_within(ranges.of(value), graph.sizes[value]):
+                yield value

@@ -63,3 +63,28 @@ def test_a_near_miss_gets_none(rule):
     result = decide(rule, advise=True)
     assert result.proved
     assert result.warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("rule", "warning"),
+    [
+        ("uhadd(a@32, b) => a if a == b", "only on constants"),
+        ("umod(a@32, b) => iand(a, isub(b, 1)) if bit_count(b) == 1", "write `#b`"),
+        ("fmax(fsat(a@32), #k) => fsat(a) if k <= 0.0", "compares a float's bits as an integer"),
+        ("fmin(a@32, b) => a if a < b", "compares a float's bits as an integer"),  # though it is refuted
+    ],
+)
+def test_a_guard_gets_a_warning(rule, warning):
+    assert any(warning in each for each in decide(rule, advise=True).warnings)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "fsign(a@32) => 1.0 if flt(0.0, a)",
+        "ffloor(fceil(a@32)) => a if is_integral(a)",
+        "fabs(fneg(a@32)) => a if a < 0x80000000",
+    ],
+)
+def test_a_guard_that_facts_can_show_gets_none(rule):
+    assert decide(rule, advise=True).warnings == ()
