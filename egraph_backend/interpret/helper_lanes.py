@@ -23,8 +23,7 @@ def needs_helpers(shader: Shader) -> bool:
 def _needs_quads(intrinsic: Intrinsic) -> bool:
     if isinstance(intrinsic, Texture):
         return intrinsic.has_implicit_derivatives
-    is_quad_operation = intrinsic.name.startswith("quad_") and intrinsic.name != "quad_swizzle_amd"
-    return is_quad_operation or intrinsic.info.effect in (Effect.DERIVATIVE, Effect.WQM_COORDINATE)
+    return intrinsic.name.startswith("quad_") or intrinsic.info.effect in (Effect.DERIVATIVE, Effect.WQM_COORDINATE)
 
 
 def start_pixels(state: WaveState, *, with_helpers: bool) -> None:
