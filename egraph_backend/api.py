@@ -5,9 +5,12 @@ from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
 
+from attrs import evolve
+
 from .asm.compiled_program import CompiledProgram
-from .driver.options import SOURCE_SUFFIXES, CaptureOptions, refuse_other_sources
+from .driver.options import SOURCE_SUFFIXES, CaptureOptions, refuse_other_sources, shader_name
 from .nir.expression import expression_shader
+from .nir.log import split_numbered
 from .nir.reader import parse_shader, read_shader
 from .nir.shader import Shader
 from .options import Options
@@ -46,14 +49,16 @@ def load_shader(
 ) -> Shader:
     """GLSL (.comp, .glsl, .vert, .frag) and SPIR-V (.spv) go through RADV. Any other file is NIR, or a log.
 
-    `index` picks one of several shaders in a log, counting from 1.
+    `index` picks one of several shaders in a log, counting from 1; so does a path such as `radv.log#12`.
     """
-    file, at = Path(path), Location(os.fspath(path))
+    (file, number), at = split_numbered(Path(path)), Location(os.fspath(path))
+    index = number or index
     refuse_other_sources(file)
     if file.suffix not in SOURCE_SUFFIXES:
         if capture and capture != CaptureOptions(mesa=capture.mesa):
             raise InputError("flags of a capture, such as --spec, go with GLSL and SPIR-V, not with NIR", at)
-        return read_shader(file, target, index=index)
+        shader = read_shader(file, target, index=index)
+        return evolve(shader, name=shader_name(Path(path))) if number else shader
     if index is not None:
         raise InputError("--index picks a shader in a log; in SPIR-V, --entry does", at)
     from .driver.captures import capture_shader

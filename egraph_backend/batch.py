@@ -10,8 +10,10 @@ from typing import TypeVar
 
 from .api import compile_shader, shared_compiler
 from .asm.compiled_program import CompiledProgram
-from .driver.options import CaptureOptions
+from .driver.options import SOURCE_SUFFIXES, CaptureOptions
 from .machine.chips import find_chip
+from .nir.log import log_parts, numbered_path
+from .nir.reader import abi_path
 from .options import Options
 from .support.errors import BackendError, InputError, InternalError, Location
 from .support.processes import WorkerDied, map_in_processes
@@ -40,16 +42,26 @@ def compile_batch(
 
 
 def shader_files(paths: Iterable[Path], kinds: Sequence[Sequence[str]] = (_NIR, *SOURCE_KINDS)) -> list[Path]:
-    """A folder stands for its files of the first of the kinds that any is: the others are their sources."""
+    """A folder stands for its files of the first of the kinds that any is: the others are their sources. A log
+    stands for its compute, vertex and fragment shaders."""
     files = []
     for path in paths:
         of_each = (sorted(file for suffix in kind for file in path.glob(f"*{suffix}")) for kind in kinds)
-        found = next(filter(None, of_each), None) if path.is_dir() else [path]
+        found = next(filter(None, of_each), None) if path.is_dir() else _logged_shaders(path) or [path]
         if not found:
             suffixes = " or ".join(suffix for kind in kinds for suffix in kind)
             raise InputError(f"there is no {suffixes} file in this folder", Location(str(path)))
         files += found
     return list(dict.fromkeys(files))
+
+
+def _logged_shaders(path: Path) -> list[Path]:
+    """Nothing unless the file is a log with several shaders and no ABI file."""
+    if path.suffix in SOURCE_SUFFIXES or not os.path.isfile(path) or os.path.exists(abi_path(path)):
+        return []
+    parts = log_parts(path)
+    count = sum(each.stage is not None for each in parts)
+    return [numbered_path(path, index + 1) for index in range(count)] if count > 1 else []
 
 
 def for_each_file(

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from attrs import Factory, evolve, field, frozen
 
+from ..nir.log import split_numbered
 from ..support.errors import InputError, Location, UnsupportedError
 from ..support.files import TextFile
 from ..support.schema import Document
@@ -77,7 +78,10 @@ def stage_of(source: Path) -> str:
 
 
 def shader_name(path: Path) -> str:
-    """What its outputs are called: `blur` for blur.comp, and `sky.fs` for sky.frag or sky.frag.spv."""
+    """What its outputs are called: `blur` for blur.comp, `sky.fs` for sky.frag, and `radv.12` for radv.log#12."""
+    log, number = split_numbered(path)
+    if number:
+        return f"{log.stem}.{number}"
     stage = stage_of(path)
     return path.stem if stage == "compute" else f"{_glsl_name(path).stem}.{stage[0]}s"
 

@@ -26,6 +26,11 @@ def entry_registers(aco_ir: str) -> list[tuple[str, int, int]]:
     return [each for each in shapes if each[1] < _FIRST_TRAP_REGISTER]
 
 
+def read_entry_vgprs(aco_ir: str) -> list[bool]:
+    """For each of p_startpgm's results in VGPRs, whether any instruction reads it."""
+    return [aco_ir.count(name) > 1 for name in re.findall(r"(%\d+:)v\[", _start(aco_ir))]
+
+
 def first_new_temporary(aco_ir: str) -> int:
     """The numbers below this stand for NIR's values, in order. Selection hands out the rest as it goes."""
     return min(map(int, re.findall(r"%(\d{1,9}):", _start(aco_ir))), default=0)

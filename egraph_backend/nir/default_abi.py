@@ -15,6 +15,7 @@ from .header import Header
 from .intrinsics import Effect
 from .shader import Alu, Body, Constant, Instruction, Intrinsic, Source, Value, instructions, intrinsics
 
+WAVE_SIZE = "the wave size"  # as a guess names it
 _MAX_BASE = 63
 _PLACE = re.compile(r"[^[]*\(\S+, (\d{1,2}), (\d{1,9})\)")  # the set and binding that a declaration ends with
 _SAME_IN_ANY_WAVE = re.compile(r"(load|store)_(?!subgroup_id|.*wg_div).*|.*atomic.*|barrier")
@@ -40,7 +41,7 @@ def default_abi(header: Header, body: Body, target: str) -> Abi:
 
 class _Inference:
     def __init__(self, header: Header, body: Body, target: str) -> None:
-        self.loads = {each.number("base"): each for each in _argument_loads(body, header.file)}
+        self.loads = {each.number("base"): each for each in argument_loads(body, header.file)}
         self.header, self.target, self.uses = header, target, _Uses(body)
         self.used = {each.name: each for each in reversed(list(intrinsics(body)))}  # the first of each
         self.masks = {
@@ -66,7 +67,7 @@ class _Inference:
             return 32
         lines = [each.line for name, each in self.used.items() if not _SAME_IN_ANY_WAVE.fullmatch(name)]
         if lines and not self.masks["inverse_ballot"]:
-            self.guesses.append(Guess("the wave size", min(lines)))
+            self.guesses.append(Guess(WAVE_SIZE, min(lines)))
         return 64
 
     def arguments(self) -> tuple[tuple[Argument, ...], int]:
@@ -187,7 +188,7 @@ class _Inference:
         return names
 
 
-def _argument_loads(body: Body, file: str) -> list[Intrinsic]:
+def argument_loads(body: Body, file: str) -> list[Intrinsic]:
     loads = [each for each in intrinsics(body) if each.info.effect is Effect.ARGUMENT and not each.reads_ttmp]
     for load in loads:
         if load.indices.get("base") not in range(_MAX_BASE + 1):

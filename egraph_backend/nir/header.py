@@ -149,12 +149,12 @@ class Header:
             raise UnsupportedError(cause, self.at("derivative_group"))
 
 
-def find_headers(lines: list[str], file: str) -> list[Header]:
+def find_headers(lines: list[str], file: str, skipped: int = 0) -> list[Header]:
     """One for each function. It starts at `shader:`; without that, it is the lines above that look like a header's."""
     headers: list[Header] = []
     above: list[tuple[str, int]] = []
     is_open = False  # by `shader:`
-    for number, line in enumerate(map(str.strip, lines), start=1):
+    for number, line in enumerate(map(str.strip, lines), start=skipped + 1):
         if ("%" in line and not is_open) or not line or line.startswith(("//", "#")):
             continue
         if _FUNCTION.match(line):
@@ -168,7 +168,9 @@ def find_headers(lines: list[str], file: str) -> list[Header]:
             above.append((line, number))
     if not headers and is_open:
         _header(file, above, 0, braced=True).require_supported()
-        raise InputError("the text ends before the shader's `impl`; was it cut short?", Location(file, len(lines)))
+        raise InputError(
+            "the text ends before the shader's `impl`; was it cut short?", Location(file, skipped + len(lines))
+        )
     return headers
 
 

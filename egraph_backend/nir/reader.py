@@ -1,7 +1,6 @@
 """From a NIR dump, or a log that holds one, to a checked shader. docs/inputs.md says what is accepted."""
 
 import math
-import re
 from pathlib import Path
 
 from attrs import evolve
@@ -11,44 +10,59 @@ from ..machine.memory_model import Space
 from ..support.errors import InputError, Location, UnsupportedError
 from ..support.files import read_text
 from ..support.gc_pause import gc_paused
-from ..support.tables import counted
 from .abi import SYSTEM_SGPRS, Abi, AbiFile
+from .aco_ir import entry_registers
 from .default_abi import default_abi
 from .float_controls import PRESERVE_ALL, float_mode, implied_controls, satisfies
 from .header import Header, find_headers
+from .log import chosen_index, log_parts, plain_text, read_part, split_texts
+from .logged_abi import logged_abi
 from .releases import identify_release
 from .shader import Alu, Body, Constant, Shader, instructions, intrinsics
 from .stages import Stage
 from .syntax import parse_body
 from .tables import unify_table_loads
+from .texture_dims import texture_dims
 from .textures import resolve_dimensions
 from .validate import validate
 
 MAX_INVOCATIONS = 1024
 MAX_SHARED_SIZE = 65536
 MAX_SCRATCH_SIZE = 128 * 1024  # bytes for each invocation
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # in a log that was saved from a terminal
 
 
 def read_shader(path: Path, target: str | None = None, *, index: int | None = None) -> Shader:
-    """The ABI comes from the file of the same name that ends in .json, if there is one."""
-    text, abi_file = read_text(path), abi_path(path)
+    """The ABI comes from the file of the same name that ends in .json, if there is one. Of a log with several
+    shaders, only the one that is asked for is read."""
+    abi_file, parts = abi_path(path), log_parts(path) if path.is_file() else ()
     abi_json = read_text(abi_file) if abi_file != path and abi_file.exists() else None
-    return parse_shader(text, str(path), target, abi_json, index=index)
+    if len(parts) < 2:
+        return parse_shader(read_text(path), str(path), target, abi_json, index=index)
+    supported = [(each.stage, each.line) for each in parts if each.stage]
+    part = parts[chosen_index(supported, index, str(path)) if supported else 0]
+    return parse_shader(read_part(path, part), str(path), target, abi_json, first_line=part.line)
 
 
 @gc_paused()
 def parse_shader(
-    text: str, file: str, target: str | None = None, abi_json: str | None = None, *, index: int | None = None
+    text: str,
+    file: str,
+    target: str | None = None,
+    abi_json: str | None = None,
+    *,
+    index: int | None = None,
+    first_line: int = 1,
 ) -> Shader:
-    """`index` picks one of several shaders in a log, counting from 1."""
+    """`index` picks one of several shaders in a log, counting from 1. `first_line` is that of `text` in its file."""
     if target is not None:
         target = target_name(target)
-    text = _COLOUR.sub("", text).removeprefix("\ufeff").replace("\xa0", " ")
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    header = _choose(find_headers(lines, file), index, file)
+    lines, skipped = plain_text(text).split("\n"), first_line - 1
+    headers = find_headers(lines, file, skipped)
+    header = _choose(headers, index, file)
     header.require_understood()
-    body = parse_body(lines, header.start, file, braced=header.braced)
+    body = parse_body(lines, header.start, file, braced=header.braced, skipped=skipped)
+    end = min((each.start - skipped for each in headers if each.start > header.start), default=len(lines))
+    texts = split_texts("\n".join(lines[header.start - skipped : end]) + "\n")
     stated = None
     if abi_json is not None:
         from .abi_file import parse_abi_file
@@ -59,12 +73,14 @@ def parse_shader(
         _check_same_shader(header, body, stated, target)
         mode = stated.abi.float_mode if stated.has_float_mode else float_mode(header.float_controls)
         stated = evolve(stated, abi=evolve(stated.abi, target=target or stated.abi.target, float_mode=mode))
-    elif header.stage is not Stage.COMPUTE:
+    elif header.stage is not Stage.COMPUTE and not entry_registers(texts.aco_ir):
         cause = f"a {header.stage.value} shader needs its ABI file, and there is no {abi_path(file).name} beside it"
-        raise InputError(f"{cause}; `egb capture` makes both", header.at("shader"))
+        raise InputError(f"{cause}, nor ACO's part of a log; `egb capture` makes both files", header.at("shader"))
     elif target is None:
         cause = f"there is no {abi_path(file).name} beside it to give the target; name one with --target"
         raise InputError(f"{cause} (`egb targets` lists them)", Location(file))
+    elif entry_registers(texts.aco_ir):
+        stated = logged_abi(header, body, target, texts)
     else:
         stated = AbiFile(default_abi(header, body, target), None, None)
     if header.wave_size not in (None, stated.abi.wave_size):
@@ -85,7 +101,8 @@ def parse_shader(
     abi = evolve(abi, keeps_room_for_fmask=header.release.version < (25, 3))
     shader = Shader(Path(file).stem, file, body, abi, *sizes, float_controls, internal, unknown_controls, header.arrays)
     shader = evolve(shader, require_full_quads=header.flag("require_full_quads"))
-    resolve_dimensions(body, stated.texture_dims, abi.chip, file)
+    logged = texture_dims(texts.nir, texts.aco_ir, is_scheduled=True) if texts.aco_ir else {}
+    resolve_dimensions(body, {**logged, **stated.texture_dims}, abi.chip, file)
     validate(shader)
     unify_table_loads(shader)
     return shader
@@ -102,14 +119,8 @@ def _choose(headers: list[Header], index: int | None, file: str) -> Header:
     supported = [header for header in headers if header.is_supported]
     if not supported:
         headers[0].require_supported()
-    # The compute shaders of a log come first, so that the other stages do not change their numbers.
-    found = [header for header in supported if header.stage is Stage.COMPUTE] or supported
-    if (index is None and len(found) > 1) or (index is not None and not 1 <= index <= len(found)):
-        starts = ", ".join(str(header.at("shader").line) for header in found[:8]) + (", ..." if found[8:] else "")
-        kind = "compute shader" if found[0].stage is Stage.COMPUTE else "shader"
-        cause = f"this has {counted(len(found), kind)}, at line {starts}"
-        raise InputError(f"{cause}; pick one with --index N, from 1 to {len(found)}", found[-1].at("shader"))
-    return found[(index or 1) - 1]
+    found = sorted(supported, key=lambda each: each.stage is not Stage.COMPUTE)  # as `log_parts` numbers them
+    return found[chosen_index([(each.stage, each.at("shader").line or 1) for each in found], index, file)]
 
 
 def _check_same_shader(header: Header, body: Body, stated: AbiFile, target: str | None) -> None:

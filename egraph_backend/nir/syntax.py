@@ -63,16 +63,17 @@ _HINTS = {"if": ("flatten", "don't flatten", "divergent always taken"), "loop": 
 _BOOLEANS = {"false": 0, "true": 1}
 
 
-def parse_body(lines: Sequence[str], start: int, file: str, *, braced: bool) -> Body:
-    """Reads from `lines[start]` to the function's closing brace or, if it has none, to its empty last block."""
+def parse_body(lines: Sequence[str], start: int, file: str, *, braced: bool, skipped: int = 0) -> Body:
+    """Reads from the line after line `start` to the function's closing brace or, if it has none, to its empty last
+    block. `lines` lacks the first `skipped` of the file."""
     parser = _Parser(file)
-    for index in range(start, min(len(lines), start + MAX_LINES)):
-        if text := lines[index].strip():
+    for index in range(start, min(skipped + len(lines), start + MAX_LINES)):
+        if text := lines[index - skipped].strip():
             parser.line = index + 1
             parser.read(text)
             if parser.closed or (parser.ended and not braced):
                 return parser.finish()
-    if len(lines) > start + MAX_LINES:
+    if skipped + len(lines) > start + MAX_LINES:
         raise UnsupportedError(f"a shader may have at most {MAX_LINES:,} lines", parser.at)
     parser.line = max(parser.line, start)
     raise parser.error("the text ends in the middle of the shader; was it cut short?")

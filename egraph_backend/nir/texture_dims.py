@@ -21,10 +21,12 @@ class _Read(NamedTuple):
     value: str | None  # None for an image intrinsic, which states its dimension
     opcodes: str  # a pattern
     coordinates: range
+    is_multisampled: bool | None = None
 
     def fits(self, instruction: ImageInstruction) -> bool:
         count = DIMENSIONS.get(instruction.dimension, (0, 0, 0))[2]
-        return count in self.coordinates and bool(re.fullmatch(self.opcodes, instruction.opcode))
+        has_samples = self.is_multisampled in (None, instruction.dimension.endswith("msaa"))
+        return count in self.coordinates and has_samples and bool(re.fullmatch(self.opcodes, instruction.opcode))
 
 
 def texture_dims(nir: str, aco_ir: str, *, is_scheduled: bool) -> dict[str, str]:
@@ -38,7 +40,7 @@ def texture_dims(nir: str, aco_ir: str, *, is_scheduled: bool) -> dict[str, str]
         elif sources.get("texture_handle") == 4:
             dims[value] = "buffer"
         else:
-            reads.append(_Read(value, _opcodes(opcode, sources), _coordinates(opcode, sources)))
+            reads.append(_Read(value, _opcodes(opcode, sources), _coordinates(opcode, sources), "ms_index" in sources))
     instructions = image_reads(aco_ir)
     if is_scheduled:
         # The results' numbers still tell the order, but in two series.

@@ -96,7 +96,9 @@ def _dimension(texture: Texture, stated: Mapping[str, str], chip: Chip, at: Loca
         name = stated[value]
     else:
         cause = f"the dump does not say which dimension the texture of `{texture.name}` has"
-        raise InputError(f"{cause}; the ABI file must, under `texture_dims`, for {value}", at)
+        raise InputError(
+            f"{cause}, nor does ACO's part of a log. The ABI file must, under `texture_dims`, for {value}", at
+        )
     # A query of the level takes no layer.
     wanted = DIMENSIONS[name][2]
     if count != wanted and not (texture.name == "lod" and name.endswith("array") and count == wanted - 1):

@@ -68,7 +68,7 @@ def command(
         raise click.UsageError("give shaders, or an expression with -e")
     if result and not (code and given.expression):
         raise click.UsageError("--result goes with -e and --code")
-    files, checking = shader_files(inputs), CheckOptions(options.exact, seed, effort)
+    files, checking = list(inputs) if given.index else shader_files(inputs), CheckOptions(options.exact, seed, effort)
     options = evolve(options, verify=True)
     if len(files) > 1:
         if code or given.index or given.uniform:

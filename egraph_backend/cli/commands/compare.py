@@ -45,8 +45,8 @@ def command(
     from ...tools.bench.side_by_side import compile_both, listings, means_as_json, means_as_text, statistics_table
 
     work = partial(compile_both, target=target, options=options, capture=capture)
-    if len(inputs) > 1 or inputs[0].is_dir():
-        files, failures = shader_files(inputs), Failures()
+    if len(files := shader_files(inputs)) > 1 or len(inputs) > 1 or inputs[0].is_dir():
+        failures = Failures()
         shared_compiler(options)  # bad options are refused once, not for each shader
         compared = failures.successes(for_each_file(work, files, jobs), len(files))
         if scores := [RowPair(str(file), each.aco.score, each.ours.score) for file, each in compared]:

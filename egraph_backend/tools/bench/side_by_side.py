@@ -16,6 +16,8 @@ from ...codegen.statistics import statistics
 from ...driver.captures import capture_shader
 from ...driver.options import SOURCE_SUFFIXES, CaptureOptions
 from ...machine.loading import load_machine
+from ...nir.aco_ir import listed_code
+from ...nir.log import log_parts, read_part, split_numbered, split_texts
 from ...nir.shader import Shader
 from ...options import Options
 from ...support.errors import InputError, Location
@@ -60,6 +62,8 @@ def compile_both(path: Path, target: str | None, options: Options, capture: Capt
     if path.suffix in SOURCE_SUFFIXES:
         captured = capture_shader(path, target=required_target(target, at), options=capture)
         shader, code, abi = captured.shader(), captured.aco_code, captured.abi
+    elif split_numbered(path)[1]:
+        shader, code, abi = load_shader(path, target=target, capture=capture), _logged_code(path), "{}"
     else:
         shader, code_file = load_shader(path, target=target, capture=capture), path.with_suffix(".aco.bin")
         if not code_file.exists() or not (code := read_bytes(code_file)):
@@ -67,14 +71,22 @@ def compile_both(path: Path, target: str | None, options: Options, capture: Capt
         abi = read_text(abi_file)
     config = Document.json(TextFile(str(abi_file), abi)).read(_AbiFile).config
     program = shared_compiler(options).compile(shader)
-    ours = _measure(shader, program.code[: int(program.stats["code_size"])], int(program.stats["rsrc3"]))
+    ours = measure_code(shader, program.code[: int(program.stats["code_size"])], int(program.stats["rsrc3"]))
     try:
-        return Sides(program.name, program.target, ours, _measure(shader, code, config.rsrc3))
+        return Sides(program.name, program.target, ours, measure_code(shader, code, config.rsrc3))
     except InputError as error:
         raise InputError(f"in ACO's code for it: {error.cause}", at) from None
 
 
-def _measure(shader: Shader, code: bytes, rsrc3: int) -> Side:
+def _logged_code(path: Path) -> bytes:
+    log, number = split_numbered(path)
+    part = log_parts(log)[(number or 1) - 1]
+    if not (code := listed_code(split_texts(read_part(log, part)).listing)):
+        raise InputError("the log does not have the words of ACO's code for it", Location(str(log), part.line))
+    return code
+
+
+def measure_code(shader: Shader, code: bytes, rsrc3: int) -> Side:
     """`code` is without constant data. COMPUTE_PGM_RSRC3 tells the VGPRs that are shared from the others."""
     machine = load_machine(shader.abi.target, shader.abi.wave_size)
     program = disassemble(code, machine)
