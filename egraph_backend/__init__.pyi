@@ -29,3 +29,6 @@ from .support.errors import InternalError as InternalError
 from .support.errors import ToolError as ToolError
 from .support.errors import UnprovedRuleError as UnprovedRuleError
 from .support.errors import UnsupportedError as UnsupportedError
+from .tools.patch.patching import PatchOptions as PatchOptions
+from .tools.patch.patching import patch_cache as patch_cache
+from .tools.patch.report import PatchReport as PatchReport

@@ -2,7 +2,8 @@
 # Unpacks RADV from Debian's archive into a folder, for `egb capture --mesa FOLDER`.
 # It needs no root, and changes neither the system's Mesa nor apt's sources.
 #
-#   unpack_mesa.sh FOLDER [25]   Mesa 25.0, from Debian 12's backports. It uses the libraries of the system's Mesa.
+#   unpack_mesa.sh FOLDER [25]   Mesa 25.0 and its drm-shim, from Debian 12's backports. They use the libraries of the
+#                                system's Mesa.
 #   unpack_mesa.sh FOLDER 26     The Mesa of Debian's unstable suite, 26 or later, with its drm-shim and every library
 #                                that they need, glibc too.
 set -euo pipefail
@@ -34,7 +35,7 @@ apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::Sourc
     -o "Dir::State::Lists=$work/lists" -o "Dir::State::status=$work/status" -o "Dir::Cache=$work"
     -o "APT::Sandbox::User=$(id -un)")
 "${apt[@]}" update
-packages="mesa-vulkan-drivers libdrm2 libdrm-amdgpu1"
+packages="mesa-vulkan-drivers mesa-drm-shim libdrm2 libdrm-amdgpu1"
 if [[ $suite == sid ]]; then
     packages=$("${apt[@]}" --simulate --no-install-recommends install mesa-vulkan-drivers mesa-drm-shim |
         awk '$1 == "Inst" { print $2 }')

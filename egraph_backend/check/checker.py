@@ -13,8 +13,9 @@ from ..launch.errors import Fault, OutOfSteps
 from ..machine.locations import Reg
 from ..nir.expression import result_size
 from ..nir.shader import Shader
+from ..nir.stages import Stage
 from ..pipeline import Compiler
-from ..support.errors import BackendError
+from ..support.errors import BackendError, Location, UnsupportedError
 from .differential.comparison import mismatches, shown
 from .differential.dispatches import emulator_steps
 from .differential.error_bounds import needs_error_bounds
@@ -61,6 +62,8 @@ def check_code(
 
 
 def search_for(shader: Shader, options: CheckOptions) -> InputSearch:
+    if shader.stage is not Stage.COMPUTE:
+        raise UnsupportedError(f"`egb check` does not run {shader.stage.value} shaders", Location(shader.file))
     return InputSearch(_interpreter(shader, options), options.seed, options.effort, options.exact)
 
 

@@ -69,6 +69,7 @@ can_discard                   2f8.0     1b6.5     1b2.5
 early_fragment_test           2f9.0     1b6.6     1b2.6
 spi_shader_col_format         31c:32    1cc:32    1c4:32
 cb_shader_mask                320:32    1d0:32    1c8:32
+block_size                    334:96    1d8:96    1d0:96
 max_vertices                  3bc:32    254:32    24c:32
 max_primitives                3c0:32    258:32    250:32
 scratch_lds_base              3d4:32    -         -

@@ -34,7 +34,7 @@ _LIBRARY_FOLDERS = (".", "lib*", "lib/*", "usr/lib*", "usr/lib/*", "src/amd/*")
 _NULL_DEVICE_REMOVED = (26, 0)
 _ANY_FAMILY = "polaris10"  # every null device and every drm-shim knows it
 # The drm-shim imitates few chips (amdgpu_devices.c). One of these stands in for another that gets the same NIR and ABI.
-_STAND_INS = ("bonaire", "polaris10", "navi10", "navi21", "navi31", "strix1", "gfx1201")
+_STAND_INS = ("bonaire", "polaris10", "navi10", "navi21", "vangogh", "navi31", "strix1", "gfx1201")
 _TIMEOUT = 600
 _PCI_WARNING = "invalid pci bus info"  # the compile-only device always says this
 # A user's debugging variables would change the code.
@@ -101,8 +101,7 @@ class Radv:
         folders = [os.path.dirname(each) for each in (self.library, self.shim or "")]
         if folders[0]:
             environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, (*folders, inherited.get("LD_LIBRARY_PATH"))))
-            linkers = [path for each in folders if each for path in sorted(Path(each).glob(_LINKER))]
-            command[:0] = map(str, linkers[:1])
+            command[:0] = map(str, sorted(Path(folders[0]).glob(_LINKER))[:1])
         if route is Route.NULL_DEVICE:
             environment["RADV_FORCE_FAMILY"] = families[0]
         elif route is Route.DRM_SHIM:
@@ -184,8 +183,14 @@ def _attempts(radv: Radv, chip: Chip | None) -> Iterator[tuple[Route, tuple[str,
     yield from ((route, (name,)) for name in names or [_ANY_FAMILY] for route in imitations)
     yield Route.GPU, names
     for name in _STAND_INS:
-        if chip and name not in names and chip.shares_nir_with(find_chip(name)):
+        if chip and name not in names and _may_stand_in(find_chip(name), chip):
             yield from ((route, (name,)) for route in imitations)
+
+
+def _may_stand_in(other: Chip, chip: Chip) -> bool:
+    """A vertex shader's NIR also depends on whether the chip wants to be asked for room for the exports."""
+    asks = "ngg_passthrough_no_message"
+    return chip.shares_nir_with(other) and chip.has(asks) == other.has(asks)
 
 
 def _failure_text(status: int, log: str) -> str:

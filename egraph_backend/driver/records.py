@@ -74,7 +74,8 @@ def code_record(binary: Binary, chip: Chip, nir: str, aco_ir: str, *, is_schedul
 
 def vertex_record(binary: Binary, nir: str, state: GraphicsState | None = None) -> Record:
     info, targets = binary.info, _export_targets(nir)
-    require(all(target - 32 < info["param_exports"] for target in targets), "the parameter exports differ")
+    # From RDNA2, the primitive's ID is one more parameter (radv_set_vs_output_param).
+    require(all(target - 32 <= info["param_exports"] for target in targets), "the parameter exports differ")
     record: Record = {}
     if state:
         buffer = {"stride": state.stride, "attributes": [asdict(each) for each in state.attributes]}

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from attrs import field, frozen
 
@@ -52,12 +53,19 @@ class TextFile:
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
+    with open_atomically(path) as stream:
+        stream.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def open_atomically(path: Path) -> Iterator[BinaryIO]:
     """Readers of `path` see its old content or all of the new one, even after a kill."""
     draft = path.parent / f".{os.urandom(16).hex()}.tmp"
     with file_errors("write", path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_bytes(content.encode() if isinstance(content, str) else content)
+            with draft.open("wb") as stream:
+                yield stream
             os.replace(draft, path)
         finally:
             draft.unlink(missing_ok=True)

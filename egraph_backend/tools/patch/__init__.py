@@ -1,0 +1,1 @@
+"""Puts our code into an application's pipeline cache: `egb patch`."""
