@@ -4,7 +4,11 @@ from attrs import evolve
 
 from egraph_backend.asm.assemble import assemble
 from egraph_backend.asm.disassemble import split_into_blocks
+from egraph_backend.check.static.hazards import check_hazards
+from egraph_backend.check.static.waits import check_waits
+from egraph_backend.codegen.finish.passes import finish
 from egraph_backend.machine.instruction import Instruction, Operand, Result
+from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import SCC
 from egraph_backend.machine.specs import COPY, FENCE, KEEP
 from tests.helpers.instructions import instruction
@@ -38,6 +42,16 @@ def listing(program, machine):
         f"{each.spec.name} {starts[each.fields['target']]}" if "branch" in each.spec.traits else text
         for (_, text, _), each in zip(lines, program.instructions(), strict=True)
     ]
+
+
+def finished_listing(text, target, wave_size=64):
+    """Without the s_endpgm. The checkers must find nothing in it."""
+    machine = load_machine(target, wave_size)
+    program = program_of(text, machine)
+    finish(program, machine)
+    code = assemble(program, machine).code
+    assert check_waits(code, machine) + check_hazards(code, machine) == []
+    return listing(program, machine)[:-1]
 
 
 def _with_scc(given: Instruction):

@@ -61,24 +61,27 @@ def awaits_valu_writes(each: Decoded) -> bool:
 
 
 def _waits_for(each: Decoded, field: int) -> bool:
-    if each.name == "s_waitcnt_depctr":
-        return not each.instruction.fields.get("imm", 0) & field
-    return bool(_implied_waits(each) & field)
+    return bool(awaited_fields(each) & field)
 
 
-def _implied_waits(each: Decoded) -> int:
-    """The fields for which the hardware waits by itself before this instruction. Like ACO, never for SALU writes."""
+def awaited_fields(each: Decoded) -> int:
+    """Those of a wait, or those for which the hardware waits by itself (Mesa 26's parse_depctr_wait)."""
     match each.spec.unit:
         case Unit.VMEM:
-            return _VA_VDST | _VA_SDST | _VA_VCC
+            return _VA_VDST | _VA_SDST | _VA_VCC | _SA_SDST
         case Unit.SMEM:
-            return _VA_SDST | _VA_VCC
+            return _VA_SDST | _VA_VCC | _SA_SDST
         case Unit.LDS | Unit.EXPORT:  # only a parameter load has the field
             return 0 if each.instruction.fields.get("wait_vdst") else _VA_VDST
         case Unit.SALU:
             touched = each.reads | each.writes
             return _VA_SDST * bool(touched & _NUMBERED) | _VA_VCC * bool(touched & VCC_SET)
-    return _VA_VCC if each.name.startswith("s_cbranch_vcc") else 0
+        case Unit.VALU:
+            return _SA_SDST * bool(each.writes & SGPRS)
+    if each.name == "s_waitcnt_depctr":
+        imm = each.instruction.fields.get("imm", 0)
+        return sum(field for field in (_VA_VDST, _VA_SDST, _VA_VCC, _SA_SDST) if not imm & field)
+    return {"s_cbranch_vcc": _SA_SDST | _VA_VCC, "s_cbranch_scc": _SA_SDST}.get(each.name[:13], 0)
 
 
 def is_cmpx(each: Decoded, state: tuple[()]) -> tuple[()] | Literal[True] | None:

@@ -13,7 +13,7 @@ from ...emulate.register_sets import VCC_SET, first_name, register_set
 from ...machine.locations import M0, sgpr
 from ...machine.specs import Unit
 from .findings import Finding, Kind
-from .forwarding import missing_separators
+from .forwarding import awaited_fields, missing_separators
 from .paths import forward_dataflow
 
 _EXPOSED = register_set([sgpr(0, M0)])
@@ -51,23 +51,8 @@ def _join(first: _Sgprs, second: _Sgprs) -> _Sgprs:
     return _Sgprs(first.read | second.read, first.by_valu | second.by_valu, by_salu)
 
 
-def _awaited(each: Decoded) -> int:
-    """The fields of a wait, or those for which the hardware waits by itself (ACO's parse_depctr_wait)."""
-    match each.spec.unit:
-        case Unit.SMEM | Unit.VMEM:
-            return _SA_SDST | _VA_SDST | _VA_VCC
-        case Unit.SALU:
-            return _valu_fields(each.reads | each.writes)
-        case Unit.VALU:
-            return _SA_SDST * bool(each.writes & register_set([sgpr(0, 128)]))
-    if each.name == "s_waitcnt_depctr":
-        imm = each.instruction.fields.get("imm", 0)
-        return sum(field for field in (_SA_SDST, _VA_SDST, _VA_VCC) if not imm & field)
-    return {"s_cbranch_vcc": _SA_SDST | _VA_VCC, "s_cbranch_scc": _SA_SDST}.get(each.name[:13], 0)
-
-
 def _after(each: Decoded, state: _Sgprs) -> _Sgprs:
-    (read, by_valu, by_salu), fields = state, _awaited(each)
+    (read, by_valu, by_salu), fields = state, awaited_fields(each)
     if fields & _SA_SDST:
         by_salu = ()
     if fields & _VA_SDST:

@@ -65,3 +65,9 @@ def test_salu_waits_by_itself_for_a_lane_mask_from_valu():
     text = "v_cndmask_b32 v0, 0, v1, vcc; v_cmp_eq_u32 vcc, 0, v0; {}"
     assert kinds_found(check_hazards, text.format("s_not_b64 s[0:1], vcc"), "gfx1100") == []
     assert kinds_found(check_hazards, text.format("v_cndmask_b32 v0, 0, v1, vcc"), "gfx1100") == [Kind.MASK_REWRITTEN]
+
+
+def test_a_comparison_waits_by_itself_for_a_lane_mask_from_salu():
+    text = "v_cndmask_b32 v0, 0, v1, vcc; s_not_b64 vcc, vcc; {}; v_cndmask_b32 v0, 0, v1, vcc"
+    assert kinds_found(check_hazards, text.format("v_cmp_eq_u32 s[0:1], 0, v0"), "gfx1100") == []
+    assert kinds_found(check_hazards, text.format(VALU), "gfx1100") == [Kind.MASK_REWRITTEN]

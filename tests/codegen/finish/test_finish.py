@@ -2,23 +2,17 @@
 
 import pytest
 
-from egraph_backend.asm.assemble import assemble
-from egraph_backend.check.static.hazards import check_hazards
-from egraph_backend.check.static.waits import check_waits
-from egraph_backend.codegen.finish.passes import finish
-from egraph_backend.machine.loading import load_machine
-from tests.helpers.listings import listing, program_of
+from tests.helpers.listings import finished_listing
 
 ADDED = ("s_waitcnt", "s_nop", "v_nop", "s_clause", "s_delay_alu", "s_sendmsg", "v_dual")
 
 
 def finished(text, target, wave_size=64, hints=False):
-    machine = load_machine(target, wave_size)
-    program = program_of(text, machine)
-    finish(program, machine)
-    code = assemble(program, machine).code
-    assert check_waits(code, machine) + check_hazards(code, machine) == []
-    lines = [line for line in listing(program, machine)[:-1] if hints or not line.startswith(("s_clause", "s_delay"))]
+    lines = [
+        line
+        for line in finished_listing(text, target, wave_size)
+        if hints or not line.startswith(("s_clause", "s_delay"))
+    ]
     return " ".join(line if line.startswith(ADDED) else "." for line in lines)
 
 

@@ -2,12 +2,7 @@
 
 import pytest
 
-from egraph_backend.asm.assemble import assemble
-from egraph_backend.check.static.hazards import check_hazards
-from egraph_backend.check.static.waits import check_waits
-from egraph_backend.codegen.finish.passes import finish
-from egraph_backend.machine.loading import load_machine
-from tests.helpers.listings import listing, program_of
+from tests.helpers.listings import finished_listing
 
 WORK = "v22 = v_not_b32 v23\n"
 LOAD = "v1 = buffer_load_dword s[0:3] v0 0\n"
@@ -16,12 +11,7 @@ M0 = "m0 = s_mov_b32 s2\n"
 
 
 def finished(text, target):
-    machine = load_machine(target)
-    program = program_of(text, machine)
-    finish(program, machine)
-    code = assemble(program, machine).code
-    assert check_waits(code, machine) + check_hazards(code, machine) == []
-    return [line for line in listing(program, machine)[:-1] if not line.startswith("s_delay")]
+    return [line for line in finished_listing(text, target) if not line.startswith("s_delay")]
 
 
 def added(text, target):
