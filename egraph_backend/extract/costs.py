@@ -42,7 +42,7 @@ class CostModel(Protocol):
 
 @frozen
 class Weights:
-    """The defaults are the `cycles` model, which is the compiler's own."""
+    """The defaults are the `cycles` model."""
 
     instruction: float = 0.6
     cycle: float = 0.5
@@ -51,11 +51,13 @@ class Weights:
     vgpr: float = 0.001  # so that a tie goes to the scalar unit
     sgpr: float = 0.0
     loop: tuple[float, ...] = (1, 4, 8, 12)  # what a cycle counts for, by loop depth
+    valu: float = 0.0  # for a vector instruction, on top of `instruction`
 
     def cost(self, instruction: Candidate) -> float:
         runs = self.loop[min(instruction.loop_depth, len(self.loop) - 1)]
         space = self.byte * instruction.size + self.vgpr * instruction.vgprs + self.sgpr * instruction.sgprs
-        return self.instruction + space + runs * (self.cycle * instruction.cycles + self.latency * instruction.latency)
+        issue = self.instruction + (self.valu if instruction.unit == "valu" else 0)
+        return issue + space + runs * (self.cycle * instruction.cycles + self.latency * instruction.latency)
 
 
 class Pricing:

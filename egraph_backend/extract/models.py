@@ -20,6 +20,7 @@ ModelChoice = str | TextFile | Plugin | CostModel | Callable[[Candidate], float]
 # Each has one aim. The small weights only break its ties.
 _NOTHING = Weights(instruction=0, cycle=0, byte=0, latency=0, vgpr=0, sgpr=0)
 MODELS = {
+    "vector": Weights(valu=1.2),  # the scalar unit works beside the vector unit, which sets the throughput
     "cycles": Weights(),
     "instructions": evolve(_NOTHING, instruction=1, byte=0.001),
     "size": evolve(_NOTHING, byte=1, instruction=0.01),
@@ -40,6 +41,7 @@ class _Factors(TypedDict, total=False):
     latency: _Weight
     vgpr: _Weight
     sgpr: _Weight
+    valu: _Weight
     loop: Annotated[list[_Weight], tuple]
 
 
