@@ -71,7 +71,7 @@ class Options:
     proof_timeout: float = field(default=60.0, validator=_seconds)  # for each of `rules`
     machine: TextFile | None = field(default=None, converter=_optional_file)  # a what-if file
     # A user's objects need not be hashable.
-    cost: ModelChoice = field(default="cycles", converter=_model, hash=False)
+    cost: ModelChoice = field(default="vector", converter=_model, hash=False)
     extractor: ExtractorChoice | None = field(default=None, converter=_extractor, hash=False)  # None: the level's
     ilp_timeout: float = field(default=60.0, validator=_seconds)  # for each shader; no other clock can change code
 

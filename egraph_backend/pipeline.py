@@ -16,6 +16,7 @@ from .codegen.finish.passes import finish
 from .codegen.ir.program import Program
 from .codegen.ir.register_sets import register_counts
 from .codegen.lower.control_flow import lower
+from .codegen.lower.dead_loads import remove_dead_loads
 from .codegen.lower.narrowing import narrow_results
 from .codegen.lower.placement import place
 from .codegen.lower.subgroup.folding import fold_lane_moves
@@ -118,6 +119,7 @@ class Compiler:
             for chosen, reach, ceiling in retries.attempts(extracted):
                 observe("extract", chosen)
                 program, pressure = lower(skeleton, chosen, place(skeleton, chosen, reach), selector), 0
+                remove_dead_loads(program)
                 fold_lane_moves(program, machine)
                 observe("lower", program)
                 if options.level:

@@ -101,9 +101,9 @@ _COMPILE_FLAGS = {
     ),
     "cost": click.option(
         "--cost",
-        default="cycles",
+        default="vector",
         metavar="MODEL",
-        help="cycles [default], instructions, size, latency, registers, FILE.toml or MODULE:NAME.",
+        help="vector [default], cycles, instructions, size, latency, registers, FILE.toml or MODULE:NAME.",
     ),
     "extractor": click.option(
         "--extractor", metavar="NAME", help="tree, greedy, flow, local, windowed, ilp or MODULE:NAME [as -O says]."

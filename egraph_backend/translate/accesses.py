@@ -47,6 +47,8 @@ def translate_load(ctx: Context, prologue: Prologue, load: Intrinsic) -> None:
     else:
         is_signed = size < 4 and result.components == 1 and ctx.analysis.is_only_sign_extended(result)
         tears = uniform and may_tear(ctx, pointer.access, load)
+        if tears and ctx.analysis.is_only_used_by_lane(result):  # then each lane may keep what it got
+            tears = uniform = False
         if size > 2 and _alignment(load, result, 0) >= 4:  # the rest of the last word is there to be read
             size += -size % 4
         for start, length, pair in _pieces(ctx, pointer.access.space, load, result, range(size)):

@@ -11,6 +11,7 @@ from ..nir.shader import Alu, Body, If, Instruction, Intrinsic, Loop, Phi, Shade
 from ..saturate.rulebook import RuleBook
 
 _MOST_USERS = 8
+_MOST_FOLLOWED = 64
 _MOVES = ("mov", "bcsel", "fneg", "fabs", "vec2", "vec3", "vec4")
 
 
@@ -44,6 +45,25 @@ class UseAnalysis:
 
     def is_only_sign_extended(self, value: Value) -> bool:
         return all(isinstance(user, Alu) and user.opcode in ("i2i32", "i2f32") for user in self.users[value])
+
+    def is_only_used_by_lane(self, value: Value) -> bool:
+        """Whether nothing needs it to be uniform: it goes through the vector unit, into stores or divergent values."""
+        pending, seen = [value], {value}
+        while pending:
+            current = pending.pop()
+            for user in self.users[current]:
+                if isinstance(user, Intrinsic):
+                    others = (source.value for role, source in user.roles.items() if role != "data")
+                    if user.info.effect not in (Effect.STORE, Effect.ATOMIC) or current in others:
+                        return False
+                elif isinstance(user, If) or len(seen) > _MOST_FOLLOWED:
+                    return False
+                elif not self.divergence.value(user.result) and user.result not in seen:
+                    if isinstance(user, Phi) or not (user.opcode in _MOVES or self._is_float(user)):
+                        return False
+                    seen.add(user.result)
+                    pending.append(user.result)
+        return True
 
     def feeds_multiply(self, value: Value, depth: int = 2) -> bool:
         users = [user for user in self.users[value] if isinstance(user, Alu)]

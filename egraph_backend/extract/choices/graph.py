@@ -25,6 +25,7 @@ _ADDRESS_PLACES = {"v": Place.VGPR, "s": Place.SGPR}
 # The expected cost of a join's operand, in moves. One that is computed only for the join is mostly coalesced.
 _MOVES_FOR_COMPUTED_PART = 0.3
 _MOVES_FOR_LEAF_WORD = 0.5
+_MOVES_FOR_HIGH_HALF = 0.9  # a store can read it in place, which no shift would let it
 _MOST_OFFERS = 3
 
 
@@ -237,7 +238,9 @@ class ChoiceGraph:
                 continue
             if file is File.SGPR and (source is File.VGPR or form.offset % 4):
                 continue
-            moves = 0 if source is file and form.offset % 4 == 0 else 1 if is_boolean else -(-form.size // 4)
+            moves: float = 0 if source is file and form.offset % 4 == 0 else 1 if is_boolean else -(-form.size // 4)
+            if source is file is File.VGPR and (form.offset % 4, form.size) == (2, 2):
+                moves = _MOVES_FOR_HIGH_HALF
             found.append((form, ((self._variants.move(file, form), moves),) if moves else ()))
         return found
 
