@@ -75,7 +75,7 @@ def test_a_file_overrides_its_base(text, cost):
         ("[cycles]\n'ds_*' = 1", "names no ALU instruction"),
         ("[weights]\nbytes = 1", "`weights.bytes` is unknown; did you mean `byte`?"),
         ("[weights]\nloop = []", "needs a number"),
-        ("base = 'speed'", "w.toml:1: `base` must be one of cycles, "),
+        ("base = 'speed'", "w.toml:1: `base` must be one of vector, cycles, "),
         ("weights = 1", "must be a table"),
         ("version = 2", "only `version = 1` can be read"),
         ("", "w.toml: this file is empty"),

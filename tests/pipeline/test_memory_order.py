@@ -89,3 +89,17 @@ def test_loads_that_may_race_keep_their_order(target):
     second = b.intrinsic("load_shared", offset, base=8, **WORD)
     b.store(1, offset, b.alu("isub", first, second))
     assert re.findall(r"ds_(?:read|load).* offset:(\d)", assembly(b)) == ["4", "8"]
+
+
+def test_each_lane_keeps_a_torn_value_that_nothing_needs_to_be_uniform():
+    b, offset = start("gfx1030")
+    b.store(1, offset, b.alu("fmul", b.load(0, 0, access="coherent"), 3.0))
+    assert "v_readfirstlane" not in assembly(b)
+
+
+@pytest.mark.parametrize(("access", "stays"), [("none", False), ("volatile", True)])
+def test_a_load_whose_result_a_rule_drops_goes_too(access, stays):
+    b, offset = start("gfx1030")
+    value = b.load(0, b.alu("imul", offset, offset), access=access)
+    b.store(1, offset, b.alu("isub", value, value))
+    assert ("buffer_load" in assembly(b), "v_mul" in assembly(b)) == (stays, stays)

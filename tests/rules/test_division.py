@@ -16,3 +16,9 @@ def test_a_constant_is_a_multiply():
 def test_a_float_power_of_two_needs_no_reciprocal():
     assert code_for("fdiv(a, 4.0)", "gfx1030", exact=True) == "v_mul_f32 v, 0x3e800000, v"
     assert code_for("fdiv(a, b)", "gfx1030") == "v_rcp_f32 v, v; v_mul_f32 v, v, v"
+
+
+def test_mesas_signed_division_by_a_power_of_two_needs_no_multiply():
+    assert code_for("imul(isign(a), ushr(iabs(a), 4))", "gfx900") == (
+        "v_ashrrev_i32 v, 31, v; v_mad_i32_i24 v, v, -15, v; v_ashrrev_i32 v, 4, v"
+    )

@@ -16,3 +16,7 @@ def test_a_bit_is_tested_by_a_class():
     assert code_for("bitnz(a, 6)", "gfx900") == "v_cmp_class_f32 s, 0, v"
     assert code_for("bitnz(a, 19)", "gfx900") == "v_cmp_class_f32_sdwa s, -1.0, v src1_sel:BYTE_2"
     assert code_for("bitnz(a, 19)", "gfx1100") == "v_bfe_u32 v, v, 19, 1; v_cmp_ne_u32 s, 0, v"
+
+
+def test_an_index_that_was_taken_apart_is_put_together():
+    assert code_for("iadd(ishl(ishr(a, 2), 4), ishl(iand(a, 3), 2))", "gfx900") == "v_lshlrev_b32 v, 2, v"

@@ -8,3 +8,7 @@ def test_selects_and_negations_go_onto_operands():
     )
     assert code_for("iadd_2x16(pack_32_2x16_split(a, a), b)", "gfx1030") == ("v_pk_add_u16 v, v, v op_sel_hi:[0,1]")
     assert code_for("fadd_2x16(fabs_2x16(a), b)", "gfx900") == "v_and_b32 v, 0x7fff7fff, v; v_pk_add_f16 v, v, v"
+
+
+def test_half_of_a_negated_pair_takes_the_modifier():
+    assert code_for("fexp2(unpack_32_2x16_split_x(fneg_2x16(a)))", "gfx1030") == "v_exp_f16 v, -v"
