@@ -67,7 +67,7 @@ def check_locations(formats: Mapping[int, str], varyings: Sequence[Varying], at:
 
 def _described(varying: Varying) -> str:
     name = _GLSL_TYPES[varying.kind] + (f"{varying.bits}_t" if varying.bits != 32 else "")
-    return (name if varying.count == 1 else f"{varying.count} x {name}") + (
+    return (name if varying.length == 1 else f"{varying.length} x {name}") + (
         f" from component {varying.component}" if varying.component else ""
     )
 
@@ -125,7 +125,7 @@ def _interleaved(
     attributes, stride = [], 0
     for location, each in inputs.items():
         bits = max(each.bits, 32)
-        name = formats.get(location) or plain_format(each.kind, bits, each.component * 32 // bits + each.count)
+        name = formats.get(location) or plain_format(each.kind, bits, each.component * 32 // bits + each.length)
         _check_format(name, each, "input", at)
         attributes.append(Attribute(location, name, stride))
         stride += (format_size(name) + 3) // 4 * 4

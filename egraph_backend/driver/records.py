@@ -94,7 +94,7 @@ def fragment_record(
     binary: Binary, nir: str, state: GraphicsState | None = None, vertex: Binary | None = None
 ) -> Record:
     """Without the pipeline, attribute N is parameter N, and each target has some format that fits its export."""
-    inputs, targets = _fragment_inputs(binary.info, vertex), []
+    inputs, targets = _fragment_inputs(binary.info, vertex), list[Record]()
     for base in re.findall(r"@load_interpolated_input .*\(base=(\d+)", nir):
         require(int(base) < len(inputs) and inputs[int(base)]["mode"] != "flat", f"attribute {base} is not smooth")
     for location in range(8):

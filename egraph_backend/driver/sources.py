@@ -31,7 +31,7 @@ def pipeline_request(path: Path, flags: CaptureOptions) -> tuple[Request, dict[s
     declared = {each for module in modules.values() for each in module.spec_types()}
     settings = settings_file(files.get("fragment", path))
     options = with_settings(flags, settings, sorted(declared)) if settings else flags
-    stages, sources, descriptors = [], {}, []
+    stages, sources, descriptors = [], {}, list[Descriptor]()
     for stage, module in modules.items():
         with _well_formed(module.at):
             # The stages share the IDs. One that neither has is for the first to refuse.

@@ -89,13 +89,13 @@ class Varying(NamedTuple):
     component: int
     kind: str  # SFLOAT, SINT or UINT
     bits: int
-    count: int
+    length: int  # of the vector
     is_used: bool = True
     is_continuation: bool = False  # the part of a 64-bit vector that is in its second location
 
     @property
     def words(self) -> int:
-        return min(self.count * (2 if self.bits == 64 else 1), 4)
+        return min(self.length * (2 if self.bits == 64 else 1), 4)
 
 
 # What reading a module raises when its declarations are incomplete or circular.

@@ -110,7 +110,7 @@ def _graphics_abi(header: Header, body: Body, target: str, aco_ir: str, count: i
         is_explicit = any(each.name == "load_input_vertex" for each in intrinsics(body))
         if is_explicit and count - 2 - len(scratch) in loads:
             raise UnsupportedError("the log does not say which SGPR is `prim_mask` here; use `egb capture`", at)
-        before, after = [], ["prim_mask", *scratch]
+        before, after = list[str](), ["prim_mask", *scratch]
     else:
         before, after = (ngg_system_sgprs(chip), []) if stage == _NGG else ([], scratch)
     user = [f"argument[{1 + len(before) + index}]" for index in range(count - 2 - len(before) - len(after))]

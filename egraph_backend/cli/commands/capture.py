@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from ...driver.captures import Capture
 
 _INFIXES = {"compute": "", "vertex": ".vs", "fragment": ".fs"}
-_SUFFIXES = (".nir", ".json", ".aco.bin", ".aco.s")
 
 
 @click.command("capture")
@@ -68,8 +67,9 @@ def _infixes(file: Path) -> list[str]:
 
 
 def _contents(captures: "dict[str, Capture]") -> dict[str, bytes | str]:
-    return {
-        _INFIXES[stage] + suffix: content
-        for stage, each in captures.items()
-        for suffix, content in zip(_SUFFIXES, (each.nir, each.abi, each.aco_code, each.aco_listing), strict=True)
-    }
+    files: dict[str, bytes | str] = {}
+    for stage, each in captures.items():
+        infix = _INFIXES[stage]
+        files |= {f"{infix}.nir": each.nir, f"{infix}.json": each.abi}
+        files |= {f"{infix}.aco.bin": each.aco_code, f"{infix}.aco.s": each.aco_listing}
+    return files

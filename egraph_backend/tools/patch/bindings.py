@@ -28,7 +28,7 @@ class _Use(NamedTuple):
 
 
 def with_layout(shader: Shader) -> Shader:
-    abi, uses, bindings = shader.abi, sorted(_Tracer(shader).uses()), []
+    abi, uses, bindings = shader.abi, sorted(_Tracer(shader).uses()), list[Binding]()
     pushed = _MOST_PUSH_CONSTANTS
     if not abi.argument("dynamic_descriptors_ptr"):  # in Mesa 25.0 they follow the push constants
         pushed = min((each.offset for each in uses if each.set == _DYNAMIC), default=pushed)
@@ -66,21 +66,19 @@ class _Tracer:
                 if isinstance(load, Intrinsic) and load in self._tables and (number := self._set_of(load)) is not None:
                     start, stride = self._offset(load.roles["offset"])
                     start += load.number("base") + 4 * (word - last) + self._offset(load.sources[0])[0]
-                    found.add(_Use(number, start % 2**32, stride or self._stride_of_pointer(load), kind))
+                    found.add(_Use(number, start % 2**32, stride or self._offset(load.sources[0])[1], kind))
         return {each for each in found if each.offset < 2**24}
 
     def _set_of(self, load: Intrinsic) -> int | None:
         name = self._tables[load].name
         if name == "descriptor_set[]":  # its pointer is itself loaded, from a table of them
             pointer, word = self._origin(load.sources[0].value, 0)
-            is_loaded = isinstance(pointer, Intrinsic) and pointer in self._tables
-            return (self._offset(pointer.sources[1])[0] + pointer.number("base")) // 4 + word if is_loaded else None
+            if not isinstance(pointer, Intrinsic) or pointer not in self._tables:
+                return None
+            return (self._offset(pointer.sources[1])[0] + pointer.number("base")) // 4 + word
         if name.startswith("descriptor_set["):
             return int(name.removeprefix("descriptor_set[").removesuffix("]"))
         return _DYNAMIC if name in ("push_constants_ptr", "dynamic_descriptors_ptr") else None
-
-    def _stride_of_pointer(self, load: Intrinsic) -> int:
-        return self._offset(load.sources[0])[1]
 
     def _origin(self, value: Value, word: int) -> tuple[Instruction | None, int]:
         while isinstance(maker := self._makers.get(value), Alu | Intrinsic):
