@@ -383,7 +383,7 @@ def test_a_wrong_load_whose_value_never_shows_is_suspect():
     def build(b, number):
         loaded = b.load(0, b.alu("iadd", lane_offset(b), number))
         square = b.alu("iand", b.alu("imul", loaded, loaded), 0xFF)
-        b.store(1, lane_offset(b), b.alu("bcsel", b.alu("ieq", square, 3), 0, b.local_index()))
+        b.store(1, lane_offset(b), b.alu("bcsel", b.alu("ieq", square, 3), 99, b.local_index()))
 
     right, wrong = changed_program(build, 16, 20)
     assert (right.verdict, wrong.verdict) == (Verdict.AGREES, Verdict.UNDECIDED)

@@ -97,7 +97,7 @@ class OpenGoals:
         if len(found) > _MAX_TARGETS:
             start = self.random.randrange(len(found))
             found = (found[start:] + found)[:_MAX_TARGETS]
-        every = [path.target(goal, event, self.worth(goal)) for event, goal in found]
+        every = [path.target(goal, event, self.worth(goal), must_show=True) for event, goal in found]
         return [each for each in every if each.holds.inputs]
 
     def worth(self, goal: CoverageGoal) -> float:

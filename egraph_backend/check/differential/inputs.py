@@ -25,6 +25,7 @@ BUFFER_SIZE = 1 << 31  # a load that is out of range gives zero, which would hid
 # How floats are drawn, in turn. Where products are exact it makes no difference whether they are fused.
 # Where it does, and decides a branch, any one lane gets a run rejected: so with "alike" all lanes get the same.
 FLOAT_STYLES = ("short", "ordinary", "powers", "fractions", "alike", "wide", "edges")
+FILLERS = (0xBC, 0x41)  # bytes that make ordinary floats of any size
 GROUP_LIMIT = 1 << 15  # of a workgroup's ID
 _MAX_ELEMENTS = 16  # of a binding that is an array, besides those that a constant picks
 _MAX_PAGES = 1 << 15
@@ -113,7 +114,8 @@ class Inputs:
     def _shared_content(self) -> bytes:
         if size := float_size_of(self.roles.shared_role):
             return self._styled(size, _SHARED_WORDS * 64 // size).astype(f"<u{size // 8}").tobytes()
-        return self._random.integers(0, 8, _SHARED_WORDS).astype("<u4").tobytes()
+        limit = 8 if self.roles.shared_role & Role.CONTROL else 1 << 32
+        return self._random.integers(0, limit, _SHARED_WORDS).astype("<u4").tobytes()
 
     def repeated(self) -> Recipe:
         """After the run: a recipe that names every input that steered it."""

@@ -59,7 +59,7 @@ class Judge:
         )
 
     def _confirmation(self, trial: Trial) -> _Finding | None:
-        findings = (self._finding(each) for each in self.search.variations(trial))
+        findings = (self._finding(each) for each in self.search.runner.variations(trial))
         return next((each for each in findings if each and not each.is_suspicion), None)
 
     def _finding(self, run: Run) -> _Finding | None:
@@ -126,8 +126,8 @@ class Judge:
 def _weakness(search: InputSearch, compared: list[Trial]) -> str:
     """Why runs that agree say little, if so."""
     tried = f"on {len(search.trials)} sets of inputs"
-    if not any(each.stored for each in compared if not each.rejection or each.defined) and search.obstacle():
-        return f"{tried}, no run that stores could be compared; most often, {search.obstacle()}"
+    if not any(each.stored for each in compared if not each.rejection or each.defined) and search.runner.obstacle():
+        return f"{tried}, no run that stores could be compared; most often, {search.runner.obstacle()}"
     if not any(each.defined for each in compared):
         why = "every value was a NaN or undefined" if any(each.stored for each in compared) else "no store ran"
         return f"{tried}, nothing defined was stored: {why}"

@@ -26,6 +26,7 @@ from .symbolic import Symbolic, SymbolicGraph
 from .trace import Event, Trace, TracedAccess
 
 _MAX_DEPTH = 120  # what lies deeper keeps its concrete value
+_MAX_USES = 12  # how far a result is followed, to keep it visible
 _MAX_VISITS = 5000
 _BRANCHES, _ACCESSES = 10, 2  # how many executions of one line are constrained
 _scalarized = lru_cache(maxsize=8192)(scalarize)
@@ -65,6 +66,7 @@ class LanePath:
     values: dict[tuple[Event, int, int], Symbolic] = field(factory=dict, init=False)  # by component and lane
     _inputs: dict[Input | _Element, Symbolic] = field(factory=dict, init=False)
     _cases: dict[Event, list[Symbolic]] = field(factory=dict, init=False)
+    _showing: dict[Event, Symbolic | None] = field(factory=dict, init=False)
     _depth: int = field(default=0, init=False)
 
     def __attrs_post_init__(self) -> None:
@@ -87,8 +89,11 @@ class LanePath:
             self._cases[event] = cases(self.graph, kind, values)
         return self._cases[event]
 
-    def target(self, goal: CoverageGoal, event: Event, worth: float) -> Target:
-        return Target(goal, event.time, self.cases(event, goal.site.kind)[goal.case], worth)
+    def target(self, goal: CoverageGoal, event: Event, worth: float, *, must_show: bool) -> Target:
+        holds = self.cases(event, goal.site.kind)[goal.case]
+        if must_show and holds.inputs and (shows := self._shows(event, _MAX_USES)):
+            holds = self.graph.apply("iand", holds, shows)
+        return Target(goal, event.time, holds, worth)
 
     def essential_constraints(self, event: Event) -> list[Constraint]:
         """Without the ifs that are over before the event, and that it would follow either way."""
@@ -134,6 +139,27 @@ class LanePath:
             rows[:, part.lanes] = np.where(addresses == place.address, np.uint64(changes[node]), rows[:, part.lanes])
         return evolve(self.recipe, patterns=patterns, loads=loads, waves=frozenset(waves))
 
+    def _shows(self, event: Event, depth: int) -> Symbolic | None:
+        """When its result gets through the selects and the logic that it passed in the run. None if there are none."""
+        if event not in self._showing and depth:
+            self._showing[event] = None
+            for user, position, _ in [each for each in event.uses if each[2] >> self.lane & 1]:
+                if isinstance(user.node, Alu | Source):
+                    own, later = self._lets_through(user, position), self._shows(user, depth - 1)
+                    self._showing[event] = self.graph.apply("iand", own, later) if own and later else own or later
+        return self._showing.get(event)
+
+    def _lets_through(self, user: Event, position: int) -> Symbolic | None:
+        op, alu = self.graph.apply, user.node
+        if not isinstance(alu, Alu) or not (
+            alu.opcode == "bcsel" or (alu.opcode in ("iand", "ior") and user.size == 1)
+        ):
+            return None
+        others = [self._operand(user, at, 0, self.lane) for at in range(len(alu.sources)) if at != position]
+        if alu.opcode == "bcsel" and not position:
+            return op("ine", *others)
+        return op("inot", others[0]) if alu.opcode == "ior" or position == 2 else others[0]
+
     def _constrain(self, event: Event, holds: Symbolic, kind: str) -> None:
         if holds.inputs and holds.value:
             self.constraints.append(Constraint(event, holds, kind))
@@ -171,7 +197,7 @@ class LanePath:
         return found
 
     def _operand(self, event: Event, position: int, component: int, lane: int) -> Symbolic:
-        assert isinstance(event.node, Intrinsic)
+        assert isinstance(event.node, Alu | Intrinsic)
         return self._value(event.sources[position], event.node.sources[position].swizzle[component], lane)
 
     def _scalar(self, event: Event, scalar: Scalar, lane: int, value: int | None = None) -> Symbolic:

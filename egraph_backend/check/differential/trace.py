@@ -34,6 +34,7 @@ class Event:
     iteration: int  # of the innermost loop
     accesses: Sequence["TracedAccess"] = ()
     live: int = 0  # the lanes in which it reaches a store or a branch
+    uses: tuple[tuple["Event", int, int], ...] = ()  # that make it so: the user, which operand, and the lanes
 
     @property
     def size(self) -> int:
@@ -135,7 +136,11 @@ class Trace:
             live = event.live = live & event.mask
             if live:
                 for position, source in enumerate(event.sources):
-                    source.live |= live & _unmasked(event, position) if isinstance(node, Alu) else live
+                    if (lanes := live & ~source.live) and isinstance(node, Alu):
+                        lanes &= _unmasked(event, position)
+                    if lanes:
+                        source.live |= lanes
+                        source.uses += ((event, position, lanes),)
 
     def writer(self, address: int, before: TracedAccess) -> tuple[TracedAccess, int] | None:
         """What gave a byte its value: the last store, or else the first load. With the position of its lane."""
@@ -173,7 +178,9 @@ def _unmasked(event: Event, position: int) -> int:
     """The lanes in which the other operands let this one through."""
     alu = event.node
     assert isinstance(alu, Alu)
-    if alu.opcode == "bcsel" and position:
+    if alu.opcode == "bcsel" and not position:
+        return pack(event.operand(1).value != event.operand(2).value) if alu.result.components == 1 else -1
+    if alu.opcode == "bcsel":
         chosen = pack(event.operand(0).value)
         return chosen if position == 1 else ~chosen
     if alu.opcode in ("iand", "imul", "umul_high"):

@@ -1,0 +1,106 @@
+"""The recipes that a search makes without a solver: the first ones, random changes, and other data on a known path."""
+
+import math
+from collections.abc import Iterator, Set
+from itertools import cycle
+from random import Random
+
+from attrs import define, evolve, field
+
+from ...nir.shader import Block
+from .inputs import FILLERS, FLOAT_STYLES, Pattern, Recipe
+from .mutator import NUMBERS
+from .roles import POINTER, Roles
+from .runner import Runner
+from .trials import Trial
+
+SCALES = (4, 64, 1, 16, 256, 2, 0)
+_SMALL_BUFFER = 208
+
+
+@define(eq=False)
+class Recipes:
+    runner: Runner
+    random: Random
+    reached: Set[Block | int]  # by the search, so far
+    _styles: Iterator[str] = field(factory=lambda: cycle(FLOAT_STYLES), init=False)
+
+    def plain(self, scale: int) -> Recipe:
+        return Recipe(self.random.getrandbits(32), scale, waves=self._some_wave())
+
+    def with_fresh_data(self, recipe: Recipe, style: str) -> Recipe:
+        return evolve(recipe, data_seed=self.random.getrandbits(32), floats=style or self._style())
+
+    def fullest(self) -> Trial:
+        def merit(trial: Trial) -> float:
+            return len(trial.blocks) * math.log1p(trial.observed) / math.pow(trial.steps + 2000, 0.2)
+
+        return max(self.runner.trials, key=merit)
+
+    def extremes(self, trial: Trial) -> Iterator[tuple[Recipe, str]]:
+        """What the search avoids: buffers that are too small, lanes that disagree, and memory that is all the same."""
+        roles, recipe = self._roles, evolve(trial.recipe, waves=trial.recipe.waves or frozenset([0]))
+        yield evolve(recipe, buffer_size=_SMALL_BUFFER), "short"
+        if loaded := [each for each, role in roles.inputs.items() if each in roles.varying and not role & POINTER]:
+            for pattern in (Pattern("edges"), Pattern("below", 8)):
+                yield recipe.with_patterns(dict.fromkeys(loaded, pattern)), ""
+            for filler in FILLERS:
+                yield evolve(recipe.without(loaded), filler=filler, waves=self._some_wave()), ""
+
+    def with_other_floats(self, trial: Trial) -> Iterator[tuple[Recipe, str]]:
+        floats = [each for each in self._roles.inputs if self._roles.float_size(each)]
+        recipe = trial.recipe.without(floats)
+        for style in ("edges", *FLOAT_STYLES * 2) if floats else ("",) * 4:
+            yield evolve(recipe, seed=self.random.getrandbits(32), waves=self._some_wave()), style
+
+    def parent(self) -> Trial:
+        """The best of a few."""
+
+        def merit(trial: Trial) -> float:
+            blocks = sum(1 if block in self.reached else 3 for block in trial.blocks)
+            return blocks * (3 if trial.observed else 1) / (1 + 2 * trial.steps / self.runner.max_steps)
+
+        return max(self.random.choices(self.runner.trials, k=4), key=merit)
+
+    def changed(self, parent: Trial) -> Recipe:
+        """Gives random patterns to inputs that are to blame for a rejection, or for a branch not taken."""
+        random, recipe = self.random, evolve(parent.recipe, waves=parent.recipe.waves or self._some_wave())
+        missed = [
+            block
+            for block, before in self._roles.flow.predecessors.items()
+            if block not in parent.blocks and any(each in parent.blocks for each in before)
+        ]
+        unreached = [each for each in missed if each not in self.reached]
+        sites = parent.rejection.sites if parent.rejection else unreached or missed
+        suspects = (self._roles.causes(random.choice(sites)) if sites else []) or list(self._roles.inputs)
+        if not suspects or random.random() < 0.15:
+            return evolve(recipe.without(suspects), seed=random.getrandbits(32), scale=random.choice(SCALES))
+        kept = [each for each in suspects if not self._roles.inputs[each] & POINTER or random.random() < 0.2]
+        suspects = kept or suspects
+        if random.random() < 0.25:
+            pattern = self._pattern()
+            changes = {each: pattern for each in suspects if each.kind != "group" and random.random() < 0.7}
+        else:
+            changes = {each: self._pattern() for each in random.choices(suspects, k=random.randint(1, 2))}
+        return recipe.with_patterns(changes)
+
+    def _pattern(self) -> Pattern:
+        random, compared = self.random, self._roles.compared
+        number = random.choice(compared) + random.randint(0, 1) if compared and random.random() < 0.3 else None
+        kind = random.choice(("same",) * 6 + ("below", "below", "rising", "edges"))
+        return Pattern(kind, random.choice(NUMBERS) if number is None else number)
+
+    def _style(self) -> str:
+        """Each in turn, but those with which most runs were rejected get fewer turns."""
+        while True:
+            style = next(self._styles)
+            rejected = [each.has_failed for each in self.runner.trials if each.recipe.floats == style]
+            if self.random.random() >= (sum(rejected) / (len(rejected) + 0.5)) ** 2:
+                return style
+
+    def _some_wave(self) -> frozenset[int]:
+        return frozenset([self.random.choice([0, self.random.randrange(self.runner.waves)])])
+
+    @property
+    def _roles(self) -> Roles:
+        return self.runner.roles

@@ -1,0 +1,122 @@
+"""Runs the recipes of a search: decides with which waves and for how long, and keeps count of the cost."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from attrs import define, evolve, field
+
+from ...interpret.run import Interpreter
+from ...nir.shader import Alu, instructions
+from .inputs import FILLERS, FLOAT_STYLES, Recipe
+from .races import Race
+from .roles import Role, Roles
+from .trace import Trace
+from .trials import Run, Trial, run_trial
+
+Runs = Iterator[Run]
+
+# In steps: what it takes to set up a run, and to find what a compiler may do to a float.
+_TRIAL_COST, _FLOAT_COST = 300, 4
+_LONGEST_TRACED, _LONGEST = 130_000, 1_000_000  # runs, in steps
+_RACE_CREDIT = 2  # how often a run may be repeated in vain, to see whether its race matters
+
+
+@define(eq=False)
+class Runner:
+    interpreter: Interpreter
+    roles: Roles
+    effort: float
+    trials: list[Trial] = field(factory=list, init=False)
+    work: float = field(default=0, init=False)  # in steps
+    has_observed: bool = field(default=False, init=False)
+    unrepaired: int = field(default=0, init=False)  # runs that were too long, and that no solution shortened
+    size: int = field(init=False)  # in instructions
+    waves: int = field(init=False)
+    max_steps: int = field(init=False)
+    _wave_steps: int = field(init=False)  # what one wave may take
+    _float_cost: float = field(init=False)
+    _race_credit: float = field(default=_RACE_CREDIT, init=False)
+    _has_run_long: bool = field(default=False, init=False)
+
+    def __attrs_post_init__(self) -> None:
+        shader = self.roles.shader
+        every = list(instructions(shader.body))
+        self.size, self.waves = len(every), -(-math.prod(shader.workgroup_size) // shader.abi.wave_size)
+        self._wave_steps = math.ceil(self.effort) * (2500 + 3 * self.size)
+        self.max_steps = math.ceil(self.effort) * 8000 + self.waves * self._wave_steps
+        floats = sum(isinstance(each, Alu) and each.opcode.startswith("f") for each in every)
+        self._float_cost = _FLOAT_COST * floats / max(self.size, 1)
+
+    def run(self, recipe: Recipe, parent: Trial | None) -> tuple[Run, Trace]:
+        # Only a whole workgroup shows whether the waves race, and what one reads of another may steer it.
+        if not self.has_observed or self.roles.shared_role & Role.CONTROL or self.waves == 1:
+            recipe = evolve(recipe, waves=None)
+        steps = self._steps(recipe, parent)
+        run, trace = self._counted(recipe, steps)
+        if (race := run.trial.race) and race.loads and not run.trial.is_prefix and self._race_credit > 0:
+            again = self._counted(recipe, steps, race)
+            if again[0].trial.observed:
+                (run, trace), self._race_credit = again, min(self._race_credit + 1, _RACE_CREDIT)
+            else:
+                self._race_credit -= 1 if self.has_observed else 0.25
+        self._add(run.trial)
+        return run, trace
+
+    def is_in_long_loop(self, trial: Trial) -> bool:
+        """Whether the steps ran out in a loop that no input can shorten, and there is nothing else to go by."""
+        if self.has_observed or self._has_run_long or not trial.rejection or trial.rejection.kind != "steps":
+            return False
+        loop = self.roles.flow.loop_of[max(trial.blocks, key=trial.blocks.__getitem__)]
+        return loop is not None and loop.has_break and not self.roles.causes(loop)
+
+    def long_runs(self, recipe: Recipe) -> Runs:
+        self._has_run_long, budget = True, int(self.effort * min(self.effort, 1) * _LONGEST)
+        for at, style in enumerate(FLOAT_STYLES[:3]):
+            recipe = evolve(recipe, data_seed=recipe.data_seed + at, floats=style)
+            run, _ = run_trial(self.interpreter, self.roles, recipe, budget, is_traced=False)
+            self._add(run.trial)
+            if run.trial.is_comparable:
+                yield run
+            budget -= run.trial.cost
+            if run.trial.cost > budget or (self.has_observed and run.trial.cost > self.effort * _LONGEST / 50):
+                return
+
+    def variations(self, trial: Trial) -> Runs:
+        """Whole workgroups on the same path with other data, to confirm a suspicion. They leave the search alone."""
+        recipe, steps = evolve(trial.recipe, waves=None), 2 * self._cost_of(trial, None) + self.max_steps
+        plain = recipe.without([each for each in self.roles.inputs if each in self.roles.varying])
+        recipes = [evolve(recipe, data_seed=at, floats=each) for at, each in enumerate(("short", "powers"))]
+        for each in (recipe, *recipes, *(evolve(plain, filler=each) for each in FILLERS)):
+            if (run := run_trial(self.interpreter, self.roles, each, steps)[0]).trial.is_comparable:
+                yield run
+
+    def obstacle(self) -> str:
+        """The most frequent cause for rejecting a run, if any was."""
+        causes = Counter(each.rejection.cause for each in self.trials if each.rejection)
+        return max(causes, key=causes.__getitem__, default="")
+
+    def _steps(self, recipe: Recipe, parent: Trial | None) -> int:
+        """A run that takes far longer than the one it comes from is seldom worth it."""
+        if not self.has_observed:  # the shader may just take long
+            usual = self.max_steps // 2
+            return max(usual, min(usual << min(self.unrepaired + len(self.trials) // 12, 3), _LONGEST_TRACED))
+        inherited = self._cost_of(parent, recipe.waves) if parent and not parent.is_prefix else 0
+        return (3 * inherited + self._count(recipe.waves) * self._wave_steps) // 2
+
+    def _counted(self, recipe: Recipe, steps: int, known: Race | None = None) -> tuple[Run, Trace]:
+        run, trace = run_trial(self.interpreter, self.roles, recipe, steps, known)
+        work = run.trial.cost + run.trial.steps * self._float_cost + _TRIAL_COST
+        self.work += work if run.trial.is_comparable else 0.7 * work
+        return run, trace
+
+    def _add(self, trial: Trial) -> None:
+        self.trials.append(trial)
+        self.has_observed |= trial.observed > 0
+
+    def _cost_of(self, trial: Trial, waves: frozenset[int] | None) -> int:
+        """If it were run with these."""
+        return trial.cost * self._count(waves) // self._count(trial.recipe.waves)
+
+    def _count(self, waves: frozenset[int] | None) -> int:
+        return len(waves) if waves else self.waves
