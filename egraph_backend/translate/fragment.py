@@ -40,13 +40,18 @@ def translate_input(ctx: Context, prologue: Prologue, load: Intrinsic) -> None:
 
 def translate_derivative(ctx: Context, derivative: Intrinsic) -> None:
     """The subtraction stays out of the e-graph. Fused with a product, it would give a constant a slope."""
-    result, terms = derivative.result, ctx.read(derivative.sources[0])
+    result, (source,) = derivative.result, derivative.sources
     assert result
+    definition, is_negated = ctx.analysis.definitions[source.value], False
+    if isinstance(definition, Alu) and definition.opcode == "fneg":
+        (inner,) = definition.sources
+        source, is_negated = Source(inner.value, tuple(inner.swizzle[index] for index in source.swizzle)), True
+    terms, ignores_sign = ctx.read(source), _ignores_sign(ctx, result)
     is_pair = (result.size, result.components) == (16, 2) and ctx.machine.has("packed_math")
     differences = []
     for term in [ctx.op("pack_32_2x16_split", *terms)] if is_pair else terms:
         target = ctx.temp(File.VGPR, ctx.graph.sizes[term] // 8)
-        ctx.step(Derivative([target], derivative, [[Use(term, Place.VGPR)]], is_pair, _ignores_sign(ctx, result)))
+        ctx.step(Derivative([target], derivative, [[Use(term, Place.VGPR)]], is_pair, is_negated, ignores_sign))
         differences.append(ctx.leaf(target, uniform=not ctx.analysis.divergence.value(result)))
     if is_pair:
         differences = [ctx.op(f"unpack_32_2x16_split_{half}", differences[0]) for half in "xy"]

@@ -6,11 +6,12 @@ branch or a loop, so that happens at the top level.
 """
 
 from enum import Enum, auto
+from typing import NamedTuple
 
 from ..machine.memory_model import Space
 from ..nir.stages import Stage
 from . import nodes
-from .skeleton import Skeleton
+from .skeleton import Branch, Discard, Loop, Skeleton
 
 
 class Need(Enum):
@@ -33,12 +34,28 @@ def need_of(node: nodes.Node) -> Need:
     return Need.NOTHING
 
 
-def last_with_helpers(skeleton: Skeleton) -> int | None:
-    """The position of the last step that helper lanes must reach. None if the shader does without them."""
+class HelperPlan(NamedTuple):
+    last: int  # the position of the last step that helper lanes must reach
+    # Without it they stay on to the end, as in ACO. That is for a shader that only exports: an uncovered pixel has no
+    # samples to write.
+    needs_exact_mask: bool
+    terminates: bool  # so that some quads may not be whole
+
+
+def plan_helpers(skeleton: Skeleton) -> HelperPlan | None:
+    """None if the shader does without them."""
     shader = skeleton.shader
     if not shader or shader.stage is not Stage.FRAGMENT:
         return None
-    needs = [(step.position, need_of(step.node)) for region in skeleton.regions() for step in region.steps]
-    if not shader.require_full_quads and all(need is not Need.QUADS for _, need in needs):
+    steps = [(step, need_of(step.node)) for region in skeleton.regions() for step in region.steps]
+    reading = [step.position for step, need in steps if need in (Need.QUADS, Need.SAME_LANES)]
+    if not reading or not (shader.require_full_quads or any(need is Need.QUADS for _, need in steps)):
         return None
-    return max((position for position, need in needs if need in (Need.QUADS, Need.SAME_LANES)), default=None)
+    discards = {each.kind for each in skeleton.body if isinstance(each, Discard)}
+    discards.update(*(each.discards for each in skeleton.body if isinstance(each, Branch | Loop)))
+    tells_apart = any(
+        isinstance(step.node, nodes.IsHelper)
+        or (need is Need.EXACT and not isinstance(step.node, nodes.Export | nodes.DualSourceExport))
+        for step, need in steps
+    )
+    return HelperPlan(max(reading), bool(discards) or tells_apart, "terminate" in discards)

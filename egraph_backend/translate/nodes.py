@@ -154,6 +154,7 @@ class Derivative(NamedTuple):
     intrinsic: Intrinsic
     sources: Sequence[Sequence[Use]]
     is_pair: bool = False  # of halves
+    is_negated: bool = False  # it is the derivative of minus the source
     ignores_sign: bool = False  # none of its users can tell
 
 

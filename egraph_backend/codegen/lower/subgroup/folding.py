@@ -1,9 +1,8 @@
 """Folding a move between lanes into the instruction that uses it: DPP permutes any first operand for free."""
 
 from collections import Counter
-from typing import NamedTuple
 
-from attrs import evolve
+from attrs import define, evolve, field
 
 from ....machine.fitting import shortest_size
 from ....machine.instruction import Instruction, Operand
@@ -15,11 +14,15 @@ from ...ir.liveness import parts_read, parts_written, writes_exec
 from ...ir.program import Block, Program
 
 _Word = tuple[Temp, int]
+_MOST_USERS = 3  # each grows by a word
 
 
-class _Moved(NamedTuple):
+@define(eq=False)
+class _Moved:
     move: Instruction
-    copies: tuple[tuple[Instruction, Part], ...]  # that have handed its result on, with their targets
+    unseen: int  # the reads of its result that are yet to be found
+    copies: list[tuple[Instruction, Part]] = field(factory=list)  # that hand its result on, with their targets
+    users: list[tuple[int, Part]] = field(factory=list)  # by their place in the block, with what they read
 
 
 def with_dpp(
@@ -44,7 +47,7 @@ def with_dpp(
 
 
 def fold_lane_moves(program: Program, machine: Machine) -> None:
-    """On temporaries, in place. A move is folded if it has one user, in its block and under the same exec."""
+    """On temporaries, in place. A move is folded if all its users can take it, in its block and under the same exec."""
     blocks = [block for block in program.blocks if any(map(_is_lane_move, block.instructions))]
     if not blocks:
         return
@@ -55,32 +58,44 @@ def fold_lane_moves(program: Program, machine: Machine) -> None:
 
 
 def _fold_block(block: Block, machine: Machine, reads: Counter[_Word], writes: Counter[_Word]) -> None:
-    def is_single_use(part: Part) -> bool:
-        return part.offset % 4 == 0 and [(reads[word], writes[word]) for word in _words(part)] == [(1, 1)]
+    code, folded = block.instructions, []
+    for moved in sorted(_moves(block, reads, writes), key=lambda each: len(each.users)):
+        users = {index: _folded(code[index], part, moved.move, machine) for index, part in moved.users}
+        if not moved.unseen and 0 < len(users) == len(moved.users) <= _MOST_USERS and all(users.values()):
+            for index, user in users.items():
+                code[index] = user or code[index]
+            folded.append(moved)
+    _remove(block, folded)
 
-    pending: dict[_Word, _Moved] = {}
-    folded: list[_Moved] = []
+
+def _moves(block: Block, reads: Counter[_Word], writes: Counter[_Word]) -> list[_Moved]:
+    def is_written_once(part: Part) -> bool:
+        return part.offset % 4 == 0 and [writes[word] for word in _words(part)] == [1]
+
+    found: list[_Moved] = []
+    holders: dict[_Word, _Moved] = {}
     for index, instruction in enumerate(block.instructions):
         if _is_lane_move(instruction):
             target, source = parts_written(instruction)[0], parts_read(instruction)[0]
-            if is_single_use(target) and writes[_words(source)[0]] == 1:
-                pending[_words(target)[0]] = _Moved(instruction, ())
+            if is_written_once(target) and writes[_words(source)[0]] == 1:
+                found.append(_Moved(instruction, reads[_words(target)[0]]))
+                holders[_words(target)[0]] = found[-1]
         elif instruction.spec is COPY:
             for (copy, *_), (original, *_) in zip(instruction.results, instruction.operands, strict=True):
                 if not (isinstance(copy, Part) and isinstance(original, Part) and original.offset % 4 == 0):
                     continue
-                if (moved := pending.get(_words(original)[0])) and is_single_use(copy):
-                    pending[_words(copy)[0]] = _Moved(moved.move, (*moved.copies, (instruction, copy)))
+                if (moved := holders.get(_words(original)[0])) and is_written_once(copy):
+                    moved.unseen += reads[_words(copy)[0]] - 1
+                    moved.copies.append((instruction, copy))
+                    holders[_words(copy)[0]] = moved
         else:
-            for part in parts_read(instruction) if pending else ():
-                moved = pending.get(_words(part)[0])
-                if moved and (user := _folded(instruction, part, moved.move, machine)):
-                    block.instructions[index] = user
-                    folded.append(moved)
-                    break
+            for part in parts_read(instruction) if holders else ():
+                if moved := holders.get(_words(part)[0]):
+                    moved.unseen -= 1
+                    moved.users.append((index, part))
         if writes_exec(instruction):
-            pending.clear()
-    _remove(block, folded)
+            holders.clear()
+    return found
 
 
 def _folded(user: Instruction, part: Part, move: Instruction, machine: Machine) -> Instruction | None:
