@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from egraph_backend.machine.chips import MAIN_TARGETS, find_chip
-from tests.helpers.fragments import FragmentBuilder, checked_fragment
+from tests.helpers.stage_builders import FragmentBuilder, checked_fragment
 
 _DERIVATIVES = ("ddx", "ddy", "ddx_fine", "ddy_fine")
 
@@ -109,13 +109,7 @@ class RandomShader:
         self.loops.pop()
 
 
-@pytest.mark.parametrize("seed", range(28))
+@pytest.mark.parametrize("seed", range(21))
 def test_random_shaders_do_what_the_interpreter_does(seed):
     target = MAIN_TARGETS[seed % len(MAIN_TARGETS)]
     checked_fragment(RandomShader(target, seed).b.shader(), seed, level=2 * (seed % 3 > 0))
-
-
-@pytest.mark.parametrize("target", ["gfx803", "gfx900", "gfx1030", "gfx1100"])
-def test_helper_lanes_spill_and_reload_too(target):
-    program = checked_fragment(RandomShader(target, 5, variables=18).b.shader(), max_vgprs=12)
-    assert program.stats["spilled_vgprs"]

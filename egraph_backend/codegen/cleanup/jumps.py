@@ -17,10 +17,8 @@ def _end_alike(first: CfgNode | None, second: CfgNode | None) -> bool:
     """As the early exit does, and the end of a shader that has only a null export."""
     if not (first and second) or first.next or second.next or len(first.ops) != len(second.ops):
         return False
-    ours, theirs = (
-        [(op.name, op.target, op.sources, op.instruction.fields) for op in each.ops] for each in (first, second)
-    )
-    return ours == theirs and not any(op.sources for op in first.ops)
+    pairs = ((ours.instruction, theirs.instruction) for ours, theirs in zip(first.ops, second.ops, strict=True))
+    return all((a.spec, a.results, a.operands, a.fields) == (b.spec, b.results, b.operands, b.fields) for a, b in pairs)
 
 
 def _destination(node: CfgNode | None, taken_from: CfgNode | None) -> CfgNode | None:

@@ -3,6 +3,7 @@
 import pytest
 
 from egraph_backend.codegen.ir.program import Block
+from egraph_backend.codegen.lower.helper_lanes import WIDENING_RULE
 from egraph_backend.codegen.regalloc.allocator import allocate
 from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.machine.instruction import Extend, Operand
@@ -36,6 +37,14 @@ def test_a_copy_shares_the_register_of_a_source_that_stays_live():
     twin = code.temp(V)
     code.copy([twin], [a])
     assert allocated_text(code, twin, a) == []
+
+
+@pytest.mark.parametrize(("rule", "moves"), [("", 1), (WIDENING_RULE, 2)])
+def test_a_constant_is_moved_again_for_the_helper_lanes_that_missed_it(rule, moves):
+    code, (quads,) = start("gfx1030", sgpr(0, 2))
+    code.emit(KEEP, [], [code.collect(V, [Const(7, 4)])])
+    code.emit_mask("s_mov", code.machine.exec, quads).rule = rule
+    assert allocated_text(code, code.collect(V, [Const(7, 4)])).count("v_mov_b32_e32 v0, 7") == moves
 
 
 def test_a_misaligned_scalar_pair_is_copied():
