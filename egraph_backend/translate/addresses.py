@@ -20,7 +20,7 @@ def scalar_load_words(machine: Machine) -> tuple[int, ...]:
 class Structure(NamedTuple):
     """The further parts of an address in a buffer of records. Bounds and swizzling treat each in its own way."""
 
-    index: int | None
+    record: int | None  # its index
     scalar_offset: int | None
 
 
@@ -41,9 +41,9 @@ class Pointer(NamedTuple):
             return self._address(ctx.op("global_address", ctx.plus(total, self.constant + skip + (known or 0))))
         offset = ctx.plus(self.offset, skip)
         if self.structure:
-            index, scalar = self.structure
+            record, scalar = self.structure
             return self._address(ctx.op("record_address", offset))._replace(
-                index=None if index is None else Use(index, Place.VGPR),
+                record=None if record is None else Use(record, Place.VGPR),
                 scalar_offset=None if scalar is None else Use(scalar, Place.SGPR),
             )
         if self.access.space is not Space.LDS:

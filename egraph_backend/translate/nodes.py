@@ -38,7 +38,7 @@ class Address(NamedTuple):
     mode: Use  # rules select the addressing mode
     descriptor: Sequence[Use] = ()
     pair: Pair | None = None
-    index: Use | None = None  # of a record, which the descriptor's stride multiplies
+    record: Use | None = None  # its index, which the descriptor's stride multiplies
     scalar_offset: Use | None = None
 
 

@@ -144,9 +144,9 @@ def _emit(
         given["voffset"] = parts["vaddr"]
     if address.scalar_offset:
         given["soffset"] = emitter.source(address.scalar_offset)
-    if address.index:  # it comes first in the same operand
+    if address.record:  # it comes first in the same operand
         within = [parts["voffset"]] if "voffset" in parts else []
-        given["voffset"] = builder.collect(File.VGPR, [emitter.source(address.index), *within])
+        given["voffset"] = builder.collect(File.VGPR, [emitter.source(address.record), *within])
     roles = spec.definition.parameters[: len(spec.definition.parameters) - len(data)]
     sources = [given.get(role.name) for role in roles]
     sources += [_gathered(emitter, words) for words in data]
@@ -156,7 +156,7 @@ def _emit(
         fields |= {"offset0": pair.first + offset // pair.unit, "offset1": pair.second + offset // pair.unit}
     else:
         fields["offset"] = offset
-    fields["idxen"] = int(address.index is not None)
+    fields["idxen"] = int(address.record is not None)
     instruction = builder.emit(spec, [target] * len(spec.definition.results), sources, **fields)
     instruction.access = access
     return instruction
