@@ -17,7 +17,7 @@ from ...translate.uses import Place
 from .explanation import Alternative, Explanation
 from .explanation_text import assignment
 
-MOST_TERMS = 10_000
+MOST_TERMS = 50_000
 _HELD = (Place.VGPR, Place.SGPR, Place.MASK, Place.SCC, Place.ADDRESS)
 
 
@@ -26,11 +26,13 @@ def as_html(explanation: Explanation, title: str, alternatives: int) -> str:
         cause = f"its e-graph has {terms} terms, and a page can show {MOST_TERMS}; the text and --json have no limit"
         raise UnsupportedError(cause, Location(explanation.listing.shader.file))
     script = Path(__file__).with_name("explanation.js").read_text("utf-8")
+    used = dict.fromkeys(rule for each in explanation.instructions for reason in each.reasons for rule in reason.rules)
     return render(
         Path(__file__).with_name("explanation.html"),
         title=title,
         explanation=explanation,
         classes=_Classes(explanation).boxes(),
+        rules={rule: number for number, rule in enumerate(used)},
         alternatives=alternatives,
         name=explanation.notation.value,
         assignment=assignment,
@@ -72,7 +74,7 @@ class _Classes:
                     "lines": self.lines.get(value, ()),
                     "facts": self.explanation.notation.facts(value),
                     "terms": map(self._term, operations),
-                    "places": map(self._place, self.places.get(value, ())),
+                    "places": [self._place(each) for each in self.places.get(value, ())],
                 }
 
     def _first_line(self, value: int) -> int:
