@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from attrs import Attribute, field, frozen
 from attrs.validators import optional
 
-from .support.errors import InputError
+from .support.errors import InputError, suggestion
 from .support.files import TextFile
 from .support.plugins import Plugin
 
@@ -19,6 +19,9 @@ if TYPE_CHECKING:  # `egb --help` loads this module, and must not load the compi
 
 _Name = str | os.PathLike[str] | TextFile
 _PRESET_EXTRACTORS = ("flow", "local", "local", "windowed")  # by level
+_BUDGET_LIMITS = {"rounds": (0, 32), "growth": (1.0, 1000.0), "spare_terms": (0, 1_000_000), "members": (1, 1000)}
+
+Parameters = tuple[tuple[str, Any], ...]
 
 
 def _files(given: _Name | Iterable[_Name]) -> tuple[TextFile, ...]:
@@ -42,6 +45,21 @@ def _model(given: ModelChoice | os.PathLike[str]) -> ModelChoice:
 
 def _extractor(given: ExtractorChoice | None) -> ExtractorChoice | None:
     return Plugin.of(given) if isinstance(given, str) and ":" in given else given
+
+
+def _parameters(given: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> Parameters:
+    return tuple((name, tuple(each) if isinstance(each, list) else each) for name, each in sorted(dict(given).items()))
+
+
+def _budget(_: object, _option: Attribute[Parameters], parameters: Parameters) -> None:
+    for name, value in parameters:
+        if name not in _BUDGET_LIMITS:
+            hint = suggestion(name, _BUDGET_LIMITS) or f"; there are {', '.join(_BUDGET_LIMITS)}"
+            raise InputError(f"there is no budget `{name}`{hint}")
+        low, high = _BUDGET_LIMITS[name]
+        if type(value) not in (int, type(low)) or not low <= value <= high:
+            kind = "an integer" if isinstance(low, int) else "a number"
+            raise InputError(f"the budget `{name}` must be {kind} from {low:.0f} to {high:.0f}, not {value!r}")
 
 
 def _within(low: int, high: int) -> Callable[[object, Attribute[Any], Any], None]:
@@ -70,8 +88,10 @@ class Options:
     without: tuple[str, ...] = field(default=(), converter=_names)  # rules and families to turn off
     proof_timeout: float = field(default=60.0, validator=_seconds)  # for each of `rules`
     machine: TextFile | None = field(default=None, converter=_optional_file)  # a what-if file
+    budget: Parameters = field(default=(), converter=_parameters, validator=_budget)  # in place of the level's
     # A user's objects need not be hashable.
     cost: ModelChoice = field(default="vector", converter=_model, hash=False)
+    cost_parameters: Parameters = field(default=(), converter=_parameters, hash=False)
     extractor: ExtractorChoice | None = field(default=None, converter=_extractor, hash=False)  # None: the level's
     ilp_timeout: float = field(default=60.0, validator=_seconds)  # for each shader; no other clock can change code
 
@@ -82,4 +102,4 @@ class Options:
     @property
     def saturation(self) -> Hashable:
         """Compilers that agree on this can share what they explore."""
-        return self.level, self.exact, self.rules, self.without, self.machine
+        return self.level, self.exact, self.rules, self.without, self.machine, self.budget

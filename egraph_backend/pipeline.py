@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from .asm.assemble import Assembled, assemble, assign_placeholder_opcodes
 from .asm.compiled_program import CompiledProgram
@@ -92,7 +92,7 @@ class Compiler:
         self.options = options = options or Options()
         self._imagined = read_what_if(options.machine) if options.machine else None
         self.library = rule_set(options, self._imagined)
-        self._model = cost_model(options.cost, self.library)
+        self._model = cost_model(options.cost, self.library, dict(options.cost_parameters))
         self._extractor = extractor(options.chosen_extractor, options.ilp_timeout)
         self._selectors: dict[object, Selector] = {}
 
@@ -175,7 +175,8 @@ class Compiler:
         freedoms = Freedoms(shader.float_controls | shader.unknown_controls, options.exact)
         book = RuleBook(self.library.rules, Meanings(self.library, abi.settings()), machine, freedoms)
         pricing = Pricing(self._model, name_of(options.cost), machine)
-        return Selector(book, _BUDGETS[options.level], pricing, self._extractor, Combinations(machine))
+        budget = evolve(_BUDGETS[options.level], **dict(options.budget))
+        return Selector(book, budget, pricing, self._extractor, Combinations(machine))
 
 
 def _since(start: float) -> float:

@@ -19,6 +19,7 @@ from egraph_backend.tools.bench.comparison_text import percent
 from egraph_backend.tools.bench.rows import Row, RowStatus
 
 SWEEPS = Path(__file__).parents[1] / "examples/studies"
+_CORPORA = ("corpus/*", "sets/*/corpus/*")  # compute, images and graphics; not the test cases beside them
 _ROUNDING = 0.0015  # costs and bounds are stored with three decimals
 
 
@@ -105,13 +106,14 @@ def _markdown(table: list[list[str]], results: list[Results], options: Sequence[
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("shaders", help="a folder with a subfolder for each target")
+    parser.add_argument("shaders", help="a folder of shaders; if it has `corpus`, that and each `sets/*/corpus`")
     parser.add_argument("--out", type=Path, required=True, help="the folder for the results; a run resumes from it")
     parser.add_argument("--update", type=Path, metavar="PAGE", help="put the tables into this page too")
     given, options = parser.parse_known_args()
+    corpora = [f"--include={each}" for each in _CORPORA if Path(given.shaders, "corpus").is_dir()]
     for name, tabulate in STUDIES.items():
         out = given.out / f"{name}.csv"
-        command = ["bench", given.shaders, "--out", out, "--sweep", SWEEPS / f"{name}.toml", *options]
+        command = ["bench", given.shaders, "--out", out, "--sweep", SWEEPS / f"{name}.toml", *corpora, *options]
         if status := subprocess.run([sys.executable, "-m", "egraph_backend", *command, "--allow-failures"]).returncode:
             sys.exit(status)
         results = read_results(out)

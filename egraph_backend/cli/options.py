@@ -1,5 +1,7 @@
 """The flags that several commands share."""
 
+import re
+import tomllib
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from pathlib import Path
@@ -59,6 +61,19 @@ def _formats(_context: click.Context, _parameter: click.Parameter, texts: Sequen
         raise click.BadParameter("expected LOCATION=FORMAT, as in 0=R8G8B8A8_UNORM") from None
 
 
+def _parameters(_context: click.Context, _parameter: click.Parameter, texts: Sequence[str]) -> dict[str, Any]:
+    """A value is read as in TOML, or else is text."""
+    found = {}
+    for name, equals, value in (text.partition("=") for text in texts):
+        if not equals or not name.strip().isidentifier():
+            raise click.BadParameter("expected NAME=VALUE")
+        try:
+            found[name.strip()] = tomllib.loads(f"value = {value}")["value"]
+        except ValueError:
+            found[name.strip()] = float(value) if re.fullmatch(r"\d*\.\d+|\d+\.", value) else value
+    return found
+
+
 def _number(text: str) -> int | float:
     try:
         return int({"true": "1", "false": "0"}.get(text, text), 0)
@@ -71,6 +86,9 @@ SECONDS = _Seconds(0, 1e6, min_open=True)
 TARGET_NAMES = "A chip of `egb targets`, such as gfx1030 or vangogh"
 jobs_option = click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Use this many processes.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+misses_option = click.option(
+    "--misses", type=click.IntRange(0), default=3, metavar="N", help="Reasons to show for a rule that is not used [3]."
+)
 mesa_option = click.option("--mesa", metavar="DIR", help="Where Mesa is unpacked [EGB_MESA, or the system's].")
 target_option = click.option(
     "--target", metavar="T", callback=_known_targets, help=f"{TARGET_NAMES}, if no ABI file says."
@@ -94,7 +112,9 @@ _COMPILE_FLAGS = {
     "exact": click.option("--exact", is_flag=True, help="Allow no rewrite that could change a float result."),
     "max_vgprs": click.option("--max-vgprs", type=click.IntRange(1, 256), metavar="N", help="Spill above N VGPRs."),
     "max_sgprs": click.option("--max-sgprs", type=click.IntRange(1, 106), metavar="N", help="Spill above N SGPRs."),
-    "rules": click.option("--rules", multiple=True, metavar="FILE", help="Prove these rules, and use them too."),
+    "rules": click.option(
+        "--rules", multiple=True, metavar="FILE", help="Prove these rules (.rules or .py), and use them."
+    ),
     "without": click.option("--without", multiple=True, metavar="NAME", help="Turn off this rule or family."),
     "proof_timeout": click.option(
         "--proof-timeout", type=SECONDS, default=60, metavar="SECONDS", help="For each rule in --rules [60]."
@@ -104,6 +124,21 @@ _COMPILE_FLAGS = {
         default="vector",
         metavar="MODEL",
         help="vector [default], cycles, instructions, size, latency, registers, FILE.toml or MODULE:NAME.",
+    ),
+    "cost_parameters": click.option(
+        "--cost-param",
+        "cost_parameters",
+        multiple=True,
+        callback=_parameters,
+        metavar="NAME=VALUE",
+        help="Set a weight, or an argument of a model in Python.",
+    ),
+    "budget": click.option(
+        "--budget",
+        multiple=True,
+        callback=_parameters,
+        metavar="NAME=VALUE",
+        help="Limit saturation's rounds, growth, spare_terms or members [as -O says].",
     ),
     "extractor": click.option(
         "--extractor", metavar="NAME", help="tree, greedy, flow, local, windowed, ilp or MODULE:NAME [as -O says]."

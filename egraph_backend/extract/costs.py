@@ -1,5 +1,6 @@
 """Cost models, and the pricing of a choice graph by one."""
 
+from functools import partial
 from numbers import Real
 from typing import Protocol, runtime_checkable
 
@@ -9,11 +10,17 @@ from ..machine.locations import File
 from ..machine.machine import Machine
 from ..support.errors import InputError
 from ..support.plugins import user_failure
-from .choices.graph import ChoiceGraph
+from ..translate.uses import Place
+from .choices.graph import ChoiceGraph, ChoiceKind
 from .choices.variants import Variant, result_files
-from .problem import Option, Problem
+from .problem import Label, Option, Problem
 
 MOST_COST = 1e16  # so that no sum overflows, which would read as "impossible"
+
+_REGISTER_CLASSES = {
+    **{place: place.value for place in (Place.VGPR, Place.SGPR, Place.MASK, Place.SCC)},
+    **{Place.INTO_VGPR: "vgpr", Place.INTO_SGPR: "sgpr", Place.TEST_MASK: "mask", Place.TEST_SCC: "scc"},
+}
 
 
 @frozen
@@ -83,7 +90,7 @@ class Pricing:
                     cost += count * self.cost(variant, depth)
                 options.append(Option(cost, below))
             classes.append(options)
-        return Problem(classes, list(dict.fromkeys(graph.roots.values())))
+        return Problem(classes, list(dict.fromkeys(graph.roots.values())), partial(_label, graph))
 
     def cost(self, variant: Variant, depth: int) -> float:
         cost = self._costs.get((variant, depth))
@@ -122,3 +129,16 @@ class Pricing:
                 f"a cost must be a number from 0 to {MOST_COST:g}"
             )
         return float(cost)
+
+
+def _label(graph: ChoiceGraph, number: int, index: int) -> Label:
+    choice, (value, place) = graph.classes[number][index], graph.keys[number]
+    variant = choice.priced[0][0] if choice.priced else None
+    return Label(
+        variant.spec.name if variant and choice.kind is ChoiceKind.INSTRUCTION else choice.kind.value,
+        variant.spec.unit.value if variant else "",
+        _REGISTER_CLASSES.get(place, "") if place else "",
+        graph.matches.graph.sizes[value] if isinstance(value, int) else value.size,
+        variant.encoding if variant else "",
+        choice.match.rule if choice.match else "",
+    )

@@ -39,7 +39,7 @@ def _validated(own: Extractor, name: str, problem: Problem) -> Selection:
     if not problem.is_solved_by(fallback := extract_tree(problem)):
         return fallback
     try:
-        answer = own(Problem(tuple(map(tuple, problem.classes)), tuple(problem.roots)))
+        answer = own(problem.labelled())
     except Exception as error:
         raise user_failure(f"the extractor `{name}` failed", error) from error
     try:

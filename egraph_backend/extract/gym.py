@@ -10,7 +10,7 @@ from ..support.files import TextFile
 from ..support.schema import Document, between
 from .choices.graph import Choice, ChoiceGraph, ChoiceKind
 from .costs import MOST_COST
-from .problem import UNCHOSEN, Option, Problem, Selection
+from .problem import UNCHOSEN, Label, Option, Problem, Selection
 from .solvers.area_flow import extract_tree
 
 
@@ -37,14 +37,15 @@ def export(choices: ChoiceGraph, problem: Problem) -> str:
         + json.dumps(
             {
                 "op": _label(choice),
-                "children": [named.nodes[child][feasible[child]] for child in children],
+                "children": [named.nodes[child][feasible[child]] for child in node.children],
                 "eclass": named.classes[each],
-                "cost": cost,
+                "cost": node.cost,
+                **{key: getattr(node, key) for key in Label._fields},
             }
         )
-        for each, options in enumerate(problem.classes)
-        for name, choice, (cost, children) in zip(named.nodes[each], choices.classes[each], options, strict=True)
-        if all(feasible[child] != UNCHOSEN for child in children)
+        for each, options in enumerate(problem.labelled().classes)
+        for name, choice, node in zip(named.nodes[each], choices.classes[each], options, strict=True)
+        if all(feasible[child] != UNCHOSEN for child in node.children)
     ]
     nodes, roots = ",\n".join(lines), json.dumps([named.classes[each] for each in problem.roots])
     return f'{{\n "version": 1,\n "root_eclasses": {roots},\n "nodes": {{\n{nodes}\n }}\n}}\n'
@@ -63,6 +64,18 @@ class _Node:
     children: list[str] = Factory(list)
     cost: Annotated[float, between(0, MOST_COST)] = 1.0
     subsumed: Literal[False, True] = False  # egglog's mark on a node that cannot be chosen
+    op: str = ""
+    # Our exports have these too.
+    opcode: str = ""
+    unit: str = ""
+    register_class: str = ""
+    bits: int = 0
+    encoding: str = ""
+    rule: str = ""
+
+    @property
+    def label(self) -> Label:
+        return Label(self.opcode or self.op, self.unit, self.register_class, self.bits, self.encoding, self.rule)
 
 
 @frozen
@@ -92,7 +105,8 @@ def read_problem(file: TextFile) -> NamedProblem:
             names[class_of[name]].append(name)
     if not given.root_eclasses:
         raise document.error("is empty, so there is nothing to extract", "root_eclasses")
-    problem = Problem(classes, list(look_up(given.root_eclasses, numbers, "class", "root_eclasses")))
+    roots = list(look_up(given.root_eclasses, numbers, "class", "root_eclasses"))
+    problem = Problem(classes, roots, lambda number, index: given.nodes[names[number][index]].label)
     feasible = extract_tree(problem)
     for index, name in enumerate(given.root_eclasses):
         if feasible[numbers[name]] == UNCHOSEN:

@@ -1,8 +1,10 @@
 """Where a cost model comes from: a shipped name, a file of weights, or Python."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
-from types import SimpleNamespace
+from functools import partial
+from inspect import signature
+from types import MappingProxyType, SimpleNamespace
 from typing import Annotated, Any, TypedDict
 
 from attrs import Factory, evolve, frozen
@@ -11,7 +13,7 @@ from ..lang.library import Library
 from ..machine.chips import matches
 from ..support.errors import InputError, suggestion
 from ..support.files import TextFile
-from ..support.plugins import Plugin, name_of
+from ..support.plugins import Plugin, name_of, user_failure
 from ..support.schema import Document, between, one_of, with_keys
 from .costs import MOST_COST, Candidate, CostModel, Weights
 
@@ -73,20 +75,50 @@ class _Adjusted:
         return self.weights.cost(instruction) + (self.file.encodings.get(instruction.encoding, 0) + operands)
 
 
-def cost_model(choice: ModelChoice, library: Library) -> CostModel:
+def cost_model(
+    choice: ModelChoice, library: Library, parameters: Mapping[str, object] = MappingProxyType({})
+) -> CostModel:
+    """The parameters are weights, or for a model in Python, keyword arguments of its class or function."""
     if isinstance(choice, TextFile):
-        return _read_weights(choice, library)
+        adjusted = _read_weights(choice, library)
+        return evolve(adjusted, weights=_with_parameters(adjusted.weights, parameters))
     if isinstance(choice, str):
         if choice not in MODELS:
             known = f"; give {', '.join(MODELS)}, FILE.toml or MODULE:NAME"
             raise InputError(f"there is no cost model `{choice}`{suggestion(choice, MODELS) or known}")
-        return MODELS[choice]
-    model = choice.load() if isinstance(choice, Plugin) else choice
-    if isinstance(model, CostModel):
+        return _with_parameters(MODELS[choice], parameters)
+    model = choice.find() if isinstance(choice, Plugin) else choice
+    if isinstance(model, type):
+        try:
+            model, parameters = model(**parameters), {}
+        except Exception as error:
+            raise user_failure(f"`{name_of(choice)}` cannot be loaded", error) from error
+    if isinstance(model, Weights):
+        return _with_parameters(model, parameters)
+    if isinstance(model, CostModel) and not parameters:
         return model
-    if not callable(model):
+    function = model.cost if isinstance(model, CostModel) else model
+    if not callable(function):
         raise InputError(f"the cost model `{name_of(choice)}` is no function, and has no method `cost`")
-    return SimpleNamespace(cost=model)
+    try:
+        if parameters:
+            signature(function).bind(None, **parameters)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the cost model `{name_of(choice)}` does not take these parameters: {error}") from None
+    return SimpleNamespace(cost=partial(function, **parameters))
+
+
+def _with_parameters(weights: Weights, parameters: Mapping[str, Any]) -> Weights:
+    for name, value in parameters.items():
+        if name not in (known := list(_Factors.__annotations__)):
+            hint = suggestion(name, known) or f"; it has {', '.join(known)}"
+            raise InputError(f"the cost model has no parameter `{name}`{hint}")
+        numbers = value if name == "loop" and isinstance(value, tuple) else (value,)
+        if not numbers or not all(type(each) in (int, float) and 0 <= each <= _MOST_WEIGHT for each in numbers):
+            raise InputError(f"the cost parameter `{name}` must be a number from 0 to {_MOST_WEIGHT:g}, not {value!r}")
+        changes: dict[str, Any] = {name: numbers if name == "loop" else value}
+        weights = evolve(weights, **changes)
+    return weights
 
 
 def _read_weights(file: TextFile, library: Library) -> _Adjusted:

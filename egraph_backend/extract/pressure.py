@@ -54,4 +54,4 @@ def with_pressure(skeleton: Skeleton, chosen: Chosen) -> Problem:
             revived = sum((end := ends[child]) is not None and end < start for child in children)
             charged.append(Option(factor * cost + _CHARGE_FOR_LONGER_LIFE * revived, children))
         classes.append(charged)
-    return Problem(classes, chosen.problem.roots)
+    return Problem(classes, chosen.problem.roots, chosen.problem.label)

@@ -4,12 +4,34 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from attrs import frozen
+from attrs import field, frozen
 
 
 class Option(NamedTuple):
     cost: float
     children: tuple[int, ...]  # classes, each once
+
+
+class Label(NamedTuple):
+    """What a node is, for a user's extractor."""
+
+    opcode: str = ""  # of its instruction; or else "leaf", "view", "result", "join" or "address"
+    unit: str = ""  # "valu" or "salu"; empty if it takes no instruction
+    register_class: str = ""  # of its result: "vgpr", "sgpr", "mask" or "scc"; empty if there is no single one
+    bits: int = 0  # of its result
+    encoding: str = ""
+    rule: str = ""  # that selected it; empty for an inner instruction of a rule's right side
+
+
+class Node(Option):
+    """It unpacks as its cost and its children, and has the attributes of a `Label` too."""
+
+    opcode: str
+    unit: str
+    register_class: str
+    bits: int
+    encoding: str
+    rule: str
 
 
 Selection = list[int]  # for each class, the index of its node; UNCHOSEN where it has none
@@ -28,6 +50,17 @@ class Bounded(Selection):
 class Problem:
     classes: Sequence[Sequence[Option]]
     roots: Sequence[int]
+    label: Callable[[int, int], Label] | None = field(default=None, repr=False)  # by class and index
+
+    def labelled(self) -> "Problem":
+        """A copy whose options are `Node`s."""
+
+        def node(number: int, index: int, option: Option) -> Node:
+            vars(made := Node(*option)).update((self.label(number, index) if self.label else Label())._asdict())
+            return made
+
+        numbered = enumerate(map(enumerate, self.classes))
+        return Problem(tuple(tuple(node(n, *each) for each in options) for n, options in numbered), tuple(self.roots))
 
     @cached_property
     def components(self) -> list[list[int]]:

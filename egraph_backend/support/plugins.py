@@ -3,6 +3,8 @@
 import pkgutil
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
@@ -25,11 +27,20 @@ class Plugin:
         path = Path(module if module.endswith(".py") else f"{module}.py")
         return Plugin(reference, TextFile.of(path) if module.endswith(".py") or path.is_file() else None)
 
+    def find(self) -> object:
+        with self._loading():
+            return self._from_source(self.source) if self.source else pkgutil.resolve_name(self.reference)
+
     def load(self) -> object:
         """A class stands for an instance of it."""
-        try:
-            found = self._from_source(self.source) if self.source else pkgutil.resolve_name(self.reference)
+        found = self.find()
+        with self._loading():
             return found() if isinstance(found, type) else found
+
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        try:
+            yield
         except Exception as error:
             raise user_failure(f"`{self.reference}` cannot be loaded", error) from error
 

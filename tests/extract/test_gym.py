@@ -2,7 +2,12 @@ import json
 
 import pytest
 
-from egraph_backend import compile_shader
+from egraph_backend import Options, compile_expression, compile_shader
+from egraph_backend.extract.extractors import extractor
+from egraph_backend.extract.gym import read_problem
+from egraph_backend.extract.problem import Option, Problem
+from egraph_backend.extract.solvers.area_flow import extract_tree
+from egraph_backend.support.files import TextFile
 from tests.helpers.commands import EXAMPLES, copy_example, egb, refusal
 
 NODES = {
@@ -59,3 +64,24 @@ def test_bad_graphs(tmp_path, changes, message):
 def test_an_export_spares_the_abi_file(tmp_path):
     shader = copy_example(tmp_path, "a")
     assert "would overwrite" in refusal("extract", shader, "--export", tmp_path / "a.json")
+
+
+def test_a_users_extractor_sees_what_each_node_is_in_a_compile_and_in_an_export(tmp_path):
+    def without_shifts(problem):
+        seen.append(
+            {(node.opcode, node.unit, node.register_class, node.bits) for each in problem.classes for node in each}
+        )
+        dear = [
+            [Option(node.cost + 99 * ("lshl" in node.opcode), node.children) for node in each]
+            for each in problem.classes
+        ]
+        return extract_tree(Problem(dear, problem.roots))
+
+    seen, expression = [], "iadd(imul(a, 5), umin(b, c))"
+    program = compile_expression(expression, "gfx900", uniform="b,c", options=Options(extractor=without_shifts))
+    assert "lshl" not in program.assembly
+    assert "lshl" in compile_expression(expression, "gfx900", uniform="b,c").assembly
+    egb("extract", "-e", expression, "--uniform", "b,c", "--target", "gfx900", "--export", tmp_path / "graph.json")
+    extractor(without_shifts, 1)(read_problem(TextFile.of(tmp_path / "graph.json")).problem)
+    wanted = {("v_mul_lo_u32", "valu", "vgpr", 32), ("s_min_u32", "salu", "sgpr", 32), ("leaf", "", "vgpr", 32)}
+    assert wanted <= seen[0] & seen[-1]

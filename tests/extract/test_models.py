@@ -198,3 +198,38 @@ def test_random_costs_on_whole_shaders(shared, name):
     compiler = Compiler(Options(cost=RandomCosts(name), exact=True, verify=True))
     result = check_compiler(shader, compiler, CheckOptions(exact=True))
     assert result.verdict is Verdict.AGREES, result
+
+
+def test_parameters_change_weights_and_reach_a_users_model(tmp_path):
+    def first(*arguments):
+        done = egb("compile", "-e", "imul(a, 5)", "--target", "gfx900", *arguments)
+        return next(line.split()[0] for line in done.stdout.splitlines() if line.startswith("\t"))
+
+    (model := tmp_path / "model.py").write_text(
+        "def function(each, cheap='v_lshl'): return 1 + (not each.name.startswith(cheap))\n"
+        "class Class:\n"
+        "    def __init__(self, cheap='v_lshl'): self.cheap = cheap\n"
+        "    def cost(self, each): return function(each, self.cheap)\n"
+    )
+    for name in ("function", "Class"):
+        assert first("--cost", f"{model}:{name}") == "v_lshl_add_u32"
+        assert first("--cost", f"{model}:{name}", "--cost-param", "cheap=v_mul") == "v_mul_lo_u32"
+        assert "colour" in refusal(
+            "compile", "-e", "a", "--target", "gfx900", "--cost", f"{model}:{name}", "--cost-param", "colour=1"
+        )
+    changed = cost_model("cycles", shipped_library(), {"byte": 1, "loop": (2, 3)})
+    assert changed == evolve(MODELS["cycles"], byte=1, loop=(2, 3))
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--cost-param=bytes=1", "did you mean `byte`"),
+        ("--cost-param=byte=-1", "from 0 to 10000"),
+        ("--cost-param=byte=nan", "from 0 to 10000"),
+        ("--budget=round=1", "did you mean `rounds`"),
+        ("--budget=rounds=1.5", "an integer from 0 to 32"),
+    ],
+)
+def test_bad_parameters_are_refused(flag, message):
+    assert message in refusal("compile", "-e", "a", "--target", "gfx900", flag)

@@ -20,6 +20,7 @@ from ..options import PATH, SECONDS, compile_options, targets_option
 @click.option("--sweep", type=PATH, help="A TOML file that lists the configurations.")
 @targets_option
 @click.option("--sample", type=click.IntRange(1), default=1, metavar="N", help="About one shader in N, by its name.")
+@click.option("--include", multiple=True, metavar="PATTERN", help="Only the shaders with such a name.")
 @click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave out the shaders with such a name.")
 @click.option("--max-lines", type=click.IntRange(1), metavar="N", help="Leave out longer shaders.")
 @click.option("--timeout", type=SECONDS, default=300, metavar="SECONDS", help="For each row [300].")
@@ -35,6 +36,7 @@ def command(
     sweep: Path | None,
     targets: tuple[str, ...],
     sample: int,
+    include: tuple[str, ...],
     exclude: tuple[str, ...],
     max_lines: int | None,
     timeout: float,
@@ -66,7 +68,7 @@ def command(
     wanted = read_sweep(sweep, options) if sweep else Sweep.of_one(options)
     wanted = evolve(wanted, targets=list(dict.fromkeys(targets)) or wanted.targets)
     with (
-        planned(inputs, wanted, Sample(sample, exclude, max_lines)) as plan,
+        planned(inputs, wanted, Sample(sample, exclude, max_lines, include)) as plan,
         dask_executor(scheduler) if scheduler else local_executor(jobs or os.cpu_count() or 1) as executor,
         open_results(out, fresh=fresh) as results,
     ):

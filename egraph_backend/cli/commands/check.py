@@ -1,5 +1,6 @@
 """egb check"""
 
+import json
 import shlex
 import sys
 from collections.abc import Iterable
@@ -121,6 +122,8 @@ def _command_line(files: list[str]) -> str:
         values: Any = context.params[name] if parameter.multiple else [context.params[name]]
         if name == "spec":
             values = [f"{identifier}={value}" for identifier, value in values.items()]
+        elif name in ("budget", "cost_parameters"):
+            values = [f"{key}={json.dumps(value, default=str)}" for key, value in values.items()]
         elif name == "dynamic":
             values = [f"{number}:{binding}" for number, binding in values]
         for value in values:

@@ -1,7 +1,9 @@
 """What made a row: enough to tell whether a later run would make the same one."""
 
 import hashlib
+import json
 import platform
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -41,11 +43,14 @@ def library_versions() -> str:
 def settings(options: Options) -> dict[str, str | int]:
     """`settings_hash` covers the text of each file, but not where the file was."""
     values = asdict(options, recurse=False) | {"extractor": options.chosen_extractor}
+    values["cost_parameters"] = written_parameters(options.cost_parameters)
     del values["proof_timeout"], values["verify"]
     return {
         "level": options.level,
         "exact": int(options.exact),
         "cost": name_of(options.cost),
+        "cost_parameters": written_parameters(options.cost_parameters),
+        "budget": written_parameters(options.budget),
         "extractor": name_of(options.chosen_extractor),
         "rules": " ".join(file.name for file in options.rules),
         "without": " ".join(options.without),
@@ -55,6 +60,10 @@ def settings(options: Options) -> dict[str, str | int]:
         "ilp_timeout": f"{options.ilp_timeout:g}" if options.extractor == "ilp" else "",
         "settings_hash": digest(*(f"{name}={_content(value)}".encode() for name, value in values.items())),
     }
+
+
+def written_parameters(parameters: Iterable[tuple[str, object]]) -> str:
+    return " ".join(f"{name}={json.dumps(value, separators=(',', ':'), default=str)}" for name, value in parameters)
 
 
 def _content(value: object) -> str:

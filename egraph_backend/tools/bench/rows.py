@@ -23,6 +23,7 @@ TIMES = ("seconds", "saturation_seconds", "extraction_seconds")  # of CPU time; 
 COLUMNS = (
     *(*KEY, "status", "wave_size", *STATISTICS, "saturation_stop", "classes", "nodes", *TIMES, "message"),
     *("level", "exact", "cost", "extractor", "rules", "without", "machine", "max_vgprs", "max_sgprs", "ilp_timeout"),
+    *("cost_parameters", "budget"),
     *("code_hash", "input_hash", "settings_hash", "compiler", "libraries", "format"),
 )
 HEADER = ",".join(COLUMNS) + "\n"

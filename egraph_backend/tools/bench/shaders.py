@@ -23,8 +23,11 @@ class Sample:
     one_in: int = 1
     exclude: Sequence[str] = ()  # patterns for names
     max_lines: int | None = None
+    include: Sequence[str] = ()  # patterns, of which a name must match one
 
     def has(self, name: str, path: Path) -> bool:
+        if self.include and not any(fnmatchcase(name, each) for each in self.include):
+            return False
         if zlib.crc32(os.fsencode(name)) % self.one_in or any(fnmatchcase(name, each) for each in self.exclude):
             return False
         return self.max_lines is None or read_bytes(path).count(b"\n") <= self.max_lines

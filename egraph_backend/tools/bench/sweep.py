@@ -1,6 +1,7 @@
 """The configurations of an experiment: one from the command line, or the product of the lists in a TOML file."""
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,10 +10,13 @@ from attrs import Factory, evolve, frozen
 
 from ...machine.chips import find_chip
 from ...options import Options
+from ...support.errors import InputError
 from ...support.files import TextFile
 from ...support.schema import Document, between
+from .provenance import written_parameters
 
 _Variant = tuple[str, dict[str, Any]]  # a name, and the options that it sets
+_TABLES = ("cost_parameters", "budget")  # each has a list for each parameter
 
 
 @frozen
@@ -45,6 +49,8 @@ class _Schema:
     extractors: list[str] = Factory(list)
     machines: list[str] = Factory(list)
     rule_sets: dict[str, _RuleSet] = Factory(dict)
+    cost_parameters: dict[str, list[Any]] = Factory(dict)
+    budget: dict[str, list[Any]] = Factory(dict)
 
 
 def read_sweep(path: Path, options: Options) -> Sweep:
@@ -62,15 +68,34 @@ def read_sweep(path: Path, options: Options) -> Sweep:
         if key in document.data and len({name for name, _ in variants}) < max(len(variants), 1):
             raise document.error("must have at least one entry, and none twice", key)
     given = [variants for variants in axes.values() if variants]
+    for key in _TABLES:
+        given += [_parameter_axis(document, options, key, *each) for each in getattr(lists, key).items()]
     configurations = [
         Configuration(
             " ".join(name for (name, _), axis in zip(variants, given, strict=True) if len(axis) > 1) or "default",
-            evolve(options, **{key: value for _, changes in variants for key, value in changes.items()}),
+            reduce(_changed, (changes for _, changes in variants), options),
         )
         for variants in product(*given)
     ]
     targets = (find_chip(each, document.at("targets")).name for each in lists.targets)
     return Sweep(configurations, list(dict.fromkeys(targets)))
+
+
+def _parameter_axis(document: Document, options: Options, key: str, name: str, values: list[Any]) -> list[_Variant]:
+    variants = [(written_parameters([(name, value)]), {key: {name: value}}) for value in values]
+    if len(dict(variants)) < max(len(variants), 1):
+        raise document.error("must have at least one entry, and none twice", key, name)
+    for _, changes in variants:
+        try:
+            _changed(options, changes)
+        except InputError as error:
+            raise InputError(error.cause, document.at(key, name)) from None
+    return variants
+
+
+def _changed(options: Options, changes: dict[str, Any]) -> Options:
+    merged = {key: dict(getattr(options, key)) | changes[key] for key in _TABLES if key in changes}
+    return evolve(options, **changes | merged)
 
 
 def _rule_set(given: _RuleSet, folder: Path, options: Options) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+import csv
 import os
 import signal
 import subprocess
@@ -214,3 +215,24 @@ def test_the_studies_fill_their_page(tmp_path):
     assert "| 0.00% | 0.0% | 1 of 1 |" in rows["ilp"]
     assert rows["sdwa"].startswith("| `sdwa` | +") and rows["opsel"] == "| `opsel` | no change |"
     assert rows["size"].count("%") == 8
+
+
+def test_a_sweep_varies_cost_parameters_and_budgets(tmp_path):
+    (sweep := tmp_path / "sweep.toml").write_text(
+        "[cost_parameters]\nbyte = [0, 1.5]\n[budget]\nrounds = [0, 5]\nmembers = [9]"
+    )
+    done = egb("bench", EXAMPLES / "scale.nir", "--out", tmp_path / "out.csv", "--sweep", sweep, "-j", 1)
+    assert done.exit_code == 0, done.output
+    rows = {row["configuration"]: row for row in csv.DictReader((tmp_path / "out.csv").read_text().splitlines())}
+    assert list(rows) == ["byte=0 rounds=0", "byte=0 rounds=5", "byte=1.5 rounds=0", "byte=1.5 rounds=5"]
+    assert (rows["byte=0 rounds=5"]["cost_parameters"], rows["byte=0 rounds=5"]["budget"]) == (
+        "byte=0",
+        "members=9 rounds=5",
+    )
+    assert (
+        len({row["predicted_cost"] for row in rows.values()})
+        == len({row["settings_hash"] for row in rows.values()})
+        == 4
+    )
+    sweep.write_text("[budget]\nrounds = [99]")
+    assert "sweep.toml:2: the budget" in refusal("bench", EXAMPLES, "--out", tmp_path / "out.csv", "--sweep", sweep)
