@@ -26,11 +26,16 @@ def compile_shader(
     capture: CaptureOptions | None = None,
 ) -> CompiledProgram:
     """Compiles a file of NIR, GLSL or SPIR-V, or a `Shader`. An ABI file or a `Shader` says what the target is."""
-    if not isinstance(shader, Shader):
-        shader = load_shader(shader, target=target, capture=capture)
-    elif target not in (None, shader.abi.target):
-        raise InputError(f"it was made for {shader.abi.target}, not {target}", Location(shader.file))
+    shader = as_shader(shader, target, capture)
     return shared_compiler(options or Options()).compile(shader)
+
+
+def as_shader(shader: str | os.PathLike[str] | Shader, target: str | None, capture: CaptureOptions | None) -> Shader:
+    if not isinstance(shader, Shader):
+        return load_shader(shader, target=target, capture=capture)
+    if target not in (None, shader.abi.target):
+        raise InputError(f"it was made for {shader.abi.target}, not {target}", Location(shader.file))
+    return shader
 
 
 def compile_expression(

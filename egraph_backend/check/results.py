@@ -30,3 +30,7 @@ class CheckResult:
     causes: tuple[str, ...] = ()
     evidence: Evidence = Evidence()
     is_suspect: bool = False  # it is undecided for something that the code does, and not for want of evidence
+
+    @property
+    def agrees(self) -> bool:
+        return self.verdict is Verdict.AGREES

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from ..check.execution import refuse_guesses
 from ..machine.locations import VCC, File, Reg, sgpr
 from ..nir.expression import result_size
 from ..nir.shader import Shader
@@ -10,7 +11,6 @@ from ..options import Options
 from ..pipeline import Compiler
 from ..support.errors import InputError, Location
 from ..support.files import read_bytes
-from .inputs import refuse_guesses
 
 _REGISTER = re.compile(r"([vs])\[?(\d{1,3})(?::\d{1,3}\])?")
 

@@ -12,10 +12,6 @@ from .options import InputOptions
 
 _STANDARD_INPUT = "<stdin>"
 _SOURCE_STARTS = (b"\x03\x02\x23\x07", b"#version")
-_REMEDY = (
-    "Give the GLSL or SPIR-V, or put the .json of `egb capture` beside the .nir. NIR that is written for the default "
-    "ABI says so with a header of just `workgroup_size: X, Y, Z` and `subgroup_size: 64` (or 32)"
-)
 
 
 def load_input(path: Path | None, given: InputOptions, capture: CaptureOptions | None = None) -> Shader:
@@ -31,14 +27,3 @@ def load_input(path: Path | None, given: InputOptions, capture: CaptureOptions |
     if data.startswith(_SOURCE_STARTS):
         raise InputError("standard input takes NIR; give GLSL or SPIR-V as a file", Location(_STANDARD_INPUT))
     return parse_nir(decode_text(data, _STANDARD_INPUT), target, index=given.index, name=_STANDARD_INPUT)
-
-
-def refuse_guesses(shader: Shader, *, foreign_code: bool = False) -> None:
-    """Before a run whose result a person will take for the shader's."""
-    guesses = shader.abi.guesses
-    unsaid = [each.what for each in guesses]
-    if foreign_code and shader.abi.is_assumed:
-        unsaid.append("the registers and the wave size that the code expects on entry")
-    if unsaid:
-        cause = f"without an ABI file the result would rest on a guess. The dump does not say {'; nor '.join(unsaid)}"
-        raise InputError(f"{cause}. {_REMEDY}", Location(shader.file, guesses[0].line if guesses else None))

@@ -16,7 +16,8 @@ PUBLIC = {
     "compiling": "compile_shader compile_expression compile_batch Compiler Options CompiledProgram TARGETS",
     "shaders": "load_shader parse_nir parse_expression Shader ShaderBuilder",
     "capturing": "capture_shader Capture CaptureOptions",
-    "extracting": "Candidate CostModel Weights Problem",
+    "extracting": "Candidate CostModel Weights Problem Node",
+    "running": "run_shader run_expression RunResult Fault OutOfSteps check_shader CheckResult",
     "proving": "prove ProofOptions ProofResult Verdict",
     "errors": "BackendError InputError UnsupportedError UnprovedRuleError ToolError InternalError",
 }

@@ -73,7 +73,7 @@ def command(
         raise click.UsageError("give --code once for each shader, in their order")
 
     if launch and out_dir:
-        run = Run.load([*map(Path, arguments)], launch, given, capture, max_steps)
+        run = Run.of([load_input(Path(each), given, capture) for each in arguments], launch, max_steps)
         run.choose_outputs(out_dir, code, with_pictures=png)
         if not interpret:
             run.choose_code(code, options)
@@ -110,17 +110,8 @@ def _program(
 
 
 def _run_expression(dispatch: "Dispatch", program: "tuple[bytes, Reg | None] | None") -> dict[str, object]:
-    from ...check.differential.expressions import emulated_value
-    from ...interpret.run import interpret
-    from ...launch.errors import Fault
+    from ...check.execution import expression_value
     from ...launch.variables import interpretations
     from ...nir.expression import result_size
 
-    bits = emulated_value(dispatch, program[0], program[1]) if program and program[1] else interpret(dispatch)
-    size = result_size(dispatch.shader)
-    assert bits and size
-    if bits.undefined.any():
-        raise Fault("the result is undefined for these values")
-    if (bits.value != bits.value[0]).any():
-        raise Fault("the lanes have the same inputs, but different results")
-    return {**interpretations(int(bits.value[0]), size)}
+    return {**interpretations(expression_value(dispatch, program), result_size(dispatch.shader) or 0)}
