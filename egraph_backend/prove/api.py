@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from fnmatch import fnmatchcase
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -18,9 +19,11 @@ from ..support.processes import WorkerDied, map_in_processes
 from .cache import ProofCache
 from .guard_warnings import integer_comparisons
 from .lemmas import LEMMA_FILES, is_lemma, lemma_library
+from .mesa_rules import MesaVersion, mended_patterns
 from .modifiers import modifier_rules
 from .prover import Prover
-from .results import ProofResult, Verdict
+from .results import ProofResult, Verdict, combined
+from .rule_files import with_rule_file
 from .rule_set import edited_definitions, rules_with
 from .suggestions import suggestions
 from .traits import trait_rules
@@ -51,14 +54,23 @@ def prove_rules(library: Library, rules: Sequence[Rule], options: ProofOptions =
 
 
 def prove_each(library: Library, rules: Sequence[Rule], options: ProofOptions) -> Generator[ProofResult, None, None]:
-    """The results in order, each as soon as it is there."""
+    """A result for each name, in order, as soon as it is there."""
     work = partial(_decide, library, rules, options)
     with closing(map_in_processes(work, range(len(rules)), options.jobs)) as outcomes:
-        for rule, outcome in zip(rules, outcomes, strict=True):
-            if isinstance(outcome, WorkerDied):
-                yield ProofResult(rule.name, rule.at, Verdict.UNDECIDED, reason=str(outcome))
-            else:
-                yield outcome
+        for versions in by_name(rules):
+            yield combined([_result_of(rule, next(outcomes)) for rule in versions])
+
+
+def by_name(rules: Sequence[Rule]) -> list[list[Rule]]:
+    """A rule in Mesa's form has a version for each choice of sizes. Any other stands alone."""
+    groups = groupby(rules, lambda rule: rule.source if isinstance(rule, MesaVersion) else rule)
+    return [list(versions) for _, versions in groups]
+
+
+def _result_of(rule: Rule, outcome: ProofResult | WorkerDied) -> ProofResult:
+    if isinstance(outcome, WorkerDied):
+        return ProofResult(rule.name, rule.at, Verdict.UNDECIDED, reason=str(outcome))
+    return outcome
 
 
 def rules_in(files: Sequence[TextFile], only: Sequence[str] = ()) -> tuple[Library, list[Rule]]:
@@ -71,7 +83,7 @@ def rules_in(files: Sequence[TextFile], only: Sequence[str] = ()) -> tuple[Libra
     chosen = set()
     for file in files:
         if (path := Path(file.name).resolve()) not in names:
-            names[path], library = file.name, library.with_text(file.text, file.name)
+            names[path], library = file.name, with_rule_file(library, file)
         chosen.add(names[path])
     affected = set(rules_with(edited_definitions(library), library))
     rules = [rule for rule in _provable(library, chosen) if not files or rule.at.file in chosen or rule in affected]
@@ -102,6 +114,8 @@ def _decide(library: Library, rules: Sequence[Rule], options: ProofOptions, inde
     if not options.advise or rule.kind not in ("rule", "lower") or is_lemma(rule):
         return result
     mistakes = tuple(integer_comparisons(rule))
+    if result.counterexample and isinstance(rule, MesaVersion):
+        return evolve(result, suggestions=mended_patterns(rule.source))
     if result.counterexample:
         mended = suggestions(prover, rule, covered.cases, result.counterexample)
         return evolve(result, warnings=mistakes, suggestions=mended)

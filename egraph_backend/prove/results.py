@@ -1,8 +1,9 @@
 """What the prover says of a rule."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from ..support.errors import Location
 
@@ -53,3 +54,21 @@ class ProofResult:
     @property
     def proved(self) -> bool:
         return self.verdict is Verdict.PROVED
+
+
+def combined(versions: Sequence[ProofResult]) -> ProofResult:
+    """The result of a rule, from those of its versions. It may lack a version that could never fire."""
+    order = (Verdict.REFUTED, Verdict.UNDECIDED, Verdict.PROVED, Verdict.NEVER_FIRES)
+    worst = min(versions, key=lambda each: order.index(each.verdict))
+    alike = [each for each in versions if each.proved] if worst.proved else [worst]
+    return evolve(
+        worst,
+        sizes=tuple(dict.fromkeys(sizes for each in alike for sizes in each.sizes)),
+        claims=sum(each.claims for each in alike),
+        freedoms=tuple(sorted({freedom for each in alike for freedom in each.freedoms})),
+        method=", ".join(dict.fromkeys(method for each in alike for method in each.method.split(", "))),
+        seconds=sum(each.seconds for each in versions),
+        cached=all(each.cached for each in alike),
+        warnings=tuple(warning for warning in worst.warnings if all(warning in each.warnings for each in alike)),
+        queries=tuple(query for each in versions for query in each.queries),
+    )

@@ -14,6 +14,7 @@ from ..machine.what_if import WhatIfFile
 from ..options import Options
 from ..support.errors import InputError, RefutedRuleError, UndecidedRuleError, suggestion
 from ..support.files import TextFile
+from .rule_files import with_rule_file
 
 
 def rule_set(options: Options, imagined: WhatIfFile | None) -> Library:
@@ -25,7 +26,7 @@ def rule_set(options: Options, imagined: WhatIfFile | None) -> Library:
         if name := shipped_name(file):
             named.add(name)
         else:
-            library = library.with_text(file.text, file.name)
+            library = with_rule_file(library, file)
     theirs = [rule for rule in library.rules if rule.at.file in library.shipped_files]
     own = [rule for rule in library.rules if rule.at.file not in library.shipped_files]
     off = {rule for name in options.without for rule in _turned_off(name, theirs, own)}
@@ -90,4 +91,7 @@ def _require_proofs(library: Library, rules: Sequence[Rule], timeout: float, ima
     results = prove_rules(library, rules, ProofOptions(timeout, advise=False, imagined=imagined))
     for verdict, error in ((Verdict.REFUTED, RefutedRuleError), (Verdict.UNDECIDED, UndecidedRuleError)):
         if failed := [result for result in results if result.verdict is verdict]:
+            if verdict is Verdict.REFUTED:  # with a way to mend the first
+                first = [rule for rule in rules if (rule.name, rule.at) == (failed[0].name, failed[0].at)]
+                failed[:1] = prove_rules(library, first, ProofOptions(timeout, imagined=imagined))[:1]
             raise error("\n".join(map(describe, failed)).removeprefix(f"{failed[0].at}: "), failed[0].at)

@@ -35,7 +35,7 @@ class RuleBook:
         self.by_opcode: dict[str | None, list[IndexedRule]] = defaultdict(list)  # under None, those with no opcode
         self._actions = cache(lambda rule: list(self._make_actions(rule)))
         self.actions = cache(lambda rule: [(query_of(each.instance), each) for each in self._actions(rule)])
-        self._freedoms = freedoms
+        self.freedoms = freedoms
         self._spellings = Spellings(meanings.library.rules, meanings)
         self._positions = count()
         for rule in rules:
@@ -76,7 +76,7 @@ class RuleBook:
         for instance in instances(rule, self.meanings):
             definitions = [function.definition for function in instance.functions]
             is_there = all(each.name in self.machine.specs for each in definitions if each.kind == "instruction")
-            if is_there and self._freedoms.allow(instance):
+            if is_there and self.freedoms.allow(instance):
                 for each in self._spellings.of(instance) if is_respelled else [instance]:
                     yield Action(each, self.meanings, self.facts)
 

@@ -12,6 +12,7 @@ from ..saturate.actions import Tile
 from ..saturate.bounds import at_most, unknown
 from ..translate.skeleton import Skeleton
 
+_LONGEST_CODE = 160
 _COMPONENTS = "xyzw"
 _WORDS = {"unpack_64_2x32_split_x": "lo", "unpack_64_2x32_split_y": "hi"}
 _OMOD = {1: "times2", 2: "times4", 3: "halved"}
@@ -146,3 +147,7 @@ def _wrapped(text: str, wrappers: Mapping[str, bool]) -> str:
 
 def number_text(bits: int) -> str:
     return str(bits) if bits <= 64 else hex(bits)
+
+
+def shortened(code: str) -> str:
+    return code if len(code) <= _LONGEST_CODE else f"{code[:_LONGEST_CODE]}..."

@@ -6,12 +6,17 @@
 - `LANGUAGE file=NAME`: is written to that file.
 - `needs=radv` or `needs=llvm` names a tool without which a block is left out.
 - Any other block, such as `sh` or `text`, is only shown.
+
+As a program, it runs the examples of the pages that it is given, with the package that its Python has installed.
 """
 
+import contextlib
 import os
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 from pathlib import Path
 from typing import NamedTuple
@@ -68,3 +73,18 @@ def _run_command(command, shown, place):
     assert done.returncode == (int(stated[1]) if stated else 0), f"{report}\nexited with {done.returncode}"
     missing = first_missing(shown, done.stdout)
     assert missing is None, f"{report}\nlacks the line: {missing}"
+
+
+def _run_page(page):
+    """Beside copies of the checkout's files, which are then not the installed ones."""
+    text, variables = page.read_text(encoding="utf-8"), {}
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for name in ("examples", "rules", "target", "verify"):
+            shutil.copytree(Path(__file__).parents[2] / name, name)
+        for block in blocks(text):
+            run_block(block, str(page), variables)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        _run_page(Path(name).resolve())

@@ -9,7 +9,8 @@ from ...driver.options import SOURCE_SUFFIXES, CaptureOptions
 from ...options import Options
 from ...support.errors import Location
 from ...support.files import read_text, write_atomically
-from ..options import PATH, InputOptions, capture_options, compile_options, input_options, json_option
+from ...support.tables import printable
+from ..options import PATH, InputOptions, capture_options, compile_options, input_options, json_option, misses_option
 from ..outputs import json_text, refuse_overwriting, require_suffix
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 @click.option("--rule", metavar="NAME", help="Only the instructions that rest on this rule.")
 @click.option("--lost", type=click.IntRange(0), default=3, metavar="N", help="Alternatives to show for each [3].")
 @click.option("--html", type=PATH, metavar="OUT.html", help="Write a page with the e-graph.")
+@misses_option
 @json_option
 @compile_options
 @capture_options
@@ -33,6 +35,7 @@ def command(
     rule: str | None,
     lost: int,
     html: Path | None,
+    misses: int,
     as_json: bool,
     options: Options,
     capture: CaptureOptions,
@@ -40,6 +43,7 @@ def command(
     """Show where each instruction came from.
 
     That is its NIR lines, its rules, and the alternatives that lost, each with what the code would have cost more.
+    For a rule of --rule or --rules that the code does not use, it says why.
 
     \b
     egb explain examples/scale.nir --rule v-usub-sat
@@ -55,6 +59,7 @@ def command(
     from ...pipeline import Compiler
     from ...tools.explain import explanation_text
     from ...tools.explain.explanation import Explanation
+    from ...tools.usage.usage_text import unused_rules
 
     listing, compiler = _listing(path, given, capture), Compiler(options)
     explanation = Explanation(listing, compiler.stages(listing.shader))
@@ -63,12 +68,19 @@ def command(
         from ...tools.explain.explanation_html import as_html
 
         write_atomically(html, as_html(explanation, given.expression or str(path), lost))
+    library = compiler.library
+    asked = [each for each in library.rules if (each.name == rule if rule else each in library.own_rules and not line)]
+    unused = unused_rules(asked, explanation.stages, listing.names, str(path or ""), misses)
     if as_json:
-        click.echo(json_text(explanation_text.as_json(explanation, shown, lost)))
-    elif not shown:
+        records = {name: reasons.as_json() for name, reasons in unused.items()}
+        click.echo(json_text(explanation_text.as_json(explanation, shown, lost) | {"unused_rules": records}))
+        return
+    if not shown:
         click.echo("No instruction comes from that.", err=True)
     elif not html:
         click.echo(explanation_text.as_text(explanation, shown, lost))
+    for name, reasons in unused.items():
+        click.echo("\n".join(["", *map(printable, reasons.as_text(name))]))
 
 
 def _listing(path: Path | None, given: InputOptions, capture: CaptureOptions) -> "NirListing":

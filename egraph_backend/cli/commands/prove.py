@@ -47,10 +47,11 @@ def command(
 ) -> None:
     """Prove rules, or find counterexamples.
 
-    With no file, proves every shipped rule, fact and lemma.
+    A .py file has tuples as in Mesa's nir_opt_algebraic.py, and is run. With no file, proves every shipped rule, fact
+    and lemma.
 
     \b
-    egb prove my.rules
+    egb prove my.rules my.py
     egb prove -q -j 2 --no-cache
     """
     from ...prove.api import ProofOptions
@@ -68,13 +69,12 @@ def _prove(
     files: Sequence[Path], only: Sequence[str], options: "ProofOptions", quiet: bool, as_json: bool, smt: Path | None
 ) -> Status:
     from ...prove import verdict_text as report
-    from ...prove.api import prove_each, rules_in
-    from ...prove.results import Verdict
+    from ...prove.api import by_name, prove_each, rules_in
 
     library, rules = rules_in(list(map(_read, files)), only)
     results = []
     with closing(prove_each(library, rules, options)) as outcomes:
-        for result in with_progress(outcomes, len(rules), hidden=not (quiet or as_json)):
+        for result in with_progress(outcomes, len(by_name(rules)), hidden=not (quiet or as_json)):
             results.append(result)
             if not as_json and not (quiet and result.proved):
                 click.echo(report.describe(result))
@@ -83,6 +83,12 @@ def _prove(
             if smt:
                 _export(result, smt)
     click.echo(json.dumps(list(map(report.as_json, results)), indent=2) if as_json else report.summary(results))
+    return status_of(results)
+
+
+def status_of(results: Sequence["ProofResult"]) -> Status:
+    from ...prove.results import Verdict
+
     verdicts = {result.verdict for result in results}
     if verdicts & {Verdict.REFUTED, Verdict.NEVER_FIRES}:
         return Status.NO

@@ -3,19 +3,34 @@
 import sys
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from ...driver.options import CaptureOptions
 from ...options import Options
-from ..options import PATH, capture_options, compile_options, jobs_option, json_option, target_option
+from ...support.progress import say
+from ..options import (
+    PATH,
+    InputOptions,
+    capture_options,
+    compile_options,
+    input_options,
+    jobs_option,
+    json_option,
+    misses_option,
+)
 from ..outputs import Failures, json_text
+
+if TYPE_CHECKING:
+    from ...tools.trial.trial import Trial, TrialResult
 
 
 @click.command("try")
-@click.argument("file", metavar="FILE.rules", type=PATH)
-@click.argument("inputs", metavar="SHADERS...", nargs=-1, required=True, type=PATH)
-@target_option
+@click.argument("file", metavar="RULES", type=PATH)
+@click.argument("inputs", metavar="[SHADERS]...", nargs=-1, type=PATH)
+@input_options
+@misses_option
 @click.option("--diffs", type=click.IntRange(0), default=3, metavar="N", help="Show the N that changed most [3].")
 @click.option("--diff-lines", type=click.IntRange(1), default=40, metavar="N", help="Cut each diff off here [40].")
 @jobs_option
@@ -25,7 +40,8 @@ from ..outputs import Failures, json_text
 def command(
     file: Path,
     inputs: tuple[Path, ...],
-    target: str | None,
+    given: InputOptions,
+    misses: int,
     diffs: int,
     diff_lines: int,
     jobs: int,
@@ -35,20 +51,40 @@ def command(
 ) -> None:
     """Prove rules, and measure what they gain.
 
-    It compiles the shaders without the file's rules and with them. The file may be a shipped one.
+    It compiles the shaders without the file's rules and with them, and says why a rule was not used. The file may be
+    a shipped one, or a .py of tuples as in Mesa's nir_opt_algebraic.py, which is run.
 
     \b
     egb try my.rules shaders -j 2
+    egb try my.py -e "fmax(fsat(a), 0.0)" --target gfx1030
     egb try rules/saturation.rules examples
     """
-    from ...batch import for_each_file, shader_files
-    from ...tools.trial.trial import plan_trial, run_trial
-    from ...tools.trial.trial_text import TrialReport
+    if (given.expression is None) == (not inputs):
+        raise click.UsageError("give shaders, or an expression with -e")
 
-    files = shader_files(inputs)
-    trial, failures = plan_trial(file, options), Failures()
-    work = partial(run_trial, trial=trial, target=target, capture=capture)
-    if outcomes := dict(failures.successes(for_each_file(work, files, jobs), len(files))):
-        report = TrialReport(trial, {str(path): each for path, each in outcomes.items()})
+    from ...batch import for_each_file, shader_files
+    from ...tools.trial.trial import plan_trial, try_shader
+    from ...tools.trial.trial_text import TrialReport
+    from ..inputs import load_input
+
+    files, failures = shader_files(inputs), Failures()
+    expression = None if files else load_input(None, given)
+    trial = plan_trial(file, options, misses)
+    if expression:
+        outcomes = {str(given.expression): try_shader(expression, trial, is_expression=True)}
+    else:
+        work = partial(_try_file, trial=trial, given=given, capture=capture)
+        outcomes = {str(path): each for path, each in failures.successes(for_each_file(work, files, jobs), len(files))}
+    for warning in trial.warnings():
+        say(warning)
+    if outcomes:
+        report = TrialReport(trial, outcomes)
         click.echo(json_text(report.as_json(diffs)) if as_json else report.as_text(diffs, diff_lines))
     sys.exit(failures.status)
+
+
+def _try_file(path: Path, trial: "Trial", given: InputOptions, capture: CaptureOptions) -> "TrialResult":
+    from ...tools.trial.trial import try_shader
+    from ..inputs import load_input
+
+    return try_shader(load_input(path, given, capture), trial)

@@ -7,6 +7,8 @@ from attrs import field, frozen
 from ...prove.results import Counterexample
 from ...support.errors import Location
 
+OUT_OF_TIME = "out of time"
+
 
 class AuditVerdict(StrEnum):
     PROVED = "proved"

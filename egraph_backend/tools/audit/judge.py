@@ -7,7 +7,9 @@ from functools import partial
 
 from attrs import evolve
 
-from ...lang.declarations import Rule, read_declarations
+from ...algebraic.opcodes import Unsupported
+from ...algebraic.source import MesaRule
+from ...algebraic.translation import SizedRule, TranslatedRule, rule_at, translate
 from ...lang.library import shipped_meanings
 from ...lang.meanings import Settings
 from ...prove.prover import Prover
@@ -15,30 +17,33 @@ from ...prove.results import ProofResult, Verdict
 from ...prove.suggestions import freedom_ladder
 from ...support.errors import InputError
 from ...support.processes import WorkerDied, map_in_processes
-from .findings import AuditVerdict, Finding
-from .patterns import Unsupported
+from .cache import FindingCache
+from .findings import OUT_OF_TIME, AuditVerdict, Finding
 from .replay import confirms, replay
-from .source import MesaRule
-from .translation import SizedRule, TranslatedRule, translate
 
 _AS_THE_FOLDER = Settings(flush32=False)  # denormals are kept, and results round to nearest
+_NAME = "mesa"
 _REAL = ("real_arithmetic",)
 _LESSER = [each for each in freedom_ladder() if each != _REAL and "any_denormal" not in each]
 
 Freedoms = tuple[str, ...]
 
 
-def audit(rules: Sequence[MesaRule], timeout: float, jobs: int = 1) -> Generator[Finding, None, None]:
+def audit(
+    rules: Sequence[MesaRule], timeout: float, jobs: int = 1, cache: FindingCache | None = None
+) -> Generator[Finding, None, None]:
     """The findings in order. `timeout` is in seconds of processor time, for each rule."""
-    with closing(map_in_processes(partial(_judge, timeout), rules, jobs)) as outcomes:
-        for rule, outcome in zip(rules, outcomes, strict=True):
-            if isinstance(outcome, WorkerDied):
+    known = [cache.recall(rule, timeout) if cache else None for rule in rules]
+    pending = [rule for rule, finding in zip(rules, known, strict=True) if not finding]
+    with closing(map_in_processes(partial(_judge, timeout, cache), pending, jobs)) as outcomes:
+        for rule, finding in zip(rules, known, strict=True):
+            if isinstance(outcome := finding or next(outcomes), WorkerDied):
                 yield Finding(rule.at, rule.group, str(rule), AuditVerdict.UNDECIDED, reason=str(outcome))
             else:
                 yield outcome
 
 
-def _judge(timeout: float, rule: MesaRule) -> Finding:
+def _judge(timeout: float, cache: FindingCache | None, rule: MesaRule) -> Finding:
     start = time.thread_time()
     finding = Finding(rule.at, rule.group, str(rule), AuditVerdict.UNSUPPORTED)
     try:
@@ -47,7 +52,10 @@ def _judge(timeout: float, rule: MesaRule) -> Finding:
         finding = evolve(finding, reason=str(error))
     except InputError as error:
         finding = evolve(finding, reason=f"it cannot be put in our language: {error.cause}")
-    return evolve(finding, seconds=time.thread_time() - start)
+    finding = evolve(finding, seconds=time.thread_time() - start)
+    if cache:
+        cache.record(rule, timeout, finding)
+    return finding
 
 
 class _RuleAudit:
@@ -73,7 +81,7 @@ class _RuleAudit:
         if not proved:
             raise Unsupported("its conditions are never all true")
         outcome = AuditVerdict.INEXACT if needed else AuditVerdict.PROVED
-        return evolve(self._base, outcome=outcome, rule=_text(proved[0], needed), freedoms=needed)
+        return evolve(self._base, outcome=outcome, rule=proved[0].text(_NAME, needed), freedoms=needed)
 
     def _with_least_freedom(self, version: SizedRule, least: Freedoms) -> ProofResult:
         """It gets no freedom that its marks do not give. `~` gives all."""
@@ -81,49 +89,40 @@ class _RuleAudit:
         result = self._decide(version, least, share=0.3 if marks and not least else 1)
         if result.proved or result.verdict is Verdict.NEVER_FIRES or least == _REAL or not marks:
             return result
-        may_be_inexact = _REAL[0] in marks
-        allowed = [each for each in _LESSER if may_be_inexact or set(each) <= set(marks)]
-        if result.verdict is Verdict.REFUTED or not may_be_inexact:
+        may_be_real = _REAL[0] in marks
+        allowed = [each for each in _LESSER if self._translation.is_inexact or set(each) <= set(marks)]
+        if allowed and (result.verdict is Verdict.REFUTED or not may_be_real):
             loosest = self._decide(version, allowed[-1])
             if loosest.proved:
                 attempts = (self._decide(version, each) for each in allowed[:-1] if set(least) < set(each))
                 return next((each for each in attempts if each.proved), loosest)
             if loosest.verdict is not Verdict.NEVER_FIRES:
                 result = loosest
-        if not may_be_inexact:
+        if not may_be_real:
             return result
         real = self._decide(version, _REAL)  # a rounding error does not refute such a rule
         return real if real.verdict in (Verdict.PROVED, Verdict.REFUTED) else evolve(real, verdict=Verdict.UNDECIDED)
 
     def _decide(self, version: SizedRule, freedoms: Freedoms, share: float = 1) -> ProofResult:
         """It may take this share of the time that is left."""
-        (rule,) = read_declarations(_text(version, freedoms), self._base.at.file)
-        assert isinstance(rule, Rule)
+        rule = rule_at(version.text(_NAME, freedoms), self._base.at)
         seconds = max((self._deadline - time.thread_time()) * share, 0.05)
         return Prover(shipped_meanings(), seconds, settings=[_AS_THE_FOLDER]).decide(rule)
 
     def _failure(self, version: SizedRule, result: ProofResult) -> Finding:
-        finding = evolve(self._base, outcome=AuditVerdict.UNDECIDED, rule=_text(version, result.freedoms))
+        finding = evolve(self._base, outcome=AuditVerdict.UNDECIDED, rule=version.text(_NAME, result.freedoms))
         example = result.counterexample
         if not example:
             timed_out = result.reason.startswith("no answer")
-            return evolve(finding, reason="out of time" if timed_out else "no proof, and no counterexample")
+            return evolve(finding, reason=OUT_OF_TIME if timed_out else "no proof, and no counterexample")
         if dropped := self._translation.dropped:
             return evolve(finding, outcome=AuditVerdict.UNSUPPORTED, reason=f"it may rest on {', '.join(dropped)}")
         if example.right_is_undefined:
             return evolve(finding, reason="the replacement is undefined for an input")
-        if not confirms(replay(version, example), example):
+        if not (folded := replay(version, example)) or not confirms(folded, example):
             # The folder has faults at the ends of the range. What is false under more freedom is false too.
             looser = _REAL if set(result.freedoms) == set(_LESSER[-1]) else _LESSER[-1]
             if result.freedoms != _REAL and (other := self._decide(version, looser)).counterexample:
                 return self._failure(version, other)
             return evolve(finding, reason="Mesa's folder does not confirm the counterexample")
         return evolve(finding, outcome=AuditVerdict.REFUTED, freedoms=result.freedoms, counterexample=example)
-
-
-def _text(version: SizedRule, freedoms: Freedoms) -> str:
-    signs_matter = "no_signed_zero" not in freedoms and freedoms != _REAL
-    clauses = [] if signs_matter else [f"if {zero} == 0" for zero in version.zeros]
-    if freedoms:
-        clauses.append(f"assuming {', '.join(freedoms)}")
-    return "\n    ".join([f"rule mesa: {version.text}", *clauses])

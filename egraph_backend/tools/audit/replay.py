@@ -2,23 +2,28 @@
 
 import numpy as np
 
+from ...algebraic.patterns import Constant, Expression, Pattern
+from ...algebraic.sizes import opcode_at
+from ...algebraic.translation import SizedRule, constant_bits
 from ...lang.lane_integers import Lanes
 from ...lang.primitives import FLOAT_SIZES
 from ...nir.mesa_folder import mesa_opcodes
+from ...nir.releases import RENAMED_OPCODES
 from ...prove.graph import infinity
 from ...prove.results import Counterexample
-from .patterns import Constant, Expression, Pattern
-from .sizes import opcode_at
-from .translation import SizedRule, constant_bits
 
 
-def replay(version: SizedRule, example: Counterexample) -> tuple[int, int]:
-    """What Mesa makes of the two sides."""
+def replay(version: SizedRule, example: Counterexample) -> tuple[int, int] | None:
+    """What Mesa makes of the two sides. None if its folder lacks an opcode."""
     inputs = {each.name: each.bits for each in example.inputs}
+    ours = {part: opcode_at(part, version.sizes) for part in version.sizes if isinstance(part, Expression)}
+    names = {part: RENAMED_OPCODES.get(name, name) for part, name in ours.items()}
+    if not set(names.values()) <= mesa_opcodes().keys():
+        return None
 
     def fold(part: Pattern) -> Lanes:
         if isinstance(part, Expression):
-            opcode = mesa_opcodes()[opcode_at(part, version.sizes)]
+            opcode = mesa_opcodes()[names[part]]
             slots = zip((*part.operands, part), (*opcode.inputs, opcode.output), strict=True)
             size = next((version.sizes[each] for each, slot in slots if not slot.size), 32)
             return opcode.fold(size, [fold(each) for each in part.operands])

@@ -1,7 +1,9 @@
 """What the code would cost if one class had another of its nodes, and all the other choices stood."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 from ...extract.chosen import Chosen
@@ -18,13 +20,17 @@ class Swap(NamedTuple):
 
 
 class Swaps:
-    def __init__(self, chosen: Chosen) -> None:
+    def __init__(self, chosen: Chosen, only: Mapping[int, Sequence[int]] = MappingProxyType({})) -> None:
+        """`only` has, for some classes, the nodes to choose from if a swap adds that class."""
         self._chosen = chosen
         self._classes = classes = chosen.problem.classes
         self._order = {number: at for at, number in enumerate(chosen.needed)}
         self._users = Counter(child for number in chosen.needed for child in chosen.children(number))
         self._users.update(chosen.problem.roots)
         given = [[Option(0, ())] if number in self._order else nodes for number, nodes in enumerate(classes)]
+        for number in only.keys() - self._order.keys():
+            nodes = enumerate(classes[number])
+            given[number] = [node if index in only[number] else node._replace(cost=math.inf) for index, node in nodes]
         self._cheapest = extract_tree(Problem(given, range(len(classes))))
 
     def of(self, number: int) -> Iterator[Swap]:

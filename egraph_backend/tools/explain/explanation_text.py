@@ -6,10 +6,10 @@ from typing import Any
 from attrs import asdict
 
 from ...support.tables import printable
+from ..notation import shortened
 from .explanation import Explained, Explanation, Reason
 
 _MOST_LINES = 8  # of NIR, for one instruction
-_LONGEST_ALTERNATIVE = 160
 
 
 def as_text(explanation: Explanation, shown: list[Explained], alternatives: int) -> str:
@@ -62,9 +62,8 @@ def _details(explanation: Explanation, reason: Reason, alternatives: int) -> Ite
     if reason.cost is not None:
         yield "chosen", f"{reason.cost:6.2f}  {assignment(reason.value, reason.text)}"
     for index, each in enumerate(reason.alternatives[:alternatives]):
-        text = each.text if len(each.text) <= _LONGEST_ALTERNATIVE else f"{each.text[:_LONGEST_ALTERNATIVE]}..."
         rule = f"  [{each.rule}]" if each.rule else ""
-        yield "" if index else "lost", f"{each.extra:+6.2f}  {assignment(each.value, text)}{rule}"
+        yield "" if index else "lost", f"{each.extra:+6.2f}  {assignment(each.value, shortened(each.text))}{rule}"
 
 
 def assignment(value: str, text: str) -> str:

@@ -9,11 +9,20 @@ from attrs import frozen
 from ...support.tables import printable, table
 from ..bench import comparison_text as text
 from ..bench.comparison import Comparison, RowPair, compare_pairs, relative
+from ..usage.records import Usage
+from ..usage.usage_text import Reasons
 from .diffs import assembly_diff
 from .trial import Trial, TrialResult
 
 _BY = "instructions"
 _MOST_LISTED = 5
+_STOPPED_BY = {
+    "guard": "its guards were never shown to hold",
+    "target": "the target lacks its instructions",
+    "float controls": "it was not granted its float freedoms",
+    "exact": "it was not granted its float freedoms",
+    "budget": "saturation ended too soon",
+}
 
 
 class _RuleRow(NamedTuple):
@@ -23,12 +32,13 @@ class _RuleRow(NamedTuple):
     chosen: int
     shaders: int  # in whose code it is
 
-    @property
-    def remark(self) -> str:
+    def remark(self, reasons: Reasons) -> str:
         if self.chosen:
             return ""
         if self.allowed:
             return "other code was no worse"
+        if reasons.misses and (kind := reasons.misses[0][1].kind) in _STOPPED_BY:
+            return _STOPPED_BY[kind]
         return "its guards were never shown to hold" if self.matched else "its left side was never found"
 
 
@@ -38,7 +48,8 @@ class TrialReport:
     outcomes: Mapping[str, TrialResult]  # by shader
 
     def as_text(self, diffs: int, diff_lines: int) -> str:
-        paragraphs = [self._table(), *map(self._totals, self._comparisons), self._effort()]
+        reasons = [list(each.as_text(row.rule)) for row, each in zip(self._rules, self._reasons, strict=True)]
+        paragraphs = [self._table(), *filter(None, reasons), *map(self._totals, self._comparisons), self._effort()]
         paragraphs += [self._diff(name, diff_lines) for name in self._changed[:diffs]]
         return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs)
 
@@ -59,7 +70,7 @@ class TrialReport:
         return {
             "version": 1,
             "file": self.trial.file,
-            "rules": [row._asdict() for row in self._rules],
+            "rules": [row._asdict() | each.as_json() for row, each in zip(self._rules, self._reasons, strict=True)],
             "comparisons": text.as_json(self._comparisons, _BY, _MOST_LISTED)["comparisons"],
             "shaders": shaders,
             "diffs": {name: self._diff_lines(name) for name in self._changed[:diffs]},
@@ -67,17 +78,25 @@ class TrialReport:
 
     @cached_property
     def _rules(self) -> list[_RuleRow]:
-        by_rule = zip(*(each.usage for each in self.outcomes.values()), strict=True)
         return [
             _RuleRow(
-                rule.name,
+                used[0].rule,
                 sum(each.matched for each in used),
                 sum(each.allowed for each in used),
                 sum(each.chosen for each in used),
                 sum(each.chosen > 0 for each in used),
             )
-            for rule, used in zip(self.trial.rules, by_rule, strict=True)
+            for used in self._by_rule
         ]
+
+    @cached_property
+    def _reasons(self) -> list[Reasons]:
+        shaders = self.outcomes.keys()
+        return [Reasons.of(dict(zip(shaders, used, strict=True)), self.trial.most_reasons) for used in self._by_rule]
+
+    @property
+    def _by_rule(self) -> Iterator[tuple[Usage, ...]]:
+        return zip(*(each.usage for each in self.outcomes.values()), strict=True)
 
     @cached_property
     def _comparisons(self) -> list[Comparison]:
@@ -99,7 +118,8 @@ class TrialReport:
 
     def _table(self) -> list[str]:
         head = "Proved rule", "Matched", "Allowed", "Chosen", "Shaders", ""
-        return table([head, *((*row, row.remark) for row in self._rules)], "< >7 >7 >7 >7 <")
+        rows = ((*row, row.remark(each)) for row, each in zip(self._rules, self._reasons, strict=True))
+        return table([head, *rows], "< >7 >7 >7 >7 <")
 
     @staticmethod
     def _totals(comparison: Comparison) -> Iterator[str]:

@@ -3,19 +3,21 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from egraph_backend.algebraic.source import MesaRule
 from egraph_backend.cli.main import main
-from egraph_backend.support.errors import InputError, Location
+from egraph_backend.support.errors import Location
 from egraph_backend.tools.audit import judge
 from egraph_backend.tools.audit.findings import AuditVerdict
-from egraph_backend.tools.audit.source import MesaRule, read_mesa_rules
+from tests.helpers.commands import egb, refusal
 
 pytest.importorskip("tinymesa")
 
 a, b, c = "abc"
 
 
-def finding(*parts):
-    (found,) = judge.audit([MesaRule(Location("rules.py", 1), "optimizations", json.loads(json.dumps(parts)))], 20)
+def finding(*parts, is_mesa_25=True):
+    rule = MesaRule(Location("rules.py", 1), "optimizations", json.loads(json.dumps(parts)), is_mesa_25)
+    (found,) = judge.audit([rule], 20)
     return found
 
 
@@ -85,8 +87,8 @@ def test_refuted(rule, inputs):
     ("rule", "reason"),
     [
         ((("iadd", a, "b(is_special)"), a), "it may rest on is_special"),
-        ((("iadd", a, 1), a, "info->stage == MESA_SHADER_VERTEX"), "it may rest on a condition on the shader"),
-        ((("f2fmp", a), a), "`f2fmp` has no meaning here"),
+        ((("iadd", a, 1), a, "info->stage == MESA_SHADER_VERTEX"), "it may rest on info->stage == MESA_SHADER_VERTEX"),
+        ((("f2bf", a), a), "`f2bf` has no meaning here"),
         ((("iadd", a), a), "`iadd` has the wrong number of operands"),
         ((("iadd", a, None), a), "it is not written in Mesa's notation"),
         ((a,), "it is not written in Mesa's notation"),
@@ -139,14 +141,56 @@ def test_the_command_reads_a_bare_list(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"),
+    ("rule", "outcome"),
     [
-        ("optimizations = [\n(", "rules.py:2: running it failed: SyntaxError"),
-        ("\noptimizations = [a]", "rules.py:2: running it failed: NameError"),
-        ("rules = []", "rules.py: it makes no AlgebraicPass"),
+        ((("fadd", a, -0.0), ("fcanonicalize", a)), AuditVerdict.PROVED),  # the pattern matches only -0
+        ((("fadd(contract)", ("fmul", "a@32", b), c), ("ffma", a, b, c)), AuditVerdict.INEXACT),
+        ((("fmax", ("fsat", "a@32"), "#b(is_zero_to_one)"), ("fsat", ("fmax", a, b))), AuditVerdict.PROVED),
+        ((("fsat", "a@32(is_zero_to_one)"), ("fmax", a, 0.0)), AuditVerdict.PROVED),
+        ((("fmin", "a@32(is_zero_to_one)", 1.0), a), AuditVerdict.REFUTED),  # a NaN meets the condition
+        ((("f2u8", ("fmax", "a@16", 0.0)), ("f2u8_sat", a)), AuditVerdict.PROVED),
+        ((("f2i8", ("fmax", "a@16", 0.0)), ("f2i8_sat", a)), AuditVerdict.REFUTED),
+        ((("i2i1", ("i2i8", "a@1")), a), AuditVerdict.PROVED),
+        ((("f2f32", ("f2fmp", "a@32")), a), AuditVerdict.INEXACT),
+        ((("fdot2(nsz,nnan,ninf)", "a@32(y_is_zero)", b), ("fmul", "a.x", "b.x")), AuditVerdict.INEXACT),
+        ((("fdot2(nsz,nnan,ninf)", "a@32(x_is_zero)", b), ("fmul", "a.x", "b.x")), AuditVerdict.REFUTED),
     ],
 )
-def test_a_file_without_rules_is_refused(tmp_path, text, message):
-    (path := tmp_path / "rules.py").write_text(text)
-    with pytest.raises(InputError, match=message):
-        read_mesa_rules(path)
+def test_mesa_26(rule, outcome):
+    assert finding(*rule, is_mesa_25=False).outcome is outcome
+
+
+def test_an_interrupted_audit_resumes(tmp_path, monkeypatch):
+    monkeypatch.setenv("EGB_CACHE_DIR", str(tmp_path / "cache"))
+    (path := tmp_path / "rules.py").write_text("(('iadd', a, 1), a),\n(('iadd', a, 0), a),\n(('ior', a, 0), a),")
+    translate, seen = judge.translate, []
+
+    def interrupted_once(rule):
+        seen.append(rule.at.line)
+        if seen == [1, 2, 3]:
+            raise KeyboardInterrupt
+        return translate(rule)
+
+    monkeypatch.setattr(judge, "translate", interrupted_once)
+    assert egb("audit", path).exit_code == 130
+    resumed = egb("audit", path)
+    assert seen == [1, 2, 3, 3]
+    assert resumed.stdout == egb("audit", path, "--no-cache").stdout
+    for entry in (tmp_path / "cache/audit").iterdir():
+        entry.write_text("[5, {")
+    assert egb("audit", path).stdout == resumed.stdout
+
+
+def test_with_a_baseline_only_what_is_new_fails(tmp_path):
+    path, known = tmp_path / "rules.py", tmp_path / "known.json"
+    path.write_text("(('iadd', a, 1), a),")
+    assert egb("audit", path, "--write-baseline", known).exit_code == 0
+    path.write_text("(('iadd', a, 0), a),\n(('iadd', a, 1), a),")
+    assert egb("audit", path, "--baseline", known).exit_code == 0
+    path.write_text("(('iadd', a, 1), a),\n(('f2u32', 'a@32'), ('f2i32', a)),")
+    assert egb("audit", path, "--baseline", known).exit_code == 3
+    path.write_text("(('iadd', a, 1), a),\n(('iadd', a, 2), a),")
+    done = egb("audit", path, "--baseline", known)
+    assert (done.exit_code, "rules.py:1" in done.stdout, "rules.py:2: refuted" in done.stdout) == (1, False, True)
+    known.write_text('{"version": 2}')
+    assert "version" in refusal("audit", path, "--baseline", known)

@@ -123,17 +123,41 @@ def test_a_page_fetches_nothing_and_keeps_text_as_text(tmp_path):
     assert all(each.get("href", "#").startswith("#") and "src" not in each for each in made.elements)
 
 
-def test_selecting_an_instruction_in_a_browser_lights_up_its_lines_and_its_class(tmp_path):
+def in_a_browser(html, place):
     chromium = shutil.which("chromium") or pytest.skip("Chromium is not installed")
+    flags = ["--headless", "--no-sandbox", "--disable-background-networking", f"--user-data-dir={html.parent}/profile"]
+    command = [chromium, *flags, "--dump-dom", html.as_uri() + place]
+    return Page(subprocess.run(command, capture_output=True, text=True, check=True, timeout=300).stdout)
+
+
+@pytest.mark.parametrize(("query", "found"), [("%253", "l4 l5 c"), ("ISHL", "l4 c"), ("v-shift-add", "c i0")])
+def test_a_page_is_searched_by_name_opcode_and_rule(tmp_path, query, found):
+    html = tmp_path / "page.html"
+    explained("-e", "iadd(ishl(a, 3), b)", "--target", "gfx1030", "--html", html)
+    html.write_text(html.read_text().replace("%2", "%32"))  # which is not %3
+    shown = in_a_browser(html, f"?q={query}").having("found")
+    assert list(dict.fromkeys(re.sub(r"^c\d+", "c", each) for each in shown)) == found.split()
+
+
+def test_selecting_an_instruction_in_a_browser_lights_up_its_lines_and_its_class(tmp_path):
     html = tmp_path / "page.html"
     report = explained("-e", "iadd(ishl(a, 3), b)", "--target", "gfx1030", "--html", html)
-    flags = ["--headless", "--no-sandbox", "--disable-background-networking", f"--user-data-dir={tmp_path}/profile"]
-    done = subprocess.run(
-        [chromium, *flags, "--dump-dom", f"{html.as_uri()}#i0"], capture_output=True, text=True, check=True, timeout=300
-    )
-    shown = Page(done.stdout)
+    shown = in_a_browser(html, "#i0")
+    assert "rule v-shift-add:" in shown.text.partition("rule v-shift-add:")[2]  # it is copied to the instruction
     *lines, value = shown.having("related")
     assert shown.having("selected") == ["i0"]
     assert lines == [f"l{line}" for line in report["instructions"][0]["reasons"][0]["lines"]]
     assert re.fullmatch(r"c\d+", value)
     assert shown.having("chosen") and shown.having("lost")
+
+
+def test_it_says_why_a_rule_is_not_in_the_code(tmp_path):
+    (rules := tmp_path / "my.rules").write_text("rule far: umin(umin(a, 7), b) => umin(umin(b, 7), a)")
+    arguments = "-e", "umin(umin(x, 6), y)", "--target", "gfx1030", "--rules", rules
+    (miss, *_) = explained(*arguments)["unused_rules"]["far"]["misses"]
+    assert (miss["line"], miss["cause"]) == (5, "`umin` has the operand 6, where the rule wants 7")
+    assert miss["cause"] in egb("explain", *arguments).stdout
+    (loss,) = explained("-e", "ior(ior(a, b), c)", "--target", "gfx1030", "--rule", "v-or")["unused_rules"]["v-or"][
+        "losses"
+    ][:1]
+    assert loss["won"]["rule"] == "v-or3"

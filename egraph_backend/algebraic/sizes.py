@@ -1,17 +1,18 @@
-"""The bit sizes that the parts of a Mesa rule can have together: those that both Mesa and our meanings allow."""
+"""The bit sizes that the parts of a Mesa rule can have together."""
 
 import math
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import product
 
-from ...lang.inference import VALUE_SIZES
-from ...lang.library import shipped_meanings
-from ...lang.primitives import FLOAT_SIZES
-from .patterns import UNSIZED, Expression, Pattern, Unsupported, Variable, mesa_opcode, parts_of
+from ..lang.inference import VALUE_SIZES
+from ..lang.primitives import FLOAT_SIZES
+from .opcodes import UNSIZED, Unsupported, definition_of
+from .patterns import Expression, Pattern, Variable, parts_of
 
 Sizes = dict[Pattern, int]
 
 _MOST_CHOICES = 256
+_NARROWER_IN_MESA = ("ifind_msb", "ifind_msb_rev")
 
 
 def size_choices(search: Pattern, replacement: Pattern) -> Iterator[Sizes]:
@@ -34,7 +35,7 @@ def size_choices(search: Pattern, replacement: Pattern) -> Iterator[Sizes]:
     possible = [sizes if root in matched else sizes[:1] for root, sizes in zip(roots, possible, strict=True)]
     count = math.prod(map(len, possible))
     if not 0 < count <= _MOST_CHOICES:
-        raise Unsupported("it has too many choices of sizes" if count else "our meanings lack its sizes")
+        raise Unsupported("it has too many choices of sizes" if count else "no bit sizes suit all of its opcodes")
     for choice in product(*possible):
         chosen = dict(zip(roots, choice, strict=True))
         yield {part: chosen[classes.find(part)] for part in parts}
@@ -45,19 +46,15 @@ def opcode_at(expression: Expression, sizes: Sizes) -> str:
 
 
 def _constrain(classes: "_Classes", expression: Expression) -> None:
-    name, is_unsized = expression.name, expression.name in UNSIZED
-    ours = shipped_meanings().definitions.get(f"{name}32" if is_unsized else name)
-    if not ours or ours.kind != "op":
-        raise Unsupported(f"`{name}` has no meaning here")
-    theirs = mesa_opcode(name)
-    if not len(expression.operands) == len(ours.parameters) == len(theirs.inputs):
-        raise Unsupported(f"`{name}` has the wrong number of operands")
-    parts, parameters = (*expression.operands, expression), (*ours.parameters, ours.results[0])
-    slots = list(zip(parts, parameters, (*theirs.inputs, theirs.output), strict=True))
-    if is_unsized:
+    name, ours = expression.name, definition_of(expression.name)
+    if len(expression.operands) != len(ours.parameters):
+        raise Unsupported(f"`{name}` has the wrong number of operands", f"; it takes {len(ours.parameters)}")
+    slots = list(zip((*expression.operands, expression), (*ours.parameters, ours.results[0]), strict=True))
+    if name in UNSIZED:
         classes.restrict(slots.pop()[0], UNSIZED[name])
-    for part, parameter, operand in slots:
-        classes.restrict(part, [operand.size] if operand.size else theirs.sizes)
+    if name in _NARROWER_IN_MESA:
+        classes.restrict(expression.operands[0], [32])
+    for part, parameter in slots:
         if isinstance(parameter.size, int):
             classes.restrict(part, [parameter.size])
         else:

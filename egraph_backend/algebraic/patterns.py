@@ -1,14 +1,16 @@
 """Mesa's notation for patterns, and one component of a pattern as a tree of scalar opcodes."""
 
 import ast
+import keyword
 import re
 from collections.abc import Iterator
 from typing import Any, cast
 
 from attrs import evolve, frozen
 
-from ...nir.mesa_folder import MesaOpcode, mesa_opcodes
-from ...nir.scalarize import VECTOR_OPCODES, Literal, Operation, Scalar
+from ..nir.scalarize import VECTOR_OPCODES, Literal, Operation, Scalar
+from .opcodes import Unsupported
+from .source import written
 
 _CONDITIONS = r"(?:\((?P<conditions>[^)]+)\))?(?:\.(?P<swizzle>[a-z]+))?"
 _VARIABLE = re.compile(
@@ -17,17 +19,9 @@ _VARIABLE = re.compile(
 _OPCODE = re.compile(rf"(?P<inexact>~)?!?(?P<name>\w+)(?:@(?P<size>\d+))?{_CONDITIONS}")
 _CONSTANT = re.compile(r"(?P<value>-?\d[\w.+-]*)(?:@(?P<size>\d+))?")
 _COMPONENTS = {letter: at for letters in ("xyzw", "abcdefghijklmnop") for at, letter in enumerate(letters)}
+_RESERVED = ("gfx", "wave", "exec", "inf", "nan", "true", "false", "let", "have", "assuming")  # in our language
 _MAX_NESTING = 100
-
-# The conversions whose result may have any of these sizes.
-UNSIZED = {
-    **dict.fromkeys(("i2f", "u2f", "f2f", "b2f"), (16, 32, 64)),
-    **dict.fromkeys(("f2u", "f2i", "u2u", "i2i", "b2i"), (8, 16, 32, 64)),
-}
-
-
-class Unsupported(Exception):
-    """Its text is the reason, the same for all rules that have it."""
+_NOT_MESAS = "it is not written in Mesa's notation"
 
 
 @frozen(eq=False)
@@ -66,7 +60,8 @@ def parse_pattern(value: Any, depth: int = 0) -> Pattern:
         case str() if found := _VARIABLE.fullmatch(value):
             size = _size(found) or (1 if found["type"] == "bool" else None)
             conditions = _conditions(found) + (("@float",) if found["type"] == "float" else ())
-            return Variable(found["name"], size, bool(found["const"]), conditions, _swizzle(found))
+            name = found["name"] + "_" * (keyword.iskeyword(found["name"]) or found["name"] in _RESERVED)
+            return Variable(name, size, bool(found["const"]), conditions, _swizzle(found))
         case str() if found := _CONSTANT.fullmatch(value):
             try:
                 return Constant(ast.literal_eval(found["value"]), _size(found))
@@ -76,7 +71,7 @@ def parse_pattern(value: Any, depth: int = 0) -> Pattern:
             parsed = tuple(parse_pattern(each, depth + 1) for each in operands)
             conditions = _conditions(found) + (("~",) if found["inexact"] else ())
             return Expression(found["name"], parsed, _size(found), conditions, _swizzle(found))
-    raise Unsupported("it is not written in Mesa's notation")
+    raise Unsupported(_NOT_MESAS, f": {written(value[0] if isinstance(value, list) and value else value)[:80]}")
 
 
 def _size(found: re.Match[str]) -> int | None:
@@ -89,7 +84,7 @@ def _conditions(found: re.Match[str]) -> tuple[str, ...]:
 
 def _swizzle(found: re.Match[str]) -> tuple[int, ...]:
     if not set(found["swizzle"] or "") <= _COMPONENTS.keys():
-        raise Unsupported("it is not written in Mesa's notation")
+        raise Unsupported(_NOT_MESAS, f": {found[0]!r}")
     return tuple(_COMPONENTS[letter] for letter in found["swizzle"] or "")
 
 
@@ -101,19 +96,12 @@ def parts_of(pattern: Pattern) -> Iterator[Pattern]:
     yield pattern
 
 
-def mesa_opcode(name: str) -> MesaOpcode:
-    opcode = mesa_opcodes().get(f"{name}32" if name in UNSIZED else name)
-    if not opcode:
-        raise Unsupported(f"Mesa's folder has no `{name}`")
-    return opcode
-
-
 def width_of(pattern: Pattern) -> int:
     """How many components it has that are not all alike."""
     if not isinstance(pattern, Expression) or pattern.swizzle:
         return 1
-    if pattern.name in VECTOR_OPCODES:
-        return mesa_opcode(pattern.name).output.width
+    if vector := VECTOR_OPCODES.get(pattern.name):
+        return len(vector.split(*[Literal(0, 32)] * sum(vector.widths)))
     return max(map(width_of, pattern.operands), default=1)
 
 
@@ -123,7 +111,8 @@ def component(pattern: Pattern, index: int) -> Pattern:
         return evolve(pattern)
     index = pattern.swizzle[index] if index < len(pattern.swizzle) else index
     if isinstance(pattern, Variable):
-        return evolve(pattern, name=f"{pattern.name}_{index}" if index else pattern.name, swizzle=())
+        name = f"{pattern.name}_{index}" if index else pattern.name
+        return evolve(pattern, name=name, swizzle=(), conditions=tuple(_of_component(pattern.conditions, index)))
     if not (vector := VECTOR_OPCODES.get(pattern.name)):
         return evolve(pattern, operands=tuple(component(each, index) for each in pattern.operands), swizzle=())
     if len(pattern.operands) != len(vector.widths):
@@ -134,6 +123,14 @@ def component(pattern: Pattern, index: int) -> Pattern:
         raise Unsupported(f"it reads past the end of `{pattern.name}`")
     result = _from_scalar(results[index])
     return evolve(result, size=result.size or pattern.size)
+
+
+def _of_component(conditions: tuple[str, ...], index: int) -> Iterator[str]:
+    for condition in conditions:
+        if not re.fullmatch("[xyzw]_is_zero", condition):
+            yield condition
+        elif _COMPONENTS[condition[0]] == index:
+            yield "is_const_zero"
 
 
 def _from_scalar(scalar: Scalar) -> Pattern:

@@ -1,0 +1,1 @@
+"""How far a rule got in a compile, and what stopped it."""
