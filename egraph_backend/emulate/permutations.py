@@ -31,7 +31,7 @@ def gather_in_quads(wave: Wave, reg: Reg, sources: Indices) -> Bits:
     """In a fragment shader this is how derivatives are taken, and the zero from an inactive lane would spoil them."""
     (values, poison), valid = gather(wave, reg, sources, from_inactive=False)
     if wave.pixels and (missing := wave.active.flags & ~valid).any():
-        poison = missing * np.uint64((1 << 8 * reg.size) - 1) | (0 if poison is None else poison)
+        poison = np.where(missing, np.uint64((1 << 8 * reg.size) - 1), np.uint64(0) if poison is None else poison)
     return values, poison
 
 

@@ -93,7 +93,8 @@ def _send_message(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vect
 def is_lane_below(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
     """The count has seven bits."""
     packed, shift = state.read(intrinsic.sources[0])[0], np.uint64(intrinsic.number("base"))
-    count = state.uniform(Bits(packed.value >> shift & 127, packed.undefined >> shift & 127), "the count")
+    value, poison = (each >> shift & np.uint64(127) for each in (packed.value, packed.undefined))
+    count = state.uniform(Bits(value, poison), "the count")
     return [Bits((np.arange(len(state.active)) < count).astype(np.uint64))]
 
 

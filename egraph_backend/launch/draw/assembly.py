@@ -17,6 +17,7 @@ from .words import Words
 
 RING_OFFSET = 0x600  # where in the attribute ring a workgroup's part is; any multiple of 512 would do
 _NULL_PRIMITIVE = 1 << 31
+_MOST_PARAMETERS = 32
 
 
 @frozen(eq=False)
@@ -49,7 +50,7 @@ def parameter_slots(shader: Shader) -> tuple[range, range]:
         elif each.name == "store_buffer_amd" and "is-swizzled-amd" in each.flags("access"):
             end = max(end, each.number("base") // 16 + 1)
     first = max(count, shader.abi.chip.has("attribute_ring"))
-    return range(count), range(first, max(first, end) if shader.abi.is_ngg else first)
+    return range(count), range(first, min(max(first, end), _MOST_PARAMETERS) if shader.abi.is_ngg else first)
 
 
 class Assembler:

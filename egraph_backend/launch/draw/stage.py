@@ -8,6 +8,7 @@ from attrs import define, frozen
 
 from ...lang.lane_integers import Lanes
 from ...nir.abi import Argument
+from ...support.errors import InputError, Location
 from ..dispatch import SCRATCH, SCRATCH_BASE, ArgumentWords, Dispatch, WaveLaunch, Workgroup
 from ..images.buffers import attribute_ring_descriptor
 from ..memory import UNDEFINED, LocalMemory, Page
@@ -52,6 +53,9 @@ class StageDispatch(Dispatch):
         arguments = {each: self._words(each, known) for each in self.shader.abi.entry_registers}
         for argument, (values, poison) in arguments.items():
             if words := given.get(argument.name):
+                if (size := len(np.atleast_2d(words.values))) != argument.size:
+                    cause = f"its ABI file gives `{argument.name}` {argument.size} registers, but it has {size}"
+                    raise InputError(cause, Location(self.shader.file))
                 place = np.s_[:, : words.values.shape[-1] if words.values.ndim else 1]
                 values[place], poison[place] = words.values, words.poison
         return arguments

@@ -31,7 +31,7 @@ class Framebuffer:
         state, lanes = self._state, len(wave.covered)
         survivors = shaded.survivors[:lanes]
         exports = {target: words[:, :lanes] for target, words in shaded.exports.items()}
-        if state.writes_sample_mask:
+        if state.writes_sample_mask and DEPTH in exports:
             mask = exports[DEPTH][_SAMPLE_MASK]
             _require_defined(wave, survivors & (mask.poison & 1 != 0), "the sample mask")
             survivors = survivors & (mask.values & 1 != 0)
@@ -42,7 +42,8 @@ class Framebuffer:
             self._store(self._draw.targets[each.location], wave, survivors, colors)
         if self._draw.depth:
             is_early = state.early_fragment_test
-            depth = exports[DEPTH][0] if state.writes_z and not is_early else wave.entry["frag_pos.z"]
+            is_exported = state.writes_z and DEPTH in exports and not is_early
+            depth = exports[DEPTH][0] if is_exported else wave.entry["frag_pos.z"]
             clamped = channels.float_bits(np.clip(np.nan_to_num(channels.reals(depth.values)), 0, 1))
             rows = Words(np.tile(clamped, (4, 1)), np.tile(depth.poison, (4, 1)))
             self._store(self._draw.depth, wave, wave.covered if is_early else survivors, rows)

@@ -20,6 +20,7 @@ from .stage import StageDispatch, StageWave
 from .words import Words
 
 VERTEX_BUFFER = 0x3100_0000_0000
+_BACKGROUND_SIZE = 1 << 24  # of one that has no content of its own
 # Of `ngg_culling_settings` (radv_get_ngg_culling_settings). The top byte is the exponent of the subpixel precision.
 _CULL_BACK, _FRONT_IS_CCW, _CULL_SMALL, _PRECISION = 2, 4, 8, -8 % 256 << 24
 
@@ -64,12 +65,9 @@ class VertexDispatch(StageDispatch):
         super().__attrs_post_init__()
         state, chip, draw = self.shader.abi.vertex, self.shader.abi.chip, self.draw
         assert state
-        if draw.vertices is not None:
-            self.memory.put(VERTEX_BUFFER, draw.vertices)
-        size = state.buffer.stride * (draw.first_vertex + draw.vertex_count) if draw.vertices is None else None
-        descriptor = vertex_buffer_descriptor(
-            chip, VERTEX_BUFFER, size or len(draw.vertices or b""), state.buffer.stride
-        )
+        size = _BACKGROUND_SIZE if draw.vertices is None else len(draw.vertices)
+        self.memory.put(VERTEX_BUFFER, draw.vertices or b"")
+        descriptor = vertex_buffer_descriptor(chip, VERTEX_BUFFER, size, state.buffer.stride)
         self.driver_tables.put(VERTEX_BUFFERS, "the vertex buffers", descriptor * len(state.buffer_descriptors))
 
     def workgroups(self) -> Iterator[Workgroup]:
