@@ -15,6 +15,7 @@ from .cfg import BasicBlock, Decoded, decode_cfg
 from .control import control_executor
 from .cross_lane import CROSS_LANE
 from .exports import export, guarding_writes
+from .helper_lanes import outdate_idle_lanes
 from .images import texel_executor
 from .interpolation import interpolation_executor
 from .matrices import load_transposed, multiply_matrices
@@ -46,6 +47,8 @@ class Executable:
                     if (decoded.reads | decoded.writes) & loads.registers:
                         loads.check(decoded, wave.active.mask)
                     execute(wave)
+                    if wave.idle and (decoded.writes & wave.preloaded or "parameter" in decoded.spec.traits):
+                        outdate_idle_lanes(decoded, wave)
                     if decoded.queues:
                         loads.issue(decoded, wave.active.mask)
                 except Fault as fault:

@@ -14,6 +14,7 @@ from ..machine.locations import File, Reg, sgpr, vgpr
 from ..machine.machine import Machine
 from .executable import Executable
 from .occupancy import require_workgroup_fits
+from .register_sets import register_set
 from .wave import LDS_SIZE, State, Wave, WaveContext
 
 _executable = lru_cache(maxsize=1)(Executable)  # a check runs the same code many times
@@ -52,6 +53,8 @@ def _enter(wave: Wave, start: layout.WaveLaunch) -> None:
                 wave.vgprs.write(vgpr(number), wave.active, (values, poison if poison.any() else None))
     if wave.pixels:
         wave.write_scalar(wave.machine.exec, wave.all_lanes.mask & ~wave.uncovered)
+        wave.idle = wave.uncovered & (1 << start.lanes) - 1
+        wave.preloaded = register_set(vgpr(each.register, each.size) for each in start.arguments if each.file == "v")
     elif wave.context.dispatch and wave.context.dispatch.shader.abi.is_ngg:
         wave.forget_exec()
 

@@ -52,6 +52,8 @@ class Wave:
         self.all_lanes = self.active = lane_set((1 << machine.wave_size) - 1, machine.wave_size)
         self.pixels = context.start.pixels if isinstance(context.start, PixelWave) else None
         self.uncovered = self.all_lanes.mask & ~pack(self.pixels.covered) if self.pixels else 0
+        # For helper_lanes.py: the lanes of its quads that have never been active, and the VGPRs defined in them.
+        self.idle = self.preloaded = 0
         self.flat_scratch = sgpr(machine.chip.flat_scratch or _FLAT_SCRATCH, 2)
         self.loads = LoadsInFlight(lanes_are_independent=not machine.has("loads_lock_all_lanes"))
         self.vgprs = Vgprs(machine.wave_size, first_shared_vgpr)
@@ -100,6 +102,7 @@ class Wave:
             if poison:  # a helper lane gets no result from an atomic, and may still branch on it
                 self.write_scalar(self.machine.exec, mask & ~poison)
             self.active = lane_set(mask & ~poison, self.machine.wave_size)
+            self.idle &= ~self.active.mask
 
     def forget_exec(self) -> None:
         """Until the shader sets it, no lane computes anything."""

@@ -43,6 +43,7 @@ def test_a_parameter_load_overwrites_the_inactive_lanes_of_a_quad():
         ("gfx900", "v_sub_f32 v3, v2, v2 quad_perm:[1,0,3,2] bound_ctrl:1"),
         ("gfx900", "v_mov_b32 v3, 0; v_sub_f32 v3, v2, v2 quad_perm:[1,0,3,2]"),
         ("gfx704", "ds_swizzle_b32 v3, v2 offset:0x80b1; s_waitcnt 0; v_sub_f32 v3, v3, v2"),
+        ("gfx1030", "v_mov_b32 v0, v2; v_sub_f32 v3, v0, v0 quad_perm:[1,0,3,2] fi:1"),
         ("gfx1030", "v_mov_b32 v4, v2; v_sub_f32 v3, v4, v4 quad_perm:[1,0,3,2] fi:1"),
     ],
 )
