@@ -28,7 +28,8 @@ class _Use(NamedTuple):
 
 
 def with_layout(shader: Shader) -> Shader:
-    abi, uses, bindings = shader.abi, sorted(_Tracer(shader).uses()), list[Binding]()
+    abi, bindings = shader.abi, list[Binding]()
+    uses = sorted(_Tracer(shader).uses(), key=lambda each: (each.set, each.offset, -each.stride, each.type))
     pushed = _MOST_PUSH_CONSTANTS
     if not abi.argument("dynamic_descriptors_ptr"):  # in Mesa 25.0 they follow the push constants
         pushed = min((each.offset for each in uses if each.set == _DYNAMIC), default=pushed)

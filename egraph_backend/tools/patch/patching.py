@@ -1,5 +1,6 @@
 """From an application's pipeline cache and its log to a cache with our code."""
 
+import gc
 import os
 import shutil
 from collections.abc import Generator, Iterable, Sequence
@@ -120,6 +121,7 @@ def _outcome(cache: Path, log: Path, policy: Policy, store: Store, pairing: Pair
         return decision, True
     decision = decide(entry, binary, read_part(log, part), log, part.line, policy)
     store.record(key, decision)
+    gc.collect(1)  # `egb` seldom looks for cycles, and each check leaves some
     return decision, False
 
 
