@@ -4,9 +4,12 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from attrs import evolve
+
 from ..api import load_shader, shared_compiler
 from ..batch import for_each_file
 from ..driver.options import CaptureOptions
+from ..nir.log import split_numbered
 from ..options import Options
 from ..support.errors import BackendError
 from .checker import CheckOptions, check_compiler
@@ -30,4 +33,5 @@ def check_files(
 def _check_file(
     target: str | None, options: Options, checking: CheckOptions, capture: CaptureOptions | None, path: Path
 ) -> CheckResult:
-    return check_compiler(load_shader(path, target=target, capture=capture), shared_compiler(options), checking)
+    result = check_compiler(load_shader(path, target=target, capture=capture), shared_compiler(options), checking)
+    return evolve(result, name=str(path)) if split_numbered(path)[1] else result

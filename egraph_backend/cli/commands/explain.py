@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ...driver.options import SOURCE_SUFFIXES, CaptureOptions
+from ...nir.log import split_numbered
 from ...options import Options
 from ...support.errors import Location
 from ...support.files import read_text, write_atomically
@@ -96,4 +97,4 @@ def _listing(path: Path | None, given: InputOptions, capture: CaptureOptions) ->
         captured = capture_shader(path, target=required_target(given.target, Location(str(path))), options=capture)
         return shader_listing(captured.shader(), captured.nir)
     shader = load_input(path, given, capture)
-    return shader_listing(shader, read_text(path)) if path else expression_listing(shader)
+    return shader_listing(shader, read_text(split_numbered(path)[0])) if path else expression_listing(shader)
