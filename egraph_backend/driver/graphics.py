@@ -11,11 +11,10 @@ from ..support.schema import Document, between
 from .formats import VK_FORMATS, format_size, numeric_type, plain_format
 from .messages import TOPOLOGIES, Attribute, GraphicsState
 from .options import CaptureOptions
-from .spirv import Varying
+from .varyings import Varying
 
 _MAX_ATTRIBUTES, _MAX_TARGETS, _MAX_STRIDE = 32, 8, 2048  # radv_physical_device.c
 _SAMPLE_COUNTS = (1, 2, 4, 8)
-_GLSL_TYPES = {"SFLOAT": "float", "SINT": "int", "UINT": "uint"}
 
 
 @frozen
@@ -47,29 +46,9 @@ class _Launch:
     draw: _Draw
 
 
-def check_interfaces(outputs: Sequence[Varying], inputs: Sequence[Varying], vertex: Location, at: Location) -> None:
-    """Each component that the fragment shader reads must be written, and with the same type."""
-    written = {(each.location, each.component + index): each for each in outputs for index in range(each.words)}
-    for each in (each for each in inputs if each.is_used):
-        subject = f"its input at location {each.location} is {_described(each)}"
-        others = [written.get((each.location, each.component + index)) for index in range(each.words)]
-        if not all(other and (other.kind, other.bits) == (each.kind, each.bits) for other in others):
-            there = next((other for other in outputs if other.location == each.location), None)
-            raise InputError(
-                f"{subject}, but {vertex.file} writes {_described(there) if there else 'nothing'} there", at
-            )
-
-
 def check_locations(formats: Mapping[int, str], varyings: Sequence[Varying], at: Location) -> None:
     if spare := formats.keys() - {each.location for each in varyings}:
         raise InputError(f"a format is given for location {min(spare)}, but it has nothing there", at)
-
-
-def _described(varying: Varying) -> str:
-    name = _GLSL_TYPES[varying.kind] + (f"{varying.bits}_t" if varying.bits != 32 else "")
-    return (name if varying.length == 1 else f"{varying.length} x {name}") + (
-        f" from component {varying.component}" if varying.component else ""
-    )
 
 
 def graphics_state(
@@ -138,4 +117,4 @@ def _check_format(name: str, varying: Varying | None, side: str, at: Location) -
             f"{name[:40]!r} is not a format of VkFormat, as in R8G8B8A8_UNORM{suggestion(name, VK_FORMATS)}", at
         )
     if varying and (numeric_type(name), name.startswith("R64")) != (varying.kind, varying.bits == 64):
-        raise InputError(f"its {side} at location {varying.location} is {_described(varying)}, which {name} is not", at)
+        raise InputError(f"its {side} at location {varying.location} is {varying}, which {name} is not", at)

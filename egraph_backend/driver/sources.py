@@ -9,11 +9,12 @@ from attrs import evolve, frozen
 from ..support.errors import InputError, Location
 from ..support.files import read_bytes
 from .glsl import compile_glsl
-from .graphics import check_interfaces, check_locations, graphics_state
+from .graphics import check_locations, graphics_state
 from .layout import pipeline_layout
 from .messages import Descriptor, Request, StageCode
 from .options import CaptureOptions, pipeline_files, settings_file, with_settings
 from .spirv import MALFORMED, Module, extent
+from .varyings import check_interfaces, interface
 
 
 @frozen
@@ -49,9 +50,9 @@ def pipeline_request(path: Path, flags: CaptureOptions) -> tuple[Request, dict[s
         return request, sources
     (vertex, fragment), (vertex_code, fragment_code) = modules.values(), stages
     with _well_formed(vertex.at):
-        attributes, outputs = vertex.interface(vertex_code)
+        attributes, outputs = interface(vertex, vertex_code)
     with _well_formed(fragment.at):
-        inputs, colors = fragment.interface(fragment_code)
+        inputs, colors = interface(fragment, fragment_code)
     check_interfaces(outputs, inputs, vertex.at, fragment.at)
     check_locations(flags.vertex_formats, attributes, vertex.at)
     check_locations(flags.color_formats, colors, fragment.at)

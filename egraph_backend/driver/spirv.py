@@ -4,18 +4,16 @@ import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from enum import IntEnum
-from typing import NamedTuple
 
 from ..nir.float_controls import INFINITY, NAN, SIGNED_ZERO
 from ..support.errors import InputError, Location, UnsupportedError
-from .messages import Descriptor, StageCode
+from .messages import Descriptor
 
 _MAGIC = 0x07230203
 _HEADER_WORDS = 5
 _DEVICE_SCOPE = 1
-_INPUT_CLASS, _UNIFORM_CLASS, _OUTPUT_CLASS, _PUSH_CONSTANT_CLASS = 1, 2, 3, 9
+_UNIFORM_CLASS, _PUSH_CONSTANT_CLASS = 2, 9
 _BUFFER_DIMENSION, _SUBPASS_DIMENSION, _STORAGE_IMAGE = 5, 6, 2
-_MOST_LOCATIONS = 64
 _EXECUTION_MODELS = {
     **dict(enumerate(("vertex", "tessellation control", "tessellation evaluation", "geometry", "fragment", "compute"))),
     **{5267: "task", 5268: "mesh", 5364: "task", 5365: "mesh", **dict.fromkeys(range(5313, 5319), "ray")},
@@ -43,7 +41,7 @@ _OPERATIONS: Mapping[int, Callable[..., int]] = {
 }
 
 
-class _Op(IntEnum):
+class Op(IntEnum):
     ENTRY_POINT = 15
     CAPABILITY = 17
     BOOL = 20
@@ -67,7 +65,7 @@ class _Op(IntEnum):
     READ_CLOCK = 5056
 
 
-class _Decoration(IntEnum):
+class Decoration(IntEnum):
     SPEC_ID = 1
     BUFFER_BLOCK = 3
     ROW_MAJOR = 4
@@ -82,22 +80,6 @@ class _Decoration(IntEnum):
     PER_VERTEX = 5285
 
 
-class Varying(NamedTuple):
-    """A scalar or a vector among a stage's inputs or outputs."""
-
-    location: int
-    component: int
-    kind: str  # SFLOAT, SINT or UINT
-    bits: int
-    length: int  # of the vector
-    is_used: bool = True
-    is_continuation: bool = False  # the part of a 64-bit vector that is in its second location
-
-    @property
-    def words(self) -> int:
-        return min(self.length * (2 if self.bits == 64 else 1), 4)
-
-
 # What reading a module raises when its declarations are incomplete or circular.
 MALFORMED = (ArithmeticError, LookupError, RecursionError, TypeError, ValueError)
 
@@ -106,43 +88,43 @@ class Module:
     def __init__(self, data: bytes, at: Location) -> None:
         self.data, self.at = data, at
         self.features: list[str] = []
-        self._entries: dict[tuple[str, str], tuple[int, ...]] = {}  # the interface, by stage and name
-        self._read: set[int] = set()
-        self._types: dict[int, tuple[int, ...]] = {}  # the opcode, then the operands
+        self.entries: dict[tuple[str, str], tuple[int, ...]] = {}  # the interface, by stage and name
+        self.read: set[int] = set()  # the variables that some instruction may read
+        self.types: dict[int, tuple[int, ...]] = {}  # the opcode, then the operands
         self._constants: dict[int, tuple[int, ...]] = {}  # the opcode, the type, then the operands
-        self._variables: list[tuple[int, int, int]] = []  # the ID, the type pointed to, the storage class
-        self._decorations: dict[int | tuple[int, int], dict[int, int]] = defaultdict(dict)
+        self.variables: list[tuple[int, int, int]] = []  # the ID, the type pointed to, the storage class
+        self.decorations: dict[int | tuple[int, int], dict[int, int]] = defaultdict(dict)
         self._specialized: Mapping[int, bytes] = {}
         for opcode, operands in _instructions(data, at):
             self._declare(opcode, operands)
 
     def _declare(self, opcode: int, operands: tuple[int, ...]) -> None:
-        if opcode == _Op.CAPABILITY and operands[0] in _FEATURES:
+        if opcode == Op.CAPABILITY and operands[0] in _FEATURES:
             self.features.append(_FEATURES[operands[0]])
-        elif opcode == _Op.CAPABILITY and operands[0] in _RAY_QUERY:
+        elif opcode == Op.CAPABILITY and operands[0] in _RAY_QUERY:
             raise UnsupportedError("ray queries (RayQueryKHR) are not supported", self.at)
-        elif opcode == _Op.READ_CLOCK and self._value(operands[2]) == _DEVICE_SCOPE:
+        elif opcode == Op.READ_CLOCK and self.value(operands[2]) == _DEVICE_SCOPE:
             self.features.append("shaderDeviceClock")
-        elif opcode == _Op.ENTRY_POINT:
+        elif opcode == Op.ENTRY_POINT:
             name = struct.pack(f"<{len(operands) - 2}I", *operands[2:]).partition(b"\0")[0]
-            self._entries[_EXECUTION_MODELS.get(operands[0], "other"), name.decode()] = operands[3 + len(name) // 4 :]
+            self.entries[_EXECUTION_MODELS.get(operands[0], "other"), name.decode()] = operands[3 + len(name) // 4 :]
         elif opcode in _READERS:
-            self._read.update(operands[_READERS[opcode]])
-        elif _Op.BOOL <= opcode <= _Op.POINTER:
-            self._types[operands[0]] = (opcode, *operands[1:])
-        elif _Op.CONSTANT <= opcode <= _Op.SPEC_CONSTANT_OP:
+            self.read.update(operands[_READERS[opcode]])
+        elif Op.BOOL <= opcode <= Op.POINTER:
+            self.types[operands[0]] = (opcode, *operands[1:])
+        elif Op.CONSTANT <= opcode <= Op.SPEC_CONSTANT_OP:
             self._constants[operands[1]] = (opcode, operands[0], *operands[2:])
-        elif opcode == _Op.VARIABLE:
-            self._variables.append((operands[1], self._types[operands[0]][2], operands[2]))
-        elif opcode == _Op.DECORATE:
-            self._decorations[operands[0]][operands[1]] = (*operands, 0)[2]
-        elif opcode == _Op.MEMBER_DECORATE:
-            self._decorations[operands[0], operands[1]][operands[2]] = (*operands, 0)[3]
+        elif opcode == Op.VARIABLE:
+            self.variables.append((operands[1], self.types[operands[0]][2], operands[2]))
+        elif opcode == Op.DECORATE:
+            self.decorations[operands[0]][operands[1]] = (*operands, 0)[2]
+        elif opcode == Op.MEMBER_DECORATE:
+            self.decorations[operands[0], operands[1]][operands[2]] = (*operands, 0)[3]
 
     def entry(self, wanted: str | None, stage: str = "compute") -> str:
-        names = [name for its_stage, name in self._entries if its_stage == stage]
+        names = [name for its_stage, name in self.entries if its_stage == stage]
         if not names:
-            other = next((its_stage for its_stage, _ in self._entries), "other")
+            other = next((its_stage for its_stage, _ in self.entries), "other")
             if other in ("vertex", "fragment", "compute"):
                 suffix = ".spv" if other == "compute" else f".{other[:4]}.spv"
                 raise InputError(f"it has no {stage} shader, but a {other} shader; name the file NAME{suffix}", self.at)
@@ -151,48 +133,14 @@ class Module:
             raise InputError(f"its {stage} shaders are: {', '.join(names)}; name one with --entry", self.at)
         return wanted or names[0]
 
-    def interface(self, code: StageCode) -> tuple[list[Varying], list[Varying]]:
-        """The inputs and the outputs of an entry point, without the built-in ones."""
-        found: dict[int, list[Varying]] = {_INPUT_CLASS: [], _OUTPUT_CLASS: []}
-        for variable, type_id, storage in self._variables:
-            if storage in found and variable in self._entries[code.stage, code.entry]:
-                decorations = self._decorations[variable]
-                element = self._types[type_id][1] if _Decoration.PER_VERTEX in decorations else type_id
-                varyings = self._varyings(element, decorations, -1)
-                found[storage] += (each._replace(is_used=variable in self._read) for each in varyings)
-        return found[_INPUT_CLASS], found[_OUTPUT_CLASS]
-
-    def _varyings(self, type_id: int, decorations: Mapping[int, int], location: int) -> list[Varying]:
-        """`location` is the next free one, or -1 where there is none."""
-        location, component = decorations.get(_Decoration.LOCATION, location), decorations.get(_Decoration.COMPONENT, 0)
-        opcode, *operands = self._types[type_id]
-        if opcode == _Op.STRUCT:
-            parts = [(each, self._decorations[type_id, index]) for index, each in enumerate(operands)]
-        elif location < 0:
-            return []
-        elif opcode in (_Op.ARRAY, _Op.MATRIX):
-            length = self._value(operands[1]) if opcode == _Op.ARRAY else operands[1]
-            parts = [(operands[0], {_Decoration.COMPONENT: component})] * min(length, _MOST_LOCATIONS)
-        else:
-            scalar, count = operands if opcode == _Op.VECTOR else (type_id, 1)
-            opcode, bits, *signed = self._types[scalar]
-            kind = "SFLOAT" if opcode == _Op.FLOAT else "SINT" if signed[0] else "UINT"
-            second = [Varying(location + 1, 0, kind, bits, count - 2, is_continuation=True)]
-            return [Varying(location, component, kind, bits, count), *second * (bits * count > 128)]
-        found: list[Varying] = []
-        for part, its_decorations in parts:
-            if len(found) < _MOST_LOCATIONS:
-                found += self._varyings(part, its_decorations, found[-1].location + 1 if found else location)
-        return found
-
     def preserved(self) -> int:
         """The float controls that the decoration of any one instruction demands, at every size (vtn_alu.c)."""
-        modes = {each.get(_Decoration.FP_FAST_MATH_MODE, -1) for each in self._decorations.values()}
+        modes = {each.get(Decoration.FP_FAST_MATH_MODE, -1) for each in self.decorations.values()}
         return sum(0b111 << first for first, waiver in _WAIVERS.items() if any(~mode & waiver for mode in modes))
 
     def spec_types(self) -> dict[int, int]:
         """The type of each specialization constant, by its ID."""
-        marked = ((self._decorations[each].get(_Decoration.SPEC_ID), row[1]) for each, row in self._constants.items())
+        marked = ((self.decorations[each].get(Decoration.SPEC_ID), row[1]) for each, row in self._constants.items())
         return {identifier: type_id for identifier, type_id in marked if identifier is not None}
 
     def specialize(self, values: Mapping[int, int | float]) -> Mapping[int, bytes]:
@@ -205,7 +153,7 @@ class Module:
         return self._specialized
 
     def _encode(self, identifier: int, value: int | float, type_id: int) -> bytes:
-        size, is_float = self._size(type_id), self._types[type_id][0] == _Op.FLOAT
+        size, is_float = self._size(type_id), self.types[type_id][0] == Op.FLOAT
         subject = f"specialization constant {identifier} is a {8 * size}-bit {'float' if is_float else 'integer'}"
         if isinstance(value, int) and is_float and (value < 0 or 0 < value < 1 << _MANTISSA_BITS[size]):
             raise InputError(f"{subject}: write {value}.0, since an integer gives the bits", self.at)
@@ -220,34 +168,34 @@ class Module:
 
     def push_constants(self) -> list[tuple[int, int]]:
         """The offset and the size of each member. A module has a block for each entry point: this is the largest."""
-        blocks = [self._members(block) for _, block, storage in self._variables if storage == _PUSH_CONSTANT_CLASS]
+        blocks = [self._members(block) for _, block, storage in self.variables if storage == _PUSH_CONSTANT_CLASS]
         return max(blocks, key=extent, default=[])
 
     def descriptors(self) -> tuple[Descriptor, ...]:
         found: dict[tuple[int, int], Descriptor] = {}  # several variables may share a binding
-        for variable, type_id, storage in self._variables:
-            decorations = self._decorations[variable]
-            if _Decoration.BINDING in decorations:
-                key = decorations.get(_Decoration.DESCRIPTOR_SET, 0), decorations[_Decoration.BINDING]
+        for variable, type_id, storage in self.variables:
+            decorations = self.decorations[variable]
+            if Decoration.BINDING in decorations:
+                key = decorations.get(Decoration.DESCRIPTOR_SET, 0), decorations[Decoration.BINDING]
                 kind, count = self._descriptor(type_id, storage)
                 if key not in found or count > found[key].count:
                     found[key] = Descriptor(*key, kind, count)
         return tuple(found[key] for key in sorted(found))
 
     def _descriptor(self, type_id: int, storage: int) -> tuple[str, int]:
-        match self._types.get(type_id):
-            case (_Op.ARRAY | _Op.RUNTIME_ARRAY, element, *length):
+        match self.types.get(type_id):
+            case (Op.ARRAY | Op.RUNTIME_ARRAY, element, *length):
                 kind, count = self._descriptor(element, storage)
-                return kind, count * (self._value(length[0]) if length else _UNSIZED_ARRAY_COUNT)
-            case (_Op.STRUCT, *_):
-                uniform = storage == _UNIFORM_CLASS and _Decoration.BUFFER_BLOCK not in self._decorations[type_id]
+                return kind, count * (self.value(length[0]) if length else _UNSIZED_ARRAY_COUNT)
+            case (Op.STRUCT, *_):
+                uniform = storage == _UNIFORM_CLASS and Decoration.BUFFER_BLOCK not in self.decorations[type_id]
                 return "uniform_buffer" if uniform else "storage_buffer", 1
-            case (_Op.SAMPLER,):
+            case (Op.SAMPLER,):
                 return "sampler", 1
-            case (_Op.SAMPLED_IMAGE, image):
-                is_buffer = self._types[image][2] == _BUFFER_DIMENSION
+            case (Op.SAMPLED_IMAGE, image):
+                is_buffer = self.types[image][2] == _BUFFER_DIMENSION
                 return "uniform_texel_buffer" if is_buffer else "combined_image_sampler", 1
-            case (_Op.IMAGE, _, dimension, _, _, _, use, *_):
+            case (Op.IMAGE, _, dimension, _, _, _, use, *_):
                 if dimension == _BUFFER_DIMENSION:
                     return "storage_texel_buffer" if use == _STORAGE_IMAGE else "uniform_texel_buffer", 1
                 if dimension == _SUBPASS_DIMENSION:
@@ -256,37 +204,37 @@ class Module:
         raise UnsupportedError("it has a descriptor that is neither a buffer, an image nor a sampler", self.at)
 
     def _members(self, struct_id: int) -> list[tuple[int, int]]:
-        layouts = ((self._decorations[struct_id, index], each) for index, each in enumerate(self._types[struct_id][1:]))
-        return [(layout[_Decoration.OFFSET], self._size(each, layout)) for layout, each in layouts]
+        layouts = ((self.decorations[struct_id, index], each) for index, each in enumerate(self.types[struct_id][1:]))
+        return [(layout[Decoration.OFFSET], self._size(each, layout)) for layout, each in layouts]
 
     def _size(self, type_id: int, layout: Mapping[int, int] | None = None) -> int:
-        match self._types[type_id]:
-            case (_Op.BOOL,):
+        match self.types[type_id]:
+            case (Op.BOOL,):
                 return 4
-            case (_Op.INT | _Op.FLOAT, bits, *_):
+            case (Op.INT | Op.FLOAT, bits, *_):
                 return bits // 8
-            case (_Op.VECTOR, element, count):
+            case (Op.VECTOR, element, count):
                 return count * self._size(element)
-            case (_Op.MATRIX, column, columns) if layout:
-                lines = self._types[column][2] if _Decoration.ROW_MAJOR in layout else columns
-                return lines * layout[_Decoration.MATRIX_STRIDE]
-            case (_Op.ARRAY, _, length):
-                return self._value(length) * self._decorations[type_id][_Decoration.ARRAY_STRIDE]
-            case (_Op.STRUCT, *_):
+            case (Op.MATRIX, column, columns) if layout:
+                lines = self.types[column][2] if Decoration.ROW_MAJOR in layout else columns
+                return lines * layout[Decoration.MATRIX_STRIDE]
+            case (Op.ARRAY, _, length):
+                return self.value(length) * self.decorations[type_id][Decoration.ARRAY_STRIDE]
+            case (Op.STRUCT, *_):
                 return extent(self._members(type_id))
-            case (_Op.POINTER, *_):
+            case (Op.POINTER, *_):
                 return 8
         raise ValueError("a type that has no size")
 
-    def _value(self, constant: int) -> int:
+    def value(self, constant: int) -> int:
         opcode, _, first, *others = self._constants[constant]
-        if opcode != _Op.SPEC_CONSTANT_OP:
-            bits = self._specialized.get(self._decorations[constant].get(_Decoration.SPEC_ID, -1))
+        if opcode != Op.SPEC_CONSTANT_OP:
+            bits = self._specialized.get(self.decorations[constant].get(Decoration.SPEC_ID, -1))
             return first if bits is None else int.from_bytes(bits, "little")
         if first not in _OPERATIONS:
             cause = f"the length of an array in its interface is computed by SPIR-V opcode {first}"
             raise UnsupportedError(f"{cause}, which is not supported; write the length out", self.at)
-        return _OPERATIONS[first](*map(self._value, others)) % 2**32
+        return _OPERATIONS[first](*map(self.value, others)) % 2**32
 
 
 def extent(members: list[tuple[int, int]]) -> int:
@@ -302,5 +250,5 @@ def _instructions(data: bytes, at: Location) -> Iterator[tuple[int, tuple[int, .
         opcode = words[position] & 0xFFFF
         yield opcode, words[position + 1 : position + length]
         position += length
-    if 4 * position != len(data) or opcode != _Op.FUNCTION_END:
+    if 4 * position != len(data) or opcode != Op.FUNCTION_END:
         raise InputError(f"the SPIR-V is cut short or damaged at byte {min(4 * position, len(data))}", at)
