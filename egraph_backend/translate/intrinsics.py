@@ -35,6 +35,9 @@ def translate_intrinsic(ctx: Context, prologue: Prologue, intrinsic: Intrinsic) 
             ctx.step(_barrier(intrinsic))
         case Effect.SUBGROUP if intrinsic.name == "is_subgroup_invocation_lt_amd":
             _lanes_below(ctx, prologue, intrinsic)
+        case Effect.SUBGROUP if _counts_all_lanes(ctx, intrinsic) and (lane := prologue.lane_index()) is not None:
+            assert intrinsic.result
+            ctx.define(intrinsic.result, [ctx.op("iadd", lane, ctx.read(intrinsic.roles["addend"])[0])])
         case Effect.PERMUTATION | Effect.SUBGROUP:
             subgroups.translate_subgroup(ctx, intrinsic)
         case Effect.MATRIX:
@@ -60,6 +63,11 @@ def translate_intrinsic(ctx: Context, prologue: Prologue, intrinsic: Intrinsic) 
             raise AssertionError("a discard is control flow")
         case unknown:
             assert_never(unknown)
+
+
+def _counts_all_lanes(ctx: Context, intrinsic: Intrinsic) -> bool:
+    mask = ctx.graph.value_of(ctx.read(intrinsic.sources[0])[0]) if intrinsic.name == "mbcnt_amd" else None
+    return mask is not None and ~mask % (1 << ctx.machine.wave_size) == 0
 
 
 def _append(ctx: Context, intrinsic: Intrinsic) -> None:

@@ -65,6 +65,16 @@ class Prologue:
             self._constant_descriptors[size] = ctx.word_leaves(descriptor, uniform=True, at=PROLOGUE)
         return self._constant_descriptors[size]
 
+    def lane_index(self) -> int | None:
+        """From the local ID, where it tells: a wave's lanes are filled in the order of x."""
+        ctx, shader = self._ctx, self._ctx.shader
+        (x, y, z), lanes = shader.workgroup_size, shader.abi.wave_size
+        alone, packed = (shader.abi.argument(f"local_invocation_id.{each}") for each in ("x", "packed"))
+        if not (argument := alone or packed) or not (y * z == 1 or (x % lanes == 0 and not shader.internal)):
+            return None
+        word = self._word(argument, 0, x - 1 if alone or y * z == 1 else 0)
+        return ctx.op("iand", word, ctx.constant(lanes - 1))
+
     def keep_primitive_mask(self, load: Intrinsic) -> None:
         self._primitive_mask = self._temp(self._required("prim_mask", load)).whole
 

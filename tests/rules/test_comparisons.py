@@ -24,3 +24,8 @@ def test_a_range_decides_a_test():
     assert code_for("bcsel(ult(ushr(a, 24), 255), b, a)", "gfx1030") == (
         "v_cmp_gt_u32 s, 0xff000000, v; v_cndmask_b32 v, v, v, s"
     )
+
+
+def test_a_texel_is_held_against_each_edge_once():
+    inside = "iand(ige(imin(x, y), 0), iand(ilt(x, w), ilt(y, h)))"
+    assert code_for(inside, "gfx1030", uniform="w,h").count("v_") == 2

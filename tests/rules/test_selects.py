@@ -17,3 +17,7 @@ def test_the_remainder_step_needs_no_compare():
     assert code_for("bcsel(ige(a, b), isub(a, b), a)", "gfx1030") == (
         "v_sub_nc_u32 v, v, v; v_cmp_lt_i32 s, v, v; v_cndmask_b32 v, v, v, s"
     )
+
+
+def test_a_clamp_to_a_uniform_bound_is_a_median():
+    assert code_for("imin(imax(a, 0), b)", "gfx1030", uniform="b") == "s_min_i32 s, s, 0; v_med3_i32 v, v, s, s"
