@@ -1,6 +1,7 @@
 """The formats of typed buffer loads, and how many channels one load may fetch (Mesa's ac_shader_util.c)."""
 
 import re
+from itertools import chain
 from typing import NamedTuple
 
 from .chips import Chip, target_table
@@ -31,7 +32,7 @@ class VertexFormat(NamedTuple):
         """How many channels to fetch from `first` on: more than wanted if that saves a load, or else fewer."""
         if not self.channel_size:
             return len(self.widths)
-        for count in (*range(wanted, len(self.widths) - first + 1), *range(wanted - 1, 1, -1)):
+        for count in chain(range(wanted, len(self.widths) - first + 1), range(wanted - 1, 1, -1)):
             is_aligned = not chip.has("aligned_typed_loads") or alignment % (count * self.channel_size) == 0
             if is_aligned and self.number(chip, count) is not None:
                 return count

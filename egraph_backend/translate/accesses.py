@@ -82,7 +82,10 @@ def translate_store(ctx: Context, prologue: Prologue, store: Intrinsic) -> None:
 
 
 def _stored_words(ctx: Context, stored: ByteString, start: int, size: int, padding: set[int]) -> list[Use | None]:
-    uses = data_uses(ctx, stored.words(start, size))
+    words = stored.words(start, size)
+    if size < 4 and (bits := ctx.graph.value_of(words[0])) is not None:  # as a word, it may be in a register already
+        words = [ctx.constant(bits)]
+    uses = data_uses(ctx, words)
     return [None if start + 4 * index in padding else use for index, use in enumerate(uses)]
 
 

@@ -27,6 +27,7 @@ class Context:
         self.entry = self.region = Region(0, None, None, 0)
         self.terms = self.skeleton.terms
         self.strict_coordinates: dict[Value, Part] = {}  # what strict_wqm_coord_amd gives, with the room before it
+        self.lane_index: int | None = None  # the last leaf that has it
         self.line = 0
         self.advance()  # to PROLOGUE
 

@@ -1,9 +1,11 @@
 """What a vertex or a fragment shader hands on: exports, and the message that makes room for them."""
 
 from ..nir.shader import Intrinsic, Source
+from ..nir.stages import Stage
 from ..support.errors import UnsupportedError
 from .context import Context
 from .nodes import AllocateExports, DualSourceExport, Export
+from .skeleton import Step
 from .uses import Place, Use
 
 _COMPRESSED, _DONE, _VALID_MASK = 1, 2, 4
@@ -25,12 +27,22 @@ def translate_export(ctx: Context, export: Intrinsic) -> None:
         mask = bool(mask & 3) | bool(mask & 12) << 1
     channels = _channels(ctx, export, export.sources[0], mask)
     ctx.step(Export(target, channels, compressed, bool(flags & _DONE), bool(flags & _VALID_MASK)))
+    if ctx.shader.stage is Stage.FRAGMENT:
+        _gather(ctx.region.steps)
 
 
 def translate_message(ctx: Context, message: Intrinsic) -> None:
     number = message.number("base")
     _require(ctx, message, number == _GS_ALLOC_REQ and ctx.shader.abi.is_ngg, f"with base={number} is not supported")
     ctx.step(AllocateExports(Use(ctx.first_lane(ctx.read(message.sources[0])[0]), Place.INTO_SGPR)))
+
+
+def _gather(steps: list[Step]) -> None:
+    """The exports just before the last step join it. Code between them would wait to reuse their registers."""
+    for index in reversed(range(len(steps) - 1)):
+        if not isinstance(steps[index].node, Export):
+            return
+        steps[index] = steps[index]._replace(position=steps[-1].position)
 
 
 def _channels(ctx: Context, export: Intrinsic, source: Source, mask: int) -> list[Use | None]:

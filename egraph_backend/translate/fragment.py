@@ -72,6 +72,9 @@ def translate_strict_coordinates(ctx: Context, copy: Intrinsic) -> None:
 
 def translate_is_helper(ctx: Context, intrinsic: Intrinsic) -> None:
     assert intrinsic.result
+    if not ctx.analysis.may_have_helpers:
+        ctx.terms[intrinsic.result] = [ctx.constant(0, 1)]
+        return
     ctx.step(IsHelper(mask := ctx.temp(File.SGPR, ctx.machine.mask_size)))
     ctx.terms[intrinsic.result] = [ctx.leaf(mask, uniform=False, is_mask=True)]
 

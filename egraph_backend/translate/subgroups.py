@@ -18,6 +18,9 @@ def translate_subgroup(ctx: Context, intrinsic: Intrinsic) -> None:
     if _keeps_uniform_values(intrinsic) and all(map(ctx.is_uniform, given := ctx.read(intrinsic.sources[0]))):
         ctx.terms[result] = given
         return
+    if intrinsic.name == "mbcnt_amd" and ctx.analysis.shares_lane_index(intrinsic):
+        ctx.define(result, [ctx.op("iadd", _lane_index(ctx, intrinsic), ctx.read(intrinsic.roles["addend"])[0])])
+        return
     uniform = not ctx.analysis.divergence.value(result)
     operands = [[_operand(ctx, term) for term in ctx.read(source)] for source in intrinsic.sources]
     if result.size == 1:
@@ -40,6 +43,16 @@ def _inverse_ballot(ctx: Context, intrinsic: Intrinsic) -> None:
     uses = [Use(word, Place.INTO_SGPR) for word in words[: mask.size // 4]]
     ctx.step(Copy([mask.part(at, 4) for at in range(0, mask.size, 4)], uses))
     ctx.terms[intrinsic.result] = [ctx.leaf(mask, uniform=False, is_mask=True)]
+
+
+def _lane_index(ctx: Context, mbcnt: Intrinsic) -> int:
+    """A region dominates what is being translated until its body is closed."""
+    if ctx.lane_index is None or ctx.skeleton.leaves[ctx.lane_index].region.scope_end:
+        index, mask = ctx.temp(File.VGPR, 4), _operand(ctx, ctx.read(mbcnt.roles["mask"])[0])
+        ctx.step(Subgroup([index], mbcnt, [[mask], [Const(0, 4)]]))
+        ctx.lane_index = ctx.leaf(index, uniform=False, bounds=at_most(ctx.machine.wave_size - 1, 32))
+        ctx.advance()
+    return ctx.lane_index
 
 
 def _operand(ctx: Context, term: int) -> Use | Const:

@@ -7,7 +7,22 @@ from ..nir.cfg import first_block
 from ..nir.divergence import analyze_divergence
 from ..nir.intrinsics import Effect
 from ..nir.lds_races import racing_lds_loads
-from ..nir.shader import Alu, Body, If, Instruction, Intrinsic, Loop, Phi, Shader, Undefined, Value, blocks
+from ..nir.shader import (
+    Alu,
+    Body,
+    Constant,
+    If,
+    Instruction,
+    Intrinsic,
+    Loop,
+    Phi,
+    Shader,
+    Texture,
+    Undefined,
+    Value,
+    blocks,
+    intrinsics,
+)
 from ..saturate.rulebook import RuleBook
 
 _MOST_USERS = 8
@@ -19,6 +34,7 @@ class UseAnalysis:
     def __init__(self, shader: Shader, book: RuleBook) -> None:
         self._opcodes = book.meanings.library.definitions
         self._selects_scalar = cache(book.selects_scalar)
+        self.may_have_helpers = shader.require_full_quads or any(map(_reads_quad, intrinsics(shader.body)))
         self.racing_lds_loads = racing_lds_loads(shader)
         self.users: dict[Value, list[Alu | Intrinsic | Phi | If]] = defaultdict(list)
         self.definitions: dict[Value, Instruction | Phi] = {}
@@ -72,6 +88,13 @@ class UseAnalysis:
             for user in users[:_MOST_USERS]
         )
 
+    def shares_lane_index(self, mbcnt: Intrinsic) -> bool:
+        """Whether it is one of several that count all lanes. They take two instructions each, and a sum takes one."""
+        mask = self.definitions[mbcnt.roles["mask"].value]
+        users = (each for each in self.users[mbcnt.roles["mask"].value] if isinstance(each, Intrinsic))
+        is_full = isinstance(mask, Constant) and mask.values == (2**64 - 1,)
+        return is_full and sum(each.name == mbcnt.name for each in users) > 1
+
     def _passes_scalar(self, phi: Phi) -> bool:
         """An SGPR that only one side of an if writes is as good as undefined for the lanes of the other."""
         defined = [each for each in phi.sources.values() if not isinstance(self.definitions[each.value], Undefined)]
@@ -103,3 +126,8 @@ class UseAnalysis:
                     pending += {user.result} - found
                     found.add(user.result)
         return found
+
+
+def _reads_quad(intrinsic: Intrinsic) -> bool:
+    is_sample = isinstance(intrinsic, Texture) and intrinsic.has_implicit_derivatives
+    return is_sample or intrinsic.name.startswith("quad_") or intrinsic.info.effect is Effect.DERIVATIVE

@@ -149,3 +149,11 @@ def test_an_input_at_a_variable_offset_is_refused():
     b.export(b.intrinsic("load_input", b.pixel(), base=0, component=0))
     with pytest.raises(UnsupportedError, match=r"built.nir:\d+.*offset of `load_input` must be 0"):
         compile_shader(b.shader())
+
+
+def test_without_helper_lanes_none_is_asked_for():
+    b = FragmentBuilder("gfx1030")
+    with b.if_(b.alu("inot", b.intrinsic("is_helper_invocation", size=1))):
+        b.store(1, b.alu("ishl", b.pixel(), 2), b.pixel())
+    b.export(b.pixel())
+    assert not any("exec" in line for line in instructions(checked_fragment(b.shader())))

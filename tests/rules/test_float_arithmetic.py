@@ -39,3 +39,7 @@ def test_an_approximate_function_minds_denormals_only_where_they_are_kept(opcode
     keeping = evolve(shader, abi=evolve(shader.abi, float_mode=KEEPS_DENORMALS))
     assert len(mnemonics(checked(shader, exact=True))) == 1
     assert len(mnemonics(checked(keeping, exact=True))) > 1
+
+
+def test_one_minus_a_step_is_the_opposite_step():
+    assert "v_sub" not in code_for("fsub(1.0, b2f32(flt(a@32, b)))", "gfx1030")

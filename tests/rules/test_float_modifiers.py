@@ -15,3 +15,8 @@ def test_a_clamp_goes_onto_the_result():
 def test_omod_needs_flushed_denormals():
     assert code_for("fmul(fadd(a@32, b), 2.0)", "gfx900") == "v_add_f32 v, v, v mul:2"
     assert code_for("fmul(fadd(a@16, b), 2.0)", "gfx900") == "v_add_f16 v, v, v; v_mul_f16 v, 2.0, v"
+
+
+def test_under_a_clamp_omod_is_exact():
+    assert code_for("fsat(fmul(fadd(a@32, b), 0.5))", "gfx900", exact=True) == "v_add_f32 v, v, v clamp div:2"
+    assert "div:2" not in code_for("fmul(fadd(a@32, b), 0.5)", "gfx900", exact=True)

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from ...machine.instruction import Instruction
 from ...machine.locations import M0, Const, File, Source, sgpr
+from ...machine.specs import Unit
 from ...translate.nodes import AllocateExports, DualSourceExport, Export
 from ...translate.skeleton import Skeleton
 from ..ir.builder import Builder
@@ -11,6 +13,10 @@ from .emission import Emitter
 _MRT0, _DEPTH, _NULL, _DUAL_SOURCE = 0, 8, 9, 21
 _EVEN_LANES = 0x5555_5555_5555_5555
 _SWAP_NEIGHBOURS = {"dpp_ctrl": 0xB1, "row_mask": 0xF, "bank_mask": 0xF, "bound_ctrl": 1}
+
+
+def is_pixel_export(instruction: Instruction) -> bool:
+    return instruction.spec.unit is Unit.EXPORT and instruction.fields.get("dest", 0) <= _NULL
 
 
 def lower_export(emitter: Emitter, export: Export) -> None:

@@ -12,6 +12,7 @@ from ..ir.liveness import scc_liveness
 from ..ir.program import Block, Program
 from ..ir.timing import MEMORY_UNITS, is_load, issue_cycles
 from ..lower.entry import ENTRY_RULE
+from ..lower.exports import is_pixel_export
 from .memory_dependences import MemoryOrder
 
 VGPRS, SGPRS = 0, 1  # indices into pairs of figures, one for each register file
@@ -125,6 +126,7 @@ def _bundles(code: list[Instruction], scc_live_out: bool) -> Iterator[list[Instr
     length = 1
     for index in range(1, len(code)):
         joined[index] |= length < _LONGEST_MASK_BUNDLE and _passes_mask(code[index - 1], code[index])
+        joined[index] |= is_pixel_export(code[index - 1]) and is_pixel_export(code[index])
         length = length + 1 if joined[index] else 1
 
     tail = len(code)
