@@ -390,6 +390,17 @@ def test_a_wrong_load_whose_value_never_shows_is_suspect():
     assert "loads byte 0x10 of set 0, binding 0, and the code does not" in wrong.causes[0]
 
 
+def test_an_omitted_store_to_the_lds_is_suspect():
+    def build(b, lanes):
+        with b.if_(b.alu("ult", b.local_index(), lanes)):
+            b.effect("store_shared", b.local_index(), lane_offset(b), wrmask="x")
+        b.store(0, lane_offset(b), b.local_index())
+
+    right, wrong = changed_program(build, 17, 16, shared_size=256)
+    assert (right.verdict, wrong.is_suspect) == (Verdict.AGREES, True)
+    assert "byte 0x40 of LDS" in wrong.causes[0]
+
+
 def test_a_loop_that_no_input_shortens_is_run_to_its_end():
     b = ShaderBuilder("gfx900")
     count, total = b.variable(0), b.variable(b.local_index())

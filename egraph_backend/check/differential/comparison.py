@@ -86,6 +86,27 @@ def stray_store(reference: Dispatch, emulated: Dispatch, *, is_prefix: bool) -> 
     return None
 
 
+def stale_shared_byte(reference: Dispatch, emulated: Dispatch) -> str | None:
+    """A byte of the LDS that the code leaves otherwise than the NIR. That is right only if nothing loads it."""
+    wanted, got = reference.shared_stores or [], emulated.shared_stores or []
+    if not wanted:
+        return None
+    final = _last_keys(wanted)
+    stale = final[~np.isin(final, _last_keys(got))] >> 8
+    if len(stale):
+        undefined = [each.byte_addresses[each.poison != 0] for each in wanted if np.count_nonzero(each.poison)]
+        stale = stale[~np.isin(stale, np.concatenate([stale[:0], *undefined]))]
+    for byte, write in _last_writes(wanted, stale[:1]).items() if len(stale) else ():
+        return f"line {write.store.origin.site} stores to byte {byte:#x} of LDS what the code does not leave there"
+    return None
+
+
+def _last_keys(stores: list[Store]) -> Lanes:
+    backwards = _keys(stores)[::-1]
+    last: Lanes = backwards[np.unique(backwards >> 8, return_index=True)[1]]
+    return last
+
+
 def _outside_scratch(emulated: Dispatch) -> list[Store]:
     return [each for each in emulated.memory.stores or [] if int(each.addresses[0]) not in SCRATCH]
 

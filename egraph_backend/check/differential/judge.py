@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 from ...emulate.run import emulate
 from ...launch.errors import Fault, OutOfSteps
 from ..results import Evidence, Verdict
-from .comparison import first_difference, stray_store
+from .comparison import first_difference, stale_shared_byte, stray_store
 from .dispatches import PartialDispatch, emulator_steps
 from .input_search import InputSearch
 from .loads import CodeLoads
@@ -96,10 +96,12 @@ class Judge:
             return _Finding(Verdict.DIFFERS, difference)
         if not run.loads:
             return None
-        cause = loads.missing(run.loads, reference)
-        if not cause and (stray := loads.stray(run.loads, reference)):
-            cause = f"{self._place_of_load(reference, stray[0])} {stray[1]}, and the NIR does not"
-        return _Finding(Verdict.UNDECIDED, cause, is_suspicion=True) if cause else None
+        doubt = loads.missing(run.loads, reference)
+        if not doubt and (stray := loads.stray(run.loads, reference)):
+            doubt = f"{self._place_of_load(reference, stray[0])} {stray[1]}, and the NIR does not"
+        if not doubt and not run.trial.race:
+            doubt = stale_shared_byte(reference, emulated)
+        return _Finding(Verdict.UNDECIDED, doubt, is_suspicion=True) if doubt else None
 
     def _place_of_load(self, reference: PartialDispatch, index: int) -> str:
         emulated = self._twin(reference)
