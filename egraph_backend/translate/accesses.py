@@ -194,6 +194,8 @@ def _load_typed(ctx: Context, load: Intrinsic, pointer: Pointer, loaded: ByteStr
         cause = f"`{load.name}` of {result.components} channels in the format {name[:40]} is not supported"
         raise UnsupportedError(cause, ctx.shader.at(load.line))
     first, element, uniform = 0, result.size // 8, not ctx.analysis.divergence.value(result)
+    is_narrow_integer = format.numeric == "UINT" and max(format.widths) < result.size == 32
+    bounds = at_most((1 << max(format.widths)) - 1, 32) if is_narrow_integer else None
     while (wanted := result.components - first) > 0:
         skip = first * format.channel_size
         alignment = gcd(_alignment(load, result, skip), load.number("base") + skip)
@@ -204,7 +206,7 @@ def _load_typed(ctx: Context, load: Intrinsic, pointer: Pointer, loaded: ByteStr
         ctx.step(TypedLoad(target, pointer.access, pointer.vector_address(ctx, skip), channels, number))
         for at in range(0, target.size, 4):
             word = target.part(at, min(4, target.size - at))
-            loaded.put(element * first + at, word.size, ctx.leaf(word, uniform=uniform))
+            loaded.put(element * first + at, word.size, ctx.leaf(word, uniform=uniform, bounds=bounds))
         first += channels
 
 

@@ -57,3 +57,10 @@ def test_scratch_is_found_through_the_table_of_rings(target):
 def test_a_format_that_no_load_has_is_refused(format):
     with pytest.raises(UnsupportedError, match=f"2 channels in the format {format} is not supported"):
         compile_shader(typed("gfx900", format, 2))
+
+
+def test_a_narrow_integer_attribute_is_known_to_be_small():
+    b = VertexBuilder("gfx900")
+    first, second = b.components(b.fetch("load_typed_buffer_amd", 2, format="r16g16_uint", align_mul=4))
+    b.export(b.alu("imul", first, second))
+    assert "v_mul_u32_u24_e32" in checked_vertex(b.shader()).assembly

@@ -12,3 +12,7 @@ def test_selects_and_negations_go_onto_operands():
 
 def test_half_of_a_negated_pair_takes_the_modifier():
     assert code_for("fexp2(unpack_32_2x16_split_x(fneg_2x16(a)))", "gfx1030") == "v_exp_f16 v, -v"
+
+
+def test_a_factor_of_minus_one_for_one_half_is_a_modifier():
+    assert code_for("fadd_2x16(fmul_2x16(a, 0x3c00bc00), b)", "gfx900", exact=True).startswith("v_pk_add_f16")

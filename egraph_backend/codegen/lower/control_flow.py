@@ -10,14 +10,14 @@ from attrs import define, evolve
 
 from ...extract.chosen import Chosen
 from ...extract.selector import Selector
-from ...machine.locations import SCC, TTMP, Const, File, Part, Source
+from ...machine.locations import SCC, Const, Part, Source
 from ...nir.shader import Shader
 from ...translate.skeleton import Body, Branch, Discard, Jump, Loop, Region, Skeleton
 from ..ir.builder import Builder
 from ..ir.program import Block, Program
 from .blocks import BlockWriter, Label
 from .emission import Emitter
-from .entry import all_lanes, starts_with_all_lanes
+from .entry import all_lanes, read_trap_temporaries_in_place, starts_with_all_lanes
 from .exports import lower_null_export
 from .helper_lanes import HelperLanes
 from .placement import Placement
@@ -40,22 +40,8 @@ def lower(skeleton: Skeleton, chosen: Chosen, placement: Placement, selector: Se
     )
     builder = Builder(machine, program, program.blocks[0])
     _Layout(shader, skeleton, Emitter(builder, skeleton, chosen, placement, selector)).program()
-    _read_trap_temporaries_in_place(program)
+    read_trap_temporaries_in_place(program)
     return program
-
-
-def _read_trap_temporaries_in_place(program: Program) -> None:
-    """Nothing can write them, so they are not the allocator's to manage."""
-    entry = program.blocks[0].instructions[0]
-    for result in [*entry.results]:
-        assert isinstance(result.target, Part)
-        temp = result.target.temp
-        if temp.file is File.SGPR and temp.fixed and temp.fixed.number in TTMP:
-            entry.results.remove(result)
-            for instruction in program.instructions():
-                for index, operand in enumerate(instruction.operands):
-                    if isinstance(part := operand.source, Part) and part.temp is temp:
-                        instruction.operands[index] = operand._replace(source=temp.fixed.part(part.offset, part.size))
 
 
 _Test = tuple[Source, bool]  # where a condition is, and whether that is its opposite

@@ -1,11 +1,12 @@
 """The first instructions of each stage."""
 
-from ...machine.locations import M0, Const, sgpr
+from ...machine.locations import M0, TTMP, Const, File, Part, sgpr
 from ...machine.specs import ENTRY
 from ...nir.shader import Shader
 from ...nir.stages import Stage
 from ...translate.nodes import Entry
 from ..ir.builder import Builder
+from ..ir.program import Program
 from .helper_lanes import HelperLanes
 
 # The rule of what must stay at the very start: even a move of an argument has to come after exec is set.
@@ -44,3 +45,17 @@ def lower_entry(builder: Builder, entry: Entry, shader: Shader, helpers: HelperL
         builder.emit("s_mov_b32", [sgpr(M0)], [entry.primitive_mask])
     elif entry.uses_lds and machine.has("m0_bounds_lds"):
         builder.emit("s_mov_b32", [sgpr(M0)], [_NO_LDS_BOUND])
+
+
+def read_trap_temporaries_in_place(program: Program) -> None:
+    """Nothing can write them, so they are not the allocator's to manage."""
+    entry = program.blocks[0].instructions[0]
+    for result in [*entry.results]:
+        assert isinstance(result.target, Part)
+        temp = result.target.temp
+        if temp.file is File.SGPR and temp.fixed and temp.fixed.number in TTMP:
+            entry.results.remove(result)
+            for instruction in program.instructions():
+                for index, operand in enumerate(instruction.operands):
+                    if isinstance(part := operand.source, Part) and part.temp is temp:
+                        instruction.operands[index] = operand._replace(source=temp.fixed.part(part.offset, part.size))
