@@ -30,7 +30,7 @@ from egraph_backend.support.errors import BackendError
 
 def outcomes(shader: Shader, code: bytes, count: int, options: CheckOptions) -> Iterator[tuple[Mutant, str]]:
     """Each is "differs", "endless", "suspect", "refused", "equivalent" or "survived"."""
-    search = search_for(shader, options)
+    search = search_for(shader, options, code)
     runs = list(search.runs())
     unchanged = check_on_runs(search, runs, code)
     if unchanged.verdict is not Verdict.AGREES:

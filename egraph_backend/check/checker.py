@@ -6,21 +6,22 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
+from ..emulate.cfg import decode_cfg
 from ..interpret.run import Interpreter
 from ..interpret.state import Observer, ones
 from ..launch.dispatch import Dispatch
 from ..launch.errors import Fault, OutOfSteps
+from ..machine.loading import load_machine
 from ..machine.locations import Reg
 from ..nir.expression import result_size
 from ..nir.shader import Shader
 from ..nir.stages import Stage
 from ..pipeline import Compiler
-from ..support.errors import BackendError, Location, UnsupportedError
-from .differential.comparison import mismatches, shown
+from ..support.errors import BackendError
 from .differential.dispatches import emulator_steps
 from .differential.error_bounds import needs_error_bounds
 from .differential.expressions import emulated_value, launches
-from .differential.float_tolerance import FloatTolerance
+from .differential.float_tolerance import FloatTolerance, mismatches, shown
 from .differential.input_search import InputSearch
 from .differential.judge import Judge, Outcome
 from .differential.trials import Run
@@ -57,18 +58,24 @@ def check_code(
     """`result` is where an expression's code leaves its value. A store past `scratch_size`, if given, is a fault."""
     if result:
         return _judged(shader, code, _compare_values(shader, code, result, options, scratch_size))
-    search = search_for(shader, options)
+    search = search_for(shader, options, code)
     return _judged(shader, code, Judge(search, code, scratch_size).outcome(search.runs()))
 
 
-def search_for(shader: Shader, options: CheckOptions) -> InputSearch:
-    if shader.stage is not Stage.COMPUTE:
-        raise UnsupportedError(f"`egb check` does not run {shader.stage.value} shaders", Location(shader.file))
-    return InputSearch(_interpreter(shader, options), options.seed, options.effort, options.exact)
+def search_for(shader: Shader, options: CheckOptions, code: bytes = b"") -> InputSearch:
+    """Vulkan lets helper lanes run though nothing needs them. If `code` has them do so, the interpreter does too."""
+    with_helpers = bool(code) and shader.stage is Stage.FRAGMENT and _enters_whole_quads(shader, code)
+    return InputSearch(_interpreter(shader, options), options.seed, options.effort, options.exact, with_helpers)
+
+
+def _enters_whole_quads(shader: Shader, code: bytes) -> bool:
+    machine = load_machine(shader.abi.target, shader.abi.wave_size)
+    widenings = (each.instruction for each in decode_cfg(code, machine) if each.name.startswith("s_wqm_"))
+    return any(each.results[0].target == machine.exec for each in widenings)
 
 
 def check_on_runs(search: InputSearch, runs: Iterable[Run], code: bytes) -> CheckResult:
-    """The runs of one search do not depend on the code, so they serve for any number of programs."""
+    """The runs of one search do not depend on the code, so they serve for any number of programs like it."""
     return _judged(search.interpreter.shader, code, Judge(search, code).outcome(runs))
 
 

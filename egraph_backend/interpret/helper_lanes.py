@@ -8,6 +8,7 @@ import numpy as np
 
 from ..launch.draw.exports import NULL, Export
 from ..launch.draw.fragments import FragmentDispatch, PixelWave
+from ..launch.errors import Fault
 from ..machine.memory_model import Space
 from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic, Shader, Source, Texture, intrinsics
@@ -37,12 +38,35 @@ def _whole_quads(lanes: Mask) -> Mask:
 
 
 def condition(state: WaveState, source: Source) -> Mask:
-    """A helper lane gets no result from an atomic, and may still branch on it: it takes that for false."""
+    """A helper lane gets no result from an atomic, and may still branch on it: it takes that for false.
+
+    Code may take it either way. So where code is compared with the NIR, nothing more is known of that lane.
+    """
     bits = state.read(source)[0]
-    if bits.poison is not None and state.live is not None:
-        bits = Bits(bits.value & ~bits.poison, bits.poison * state.live)
+    if bits.poison is not None and state.running is not None:
+        excused = _excused(state)
+        if state.dispatch.has_random_inputs and (lost := excused & (bits.poison != 0)).any():
+            state.running, state.has_lost_helpers = state.running & ~lost, True
+        bits = Bits(bits.value & ~bits.poison, bits.poison * ~excused)
     is_true: Mask = state.defined(bits, "the condition") != 0
     return is_true
+
+
+def _excused(state: WaveState) -> Mask:
+    """The active helpers that may do what is undefined. The emulator cannot tell a demoted lane from a live one."""
+    assert state.live is not None and isinstance(state.wave, PixelWave)
+    return state.active & ~(state.wave.exports.covered if state.dispatch.has_random_inputs else state.live)
+
+
+def needing_all_helpers(handler: Handler) -> Handler:
+    """For an operation whose result depends on which lanes are active."""
+
+    def operation(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic) -> Vector:
+        if state.has_lost_helpers:
+            raise Fault(f"`{intrinsic.name}` follows a branch on undefined bits in a helper lane")
+        return handler(state, intrinsic, arithmetic)
+
+    return operation
 
 
 def discard(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
@@ -85,5 +109,7 @@ def _skipping(state: WaveState, intrinsic: Intrinsic, helpers: Mask) -> Mask:
         return helpers
     sources = [source for role, source in intrinsic.roles.items() if role != "data" and not _needs_quads(intrinsic)]
     poison = [each.poison for source in sources for each in state.read(source) if each.poison is not None]
-    skipping: Mask = helpers & np.any(poison, axis=0)
+    skipping: Mask = _excused(state) & np.any(poison, axis=0)
+    if intrinsic.info.effect is not Effect.LOAD and state.dispatch.has_random_inputs:
+        return np.zeros_like(helpers)  # the code would store somewhere
     return skipping

@@ -25,7 +25,7 @@ from .arithmetic import Arithmetic
 from .state import Bits, LaneAccess, Mask, Vector, WaveState, ones
 from .subgroups import Handler
 
-_SAMPLES = ("tex", "txb", "txl", "txd", "tg4", "lod")
+SAMPLES = ("tex", "txb", "txl", "txd", "tg4", "lod")
 _IDENTITY_FMASK = 0x76543210
 
 
@@ -34,7 +34,7 @@ def texel_handler(intrinsic: Intrinsic) -> Handler | None:
     has_format = intrinsic.name == "load_typed_buffer_amd" or "uses-format-amd" in intrinsic.flags("access")
     if intrinsic.info.space is not Space.IMAGE and not has_format:
         return None
-    if intrinsic.name in _SAMPLES:
+    if intrinsic.name in SAMPLES:
         return _sample
     return {Effect.LOAD: _load, Effect.STORE: _store, Effect.ATOMIC: _atomic}[intrinsic.info.effect]
 

@@ -109,8 +109,8 @@ class Interpreter:
         if block not in self._compiled:
             self._compiled[block] = [(each, evaluator(each, self.arithmetic)) for each in block.instructions]
         state.dispatch.count_steps(len(block.instructions) + 1)
-        state.observer.entered(state, block)
         state.activate(mask)
+        state.observer.entered(state, block)
         for instruction, evaluate in self._compiled[block]:
             state.line, result = instruction.line, instruction.result
             vector = evaluate(state)
@@ -120,7 +120,8 @@ class Interpreter:
                 state.values[result] = vector
             elif stops_wave(instruction):
                 yield
-            elif not len(state.lanes):  # all were discarded
+            elif not len(state.lanes):
+                state.observer.discarded(state, block)
                 return
         state.observer.leaving(state, block)
         for phi, vector in [(phi, state.read(source)) for phi, source in self._phi_copies.get(block, ())]:

@@ -78,6 +78,9 @@ class Observer:
 
     def leaving(self, state: "WaveState", block: Block) -> None: ...
 
+    def discarded(self, state: "WaveState", block: Block) -> None:
+        """In place of `leaving`, if no lane is left to go on."""
+
     def loading(self, wave: WaveLaunch, access: LaneAccess) -> Lanes | None:
         """May return bits that the load is to leave undefined, for each of its lanes."""
         return None
@@ -103,6 +106,7 @@ class WaveState:
     live: Mask | None = None
     running: Mask | None = None
     runs_helpers: bool = False
+    has_lost_helpers: bool = False  # it is not known where some of them are
 
     def activate(self, mask: Mask) -> None:
         self.active, self.lanes = mask, mask.nonzero()[0]

@@ -18,7 +18,7 @@ from .description import Launch
 from .errors import OutOfSteps
 from .images.fmask import from_memory, to_memory
 from .images.resources import Image
-from .memory import UNDEFINED, GlobalMemory, LocalMemory, Page, Store
+from .memory import UNDEFINED, GlobalMemory, LocalMemory, OnLoad, Page, Store
 from .tables import DYNAMIC_DESCRIPTORS, GROUP_COUNTS, PUSH_CONSTANTS, SET_POINTERS, Tables, set_pointer, table_region
 
 CODE_ADDRESS = 0x7000_0000_0000
@@ -36,6 +36,11 @@ _INDEXED = re.compile(r"(descriptor_set|push_constant)\[(\d{1,5})\]")
 
 def scratch_address(wave: int) -> int:
     return SCRATCH.start + wave * WAVE_SCRATCH_SIZE
+
+
+def resource_at(launch: Launch, address: int) -> Buffer | Image | None:
+    index = (address - _BUFFERS) // _BUFFER_SPACING
+    return launch.resources[index] if 0 <= index < len(launch.resources) else None
 
 
 class ArgumentWords(NamedTuple):
@@ -75,6 +80,7 @@ class Dispatch:
     steps: int = field(default=0, init=False)
     memory: GlobalMemory = field(init=False)
     shared_stores: list[Store] | None = field(default=None, init=False)  # as `memory.stores`, for the LDS
+    on_shared_load: OnLoad | None = field(default=None, init=False)  # as `memory.on_load`
     driver_tables: Tables = field(init=False)
 
     def __attrs_post_init__(self) -> None:
@@ -125,8 +131,7 @@ class Dispatch:
         return from_memory(resource, self.shader.abi, content) if isinstance(resource, Image) else content
 
     def resource_at(self, address: int) -> Buffer | Image | None:
-        index = (address - _BUFFERS) // _BUFFER_SPACING
-        return self.launch.resources[index] if 0 <= index < len(self.launch.resources) else None
+        return resource_at(self.launch, address)
 
     def describe(self, address: int) -> str:
         if resource := self.resource_at(address):
@@ -141,7 +146,7 @@ class Dispatch:
             self.memory.reset(SCRATCH)
             size, shared_size = self._size_of(group), self.shader.shared_size
             shared = LocalMemory(shared_size, self.launch.shared_content, -shared_size % _LDS_GRANULE)
-            shared.stores = self.shared_stores
+            shared.stores, shared.on_load = self.shared_stores, self.on_shared_load
             waves = -(-math.prod(size) // self.shader.abi.wave_size)
             yield Workgroup(group, tuple(self._wave(group, size, index, waves) for index in range(waves)), shared)
 

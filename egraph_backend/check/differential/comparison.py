@@ -4,28 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...interpret.state import Bits, Mask
+from ...interpret.state import Bits
 from ...lang.lane_integers import Lanes
 from ...launch.dispatch import SCRATCH, Dispatch
 from ...launch.memory import ADDRESS_MASK, Store
 from ...nir.intrinsics import Effect
 from ...nir.shader import intrinsics
-from .float_tolerance import FORMATS
+from .float_tolerance import mismatches, shown
 from .trials import stored_bytes
-
-
-def mismatches(wanted: Bits, got: Bits, size: int) -> Mask:
-    wrong: Mask = (wanted.value ^ got.value | got.undefined) & ~wanted.undefined != 0
-    if size in FORMATS:
-        wrong |= FORMATS[size].is_any_nan(wanted) & ~FORMATS[size].is_nan(got.value)
-    return wrong
-
-
-def shown(bits: Bits, lane: int, size: int) -> str:
-    """In hex, with `?` for a digit that has undefined bits."""
-    value, poison = int(bits.value[lane]), int(bits.undefined[lane])
-    digits = ("?" if poison >> at & 15 else f"{value >> at & 15:x}" for at in range(0, size, 4))
-    return "0x" + "".join(digits)[::-1]
 
 
 class _Write(NamedTuple):

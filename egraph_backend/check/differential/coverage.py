@@ -14,7 +14,8 @@ from .roles import Roles
 from .trace import Event, Trace
 from .trials import Trial
 
-_WORTH = {"branch": 3, "access": 6, "select": 3, "logic": 2, "bit": 2, "arithmetic": 1.4}  # others have 1.5
+# Others have 1.5.
+_WORTH = {"branch": 3, "discard": 60, "access": 6, "select": 3, "logic": 2, "bit": 2, "arithmetic": 1.4}
 _NEW_SIDE = 60  # the worth of a side of a branch that was taken in no iteration
 _DECAY = 0.4  # of a goal's priority, with each attempt
 _LEAST_PRIORITY = 0.2
@@ -47,7 +48,7 @@ class OpenGoals:
     def add(self, trial: Trial, trace: Trace) -> None:
         by_site = defaultdict(list)
         for event in trace.events:
-            if (kind := self._kinds.get(event.node)) and (event.live or kind in ("access", "branch")):
+            if (kind := self._kinds.get(event.node)) and (event.live or kind in ("access", "branch", "discard")):
                 by_site[site_of(event, kind)].append(event)
         events = {site: some for site, some in by_site.items() if self._open.get(site, True)}
         sample = {

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 from attrs import define, evolve, field
 
 from ...launch.dispatch import Dispatch, Workgroup
-from ...launch.memory import OnLoad
 
 _STEP_RATIO = 20  # the code may take this many steps for each of the interpreter's, and for each of its own words
 
@@ -18,11 +17,9 @@ class PartialDispatch(Dispatch):
     """
 
     only_waves: Collection[int] | None = field(default=None, kw_only=True)
-    on_shared_load: OnLoad | None = field(default=None, init=False)
 
     def workgroups(self) -> Iterator[Workgroup]:
         for group in super().workgroups():
-            group.shared.on_load = self.on_shared_load
             waves = tuple(each for each in group.waves if self.only_waves is None or each.index in self.only_waves)
             yield evolve(group, waves=waves or group.waves[:1])  # a workgroup that is cut short has fewer
 

@@ -51,6 +51,20 @@ FORMATS = {16: _format(16, 10), 32: _format(32, 23), 64: _format(64, 52)}
 _HALVES = (FORMATS[16], _format(16, 10, at=16))
 
 
+def mismatches(wanted: Bits, got: Bits, size: int) -> Mask:
+    wrong: Mask = (wanted.value ^ got.value | got.undefined) & ~wanted.undefined != 0
+    if size in FORMATS:
+        wrong |= FORMATS[size].is_any_nan(wanted) & ~FORMATS[size].is_nan(got.value)
+    return wrong
+
+
+def shown(bits: Bits, lane: int, size: int) -> str:
+    """In hex, with `?` for a digit that has undefined bits."""
+    value, poison = int(bits.value[lane]), int(bits.undefined[lane])
+    digits = ("?" if poison >> at & 15 else f"{value >> at & 15:x}" for at in range(0, size, 4))
+    return "0x" + "".join(digits)[::-1]
+
+
 def float_operands(opcode: str) -> range:
     """The operands that an opcode reads as numbers in a float format."""
     if opcode in _NOT_ARITHMETIC or not opcode.startswith(("f", *_OTHER_ARITHMETIC)):

@@ -13,6 +13,7 @@ import numpy as np
 
 from ...emulate.lane_sets import unpack
 from ...lang.meanings import Settings
+from ...nir.intrinsics import Effect
 from ...nir.scalarize import VECTOR_OPCODES
 from ...nir.shader import Alu, If, Intrinsic
 from .float_tolerance import float_operands
@@ -41,6 +42,8 @@ def kind_of(node: object) -> str | None:
     if isinstance(node, If):
         return "branch"
     if isinstance(node, Intrinsic):
+        if node.info.effect is Effect.DISCARD:
+            return "discard" if node.sources else None
         return "access" if "descriptor" in node.info.sources else None
     if not isinstance(node, Alu) or node.opcode in VECTOR_OPCODES or node.opcode in ("mov", "inot"):
         return None
@@ -65,7 +68,7 @@ def arguments(event: Event, kind: str) -> list[tuple[Event, int]]:
         return [(event, 0)]
     assert isinstance(node, Alu | Intrinsic)
     operands = [(each, source.swizzle[0]) for each, source in zip(event.sources, node.sources, strict=True)]
-    if isinstance(node, Intrinsic):
+    if kind == "access" and isinstance(node, Intrinsic):
         return [operands[list(node.info.sources).index("offset")]]
     return [*operands, (event, 0)] if kind == "arithmetic" else operands
 

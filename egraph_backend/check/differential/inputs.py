@@ -6,6 +6,7 @@ that load, and the emulator then starts from the image that this leaves.
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -16,20 +17,27 @@ from ...lang.lane_floats import to_bits
 from ...lang.lane_integers import Lanes
 from ...launch.bindings import BUFFER_TYPES, Buffer
 from ...launch.description import Launch
+from ...launch.dispatch import resource_at
 from ...launch.errors import OutOfSteps
-from ...launch.memory import PAGE_SIZE, Bytes, GlobalMemory, Page
+from ...launch.images.channels import float_bits, reals
+from ...launch.images.formats import Format, pipe_format
+from ...launch.images.resources import Image
+from ...launch.memory import PAGE_SIZE, Bytes, GlobalMemory, Page, to_elements
 from .edges import float_edges, ordinary_floats, pooled_edge_values, random_bits, small_bytes
+from .images import ImageMaker
 from .roles import POINTER, Input, Role, Roles, float_size_of
 
 BUFFER_SIZE = 1 << 31  # a load that is out of range gives zero, which would hide a wrong address
 # How floats are drawn, in turn. Where products are exact it makes no difference whether they are fused.
 # Where it does, and decides a branch, any one lane gets a run rejected: so with "alike" all lanes get the same.
 FLOAT_STYLES = ("short", "ordinary", "powers", "fractions", "alike", "wide", "edges")
+_FEW_DIGITS = ("short", "powers", "alike", "fractions")
 FILLERS = (0xBC, 0x41)  # bytes that make ordinary floats of any size
 GROUP_LIMIT = 1 << 15  # of a workgroup's ID
 _MAX_ELEMENTS = 16  # of a binding that is an array, besides those that a constant picks
 _MAX_PAGES = 1 << 15
 _NOISE_SIZE = 1 << 13
+_TEXELS = 509  # after which those of an image may repeat
 _SHARED_WORDS = 61  # after which the content of the LDS repeats
 
 
@@ -86,6 +94,7 @@ class Inputs:
     _streams: dict[Input, np.random.Generator] = field(factory=dict, init=False)
     _noise: Bytes = field(init=False)
     _image: GlobalMemory = field(init=False)  # its poison marks the bytes that are yet to be decided
+    _texels: dict[tuple[Input, Format], Bytes] = field(factory=dict, init=False)
     _pages: int = field(default=0, init=False)
 
     def __attrs_post_init__(self) -> None:
@@ -107,9 +116,40 @@ class Inputs:
         shared = self._shared_content()
         later = 1 + self.recipe.seed % 3  # groups along each axis, counting the one that is run
         self.launch = Launch((x + later, y + later, z + later), pushed, buffers, ((x, y, z),), self._page, shared)
+        if any(each.type not in BUFFER_TYPES for each in abi.bindings):
+            self._bind_images()
         if self.roles.shader.internal and later == 1:  # the driver may cut its last workgroup short
             last_group = tuple(-(-3 * each // 5) for each in self.roles.shader.workgroup_size)
             self.launch = evolve(self.launch, last_group=last_group)
+
+    def _bind_images(self) -> None:
+        recipe, bindings = self.recipe, self.roles.shader.abi.bindings
+        randoms, is_exact = (Random(recipe.seed), Random(recipe.data_seed)), recipe.floats in _FEW_DIGITS
+        maker = ImageMaker(self.roles.image_uses, bindings, *randoms, is_exact=is_exact)
+        images = list(maker.images())
+        for at, each in enumerate(images):
+            if each.samples > 1 and recipe.data_seed % 4:  # only with a content does it have an FMASK
+                images[at] = evolve(each, content=np.resize(self._texels_of(each, each.format), each.size).tobytes())
+        buffers = (*self.launch.buffers, *maker.texel_buffers(recipe.buffer_size))
+        self.launch = evolve(self.launch, buffers=buffers, images=tuple(images), samplers=tuple(maker.samplers()))
+
+    def _texels_of(self, resource: Buffer | Image, texel: Format) -> Bytes:
+        """The texture unit does not say what it loads, so these are drawn ahead. Most colours are not negative."""
+        what = Input("texels", resource.set, resource.binding)
+        if (what, texel) not in self._texels:
+            components = self.words(what, 4 * _TEXELS).reshape(4, -1)
+            if not texel.is_integer and (self.recipe.data_seed % 4 or texel.numeric == "UNORM"):
+                components &= np.uint64(ones(31))
+            self._texels[what, texel] = _packed(texel, components).ravel()
+        return self._texels[what, texel]
+
+    def words(self, what: Input, count: int) -> Lanes:
+        return self._values(what, 32, np.arange(count, dtype=np.uint64))
+
+    def floats(self, what: Input, count: int) -> Lanes:
+        """Words that ignore its pattern."""
+        size = min(self.roles.float_size(what) or 32, 32)
+        return self._floats(size, size, 32, count)
 
     def _shared_content(self) -> bytes:
         if size := float_size_of(self.roles.shared_role):
@@ -162,10 +202,20 @@ class Inputs:
             return known[:, access.lanes]
         rows, indices = [], access.addresses // np.uint64(access.size)
         indices = indices[:1] if (indices == indices[0]).all() else indices
+        if texel := pipe_format(str(access.intrinsic.indices.get("format"))):
+            return self._attribute(texel, result.number, len(indices), access)
         for row in range(access.elements):
             what = Input("load", result.number, (access.first + row * access.size) * 8 // result.size)
             rows.append(self._values(what, 8 * access.size, indices + np.uint64(row)))
         return np.array(rows)
+
+    def _attribute(self, texel: Format, result: int, count: int, access: LaneAccess) -> Lanes:
+        """A vertex's, whose roles are those of its channels after conversion."""
+        channels = [Input("load", result, each) for each in range(4)]
+        components = np.array([(self.words if texel.is_integer else self.floats)(each, count) for each in channels])
+        if not texel.is_integer and self.roles.float_size(channels[0]) == 16:
+            components = texel.widened(components & np.uint64(ones(16)))
+        return to_elements(_packed(texel, components)[:, : access.size * access.elements].copy(), access.size)
 
     def before_store(self, access: LaneAccess) -> None:
         old, _ = self._image.load(access.addresses, access.size, access.elements)
@@ -178,7 +228,11 @@ class Inputs:
         self._pages += 1
         if self._pages > _MAX_PAGES:
             raise OutOfSteps(f"the dispatch touched more than {_MAX_PAGES * PAGE_SIZE >> 20} MiB")
-        start = address // PAGE_SIZE * 0x9E3779B1 % (_NOISE_SIZE - 15)
+        scatter = address // PAGE_SIZE * 0x9E3779B1
+        if (resource := resource_at(self.launch, address)) and resource.format:
+            texels = self._texels_of(resource, resource.format)
+            return Page(np.resize(np.roll(texels, scatter % _TEXELS * resource.format.size), PAGE_SIZE))
+        start = scatter % (_NOISE_SIZE - 15)
         return Page(self._noise[start : start + PAGE_SIZE], 0xFF)
 
     def _word(self, what: Input) -> int:
@@ -218,6 +272,8 @@ class Inputs:
     def _usual_pattern(self, what: Input, role: Role) -> Pattern:
         if what.kind == "group":
             return Pattern("same", 0)
+        if what.kind in ("attribute", "texels") and role & Role.CONTROL:
+            return Pattern("below", self.recipe.scale + 1)
         return Pattern("same", self.recipe.scale) if role & Role.CONTROL else Pattern("edges")
 
     def _pointers(self, role: Role, size: int, count: int) -> Lanes:
@@ -250,3 +306,14 @@ class Inputs:
                 usual = random.integers(0, (2, 6, 64)[self.recipe.data_seed % 3], count)
                 return np.where(usual, ordinary_floats(random, size, count), random.choice(float_edges(size), count))
         return ordinary_floats(random, size, count)
+
+
+def _packed(texel: Format, components: Lanes) -> Bytes:
+    """Numbers that a format has no room for wrap around: if they were clamped, most would be the same."""
+    if texel.is_integer:
+        components = components & np.uint64(ones(texel.widths[0] - (texel.numeric == "SINT" and texel.widths[0] < 32)))
+    elif texel.numeric.endswith("NORM"):
+        with np.errstate(invalid="ignore"):
+            numbers = reals(components)
+            components = float_bits(np.where(abs(numbers) > 1, np.fmod(numbers, 1), numbers))
+    return texel.pack(components)

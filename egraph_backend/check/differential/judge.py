@@ -7,10 +7,12 @@ from typing import NamedTuple
 from attrs import evolve, frozen
 
 from ...emulate.run import emulate
+from ...launch.dispatch import Dispatch
 from ...launch.errors import Fault, OutOfSteps
 from ..results import Evidence, Verdict
 from .comparison import first_difference, stale_shared_byte, stray_store
-from .dispatches import PartialDispatch, emulator_steps
+from .dispatches import emulator_steps
+from .exports import export_difference, store_in_discarded_lane
 from .input_search import InputSearch
 from .loads import CodeLoads
 from .trials import Run, Trial
@@ -68,7 +70,7 @@ class Judge:
             return _Finding(Verdict.UNDECIDED, f"without the other waves, {finding.cause}", is_suspicion=True)
         return finding
 
-    def _twin(self, reference: PartialDispatch, max_steps: int | None = None) -> PartialDispatch:
+    def _twin(self, reference: Dispatch, max_steps: int | None = None) -> Dispatch:
         steps = max_steps or emulator_steps(reference, self.code)
         twin = evolve(reference, max_steps=steps, scratch_size=self.scratch_size)
         twin.memory.stores, twin.shared_stores = [], []
@@ -92,8 +94,9 @@ class Judge:
             cause = f"the NIR ends after {reference.steps:,} steps, but the code has not after {emulated.steps:,}"
             return _Finding(Verdict.UNDECIDED, cause)
         emulated.memory.on_load = None
-        if difference := first_difference(reference, emulated):
-            return _Finding(Verdict.DIFFERS, difference)
+        for compare in (store_in_discarded_lane, first_difference, export_difference):
+            if difference := compare(reference, emulated):
+                return _Finding(Verdict.DIFFERS, difference)
         if not run.loads:
             return None
         doubt = loads.missing(run.loads, reference)
@@ -103,7 +106,7 @@ class Judge:
             doubt = stale_shared_byte(reference, emulated)
         return _Finding(Verdict.UNDECIDED, doubt, is_suspicion=True) if doubt else None
 
-    def _place_of_load(self, reference: PartialDispatch, index: int) -> str:
+    def _place_of_load(self, reference: Dispatch, index: int) -> str:
         emulated = self._twin(reference)
         CodeLoads(stop_at=index).watch(emulated)
         try:

@@ -12,13 +12,14 @@ import numpy as np
 from attrs import define, field
 from numpy.typing import NDArray
 
-from ...emulate.lane_sets import unpack
+from ...emulate.lane_sets import pack, unpack
 from ...interpret.state import LaneAccess
 from ...lang.lane_integers import Lanes
 from ...launch.dispatch import CODE_ADDRESS, SCRATCH, Dispatch
+from ...launch.draw.fragments import FragmentDispatch
 from ...launch.errors import Fault
 from ...launch.memory import ADDRESS_MASK, OnLoad
-from .dispatches import PartialDispatch
+from ...machine.memory_model import Space
 from .races import SHARED_START, flat_addresses
 from .trace import Trace
 
@@ -51,13 +52,16 @@ class NirLoads(NamedTuple):
     is_used: NDArray[np.bool_]  # by row: whether the value reaches a store or a branch
 
     @staticmethod
-    def of(trace: Trace) -> "NirLoads":
+    def of(trace: Trace, dispatch: Dispatch) -> "NirLoads":
+        """A texel's address may be undefined, and a lane that is discarded in the end may stop early."""
         loads, size = [each for each in trace.accesses if not each.is_store], trace.roles.shader.abi.wave_size
+        loads = [each for each in loads if each.part.intrinsic.info.space is not Space.IMAGE]
+        kept = pack(dispatch.results[0].survivors) if isinstance(dispatch, FragmentDispatch) else -1
         parts = [each.part for each in loads]
         spans = Spans.of([flat_addresses(each) for each in parts], [each.size * each.elements for each in parts])
         # One that comes in pieces, as at the end of a buffer, may be used only in part.
         live = [each.event.live if each.event and _is_whole(each.part) else 0 for each in loads]
-        used = [unpack(mask, size)[part.lanes] for mask, part in zip(live, parts, strict=True)]
+        used = [unpack(mask & kept, size)[part.lanes] for mask, part in zip(live, parts, strict=True)]
         return NirLoads(spans, [each.intrinsic.line for each in parts], np.concatenate([[0], *used])[1:] != 0)
 
 
@@ -69,7 +73,7 @@ class CodeLoads:
     _starts: list[_Numbers] = field(factory=list)
     _lengths: list[int] = field(factory=list)
 
-    def watch(self, dispatch: PartialDispatch) -> None:
+    def watch(self, dispatch: Dispatch) -> None:
         dispatch.memory.on_load, dispatch.on_shared_load = self._recorder(0), self._recorder(SHARED_START)
 
     def missing(self, wanted: NirLoads, dispatch: Dispatch) -> str | None:
@@ -84,10 +88,15 @@ class CodeLoads:
         """The index of the first load from where the NIR loads nothing, and that place.
 
         A load of one address is let off: scalar loads are moved out of branches, and run even if no lane is active.
+        So are texels, and all that helper lanes may load.
         """
+        if isinstance(dispatch, FragmentDispatch):
+            return None
         spans, is_scalar = Spans.of(self._starts, self._lengths), np.array([len(each) == 1 for each in self._starts])
         strays = spans.apart_from(wanted.spans) & ~is_scalar.astype(np.bool_)[spans.loads]
-        for region in (dispatch.driver_tables.region, range(CODE_ADDRESS, SCRATCH.stop)):
+        starts = [(dispatch.address_of(each), each.size) for each in dispatch.launch.resources if each.format]
+        texels = [range(start, start + 2 * size + 256) for start, size in starts]  # with an FMASK
+        for region in (dispatch.driver_tables.region, range(CODE_ADDRESS, SCRATCH.stop), *texels):
             strays &= (spans.starts < region.start) | (spans.starts >= region.stop)
         strays &= spans.starts < SHARED_START + dispatch.shader.shared_size  # ACO spills behind that
         for row in strays.nonzero()[0][:1]:

@@ -18,7 +18,7 @@ from ...machine.memory_model import Space
 from ...nir.intrinsics import Effect
 from ...nir.scalarize import Component, Literal, Scalar, scalarize
 from ...nir.shader import Alu, If, Instruction, Intrinsic, Source, blocks
-from .goals import CoverageGoal, arguments, cases
+from .goals import CoverageGoal, arguments, cases, kind_of
 from .inputs import BUFFER_SIZE, GROUP_LIMIT, Pattern, Recipe
 from .races import flat_addresses
 from .roles import Input
@@ -78,6 +78,8 @@ class LanePath:
                 seen[node, taken] += 1
                 if seen[node, taken] <= _BRANCHES:
                     self._constrain(event, self.cases(event, "branch")[taken], "branch")
+            elif kind_of(node) == "discard":
+                self._constrain(event, self.cases(event, "discard")[0], "valid")
             elif event.accesses:
                 seen[node] += 1
                 if seen[node] <= _ACCESSES and len(self.values) < _MAX_VISITS:
@@ -107,6 +109,8 @@ class LanePath:
         """Whether an access is within bounds, and aligned as it claims."""
         op, node = self.graph.apply, event.node
         assert isinstance(node, Intrinsic)
+        if node.info.space is Space.IMAGE:
+            return self.graph.constant(1, 1)
         address = self._address(event, self.lane)
         limit = 1 << 46 if address.size == 64 else BUFFER_SIZE
         size = (node.result or node.roles["data"].value).size // 8
@@ -120,10 +124,9 @@ class LanePath:
         """`others` are lanes that are to load the new values too, in every iteration. Only the waves concerned run."""
         patterns, loads, waves = dict(self.recipe.patterns), dict(self.recipe.loads), {self.wave}
         for place, node in self._inputs.items():
-            if node not in changes:
-                continue
-            if isinstance(place, Input):
-                patterns[place] = Pattern("same", changes[node])
+            if isinstance(place, Input) and (node in changes or place.kind == "attribute"):
+                patterns[place] = Pattern("same", changes.get(node, node.value))
+            if isinstance(place, Input) or node not in changes:
                 continue
             part, key = place.load.part, place.load.key
             assert key
@@ -220,10 +223,12 @@ class LanePath:
         if node.name == "load_num_workgroups" and (axis := Input("group", component)) in self.recipe.patterns:
             group = self.recipe.patterns[axis].number % GROUP_LIMIT
             return op("iadd", op("iand", self._input(axis, axis, 32, group), GROUP_LIMIT - 1), value - group)
+        if origin and origin.kind == "attribute":
+            return self._input(origin, origin, 32, value) if node.result in roles.steering else None
         if origin and origin.kind != "load" and origin in self.recipe.patterns:
             word = self._input(origin, origin, 32, value)
             return op("iand", word, GROUP_LIMIT - 1) if origin.kind == "group" else word
-        if node.info.space:
+        if node.info.space and node.info.space is not Space.IMAGE:
             return self._loaded(event, component, lane) if node.result in roles.steering else None
         if node.sources and node.info.effect in (Effect.PERMUTATION, Effect.SUBGROUP):
             return self._across_lanes(event, node, component, lane, value)

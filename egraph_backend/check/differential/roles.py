@@ -14,8 +14,11 @@ from typing import NamedTuple
 from attrs import define, field
 
 from ...interpret.addresses import address_sources, data_sources
+from ...interpret.images import SAMPLES
 from ...interpret.instructions import stops_wave
 from ...lang.meanings import Settings
+from ...launch.draw.exports import PRIMITIVE
+from ...launch.images.uses import ImageUse, image_uses
 from ...machine.memory_model import Space
 from ...nir.cfg import ControlFlow, control_flow
 from ...nir.intrinsics import Effect
@@ -31,9 +34,11 @@ from ...nir.shader import (
     Loop,
     Shader,
     Source,
+    Undefined,
     Value,
     instructions,
     intrinsics,
+    whole,
 )
 from .float_tolerance import float_operands
 
@@ -63,16 +68,18 @@ _LEAST_HIDDEN = 12  # values behind a checksum
 
 
 class Input(NamedTuple):
-    """A word of the push constants, an axis of the workgroup's ID, or a component of what a load brings in."""
+    """A word of the push constants, an axis of the workgroup's ID, a component of what a load brings in, a channel of
+    a fragment shader's attribute, or the texels of a binding."""
 
-    kind: str  # "push", "group" or "load"
-    place: int  # a byte offset, an axis, or the number of the load's result
-    component: int = 0
+    kind: str  # "push", "group", "load", "attribute" or "texels"
+    place: int  # a byte offset, an axis, the number of the load's result, an attribute, or a set
+    component: int = 0  # or the binding
 
 
 @define(eq=False)
 class Roles:
     shader: Shader
+    always_runs_helpers: bool = False
     inputs: dict[Input, Role] = field(factory=dict, init=False)
     compared: list[int] = field(factory=list, init=False)  # the constants with which the shader compares
     origins: dict[Component, Input] = field(factory=dict, init=False)
@@ -82,8 +89,12 @@ class Roles:
     steering_inputs: list[Input] = field(init=False)
     phi_copies: dict[str, list[tuple[Value, Source]]] = field(factory=dict, init=False)  # at the end of each block
     descriptors: set[int] = field(factory=set, init=False)  # the constant offsets at which they are loaded
-    stores: set[int] = field(factory=set, init=False)  # the lines that write to a buffer
+    stores: set[int] = field(factory=set, init=False)  # the lines that write to a buffer or an image, or export
     fills: set[int] = field(factory=set, init=False)  # those of them that write constants
+    exports: dict[int, list[Intrinsic]] = field(factory=dict, init=False)  # those with data to compare, by target
+    discards: set[int] = field(factory=set, init=False)  # their lines
+    interpolated: set[Input] = field(factory=set, init=False)
+    image_uses: list[ImageUse] = field(init=False)
     checksums: set[Alu] = field(init=False)
     shared_role: Role = field(init=False)  # of all that is loaded from the LDS
     waves_interact: bool = field(default=False, init=False)
@@ -103,7 +114,11 @@ class Roles:
         for each in instructions(self.shader.body):
             if isinstance(each, Alu | Intrinsic | Constant) and each.result:
                 self._definitions[each.result] = each
+        self.image_uses = list(image_uses(self.shader))
         self._add_body(self.shader.body, [], [])
+        for use in self.image_uses:
+            self._add_texels(use)
+        self.stores |= set() if self.exports else self.discards
         roles: dict[Hashable, int] = defaultdict(int)
         while self._demands:
             node, role = self._demands.pop()
@@ -196,10 +211,12 @@ class Roles:
                     self._link(Component(phi.result, index), [label])
         self._labels.add(block.label)
         for each in block.instructions:
-            if isinstance(each, Constant) or (isinstance(each, Alu) and self._are_constant(each.sources)):
+            if isinstance(each, Constant | Undefined) or (isinstance(each, Alu) and self._are_constant(each.sources)):
                 self._constants.add(each.result)
             elif isinstance(each, Alu | Intrinsic) and each.result:
-                is_own = isinstance(each, Intrinsic) and each.name in ("load_vector_arg_amd", "mbcnt_amd")
+                is_own = isinstance(each, Intrinsic) and (
+                    each.name in ("load_vector_arg_amd", "mbcnt_amd") or each.info.effect is Effect.INPUT
+                )
                 if is_own or any(source.value in self.varying for source in each.sources):
                     self.varying.add(each.result)
             if isinstance(each, Alu):
@@ -241,7 +258,15 @@ class Roles:
         if info.effect is Effect.MATRIX:
             self._add_matrix_product(intrinsic, results)
             return
-        addresses = address_sources(intrinsic) if info.space else intrinsic.sources[1:]
+        if info.effect is Effect.INPUT:
+            self._add_attributes(intrinsic, results)
+            return
+        self._demand_floats(intrinsic)
+        if info.effect is Effect.EXPORT:
+            self._add_export(intrinsic)
+        elif info.effect is Effect.DISCARD:
+            self.discards.add(intrinsic.line)
+        addresses = address_sources(intrinsic) if info.space or info.effect is Effect.DISCARD else intrinsic.sources[1:]
         steering = [each for source in addresses for each in _components(source)]
         self._demand(steering, Role.CONTROL)
         if "pointer" in info.sources:
@@ -269,6 +294,48 @@ class Roles:
                 self._link(node, _components(intrinsic.sources[0]), _EVERYTHING)
                 if intrinsic.operation.startswith("f"):
                     self._demand([node], _FLOAT_ROLES[node.value.size])
+
+    def _demand_floats(self, intrinsic: Intrinsic) -> None:
+        """Of the sources of a sample, a derivative or a store of texels."""
+        roles, floats = intrinsic.roles, list[str]()
+        if intrinsic.name in SAMPLES:
+            floats = [each for each in roles if each not in ("texture_handle", "sampler_handle", "offset", "backend2")]
+        elif intrinsic.info.effect is Effect.DERIVATIVE or "float" in str(intrinsic.indices.get("src_type")):
+            floats = ["data"]
+        for role in floats:
+            self._demand(_components(roles[role]), _FLOAT_ROLES[roles[role].value.size])
+
+    def _add_export(self, export: Intrinsic) -> None:
+        if export.name == "export_amd" and export.number("wrmask") and export.number("base") != PRIMITIVE:
+            self.exports.setdefault(export.number("base"), []).append(export)
+            self.stores.add(export.line)
+            if self._are_constant(export.sources):
+                self.fills.add(export.line)
+
+    def _add_attributes(self, load: Intrinsic, results: list[Component]) -> None:
+        offset = self._constant(next(_components(load.roles["offset"]))) or 0
+        for node in results:
+            words = -(-node.value.size // 32)
+            first = 4 * (load.number("base") + offset) + load.number("component") + words * node.index
+            for found in (Input("attribute", *divmod(first + each, 4)) for each in range(words)):
+                self.inputs[found], self.sizes[found] = Role.DATA, 32
+                self.varying.add(found)
+                self._link(node, [found], _EVERYTHING)
+                if node.value.size == 32:
+                    self.origins[node] = found
+                if "barycentrics" in load.roles:
+                    self.interpolated.add(found)
+                    self._demand([found], _FLOAT_ROLES[node.value.size])
+
+    def _add_texels(self, use: ImageUse) -> None:
+        found, result = Input("texels", use.image.set, use.image.binding), use.instruction.result
+        self.inputs[found], self.sizes[found] = Role.DATA, 32
+        self.varying.add(found)
+        passed = Role.CONTROL if use.base_type == "float" else _EVERYTHING
+        for node in _components(whole(result)) if result else ():
+            self._link(node, [found], passed)
+        if use.base_type == "float" and use.instruction.name != "lod":
+            self._demand([found], Role.SINGLE)
 
     def _add_matrix_product(self, intrinsic: Intrinsic, results: list[Component]) -> None:
         for source, kind in zip(intrinsic.sources, matrix_types(intrinsic)[:3], strict=True):

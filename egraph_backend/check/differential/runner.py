@@ -8,6 +8,7 @@ from attrs import define, evolve, field
 
 from ...interpret.run import Interpreter
 from ...nir.shader import Alu, instructions
+from ...nir.stages import Stage
 from .inputs import FILLERS, FLOAT_STYLES, Recipe
 from .races import Race
 from .roles import Role, Roles
@@ -44,6 +45,8 @@ class Runner:
         every = list(instructions(shader.body))
         self.size, self.waves = len(every), -(-math.prod(shader.workgroup_size) // shader.abi.wave_size)
         self._wave_steps = math.ceil(self.effort) * (2500 + 3 * self.size)
+        if shader.stage is not Stage.COMPUTE:  # no wave is ever left out
+            self.waves = 1
         self.max_steps = math.ceil(self.effort) * 8000 + self.waves * self._wave_steps
         floats = sum(isinstance(each, Alu) and each.opcode.startswith("f") for each in every)
         self._float_cost = _FLOAT_COST * floats / max(self.size, 1)

@@ -10,7 +10,7 @@ from attrs import define, field
 from numpy.typing import NDArray
 
 from ...emulate.lane_sets import pack
-from ...interpret.state import Bits, LaneAccess, Vector, WaveState
+from ...interpret.state import Bits, LaneAccess, Mask, Vector, WaveState
 from ...nir.intrinsics import Effect
 from ...nir.shader import Alu, Block, Constant, If, Instruction, Intrinsic, Source, Undefined, Value
 from .inputs import LoadKey
@@ -83,9 +83,9 @@ class Trace:
         self.accesses.append(TracedAccess(part, len(self.accesses), is_store, key))
         self._pending.setdefault((wave, part.intrinsic), []).append(self.accesses[-1])
 
-    def add_block(self, state: WaveState, block: Block, faulty_line: int | None = None) -> None:
+    def add_block(self, state: WaveState, block: Block, entering: Mask, faulty_line: int | None = None) -> None:
         """After its instructions have run, and before its copies to phis."""
-        flow, wave, mask, events = self.roles.flow, state.wave.index, pack(state.active), self.events
+        flow, wave, mask, events = self.roles.flow, state.wave.index, pack(entering), self.events
         self._starts.setdefault(block, len(events))
         latest, loop = self._latest[wave], flow.loop_of[block]
         if loop and block is loop.body[0]:
@@ -104,6 +104,8 @@ class Trace:
             if isinstance(each, Intrinsic):
                 if each.line == faulty_line:
                     return
+                if each.info.effect is Effect.EXPORT and state.live is not None:
+                    event.mask &= pack(state.live)
                 event.accesses = self._pending.pop((wave, each), ())
                 for access in event.accesses:
                     access.event = event
@@ -115,6 +117,7 @@ class Trace:
             events.append(Event(node, given, state.read(source), mask, previous, wave, len(events), iteration))
             return events[-1]
 
+        mask = pack(state.active)  # without the lanes that were discarded
         if branch := flow.branches.get(block):
             read(branch, branch.condition, None)
         copies = self.roles.phi_copies.get(block.label, ())
@@ -167,8 +170,10 @@ class Trace:
 def _live_in_intrinsic(event: Event, intrinsic: Intrinsic) -> int:
     effect = intrinsic.info.effect
     if effect is Effect.STORE and event.accesses:
-        poison = event.operand(0).poison
+        poison = event.operand(list(intrinsic.info.sources).index("data")).poison
         return -1 if poison is None else pack(poison == 0)
+    if effect in (Effect.EXPORT, Effect.DISCARD, Effect.MESSAGE):
+        return -1
     if effect in (Effect.ATOMIC, Effect.APPEND):
         return -bool(event.accesses)
     return -bool(event.live) if effect in (Effect.PERMUTATION, Effect.SUBGROUP) else event.live

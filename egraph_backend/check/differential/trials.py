@@ -8,18 +8,20 @@ import numpy as np
 from attrs import define, evolve, field, frozen
 
 from ...interpret.run import Interpreter, ShaderFault
-from ...interpret.state import LaneAccess, Observer, WaveState, ones
+from ...interpret.state import LaneAccess, Mask, Observer, WaveState, ones
 from ...lang.lane_integers import Lanes
 from ...launch.dispatch import CODE_ADDRESS, SCRATCH, Dispatch, WaveLaunch
+from ...launch.draw.stage import RINGS
 from ...launch.errors import Fault, OutOfSteps
 from ...launch.memory import ADDRESS_MASK, Store
 from ...machine.memory_model import Space
 from ...nir.shader import Block
-from .dispatches import PartialDispatch
+from .exports import export_counts
 from .inputs import Inputs, LoadKey, Recipe
 from .loads import NirLoads
 from .races import AccessLog, Race
 from .roles import Roles
+from .stages import dispatch_of
 from .trace import Trace
 
 _MAX_EXTENSION = 80_000  # steps
@@ -71,7 +73,7 @@ class Trial:
 
 class Run(NamedTuple):
     trial: Trial
-    dispatch: PartialDispatch  # it has the results, and its launch has the inputs
+    dispatch: Dispatch  # it has the results, and its launch has the inputs
     loads: NirLoads | None  # of a run that is complete, and traced
 
 
@@ -89,7 +91,7 @@ def run_trial(
     Without a trace, a long run needs far less memory.
     """
     inputs = Inputs(roles, recipe)
-    dispatch = PartialDispatch(roles.shader, inputs.launch, max_steps, only_waves=recipe.waves)
+    dispatch = dispatch_of(inputs, max_steps)
     dispatch.memory.stores = stores = list[Store]()
     dispatch.shared_stores, trace, rejection, is_complete = [], Trace(roles), None, False
     recorder = _Recorder(dispatch, inputs, max_steps, trace, is_traced, known.loads if known else {})
@@ -99,6 +101,8 @@ def run_trial(
     except ShaderFault as fault:
         rejection = Rejection("fault", f"line {fault.line}: {fault.cause}", (fault.line,))
         recorder.trace_up_to(fault.line)
+    except Fault as fault:  # in what it has exported
+        rejection = Rejection("fault", str(fault))
     except OutOfSteps:
         rejection = Rejection("steps", "the steps ran out", tuple(each for each, _ in recorder.blocks.most_common(6)))
     is_comparable = is_complete or bool(stores or dispatch.shared_stores)
@@ -111,7 +115,7 @@ def run_trial(
     trace.mark_live(is_prefix=trial.is_prefix)
     if not trial.is_evidence:
         return Run(trial, dispatch, None), trace
-    loads = NirLoads.of(trace) if is_traced else None
+    loads = NirLoads.of(trace, dispatch) if is_traced else None
     return Run(_with_counts(trial, stores, dispatch, inputs), dispatch, loads), trace
 
 
@@ -126,8 +130,14 @@ def _with_counts(trial: Trial, stores: list[Store], dispatch: Dispatch, inputs: 
         at = np.searchsorted(addresses, stored_bytes(own))
         if count := np.count_nonzero(changed[at] & ((values[at] != 0) | (line in inputs.roles.fills))):
             observable[line] = int(count)
-    defined = int(np.count_nonzero(poison == 0))
-    return evolve(trial, stored=len(addresses), defined=defined, observable=observable, lines=frozenset(by_line))
+    exported = export_counts(inputs.roles, dispatch)
+    return evolve(
+        trial,
+        stored=len(addresses) + exported.stored,
+        defined=int(np.count_nonzero(poison == 0)) + exported.defined,
+        observable=observable | exported.observable,
+        lines=frozenset([*by_line, *exported.lines]),
+    )
 
 
 def stored_bytes(stores: list[Store]) -> Lanes:
@@ -146,29 +156,33 @@ class _Recorder(Observer):
     blocks: Counter[Block] = field(factory=Counter)
     log: AccessLog = field(factory=AccessLog)
     _deadline: int = 0  # in steps
-    _unfinished: dict[WaveState, Block] = field(factory=dict)
+    _unfinished: dict[WaveState, tuple[Block, Mask]] = field(factory=dict)  # with the lanes that entered
 
     def entered(self, state: WaveState, block: Block) -> None:
-        self._unfinished[state] = block
+        self._unfinished[state] = block, state.active
         if block not in self.blocks:  # a run that still gets somewhere new is given more time
             self._deadline = min(self.dispatch.steps, _MAX_EXTENSION) + self.step_budget
         self.dispatch.max_steps = self._deadline
         self.blocks[block] += 1
 
     def leaving(self, state: WaveState, block: Block) -> None:
-        del self._unfinished[state]
+        _, entering = self._unfinished.pop(state)
         if self.is_traced:
-            self.trace.add_block(state, block)
+            self.trace.add_block(state, block, entering)
+
+    def discarded(self, state: WaveState, block: Block) -> None:
+        self.trace_up_to(state.line)
+        del self._unfinished[state]
 
     def trace_up_to(self, faulty_line: int) -> None:
-        for state, block in self._unfinished.items():
+        for state, (block, entering) in self._unfinished.items():
             if state.line == faulty_line and self.is_traced:
-                self.trace.add_block(state, block, faulty_line)
+                self.trace.add_block(state, block, entering, faulty_line)
 
     def loading(self, wave: WaveLaunch, access: LaneAccess) -> Lanes | None:
         index = len(self.log)
         if access.memory is self.dispatch.memory:
-            if "table" in access.intrinsic.info.sources and _touches(access, self.dispatch.driver_tables.region):
+            if access.intrinsic.may_use_scalar_cache and _touches(access, self.dispatch.driver_tables.region, RINGS):
                 return None
             self._require_own_memory(access)
             self._log(wave, access, None, self.inputs.before_load(wave.index, access))

@@ -16,7 +16,9 @@ from .exports import Exports
 from .words import Words
 
 ATTRIBUTE_RING = range(0x7200_0000_0000, 0x7200_0004_0000)
-_RINGS = 0x3000_0000_0000  # the table that `ring_offsets` points to; Mesa 26 clears bit 46 of that
+RINGS = range(
+    0x3000_0000_0000, 0x3000_0000_0400
+)  # the table that `ring_offsets` points to; Mesa 26 clears bit 46 of that
 _SCRATCH_RING, _PS_ATTR_RING, _SAMPLE_POSITIONS = 0, 0xA0, 0xB0  # in it (radv_constants.h)
 
 
@@ -32,24 +34,29 @@ class StageDispatch(Dispatch):
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         chip = self.shader.abi.chip
-        self.memory.put(_RINGS + _SCRATCH_RING, struct.pack("<Q", SCRATCH_BASE))
-        self.memory.put(_RINGS + _SAMPLE_POSITIONS, struct.pack("<2f", 0.5, 0.5))
+        self.memory.put(RINGS.start + _SCRATCH_RING, struct.pack("<Q", SCRATCH_BASE))
+        self.memory.put(RINGS.start + _SAMPLE_POSITIONS, struct.pack("<2f", 0.5, 0.5))
         if chip.has("attribute_ring"):  # the shader adds the stride
             ring = attribute_ring_descriptor(chip, ATTRIBUTE_RING.start, len(ATTRIBUTE_RING), 0)
-            self.memory.put(_RINGS + _PS_ATTR_RING, ring)
+            self.memory.put(RINGS.start + _PS_ATTR_RING, ring)
 
     def _background(self, address: int) -> Page | None:
         return UNDEFINED if address in ATTRIBUTE_RING else super()._background(address)
 
+    def describe(self, address: int) -> str:
+        if address in ATTRIBUTE_RING:
+            return f"byte {address - ATTRIBUTE_RING.start:#x} of the attribute ring"
+        return super().describe(address)
+
     def _workgroup(self, number: int, waves: list[WaveLaunch]) -> Workgroup:
         self.memory.reset(range(SCRATCH.start, ATTRIBUTE_RING.stop))
         shared = LocalMemory(self.shader.shared_size)
-        shared.stores = self.shared_stores
+        shared.stores, shared.on_load = self.shared_stores, self.on_shared_load
         return Workgroup((number, 0, 0), tuple(waves), shared)
 
     def _entry(self, index: int, given: Mapping[str, Words]) -> Mapping[Argument, ArgumentWords]:
         """`given` has a row for each register of an argument, and a column for each of the first lanes."""
-        known: dict[str, int | Lanes] = {**self._pointers(index), "ring_offsets": _RINGS, "view_index": 0}
+        known: dict[str, int | Lanes] = {**self._pointers(index), "ring_offsets": RINGS.start, "view_index": 0}
         arguments = {each: self._words(each, known) for each in self.shader.abi.entry_registers}
         for argument, (values, poison) in arguments.items():
             if words := given.get(argument.name):

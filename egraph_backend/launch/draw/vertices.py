@@ -1,6 +1,6 @@
 """Runs a vertex shader by itself: workgroups of vertices in, assembled triangles out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 from attrs import define, field, frozen
@@ -20,9 +20,11 @@ from .stage import StageDispatch, StageWave
 from .words import Words
 
 VERTEX_BUFFER = 0x3100_0000_0000
-_BACKGROUND_SIZE = 1 << 24  # of one that has no content of its own
+_BACKGROUND_SIZE, _BACKGROUND_STRIDE = 1 << 24, 256  # of one that has no content of its own
 # Of `ngg_culling_settings` (radv_get_ngg_culling_settings). The top byte is the exponent of the subpixel precision.
-_CULL_BACK, _FRONT_IS_CCW, _CULL_SMALL, _PRECISION = 2, 4, 8, -8 % 256 << 24
+_CULL_FRONT, _CULL_BACK, _FRONT_IS_CCW, _CULL_SMALL, _PRECISION = 1, 2, 4, 8, -8 % 256 << 24
+# Only a check has the last two. With no bit set, the shader skips its culling.
+_CULLING = {"none": _CULL_SMALL, "back": _CULL_SMALL | _CULL_BACK, "front": _CULL_FRONT, "off": 0}
 
 
 @frozen(eq=False)
@@ -59,16 +61,22 @@ def vertex_groups(shader: Shader, draw: Draw) -> Iterator[VertexGroup]:
 class VertexDispatch(StageDispatch):
     draw: Draw
     groups: Iterable[VertexGroup] | None = None  # if not those of the draw
+    user_sgprs: Mapping[str, int] = field(factory=dict)  # by name, where they are not the draw's
     results: list[Triangles] = field(factory=list, init=False)  # for each group, without those that the shader culls
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         state, chip, draw = self.shader.abi.vertex, self.shader.abi.chip, self.draw
         assert state
-        size = _BACKGROUND_SIZE if draw.vertices is None else len(draw.vertices)
-        self.memory.put(VERTEX_BUFFER, draw.vertices or b"")
-        descriptor = vertex_buffer_descriptor(chip, VERTEX_BUFFER, size, state.buffer.stride)
-        self.driver_tables.put(VERTEX_BUFFERS, "the vertex buffers", descriptor * len(state.buffer_descriptors))
+        count, stride = len(state.buffer_descriptors), state.buffer.stride
+        if draw.vertices is None:  # each descriptor then has memory of its own
+            size, stride = _BACKGROUND_SIZE, stride or _BACKGROUND_STRIDE
+            starts = [VERTEX_BUFFER + each * size for each in range(count)]
+        else:
+            size, starts = len(draw.vertices), [VERTEX_BUFFER] * count
+            self.memory.put(VERTEX_BUFFER, draw.vertices)
+        descriptors = b"".join(vertex_buffer_descriptor(chip, each, size, stride) for each in starts)
+        self.driver_tables.put(VERTEX_BUFFERS, "the vertex buffers", descriptors)
 
     def workgroups(self) -> Iterator[Workgroup]:
         assembler, size = Assembler(self.shader, self.memory), self.shader.abi.wave_size
@@ -117,7 +125,8 @@ class VertexDispatch(StageDispatch):
             "start_instance": 0,
             "draw_id": 0,
             "ngg_state": 3,  # vertices in a primitive; the first provokes, and there is no query
-            "ngg_culling_settings": _CULL_BACK * (self.draw.cull == "back") | _FRONT_IS_CCW | _CULL_SMALL | _PRECISION,
+            "ngg_culling_settings": _CULLING[self.draw.cull] | _FRONT_IS_CCW | _PRECISION,
+            **self.user_sgprs,
         }
 
     def _primitives(self, triangles: Indices) -> dict[str, Words]:
