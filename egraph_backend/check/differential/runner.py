@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from attrs import define, evolve, field
 
 from ...interpret.run import Interpreter
-from ...nir.shader import Alu, instructions
+from ...nir.shader import Alu, Texture, instructions
 from ...nir.stages import Stage
 from .inputs import FILLERS, FLOAT_STYLES, Recipe
 from .races import Race
@@ -17,8 +17,8 @@ from .trials import Run, Trial, run_trial
 
 Runs = Iterator[Run]
 
-# In steps: what it takes to set up a run, and to find what a compiler may do to a float.
-_TRIAL_COST, _FLOAT_COST = 300, 4
+# In steps: what it takes to set up a run, to find what a compiler may do to a float, and to sample a texture.
+_TRIAL_COST, _FLOAT_COST, _TEXTURE_COST = 300, 4, 80
 _LONGEST_TRACED, _LONGEST = 130_000, 1_000_000  # runs, in steps
 _RACE_CREDIT = 2  # how often a run may be repeated in vain, to see whether its race matters
 
@@ -36,7 +36,7 @@ class Runner:
     waves: int = field(init=False)
     max_steps: int = field(init=False)
     _wave_steps: int = field(init=False)  # what one wave may take
-    _float_cost: float = field(init=False)
+    _extra_cost: float = field(init=False)  # of a step, on average
     _race_credit: float = field(default=_RACE_CREDIT, init=False)
     _has_run_long: bool = field(default=False, init=False)
 
@@ -49,7 +49,8 @@ class Runner:
             self.waves = 1
         self.max_steps = math.ceil(self.effort) * 8000 + self.waves * self._wave_steps
         floats = sum(isinstance(each, Alu) and each.opcode.startswith("f") for each in every)
-        self._float_cost = _FLOAT_COST * floats / max(self.size, 1)
+        textures = sum(isinstance(each, Texture) for each in every)
+        self._extra_cost = (_FLOAT_COST * floats + _TEXTURE_COST * textures) / max(self.size, 1)
 
     def run(self, recipe: Recipe, parent: Trial | None) -> tuple[Run, Trace]:
         # Only a whole workgroup shows whether the waves race, and what one reads of another may steer it.
@@ -109,7 +110,7 @@ class Runner:
 
     def _counted(self, recipe: Recipe, steps: int, known: Race | None = None) -> tuple[Run, Trace]:
         run, trace = run_trial(self.interpreter, self.roles, recipe, steps, known)
-        work = run.trial.cost + run.trial.steps * self._float_cost + _TRIAL_COST
+        work = run.trial.cost + run.trial.steps * self._extra_cost + _TRIAL_COST
         self.work += work if run.trial.is_comparable else 0.7 * work
         return run, trace
 
