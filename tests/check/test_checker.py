@@ -126,6 +126,14 @@ def races_for_values_that_it_drops(b):
     b.store(0, lane_offset(b), b.alu("bcsel", b.alu("ult", b.local_index(), 15), loaded, 7))
 
 
+def one_lane_overwrites_what_all_have_loaded(b):
+    loaded = b.load(0, b.alu("iand", lane_offset(b), 0x1C0))
+    with b.if_(b.alu("ieq", b.alu("iand", b.local_index(), 15), 0)):
+        b.store(0, lane_offset(b), b.alu("iadd", loaded, 1))
+    with b.if_(b.alu("ine", loaded, 77)):
+        b.store(1, lane_offset(b), loaded)
+
+
 def stores_one_value_and_reads_it_back(b):
     b.store(0, 0, 7)
     b.store(1, b.alu("ishl", b.local_index(), 2), b.load(0, 0))
@@ -148,6 +156,7 @@ def follows_a_pointer(b):
     [
         lambda b: exchange(b, barrier=True),
         races_beside_its_work,
+        one_lane_overwrites_what_all_have_loaded,
         races_for_values_that_it_drops,
         stores_one_value_and_reads_it_back,
         needs_particular_push_constants,

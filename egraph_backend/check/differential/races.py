@@ -2,6 +2,7 @@
 
 Two accesses are ordered if one invocation makes both, if a workgroup barrier lies between them, if one wave makes them
 with any barrier between, or if both are atomic or coherent. A store that changes nothing races with no earlier one.
+What several lanes of a wave load at once, one of them may then overwrite.
 """
 
 from collections import Counter, defaultdict
@@ -63,6 +64,12 @@ class _Events(NamedTuple):
         ordered &= np.maximum(self.kind[a], self.kind[b]) != _READ_ONLY
         return ordered
 
+    def is_shared_load(self, stores: _Numbers) -> Mask:
+        """For each row, whether it loads together with the lane that makes its store. No compiler can swap those."""
+        together = np.cumsum((np.diff(self.address, prepend=-1) != 0) | (np.diff(self.entry, prepend=-1) != 0)) << 6
+        shared: Mask = np.isin(together + self.lane[stores], together + self.lane) & (self.wave == self.wave[stores])
+        return shared & (self.value == _READ) & (self.kind != _READ_ONLY)
+
 
 @define
 class AccessLog:
@@ -98,6 +105,8 @@ class AccessLog:
         period = np.searchsorted(changes, rows, side="right")  # between two changes
         after, before = changes[np.minimum(period, len(changes) - 1)], changes[period - 1]
         with_next = (after > rows) & (address[after] == address) & ~events.ordered(rows, after)
+        if with_next.any():
+            with_next &= ~events.is_shared_load(after)
         with_last = (before < rows) & (address[before] == address) & (events.value == _READ)
         with_last &= ~events.ordered(before, rows)
         # An invocation may read back what it stored itself, though another one stored the same first.
