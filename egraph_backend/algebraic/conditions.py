@@ -26,6 +26,7 @@ KNOWN = {
 class Guard(NamedTuple):
     text: str
     needs_constant: bool = False
+    implied: str = "true"  # by Mesa's condition too, but seldom needed and harder to show
 
 
 def guard_for(condition: str, variable: Variable, size: int, read_as: OperandType, is_mesa_25: bool) -> Guard | None:
@@ -42,13 +43,18 @@ def guard_for(condition: str, variable: Variable, size: int, read_as: OperandTyp
 
 def guards_on(name: str, size: int, read_as: OperandType) -> dict[str, Guard]:
     """By condition. A float's conditions also apply to what only moves it, such as `bcsel`."""
-    found = {each: Guard(f"{each}({name})") for each in FLOAT_CLASSES if size in FLOAT_SIZES}
+    found = {each: _float_guard(each, name) for each in FLOAT_CLASSES if size in FLOAT_SIZES}
     values = {"x": name, "half": size // 2, "low": hex((1 << size // 2) - 1)}
     for kind in ("value", "constant"):
         for table in (read_as.name.lower(), "any", *["float"] * (size in FLOAT_SIZES)):
             templates = _TABLES[kind].get(table, {}).items()
             found |= {each: Guard(template.format(**values), kind == "constant") for each, template in templates}
     return found
+
+
+def _float_guard(condition: str, name: str) -> Guard:
+    implied = _TABLES["unflushed"].get(condition.removeprefix("is_").removeprefix("a_number_"), "true")
+    return Guard(f"{condition}({name})", implied=implied.format(x=name))
 
 
 def operation_guard(condition: str, opcode: str, operands: list[str]) -> str | None:

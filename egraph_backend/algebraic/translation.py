@@ -29,7 +29,7 @@ class SizedRule:
     names: dict[Pattern, str]  # of the parts that are variables in `sides`
     sides: str  # `LEFT => RIGHT`
     guards: dict[str, str]  # each with the condition that it stands for
-    defined: tuple[str, ...]  # more guards, which keep out the inputs that Mesa leaves undefined
+    defined: tuple[str, ...]  # more guards that Mesa takes for granted, such as against undefined inputs
     dropped: tuple[str, ...]  # the conditions that may matter and have no guard
 
     @property
@@ -133,6 +133,7 @@ class _Writer:
         self._names: dict[Pattern, str] = {}
         self._constants: set[str] = set()
         self._dropped: list[str] = []
+        self._implied: list[str] = []
 
     def version(self, enabled: str) -> SizedRule | None:
         """None if the search pattern has a constant that cannot be there at these sizes."""
@@ -160,6 +161,7 @@ class _Writer:
         ]
         # The folder gives zero for these, but shaders may not count on it.
         defined += [f"{self._text(part.operands[1])} != 0" for part in operations if part.name in _DIVISIONS]
+        defined += self._implied
         sides = f"{self._text(self._left, set())} => {self._text(self._right)}"
         return SizedRule(
             self._left, self._right, self._sizes, self._names, sides, guards, tuple(defined), tuple(self._dropped)
@@ -177,6 +179,7 @@ class _Writer:
                 for condition in (each for each in operand.conditions if each not in PROFITABILITY):
                     if guard := guard_for(condition, operand, self._sizes[operand], read_as, self._is_mesa_25):
                         self._constants |= {operand.name} if guard.needs_constant else set()
+                        self._implied += [guard.implied] * (guard.implied != "true")
                         yield guard.text, f"{operand.name}({condition})"
                     else:
                         self._dropped.append(condition)

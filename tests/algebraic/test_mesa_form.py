@@ -52,6 +52,7 @@ def test_a_file_from_another_editor_reads_the_same(tmp_path):
         ("('inot', ('flt', 'a@32(is_a_number)', 'b(is_a_number)')), ('!fge', a, b)", ""),
         ("('fadd', 'a@32', -0.0), ('fcanonicalize', a)", "any_denormal"),
         (f"('fmax', 'a@32', a), a, 'nir_is_denorm_preserve{MODE}'", ""),
+        ("('fmax(nsz)', 'a@32(is_a_number_not_negative)', 0.0), a", "any_denormal no_signed_zero"),
         ("('fmul(nsz,nnan)', 'a@32', 0.0), 0.0", "no_nan no_signed_zero"),
         ("('~fmul', 'a@32', 0.0), 0.0", "no_inf no_nan no_signed_zero"),
         ("('fadd(contract)', ('fmul', 'a@32', b), c), ('ffma(preserve_sz)', a, b, c)", "real_arithmetic"),

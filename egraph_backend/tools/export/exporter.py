@@ -18,6 +18,7 @@ from ...lang.declarations import Rule
 from ...lang.instances import Instance, float_lanes, instances
 from ...lang.library import Library
 from ...lang.meanings import Meanings, Settings
+from ...lang.terms import subterms
 from ...prove.api import ProofOptions, prove_rules
 from ...prove.coverage import every_settings
 from ...prove.mesa_rules import MesaVersion, versions_of
@@ -96,12 +97,18 @@ def _form(instance: Instance, meanings: Meanings) -> _Form:
         raise NoMesaForm("Mesa's patterns start with an opcode")
     names, conditions = _names(instance), conditions_of(instance, meanings)
 
+    roots = [side.function.name for side in (instance.left, instance.right) if side.function]
+    is_float = bool(float_lanes(instance.left) or float_lanes(instance.right)) or any("2f" in each for each in roots)
+    # In Mesa, what `b2f` and its kin read may be a boolean of any size.
+    converted = [term.args[0] for term in subterms([instance.left]) if term.function and "b2" in term.function.name]
+
     def sides(is_generic: bool) -> list[Any]:
         writer = TupleWriter(names, is_generic)
-        is_float = bool(float_lanes(instance.left) or float_lanes(instance.right))
         search, replacement = writer.write(instance.left, is_float), writer.write(instance.right, is_float)
         if not is_generic:
             search = _with_sizes(search, {names[each.name]: each.size for each in instance.variables}, instance)
+        for name in {names[each.name] for each in converted if each.op == "input" and each.size == 1}:
+            search = with_variable(search, name, lambda variable: f"{variable.removesuffix('@1')}@1")
         for own, name in names.items():
             change = partial(_declared, is_constant=own in instance.constants, condition=conditions.get(own))
             search = with_variable(search, name, change)

@@ -10,8 +10,9 @@ from attrs import frozen
 from ...algebraic.opcodes import UNSIZED, OperandType, operand_type
 from ...algebraic.translation import float_value
 from ...lang.inference import VALUE_SIZES
-from ...lang.primitives import FLOAT_SIZES
-from ...lang.terms import Term
+from ...lang.primitives import FLOAT_SIZES, PLACEMENT
+from ...lang.scalar import compile_scalar
+from ...lang.terms import Term, constant, flatten, subterms
 from ...nir.opcodes import nir_opcodes
 
 # Mesa folds these where their operands are constants.
@@ -21,7 +22,8 @@ _OPCODES = {
     "signed_mul_high": "imul_high", "reverse": "bitfield_reverse",
 }  # fmt: skip
 _SHIFTS = {"<<": "ishl", ">>": "ushr", "signed_shr": "ishr"}
-_NOT_MESAS = re.compile(r"(?!pack|unpack).*_2x16|cube_.._amd|pack_[su](int|norm)_2x16_split")  # parts of vectors
+# Parts of vectors, and what Mesa 26 has dropped.
+_NOT_MESAS = re.compile(r"(?!pack|unpack).*_2x16|cube_.._amd|umul_low|pack_[su](int|norm)_2x16_split")
 _RENAMED = {"fsin_amd": "fsin_normalized_2_pi", "fcos_amd": "fcos_normalized_2_pi"}
 _SMALL = 256
 
@@ -40,8 +42,10 @@ class TupleWriter:
             raise NoMesaForm(f"NIR has no value of {term.size} bits, such as `{term}`")
         if term.op == "input":
             return self.names[term.name]
-        if term.op == "const":
-            return _number(term, as_float)
+        if all(each.op not in ("input", "call", *PLACEMENT) for each in subterms([term])):  # Mesa could not size it
+            return _number(constant(compile_scalar(flatten([], [term]))()[0], term.size), as_float)
+        if term.function and term.function.name.startswith("unpack_half_2x16_split_"):  # Mesa 26 has none
+            return ["f2f32", [term.function.name.replace("half", "32"), self.write(term.args[0])]]
         if term.op in _SHIFTS:
             return [_SHIFTS[term.op], self.write(term.args[0]), self._resized(term.args[1], 32)]
         if term.op in ("zext", "ctz", "clz", "popcount"):

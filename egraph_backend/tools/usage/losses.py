@@ -41,8 +41,7 @@ class Losses:
 
     def _loss(self, match: Application, made: set[int], swaps: Swaps, only: dict[int, list[int]]) -> Loss:
         root, places = match.binding[0], self._places
-        term = next(reversed(self._lineage.matched(match)), root)
-        line, text = places.line(term), places.term(term)
+        line, text = places.line(root), places.value(root)
         if cause := self._no_news(match, made):
             return Loss(line, text, cause, self._in_the_code(root))
         own = {number for number in self._classes[root] if number in only}

@@ -21,13 +21,14 @@ _MOST_SPELLINGS = 8  # to try with faults
 _MOST_WAYS = 4  # to match one value, as when operands commute
 _OTHER_SIZE = 0.5  # as a distance; each other fault counts 1, and up to 0.5 for the parts that were not found
 _OTHER_CONSTANT = 1.1
-_OTHER_ROOT = 0.25  # on top of a fault
+_FARTHER = 0.25  # for a fault at the root, and for one in another spelling
 
 
 class _Form(NamedTuple):
     rule: Rule
     instance: Instance
-    has_conditions: bool = False  # it is another spelling, which only some constants have: a shift for a product
+    is_respelled: bool = False
+    has_conditions: bool = False  # only some constants have this spelling, as with a shift for a product
 
 
 class _Found(NamedTuple):
@@ -60,7 +61,7 @@ def _attempts(forms: Sequence[_Form], places: Places, faults: int) -> Iterator[_
         if graph.value_of(term) is None and (not faults or places.line(term)):
             for form in worth_trying(graph.nodes[term].function):
                 for attempt in matcher.attempts(form.instance, term, faults):
-                    if attempt.found >= len(attempt.faults):
+                    if attempt.found >= len(attempt.faults) * (1 + form.is_respelled):
                         yield _Found(_distance(form, attempt, places), term, form, attempt)
 
 
@@ -84,7 +85,7 @@ def _forms(rule: Rule, places: Places) -> list[_Form]:
     for spelled in (action.instance for _, action in book.actions(rule)):
         if all(shape(spelled.left, {}) != shape(each.left, {}) for each in written):
             has_conditions = (frozenset(each.name for each in spelled.variables), len(spelled.guards)) not in usual
-            found.append(_Form(rule, spelled, has_conditions))
+            found.append(_Form(rule, spelled, True, has_conditions))
     return found
 
 
@@ -101,7 +102,8 @@ def _distance(form: _Form, attempt: Attempt, places: Places) -> float:
     distance = _OTHER_SIZE * bool(_other_size(attempt, places)) + _OTHER_CONSTANT * form.has_conditions
     if attempt.faults:
         parts = sum(len(term.args) for term in subterms([form.instance.left])) + 1
-        distance += len(attempt.faults) + 0.5 * (1 - attempt.found / parts) + _OTHER_ROOT * (not attempt.faults[0].user)
+        distance += len(attempt.faults) + 0.5 * (1 - attempt.found / parts)
+        distance += _FARTHER * ((not attempt.faults[0].user) + form.is_respelled)
     return round(distance, 3)
 
 
@@ -110,7 +112,7 @@ def _other_size(attempt: Attempt, places: Places) -> tuple[Term, int] | None:
 
 
 def _described(found: _Found, forms: Sequence[_Form], places: Places) -> Miss:
-    distance, root, (rule, instance, _), attempt = found
+    distance, root, (rule, instance, *_), attempt = found
     causes = [_fault_text(each, instance, attempt, places) for each in attempt.faults]
     if other := _other_size(attempt, places):
         causes.append(_size_text(*other, forms, places))

@@ -21,7 +21,7 @@ def exported(tmp_path):
     [
         ("iadd(inot(a), 1) => ineg(a)", ["(('iadd', ('inot', a), 1), ('ineg', a)),"]),
         ("ixor(x1@32, -1) => inot(x1)", ["(('ixor', 'a@32', -1), ('inot', a)),"]),
-        ("ineg(b2i(c)) => bcsel(c, -1, 0)", ["(('ineg', ('b2i', c)), ('bcsel', c, -1, 0)),"]),
+        ("ineg(b2i(c)) => bcsel(c, -1, 0)", ["(('ineg', ('b2i', 'c@1')), ('bcsel', c, -1, 0)),"]),
         (
             "umod(a, #k) => iand(a, k - 1) if is_power_of_two(k)",
             ["(('umod', a, '#k(is_pos_power_of_two)'), ('iand', a, ('isub', 'k', 1))),"],
