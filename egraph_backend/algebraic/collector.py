@@ -47,11 +47,15 @@ _LISTS = ("optimizations", "late_optimizations", "before_ffma_optimizations", "b
 
 
 class _Instrument(ast.NodeTransformer):
-    """Passes each tuple through a function that notes its line, and keeps the tuples and lists that stand alone."""
+    """Notes the line of each tuple that is written or returned, and keeps the tuples and lists that stand alone."""
 
     def visit_Tuple(self, node: ast.Tuple) -> ast.expr:
         self.generic_visit(node)
         return _call("__noted__", node) if isinstance(node.ctx, ast.Load) else node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        return _call("__noted__", node)
 
     def visit_Expr(self, node: ast.Expr) -> ast.Expr:
         is_data = isinstance(node.value, ast.Tuple | ast.List | ast.ListComp | ast.BinOp)
@@ -71,7 +75,8 @@ def collect(text: str, path: str) -> list[dict[str, Any]]:
     bare: list[Any] = []
 
     def noted(value: object, line: int) -> object:
-        lines[id(value)] = line, value
+        if isinstance(value, tuple):
+            lines.setdefault(id(value), (line, value))
         return value
 
     def stands_alone(value: Any, _line: int) -> None:

@@ -38,6 +38,8 @@ def guard_for(condition: str, variable: Variable, size: int, read_as: OperandTyp
         if not variable.is_constant:  # a value that is not a constant may be zero
             return Guard("true")
         condition = "is_not_zero"
+    if size == 1 and condition.startswith("is_unsigned_multiple_of_"):
+        condition = "is_unsigned_multiple_of_2"
     return guards_on(variable.name, size, read_as).get(condition)
 
 

@@ -19,6 +19,7 @@ from .sizes import Sizes, opcode_at, size_choices
 from .source import MesaRule
 
 _DIVISIONS = ("udiv", "umod", "idiv", "irem", "imod")
+_AS_FLOAT = {"is_only_used_as_float", "is_only_used_as_float_nsz"}
 
 
 @frozen(eq=False)
@@ -60,8 +61,8 @@ class TranslatedRule:
     dropped: tuple[str, ...]
 
 
-def translate(rule: MesaRule) -> TranslatedRule:
-    """Raises Unsupported."""
+def translate(rule: MesaRule, *, as_used: bool = False) -> TranslatedRule:
+    """With `as_used`, a result that Mesa takes only as a float is compared as one. Raises Unsupported."""
     if not (isinstance(rule.parts, list) and len(rule.parts) >= 2 and isinstance(rule.parts[0], list)):
         raise Unsupported("it is not written in Mesa's notation", "; a rule is `(SEARCH, REPLACEMENT)`")
     search, replacement = map(parse_pattern, rule.parts[:2])
@@ -78,8 +79,16 @@ def translate(rule: MesaRule) -> TranslatedRule:
 
     given = {part.name: part.size for part in parts if isinstance(part, Variable) and part.size}
     left, right = _in_used_bits(search, replacement)
+    if as_used and (_AS_FLOAT.intersection(search.conditions) or (opcode in ("fabs", "fneg") and not rule.is_mesa_25)):
+        left = evolve(search, conditions=tuple(each for each in search.conditions if each not in _AS_FLOAT))
+        left, right = (Expression("fmul", (side, Constant(1.0))) for side in (left, replacement))
+    else:
+        dropped += sorted(_AS_FLOAT.intersection(conditions))
     left, right = expanded(left, given, is_search=True), expanded(right, given, is_search=False)
-    sides = [(component(left, at), component(right, at)) for at in range(width_of(left))]
+    is_scalar = any(
+        isinstance(part, Expression) and part.swizzle for part in parts_of(search)
+    )  # as nir_search.c has it
+    sides = [(component(left, at), component(right, at)) for at in range(1 if is_scalar else width_of(left))]
     writers = [_Writer(*pair, sizes, rule.is_mesa_25) for pair in sides for sizes in size_choices(*pair)]
     if not (versions := [each for writer in writers if (each := writer.version(enabled))]):
         raise Unsupported("no constant of its sizes can match")

@@ -5,15 +5,22 @@ import pytest
 
 from egraph_backend import InputError, Options, UnsupportedError, Verdict, compile_expression, prove
 from egraph_backend.algebraic.enabling import enabling_guard
-from egraph_backend.algebraic.expansions import MEDIUM_PRECISION, expanded
+from egraph_backend.algebraic.expansions import MEDIUM_PRECISION
 from egraph_backend.algebraic.opcodes import OperandType, handles_floats, operand_type
-from egraph_backend.algebraic.patterns import parse_pattern
-from egraph_backend.algebraic.source import read_mesa_rules
+from egraph_backend.algebraic.source import MesaRule, read_mesa_rules
+from egraph_backend.algebraic.translation import rule_at, translate
+from egraph_backend.lang.instances import instances
+from egraph_backend.lang.lanes import compile_lanes
+from egraph_backend.lang.library import shipped_meanings
+from egraph_backend.lang.meanings import Meanings
+from egraph_backend.lang.terms import flatten
 from egraph_backend.nir.mesa_folder import mesa_opcodes
 from egraph_backend.nir.opcodes import nir_opcodes
+from egraph_backend.support.errors import Location
 from egraph_backend.support.files import TextFile
 from tests.helpers.commands import egb, refusal
 
+FLOATS_OF_8_BITS = ("f2e4m3fn_sat", "f2e4m3fn_satfn")
 MODE = "(info->float_controls_execution_mode, 32)"
 
 
@@ -28,6 +35,7 @@ def proved(text):
         ("(('iadd', a, 0), a)", [1]),
         ("('iadd', a, 0), a", [1]),
         ("   # pasted\n   (('iadd', a, 0), a),\n\n   (('ior', b, 0),\n    b, 'true', TestStatus.XFAIL),", [2, 4]),
+        ("def f():\n  return [tuple([('iadd', a, 0), a])]\noptimizations += f()", [2]),
         ("[\n(('iadd', a, 0), a),\n(('ior', a, 0), a)]", [2, 3]),
         ("mine = [(('iadd', a, 0), a)]\noptimizations = mine + [(('ior', a, 0), a)]", [1, 2]),
         ("    for op in ['iadd', 'ior']:\n        optimizations.extend([((op, a, 0), a)])", [2, 2]),
@@ -82,6 +90,7 @@ def test_a_refuted_rule_is_mended_in_mesas_words(rule, mended):
     ("rule", "message"),
     [
         ("('iadd', 'a(is_pos_power_of_too)', 0), a", "`is_pos_power_of_too` is not known; did you mean `is_pos_p"),
+        ("('bcsel@32(is_only_used_as_float_nsz)', a, 1.0, -0.0), ('b2f', a)", "stand for `is_only_used_as_float_nsz`"),
         ("('iadd', 'a(is_undef)', b), b", "no guard can stand for `is_undef`"),
         ("('iadd', a, 1), a, 'info->stage == MESA_SHADER_VERTEX'", "no guard can stand for `info->stage =="),
         ("('iadd', a, 0), a, 'false'", "never all true"),
@@ -143,19 +152,23 @@ def test_operand_types_are_mesas():
         assert handles_floats(name) == any(each.is_float for each in (*opcode.inputs, opcode.output)), name
 
 
-@pytest.mark.parametrize("name", [*MEDIUM_PRECISION, "imad24_ir3"])
+@pytest.mark.parametrize(
+    "name", [*MEDIUM_PRECISION, "imad24_ir3", "usadd_4x8_vc4", "ussub_4x8_vc4", "umul_unorm_4x8_vc4", *FLOATS_OF_8_BITS]
+)
 def test_an_expansion_folds_as_its_opcode_does(name):
     pytest.importorskip("tinymesa")
     opcode, random = mesa_opcodes()[name], np.random.default_rng(0)
-    values = {
-        letter: random.uniform(0, 3e4, (64, 1)).astype(np.float32).view(np.uint32).astype(np.uint64)
-        for letter in "abc"[: len(opcode.inputs)]
-    }
-
-    def fold(part):
-        if part.name in values:
-            return values[part.name]
-        return mesa_opcodes()[part.name].fold(32, [fold(each) for each in part.operands])
-
-    pattern = parse_pattern([name, *values])
-    assert (fold(expanded(pattern, {}, is_search=True)) == fold(pattern)).all()
+    floats = random.integers(1, 64, (3, 999)) * 2.0 ** random.integers(-16, 9, (3, 999))
+    if name in FLOATS_OF_8_BITS:
+        floats[(floats >= 7.5 / 512) & (floats < 8 / 512)] = 1  # the folder gives 0 for what rounds up to a normal
+        floats[:, :3] = 0, np.inf, np.nan
+        floats = np.concatenate([floats, -floats], axis=1)
+    values = floats.astype(np.float32).view(np.uint32).astype(np.uint64)
+    if not opcode.inputs[0].is_float:
+        values = random.integers(0, 1 << 32, values.shape, np.uint64)
+    names = list("abc"[: len(opcode.inputs)])
+    version = translate(MesaRule(Location("my.py"), "", [[name, *names], [name, *names]])).versions[0]
+    (instance,) = instances(rule_at(version.text("r"), Location("my.py")), Meanings(shipped_meanings()))
+    (ours,) = compile_lanes(flatten(instance.variables, [instance.left]))(*values[: len(names)])
+    theirs = opcode.fold(32, [each[:, None] for each in values[: len(names)]])[:, 0].tolist()
+    assert ours.tolist() == [0x7F if name in FLOATS_OF_8_BITS and each == 0xFF else each for each in theirs]

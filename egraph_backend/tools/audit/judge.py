@@ -47,7 +47,7 @@ def _judge(timeout: float, cache: FindingCache | None, rule: MesaRule) -> Findin
     start = time.thread_time()
     finding = Finding(rule.at, rule.group, str(rule), AuditVerdict.UNSUPPORTED)
     try:
-        finding = _RuleAudit(finding, translate(rule), start + timeout).finding()
+        finding = _RuleAudit(finding, translate(rule, as_used=True), start + timeout).finding()
     except Unsupported as error:
         finding = evolve(finding, reason=str(error))
     except InputError as error:

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple, TypeVar
 
 from ...lang.declarations import Rule
 from ...lang.instances import Instance, instances
 from ...lang.terms import Function, Term, subterms
 from ...saturate.queries import shape
+from ...saturate.rulebook import RuleBook
 from .matching import Attempt, Fault, NearMatcher, stem
 from .obstacles import AND, obstacle, without_guards
 from .places import Places, constant_text
@@ -40,7 +41,7 @@ class _Found(NamedTuple):
 
 def nearest_misses(versions: Sequence[Rule], places: Places, most: int) -> list[Miss]:
     """`versions` are the rules of one name."""
-    forms = [form for rule in versions for form in _forms(rule, places) if form.instance.left.function]
+    forms = [form for rule in versions for form in _forms(rule, places.saturated.book) if form.instance.left.function]
     by_class: dict[int, list[_Found]] = defaultdict(list)
     for faults in range(_MOST_FAULTS + 1):
         if all(found.form.has_conditions for each in by_class.values() for found in each):
@@ -74,9 +75,9 @@ def varied(ranked: Iterable[tuple[object, _T]], most: int) -> list[_T]:
     return [pairs[index][1] for index in sorted(kept)]
 
 
-def _forms(rule: Rule, places: Places) -> list[_Form]:
+@lru_cache(maxsize=1024)
+def _forms(rule: Rule, book: RuleBook) -> list[_Form]:
     """In each spelling, and also where the machine, the float controls or a guard on sizes leave it no action."""
-    book = places.saturated.book
     written = instances(rule, book.meanings)
     known = {(each.sizes, each.left.size) for each in written}
     unguarded = [each for each in without_guards(rule, book) if (each.sizes, each.left.size) not in known]

@@ -150,6 +150,13 @@ def test_the_command_reads_a_bare_list(tmp_path):
         ((("fmin", "a@32(is_zero_to_one)", 1.0), a), AuditVerdict.REFUTED),  # a NaN meets the condition
         ((("f2u8", ("fmax", "a@16", 0.0)), ("f2u8_sat", a)), AuditVerdict.PROVED),
         ((("f2i8", ("fmax", "a@16", 0.0)), ("f2i8_sat", a)), AuditVerdict.REFUTED),
+        ((("bcsel@32(is_only_used_as_float_nsz)", a, 1.0, -0.0), ("b2f", a)), AuditVerdict.INEXACT),
+        ((("fabs(nsz)", "a@32(is_not_positive)"), ("fneg", a)), AuditVerdict.INEXACT),  # but for a NaN's sign
+        ((("i2f16", ("i2i8", "a@1")), ("i2f16", a)), AuditVerdict.PROVED),
+        ((("iand", "a(is_unsigned_multiple_of_4)", -4), a), AuditVerdict.PROVED),
+        ((("umul24_relaxed", a, b), ("umul24", a, b)), AuditVerdict.PROVED),
+        ((("umul24", a, b), ("umul24_relaxed", a, b)), AuditVerdict.UNDECIDED),
+        ((("pack_64_2x32_split", ("unpack_64_2x32", a), ("unpack_64_2x32.y", a)), a), AuditVerdict.PROVED),
         ((("i2i1", ("i2i8", "a@1")), a), AuditVerdict.PROVED),
         ((("f2f32", ("f2fmp", "a@32")), a), AuditVerdict.INEXACT),
         ((("fdot2(nsz,nnan,ninf)", "a@32(y_is_zero)", b), ("fmul", "a.x", "b.x")), AuditVerdict.INEXACT),
@@ -165,11 +172,11 @@ def test_an_interrupted_audit_resumes(tmp_path, monkeypatch):
     (path := tmp_path / "rules.py").write_text("(('iadd', a, 1), a),\n(('iadd', a, 0), a),\n(('ior', a, 0), a),")
     translate, seen = judge.translate, []
 
-    def interrupted_once(rule):
+    def interrupted_once(rule, as_used):
         seen.append(rule.at.line)
         if seen == [1, 2, 3]:
             raise KeyboardInterrupt
-        return translate(rule)
+        return translate(rule, as_used=as_used)
 
     monkeypatch.setattr(judge, "translate", interrupted_once)
     assert egb("audit", path).exit_code == 130
