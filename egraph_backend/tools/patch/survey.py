@@ -20,7 +20,7 @@ from ...support.errors import InputError, Location, ToolError
 from ...support.tables import counted
 
 _PREFIXES = {Stage.COMPUTE: "cs", Stage.VERTEX: "vs", Stage.FRAGMENT: "fs", None: "other"}
-_NAMES = re.compile(r"^(?:source_blake3:|name:|label:|decl_var ).*\n", re.MULTILINE)
+_NAMES = re.compile(r"^(?:source_blake3:|name:|label:|prev_stage:|next_stage:|decl_var ).*\n", re.MULTILINE)
 _OF_MESA_26 = re.compile(r"^max_subgroup_size:", re.MULTILINE)
 _LEAST_SHARE = 0.1  # that must match. Trivial shaders have the same code on several chips.
 
@@ -119,7 +119,7 @@ def _digest(*parts: object) -> bytes:
 
 
 def nir_digest(nir: str) -> bytes:
-    """Names do not count, nor how values are numbered."""
+    """Names do not count, nor the neighbouring stages, nor how values are numbered."""
     numbers: dict[str, str] = {}
     text = re.sub(r"%\d+", lambda found: numbers.setdefault(found[0], f"%{len(numbers)}"), _NAMES.sub("", nir))
     return _digest(" ".join(text.split()))
