@@ -1,5 +1,6 @@
 """egb patch"""
 
+import sys
 from pathlib import Path
 
 import click
@@ -7,7 +8,6 @@ import click
 from ...options import Options
 from ...support.progress import say
 from ..options import PATH, TARGET_NAMES, compile_options, jobs_option, json_option
-from ..outputs import json_text
 
 _SHADERS = "Numbers, ranges such as 1-20, or names from the table, with commas; may repeat."
 
@@ -54,4 +54,7 @@ def command(
     report = patch_cache(cache, log, output, patch=patch, options=options, jobs=jobs, progress=True)
     if report.resumed:
         say(f"{report.resumed} of the decisions are those of an earlier run")
-    click.echo(json_text(report.as_json()) if as_json else report.as_text())
+    if as_json:
+        report.write_json(sys.stdout)
+    else:
+        click.echo(report.as_text())

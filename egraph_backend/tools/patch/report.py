@@ -1,7 +1,8 @@
 """What a patch did with each shader, as a table or as JSON."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TextIO
 
 from attrs import asdict, frozen
 
@@ -33,9 +34,11 @@ class PatchReport:
     def patched(self) -> int:
         return sum(each.patched for each in self.shaders)
 
-    def as_json(self) -> dict[str, Any]:
+    def write_json(self, stream: TextIO) -> None:
+        """Row by row: the whole text would take more memory than all else that is kept about a shader."""
         head = {"version": 1, "target": self.target, "mesa": self.mesa, "patched": self.patched}
-        return {**head, "shaders": [asdict(each) for each in self.shaders]}
+        json.dump({**head, "shaders": self.shaders}, stream, indent=1, default=asdict)
+        stream.write("\n")
 
     def as_text(self) -> str:
         titles = (
