@@ -1,5 +1,6 @@
 """The whole pipeline. `Compiler.stages` shows it."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -54,7 +55,7 @@ _BUDGETS = (  # by level
     Budget(rounds=0),
     Budget(rounds=3, growth=2.0),
     Budget(),
-    Budget(rounds=12, growth=8.0, spare_terms=4000, members=24),
+    Budget(rounds=12, growth=8.0, spare_terms=4000, members=24, exploring=math.inf),
 )
 _IMAGINED_NOTE = "; For an imagined machine: no GPU can run this.\n"
 

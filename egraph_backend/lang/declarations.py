@@ -22,6 +22,7 @@ HINTS = {"variable": 1, "deeper": 2, "computed": 1}
 _SIGNATURE = re.compile(r"([\w.]+)\s*\(([^()]*)\)\s*(?:->\s*(?:(\w+)|\(([^()]*)\)))?\s*")
 _CALL = re.compile(r"([\w.]+)\s*\(")
 _RULE_HEAD = re.compile(r"([\w.-]+)\s*:")
+_KINDS = {"range": "fact", "explore": "rule"}
 _CLAUSES = {"fact": ("let",), "range": ("let", "if")}
 _UNNUMBERED_TYPES = {"mask": 1, "scc": 1, "mix": 32, "pk_b16": 32, "pk_f16": 32}
 
@@ -85,6 +86,11 @@ class Rule:
         return self.statement.kind == "range"
 
     @property
+    def is_exploring(self) -> bool:
+        """Whether it seldom pays, and so is for small graphs and the highest level."""
+        return self.statement.kind == "explore"
+
+    @property
     def family(self) -> str:
         return Path(self.at.file).stem
 
@@ -146,7 +152,7 @@ def _rule(statement: Statement) -> Rule:
         form = "OPERATION" if is_fact else "LEFT => RIGHT"
         raise InputError(f"expected `{statement.kind} NAME: {form}`", statement.at)
     _allow_only(statement, _CLAUSES.get(statement.kind, ("=>", "let", "if", "assuming", "have")))
-    return Rule("fact" if is_fact else statement.kind, head[1], statement)
+    return Rule(_KINDS.get(statement.kind, statement.kind), head[1], statement)
 
 
 def _definition(statement: Statement) -> Definition:

@@ -38,6 +38,7 @@ class EGraph:
         self.flags: dict[int, frozenset[str]] = {}  # of all the NIR instructions that a term stands for
         self.constants: dict[tuple[int, int], int] = {}  # (value, size) -> term
         self.unions: list[tuple[int, int]] = []
+        self.tightened: set[int] = set()  # the classes whose bounds have improved, until the reader clears it
         self._parents: list[int] = []
         self._terms: dict[ENode, int] = {}
         self._changed: set[int] = set()
@@ -124,6 +125,8 @@ class EGraph:
         if after != before:
             self.bounds[term], self.uniform[term], self.ready[term] = after
             self._changed.add(term)
+            if after[0] != before[0]:
+                self.tightened.add(term)
             if after[0].low == after[0].high:
                 self.union(term, self.constant(after[0].low, self.sizes[term]))
 

@@ -1,13 +1,16 @@
-"""Which operators feed which. A query with an edge that the e-graph lacks cannot match, so it is not loaded."""
+"""Which operators feed which. A rule with an edge that the e-graph lacks cannot match, so it is not loaded."""
 
 from collections import defaultdict
 from itertools import count
 
 from ..lang.terms import Function
 from .graph import EGraph
+from .outlines import CONSTANT, Need
 from .queries import Edge, Operator
 
-_CONSTANT_BUCKETS = 67  # constants share bits, or a large shader would need very long integers
+# Constants share bits, and so do classes, or a large shader would need very long integers.
+_CONSTANT_BUCKETS = 67
+_CLASS_BITS = [1 << bit for bit in range(509)]
 
 
 class RuleFilter:
@@ -15,9 +18,11 @@ class RuleFilter:
 
     def __init__(self, graph: EGraph) -> None:
         self._graph = graph
-        self._bits: dict[Operator | None, int] = defaultdict((1 << bit for bit in count()).__next__)
+        self._bits: dict[Operator | str | None, int] = defaultdict((1 << bit for bit in count()).__next__)
         self._in_class: list[int] = []
         self._feeding: dict[Function, int] = defaultdict(int)
+        self._operands: dict[tuple[str, bool], set[tuple[int, ...]]] = defaultdict(set)  # by opcode and reconvergence
+        self._answers: dict[Need, bool] = {}
         self._unions_seen = 0
 
     def __contains__(self, edge: Edge) -> bool:
@@ -26,19 +31,61 @@ class RuleFilter:
             operand = operand[0], operand[1] % _CONSTANT_BUCKETS
         return bool(self._feeding[user] & self._bits[operand])
 
+    def has(self, need: Need) -> bool:
+        if need not in self._answers:
+            self._answers[need] = self._search(need)
+        return self._answers[need]
+
+    def _search(self, need: Need) -> bool:
+        wanted = [(at, self._bits[kind]) for at, kind in enumerate(need.operands) if kind]
+        for operands in self._operands[need.opcode, need.reconverges]:
+            for at, bit in wanted:
+                if at < len(operands) and not operands[at] & bit:
+                    break
+            else:
+                return True
+        return False
+
     def update(self) -> None:
         graph, bits, in_class, feeding = self._graph, self._bits, self._in_class, self._feeding
         first_new = len(in_class)
+        self._answers = {need: True for need, is_met in self._answers.items() if is_met}
         for term, (function, _) in enumerate(graph.nodes[first_new:], first_new):
             size, value = graph.sizes[term], None if function else graph.value_of(term)
-            in_class.append(
-                bits[function] if value is None else bits[size, None] | bits[size, value % _CONSTANT_BUCKETS]
-            )
+            if value is None:
+                in_class.append(bits[function] | bits[function and function.name])
+            else:
+                small = [bits[str(each)] for each in (value, value - (1 << size)) if abs(each) < 100]
+                in_class.append(bits[size, None] | bits[size, value % _CONSTANT_BUCKETS] | bits[CONSTANT] | sum(small))
         for kept, merged in graph.unions[self._unions_seen :]:
             in_class[kept] |= in_class[merged]
         self._unions_seen = len(graph.unions)
-        of_term = [in_class[each] for each in graph.classes()]
+        classes = graph.classes()
+        of_term, near = [in_class[each] for each in classes], self._near(classes)
+        found = set()
         for function, args in graph.nodes:
             if function:
+                seen = shared = 0
                 for arg in args:
-                    feeding[function] |= of_term[arg]
+                    shared |= seen & near[arg]
+                    seen |= near[arg]
+                found.add((function, shared != 0, *[of_term[arg] for arg in args]))
+        for function, reconverges, *operands in found:
+            for operand in operands:
+                feeding[function] |= operand
+            orders = [tuple(operands)]
+            if "commutative" in function.definition.traits:
+                orders.append((operands[1], operands[0], *operands[2:]))
+            for kind in {False, reconverges}:
+                self._operands[function.name, kind].update(orders)
+
+    def _near(self, classes: list[int]) -> list[int]:
+        """For each term, the classes that are its own or at most two steps below it."""
+        near = [_CLASS_BITS[each % len(_CLASS_BITS)] for each in classes]
+        for _ in range(2):
+            wider = near.copy()
+            for own, (_, args) in zip(classes, self._graph.nodes, strict=True):
+                for arg in args:
+                    wider[own] |= near[arg]
+            near = [wider[each] for each in classes]
+        return near

@@ -17,6 +17,7 @@ from ..support.errors import Location
 from .actions import Action, RuleEffect
 from .bounds import Facts
 from .freedoms import Freedoms
+from .outlines import Need, needs_of
 from .queries import query_of
 from .spellings import Spellings
 
@@ -57,9 +58,17 @@ class RuleBook:
                 found[action.instance.left.size].append(action)
         return found
 
+    def needs(self, rule: Rule) -> tuple[Need, ...]:
+        """The text of a user's rule says nothing about its other spellings."""
+        return () if rule in self.meanings.library.own_rules else needs_of(rule, self.meanings.library)
+
     def selects_scalar(self, opcode: str, size: int) -> bool:
         """Whether some rule for just this opcode leaves a result of this size in SGPRs."""
-        rules = (each.rule for each in self.by_opcode.get(opcode, ()) if len(each.opcodes) == 1)
+        rules = (
+            each.rule
+            for each in self.by_opcode.get(opcode, ())
+            if len(each.opcodes) == 1 and not each.rule.is_exploring
+        )
         return any(
             each.is_scalar and each.instance.left.size == size for rule in rules for _, each in self.actions(rule)
         )

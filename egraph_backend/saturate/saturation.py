@@ -15,7 +15,7 @@ from .graph import EGraph
 from .matcher import Matcher
 from .queries import Query
 from .rule_filter import RuleFilter
-from .rulebook import RuleBook
+from .rulebook import IndexedRule, RuleBook
 
 # Lowering and selection go on past the budget, but must end even if a user's `lower` rule never would.
 _MOST_ROUNDS = 64
@@ -38,6 +38,7 @@ class Budget:
     spare_terms: int = 400  # on top of that, for small shaders
     # Terms in one class. Where x = (x + k) - k, sums regroup without end, and matches grow with the cube of this.
     members: int = 12
+    exploring: float = 100  # the most terms that a shader may have for the `explore` rules to run
 
 
 class Rewrite(NamedTuple):
@@ -71,16 +72,19 @@ class _Runner:
         self.result, self.graph, self.matcher, self.budget = result, result.graph, matcher, budget
         self.term_limit = int(len(self.graph.nodes) * budget.growth) + budget.spare_terms
         self.optimizing = budget.rounds > 0
+        self.exploring = len(self.graph.nodes) <= budget.exploring
         self.hit_class_limit = False
         self.functions: set[Function] = set()
         self.scanned = 0
         self.filter = RuleFilter(self.graph)
+        self.unsized: set[IndexedRule] = set()  # until the e-graph has what their text needs
         self.admitted: set[Action] = set()
         self.waiting: list[tuple[Query, Action]] = []  # until the e-graph has their edges
         self.query_numbers: dict[Query, int] = {}
         self.eager: list[list[Action]] = []  # by query: the actions that change the graph
         self.lazy: list[list[Action]] = []
         self.seen: set[tuple[int, ...]] = set()
+        self.refused: dict[tuple[int, ...], None] = {}
         self.matches: list[tuple[int, ...]] = []
         self.derived: list[tuple[list[int], list[int]]] = []  # float operations that were matched, and made from them
         self.rounded_otherwise: list[tuple[int, int]] = []  # values, and what real arithmetic offers for them
@@ -95,7 +99,10 @@ class _Runner:
             if len(self.graph.nodes) > self.term_limit * _MOST_LOWERED_GROWTH:
                 break
             self._load_rules()
-            self._apply(sorted(set(self.matcher.new_matches()) - self.seen))
+            new = sorted(set(self.matcher.new_matches()) - self.seen)
+            self.seen.update(new)
+            self.matches += [match for match in new if self.lazy[match[0]]]
+            self._apply(self._worth_retrying() + new)
             self.graph.refresh()
             self.graph.ranges.start_over()
             result.rounds += 1
@@ -110,8 +117,8 @@ class _Runner:
 
     def _load_rules(self) -> None:
         """Gives egglog only the queries that could match by now: each costs it more to load than to run."""
-        self._admit_rules()
         self.filter.update()
+        self._admit_rules()
         waiting, self.waiting = self.waiting, []
         for query, action in waiting:
             if not all(edge in self.filter for edge in query.edges):
@@ -126,7 +133,12 @@ class _Runner:
         self.scanned = len(self.graph.nodes)
         self.functions |= new
         names = {function.name for function in self.functions}
-        rules = {each for function in new for each in book.by_opcode.get(function.name, ()) if each.opcodes <= names}
+        indexed = (each for function in new for each in book.by_opcode.get(function.name, ()))
+        self.unsized |= {
+            each for each in indexed if each.opcodes <= names and (self.exploring or not each.rule.is_exploring)
+        }
+        rules = [each for each in self.unsized if all(map(self.filter.has, book.needs(each.rule)))]
+        self.unsized.difference_update(rules)
         for query, action in (pair for each in sorted(rules) for pair in book.actions(each.rule)):
             wanted = action not in self.admitted and (self.optimizing or action.is_essential)
             if wanted and self.functions.issuperset(query.functions):
@@ -146,8 +158,6 @@ class _Runner:
 
     def _apply(self, matches: list[tuple[int, ...]]) -> None:
         graph, find = self.graph, self.graph.find
-        self.seen.update(matches)
-        self.matches += [match for match in matches if self.lazy[match[0]]]
         for match in matches:
             if not (actions := self.eager[match[0]]):
                 continue
@@ -158,6 +168,16 @@ class _Runner:
                 if (action.is_essential or self._may_optimize(action, binding[0])) and action.allows(graph, binding):
                     self._fire(action, binding)
                     binding = [find(column) for column in binding]
+                elif action.instance.guards:
+                    self.refused[match] = None
+
+    def _worth_retrying(self) -> list[tuple[int, ...]]:
+        """The matches that failed a guard, and have a class of which more is known by now."""
+        tightened, self.graph.tightened = self.graph.tightened, set()
+        again = [match for match in self.refused if not tightened.isdisjoint(match[2:])] if tightened else []
+        for match in again:
+            del self.refused[match]
+        return again
 
     def _may_optimize(self, action: Action, root: int) -> bool:
         if self.optimizing and action.adds_terms and self.graph.members[root] >= self.budget.members:

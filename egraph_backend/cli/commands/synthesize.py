@@ -27,6 +27,7 @@ def _numbers(ctx: click.Context, parameter: click.Parameter, text: str) -> tuple
 @click.option("--literals", default="0,1,-1", callback=_numbers, metavar="N,...", help="Numbers in terms [0,1,-1].")
 @click.option("--also", multiple=True, metavar="NAME,...", help="Opcodes and instructions for right sides only.")
 @click.option("--bits", type=click.Choice(["1", "8", "16", "32", "64"]), default="32", help="Of the values [32].")
+@click.option("--constant-counts", is_flag=True, help="Shift by constants only.")
 @click.option("--any-size", is_flag=True, help="Leave the size out of a rule that holds at all sizes.")
 @click.option("--target", default="gfx1030", metavar="CHIP", help="Whose rules count as known [gfx1030].")
 @click.option("--rules", multiple=True, type=PATH, metavar="FILE", help="More rules that count as known.")
@@ -41,6 +42,7 @@ def command(
     literals: tuple[float, ...],
     also: tuple[str, ...],
     bits: str,
+    constant_counts: bool,
     any_size: bool,
     target: str,
     rules: tuple[Path, ...],
@@ -63,7 +65,7 @@ def command(
     require_suffix(output, ".rules")
     refuse_overwriting(rules, [output])
     opcodes, extra = (tuple(dict.fromkeys(" ".join(each).replace(",", " ").split())) for each in (opcodes, also))
-    request = Request(opcodes, extra, size, variables, constants, literals, int(bits))
+    request = Request(opcodes, extra, size, variables, constants, literals, int(bits), constant_counts)
     options = Options(rules=rules, without=without, proof_timeout=timeout)
     heading = f"# The algebra of {', '.join(opcodes)}, up to {counted(size, 'operation')}. All proved."
     found = synthesize(request, target, options, heading, any_size=any_size)

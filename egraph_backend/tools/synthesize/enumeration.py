@@ -40,6 +40,7 @@ class _Shelf:
 # By size, and by cost. Constants lie apart, at _LITERAL and _COMPUTED, as an operation needs another operand too.
 _Shelves = dict[tuple[int, int], _Shelf]
 _LITERAL, _COMPUTED = -1, -2
+_Plan = list[tuple[Function, list[_Shelf]]]  # each opcode, with where its operands come from
 
 
 class Enumeration:
@@ -66,14 +67,16 @@ class Enumeration:
         self._compute_constants()
         for level in range(1, size + 1):
             found = []
-            for tree, values, key in self._built(self._grammar.on_left, self._lefts, level):
+            for tree, values, key in self._built(_plan(self._grammar.on_left, self._lefts, level), size - level):
+                if not self._grammar.allows(tree):
+                    continue
                 if (cheaper := self._cheapest.get(key)) is not None:
                     found.append(Candidate(tree, cheaper))
                 elif level < size:
                     self._lefts[key[0], level].add(tree, values)
             yield found
             functions = [*self._grammar.on_right, *self._grammar.instructions * (level == 1)] if level < size else []
-            for tree, values, key in self._built(functions, self._rights, level):
+            for tree, values, key in self._built(_plan(functions, self._rights, level), 0):
                 is_new = self._cheapest.setdefault(key, tree) is tree
                 if is_new and level + 1 < size and tree.function not in self._grammar.instructions:
                     self._rights[key[0], level].add(tree, values)
@@ -91,25 +94,20 @@ class Enumeration:
             if any(leaf.name for leaf in leaves_of(tree)) and self._cheapest.setdefault(key, tree) is tree:
                 self._rights[key[0], _COMPUTED].add(tree, values)
 
-    def _built(
-        self, functions: Sequence[Function], shelves: _Shelves, level: int
-    ) -> Iterator[tuple[Call, Lanes, tuple[int, int]]]:
-        for function in functions:
-            for costs in product(range(_COMPUTED, level), repeat=len(function.parameters)):
-                is_mirrored = "commutative" in function.definition.traits and costs[0] < costs[1]
-                fits = max(costs) >= 0 and sum(max(each, 0) for each in costs) == level - 1
-                if fits and not is_mirrored and costs.count(_COMPUTED) < 2:
-                    places = zip((each.size for each in function.parameters), costs, strict=True)
-                    yield from self._applied(function, [shelves[place] for place in places])
+    def _built(self, plan: _Plan, levels_left: int) -> Iterator[tuple[Call, Lanes, tuple[int, int]]]:
+        """Refuses at once if this level, or those that will follow it, would be too large."""
+        count = sum(prod(len(shelf.trees) for shelf in shelves) for _, shelves in plan)
+        if count * (len(self._grammar.on_left) * len(self._grammar.leaves)) ** levels_left > MOST_TERMS:
+            raise InputError(f"that makes over {MOST_TERMS:,} terms; ask for fewer opcodes, operations or constants")
+        for function, shelves in plan:
+            yield from self._applied(function, shelves)
 
     def _applied(self, function: Function, shelves: list[_Shelf]) -> Iterator[tuple[Call, Lanes, tuple[int, int]]]:
         shape = [len(shelf.trees) for shelf in shelves]
-        self.terms += prod(shape)
-        if self.terms > MOST_TERMS:
-            raise InputError(f"that makes over {MOST_TERMS:,} terms; ask for fewer opcodes, operations or constants")
         indices = np.indices(shape).reshape(len(shape), -1)
         if "commutative" in function.definition.traits and shelves[0] is shelves[1]:
             indices = indices[:, indices[0] <= indices[1]]
+        self.terms += indices.shape[1]
         evaluate, size = compile_lanes(function.circuit), function.result_sizes[0]
         tables = [np.array(shelf.values) for shelf in shelves] if indices.size else []
         for start in range(0, indices.shape[1], _MOST_AT_ONCE):
@@ -126,6 +124,18 @@ class Enumeration:
     def _hashes(self, values: Lanes) -> list[int]:
         hashes: list[int] = ((values ^ values >> np.uint64(29)) * self._weights).sum(axis=1).tolist()
         return hashes
+
+
+def _plan(functions: Sequence[Function], shelves: _Shelves, level: int) -> _Plan:
+    plan = []
+    for function in functions:
+        for costs in product(reversed(range(_COMPUTED, level)), repeat=len(function.parameters)):
+            is_mirrored = "commutative" in function.definition.traits and costs[0] < costs[1]
+            fits = max(costs) >= 0 and sum(max(each, 0) for each in costs) == level - 1
+            if fits and not is_mirrored and costs.count(_COMPUTED) < 2:
+                places = zip((each.size for each in function.parameters), costs, strict=True)
+                plan.append((function, [shelves[place] for place in places]))
+    return plan
 
 
 def is_canonical(tree: Tree, leaves: Sequence[Leaf]) -> bool:

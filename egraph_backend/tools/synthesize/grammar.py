@@ -13,6 +13,7 @@ from ...nir.base_types import BaseType, base_types
 from ...support.errors import InputError
 
 VARIABLES, BOOLEANS, OTHERS, CONSTANTS = "abc", "pqr", ("xyz", "uvw", "def"), "jk"
+SHIFTS = ("ishl", "ushr", "ishr")
 # What a right side may do to constants, whatever the opcodes are.
 _ON_INTEGERS = ("inot", "ineg", "iadd", "isub")
 
@@ -65,6 +66,7 @@ class Request:
     constants: int = 2
     literals: tuple[float, ...] = (0, 1, -1)
     bits: int = 32
+    constant_counts: bool = False  # a left side shifts by constants only
 
 
 @frozen(eq=False)
@@ -75,6 +77,17 @@ class Grammar:
     on_constants: list[Function]
     instructions: list[Function]
     are_floats: bool
+    top_bit: Leaf | None  # a literal that is there only as a shift count
+    constant_counts: bool
+
+    def allows(self, left: Call) -> bool:
+        """Of the outermost operation. A literal count that wraps around would only repeat another."""
+        if left.function.name not in SHIFTS:
+            return self.top_bit not in left.args
+        value, count = left.args
+        if isinstance(count, Call) or not count.is_constant:
+            return value != self.top_bit and not self.constant_counts
+        return value != self.top_bit and count.value < left.size
 
     @staticmethod
     def of(request: Request, meanings: Meanings) -> "Grammar":
@@ -91,7 +104,9 @@ class Grammar:
             raise InputError(f"`{missing[0]}` does not take {request.bits} bits; choose others with --bits")
         on_left = [each for name in request.opcodes for each in functions[name]]
         everything = [each for found in functions.values() for each in found]
-        on_right = [each for each in everything if each.definition.kind == "op"]
+        on_right = sorted(
+            (each for each in everything if each.definition.kind == "op"), key=lambda f: len(f.parameters)
+        )
         are_floats = all(BaseType.INTEGER not in base_types(name, 3)[0][1:] for name in request.opcodes) and any(
             BaseType.FLOAT in base_types(name, 1)[0] for name in request.opcodes
         )
@@ -99,7 +114,18 @@ class Grammar:
         operands = {each.size for function in on_left for each in function.parameters}
         leaves = list(_leaves(request, [size for size in sizes if size in operands or size == 1], are_floats))
         instructions = [each for each in everything if each not in on_right]
-        return Grammar(leaves, on_left, on_right, list(dict.fromkeys(helpers + on_right)), instructions, are_floats)
+        top_bit = Leaf("", 32, request.bits - 1)
+        is_added = top_bit not in leaves and not set(SHIFTS).isdisjoint(request.opcodes)
+        return Grammar(
+            leaves + [top_bit] * is_added,
+            on_left,
+            on_right,
+            list(dict.fromkeys(helpers + on_right)),
+            instructions,
+            are_floats,
+            top_bit if is_added else None,
+            request.constant_counts,
+        )
 
 
 def _sized(name: str, sizes: Sequence[int], meanings: Meanings) -> Iterator[Function]:

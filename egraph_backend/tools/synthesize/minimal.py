@@ -14,14 +14,13 @@ from ...saturate.graph import EGraph
 from ...saturate.rulebook import RuleBook
 from ...saturate.saturation import Budget, Saturated, saturate
 from .enumeration import Candidate
-from .grammar import Call, Leaf, Tree, cost, is_instruction, leaves_of
+from .grammar import SHIFTS, Call, Leaf, Tree, cost, is_instruction, leaves_of
 
 # Fewer rounds than a compile has, as a term there may itself be the result of a rule.
-_BUDGET = Budget(rounds=3)
+_BUDGET = Budget(rounds=3, exploring=0)
 # Values for j and k that no guard takes for special: as numbers, and as shift counts.
 _NUMBERS = ({"j": 0x1235A6, "k": 0x2B4D6B}, {"j": -0x345635, "k": -0x71B39C})
 _COUNTS = ({"j": 5, "k": 11}, {"j": 13, "k": 6})
-_SHIFTS = ("ishl", "ushr", "ishr")
 
 
 def most_general_first(candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -128,7 +127,7 @@ def _matches(pairs: list[tuple[Tree, Tree]], bound: dict[Leaf, Tree]) -> Iterato
 
 def _shift_counts(tree: Tree) -> Iterator[Tree]:
     if isinstance(tree, Call):
-        yield from tree.args[1:] if tree.function.name in _SHIFTS else ()
+        yield from tree.args[1:] if tree.function.name in SHIFTS else ()
         for arg in tree.args:
             yield from _shift_counts(arg)
 
