@@ -91,14 +91,19 @@ class InputSearch:
         return self.effort * (_PATIENCE + _PATIENCE_PER_INSTRUCTION * counted)
 
     @property
+    def _overtime(self) -> int:
+        """In units of patience: for as long as a store has shown nothing."""
+        return 16 if not self._has_observed else 4 if self.roles.stores - self._reached else 0
+
+    @property
     def _spent(self) -> float:
         return self.runner.work + self._path_work + self._solver.work
 
     def _explore(self) -> Runs:
-        """New blocks and covered goals buy more time. So does having observed nothing."""
+        """New blocks and covered goals buy more time."""
         deadline = self._spent + self._patience
         while self._spent < max(self.effort, 0.25) * _MAX_WORK:
-            if self._spent > deadline + (0 if self._has_observed else 16 * self._patience):
+            if self._spent > deadline + self._overtime * self._patience:
                 return
             reached, gained = len(self._reached), self._coverage.gained
             goal = self._coverage.next_goal()
