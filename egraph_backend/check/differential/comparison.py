@@ -78,7 +78,7 @@ def stale_shared_byte(reference: Dispatch, emulated: Dispatch) -> str | None:
     if not wanted:
         return None
     final = _last_keys(wanted)
-    stale = final[~np.isin(final, _last_keys(got))] >> 8
+    stale: Lanes = final[~np.isin(final, _last_keys(got))] >> np.uint64(8)
     if len(stale):
         undefined = [each.byte_addresses[each.poison != 0] for each in wanted if np.count_nonzero(each.poison)]
         stale = stale[~np.isin(stale, np.concatenate([stale[:0], *undefined]))]

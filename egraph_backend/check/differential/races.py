@@ -68,7 +68,8 @@ class _Events(NamedTuple):
         """For each row, whether it loads together with the lane that makes its store. No compiler can swap those."""
         together = np.cumsum((np.diff(self.address, prepend=-1) != 0) | (np.diff(self.entry, prepend=-1) != 0)) << 6
         shared: Mask = np.isin(together + self.lane[stores], together + self.lane) & (self.wave == self.wave[stores])
-        return shared & (self.value == _READ) & (self.kind != _READ_ONLY)
+        shared &= (self.value == _READ) & (self.kind != _READ_ONLY)
+        return shared
 
 
 @define
