@@ -10,10 +10,12 @@ from ...launch.dispatch import SCRATCH, Dispatch
 from ...launch.draw.exports import EXPORT_FORMATS, PARAMETER, POSITION, export_formats, target_name
 from ...launch.draw.fragments import FragmentDispatch
 from ...launch.draw.vertices import VertexDispatch
-from ...launch.draw.words import Words
+from ...launch.draw.words import Flags, Words
 from ...launch.memory import Store
 from .float_tolerance import mismatches, shown
 from .roles import Roles
+
+_PLAIN = {16: (0, 0x8000, 0x3C00, 0x7FFF, 0xFFFF), 32: (0, 0x80000000, 0x3F800000)}  # 0 and 1, in any format
 
 
 class _Exported(NamedTuple):
@@ -61,28 +63,35 @@ def store_in_discarded_lane(reference: Dispatch, emulated: Dispatch) -> str | No
 
 
 def export_counts(roles: Roles, dispatch: Dispatch) -> ExportCounts:
-    """A channel that is the same everywhere, like an alpha of 1, says little of one that the lanes compute."""
+    """A constant, or a channel that is 0 or 1 everywhere, says little of what the lanes compute."""
     stored, defined, observable, lines = 0, 0, {}, set()
     for target, size, words in _exported(dispatch):
         for export in roles.exports.get(target, ()) if words.values.size else ():
             lines.add(export.line)
-            is_defined = words.poison == 0
-            rows = [row[known] for row, known in zip(words.values, is_defined, strict=True)]
-            if export.sources[0].value in roles.varying:
-                rows = [row for row in rows if len(set(row.tolist())) > 1]
-            if count := sum(len(row) if export.line in roles.fills else np.count_nonzero(row) for row in rows):
-                observable[export.line] = int(count) * size // 8
+            is_telling = words.poison == 0
+            if export.line not in roles.fills:
+                is_computed = [not roles.is_constant(export.sources[0], at * size // 32) for at in range(4)]
+                is_telling &= ~np.isin(words.values, _PLAIN[size]) & np.array(is_computed)[:, None]
+                is_telling |= (words.poison == 0) & _varies(words)[:, None]
+            if count := int(np.count_nonzero(is_telling)):
+                observable[export.line] = count * size // 8
         if target in roles.exports:
             channels = roles.exports[target][0].number("wrmask").bit_count()
             known = int(np.count_nonzero(words.poison & np.uint64(ones(size)) == 0))
             stored += max(channels * words.values.shape[1], known) * size // 8
             defined += known * size // 8
-    if isinstance(dispatch, FragmentDispatch) and roles.discards:
+    if isinstance(dispatch, FragmentDispatch) and not roles.exports:
         covered = sum(np.count_nonzero(each.covered) for each in dispatch.waves)
-        if 0 < (survivors := int(np.count_nonzero(dispatch.results[0].survivors))) < covered and not roles.exports:
+        if 0 < (survivors := int(np.count_nonzero(dispatch.results[0].survivors))) < covered:
             stored, defined = stored + survivors, defined + survivors
             observable |= dict.fromkeys(roles.discards, survivors)
     return ExportCounts(stored, defined, observable, lines)
+
+
+def _varies(words: Words) -> Flags:
+    return np.array(
+        [len(set(row[known].tolist())) > 1 for row, known in zip(words.values, words.poison == 0, strict=True)]
+    )
 
 
 def _exported(dispatch: Dispatch) -> Iterator[_Exported]:

@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from ...emulate.lane_sets import pack, unpack
 from ...interpret.state import LaneAccess
 from ...lang.lane_integers import Lanes
-from ...launch.dispatch import CODE_ADDRESS, SCRATCH, Dispatch
+from ...launch.dispatch import CODE_ADDRESS, Dispatch
 from ...launch.draw.fragments import FragmentDispatch
+from ...launch.draw.stage import ATTRIBUTE_RING
 from ...launch.errors import Fault
 from ...launch.memory import ADDRESS_MASK, OnLoad
 from ...machine.memory_model import Space
@@ -96,7 +97,7 @@ class CodeLoads:
         strays = spans.apart_from(wanted.spans) & ~is_scalar.astype(np.bool_)[spans.loads]
         starts = [(dispatch.address_of(each), each.size) for each in dispatch.launch.resources if each.format]
         texels = [range(start, start + 2 * size + 256) for start, size in starts]  # with an FMASK
-        for region in (dispatch.driver_tables.region, range(CODE_ADDRESS, SCRATCH.stop), *texels):
+        for region in (dispatch.driver_tables.region, range(CODE_ADDRESS, ATTRIBUTE_RING.stop), *texels):
             strays &= (spans.starts < region.start) | (spans.starts >= region.stop)
         strays &= spans.starts < SHARED_START + dispatch.shader.shared_size  # ACO spills behind that
         for row in strays.nonzero()[0][:1]:

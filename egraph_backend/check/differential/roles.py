@@ -140,6 +140,13 @@ class Roles:
         """Of the floats that it holds, if any."""
         return float_size_of(self.inputs.get(what, Role.CONTROL))
 
+    def is_constant(self, source: Source, position: int) -> bool:
+        """Of a component. One that the source does not have counts as such."""
+        maker = self._definitions.get(source.value)
+        if position < len(source.swizzle) and isinstance(maker, Alu) and maker.opcode.startswith("vec"):
+            return self._are_constant([maker.sources[source.swizzle[position]]])
+        return position >= len(source.swizzle) or self._are_constant([source])
+
     def causes(self, site: Block | Loop | int) -> list[Input]:
         """The inputs that decide whether a block is entered or a loop left, or a line's branch or access."""
         if site not in self._causes:

@@ -16,7 +16,8 @@ from .inputs import Inputs
 _SIDE = 8  # of the square in which a wave's quads lie, in quads
 _X, _Y = np.array([0, 1, 0, 1]), np.array([0, 0, 1, 1])  # of a quad's pixels
 _BARYCENTRICS = [f"{kind}_{at}" for kind in ("persp", "linear") for at in ("center", "centroid", "sample")]
-_CULLING = ("back", "back", "front", "none", "off", "off")
+_CULLING = ("back", "back", "front", "back", "none", "off")
+_ENOUGH = 48  # vertices: a workgroup of under 16 triangles is not culled
 _VIEWPORT = (1024, 512)
 
 
@@ -79,16 +80,17 @@ def _vertex_dispatch(inputs: Inputs, max_steps: int) -> VertexDispatch:
     """As of an indexed draw: triangles share vertices, and their IDs are in no order."""
     shader, random = inputs.roles.shader, np.random.default_rng(inputs.recipe.seed)
     assert shader.abi.vertex
-    ngg, size = shader.abi.vertex.ngg, shader.abi.wave_size
+    ngg, size, variant = shader.abi.vertex.ngg, shader.abi.wave_size, inputs.recipe.data_seed
     most = min(ngg.max_vertices, 3 * ngg.max_primitives, max(shader.workgroup_size)) if ngg else size
-    vertices = max(3, min(most, int(random.choice([most, size, *random.integers(size // 4, 2 * size, 3)]))))
+    vertices = int(random.choice([most, *random.integers(_ENOUGH, 2 * size, 3)]))
+    vertices = max(3, min(most, vertices if variant % 7 else variant % _ENOUGH))
     primitives = int(random.integers(-(-vertices // 3), min(vertices, ngg.max_primitives if ngg else size) + 1))
     ids = random.permutation(vertices + 3)[:vertices], np.sort(random.integers(0, 3, vertices))
     vertex_ids, instance_ids = (each.astype(np.uint64) for each in ids)
     primitive_ids = np.arange(primitives, dtype=np.uint64) + np.uint64(5)
     group = VertexGroup(vertex_ids, instance_ids, _triangles(random, vertices, primitives), primitive_ids)
     first, *others = (random.integers(0, 2) * random.permutation(4)).tolist()
-    draw = Draw(vertex_count=vertices, first_vertex=first, cull=str(random.choice(_CULLING)), extent=_VIEWPORT)
+    draw = Draw(vertex_count=vertices, first_vertex=first, cull=_CULLING[variant % len(_CULLING)], extent=_VIEWPORT)
     given = dict(zip(("start_instance", "draw_id", "view_index"), others, strict=True))
     return VertexDispatch(shader, inputs.launch, max_steps, draw=draw, groups=[group], user_sgprs=given)
 
