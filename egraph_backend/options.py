@@ -19,7 +19,13 @@ if TYPE_CHECKING:  # `egb --help` loads this module, and must not load the compi
 
 _Name = str | os.PathLike[str] | TextFile
 _PRESET_EXTRACTORS = ("flow", "local", "local", "windowed")  # by level
-_BUDGET_LIMITS = {"rounds": (0, 32), "growth": (1.0, 1000.0), "spare_terms": (0, 1_000_000), "members": (1, 1000)}
+_BUDGET_LIMITS = {
+    "rounds": (0, 32),
+    "growth": (1.0, 1000.0),
+    "spare_terms": (0, 1_000_000),
+    "members": (1, 1000),
+    "exploring": (0, 1_000_000),
+}
 
 Parameters = tuple[tuple[str, Any], ...]
 

@@ -1,6 +1,5 @@
 """The whole pipeline. `Compiler.stages` shows it."""
 
-import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -55,7 +54,7 @@ _BUDGETS = (  # by level
     Budget(rounds=0),
     Budget(rounds=3, growth=2.0),
     Budget(),
-    Budget(rounds=12, growth=8.0, spare_terms=4000, members=24, exploring=math.inf),
+    Budget(rounds=12, growth=8.0, spare_terms=4000, members=24, exploring=1_000_000),
 )
 _IMAGINED_NOTE = "; For an imagined machine: no GPU can run this.\n"
 

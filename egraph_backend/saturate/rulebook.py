@@ -1,7 +1,7 @@
 """The rules that apply to one machine and float mode. Each is sized and compiled when a shader first needs it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from functools import cache, cached_property, lru_cache
 from itertools import count
 from typing import NamedTuple
@@ -11,15 +11,15 @@ from ..lang.expressions import Apply, walk
 from ..lang.instances import instances
 from ..lang.library import Library
 from ..lang.meanings import Meanings
-from ..lang.terms import subterms
+from ..lang.terms import Function, subterms
 from ..machine.machine import Machine
 from ..support.errors import Location
 from .actions import Action, RuleEffect
 from .bounds import Facts
 from .freedoms import Freedoms
 from .outlines import Need, needs_of
-from .queries import query_of
-from .spellings import Spellings
+from .queries import Query, query_of
+from .spellings import Spellings, size_of
 
 
 class IndexedRule(NamedTuple):
@@ -37,7 +37,9 @@ class RuleBook:
         self._actions = cache(lambda rule: list(self._make_actions(rule)))
         self.actions = cache(lambda rule: [(query_of(each.instance), each) for each in self._actions(rule)])
         self.freedoms = freedoms
+        self.respelled_rules: list[Rule] = []  # a user's
         self._spellings = Spellings(meanings.library.rules, meanings)
+        self._respelled = cache(self._respell)
         self._positions = count()
         for rule in rules:
             if rule.kind in ("rule", "lower"):
@@ -45,6 +47,8 @@ class RuleBook:
 
     def add(self, rule: Rule) -> None:
         position = next(self._positions)
+        if rule.kind == "rule" and rule in self.meanings.library.own_rules:
+            self.respelled_rules.append(rule)
         for opcodes in self._opcodes_to_match(rule):
             for opcode in opcodes or [None]:
                 self.by_opcode[opcode].append(IndexedRule(position, rule, opcodes))
@@ -59,8 +63,15 @@ class RuleBook:
         return found
 
     def needs(self, rule: Rule) -> tuple[Need, ...]:
-        """The text of a user's rule says nothing about its other spellings."""
+        """A user's rule need not have the text that its pattern has."""
         return () if rule in self.meanings.library.own_rules else needs_of(rule, self.meanings.library)
+
+    def other_spellings(self, rule: Rule, functions: Set[Function]) -> Iterator[tuple[Query, Action]]:
+        """Of a user's rule, at the sizes where one may match an e-graph with these functions."""
+        present = {(each.name, size_of(each)) for each in functions}
+        for action in self._actions(rule) if rule in self.respelled_rules else ():
+            if self._spellings.may_match(action.instance, present):
+                yield from self._respelled(action)
 
     def selects_scalar(self, opcode: str, size: int) -> bool:
         """Whether some rule for just this opcode leaves a result of this size in SGPRs."""
@@ -74,20 +85,22 @@ class RuleBook:
         )
 
     def _opcodes_to_match(self, rule: Rule) -> Iterable[frozenset[str]]:
-        """A user's rule may need others in each spelling. The text of a shipped one says enough, and sooner."""
+        """A user's rule may need others at each size. The text of a shipped one says enough, and sooner."""
         if rule not in self.meanings.library.own_rules:
             return [opcodes_on_left(rule, self.meanings.library)]
         lefts = (subterms([action.instance.left]) for action in self._actions(rule))
         return dict.fromkeys(frozenset(term.function.name for term in left if term.function) for left in lefts)
 
     def _make_actions(self, rule: Rule) -> Iterator[Action]:
-        is_respelled = rule.kind == "rule" and rule in self.meanings.library.own_rules
         for instance in instances(rule, self.meanings):
             definitions = [function.definition for function in instance.functions]
             is_there = all(each.name in self.machine.specs for each in definitions if each.kind == "instruction")
             if is_there and self.freedoms.allow(instance):
-                for each in self._spellings.of(instance) if is_respelled else [instance]:
-                    yield Action(each, self.meanings, self.facts)
+                yield Action(instance, self.meanings, self.facts)
+
+    def _respell(self, action: Action) -> list[tuple[Query, Action]]:
+        others = self._spellings.of(action.instance)[1:]
+        return [(query_of(each), Action(each, self.meanings, self.facts)) for each in others]
 
 
 @lru_cache(maxsize=4096)

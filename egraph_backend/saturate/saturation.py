@@ -38,7 +38,7 @@ class Budget:
     spare_terms: int = 400  # on top of that, for small shaders
     # Terms in one class. Where x = (x + k) - k, sums regroup without end, and matches grow with the cube of this.
     members: int = 12
-    exploring: float = 100  # the most terms that a shader may have for the `explore` rules to run
+    exploring: int = 100  # the most terms that a shader may have for the `explore` rules to run
 
 
 class Rewrite(NamedTuple):
@@ -139,7 +139,10 @@ class _Runner:
         }
         rules = [each for each in self.unsized if all(map(self.filter.has, book.needs(each.rule)))]
         self.unsized.difference_update(rules)
-        for query, action in (pair for each in sorted(rules) for pair in book.actions(each.rule)):
+        pairs = [pair for each in sorted(rules) for pair in book.actions(each.rule)]
+        for rule in book.respelled_rules if new else ():
+            pairs += book.other_spellings(rule, self.functions) if self.exploring or not rule.is_exploring else ()
+        for query, action in pairs:
             wanted = action not in self.admitted and (self.optimizing or action.is_essential)
             if wanted and self.functions.issuperset(query.functions):
                 self.admitted.add(action)

@@ -4,21 +4,20 @@ Where a part of the pattern unifies with the right side of a spelling, its left 
 e-graph gains no terms, so a rule that never fires changes nothing.
 """
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Set
 from functools import cache
-from itertools import count
 
 from attrs import define, evolve, field
 
 from ..lang.declarations import Rule
-from ..lang.expressions import Apply
+from ..lang.expressions import Apply, walk
 from ..lang.instances import Instance, float_lanes, instances
 from ..lang.meanings import Meanings
-from ..lang.terms import Term, subterms, variable
+from ..lang.terms import Function, Term, subterms, variable
 from .guards import is_opcode
 from .queries import MOST_COLUMNS, shape, side_conditions
 
-MOST_SPELLINGS = 128  # of one instance; those with the fewest changes come first
+MOST_SPELLINGS = 64  # of one instance; those with the fewest changes come first
 _MOST_CHANGES = 2  # at one place
 
 _Changes = dict[Term, int]  # how often each part of a pattern has been respelled
@@ -29,7 +28,8 @@ class Spellings:
         self._meanings = meanings
         self._rules = [rule for rule in rules if rule.kind == "spelling"]
         self._giving = cache(self._instances_giving)
-        self._fresh = count()
+        self._apart = cache(_renamed)
+        self._stand_ins = cache(self._opcodes_for)
 
     def of(self, instance: Instance) -> list[Instance]:
         """The instance itself comes first."""
@@ -42,10 +42,32 @@ class Spellings:
                 if other.left.function is not left.function and found.setdefault(_key(other), other) is other:
                     pending.append((other, changes))
         for each, changes in pending:  # the list grows as it is walked
+            if len(found) >= MOST_SPELLINGS:
+                break
             for other, its_changes in self._one_change(each, changes):
                 if len(found) < MOST_SPELLINGS and found.setdefault(_key(other), other) is other:
                     pending.append((other, its_changes))
         return list(found.values())
+
+    def may_match(self, instance: Instance, present: Set[tuple[str, int]]) -> bool:
+        """Whether these opcodes and sizes have something for each operation of the pattern. Respelling is slow."""
+        functions = (term.function for term in subterms([instance.left]) if term.function)
+        return all(
+            size_of(each) == 1 or any((name, size_of(each)) in present for name in self._stand_ins(each.name))
+            for each in functions
+        )
+
+    def _opcodes_for(self, opcode: str) -> set[str]:
+        names = {opcode}
+        for _ in range(_MOST_CHANGES):
+            giving = (
+                rule
+                for rule in self._rules
+                for each in walk(rule.right)
+                if isinstance(each, Apply) and each.name in names
+            )
+            names = names.union(*(rule.called_on_left for rule in giving))
+        return names
 
     def _negated(self, term: Term) -> Term:
         return Term("call", 1, (term,), function=self._meanings.function("inot", [1]))
@@ -55,12 +77,13 @@ class Spellings:
         return [each for rule in rules for each in instances(rule, self._meanings)]
 
     def _one_change(self, instance: Instance, changes: _Changes) -> Iterator[tuple[Instance, _Changes]]:
+        fresh = 1 + max((int(each.name.partition("'")[2] or 0) for each in instance.variables), default=0)
         for part in subterms([instance.left]):
             if not part.function or changes.get(part, 0) >= _MOST_CHANGES:
                 continue
             for spelling in self._giving(part.function.name):
                 if spelling.right.function is part.function and spelling.rule.freedoms <= instance.rule.freedoms:
-                    apart = _renamed(spelling, next(self._fresh))
+                    apart = self._apart(spelling, fresh)
                     for unifier in _Unifier(instance, apart, changes).matches(apart.right, part):
                         if made := unifier.respelled(part):
                             yield made
@@ -166,6 +189,11 @@ class _Substitution:
                 args = tuple(map(self, term.args))
                 self._done[term] = term if args == term.args else evolve(term, args=args)
         return self._done[term]
+
+
+def size_of(function: Function) -> int:
+    """Of its result, or of what it compares."""
+    return function.result_sizes[0] if function.result_sizes[0] > 1 else function.parameters[0].size
 
 
 def _renamed(spelling: Instance, number: int) -> Instance:

@@ -41,7 +41,9 @@ class _Found(NamedTuple):
 
 def nearest_misses(versions: Sequence[Rule], places: Places, most: int) -> list[Miss]:
     """`versions` are the rules of one name."""
-    forms = [form for rule in versions for form in _forms(rule, places.saturated.book) if form.instance.left.function]
+    book = places.saturated.book
+    present = frozenset(node.function for node in places.saturated.graph.nodes if node.function)
+    forms = [form for rule in versions for form in _forms(rule, book, present) if form.instance.left.function]
     by_class: dict[int, list[_Found]] = defaultdict(list)
     for faults in range(_MOST_FAULTS + 1):
         if all(found.form.has_conditions for each in by_class.values() for found in each):
@@ -76,14 +78,14 @@ def varied(ranked: Iterable[tuple[object, _T]], most: int) -> list[_T]:
 
 
 @lru_cache(maxsize=1024)
-def _forms(rule: Rule, book: RuleBook) -> list[_Form]:
+def _forms(rule: Rule, book: RuleBook, present: frozenset[Function]) -> list[_Form]:
     """In each spelling, and also where the machine, the float controls or a guard on sizes leave it no action."""
     written = instances(rule, book.meanings)
     known = {(each.sizes, each.left.size) for each in written}
     unguarded = [each for each in without_guards(rule, book) if (each.sizes, each.left.size) not in known]
     usual = {(frozenset(each.name for each in form.variables), len(form.guards)) for form in written}
     found = [_Form(rule, each) for each in (*written, *unguarded)]
-    for spelled in (action.instance for _, action in book.actions(rule)):
+    for spelled in (action.instance for _, action in book.other_spellings(rule, present)):
         if all(shape(spelled.left, {}) != shape(each.left, {}) for each in written):
             has_conditions = (frozenset(each.name for each in spelled.variables), len(spelled.guards)) not in usual
             found.append(_Form(rule, spelled, True, has_conditions))

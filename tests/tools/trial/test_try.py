@@ -132,7 +132,7 @@ MAD = "rule r: fadd(fmul(a@32, b), fmul(a, c)) => fmul(a, fadd(b, c)) assuming r
         ("umin(umax(a, b), a) => a", "umin(umax(x, y), z)", "operand", "wants `a` again"),
         (
             "umin(umax(a, #k), k) => k",
-            "umin(imax(x, 5), 5)",
+            "umin(imin(x, 5), 5)",
             "operand",
             "imax(x, 5), where the rule wants `umax(a, #k)`",
         ),
