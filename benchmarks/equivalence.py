@@ -22,10 +22,12 @@ from egraph_backend.emulate.cross_lane import CROSS_LANE
 from egraph_backend.emulate.meanings import _circuit, shape_of
 from egraph_backend.lang.lanes import compile_lanes
 from egraph_backend.lang.terms import Circuit
+from egraph_backend.launch.images.fields import generation_of
 from egraph_backend.machine.instruction import Instruction, Result
 from egraph_backend.machine.locations import NULL, Const, File, Reg, Source, sgpr, vgpr
 from egraph_backend.machine.specs import DstUnused, Unit
 from egraph_backend.nir.shader import Shader
+from egraph_backend.nir.stages import Stage
 from egraph_backend.prove.bit_blasting import meaning
 from egraph_backend.prove.simplifier import Simplifier
 from egraph_backend.prove.smt import script
@@ -35,6 +37,7 @@ _BITWISE = re.compile(r"s_(mov|not|and|or|xor|andn[12]|orn[12]|nand|nor|xnor|cse
 _NARROW_LOAD = re.compile(r"(\w+_(?:load|read))_([usi])(byte|short|8|16)")
 _CONE, _WORK, _QUERIES = 300, 400_000, 8  # nodes in a query, z3's rlimit, and queries that may fail for one mutant
 _CHEAP_FLOATS = ("ieee_eq", "ieee_lt", "ieee_min", "ieee_max", "ieee_convert", "ieee_from_", "ieee_to_")
+_MOST_ADDRESSES = 12
 _FLOATS = 6  # how many of those in a query get their meanings
 _circuit_of = cache(_circuit)
 
@@ -185,7 +188,8 @@ class _Execution:
                 mask = (1 << (limits[axis] - 1).bit_length()) - 1 if axis in limits else mask
                 self._state[key] = graph.apply("&", value, graph.const(mask, 32))
         lanes = math.prod(shader.workgroup_size)
-        if (lanes % shader.abi.wave_size == 0 or lanes < shader.abi.wave_size) and not shader.internal:
+        is_whole = shader.stage is Stage.COMPUTE and not shader.internal
+        if is_whole and (lanes % shader.abi.wave_size == 0 or lanes < shader.abi.wave_size):
             for at, key in enumerate(_keys(self.proof.cfg.machine.exec)):
                 self._state[key] = graph.const((1 << lanes) - 1 >> 32 * at, 32)
 
@@ -301,7 +305,7 @@ class _Execution:
                 and not uses_dpp(half)
             ):
                 (self._vector if spec.unit is Unit.VALU else self._scalar)(half, name)
-            elif spec.unit is not Unit.CONTROL:
+            elif spec.unit is not Unit.CONTROL or spec.name.startswith("s_sendmsg"):
                 self._opaque(half, name)
         known = self.original.written.get(decoded.offset, pending) if self.original else pending
         if known != pending and known.keys() == pending.keys() and self._queries:
@@ -380,8 +384,13 @@ class _Execution:
 
     def _opaque(self, instruction: Instruction, name: Hashable) -> None:
         graph, spec = self.proof.graph, instruction.spec
-        crosses = spec.name in CROSS_LANE or spec.unit in (Unit.VALU, Unit.SALU)
-        operands = [word for each in instruction.operands for word in self._words(each.source, own_lane=not crosses)]
+        crosses = spec.name in CROSS_LANE or spec.unit in (Unit.VALU, Unit.SALU) or "whole_quads" in spec.traits
+        sources = [each.source for each in instruction.operands]
+        if "image" in spec.traits and not generation_of(self.proof.cfg.machine.chip).instructions_have_dim:
+            sources += [
+                vgpr(sources[-1].number + each) for each in range(1, _MOST_ADDRESSES)
+            ]  # it names only the first
+        operands = [word for each in sources for word in self._words(each, own_lane=not crosses)]
         if spec.unit in (Unit.VMEM, Unit.LDS) and not crosses:
             operands = [graph.select(self._active, each, graph.const(0, graph.size(each))) for each in operands]
         narrow = _NARROW_LOAD.fullmatch(spec.name)

@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import count, cycle
 from random import Random
@@ -11,12 +11,18 @@ from random import Random
 from attrs import define, field, frozen
 from hypothesis import HealthCheck, Phase, find, settings
 from hypothesis.errors import NoSuchExample
+from hypothesis.strategies import SearchStrategy
 
 from ..results import CheckResult, Verdict
-from .cases import Case, expression_cases, shader_cases, spill_cases
+from .cases import Case, expression_cases, fragment_cases, image_cases, shader_cases, spill_cases
 
 # The rounds of each kind: a strategy, and how many cases to draw from it.
-_ROUNDS = {"expressions": [(expression_cases, 150)], "shaders": [(shader_cases, 25), (spill_cases, 10)]}
+_ROUNDS: dict[str, list[tuple[Callable[..., SearchStrategy[Case]], int]]] = {
+    "expressions": [(expression_cases, 150)],
+    "shaders": [(shader_cases, 25), (spill_cases, 10)],
+    "images": [(image_cases, 12)],
+    "fragments": [(fragment_cases, 30)],
+}
 _SETTINGS = settings(
     database=None,
     deadline=None,
@@ -98,6 +104,6 @@ def is_failure(result: CheckResult) -> bool:
 
 def _kind(result: CheckResult) -> str:
     cause = result.causes[0]
-    if cause.startswith(("line ", "with ", "the NIR gives", "the NIR leaves", "the code stores")):
+    if cause.startswith(("line ", "with ", "the code stores")) or re.match("the NIR (?!ends)", cause):
         return "a wrong value"
     return re.sub(r"\b(0x[0-9a-f]+|[vs]?[\d,]+)\b", "N", cause)[:100]

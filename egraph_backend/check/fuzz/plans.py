@@ -9,6 +9,7 @@ from typing import NamedTuple
 from hypothesis import strategies as st
 
 from ...nir.intrinsics import ATOMICS, INTRINSICS, REDUCTIONS
+from .builders import TEXTURES
 from .trees import Slot, Tree, calls, slots, trees, value_sizes
 
 _VARIABLES = 4  # of each size
@@ -22,6 +23,8 @@ _SUBGROUP_FAMILIES = (
     "dpp16_shift_amd lane_permute_16_amd",
 )
 _SPACES = ("ssbo", "global", "shared", "scratch")
+_TEXEL_ACCESSES = ("store", "store", "load", "fetch", "buffer", "iadd", "umax", "xchg", "cmpxchg")
+_NOT_FOR = {"txd": ("cube",), "tg4": ("1d", "3d"), "offset": ("cube",), "comparator": ("3d",)}  # these dimensions
 # 64-bit values multiply as they are, or by their low halves, extended with zeros or with the sign.
 _PRODUCTS = {16: ("imul", "ffma"), 32: ("imul", "imul", "umul_high", "ffma"), 64: ("imul", "u2u64", "i2i64")}
 
@@ -68,11 +71,13 @@ class Branch(NamedTuple):
     then: tuple["Statement", ...]
     otherwise: tuple["Statement", ...]
     jumps: tuple[str | None, str | None]  # that end the two sides
+    by_quad: bool = False  # in a fragment shader: the lanes of a quad stay together
 
 
 class Repeat(NamedTuple):
     times: Tree  # modulo 4
     body: tuple["Statement", ...]
+    by_quad: bool = False
 
 
 class Pressure(NamedTuple):
@@ -85,7 +90,53 @@ class Pressure(NamedTuple):
     loop: Repeat
 
 
-Statement = Assign | LoadStore | Atomic | Subgroup | Exchange | Branch | Repeat | Pressure
+class Sample(NamedTuple):
+    opcode: str
+    dimension: str
+    slot: Slot
+    place: Tree  # its bits give the coordinates, and the rest of the address
+    channels: int  # a mask of those that are used
+    extras: tuple[str, ...]  # of "offset", "comparator", "a16", "d16", and "kept" for strict_wqm_coord_amd
+
+
+class Texel(NamedTuple):
+    access: str  # one of _TEXEL_ACCESSES
+    slot: Slot
+    place: Tree
+    channels: int
+
+
+class Derivative(NamedTuple):
+    name: str
+    slot: Slot
+    value: Tree
+
+
+class Input(NamedTuple):
+    kind: str  # "smooth", "flat" or "helper"
+    slot: Slot
+    detail: int  # a channel, plus four times a vertex
+
+
+class Discard(NamedTuple):
+    name: str  # "demote" or "terminate"
+    condition: Tree
+    by_quad: bool
+    is_plain: bool  # it has no condition itself, but lies in an if
+
+
+Statement = (
+    Assign | LoadStore | Atomic | Subgroup | Exchange | Branch | Repeat | Pressure
+    | Sample | Texel | Derivative | Input | Discard
+)  # fmt: skip
+
+
+class Scope(NamedTuple):
+    """What a plan is for."""
+
+    target: str
+    has_images: bool = False
+    is_fragment: bool = False
 
 
 def reductions_of(size: int) -> tuple[str, ...]:
@@ -95,31 +146,36 @@ def reductions_of(size: int) -> tuple[str, ...]:
 
 
 @st.composite
-def plans(draw: st.DrawFn, target: str, size: int) -> tuple[Statement, ...]:
-    runs = draw(st.lists(_body(target, 0, in_loop=False, least=1, most=4), min_size=1, max_size=size))
+def plans(draw: st.DrawFn, scope: Scope, size: int) -> tuple[Statement, ...]:
+    runs = draw(st.lists(_body(scope, 0, in_loop=False, least=1, most=4), min_size=1, max_size=size))
     return tuple(statement for run in runs for statement in run)
 
 
 @st.composite
-def pressure_plans(draw: st.DrawFn, target: str, registers: int, *, uniform: bool) -> tuple[Statement, ...]:
+def pressure_plans(draw: st.DrawFn, scope: Scope, registers: int, *, uniform: bool) -> tuple[Statement, ...]:
     """Live values that take about so many registers, with some statements before them and in their loop."""
+    target = scope.target
     size = draw(st.sampled_from([each for each in value_sizes(target) if each in _PRODUCTS]))
     count = max(2, (registers + draw(st.sampled_from((2, 8, 0, -3, -8)))) // -(-size // 32))
     times, place = (draw(trees(target, 32, 0, _VARIABLES)) for _ in range(2))
     in_scratch = [LoadStore("scratch", stores, (Slot(32, 0),), place) for stores in (True, False)]
-    body = (*in_scratch * draw(st.booleans()), *draw(_body(target, 2, in_loop=True)))
+    body = (*in_scratch * draw(st.booleans()), *draw(_body(scope, 2, in_loop=True)))
     total, product = draw(slots(size, _VARIABLES)), draw(st.sampled_from(_PRODUCTS[size]))
-    return *draw(_body(target, 0, in_loop=False, most=2)), Pressure(total, count, uniform, product, Repeat(times, body))
+    loop = Repeat(times, body, scope.is_fragment and draw(st.booleans()))
+    before, after = (draw(_body(scope, 0, in_loop=False, most=most)) for most in (2, 2 * scope.is_fragment))
+    return *before, Pressure(total, count, uniform, product, loop), *after
 
 
 def _body(
-    target: str, depth: int, *, in_loop: bool, least: int = 0, most: int = 3
+    scope: Scope, depth: int, *, in_loop: bool, least: int = 0, most: int = 3
 ) -> st.SearchStrategy[tuple[Statement, ...]]:
-    return st.lists(_statement(target, depth, in_loop), min_size=least, max_size=most).map(tuple)
+    return st.lists(_statement(scope, depth, in_loop), min_size=least, max_size=most).map(tuple)
 
 
 @st.composite
-def _statement(draw: st.DrawFn, target: str, depth: int, in_loop: bool) -> Statement:
+def _statement(draw: st.DrawFn, scope: Scope, depth: int, in_loop: bool) -> Statement:
+    target, spaces = scope.target, [each for each in _SPACES if each != "shared" or not scope.is_fragment]
+
     def tree(size: int, levels: int = 1) -> Tree:
         return draw(trees(target, size, levels, _VARIABLES))
 
@@ -127,21 +183,27 @@ def _statement(draw: st.DrawFn, target: str, depth: int, in_loop: bool) -> State
         return draw(slots(draw(st.sampled_from(sizes)), _VARIABLES))
 
     sizes = (32, *value_sizes(target))
-    kinds = [Assign] * 4 + [LoadStore, LoadStore, Subgroup, Subgroup, Atomic] + [Exchange] * (not depth)
+    kinds: list[type] = [Assign] * 4 + [LoadStore, LoadStore, Subgroup, Subgroup, Atomic]
+    kinds += [Sample, Sample, Texel] * scope.has_images
+    kinds += [Derivative] * 4 + [Discard, Discard, Input] if scope.is_fragment else [Exchange] * (not depth)
     kinds += [Branch, Repeat, Branch, Branch, Repeat][: _NESTING[depth]]
     kinds += [Branch, Branch] if in_loop and _NESTING[depth] else []
     kind = draw(st.sampled_from(kinds))
+    if kind in (Sample, Texel, Derivative, Input):
+        return draw(
+            _graphics_statement(scope, kind, slot(32), draw(slots(32, _VARIABLES) | trees(target, 32, 1, _VARIABLES)))
+        )
     if kind is Assign:
         assigned = slot(*sizes)
         return Assign(assigned, tree(assigned.size, 2))
     if kind is LoadStore:
-        space = draw(st.sampled_from((*_SPACES, "input")))
+        space = draw(st.sampled_from((*spaces, "input")))
         size = draw(st.sampled_from([each for each in sizes if each > 1]))
         moved = draw(st.lists(slots(size, _VARIABLES), min_size=1, max_size={8: 1, 32: 4}.get(size, 2)))
         return LoadStore(space, space != "input" and draw(st.booleans()), tuple(moved), tree(32))
     if kind is Atomic:
         operation = draw(st.sampled_from([*(each for each in ATOMICS if each[0] != "f"), "cmpxchg"]))
-        return Atomic(draw(st.sampled_from(_SPACES[:3])), operation, slot(32, 64), tree(32), draw(st.booleans()))
+        return Atomic(draw(st.sampled_from(spaces[:-1])), operation, slot(32, 64), tree(32), draw(st.booleans()))
     if kind is Subgroup:
         name = draw(st.sampled_from(draw(st.sampled_from(_SUBGROUP_FAMILIES)).split()))
         info = INTRINSICS[name]
@@ -150,9 +212,30 @@ def _statement(draw: st.DrawFn, target: str, depth: int, in_loop: bool) -> State
         return Subgroup(name, result, value, tree(32), draw(st.integers(0, 2**15 - 1)))
     if kind is Exchange:
         return Exchange(slot(32, 64), draw(st.integers(1, 100)))
+    by_quad = scope.is_fragment and draw(st.booleans())
     if kind is Repeat:
-        return Repeat(tree(32), draw(_body(target, depth + 1, in_loop=True, least=1, most=4)))
+        return Repeat(tree(32), draw(_body(scope, depth + 1, in_loop=True, least=1, most=4)), by_quad)
     jump = st.sampled_from((None, None, "break", "continue") if in_loop else (None,))
-    side = _body(target, depth + 1, in_loop=in_loop)
+    side = _body(scope, depth + 1, in_loop=in_loop)
     condition = draw(slots(1, _VARIABLES) | calls(target, 1, 1, _VARIABLES))
-    return Branch(condition, draw(side), draw(side), (draw(jump), draw(jump)))
+    if kind is Discard:
+        return Discard(draw(st.sampled_from(("demote", "terminate"))), condition, by_quad, draw(st.booleans()))
+    return Branch(condition, draw(side), draw(side), (draw(jump), draw(jump)), by_quad)
+
+
+@st.composite
+def _graphics_statement(draw: st.DrawFn, scope: Scope, kind: type, slot: Slot, word: Tree) -> Statement:
+    def choose(*choices: str) -> str:
+        return draw(st.sampled_from(choices))
+
+    if kind is Derivative:
+        return Derivative(choose("ddx", "ddy", "ddx_fine", "ddy_fine"), slot, word)
+    if kind is Input:
+        return Input(choose("smooth", "flat", "helper"), slot, draw(st.integers(0, 11)))
+    if kind is Texel:
+        return Texel(choose(*_TEXEL_ACCESSES), slot, word, draw(st.integers(1, 15)))
+    opcode = choose(*["tex", "txb", "tex"] * scope.is_fragment, "txl", "txd", "tg4")
+    dimension = choose(*(each for each in TEXTURES if each not in _NOT_FOR.get(opcode, ())))
+    extras = ["offset", "comparator", "a16", "d16", *["kept"] * (opcode in ("tex", "txb"))]
+    chosen = tuple(each for each in extras if dimension not in _NOT_FOR.get(each, ()) and draw(st.integers(0, 2)) == 2)
+    return Sample(opcode, dimension, slot, word, draw(st.integers(1, 15)), chosen)

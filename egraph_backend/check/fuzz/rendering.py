@@ -1,7 +1,7 @@
 """From a plan to NIR. Variables start from memory, even ones for each lane and odd ones uniform, and end up stored."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from attrs import define, field
 
@@ -19,14 +19,10 @@ _ALIGNED = {"align_mul": 8, "align_offset": 0}
 PUSH_CONSTANTS = 2  # a pointer
 
 
-def render(plan: Iterable[Statement], builder: ShaderBuilder) -> None:
-    _Renderer(builder).run(tuple(plan))
-
-
 @define
-class _Renderer:
+class Renderer:
     b: ShaderBuilder
-    _variables: dict[Slot, Variable] = field(factory=dict)
+    _variables: dict[Slot, Variable] = field(factory=dict, init=False)
     _index: Source = field(init=False)
     _offset: Source = field(init=False)  # eight bytes for each invocation
     _input: Source = field(init=False)  # its descriptor
@@ -49,12 +45,19 @@ class _Renderer:
                 self._access("scratch", b.constant(offset), b.vector(self._index, offset, 1, 2))
         if any(isinstance(each, Exchange) or each == "shared" for each in parts):
             b.shared_size = _COUNTER_BYTES + b.workgroup_size * (self._own_bytes + 8)
+        self._begin(plan)
         self._body(plan)
         # What no statement changes is left out, but for one, so that something is stored.
-        changed = [each.slot for each in parts if isinstance(each, Assign | Atomic | Subgroup | Exchange | Pressure)]
+        changed = [each.slot for each in parts if hasattr(each, "slot")]
         changed += [slot for each in parts if isinstance(each, LoadStore) for slot in each.slots]
-        descriptor = b.descriptor(_OUTPUT)
-        for position, slot in enumerate(dict.fromkeys([*changed, *list(used)[:1]])):
+        self._end(list(dict.fromkeys([*changed, *list(used)[:1]])))
+
+    def _begin(self, plan: tuple[Statement, ...]) -> None:
+        """Before the first statement."""
+
+    def _end(self, slots: list[Slot]) -> None:
+        b, descriptor = self.b, self.b.descriptor(_OUTPUT)
+        for position, slot in enumerate(slots):
             value = b.alu("b2i32", self._variables[slot]) if slot.size == 1 else self._variables[slot]
             b.effect("store_ssbo", value, descriptor, self._cell(position), wrmask="x", **_ALIGNED)
 
@@ -80,29 +83,39 @@ class _Renderer:
 
     def _body(self, body: Iterable[Statement]) -> None:
         for statement in body:
-            match statement:
-                case Assign(slot, value):
-                    self.b.assign(self._variables[slot], self._tree(value))
-                case LoadStore():
-                    self._load_store(statement)
-                case Atomic():
-                    self._atomic(statement)
-                case Subgroup():
-                    self.b.assign(self._variables[statement.slot], self._subgroup(statement))
-                case Exchange():
-                    self._exchange(statement)
-                case Branch():
-                    self._branch(statement)
-                case Repeat():
-                    with self._repeating(statement.times):
-                        self._body(statement.body)
-                case Pressure():
-                    self._pressure(statement)
+            self._statement(statement)
+
+    def _statement(self, statement: Statement) -> None:
+        match statement:
+            case Assign(slot, value):
+                self.b.assign(self._variables[slot], self._tree(value))
+            case LoadStore():
+                self._load_store(statement)
+            case Atomic():
+                self._atomic(statement)
+            case Subgroup():
+                self.b.assign(self._variables[statement.slot], self._subgroup(statement))
+            case Exchange():
+                self._exchange(statement)
+            case Branch():
+                self._branch(statement)
+            case Repeat():
+                with self._repeating(statement):
+                    self._body(statement.body)
+            case Pressure():
+                self._pressure(statement)
+
+    def _steering(self, tree: Tree, *, by_quad: bool) -> Operand:
+        """A condition, or the count of a loop."""
+        return self._tree(tree)
+
+    def _inside(self, node: Branch | Repeat) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def _branch(self, branch: Branch) -> None:
         b, (first, second) = self.b, branch.jumps
         jumps: dict[str | None, Callable[[], None]] = {"break": b.break_, "continue": b.continue_, None: lambda: None}
-        with b.if_(self._tree(branch.condition)):
+        with b.if_(self._steering(branch.condition, by_quad=branch.by_quad)), self._inside(branch):
             self._body(branch.then)
             jumps[first]()
             b.else_()
@@ -110,10 +123,10 @@ class _Renderer:
             jumps[None if first else second]()  # with two jumps, what follows could not be reached
 
     @contextmanager
-    def _repeating(self, times: Tree) -> Iterator[None]:
+    def _repeating(self, loop: Repeat) -> Iterator[None]:
         b = self.b
-        left = b.variable(b.alu("iand", self._tree(times), 3))
-        with b.loop():
+        left = b.variable(b.alu("iand", self._steering(loop.times, by_quad=loop.by_quad), 3))
+        with b.loop(), self._inside(loop):
             with b.if_(b.alu("ieq", left, 0)):
                 b.break_()
             b.assign(left, b.alu("iadd", left, -1))
@@ -122,7 +135,7 @@ class _Renderer:
     def _pressure(self, pressure: Pressure) -> None:
         b, total, kind = self.b, self._variables[pressure.slot], Slot(pressure.slot.size, pressure.uniform)
         factor, *values = (b.variable(self._initial(kind, position)) for position in range(pressure.values + 1))
-        with self._repeating(Number(32, 2) if pressure.uniform else pressure.loop.times):
+        with self._repeating(pressure.loop._replace(times=Number(32, 2)) if pressure.uniform else pressure.loop):
             for value, neighbour in zip(values, [*values[1:], values[0]], strict=True):
                 b.assign(value, self._multiply_add(pressure.product, value, factor, neighbour))
             self._body(pressure.loop.body)

@@ -11,11 +11,15 @@ from ...support.files import write_atomically
 from ..main import Status
 from ..options import PATH, targets_option
 
+_KINDS = ("expressions", "shaders", "images", "fragments")
+
 
 @click.command("fuzz")
 @click.option("--minutes", type=click.FloatRange(0, min_open=True), default=1, help="How long to run [1].")
 @targets_option
-@click.option("--only", type=click.Choice(["expressions", "shaders"]), help="Generate only these.")
+@click.option(
+    "--only", type=click.Choice(_KINDS), help="Generate only these. Shaders are compute shaders without images."
+)
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Give each parallel run its own [0].")
 @click.option("--inexact", is_flag=True, help="Compile and check without --exact.")
 @click.option("--out-dir", type=PATH, default="finds", help="Where finds are saved [finds].")
@@ -36,7 +40,7 @@ def command(
     from ...check.results import Verdict
     from ...machine.chips import MAIN_TARGETS
 
-    kinds = [only] if only else ["expressions", "shaders"]
+    kinds = [only] if only else _KINDS
     campaign, finds = Campaign(targets or MAIN_TARGETS, kinds, seed, not inexact), 0
     for found in campaign.rounds(60 * minutes):
         if found:
@@ -46,6 +50,8 @@ def command(
             path = out_dir / f"{name}.{'txt' if case.is_expression else 'nir'}"
             notes = [case.command(str(path)), *"\n".join(found.result.causes).splitlines()]
             write_atomically(path, "".join(f"// {note}\n" for note in notes) + case.text.rstrip() + "\n")
+            if case.abi:
+                write_atomically(path.with_suffix(".json"), case.abi + "\n")
             click.echo("\n    ".join(notes))
         counts = ", ".join(f"{campaign.verdicts[each]} {each.value}" for each in Verdict)
         click.echo(f"{campaign.verdicts.total()} cases: {counts}", err=True)

@@ -1,5 +1,6 @@
 """A quick, seeded share of what `egb fuzz` does."""
 
+import re
 from functools import cache, partial
 from random import Random
 
@@ -9,7 +10,14 @@ from hypothesis import Phase, find, given, settings
 from egraph_backend.api import shared_compiler
 from egraph_backend.check.fuzz import trees
 from egraph_backend.check.fuzz.campaign import Campaign, is_failure
-from egraph_backend.check.fuzz.cases import Case, expression_cases, shader_cases, spill_cases
+from egraph_backend.check.fuzz.cases import (
+    Case,
+    expression_cases,
+    fragment_cases,
+    image_cases,
+    shader_cases,
+    spill_cases,
+)
 from egraph_backend.check.results import CheckResult, Verdict
 from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.nir.reader import parse_shader
@@ -31,6 +39,26 @@ def test_generated_programs_agree(target, cases, count):
 
     check()
     assert verdicts.count(Verdict.AGREES) > count / 2
+
+
+@pytest.mark.parametrize(
+    ("target", "cases"), [("gfx803", fragment_cases), ("gfx1100", fragment_cases), ("gfx1030", image_cases)]
+)
+def test_generated_graphics_agree(target, cases):
+    test_generated_programs_agree(target, partial(cases, size=1), 5)
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"break.*\n    \S[^\n]*@dd[xy]", r"\n {8,}@(demote|terminate)", r"@(store_ssbo|\w+_atomic).*\)tex "]
+)
+@pytest.mark.filterwarnings("ignore:Generating overly large repr")
+def test_generated_fragment_shaders_have(pattern, monkeypatch):
+    """A derivative after a loop; a discard in a branch; a write before a sample."""
+    monkeypatch.setattr(trees, "_is_supported", lambda *_: True)
+    search = settings(max_examples=500, phases=[Phase.generate], database=None)
+    assert find(
+        fragment_cases("gfx900"), lambda it: re.search(pattern, it.text, re.S), settings=search, random=Random(0)
+    )
 
 
 def compiled(case):
