@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from attrs import frozen
 
+from ...codegen.lower.entry import ENTRY_RULE
+from ...codegen.lower.helper_lanes import WIDENING_RULE
 from ...extract.choices.graph import ChoiceKind
 from ...lang.declarations import Rule
 from ...lang.library import Library
@@ -21,7 +23,14 @@ from .listing import NirListing
 
 _MEMORY = (Unit.VMEM, Unit.SMEM, Unit.LDS)
 _CONTROL = "control flow"
-_MADE_BY = {"copy": "a copy", "spill": "spill code", "scratch": "scratch set-up", "": ""}
+_MADE_BY = {
+    "copy": "a copy",
+    "spill": "spill code",
+    "scratch": "scratch set-up",
+    ENTRY_RULE: "set-up on entry",
+    WIDENING_RULE: "a switch to whole quads",
+    "": "",
+}
 
 
 @frozen
@@ -151,11 +160,15 @@ def _role(instruction: Instruction, machine: Machine) -> str:
     spec = instruction.spec
     if made_by := _MADE_BY.get(instruction.rule, "part of a subgroup operation or an atomic"):
         return made_by
+    if "interpolates" in spec.traits or "parameter" in spec.traits:
+        return "interpolation"
+    if spec.unit is Unit.EXPORT or spec.name.startswith("s_sendmsg."):
+        return "an export" if spec.unit is Unit.EXPORT else "a message"
     if spec.unit in _MEMORY:
         return "a memory access"
     if spec.name.startswith("s_wait"):
         return "a wait"
-    if spec.name in ("s_nop", "s_delay_alu", "s_clause", "v_nop"):
+    if spec.name in ("s_nop", "s_delay_alu", "s_clause", "s_setprio", "v_nop"):
         return "a delay or a hint"
     places = [*(each.target for each in instruction.results), *(each.source for each in instruction.operands)]
     is_alu = spec.unit in (Unit.VALU, Unit.SALU, Unit.PSEUDO) and "branch" not in spec.traits and places

@@ -161,3 +161,16 @@ def test_it_says_why_a_rule_is_not_in_the_code(tmp_path):
         "losses"
     ][:1]
     assert loss["won"]["rule"] == "v-or3"
+
+
+def test_the_instructions_of_a_fragment_shader_have_their_roles_and_lines():
+    report = explained(EXAMPLES / "cube/cube.fs.nir")
+    first = {each["text"].split()[0]: each["reasons"][0] for each in report["instructions"]}
+    for name, role, source in [
+        ("exp", "an export", "@export_amd"),
+        ("v_interp_p1_f32", "interpolation", "@load_interpolated_input"),
+        ("image_sample", "a memory access", "tex"),
+    ]:
+        reason = next(each for mnemonic, each in first.items() if mnemonic.startswith(name))
+        assert reason["role"] == role
+        assert any(source in report["nir"][str(line)] for line in reason["lines"])
