@@ -58,8 +58,11 @@ class Run(Execution):
         files |= {path: self._picture(each) for path, each in self._pictures.items()}
         for path, content in files.items():
             write_atomically(path, content)
-        record: dict[str, object] = {"steps": self.work.steps, "buffers": [*map(str, self._saved)]}
+        record: dict[str, object] = {**self.measurements(), "buffers": [*map(str, self._saved)]}
         return record | ({"pictures": [*map(str, self._pictures)]} if self._pictures else {})
+
+    def measurements(self) -> dict[str, object]:
+        return {"steps": self.work.steps}
 
     def _picture(self, shown: Image | Target) -> bytes:
         """Of an image, the first level, with its layers or slices one below the other."""

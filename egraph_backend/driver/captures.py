@@ -14,7 +14,7 @@ from ..support.errors import Location, UnsupportedError
 from .binary import Binary, check_listing, read_binary, require
 from .messages import DeviceFacts, Pipeline, Request
 from .options import CaptureOptions, shader_name, stage_of
-from .radv import find_radv
+from .radv import Device, find_radv
 from .records import code_record, fragment_record, vertex_record
 from .sources import Source, pipeline_request
 from .spirv import extent
@@ -56,10 +56,16 @@ def capture_pipeline(
     """All the shaders of the pipeline that a file is part of, by stage."""
     at, options, chip = Location(os.fspath(path)), options or CaptureOptions(), find_chip(target)
     request, sources = pipeline_request(Path(path), options)
+    return capture_request(request, sources, find_radv(options.mesa).device(chip), chip, at, timed_runs)[0]
+
+
+def capture_request(
+    request: Request, sources: dict[str, Source], device: Device, chip: Chip, at: Location, timed_runs: int = 0
+) -> tuple[dict[str, Capture], bytes]:
+    """Also the pipeline cache, which only this device will load."""
+    facts, target = device.facts, chip.name
     if request.wave_size not in (None, *chip.wave_sizes):
         raise UnsupportedError(f"a wave on {target} has {' or '.join(map(str, chip.wave_sizes))} lanes", at)
-    device = find_radv(options.mesa).device(chip)
-    facts = device.facts
     for source in sources.values():
         if missing := [name for name in facts.missing_features if name in source.module.features]:
             cause = f"it needs {' and '.join(missing)}, which RADV does not offer on {target} in {facts.driver}"
@@ -71,11 +77,12 @@ def capture_pipeline(
     }
     require(binaries.keys() == sources.keys(), f"it gives only these stages: {', '.join(binaries)}")
     try:
-        return {
+        captures = {
             stage: _capture(stage, each, request, pipeline, binaries, chip, facts) for stage, each in sources.items()
         }
     except UnsupportedError as error:
         raise UnsupportedError(error.cause, at) from None
+    return captures, pipeline.cache
 
 
 def _capture(

@@ -70,11 +70,12 @@ class Driver:
         }
         return DeviceFacts(self._driver, self._family, tuple(name for name in has if not has[name]))
 
-    def create_device(self, robust: bool) -> None:
+    def create_device(self, robust: bool, *, null_descriptors: bool = False) -> None:
         """With every feature but robustness, which changes the code. That is for buffers only, and on request."""
         self._features.robustBufferAccess = self._robustness.robustBufferAccess2 = robust
         self._matrices.cooperativeMatrixRobustBufferAccess &= robust
-        self._v13.robustImageAccess = self._robustness.robustImageAccess2 = self._robustness.nullDescriptor = False
+        self._v13.robustImageAccess = self._robustness.robustImageAccess2 = False
+        self._robustness.nullDescriptor = null_descriptors
         extensions = self._extensions()
         create = vk.DeviceCreateInfo(
             pNext=self._features,

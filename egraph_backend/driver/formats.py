@@ -20,6 +20,7 @@ VK_FORMATS = {
     for number, name in enumerate((each.format(kind) for each in layouts.split() for kind in kinds.split()), first)
 }
 D32_SFLOAT = 126
+DEPTH_FORMATS = {"D16_UNORM": 124, "D32_SFLOAT": D32_SFLOAT, "S8_UINT": 127}
 
 
 def format_size(name: str) -> int:

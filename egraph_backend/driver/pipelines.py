@@ -10,7 +10,7 @@ from .device import Driver, DriverError
 from .formats import D32_SFLOAT, VK_FORMATS
 from .messages import DESCRIPTOR_TYPES, TOPOLOGIES, Descriptor, Executable, GraphicsState, Pipeline, Request, StageCode
 
-UNOFFERED = "RADV does not offer"
+UNOFFERED, NOT_CACHED = "RADV does not offer", "the pipeline is not in the cache"
 EXTENT = {"width": 1920, "height": 1080}
 _DYNAMIC_DESCRIPTOR_SIZE = 16
 _LESS_OR_EQUAL = 3
@@ -42,7 +42,7 @@ class Recipe:
         create.flags, create.layout, pipeline = flags, self.layout, vk.Handle()
         arguments = self.driver.device, cache, 1, byref(create), None, byref(pipeline)
         if self.driver.check(f"vkCreate{kind}Pipelines", *arguments):  # VK_PIPELINE_COMPILE_REQUIRED
-            raise DriverError("the pipeline is not in the cache")
+            raise DriverError(NOT_CACHED)
         return pipeline
 
     def descriptor_offsets(self) -> dict[Descriptor, int]:

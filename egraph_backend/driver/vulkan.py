@@ -8,6 +8,8 @@ from typing import Any, ClassVar
 API_VERSION_1_3 = 1 << 22 | 3 << 12
 STAGE_BITS = {"vertex": 0x1, "fragment": 0x10, "compute": 0x20}
 CAPTURE_STATISTICS, CAPTURE_INTERNAL_REPRESENTATIONS, FAIL_ON_PIPELINE_COMPILE_REQUIRED = 0x40, 0x80, 0x100
+ALL_COMMANDS, HOST = 0x10000, 0x4000  # VkPipelineStageFlagBits
+MEMORY_READ, MEMORY_WRITE = 0x8000, 0x10000  # VkAccessFlagBits
 
 Handle = c_uint64  # of an object that belongs to a device
 _Text = c_char * 256
@@ -190,3 +192,87 @@ CommandBufferBeginInfo = _structure(42, flags=_u32, pInheritanceInfo=_pointer)
 MemoryBarrier = _structure(46, srcAccessMask=_u32, dstAccessMask=_u32)
 RenderingInfo = _structure(1000044000, flags=_u32, renderArea=Rect2D, layerCount=_u32, after=_u32 * 8)
 SubmitInfo = _structure(4, before=_u32 * 6, commandBufferCount=_u32, pCommandBuffers=_pointer, after=_u32 * 4)
+FenceCreateInfo = _structure(8, flags=_u32)
+QueryPoolCreateInfo = _structure(11, flags=_u32, queryType=_u32, queryCount=_u32, pipelineStatistics=_u32)
+
+# With the limits that a run looks at.
+PhysicalDeviceProperties = _structure(
+    None,
+    before=_u32 * 5,
+    deviceName=_Text,
+    to_workgroups=_u32 * 60,
+    maxComputeWorkGroupCount=_u32 * 3,
+    to_timestamps=_u32 * 48,
+    timestampPeriod=c_float,
+    after=_u32 * 25,
+)
+
+BufferCopy = _structure(None, srcOffset=c_uint64, dstOffset=c_uint64, size=c_uint64)
+BufferViewCreateInfo = _structure(13, flags=_u32, buffer=Handle, format=_u32, offset=c_uint64, range=c_uint64)
+ImageFormatProperties = _structure(
+    None, maxExtent=_u32 * 3, maxMipLevels=_u32, maxArrayLayers=_u32, sampleCounts=_u32, maxResourceSize=c_uint64
+)
+ImageCreateInfo = _structure(
+    14,
+    flags=_u32,
+    imageType=_u32,
+    format=_u32,
+    extent=_u32 * 3,
+    mipLevels=_u32,
+    arrayLayers=_u32,
+    samples=_u32,
+    tiling=_u32,
+    usage=_u32,
+    after=_u32 * 7,
+)
+ImageSubresourceRange = _structure(
+    None, aspectMask=_u32, baseMipLevel=_u32, levelCount=_u32, baseArrayLayer=_u32, layerCount=_u32
+)
+ImageViewCreateInfo = _structure(
+    15,
+    flags=_u32,
+    image=Handle,
+    viewType=_u32,
+    format=_u32,
+    components=_u32 * 4,
+    subresourceRange=ImageSubresourceRange,
+)
+ImageViewUsageCreateInfo = _structure(1000117002, usage=_u32)
+ImageMemoryBarrier = _structure(
+    45,
+    srcAccessMask=_u32,
+    dstAccessMask=_u32,
+    oldLayout=_u32,
+    newLayout=_u32,
+    queueFamilyIndices=_u32 * 2,
+    image=Handle,
+    subresourceRange=ImageSubresourceRange,
+)
+BufferImageCopy = _structure(
+    None,
+    bufferOffset=c_uint64,
+    bufferExtent=_u32 * 2,
+    aspectMask=_u32,
+    mipLevel=_u32,
+    baseArrayLayer=_u32,
+    layerCount=_u32,
+    imageOffset=_u32 * 3,
+    imageExtent=_u32 * 3,
+)
+SamplerCreateInfo = _structure(
+    31,
+    flags=_u32,
+    magFilter=_u32,
+    minFilter=_u32,
+    mipmapMode=_u32,
+    addressModes=_u32 * 3,
+    mipLodBias=c_float,
+    anisotropy=_u32 * 2,
+    compareEnable=_u32,
+    compareOp=_u32,
+    minLod=c_float,
+    maxLod=c_float,
+    borderColor=_u32,
+    unnormalizedCoordinates=_u32,
+)
+DescriptorImageInfo = _structure(None, sampler=Handle, imageView=Handle, imageLayout=_u32)

@@ -7,8 +7,10 @@ from ctypes import c_int, c_long, c_size_t, c_ulong, c_void_p
 from pathlib import Path
 from typing import NamedTuple
 
-from egraph_backend.driver.commands import run_work
+from egraph_backend.driver.commands import record_work, run_work, submitted
 from egraph_backend.driver.pipelines import Recipe, cache_data, create_cache
+from egraph_backend.driver.resources import Resources
+from egraph_backend.driver.runs import load_pipeline
 
 GEM_MMAP, CS, GEM_VA = 0xC0086441, 0x6444, 0x6448  # amdgpu_drm.h; the last two without their sizes
 VA_MAP, CHUNK_IB = 1, 1
@@ -84,3 +86,16 @@ def run_application(driver, jobs, cache):
             Submission(*recorder.submissions[-1], {at: each.device_address for at, each in buffers.items()})
         )
     return submissions, cache_data(driver, handle)
+
+
+def dispatch_each(driver, request, work, codes):
+    """With pipelines that are loaded as `egb run --device` does it, and exist side by side."""
+    recorder = Recorder()
+    driver.create_device(False)
+    recipe = Recipe(driver, request)
+    resources, submissions = Resources(recipe, work), []
+    for pipeline in [load_pipeline(recipe, each) for each in codes]:
+        with submitted(driver) as commands:
+            record_work(commands, recipe, work, resources, pipeline)
+        submissions.append(Submission(*recorder.submissions[-1], {}))
+    return submissions

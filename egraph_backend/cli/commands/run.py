@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 @click.option("--code", type=PATH, multiple=True, metavar="FILE.bin", help="Execute this, not ours; one a shader.")
 @click.option("--result", metavar="REGISTER", help="Where that code leaves an expression's value [where ours does].")
 @click.option("--interpret", is_flag=True, help="Evaluate the NIR, and compile nothing.")
+@click.option(
+    "--device", is_flag=True, help="Run GLSL or SPIR-V on this machine's Radeon; --target picks among several."
+)
+@click.option("--time", "timed", is_flag=True, help="With --device: time our code and ACO's, side by side.")
 @click.option("--max-steps", type=click.IntRange(1), default=20_000_000, metavar="N", help="Over all waves [20000000].")
 @json_option
 @compile_options
@@ -40,24 +44,28 @@ def command(
     code: tuple[Path, ...],
     result: str | None,
     interpret: bool,
+    device: bool,
+    timed: bool,
     max_steps: int,
     as_json: bool,
     options: Options,
     capture: CaptureOptions,
 ) -> None:
-    """Compile, and execute the bytes in the emulator.
+    """Compile, and execute the bytes in the emulator, or on a GPU.
 
-    Exit status: 1 if the program does something undefined, 3 if its steps run out.
+    Exit status: 1 if the program does something undefined or the GPU is lost, 3 if its steps run out or the GPU hangs.
 
     \b
     egb run -e "usub_sat(a, b)" --target gfx1030 a=0x10 b=3
     egb run blur.nir --launch launch.json --out-dir out
     egb run cube.vs.nir cube.fs.nir --launch launch.json --out-dir out --png
+    egb run blur.comp --launch launch.json --device --time
     """
     from ...launch.dispatch import Dispatch
     from ...launch.errors import Fault, OutOfSteps
     from ...launch.variables import launch_of_assignments
     from ...nir.expression import check_assignments, variable_sizes
+    from ..device_run import DeviceRun, device_text
     from ..inputs import load_input
     from ..launches import Run
 
@@ -66,13 +74,26 @@ def command(
         raise click.UsageError("--code and --interpret exclude each other")
     if result and not (code and is_expression):
         raise click.UsageError("--result goes with -e and --code")
-    if (launch or out_dir or png) if is_expression else not (launch and out_dir and len(arguments) in (1, 2)):
+    if timed and not device:
+        raise click.UsageError("--time goes with --device")
+    if device:
+        if is_expression or code or interpret or given.index or given.uniform:
+            raise click.UsageError("--device excludes -e, --code, --interpret, --index and --uniform")
+        if not launch or len(arguments) != 1 or (png and not out_dir):
+            raise click.UsageError("--device takes one compute shader, with --launch; --png needs --out-dir too")
+    elif (launch or out_dir or png) if is_expression else not (launch and out_dir and len(arguments) in (1, 2)):
         shaders = "a compute shader, or a vertex and a fragment shader,"
         raise click.UsageError(f"give {shaders} with --launch and --out-dir; or an expression with -e and its values")
     if code and len(code) != (1 if is_expression else len(arguments)):
         raise click.UsageError("give --code once for each shader, in their order")
 
-    if launch and out_dir:
+    run: Run
+    if launch and device:
+        run = DeviceRun.prepared(Path(arguments[0]), launch, given.target, options, capture, timed=timed)
+        if out_dir:
+            run.choose_outputs(out_dir, (), with_pictures=png)
+        execute, culprit = run.execute, run.culprit
+    elif launch and out_dir:
         run = Run.of([load_input(Path(each), given, capture) for each in arguments], launch, max_steps)
         run.choose_outputs(out_dir, code, with_pictures=png)
         if not interpret:
@@ -87,11 +108,13 @@ def command(
     try:
         record = execute()
     except (Fault, OutOfSteps) as stop:
-        hint = "; --max-steps allows more" if isinstance(stop, OutOfSteps) else ""
+        hint = "; --max-steps allows more" if isinstance(stop, OutOfSteps) and not device else ""
         click.echo(f"{culprit()}: {stop}{hint}", err=True)
         sys.exit(Status.NO if isinstance(stop, Fault) else Status.UNDECIDED)
     if as_json:
         click.echo(json_text(record))
+    elif device:
+        click.echo(device_text(record))
     elif not out_dir:
         click.echo("  ".join([str(record.pop("hex")), *(f"{name} {value}" for name, value in record.items())]))
 
