@@ -1,0 +1,1 @@
+"""Holds a real GPU against the emulator."""
