@@ -62,18 +62,18 @@ class RuleFilter:
         self._unions_seen = len(graph.unions)
         classes = graph.classes()
         of_term, near = [in_class[each] for each in classes], self._near(classes)
-        found = set()
+        found: set[tuple[Function, bool, tuple[int, ...]]] = set()
         for function, args in graph.nodes:
             if function:
                 seen = shared = 0
                 for arg in args:
                     shared |= seen & near[arg]
                     seen |= near[arg]
-                found.add((function, shared != 0, *[of_term[arg] for arg in args]))
-        for function, reconverges, *operands in found:
+                found.add((function, shared != 0, tuple([of_term[arg] for arg in args])))
+        for function, reconverges, operands in found:
             for operand in operands:
                 feeding[function] |= operand
-            orders = [tuple(operands)]
+            orders = [operands]
             if "commutative" in function.definition.traits:
                 orders.append((operands[1], operands[0], *operands[2:]))
             for kind in {False, reconverges}:

@@ -135,7 +135,7 @@ def _shift_counts(tree: Tree) -> Iterator[Tree]:
 def _costs(graph: EGraph) -> dict[int, float]:
     """Of the cheapest tree in each class."""
     classes = graph.classes()
-    costs, before = dict.fromkeys(classes, math.inf), {}
+    costs, before = dict.fromkeys(classes, math.inf), dict[int, float]()
     while costs != before:
         before = costs.copy()
         for term, (function, args) in enumerate(graph.nodes):

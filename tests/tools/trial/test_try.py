@@ -134,7 +134,7 @@ MAD = "rule r: fadd(fmul(a@32, b), fmul(a, c)) => fmul(a, fadd(b, c)) assuming r
             "umin(umax(a, #k), k) => k",
             "umin(imin(x, 5), 5)",
             "operand",
-            "imax(x, 5), where the rule wants `umax(a, #k)`",
+            "imin(x, 5), where the rule wants `umax(a, #k)`",
         ),
         ("urol(a, #k) => uror(a, 0 - k)", "urol(x, y)", "operand", "operand y, where the rule wants a constant"),
         ("umin(umax(a, b), a) => a", "imin(umax(x, y), x)", "operand", "the opcode is not `umin`"),
