@@ -60,7 +60,7 @@ def test_an_alternative_costs_what_the_compiler_pays_when_it_must_take_it():
 
 
 def test_an_operand_that_is_computed_anyway_adds_nothing_to_an_alternative():
-    reason = reasons("umin(ior(ior(a, b), c), ior(a, b))")["v_or_b32_e32"]
+    reason = reasons("imin(ior(ior(a, b), c), ior(a, b))")["v_or_b32_e32"]
     (fused,) = (each for each in reason["alternatives"] if each["rule"] == "v-or3")
     assert fused["extra"] == pytest.approx(fused["cost"] - reason["cost"])
 
