@@ -19,7 +19,7 @@ def arguments(dump, folder, out):
 def check(dump, out):
     folder = dump.parent
     compared = json.loads((folder / "expect.json").read_text())["buffers"]
-    for how in ["--interpret"], ["--code", dump.with_suffix(".aco.bin")]:
+    for how in ["--interpret"], ["--code", dump.with_suffix(".aco.bin")], []:
         done = egb(*arguments(dump, folder, out), *how)
         assert done.exit_code == 0, done.output
         for name in {*compared, *(each.name for each in out.iterdir())}:
