@@ -169,6 +169,8 @@ class Dispatch:
         first = index * abi.wave_size
         flat = np.arange(first, first + abi.wave_size, dtype=np.uint64)
         x, y, z = flat % size_x, flat // size_x % size_y, flat // (size_x * size_y) % size_z
+        if self.shader.interleaves_quads:  # as Mesa's radv_nir_opt_tid_function.c takes it
+            x, y = (flat // 4 * 2 + flat % 2) % size_x, (flat // size_x // 2 * 2 + flat // 2 % 2) % size_y
         ids = {f"workgroup_id.{axis}": value for axis, value in zip("xyz", group, strict=True)}
         id_y, id_z = (ids[name] if name in abi.enabled else 0 for name in ("workgroup_id.y", "workgroup_id.z"))
         known: dict[str, int | Lanes] = {

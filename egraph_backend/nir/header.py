@@ -49,6 +49,7 @@ _PROPERTY = re.compile(r"(ray queries|[a-z][\w-]*)\s*:\s*(.*)")
 _NUMBER = re.compile(r"0x[0-9a-fA-F]{1,16}|0|[1-9][0-9]{0,17}")
 _LAST_VAGUE_SUBGROUP_SIZE = 3  # of gl_subgroup_size; the values above it count lanes
 _QUADS = 1  # of gl_derivative_group
+_FIRST_WITH_QUADS = (26, 0)
 
 
 @frozen
@@ -135,6 +136,14 @@ class Header:
             cause = f"{kind} shaders ({printed}) are not supported, only compute, vertex and fragment shaders"
             raise UnsupportedError(cause, self.at("shader"))
 
+    @property
+    def has_quad_groups(self) -> bool:
+        """Whether each four lanes of a compute shader are a square of invocations."""
+        if (has_them := self.number("derivative_group") == _QUADS) and self.release.version < _FIRST_WITH_QUADS:
+            cause = "a `derivative_group` of quads is not supported before Mesa 26, whose RADV brought it to all chips"
+            raise UnsupportedError(cause, self.at("derivative_group"))
+        return has_them
+
     def require_understood(self) -> None:
         for text, line in self.unknown:
             found = _PROPERTY.fullmatch(text)
@@ -144,9 +153,6 @@ class Header:
             raise UnsupportedError(cause, Location(self.file, line))
         if "variable" in self.properties.get("workgroup_size", ("",))[0]:
             raise UnsupportedError("a variable `workgroup_size` is not supported", self.at("workgroup_size"))
-        if self.number("derivative_group") == _QUADS:
-            cause = "a `derivative_group` of quads is not supported: it changes which lane an invocation has"
-            raise UnsupportedError(cause, self.at("derivative_group"))
 
 
 def find_headers(lines: list[str], file: str, skipped: int = 0) -> list[Header]:

@@ -100,7 +100,8 @@ def parse_shader(
     abi = _with_tg_size(evolve(stated.abi, trap_enables=_trap_enables(body, stated)))
     abi = evolve(abi, keeps_room_for_fmask=header.release.version < (25, 3))
     shader = Shader(Path(file).stem, file, body, abi, *sizes, float_controls, internal, unknown_controls, header.arrays)
-    shader = evolve(shader, require_full_quads=header.flag("require_full_quads"))
+    interleaves = header.has_quad_groups and abi.chip.has("interleaved_quads")  # elsewhere the NIR shuffles the IDs
+    shader = evolve(shader, require_full_quads=header.flag("require_full_quads"), interleaves_quads=interleaves)
     logged = texture_dims(texts.nir, texts.aco_ir, is_scheduled=True) if texts.aco_ir else {}
     resolve_dimensions(body, {**logged, **stated.texture_dims}, abi.chip, file)
     validate(shader)

@@ -169,6 +169,7 @@ class Shader:
     unknown_controls: int = 0  # float controls that some instruction may have, though the dump does not say so
     descriptor_arrays: frozenset[tuple[int, int]] = frozenset()  # by set and binding, even those of one element
     require_full_quads: bool = False  # helper lanes take part in subgroup operations, even if no derivative needs them
+    interleaves_quads: bool = False  # a workgroup's lanes are filled square by square, not row by row
 
     @property
     def stage(self) -> Stage:

@@ -70,7 +70,8 @@ class Prologue:
         ctx, shader = self._ctx, self._ctx.shader
         (x, y, z), lanes = shader.workgroup_size, shader.abi.wave_size
         alone, packed = (shader.abi.argument(f"local_invocation_id.{each}") for each in ("x", "packed"))
-        if not (argument := alone or packed) or not (y * z == 1 or (x % lanes == 0 and not shader.internal)):
+        has_whole_rows = x % lanes == 0 and not (shader.internal or shader.interleaves_quads)
+        if not (argument := alone or packed) or not (y * z == 1 or has_whole_rows):
             return None
         word = self._word(argument, 0, x - 1 if alone or y * z == 1 else 0)
         return ctx.op("iand", word, ctx.constant(lanes - 1))
