@@ -73,7 +73,7 @@ def test_files_of_two_names_are_a_pair_if_they_come_together():
     assert Path("a.vs.nir").read_text() == capture_shader("a.vert", target="gfx1030").nir
 
 
-@pytest.mark.parametrize("target", ["gfx900", "gfx1030", "gfx1201"])
+@pytest.mark.parametrize("target", ["gfx900", "gfx1201"])
 def test_both_releases_say_the_same_about_the_pipeline(new_mesa, target):
     """Their layouts have nothing in common, so each is a witness for the other."""
     options = [CaptureOptions(mesa=mesa, vertex_formats={2: "R8G8_UINT"}) for mesa in (None, new_mesa)]

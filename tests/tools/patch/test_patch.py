@@ -48,6 +48,11 @@ def test_only_what_the_table_says_changes(app):
     assert "3 of 5 shaders patched, for gfx900" in done.stdout and "3 of the decisions" in done.stderr
 
 
+def test_vertex_and_fragment_shaders_are_checked_too(app):
+    rows = patch(app, only="vs-*,fs-*", always=True).shaders[3:]
+    assert [(each.patched, each.reason) for each in rows] == [(True, "the check agrees")] * 2
+
+
 def test_each_shader_keeps_its_own_constant_data(app, unchecked):
     patch(app, only="2-3")
     old, new = binaries_of(app.cache.read_bytes()), binaries_of(Path("out.cache").read_bytes())

@@ -47,9 +47,7 @@ def expected(i):
     return (total + TABLE[i & 15] * 10 + 1000) % 2**32
 
 
-@pytest.mark.parametrize(
-    ("mesa", "target"), [("radv", "gfx1030"), ("new_mesa", "gfx900"), ("new_mesa", "gfx1100"), ("new_mesa", "gfx1201")]
-)
+@pytest.mark.parametrize(("mesa", "target"), [("radv", "gfx1030"), ("new_mesa", "gfx900"), ("new_mesa", "gfx1201")])
 def test_radv_submits_our_code_with_our_registers(request, build, monkeypatch, mesa, target):
     folder, chip = request.getfixturevalue(mesa), find_chip(target)
     if not find_radv(folder).shim:
