@@ -29,10 +29,6 @@ class MesaRule:
         return written(self.parts)
 
 
-def is_mesa_form(file: TextFile) -> bool:
-    return file.name.lower().endswith(".py")
-
-
 def read_mesa_rules(file: TextFile, *, assume_mesa_25: bool = False) -> list[MesaRule]:
     """The assumption is for a file that does not show which Mesa it is for."""
     command, environment = python_command(f"{__package__}.collector")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from attrs import field, frozen
@@ -170,13 +170,18 @@ def _definition(statement: Statement) -> Definition:
 def _parameters(text: str, at: Location) -> tuple[Parameter, ...]:
     parameters = []
     for item in filter(str.strip, text.split(",")):
-        name, _, kind = (part.strip() for part in item.partition(":"))
-        numbered = re.fullmatch(r"[a-z]*([1-9][0-9]{0,2})", kind)
-        size = _UNNUMBERED_TYPES.get(kind) or (int(numbered[1]) if numbered else kind)
-        if not name.isidentifier() or (isinstance(size, str) and not size.isupper()):
+        if not (parameter := _parameter(item)):
             raise InputError(f"expected `NAME: TYPE`, such as `a: 32`, `a: N` or `a: f16`, not `{item.strip()}`", at)
-        parameters.append(Parameter(name, kind, size))
+        parameters.append(parameter)
     return tuple(parameters)
+
+
+@lru_cache(maxsize=1024)
+def _parameter(text: str) -> Parameter | None:
+    name, _, kind = (part.strip() for part in text.partition(":"))
+    numbered = re.fullmatch(r"[a-z]*([1-9][0-9]{0,2})", kind)
+    size = _UNNUMBERED_TYPES.get(kind) or (int(numbered[1]) if numbered else kind)
+    return Parameter(name, kind, size) if name.isidentifier() and (isinstance(size, int) or size.isupper()) else None
 
 
 def _allow_only(statement: Statement, keywords: tuple[str, ...]) -> None:

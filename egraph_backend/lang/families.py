@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from itertools import product
 
 from ..support.errors import InputError
@@ -12,6 +12,8 @@ MOST_MEMBERS = 256
 _WORD = r"[\w.-]+"
 _ROW = rf"\s*(?:\(\s*{_WORD}(?:\s*,\s*{_WORD})*\s*\)|{_WORD})\s*"
 _ROWS = re.compile(rf"{_ROW}(?:,{_ROW})*(?:,\s*)?")
+_LOOP_HEAD = re.compile(r"\bfor\s[\w\s,]+?\sin\b")
+_BETWEEN_WORDS = re.compile(r"([\W_]+)")
 
 
 def members(statement: Statement) -> Iterator[Statement]:
@@ -26,18 +28,18 @@ def members(statement: Statement) -> Iterator[Statement]:
     head, *others = (clause for clause in statement.clauses if clause.keyword != "for")
     text = statement.text
     for loop in loops:
-        text = re.sub(rf"\s*\bfor\s[\w\s,]+?\sin{re.escape(loop.text.rstrip())}", "", text, count=1)
+        text = _without(loop, text)
     name = head.text.partition(":")[0]
     # Each member needs a name of its own.
-    unnamed = [next(iter(table[0])) for table in tables if not _pattern(table[0]).search(name)]
+    unnamed = [next(iter(table[0])) for table in tables if table[0].keys().isdisjoint(_split(name, table[0]))]
     full_name = "-".join([name.rstrip(), *unnamed])
     head = Clause("", "", head.text.replace(name, full_name, 1), head.at)
     text = text.replace(f"{name}:", f"{full_name}:", 1)
-    pattern = _pattern({variable: "" for table in tables for variable in table[0]})
-    parts = [pattern.split(each) for each in (text, head.text, *(clause.text for clause in others))]
+    variables = {variable for table in tables for variable in table[0]}
+    parts = [_split(each, variables) for each in (text, head.text, *(clause.text for clause in others))]
     for rows in product(*tables):
         words = {variable: word for row in rows for variable, word in row.items()}
-        whole, *texts = ("".join([words.get(part, part) for part in each]) for each in parts)
+        whole, *texts = ("".join(map(words.get, each, each)) for each in parts)
         clauses = (Clause(old.keyword, old.name, new, old.at) for old, new in zip((head, *others), texts, strict=True))
         yield Statement(statement.kind, tuple(clauses), whole, statement.at)
 
@@ -50,5 +52,17 @@ def _rows(loop: Clause) -> list[dict[str, str]]:
     return [dict(zip(variables, row, strict=True)) for row in rows]
 
 
-def _pattern(variables: Mapping[str, str]) -> re.Pattern[str]:
-    return re.compile(rf"(?<![^\W_])({'|'.join(sorted(variables, key=len, reverse=True))})(?![^\W_])")
+def _without(loop: Clause, text: str) -> str:
+    rows = loop.text.rstrip()
+    for head in _LOOP_HEAD.finditer(text):
+        if text.startswith(rows, head.end()):
+            return text[: head.start()].rstrip() + text[head.end() + len(rows) :]
+    return text
+
+
+def _split(text: str, variables: Collection[str]) -> list[str]:
+    """Each variable in the text is a part of its own."""
+    if all(map(str.isalnum, variables)):  # the usual case needs no pattern compiled for it
+        return _BETWEEN_WORDS.split(text)
+    longest_first = sorted(variables, key=len, reverse=True)
+    return re.split(rf"(?<![^\W_])({'|'.join(longest_first)})(?![^\W_])", text)

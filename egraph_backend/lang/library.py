@@ -33,8 +33,9 @@ class Library:
         declared = read_declarations(text, file)
         rules = _named_once([each for each in declared if isinstance(each, Rule)])
         originals = self.originals_of(rules, file)
-        definitions = {name: each for name, each in self.definitions.items() if each.statement.at.file not in originals}
-        shadowing = dict(self.shadowing)
+        definitions, shadowing = dict(self.definitions), dict(self.shadowing)
+        if originals:
+            definitions = {name: each for name, each in definitions.items() if each.statement.at.file not in originals}
         for each in (each for each in declared if isinstance(each, Definition)):
             if each.name in PRIMITIVES or each.name in PLACEMENT:
                 raise InputError(f"`{each.name}` is a primitive", each.statement.at)
@@ -45,12 +46,15 @@ class Library:
             else:
                 raise InputError(f"`{each.name}` is already declared at {earlier.statement.at}", each.statement.at)
 
+        if not originals:
+            own_rules = self.own_rules.union(rules if self.shipped_files else ())
+            return Library(definitions, (*self.rules, *rules), self.shipped_files, own_rules, shadowing)
         kept = [rule for rule in self.rules if rule.at.file not in originals]
-        place = next((index for index, rule in enumerate(self.rules) if rule.at.file in originals), len(kept))
-        replaced = {rule.statement.words for rule in self.rules if rule.at.file in originals} if originals else set()
-        own = [rule for rule in rules if rule.statement.words not in replaced] if self.shipped_files else []
-        files = self.shipped_files | {file} if originals else self.shipped_files
-        return Library(definitions, (*kept[:place], *rules, *kept[place:]), files, self.own_rules.union(own), shadowing)
+        place = next(index for index, rule in enumerate(self.rules) if rule.at.file in originals)
+        replaced = {rule.statement.words for rule in self.rules if rule.at.file in originals}
+        own_rules = self.own_rules.union(rule for rule in rules if rule.statement.words not in replaced)
+        files = self.shipped_files | {file}
+        return Library(definitions, (*kept[:place], *rules, *kept[place:]), files, own_rules, shadowing)
 
     def with_files(self, paths: Iterable[Path]) -> "Library":
         library = self

@@ -14,9 +14,9 @@ DEFINITION_KINDS = ("def", "op", "instruction", "modifier", "address")
 
 _START = re.compile(rf"^[^\S\n]*({'|'.join((*RULE_KINDS, *DEFINITION_KINDS, 'version'))})[^\S\n]+(?=\w)", re.M)
 _CLAUSE = re.compile(
-    r"[()\[\]]|=>|(?<![=!<>])=(?!=)"
+    r"(?=[=lfuiah])(?:=>|(?<![=!<>])=(?!=)"  # the first letters let the search skip most of the text
     r"|(?<![\w.-])(?:let\s+(?P<let>\w+)\s*=|for\s+(?P<for>\w+(?:\s*,\s*\w+)*)\s+in\b"
-    r"|(?:undefined\s+if|if|is|assuming|have)(?![\w-]))"
+    r"|(?:undefined\s+if|if|is|assuming|have)(?![\w-])))"
 )
 # `#k` as an argument or as a whole pattern marks a constant, as in Mesa. Any other `#` opens a comment.
 _HASH = re.compile(r"(?P<before>[(,:] *)#(?P<constant>[^\W\d]\w*)(?= *(?:[@,)]|=>))|#.*")
@@ -71,15 +71,13 @@ def read_statements(text: str, file: str) -> Iterator[Statement]:
 
 def _clause_spans(text: str, first: int, end: int) -> Iterator[tuple[str, str, int, int]]:
     keyword = name = ""
-    depth = 0
+    depth, counted = 0, first
     for token in _CLAUSE.finditer(text, first, end):
-        if token[0] in "([":
-            depth += 1
-        elif token[0] in ")]":
-            depth -= 1
-        elif token[0] == "=>" or (depth == 0 and not text.startswith(":", token.end())):
+        before, counted = text[counted : token.start()], token.end()
+        depth += before.count("(") + before.count("[") - before.count(")") - before.count("]")
+        if token[0] == "=>" or (depth == 0 and not text.startswith(":", counted)):
             yield keyword, name, first, token.start()
-            keyword, name, first, depth = token[0].split()[0], token["let"] or token["for"] or "", token.end(), 0
+            keyword, name, first, depth = token[0].split()[0], token["let"] or token["for"] or "", counted, 0
     yield keyword, name, first, end
 
 

@@ -2,9 +2,12 @@
 
 from attrs import evolve
 
-from ..algebraic.source import is_mesa_form
 from ..lang.library import Library
 from ..support.files import TextFile
+
+
+def is_mesa_form(file: TextFile) -> bool:
+    return file.name.lower().endswith(".py")
 
 
 def with_rule_file(library: Library, file: TextFile) -> Library:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from attrs import evolve, frozen
 
-from ...algebraic.source import is_mesa_form
 from ...api import shared_compiler
 from ...lang.declarations import Rule, read_declarations
 from ...lang.library import shipped_library
@@ -15,7 +14,7 @@ from ...nir.shader import Shader
 from ...options import Options
 from ...pipeline import Stages
 from ...prove.api import ProofOptions, prove_rules
-from ...prove.rule_files import with_rule_file
+from ...prove.rule_files import is_mesa_form, with_rule_file
 from ...support.errors import InputError, Location
 from ...support.files import TextFile
 from ..notation import value_names
