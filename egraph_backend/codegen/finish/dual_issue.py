@@ -1,11 +1,11 @@
-"""VOPD (GFX11, wave32): finding independent VALU instructions close enough to be issued as one."""
+"""VOPD (from GFX11, wave32): finding independent VALU instructions close enough to be issued as one."""
 
 from attrs import define
 
 from ...machine.instruction import Instruction
 from ...machine.machine import Machine
 from ...machine.specs import FENCE, Unit
-from ...machine.vopd import pair
+from ...machine.vopd import halves, pair
 from ..ir.program import Block
 from ..ir.register_sets import EXEC_PAIR, read_by, written_by
 from ..ir.timing import is_load
@@ -22,7 +22,7 @@ class _Slot:
 
 
 def form_pairs(block: Block, machine: Machine) -> None:
-    slots = [_slot(instruction) for instruction in block.instructions]
+    slots = [_slot(instruction, machine) for instruction in block.instructions]
     in_flight = 0  # loaded, and not yet read
     for index, slot in enumerate(slots):
         in_flight &= ~(slot.read | slot.written)
@@ -33,11 +33,11 @@ def form_pairs(block: Block, machine: Machine) -> None:
     block.instructions = [slot.instruction for slot in slots if slot.instruction]
 
 
-def _slot(instruction: Instruction) -> _Slot:
+def _slot(instruction: Instruction, machine: Machine) -> _Slot:
     spec = instruction.spec
     if spec.unit is Unit.CONTROL or spec is FENCE or "writes_mode" in spec.traits:
         return _Slot(instruction, 0, EXEC_PAIR, pairable=False)  # nothing moves across it
-    pairable = instruction.form is not None and instruction.form.encoding in ("vop1", "vop2")
+    pairable = spec.unit is Unit.VALU and any(halves(instruction, machine))
     read = read_by(instruction) | (EXEC_PAIR if pairable else 0)
     return _Slot(instruction, read, written_by(instruction), pairable)
 

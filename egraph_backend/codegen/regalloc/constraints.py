@@ -7,6 +7,7 @@ from attrs import define, field
 from ...machine.instruction import Instruction
 from ...machine.locations import VCC, File, Part, Temp
 from ...machine.machine import Machine
+from ..ir.dual_issue import has_dual_issue
 from ..ir.liveness import parts_written
 from ..ir.program import Program
 from ..ir.timing import MEMORY_UNITS
@@ -55,7 +56,7 @@ def gather_constraints(program: Program, machine: Machine) -> Constraints:
     arguments = (part.temp for part in parts_written(program.blocks[0].instructions[0]))
     constraints.pins = {temp: temp.fixed.start for temp in arguments if temp.fixed}
     for block in program.blocks:
-        if machine.has("vopd") and machine.wave_size == 32:
+        if has_dual_issue(machine):
             constraints.bank_conflicts += find_bank_conflicts(block, machine)
         for instruction in block.instructions:
             if instruction.spec not in UNENCODED:

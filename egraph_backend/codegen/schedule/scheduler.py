@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...machine.instruction import Instruction
 from ...machine.locations import Temp
 from ...machine.machine import Machine, RegisterCounts
+from ..ir.dual_issue import has_dual_issue
 from ..ir.liveness import Live, analyze_liveness, parts_read, parts_written, scc_liveness
 from ..ir.program import Block, Program
 from ..ir.register_sets import register_limits
@@ -14,6 +14,7 @@ from ..ir.timing import loop_trips
 from .graph import SGPRS, VGPRS, Dag, DagNode, Slot, build_dag, phi_predecessors
 from .latency import ListScheduler
 from .low_pressure import lowest_pressure_order
+from .pairing import pair_up
 from .pressure import Pressure
 
 # Registers that are left to the allocator, which loses some to tuples and alignment.
@@ -26,7 +27,7 @@ _WIDEST_LOAD = 4  # registers
 
 
 class _Plan(NamedTuple):
-    code: list[list[Instruction]]  # by block
+    timelines: list[list[tuple[DagNode, int]]]  # by block
     cycles: int  # for one wave
     is_vgpr_limited: bool  # more VGPRs might let more loads rise
 
@@ -76,8 +77,11 @@ def _reorder(program: Program, machine: Machine, orders: list[Pressure], limit: 
         latest = _plan(program, fresh, limits(waves))
         if latest.cycles * min(best_waves, lds_waves) < _WORTHWHILE * best.cycles * min(waves, lds_waves):
             best, best_waves = latest, waves
-    for block, code in zip(program.blocks, best.code, strict=True):
-        block.instructions = code
+    for block, order, timeline in zip(program.blocks, orders, best.timelines, strict=True):
+        nodes = [node for node, _ in timeline]
+        if has_dual_issue(machine):
+            nodes = pair_up(order.graph, timeline, limits(best_waves), machine)
+        block.instructions = [instruction for node in nodes for instruction in node.instructions]
 
 
 def _graphs(program: Program, machine: Machine) -> Iterator[tuple[Block, Dag]]:
@@ -91,15 +95,15 @@ def _graphs(program: Program, machine: Machine) -> Iterator[tuple[Block, Dag]]:
 
 
 def _plan(program: Program, orders: list[Pressure], limits: tuple[int, int]) -> _Plan:
-    pending, code, cycles, is_vgpr_limited = _PendingLoads(), [], 0, False
+    pending, timelines, cycles, is_vgpr_limited = _PendingLoads(), [], 0, False
     for block, order in zip(program.blocks, orders, strict=True):
         timeline = ListScheduler(order, limits, pending.earliest(order.order)).run()
         pending.advance(timeline)
-        code.append([instruction for node, _ in timeline for instruction in node.instructions])
+        timelines.append(timeline)
         cycles += loop_trips(block.loop_depth) * timeline[-1][1]
         has_loads = any(node.load for node in order.order)
         is_vgpr_limited |= has_loads and order.peak(VGPRS) + 4 * _WIDEST_LOAD > limits[VGPRS]
-    return _Plan(code, cycles, is_vgpr_limited)
+    return _Plan(timelines, cycles, is_vgpr_limited)
 
 
 class _PendingLoads:
