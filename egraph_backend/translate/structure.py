@@ -24,6 +24,9 @@ from .uses import Place, Use
 
 # This many ALU instructions before a divergent jump are speculated: that is cheaper than masking exec twice.
 _MOST_BEFORE_DIVERGENT_JUMP = 3
+# With so many, an empty side stays: written before the branch, its values would hold registers all through the other.
+_MANY_PHIS = 12
+_REGROUPING = ("mov", "vec", "pack_32_2x16", "unpack_32_2x16")
 
 
 def translate(shader: nir.Shader, book: RuleBook) -> Skeleton:
@@ -112,14 +115,15 @@ class _SkeletonBuilder:
         if (known := ctx.graph.value_of(test)) is not None:
             return self.body(then if known else otherwise, out, label)
         divergent = ctx.analysis.divergence.branch(node)
-        if falls(then) and (not falls(otherwise) or (_is_empty(then) and not _is_empty(otherwise))):
+        needs_else = divergent and len(after.phis) >= _MANY_PHIS
+        if falls(then) and (not falls(otherwise) or _is_better_second(then, otherwise, divergent, needs_else)):
             then, otherwise, test, outcome = otherwise, then, ctx.op("inot", test), False
         if _is_bare_jump(then, _MOST_BEFORE_DIVERGENT_JUMP if divergent else 0):
             self._jump(first_block(then), out, label, test, divergent)
             self.shadowed += assume(ctx, node.condition.value, not outcome)
             return self.body(otherwise, out, label)
 
-        is_one_sided = not falls(then) or _is_empty(otherwise)
+        is_one_sided = not falls(then) or (_is_empty(otherwise) and not needs_else)
         before, jumps_before = self._end_region(), {kind: len(each) for kind, each in self.jumps.items()}
         before.test = self._test(test, divergent)
         sides: list[Body] = [[], []]
@@ -219,7 +223,26 @@ def _work(block: nir.Block) -> list[nir.Instruction]:
 
 
 def _is_empty(body: nir.Body) -> bool:
-    return len(body) == 1 and not first_block(body).jump and not _work(first_block(body))
+    """Or it only puts values side by side."""
+    return _is_plain(body) and all(each.opcode.startswith(_REGROUPING) for each in _alu(first_block(body)))
+
+
+def _alu(block: nir.Block) -> list[nir.Alu]:
+    return [each for each in block.instructions if isinstance(each, nir.Alu)]
+
+
+def _is_plain(body: nir.Body) -> bool:
+    """One block of arithmetic."""
+    block = first_block(body)
+    return len(body) == 1 and not block.jump and len(_alu(block)) == len(_work(block))
+
+
+def _is_better_second(then: nir.Body, otherwise: nir.Body, divergent: bool, needs_else: bool) -> bool:
+    """An empty side is left out. And what the second side writes to a phi would wait for a load by the first."""
+    if not needs_else and (_is_empty(then) or _is_empty(otherwise)):
+        return not _is_empty(otherwise)
+    loads = (each for each in _work(first_block(then[-1:])) if isinstance(each, nir.Intrinsic))
+    return divergent and _is_plain(otherwise) and any(each.info.effect is Effect.LOAD for each in loads)
 
 
 def _is_bare_jump(body: nir.Body, most_instructions: int) -> bool:

@@ -1,18 +1,19 @@
 """Decides where each chosen node is computed: in which regions, and at which position there.
 
-A node starts where the shader computes its value, or else at its first user. From there it may leave loops, and join
-its copies in sibling branches. Both save instructions and cost registers.
+A node starts where the shader computes its value, or else at its first user. From there it may sink past later
+loads, leave loops, and join its copies in sibling branches. Each saves time or instructions, and costs registers.
 """
 
 from collections import defaultdict
 from enum import Enum
 
-from ...extract.choices.graph import ChoiceKind
+from ...extract.choices.graph import Choice, ChoiceKind
 from ...extract.chosen import Chosen
+from ...machine.locations import Const
 from ...translate.skeleton import Origin, Region, Skeleton
 from ...translate.uses import Place
+from .sinking import Position, Sinking
 
-Position = tuple[Region, int]
 Placement = dict[Region, list[tuple[int, int]]]  # (position, class), operands first
 
 # SCC holds one value at a time, so these are computed right before each user.
@@ -35,28 +36,34 @@ def place(skeleton: Skeleton, chosen: Chosen, reach: Reach) -> Placement:
     origins: dict[int, list[Origin]] = defaultdict(list)
     for origin in skeleton.origins:
         origins[skeleton.graph.find(origin.term)].append(origin)
-    ready = ready_positions(skeleton, chosen)
+    ready, sinking = ready_positions(skeleton, chosen), Sinking(skeleton.body)
+    used_at = defaultdict(list, {number: [*homes] for number, homes in needed_at.items()})  # the same, after sinking
 
     placement: Placement = defaultdict(list)
     for number in reversed(chosen.needed):
         value, held = chosen.graph.keys[number]
-        choice, homes = chosen.choice(number), needed_at.pop(number)
+        choice, homes, users = chosen.choice(number), needed_at.pop(number), used_at.pop(number)
         if choice.kind is ChoiceKind.LEAF:
             leaf = skeleton.leaves[choice.which]
             assert all(leaf.region.dominates(region) for region, _ in homes), "a value is used where it is not defined"
             continue
+        children, final = chosen.children(number), users
         if held not in IN_SCC:
             is_copy = any(form.source == value for form in choice.operands)
             if isinstance(value, int) and not is_copy:
                 homes = _at_origins(homes, origins.get(value, []), ready[number])
-            if choice.priced and (reach is Reach.ALL or (reach is Reach.SCALARS and held in _IN_SGPRS)):
+            if _is_work(choice) and (reach is Reach.ALL or (reach is Reach.SCALARS and held in _IN_SGPRS)):
                 is_cheap = all(variant.spec.cycles <= 1 for variant, _ in choice.priced)
                 homes = [_out_of_loops(home, ready[number]) for home in ([_above(homes)] if is_cheap else homes)]
-            homes = _outermost(homes)
-            for region, position in homes:
+            final = homes = _outermost(homes)
+            if reach is Reach.ALL and held is not Place.SGPR and sinking.may_sink(homes, ready[number]):
+                freed = sum(chosen.graph.keys[each][1] is Place.VGPR for each in set(children)) - (held is Place.VGPR)
+                final = [sinking.sunk(home, users, freed) for home in homes]
+            for region, position in final:
                 placement[region].append((position, number))
-        for child in chosen.children(number):
+        for child in children:
             needed_at[child] += homes
+            used_at[child] += final
     for nodes in placement.values():
         nodes.reverse()
         nodes.sort(key=lambda node: node[0])
@@ -73,6 +80,12 @@ def ready_positions(skeleton: Skeleton, chosen: Chosen) -> dict[int, int]:
         else:
             ready[number] = max([ready[child] for child in chosen.children(number)], default=0)
     return ready
+
+
+def _is_work(choice: Choice) -> bool:
+    """Pieces are joined for free, but a constant among them takes a move."""
+    has_constant = choice.kind is ChoiceKind.JOIN and any(isinstance(form.source, Const) for form in choice.operands)
+    return bool(choice.priced) or has_constant
 
 
 def _at_origins(homes: list[Position], origins: list[Origin], ready: int) -> list[Position]:

@@ -7,13 +7,14 @@ the front, and finally gives up coalescing.
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
-from ...machine.locations import NULL, VCC, File, Part, Temp
+from ...machine.locations import NULL, VCC, File, Part
 from ..ir.liveness import parts_read, whole_registers
 from .bundles import Bundle, by_benefit, coalesce
 from .constraints import Constraints
 from .first_fit import REGISTER_STARTS, Assignment, FirstFit, Interval
+from .in_flight import in_flight
 from .live_matrix import pressure, shape_of
-from .ranges import Affinity, Ranges, Segment, block_weight
+from .ranges import Affinity, Ranges, block_weight
 
 _RETRIES = 3  # for each order
 _MOST_FAILURES = 16  # so many intervals without a register end an attempt, and the retries of its order
@@ -42,6 +43,7 @@ class AssignmentSearch:
         self._file = file
         self._allowed = {temp: constraints.starts(temp, limit) for temp in ranges.segments if temp.file is file}
         self._pins = {temp: start for temp, start in constraints.pins.items() if temp.file is file}
+        self._in_flight = in_flight(ranges, file)
         self._copies = self._relevant(ranges.affinities)
         self._accumulators = self._relevant(constraints.accumulators)
         self._fully_coalesced = self._intervals(self._copies + self._accumulators)
@@ -118,16 +120,6 @@ class AssignmentSearch:
         if bundle.allowed & REGISTER_STARTS and any(whole_registers(mask) != mask for mask in padded.spans):
             padded = padded.rounded()
         return Interval(bundle, shape, padded)
-
-    @cached_property
-    def _in_flight(self) -> dict[Temp, Segment]:
-        """Whatever took the unused part of a load would have to wait for the load. The first use waits anyway."""
-        extra = {}
-        for temp in self._constraints.loaded:
-            written, *later = sorted(self._ranges.segments[temp])
-            if later and written[1] == written[0] + 1 and temp not in self._ranges.rewritten:
-                extra[temp] = later[0][0], later[0][1], written[2]
-        return extra
 
     def _attempt(self, queue: list[Interval], budget: int, *, relaxed: bool) -> Assignment:
         attempt = FirstFit(self._ranges, self._file, budget, relaxed, self._trials)

@@ -10,7 +10,6 @@ from ...machine.machine import Machine
 from ..ir.dual_issue import has_dual_issue
 from ..ir.liveness import parts_written
 from ..ir.program import Program
-from ..ir.timing import MEMORY_UNITS
 from .banks import BankConflict, find_bank_conflicts
 from .editing import scc_live_across
 from .legalize import UNENCODED, alignment
@@ -34,7 +33,6 @@ class Constraints:
     bank_conflicts: list[BankConflict] = field(factory=list)
     vcc_gains: dict[Temp, int] = field(factory=dict)  # the instructions that VCC may shorten
     nullable: set[Temp] = field(factory=set)  # may go to the null register, if nothing reads them
-    loaded: list[Temp] = field(factory=list)  # results of loads of more than one register
 
     def starts(self, temp: Temp, limit: int) -> int:
         """Bit n: it may start at byte n of a file of `limit` registers."""
@@ -69,8 +67,6 @@ def _note_instruction(constraints: Constraints, instruction: Instruction, machin
     for part in parts.values():
         if part.size > 4 and part.temp.file is File.SGPR:
             _restrict(constraints, part, multiples(alignment(part), _PERIOD))
-    if instruction.results and 0 in parts and parts[0].size > 4 and instruction.spec.unit in MEMORY_UNITS:
-        constraints.loaded.append(parts[0].temp)
     if "pseudo_scalar" in instruction.spec.traits:
         constraints.outside_vcc.add(parts[0].temp)
     needs = requirements_of(instruction, machine)

@@ -22,7 +22,7 @@ _EVICTION_DEPTH = 2
 class Interval:
     bundle: Bundle
     shape: Shape
-    padded: Shape  # with whole registers for narrow values, and for the unused part of a load until it has arrived
+    padded: Shape  # with whole registers for narrow values, and for as long as a load or an export is under way
     hints: list[tuple[Temp, int]] = field(factory=list)  # preferred distances from other temporaries, best first
     bank_conflicts: list[tuple[Temp, int, int]] = field(factory=list)  # distances to avoid, modulo the banks
 

@@ -44,11 +44,11 @@ class Shape(NamedTuple):
         return starts
 
 
-def shape_of(bundle: Bundle, ranges: Ranges, extra: Mapping[Temp, Segment] | None = None) -> Shape:
-    """`extra` has one more segment for some temporaries."""
+def shape_of(bundle: Bundle, ranges: Ranges, extra: Mapping[Temp, list[Segment]] | None = None) -> Shape:
+    """`extra` has more segments for some temporaries."""
     segments = []
     for temp, offset in bundle.members.items():
-        own = [*ranges.segments[temp], extra[temp]] if extra and temp in extra else ranges.segments[temp]
+        own = ranges.segments[temp] + extra[temp] if extra and temp in extra else ranges.segments[temp]
         segments += [(start, end, mask << offset) for start, end, mask in own] if offset else own
     segments.sort()
     if any(before[1] > after[0] for before, after in pairwise(segments)):

@@ -75,7 +75,7 @@ def _move_pair(emitter: MoveEmitter, moves: _Moves, target: Reg) -> bool:
     """Takes a neighbour along, if nothing else is still to read that."""
     for low in (target, target.part(-4, 4)):
         high = low.part(4, 4)
-        if low in moves and high in moves and (source := _joined(moves[low], moves[high])):
+        if low in moves and high in moves and (source := joined(moves[low], moves[high])):
             is_read = any(each in (low, high) for reader, each in moves.items() if reader not in (low, high))
             if not is_read and emitter.move_pair(low.part(0, 8), source):
                 del moves[low], moves[high]
@@ -83,10 +83,12 @@ def _move_pair(emitter: MoveEmitter, moves: _Moves, target: Reg) -> bool:
     return False
 
 
-def _joined(low: Source, high: Source) -> Source | None:
+def joined(low: Source, high: Source) -> Source | None:
+    """Two sources of one size as one of twice that."""
+    size = low.size
     if isinstance(low, Const):
-        return Const(high.value << 32 | low.value, 8) if isinstance(high, Const) else None
-    return low.part(0, 8) if high == low.part(4, 4) else None
+        return Const(high.value << 8 * size | low.value, 2 * size) if isinstance(high, Const) else None
+    return low.part(0, 2 * size) if high == low.part(size, size) and low[1] % 4 == 0 else None
 
 
 def _break_cycle(emitter: MoveEmitter, moves: _Moves, cycle_temp: int | None) -> None:

@@ -9,6 +9,7 @@ from ..ir.liveness import whole_registers
 from ..ir.program import Block, Program
 from .editing import Pair, copy_of, rebuilt, with_code
 from .first_fit import Assignment
+from .moves import joined
 from .pruning import prune_copies
 from .ranges import Clobbers, Ranges, bit_runs
 from .requirements import placed_result
@@ -74,7 +75,7 @@ class _Rewriter:
                 moves[to] = origin
         if not moves:
             return
-        pairs = list(_disjoint(moves))
+        pairs = _with_halves_joined(list(_disjoint(moves)))
         if narrow := [to for to, _ in pairs if isinstance(to, Reg) and (to.start | to.size) % 4]:
             kept = self._neighbours(narrow, point + 1)
             pairs += [(Reg(File.VGPR, *run), Reg(File.VGPR, *run)) for run in bit_runs(kept)]
@@ -87,6 +88,17 @@ class _Rewriter:
         mask = sum(map(_bytes_of, written))
         first = min(each.start for each in written) & ~3
         return whole_registers(mask >> first) << first & ~mask & self._placements[File.VGPR].live[point]
+
+
+def _with_halves_joined(pairs: list[Pair]) -> list[Pair]:
+    """Whole registers can share a move, and the constants in them are tracked."""
+    halves = {to: source for to, source in pairs if to.size == 2 and isinstance(to, Reg)}
+    words: list[Pair] = []
+    for to, low in list(halves.items()):
+        if to.byte == 0 and (high := halves.get(to.part(2, 2))) and (both := joined(low, high)):
+            words.append((to.part(0, 4), both))
+            del halves[to], halves[to.part(2, 2)]
+    return [(to, source) for to, source in pairs if to.size != 2 or to in halves] + words if words else pairs
 
 
 def _disjoint(moves: Mapping[Reg, Source]) -> Iterator[Pair]:
