@@ -17,11 +17,13 @@ from .codegen.ir.program import Program
 from .codegen.ir.register_sets import register_counts
 from .codegen.lower.control_flow import lower
 from .codegen.lower.dead_loads import remove_dead_loads
+from .codegen.lower.dead_restores import remove_dead_restores
 from .codegen.lower.narrowing import narrow_results
 from .codegen.lower.placement import place
 from .codegen.lower.subgroup.folding import fold_lane_moves
 from .codegen.regalloc.allocator import Allocation, allocate
 from .codegen.retries import Outcome, Retries, outline_of
+from .codegen.schedule.occupancy import Estimate
 from .codegen.schedule.scheduler import schedule
 from .codegen.statistics import statistics
 from .extract.choices.combinations import Combinations
@@ -116,20 +118,22 @@ class Compiler:
             extraction_seconds = _since(start)
 
             retries = Retries(skeleton, selector, options.level)
-            for chosen, reach, ceiling in retries.attempts(extracted):
+            for chosen, reach, rival in retries.attempts(extracted):
                 observe("extract", chosen)
-                program, pressure = lower(skeleton, chosen, place(skeleton, chosen, reach), selector), 0
+                program = lower(skeleton, chosen, place(skeleton, chosen, reach), selector)
                 remove_dead_loads(program)
+                remove_dead_restores(program, machine)
                 fold_lane_moves(program, machine)
                 observe("lower", program)
+                estimate: Estimate | None = Estimate()
                 if options.level:
                     narrow_results(program, machine)
-                    pressure = schedule(program, machine, options.max_vgprs, options.max_sgprs, ceiling)
+                    estimate = schedule(program, machine, options.max_vgprs, options.max_sgprs, rival)
                 observe("schedule", program)
-                if pressure <= ceiling and not retries.has_spilled(outline := outline_of(program, pressure)):
+                if estimate and not retries.has_spilled(outline := outline_of(program, estimate)):
                     allocation = allocate(program, machine, options.max_vgprs, options.max_sgprs, options.verify)
                     observe("allocate", allocation.program)
-                    retries.outcomes.append(Outcome(allocation, chosen, pressure, outline))
+                    retries.outcomes.append(Outcome(allocation, chosen, estimate, outline))
 
             allocation, chosen, *_ = retries.best
             program, result = allocation.program, _kept_register(allocation)

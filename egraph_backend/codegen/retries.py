@@ -1,8 +1,8 @@
 """When to generate code again. The first attempt spends registers on fewer instructions; a later one hoists less, and
-is kept if that gains a wave or saves a spill."""
+is kept if that saves a spill, or gains a wave that is worth what it costs."""
 
-import math
 from collections.abc import Hashable, Iterator
+from functools import reduce
 from typing import NamedTuple
 
 from ..extract.chosen import Chosen
@@ -11,18 +11,20 @@ from ..translate.skeleton import Skeleton
 from .ir.program import Program
 from .lower.placement import Reach
 from .regalloc.allocator import Allocation
+from .schedule.occupancy import Estimate
+from .schedule.scheduler import Rival
 
 
 class Attempt(NamedTuple):
     chosen: Chosen
     reach: Reach
-    ceiling: float = math.inf  # it is given up if the scheduler finds the pressure higher
+    rival: Rival | None = None
 
 
 class Outcome(NamedTuple):
     allocation: Allocation
     chosen: Chosen
-    pressure: int  # in VGPRs, by the scheduler's estimate
+    estimate: Estimate
     outline: Hashable
 
 
@@ -38,13 +40,13 @@ class Retries:
         reach = Reach.SCALARS
         if self._level and len(self._skeleton.body) > 1:  # in straight-line code, nothing has anywhere to move
             if self._lack_vgprs() and not self.best.allocation.spilled_sgprs:
-                yield Attempt(chosen, reach, self._promising_pressure())
+                yield Attempt(chosen, reach, self._rival())
             if self.best.allocation.spilled_sgprs:
                 reach = Reach.NONE
                 yield Attempt(chosen, reach)
-        if self._level > 1 and self._lack_vgprs():
+        if self._level > 1 and self._lack_vgprs() and self._can_afford_instructions():
             leaner = self._selector.extract_low_pressure(self._skeleton, chosen)
-            yield Attempt(leaner, reach, self._promising_pressure())
+            yield Attempt(leaner, reach, self._rival())
 
     def has_spilled(self, outline: Hashable) -> bool:
         """Spilling is slow, and hoisting less often changes nothing."""
@@ -53,27 +55,37 @@ class Retries:
     @property
     def best(self) -> Outcome:
         """Of equals the first, which hoisted most."""
-        return min(self.outcomes, key=self._loss)
+        return reduce(lambda old, new: new if self._is_better(new, old) else old, self.outcomes)
 
     def _lack_vgprs(self) -> bool:
         allocation, machine = self.best.allocation, self._machine
         return allocation.spilled_vgprs > 0 or machine.waves(allocation.vgprs) < machine.waves(1)
 
-    def _promising_pressure(self) -> float:
-        """The most with which another attempt is worth finishing.
+    def _can_afford_instructions(self) -> bool:
+        estimate = self._estimate(best := self.best)
+        return best.allocation.spilled_vgprs > 0 or estimate.waits_for_waves or estimate.has_few_waves(self._machine)
 
-        As it is an estimate, half the way to one more wave will do, unless an attempt has already failed with that.
-        """
+    def _rival(self) -> Rival | None:
+        """As the pressure is an estimate, half the way to one more wave will do, unless that has already failed."""
         best, machine = self.best, self._machine
         if best.allocation.spilled_vgprs:
-            return math.inf
-        excess = best.allocation.vgprs - machine.vgpr_budget(machine.waves(best.allocation.vgprs) + 1)
-        return min([best.pressure - excess // 2, *(each.pressure - 1 for each in self.outcomes if each is not best)])
+            return None
+        estimate = self._estimate(best)
+        excess = best.allocation.vgprs - machine.vgpr_budget(estimate.waves + 1)
+        failed = (each.estimate.pressure - 1 for each in self.outcomes if each is not best)
+        return Rival(estimate, min([estimate.pressure - excess // 2, *failed]))
 
-    def _loss(self, outcome: Outcome) -> tuple[int, ...]:
-        allocation = outcome.allocation
-        return allocation.spilled_vgprs, -self._machine.waves(allocation.vgprs), allocation.spilled_sgprs
+    def _estimate(self, outcome: Outcome) -> Estimate:
+        return outcome.estimate._replace(waves=self._machine.waves(outcome.allocation.vgprs))
+
+    def _is_better(self, new: Outcome, old: Outcome) -> bool:
+        ours, theirs = new.allocation, old.allocation
+        if ours.spilled_vgprs != theirs.spilled_vgprs:
+            return ours.spilled_vgprs < theirs.spilled_vgprs
+        if self._estimate(new).waves == self._estimate(old).waves:
+            return ours.spilled_sgprs < theirs.spilled_sgprs
+        return self._estimate(new).gains_waves_on(self._estimate(old), self._machine)
 
 
-def outline_of(program: Program, pressure: int) -> Hashable:
-    return pressure, *(tuple(each.spec for each in block.instructions) for block in program.blocks)
+def outline_of(program: Program, estimate: Estimate) -> Hashable:
+    return estimate.pressure, *(tuple(each.spec for each in block.instructions) for block in program.blocks)

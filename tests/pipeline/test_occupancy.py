@@ -22,8 +22,14 @@ def test_products_are_fused_where_registers_are_plenty():
 
 
 def test_products_are_left_unfused_where_that_gains_waves():
-    shader = products_that_are_added_in_a_branch(16)
+    shader = products_that_are_added_in_a_branch(20)
     first_attempt, sparing = checked(shader, level=1), checked(shader)
     assert "v_mul_f32" not in mnemonics(first_attempt)
-    assert mnemonics(sparing).count("v_mul_f32") == 16
+    assert mnemonics(sparing).count("v_mul_f32") == 20
     assert sparing.stats["waves"] > first_attempt.stats["waves"]
+
+
+def test_no_instructions_are_paid_for_waves_that_would_hide_nothing():
+    program = checked(products_that_are_added_in_a_branch(16))
+    assert program.stats["waves"] < 10
+    assert "v_mul_f32" not in mnemonics(program)

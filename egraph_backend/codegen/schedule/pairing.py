@@ -81,7 +81,8 @@ class _Pairing:
     def _ancestors(self, partner: DagNode, node: DagNode, most: int) -> list[DagNode] | None:
         """What is yet to be issued before the two, or None if that cannot be done now."""
         now = self._times[self._order[self._pressure.frontier]]
-        found, stack = set(), [partner]
+        found: set[DagNode] = set()
+        stack = [partner]
         while stack:
             later = stack.pop()
             if any(each.load and self._times[each] + each.latency > now for each in later.awaits):

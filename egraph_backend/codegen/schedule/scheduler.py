@@ -1,21 +1,26 @@
 """Scheduling a program: first find how few VGPRs it can do with, then spend what that occupancy leaves on latency."""
 
-import math
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from ...machine.locations import Temp
 from ...machine.machine import Machine, RegisterCounts
+from ...machine.specs import Unit
 from ..ir.dual_issue import has_dual_issue
-from ..ir.liveness import Live, analyze_liveness, parts_read, parts_written, scc_liveness
-from ..ir.program import Block, Program
+from ..ir.half_swaps import shared_vgprs
+from ..ir.liveness import Live, Liveness, analyze_liveness, parts_read, parts_written, scc_liveness
+from ..ir.program import Program
 from ..ir.register_sets import register_limits
-from ..ir.timing import loop_trips
+from ..ir.timing import issue_cycles, loop_trips
 from .graph import SGPRS, VGPRS, Dag, DagNode, Slot, build_dag, phi_predecessors
 from .latency import ListScheduler
 from .low_pressure import lowest_pressure_order
+from .occupancy import Estimate
 from .pairing import pair_up
 from .pressure import Pressure
+from .rematerialization import Rematerializer, Step
+from .speculation import speculate_loads
 
 # Registers that are left to the allocator, which loses some to tuples and alignment.
 _SPARE_VGPRS = 2
@@ -23,6 +28,8 @@ _SPARE_SGPRS = 16
 # Fewer waves are tried at these shares of the most, and taken if they get through the work this much faster.
 _FEWER_WAVES = (0.75, 0.5)
 _WORTHWHILE = 0.9
+# A cramped shader also takes the first step if each wave ends this much sooner: a dispatch may not fill the GPU.
+_MUCH_QUICKER = 0.8
 _WIDEST_LOAD = 4  # registers
 
 
@@ -32,66 +39,135 @@ class _Plan(NamedTuple):
     is_vgpr_limited: bool  # more VGPRs might let more loads rise
 
 
+class Rival(NamedTuple):
+    """An earlier attempt at the same shader, which this one is to have more waves than."""
+
+    estimate: Estimate
+    ceiling: float  # the most pressure with which that is likely
+
+
 def schedule(
     program: Program,
     machine: Machine,
     max_vgprs: int | None = None,
     max_sgprs: int | None = None,
-    ceiling: float = math.inf,
-) -> int:
-    """Reorders each block in place. It gives up waves only if the rest then stall so much less that it pays.
+    rival: Rival | None = None,
+) -> Estimate | None:
+    """In place. It gives up waves only if the rest then stall so much less that it pays.
 
-    Returns an estimate of the fewest VGPRs that will do. Once that passes `ceiling`, it stops with nothing reordered.
+    Returns None, with nothing reordered, if it cannot beat the rival.
     """
     limit = register_limits(program, machine).at_most(max_vgprs, max_sgprs)
+    speculate_loads(program, min(limit.sgprs, machine.sgpr_budget(machine.most_waves)) - _SPARE_SGPRS)
+    orders = _low_pressure_orders(program, machine, limit, liveness := analyze_liveness(program))
+    if _rematerialize(program, machine, limit, liveness, orders, rival and rival.estimate):
+        _free(orders)
+        orders = _low_pressure_orders(program, machine, limit, analyze_liveness(program))
+    is_hopeless = rival and _peak(orders, VGPRS) > rival.ceiling
+    estimate = None if is_hopeless else _reorder(program, machine, orders, limit)
+    _free(orders)
+    return estimate
+
+
+def _low_pressure_orders(
+    program: Program, machine: Machine, limit: RegisterCounts, liveness: Liveness
+) -> list[Pressure]:
     enough = 4 * (min(limit.vgprs, machine.vgpr_budget(machine.most_waves)) - _SPARE_VGPRS)
-    orders: dict[int, Pressure] = {}
-    vgprs = 0
-    for block, graph in _graphs(program, machine):
-        order = orders[block.index] = lowest_pressure_order(graph, enough, 4 * (limit.sgprs - _SPARE_SGPRS))
-        vgprs = max(vgprs, order.peak(VGPRS) + 3 >> 2)
-        if vgprs > ceiling:
-            break
-    else:
-        _reorder(program, machine, [orders[block.index] for block in program.blocks], limit)
-    for order in orders.values():
+    old_values = phi_predecessors(program)
+    scc_live_out = any(scc_liveness(block.instructions)[0] for block in program.blocks)
+    graphs = (
+        build_dag(block, machine, _live_slots(live_out), old_values, scc_live_out=scc_live_out)
+        for block, live_out in zip(program.blocks, liveness.live_out, strict=True)
+    )
+    return [lowest_pressure_order(graph, enough, 4 * (limit.sgprs - _SPARE_SGPRS)) for graph in graphs]
+
+
+def _free(orders: list[Pressure]) -> None:
+    for order in orders:
         order.graph.unlink()
-    return vgprs
 
 
-def _reorder(program: Program, machine: Machine, orders: list[Pressure], limit: RegisterCounts) -> None:
-    vgprs, sgprs = (max(order.peak(file) for order in orders) + 3 >> 2 for file in (VGPRS, SGPRS))
-    most = machine.waves(min(vgprs, limit.vgprs), min(sgprs, limit.sgprs))
+def _peak(orders: list[Pressure], file: int) -> int:
+    return max(order.peak(file) for order in orders) + 3 >> 2
+
+
+def _rematerialize(
+    program: Program,
+    machine: Machine,
+    limit: RegisterCounts,
+    liveness: Liveness,
+    orders: list[Pressure],
+    rival: Estimate | None,
+) -> bool:
+    """Takes the steps up to the last that gains a wave. Returns whether there are any."""
+    pressure = _peak(orders, VGPRS)
+    if machine.waves(pressure) == machine.waves(1):
+        return False
+    busy = _busy(program, machine)
+    best = rival = rival or Estimate(pressure, machine.waves(pressure), busy=busy)
+    sgprs = min(limit.sgprs, machine.sgpr_budget(rival.waves + 1)) - _SPARE_SGPRS - _peak(orders, SGPRS)
+    rematerializer = Rematerializer(program, machine, liveness)
+    steps: list[Step] = []
+    taken = 0
+    peaks = [_peak([order], VGPRS) for order in orders]
+    for step in chain([Step({}, pressure, 0)], rematerializer.steps(peaks, max(sgprs, 0))):
+        steps.append(step)
+        added = busy + step.cycles - rival.busy
+        waves = machine.waves(step.pressure + 1)
+        estimate = rival._replace(waves=waves, cycles=rival.cycles + added, busy=rival.busy + added)
+        if estimate.gains_waves_on(best, machine):
+            best, taken = estimate, len(steps)
+        if waves == machine.waves(1):
+            break
+    if taken > 1:
+        rematerializer.apply(steps[:taken])
+    return taken > 1
+
+
+def _reorder(program: Program, machine: Machine, orders: list[Pressure], limit: RegisterCounts) -> Estimate:
+    vgprs, busy = _peak(orders, VGPRS), _busy(program, machine)
+    shared = shared_vgprs(program, machine)
+    most = machine.waves(min(vgprs, limit.vgprs), min(_peak(orders, SGPRS), limit.sgprs), shared_vgprs=shared)
     lds_waves = machine.waves(1, 0, program.lds_size, program.workgroup_size)
 
     def limits(waves: int) -> tuple[int, int]:
-        budget = limit.at_most(machine.vgpr_budget(waves), machine.sgpr_budget(waves))
+        budget = limit.at_most(machine.vgpr_budget(waves, shared), machine.sgpr_budget(waves))
         return 4 * (budget.vgprs - _SPARE_VGPRS), 4 * (budget.sgprs - _SPARE_SGPRS)
 
     best = latest = _plan(program, orders, limits(most))
-    best_waves = most
-    for waves in (max(round(most * share), 1) for share in _FEWER_WAVES):
+    estimate = first = Estimate(vgprs, most, best.cycles, busy, lds_waves)
+    for share in _FEWER_WAVES:
+        waves = max(round(most * share), 1)
         if not latest.is_vgpr_limited or limits(waves)[VGPRS] == limits(most)[VGPRS]:
             break
-        fresh = [Pressure(order.graph, order.order) for order in orders]
-        latest = _plan(program, fresh, limits(waves))
-        if latest.cycles * min(best_waves, lds_waves) < _WORTHWHILE * best.cycles * min(waves, lds_waves):
-            best, best_waves = latest, waves
+        latest = _plan(program, [Pressure(order.graph, order.order) for order in orders], limits(waves))
+        other = first._replace(waves=waves, cycles=latest.cycles)
+        is_quicker = share == _FEWER_WAVES[0] and other.cycles < _MUCH_QUICKER * first.cycles
+        is_quicker = is_quicker and any(_is_cramped(order.graph, limits(most)[VGPRS]) for order in orders)
+        if is_quicker or other.time_per_wave < _WORTHWHILE * estimate.time_per_wave:
+            best, estimate = latest, other
+        if other.cycles > _WORTHWHILE * first.cycles:
+            break
     for block, order, timeline in zip(program.blocks, orders, best.timelines, strict=True):
         nodes = [node for node, _ in timeline]
         if has_dual_issue(machine):
-            nodes = pair_up(order.graph, timeline, limits(best_waves), machine)
+            nodes = pair_up(order.graph, timeline, limits(estimate.waves), machine)
         block.instructions = [instruction for node in nodes for instruction in node.instructions]
+    return estimate
 
 
-def _graphs(program: Program, machine: Machine) -> Iterator[tuple[Block, Dag]]:
-    """The blocks with the most live values come first: they are the likeliest to pass a ceiling."""
-    old_values = phi_predecessors(program)
-    scc_live_out = any(scc_liveness(block.instructions)[0] for block in program.blocks)
-    live_out = analyze_liveness(program).live_out
-    for block in sorted(program.blocks, key=lambda block: -len(live_out[block.index])):
-        live = _live_slots(live_out[block.index])
-        yield block, build_dag(block, machine, live, old_values, scc_live_out=scc_live_out)
+def _is_cramped(graph: Dag, limit: int) -> bool:
+    """In the order as written, there is room for no more than one load to rise."""
+    return Pressure(graph, graph.nodes).peak(VGPRS) + 8 * _WIDEST_LOAD > limit
+
+
+def _busy(program: Program, machine: Machine) -> int:
+    return sum(
+        loop_trips(block.loop_depth) * issue_cycles(instruction, machine)
+        for block in program.blocks
+        for instruction in block.instructions
+        if instruction.spec.unit is Unit.VALU
+    )
 
 
 def _plan(program: Program, orders: list[Pressure], limits: tuple[int, int]) -> _Plan:
