@@ -7,6 +7,7 @@ coordinates that were kept for it.
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
+from typing import Any
 
 from attrs import define, field
 
@@ -19,7 +20,7 @@ from .plans import Branch, Derivative, Discard, Input, Repeat, Sample, Statement
 from .rendering import Renderer
 from .trees import Slot, Tree, walk
 
-_PLAIN_2D = {"image_dim": "2D", "image_array": "false"}
+_PLAIN_2D: dict[str, Any] = {"image_dim": "2D", "image_array": "false"}
 
 
 @define
@@ -101,8 +102,8 @@ class ImageRenderer(Renderer):
             case "buffer":
                 loaded = b.texture("txf", "buffer", 32, 4, {"coord": x})
             case "load":
-                place = b.handle("own"), b.vector(x, y, 0, 0), 0, 0
-                loaded = b.intrinsic("bindless_image_load", *place, components=4, **own, dest_type="uint32")
+                operands = b.handle("own"), b.vector(x, y, 0, 0), 0, 0
+                loaded = b.intrinsic("bindless_image_load", *operands, components=4, **own, dest_type="uint32")
             case "store":
                 data = b.vector(variable, level, *[0 if texel.channels & 1 else variable] * 2)
                 b.effect("bindless_image_store", b.handle("own"), b.vector(x, y, 0, 0), 0, data, 0, **own)

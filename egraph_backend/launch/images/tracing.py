@@ -27,7 +27,7 @@ class DescriptorTracer:
 
     def places_of(self, handle: Source) -> list[Place]:
         """By its last word, which Mesa never masks."""
-        places, seen, waiting = [], set(), [(handle.value, handle.swizzle[-1])]
+        places, seen, waiting = list[Place](), set(), [(handle.value, handle.swizzle[-1])]
         while waiting:
             maker, component = origin = self._origin(*waiting.pop())
             if origin in seen:

@@ -12,7 +12,7 @@ from .descriptors import image_type
 from .fmask import FMASK_LOADS
 from .formats import Format, pipe_format
 from .resources import Image, Sampler, Slot
-from .tracing import DescriptorTracer
+from .tracing import DescriptorTracer, Place
 
 
 class ImageUse(NamedTuple):
@@ -49,7 +49,7 @@ def image_uses(shader: Shader) -> Iterator[ImageUse]:
         image, sampler = each.roles.get(role), each.roles.get("sampler_handle")
         images, samplers = (tracer.places_of(handle) if handle else [] for handle in (image, sampler))
         for place in images:
-            for other in samplers or [None]:
+            for other in list[Place | None](samplers) or [None]:
                 is_indexed = (
                     len(images) > 1 or len(samplers) > 1 or place.is_indexed or bool(other and other.is_indexed)
                 )
