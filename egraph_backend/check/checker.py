@@ -63,12 +63,12 @@ def check_code(
 
 
 def search_for(shader: Shader, options: CheckOptions, code: bytes = b"") -> InputSearch:
-    """Vulkan lets helper lanes run though nothing needs them. If `code` has them do so, the interpreter does too."""
+    """Vulkan leaves open whether helper lanes take part in subgroup operations. They do if `code` runs them."""
     for export in (each for each in intrinsics(shader.body) if each.name == "export_dual_src_blend_amd"):
         raise UnsupportedError(
             "`egb check` cannot run the dual-source blending of GFX11 and later", shader.at(export.line)
         )
-    with_helpers = bool(code) and shader.stage is Stage.FRAGMENT and _enters_whole_quads(shader, code)
+    with_helpers = _enters_whole_quads(shader, code) if code and shader.stage is Stage.FRAGMENT else None
     return InputSearch(_interpreter(shader, options), options.seed, options.effort, options.exact, with_helpers)
 
 

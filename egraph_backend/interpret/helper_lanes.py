@@ -4,14 +4,15 @@ Helper lanes run if the shader has anything that needs whole quads. They then ru
 until their quad has no live lane; but they write no memory other than their own scratch.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from ..launch.draw.exports import NULL, Export
 from ..launch.draw.fragments import FragmentDispatch, PixelWave
-from ..launch.errors import Fault
 from ..machine.memory_model import Space
 from ..nir.intrinsics import Effect
-from ..nir.shader import Intrinsic, Shader, Source, Texture, intrinsics
+from ..nir.shader import Alu, Intrinsic, Shader, Source, Texture, instructions, intrinsics
 from .arithmetic import Arithmetic
 from .state import Bits, Mask, Vector, WaveState, ones
 from .subgroups import Handler
@@ -58,15 +59,34 @@ def _excused(state: WaveState) -> Mask:
     return state.active & ~(state.wave.exports.covered if state.dispatch.has_random_inputs else state.live)
 
 
-def needing_all_helpers(handler: Handler) -> Handler:
-    """For an operation whose result depends on which lanes are active."""
+def minding_helpers(handler: Handler) -> Handler:
+    """For a subgroup operation. Where code is compared with the NIR, it is not always known which helpers take part."""
 
     def operation(state: WaveState, intrinsic: Intrinsic, arithmetic: Arithmetic) -> Vector:
-        if state.has_lost_helpers:
-            raise Fault(f"`{intrinsic.name}` follows a branch on undefined bits in a helper lane")
-        return handler(state, intrinsic, arithmetic)
+        dispatch, active, live = state.dispatch, state.active, state.live
+        if live is None or not isinstance(dispatch, FragmentDispatch) or not intrinsic.result:
+            return handler(state, intrinsic, arithmetic)
+        if _needs_quads(intrinsic) or intrinsic in _picking_any_lane(dispatch.shader):
+            return handler(state, intrinsic, arithmetic)
+        certain = active & (live if dispatch.excludes_helpers else _whole_quads(live))
+        state.activate(certain if certain.any() else active)
+        vector = handler(state, intrinsic, arithmetic)
+        state.activate(active)
+        if dispatch.excludes_helpers:
+            return vector
+        is_open = intrinsic.info.effect is Effect.SUBGROUP and (state.has_lost_helpers or (certain != active).any())
+        return [each.poisoned(active & ~certain | is_open, ones(intrinsic.result.size)) for each in vector]
 
     return operation
+
+
+@lru_cache(maxsize=4)
+def _picking_any_lane(shader: Shader) -> set[Intrinsic]:
+    """Those for which one lane is as good as another. A loop over non-uniform descriptors tests for what it read."""
+    tests = [each for each in instructions(shader.body) if isinstance(each, Alu) and each.opcode == "ieq"]
+    compared = {frozenset(source.value for source in each.sources) for each in tests}
+    reads = [each for each in intrinsics(shader.body) if each.name in ("as_uniform", "read_first_invocation")]
+    return {each for each in reads if each.name == "as_uniform" or {each.result, each.sources[0].value} in compared}
 
 
 def discard(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
@@ -75,7 +95,10 @@ def discard(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
     state.live = state.live & ~lanes
     # A demoted lane goes on as a helper, if any does.
     stays = intrinsic.name.startswith("demote") and state.runs_helpers
-    state.running = (state.running if stays else state.running & ~lanes) & _whole_quads(state.live)
+    state.running = state.running if stays else state.running & ~lanes
+    # Code may drop a quad without a live lane at any later time. To see where that matters, a check keeps it running.
+    if not (state.dispatch.has_random_inputs and state.live.any()):
+        state.running = state.running & _whole_quads(state.live)
     state.activate(state.active & state.running)
     if not state.live.any():
         target = NULL if state.dispatch.shader.abi.chip.has("compressed_exports") else 0

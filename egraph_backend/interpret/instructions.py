@@ -9,7 +9,7 @@ from ..nir.scalarize import Component, Literal, Scalar, scalarize
 from ..nir.shader import Alu, Constant, Instruction, Intrinsic, Undefined
 from .accesses import MEMORY_HANDLERS
 from .arithmetic import Arithmetic
-from .helper_lanes import needing_all_helpers, sparing_helpers
+from .helper_lanes import minding_helpers, sparing_helpers
 from .images import texel_handler
 from .matrices import multiply_matrices
 from .stages import STAGE_HANDLERS, is_lane_below
@@ -38,8 +38,8 @@ def evaluator(instruction: Instruction, arithmetic: Arithmetic) -> Evaluator:
             )
             if instruction.info.effect in MEMORY_HANDLERS:
                 handler = sparing_helpers(handler)
-            elif instruction.info.effect is Effect.SUBGROUP and instruction.name != "mbcnt_amd":
-                handler = needing_all_helpers(handler)
+            elif instruction.info.effect in (Effect.SUBGROUP, Effect.PERMUTATION) and instruction.name != "mbcnt_amd":
+                handler = minding_helpers(handler)
             return lambda state: handler(state, instruction, arithmetic)
 
 

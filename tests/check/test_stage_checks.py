@@ -10,6 +10,7 @@ from egraph_backend.check.checker import CheckOptions, check_code, search_for
 from egraph_backend.check.fuzz.builders import FragmentBuilder, ImageBuilder
 from egraph_backend.check.results import Verdict
 from egraph_backend.launch.images.uses import image_uses
+from tests.helpers.assembly import assemble
 from tests.helpers.stage_builders import VertexBuilder
 
 CUBE = Path(__file__).parents[2] / "examples" / "cube"
@@ -108,6 +109,34 @@ def counts_lanes(b, with_helpers):
 def test_helper_lanes_may_take_part_in_a_subgroup_operation_that_does_not_need_them():
     shader = built(counts_lanes, "gfx1100", False)
     assert checked(shader).agrees and checked(shader, built(counts_lanes, "gfx1100", True)).agrees
+
+
+def test_helper_lanes_need_not_take_part_if_what_asks_for_them_is_folded():
+    def build(b):
+        uniform = b.intrinsic("quad_broadcast", b.load(0, 0, access="readonly|reorderable"), 3)
+        b.export(uniform, b.intrinsic("reduce", b.local_index(), reduction_op="iadd"))
+
+    shader = built(build, "gfx1100")
+    assert "s_wqm" not in compile_shader(shader).assembly and checked(shader).agrees
+
+
+def test_code_that_leaves_out_the_helper_lanes_of_a_derivative_differs():
+    shader = built(shades, "gfx900", "")
+    widening, nothing = (assemble(each, "gfx900")[:4] for each in ("s_wqm_b64 exec, exec", "s_mov_b64 exec, exec"))
+    code = compile_shader(shader, options=Options(exact=True)).code.replace(widening, nothing)
+    assert check_code(shader, code, CheckOptions(True, effort=0.1)).verdict is Verdict.DIFFERS
+
+
+@pytest.mark.parametrize("name", ["demote_if", "terminate_if"])
+def test_a_quad_without_a_live_lane_may_go_on(name):
+    def build(b):
+        slope, total = b.intrinsic("ddx", b.interpolate(0)), b.variable(0)
+        with b.if_(b.alu("flt", b.interpolate(1), 1.0)):
+            b.effect(name, b.alu("bitnz", b.local_index(), 4))
+            b.assign(total, b.intrinsic("reduce", b.local_index(), reduction_op="iadd"))
+        b.export(slope, total)
+
+    assert checked(built(build, "gfx1030")).agrees
 
 
 def steers_by_sums_of_products(b):

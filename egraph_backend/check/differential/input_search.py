@@ -41,7 +41,7 @@ class InputSearch:
     seed: int = 0
     effort: float = 1
     exact: bool = True
-    always_runs_helpers: bool = False
+    runs_helpers: bool | None = None
     roles: Roles = field(init=False)
     runner: Runner = field(init=False)
     _recipes: Recipes = field(init=False)
@@ -55,7 +55,7 @@ class InputSearch:
     _paths: dict[tuple[Trace, int, int], LanePath] = field(factory=dict, init=False)  # the last few, by wave and lane
 
     def __attrs_post_init__(self) -> None:
-        self.roles, self._random = Roles(self.interpreter.shader, self.always_runs_helpers), Random(self.seed)
+        self.roles, self._random = Roles(self.interpreter.shader, self.runs_helpers), Random(self.seed)
         self.runner = Runner(self.interpreter, self.roles, self.effort)
         self._recipes = Recipes(self.runner, self._random, self._reached)
         self._coverage = OpenGoals(self.roles, self._random)

@@ -79,7 +79,7 @@ class Input(NamedTuple):
 @define(eq=False)
 class Roles:
     shader: Shader
-    always_runs_helpers: bool = False
+    runs_helpers: bool | None = None  # whether the code does, if that is known
     inputs: dict[Input, Role] = field(factory=dict, init=False)
     compared: list[int] = field(factory=list, init=False)  # the constants with which the shader compares
     origins: dict[Component, Input] = field(factory=dict, init=False)

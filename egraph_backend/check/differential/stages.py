@@ -24,8 +24,10 @@ _VIEWPORT = (1024, 512)
 def dispatch_of(inputs: Inputs, max_steps: int) -> Dispatch:
     shader, random = inputs.roles.shader, np.random.default_rng([inputs.recipe.seed, inputs.recipe.data_seed])
     if shader.stage is Stage.FRAGMENT:
-        waves, with_helpers = [_fragment_wave(inputs, random)], inputs.roles.always_runs_helpers
-        return FragmentDispatch(shader, inputs.launch, max_steps, waves=waves, always_runs_helpers=with_helpers)
+        dispatch = FragmentDispatch(shader, inputs.launch, max_steps, waves=[_fragment_wave(inputs, random)])
+        dispatch.always_runs_helpers = bool(inputs.roles.runs_helpers)
+        dispatch.excludes_helpers = inputs.roles.runs_helpers is False and not shader.require_full_quads
+        return dispatch
     if shader.stage is Stage.VERTEX:
         return _vertex_dispatch(inputs, max_steps)
     return PartialDispatch(shader, inputs.launch, max_steps, only_waves=inputs.recipe.waves)

@@ -66,6 +66,8 @@ class FragmentDispatch(StageDispatch):
     # Vulkan leaves open whether helper lanes that nothing needs take part in subgroup operations. In the interpreter
     # they do only if this is set. ACO's do from GFX11 on, in a shader that has an input.
     always_runs_helpers: bool = False
+    # Nor need they if all that asks for them can be folded away. This keeps them out of all but quad operations.
+    excludes_helpers: bool = False
     results: list[ShadedPixels] = field(factory=list, init=False)  # each is there before the next wave is taken
 
     def workgroups(self) -> Iterator[Workgroup]:
