@@ -216,7 +216,8 @@ def lane_offset(b):
 
 
 def stores_computed_zeros(b):
-    b.store(1, lane_offset(b), b.alu("ushr", b.alu("iand", b.load(0, lane_offset(b)), 0xFF), 8))
+    x = b.load(0, lane_offset(b))
+    b.store(1, lane_offset(b), b.alu("ushr", b.alu("bit_count", b.alu("imul", x, b.alu("iadd", x, 1))), 5))
 
 
 def stores_nans(b):

@@ -121,7 +121,7 @@ def test_helper_lanes_need_not_take_part_if_what_asks_for_them_is_folded():
 
 
 def test_code_that_leaves_out_the_helper_lanes_of_a_derivative_differs():
-    shader = built(shades, "gfx900", "")
+    shader = built(lambda b: b.export(b.intrinsic("ddx", b.interpolate(0))), "gfx900")
     widening, nothing = (assemble(each, "gfx900")[:4] for each in ("s_wqm_b64 exec, exec", "s_mov_b64 exec, exec"))
     code = compile_shader(shader, options=Options(exact=True)).code.replace(widening, nothing)
     assert check_code(shader, code, CheckOptions(True, effort=0.1)).verdict is Verdict.DIFFERS
