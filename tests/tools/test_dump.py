@@ -42,9 +42,9 @@ def test_all_is_every_stage_of_the_pipeline(dumped):
         ("saturate", r"%9 = imul\(5, %1\) .*\n( = .*\n)* = iadd\(.*\) \[times-above-power\]"),
         ("extract", r"\d\.\d\d %11:vgpr = v_mul_f32\(neg\(%8\), %9\) \[v-fmul\]"),
         ("lower", r"BB1: ; loop depth 1, to BB2 BB3"),
-        ("lower", r"\$v\d+ = v_mul_f32 neg\(\$s\d+\), \$v\d+"),
+        ("lower", r"\$v\d+ = v_mul_f32 neg\(\$v\d+\), \$v\d+"),
         ("schedule", r"ds_add_u32 \$v\d+, \$v\d+ offset:4"),
-        ("allocate", r"v\d = v_mul_f32 neg\(s\d\), v\d"),
+        ("allocate", r"v\d = v_mul_f32 neg\(v\d\), v\d"),
         ("finish", r"s_waitcnt lgkmcnt\(0\)\n s_barrier"),
     ],
 )

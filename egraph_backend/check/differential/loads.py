@@ -21,6 +21,7 @@ from ...launch.draw.stage import ATTRIBUTE_RING
 from ...launch.errors import Fault
 from ...launch.memory import ADDRESS_MASK, OnLoad
 from ...machine.memory_model import Space
+from ...nir.shader import Intrinsic
 from .races import SHARED_START, flat_addresses
 from .trace import Trace
 
@@ -49,7 +50,7 @@ class Spans(NamedTuple):
 
 class NirLoads(NamedTuple):
     spans: Spans
-    lines: Sequence[int]
+    intrinsics: Sequence[Intrinsic]
     is_used: NDArray[np.bool_]  # by row: whether the value reaches a store or a branch
 
     @staticmethod
@@ -63,7 +64,7 @@ class NirLoads(NamedTuple):
         # One that comes in pieces, as at the end of a buffer, may be used only in part.
         live = [each.event.live if each.event and _is_whole(each.part) else 0 for each in loads]
         used = [unpack(mask & kept, size)[part.lanes] for mask, part in zip(live, parts, strict=True)]
-        return NirLoads(spans, [each.intrinsic.line for each in parts], np.concatenate([[0], *used])[1:] != 0)
+        return NirLoads(spans, [each.intrinsic for each in parts], np.concatenate([[0], *used])[1:] != 0)
 
 
 @define(eq=False)
@@ -78,10 +79,18 @@ class CodeLoads:
         dispatch.memory.on_load, dispatch.on_shared_load = self._recorder(0), self._recorder(SHARED_START)
 
     def missing(self, wanted: NirLoads, dispatch: Dispatch) -> str | None:
-        """Describes the first load whose value the NIR uses, and that the code does not make."""
+        """Describes the first load whose value the NIR uses, and that the code does not make.
+
+        A vector load that is gone in all lanes is let off: its value may cancel, as in (x + y) - y. Had it only a
+        wrong address, it would be a stray.
+        """
         spans = wanted.spans
-        for row in (spans.apart_from(Spans.of(self._starts, self._lengths)) & wanted.is_used).nonzero()[0][:1]:
-            line, where = wanted.lines[spans.loads[row]], _describe(dispatch, int(spans.starts[row]))
+        is_missing = spans.apart_from(Spans.of(self._starts, self._lengths))
+        if not isinstance(dispatch, FragmentDispatch):
+            is_scalar = np.array([each.may_use_scalar_cache for each in wanted.intrinsics], np.bool_)
+            is_missing &= is_scalar[spans.loads] | np.isin(spans.loads, spans.loads[~is_missing])
+        for row in (is_missing & wanted.is_used).nonzero()[0][:1]:
+            line, where = wanted.intrinsics[spans.loads[row]].line, _describe(dispatch, int(spans.starts[row]))
             return f"line {line} loads {where}, and the code does not"
         return None
 
