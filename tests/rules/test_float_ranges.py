@@ -2,14 +2,16 @@ from itertools import product
 
 import numpy as np
 import pytest
+from attrs import evolve
 
+from egraph_backend.api import parse_expression
 from egraph_backend.check.differential.edges import edge_values
 from egraph_backend.lang.lanes import compile_lanes
 from egraph_backend.lang.library import shipped_meanings
 from egraph_backend.lang.meanings import Meanings
 from egraph_backend.lang.terms import Circuit, Gate
 from egraph_backend.support.files import TextFile
-from tests.helpers.compiled import code_for
+from tests.helpers.compiled import checked, code_for, mnemonics
 from tests.helpers.proofs import decide
 
 BYTE = "u2f32(iand(a, 255))"
@@ -42,6 +44,14 @@ def test_a_guard_compares_floats():
     rule = TextFile("my.rules", "rule r: fsign(a@32) => 1.0 if flt(0.0, a)")
     assert code("fsign(fadd(fsat(a), 1.0))", rules=[rule]) == "v_mov_b32 v, 1.0"
     assert code("fsign(fsat(a))", rules=[rule]) == code("fsign(fsat(a))")
+
+
+def test_a_guard_on_the_float_mode_too():
+    rule = TextFile("my.rules", "rule r: fmax(a@32, 0.0) => a if flt(0.0, a) and not flush32")
+    flushing = parse_expression("fmax(fadd(fsat(a), 1.0), 0.0)", "gfx1030")
+    keeping = evolve(flushing, abi=evolve(flushing.abi, float_mode=0xF0))
+    found = [mnemonics(checked(each, rules=[rule], without="float_ranges")) for each in (keeping, flushing)]
+    assert [each[-1] for each in found] == ["v_add_f32", "v_max_f32"]
 
 
 def test_a_contraction_may_not_leave_a_range_that_a_rule_counts_on():
