@@ -120,7 +120,7 @@ class Function:
     results: tuple[Term, ...] = field(repr=False)  # empty if the definition gives no meaning, as for a load
     undefined: Term | None = field(repr=False)  # true for the inputs on which the results mean nothing
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.definition.name
 

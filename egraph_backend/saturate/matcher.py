@@ -1,6 +1,8 @@
 """Keeps the e-graph in egglog, and asks it for the matches that are new. The only user of egglog."""
 
 from collections import defaultdict
+from functools import lru_cache
+from itertools import count
 from pathlib import Path
 
 from ..lang.terms import Function
@@ -31,6 +33,8 @@ _MATCH = """
 (relation Match{count} (i64 {classes}))
 (rule ((Match{count} query {names})) ((delete (Match{count} query {names}))) :ruleset forget)
 """
+# For each count of numbers in a query: its shape, then those.
+_QUERY = "(relation Query{count} (i64 {integers}))"
 
 Row = tuple[int, ...]  # the index of a query, then a class for each of its columns
 
@@ -45,23 +49,31 @@ class Matcher:
         self._commands = [_PRELUDE]
         self._declared: set[str] = set()
         self._opcodes: dict[Function, int] = {}
+        self._shapes: dict[str, int] = {}
+        self._rows: dict[str, list[str]] = defaultdict(list)  # by table, those to be sent
         self._sent_constants: set[int] = set()
         self._sent_terms = self._sent_unions = 0
 
     def add_query(self, query: Query) -> None:
-        atoms = []
-        for own, operation, args in query.atoms:
+        """Queries with one operation cost more to load than to run, so those of one shape are rows for one rule."""
+        numbers = [len(self.queries)]
+        for _, operation, _ in query.atoms:
             if isinstance(operation, Function):
-                term = f"Op{len(args)} {self._opcode(operation)} {' '.join(f'c{arg}' for arg in args)}"
+                numbers.append(self._opcode(operation))
             else:
-                size, value = operation
-                term = f"Const {size} {f'value{own}' if value is None else _signed(value)}"
-            atoms.append(f"(= c{own} ({term}))")
-        atoms += [f"(= c{first} (ordering-min c{first} c{second}))" for first, second in query.ordered]
-        self._declare(_MATCH, "Match", len(query.columns))
-        row = f"Match{len(query.columns)} {len(self.queries)} {' '.join(f'c{column}' for column in query.columns)}"
-        self._commands.append(f"(rule ({' '.join(atoms)}) (({row})) :ruleset match)")
+                numbers += [_signed(each) for each in operation if each is not None]
         self.queries.append(query)
+        self._declare(_MATCH, "Match", len(query.columns))
+        template, width = _template(query), len(numbers)
+        if len(query.functions) > 1:
+            self._commands.append(template.format("", *numbers))
+            return
+        if template not in self._shapes:
+            self._shapes[template] = len(self._shapes)
+            self._declare(_QUERY, "Query", width)
+            names = [f"n{index}" for index in range(width)]
+            self._commands.append(template.format(f"(Query{width} {self._shapes[template]} {' '.join(names)})", *names))
+        self._rows[f"Query{width}"].append("\t".join(map(str, (self._shapes[template], *numbers))))
 
     def new_matches(self) -> list[Row]:
         """Sends what the graph has gained, and brings back the unions that follow from it by congruence."""
@@ -101,8 +113,7 @@ class Matcher:
         )
 
     def _new_rows(self) -> dict[str, list[str]]:
-        graph = self._graph
-        rows: dict[str, list[str]] = defaultdict(list)
+        graph, rows, self._rows = self._graph, self._rows, defaultdict(list)
         mentioned: set[int] = set()
         for term in range(self._sent_terms, len(graph.nodes)):
             function, args = graph.nodes[term]
@@ -138,6 +149,22 @@ class Matcher:
                     count=count, classes="Class " * count, integers="i64 " * count, names=" ".join(names), ids=ids
                 )
             )
+
+
+@lru_cache(maxsize=8192)
+def _template(query: Query) -> str:
+    """Its rule, with blanks: for one more atom, for its index, and for each opcode, size and value."""
+    blanks = (f"{{{index}}}" for index in count(2))
+    atoms = ["{0}"]
+    for own, operation, args in query.atoms:
+        if isinstance(operation, Function):
+            term = f"Op{len(args)} {next(blanks)} {' '.join(f'c{arg}' for arg in args)}"
+        else:
+            term = f"Const {next(blanks)} {f'value{own}' if operation[1] is None else next(blanks)}"
+        atoms.append(f"(= c{own} ({term}))")
+    atoms += [f"(= c{first} (ordering-min c{first} c{second}))" for first, second in query.ordered]
+    row = f"Match{len(query.columns)} {{1}} {' '.join(f'c{column}' for column in query.columns)}"
+    return f"(rule ({' '.join(atoms)}) (({row})) :ruleset match)"
 
 
 def _signed(value: int) -> int:

@@ -1,5 +1,6 @@
 """Ranges of floats, by the proved facts of verify/ranges.facts. They are worked out only when a guard asks."""
 
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
@@ -104,7 +105,7 @@ class Ranges:
 
     def __init__(self, graph: "EGraph", facts: RangeFacts) -> None:
         self.trusted: set[int] = set()  # the classes whose ranges have let a rule fire
-        self._graph = graph
+        self._graph: EGraph = weakref.proxy(graph)  # with no cycle, an e-graph is freed when its compile ends
         self._facts = facts
         self._known: dict[int, Range] = {}
         self._terms: dict[int, list[int]] = defaultdict(list)  # by class

@@ -42,9 +42,10 @@ def parts_written(instruction: Instruction) -> list[Part]:
 
 
 def writes_exec(instruction: Instruction) -> bool:
-    targets = (result.target for result in instruction.results)
-    named = any(isinstance(each, Reg) and each.file is File.SGPR and each.number >= EXEC for each in targets)
-    return named or "writes_exec" in instruction.spec.traits
+    for target, _, _ in instruction.results:
+        if isinstance(target, Reg) and target.file is File.SGPR and target.number >= EXEC:
+            return True
+    return "writes_exec" in instruction.spec.traits
 
 
 def writes_scc(instruction: Instruction) -> bool:
