@@ -48,9 +48,10 @@ def shortest(instruction: Instruction, machine: Machine) -> Instruction | None:
 
 def choose_encoding(instruction: Instruction, machine: Machine) -> Instruction:
     """In place. It may become another spelling of itself."""
-    if not (chosen := shortest(instruction, machine)):
+    if not (plans := _plans_for(instruction, machine)):
         raise EncodingError(f"{machine.name} cannot encode {instruction}")
-    instruction.spec, instruction.operands, instruction.form = chosen.spec, chosen.operands, chosen.form
+    plan = plans[0]
+    instruction.spec, instruction.operands, instruction.form = plan.spec, _arranged(instruction, plan), plan.form
     return instruction
 
 
@@ -60,9 +61,12 @@ def shortest_size(instruction: Instruction, machine: Machine) -> int | None:
     return plans[0].size if plans else None
 
 
+def _arranged(given: Instruction, plan: _Plan) -> list[Operand]:
+    return [given.operands[each] if isinstance(each, int) else each for each in plan.operands]
+
+
 def _applied(given: Instruction, plan: _Plan) -> Instruction:
-    operands = [given.operands[each] if isinstance(each, int) else each for each in plan.operands]
-    results, fields = [*given.results], {**given.fields}
+    results, operands, fields = [*given.results], _arranged(given, plan), {**given.fields}
     return evolve(
         given, spec=plan.spec, results=results, operands=operands, fields=fields, form=plan.form, partner=None
     )

@@ -1,7 +1,7 @@
 """Known bits and ranges. The transfer functions are the proved facts of verify/bounds.facts."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ..lang.expressions import Apply
@@ -73,7 +73,8 @@ class Facts:
         fact = self._fact(function)
         tighten = fact and self._fact(self._meanings.function("mov", [size]))
 
-        def transfer(operands: Sequence[Bounds]) -> Bounds:
+        @lru_cache(maxsize=64)  # mostly, nothing is known of the operands
+        def transfer(*operands: Bounds) -> Bounds:
             for each in operands:
                 if each[0] != each[1]:
                     break
@@ -83,7 +84,7 @@ class Facts:
                 return nothing
             return Bounds._make(tighten(*fact(*[bound for each in operands for bound in each])))
 
-        return transfer
+        return lambda operands: transfer(*operands)
 
     def _compile_fact(self, function: Function) -> ScalarFunction | None:
         if function.name not in self._facts:

@@ -22,6 +22,7 @@ class RuleFilter:
         self._in_class: list[int] = []
         self._feeding: dict[Function, int] = defaultdict(int)
         self._operands: dict[tuple[str, bool], set[tuple[int, ...]]] = defaultdict(set)  # by opcode and reconvergence
+        self._found: set[tuple[Function, bool, tuple[int, ...]]] = set()
         self._answers: dict[Need, bool] = {}
         self._unions_seen = 0
 
@@ -49,7 +50,6 @@ class RuleFilter:
     def update(self) -> None:
         graph, bits, in_class, feeding = self._graph, self._bits, self._in_class, self._feeding
         first_new = len(in_class)
-        self._answers = {need: True for need, is_met in self._answers.items() if is_met}
         for term, (function, _) in enumerate(graph.nodes[first_new:], first_new):
             size, value = graph.sizes[term], None if function else graph.value_of(term)
             if value is None:
@@ -70,6 +70,10 @@ class RuleFilter:
                     shared |= seen & near[arg]
                     seen |= near[arg]
                 found.add((function, shared != 0, tuple([of_term[arg] for arg in args])))
+        found -= self._found
+        self._found |= found
+        changed = {function.name for function, _, _ in found}
+        self._answers = {need: met for need, met in self._answers.items() if met or need.opcode not in changed}
         for function, reconverges, operands in found:
             for operand in operands:
                 feeding[function] |= operand

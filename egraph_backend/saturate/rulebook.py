@@ -7,10 +7,11 @@ from itertools import count
 from typing import NamedTuple
 
 from ..lang.declarations import Rule
-from ..lang.expressions import Apply, walk
+from ..lang.expressions import Apply, Name, Number, walk
 from ..lang.instances import instances
 from ..lang.library import Library
 from ..lang.meanings import Meanings
+from ..lang.primitives import PLACEMENT
 from ..lang.terms import Function, subterms
 from ..machine.machine import Machine
 from ..support.errors import Location
@@ -36,6 +37,7 @@ class RuleBook:
         self.by_opcode: dict[str | None, list[IndexedRule]] = defaultdict(list)  # under None, those with no opcode
         self._actions = cache(lambda rule: list(self._make_actions(rule)))
         self.actions = cache(lambda rule: [(query_of(each.instance), each) for each in self._actions(rule)])
+        self.needs = cache(self._needs)
         self.freedoms = freedoms
         self.respelled_rules: list[Rule] = []  # a user's
         self._spellings = Spellings(meanings.library.rules, meanings)
@@ -62,9 +64,14 @@ class RuleBook:
                 found[action.instance.left.size].append(action)
         return found
 
-    def needs(self, rule: Rule) -> tuple[Need, ...]:
-        """A user's rule need not have the text that its pattern has."""
-        return () if rule in self.meanings.library.own_rules else needs_of(rule, self.meanings.library)
+    def only_optimizes(self, rule: Rule) -> bool:
+        """Whether its text shows, with no sizing, that it neither lowers nor selects."""
+        if rule.kind == "lower" or rule.lets:
+            return False
+        if isinstance(right := rule.right, Apply):
+            definition = self.meanings.library.find(right.name, right.at)
+            return bool(definition and definition.kind == "op")
+        return isinstance(right, Number) or (isinstance(right, Name) and right.name not in PLACEMENT)
 
     def other_spellings(self, rule: Rule, functions: Set[Function]) -> Iterator[tuple[Query, Action]]:
         """Of a user's rule, at the sizes where one may match an e-graph with these functions."""
@@ -83,6 +90,10 @@ class RuleBook:
         return any(
             each.is_scalar and each.instance.left.size == size for rule in rules for _, each in self.actions(rule)
         )
+
+    def _needs(self, rule: Rule) -> tuple[Need, ...]:
+        """A user's rule need not have the text that its pattern has."""
+        return () if rule in self.meanings.library.own_rules else needs_of(rule, self.meanings.library)
 
     def _opcodes_to_match(self, rule: Rule) -> Iterable[frozenset[str]]:
         """A user's rule may need others at each size. The text of a shipped one says enough, and sooner."""

@@ -133,13 +133,14 @@ class _Runner:
         self.scanned = len(self.graph.nodes)
         self.functions |= new
         names = {function.name for function in self.functions}
-        indexed = (each for function in new for each in book.by_opcode.get(function.name, ()))
+        indexed = (each for name in {function.name for function in new} for each in book.by_opcode.get(name, ()))
         self.unsized |= {
             each for each in indexed if each.opcodes <= names and (self.exploring or not each.rule.is_exploring)
         }
         rules = [each for each in self.unsized if all(map(self.filter.has, book.needs(each.rule)))]
         self.unsized.difference_update(rules)
-        pairs = [pair for each in sorted(rules) for pair in book.actions(each.rule)]
+        rules = [each for each in sorted(rules) if self.optimizing or not book.only_optimizes(each.rule)]
+        pairs = [pair for each in rules for pair in book.actions(each.rule)]
         for rule in book.respelled_rules if new else ():
             pairs += book.other_spellings(rule, self.functions) if self.exploring or not rule.is_exploring else ()
         for query, action in pairs:

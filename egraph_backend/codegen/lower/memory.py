@@ -71,20 +71,20 @@ def lower_atomic(emitter: Emitter, atomic: Atomic) -> None:
 
 
 def atomic_spec(machine: Machine, stem: str, operation: str, bits: int, *, returns: bool) -> Spec:
-    if spec := _atomics(machine).get((stem, operation, bits, returns)):
+    if spec := _atomics(machine, stem).get((operation, bits, returns)):
         return spec
     raise UnsupportedError(f"{machine.name} has no {bits}-bit `{operation}` on this memory")
 
 
 @cache
-def _atomics(machine: Machine) -> dict[tuple[str, str | int, int, bool], Spec]:
-    """By their meanings: the stem of the name, the trait `atomic`, the size, and whether there is a result."""
+def _atomics(machine: Machine, stem: str) -> dict[tuple[str | int, int, bool], Spec]:
+    """Those whose names start so, by their meanings: the trait `atomic`, the size, and whether there is a result."""
     found = {}
-    for name, spec in machine.specs.items():
+    for spec in (machine.specs[name] for name in machine.specs if name.startswith(f"{stem}_")):
         if spec.definition and spec.definition.parameters and "atomic" in spec.traits:
             results, data = spec.definition.results, spec.definition.parameters[-1]
             size = int(results[0].size if results else data.size)
-            found[name.partition("_")[0], spec.traits["atomic"][0], size, bool(results)] = spec
+            found[spec.traits["atomic"][0], size, bool(results)] = spec
     return found
 
 

@@ -3,15 +3,18 @@
 It is built from the skeleton's uses downward, so it holds nothing that no use could lead to.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from enum import Enum
+from functools import lru_cache
 from itertools import product
 from operator import getitem
 
 from attrs import define
 
+from ...lang.declarations import Definition
 from ...machine.locations import File
-from ...machine.specs import Unit
+from ...machine.machine import Machine
+from ...machine.specs import Spec, Unit
 from ...saturate.actions import Tile
 from ...translate.uses import Place, Use
 from .combinations import Combinations, OperandOptions
@@ -48,6 +51,7 @@ class Choice:
 
 
 Key = tuple[Tile | int, Place | None]
+_Reader = tuple[str, bool, bool]  # an operand's type, whether its instruction is scalar, and whether it is a move
 
 
 class ChoiceGraph:
@@ -125,7 +129,14 @@ class ChoiceGraph:
 
     def _of_matches(self, matches: Sequence[Match], place: Place) -> Iterator[Choice]:
         for match in matches:
-            for choice in self._follow(match.tile, place):
+            tile = match.tile
+            if isinstance(tile, int) or tile.op != "instruction":
+                found: Iterable[Choice] = self._follow(tile, place)
+            elif result_place(tile) is place:  # by far the most, so they go the short way
+                found = self._result(tile)
+            else:
+                continue
+            for choice in found:
                 choice.match = match
                 yield choice
 
@@ -153,34 +164,29 @@ class ChoiceGraph:
             elif place is Place.VGPR and "result" in tile.definition.traits:
                 yield from self._fold_modifiers(tile, NO_MODIFIERS, 0)
 
-    def _result(self, tile: Tile) -> Iterator[Choice]:
+    def _result(self, tile: Tile) -> list[Choice]:
         """An instruction whose other results may be wanted too is a class of its own, so that it is paid for once."""
         if len(tile.definition.results) > 1 and (whole := all_results(tile)) in self.matches.shared:
-            yield Choice(ChoiceKind.RESULT, [OperandForm(whole, Place.RESULTS, 0, 0)], which=tile.data)
-        else:
-            yield from self._instructions(tile, NO_MODIFIERS)
+            return [Choice(ChoiceKind.RESULT, [OperandForm(whole, Place.RESULTS, 0, 0)], which=tile.data)]
+        return self._instructions(tile, NO_MODIFIERS)
 
     def _instructions(self, tile: Tile, modifiers: ResultModifiers) -> list[Choice]:
         """One node for each combination of operand forms that an encoding allows."""
-        definition = tile.definition
-        spec = self._machine.specs[definition.name]
-        if "uniform_source" in definition.traits and not self._forms.is_uniform(tile.args[0]):
+        spec, readers = _readers(tile.definition, self._machine)
+        if "uniform_source" in spec.traits and not self._forms.is_uniform(tile.args[0]):
             return []
-        is_scalar, moves = spec.unit is Unit.SALU, is_move(spec)
-        operands = [
-            self._options(arg, parameter.type, is_scalar, moves)
-            for arg, parameter in zip(tile.args, definition.parameters, strict=True)
-        ]
+        operands = list(map(self._options, tile.args, readers))
         forms = [each.forms for each in operands]
         return [
             Choice(ChoiceKind.INSTRUCTION, list(map(getitem, forms, picks)), priced, tile.data)
             for picks, priced in self._combinations.fitting(spec, modifiers, operands)
         ]
 
-    def _options(self, operand: Tile | int, kind: str, is_scalar: bool, moves: bool) -> OperandOptions:
-        key = operand, kind, is_scalar, moves
+    def _options(self, operand: Tile | int, reader: _Reader) -> OperandOptions:
+        key = operand, reader
         options = self._known_options.get(key)
         if options is None:
+            kind, is_scalar, moves = reader
             forms = self._forms.for_type(operand, kind)
             if is_scalar:
                 forms = [each for each in forms if each.place is not Place.VGPR]
@@ -280,6 +286,12 @@ class ChoiceGraph:
         ]
         for forms in product(*options):
             yield Choice(ChoiceKind.ADDRESS, forms)
+
+
+@lru_cache(maxsize=4096)
+def _readers(definition: Definition, machine: Machine) -> tuple[Spec, list[_Reader]]:
+    spec = machine.specs[definition.name]
+    return spec, [(each.type, spec.unit is Unit.SALU, is_move(spec)) for each in definition.parameters]
 
 
 def _flattened(tile: Tile | int) -> list[Tile | int]:
