@@ -400,6 +400,14 @@ def test_a_wrong_load_whose_value_never_shows_is_suspect():
     assert "loads byte 0x10 of set 0, binding 0, and the code does not" in wrong.causes[0]
 
 
+def test_a_load_whose_value_cancels_may_be_dropped():
+    def build(b):
+        x, y = b.load(0, lane_offset(b)), b.load(2, lane_offset(b))
+        b.store(1, lane_offset(b), b.alu("isub", b.alu("iadd", x, y), y))
+
+    assert verdict_on(build).agrees
+
+
 def test_an_omitted_store_to_the_lds_is_suspect():
     def build(b, lanes):
         with b.if_(b.alu("ult", b.local_index(), lanes)):

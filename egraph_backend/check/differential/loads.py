@@ -17,11 +17,10 @@ from ...interpret.state import LaneAccess
 from ...lang.lane_integers import Lanes
 from ...launch.dispatch import CODE_ADDRESS, Dispatch
 from ...launch.draw.fragments import FragmentDispatch
-from ...launch.draw.stage import ATTRIBUTE_RING
+from ...launch.draw.stage import ATTRIBUTE_RING, RINGS
 from ...launch.errors import Fault
 from ...launch.memory import ADDRESS_MASK, OnLoad
 from ...machine.memory_model import Space
-from ...nir.shader import Intrinsic
 from .races import SHARED_START, flat_addresses
 from .trace import Trace
 
@@ -50,7 +49,7 @@ class Spans(NamedTuple):
 
 class NirLoads(NamedTuple):
     spans: Spans
-    intrinsics: Sequence[Intrinsic]
+    lines: Sequence[int]
     is_used: NDArray[np.bool_]  # by row: whether the value reaches a store or a branch
 
     @staticmethod
@@ -64,7 +63,7 @@ class NirLoads(NamedTuple):
         # One that comes in pieces, as at the end of a buffer, may be used only in part.
         live = [each.event.live if each.event and _is_whole(each.part) else 0 for each in loads]
         used = [unpack(mask & kept, size)[part.lanes] for mask, part in zip(live, parts, strict=True)]
-        return NirLoads(spans, [each.intrinsic for each in parts], np.concatenate([[0], *used])[1:] != 0)
+        return NirLoads(spans, [each.intrinsic.line for each in parts], np.concatenate([[0], *used])[1:] != 0)
 
 
 @define(eq=False)
@@ -81,35 +80,28 @@ class CodeLoads:
     def missing(self, wanted: NirLoads, dispatch: Dispatch) -> str | None:
         """Describes the first load whose value the NIR uses, and that the code does not make.
 
-        A vector load that is gone in all lanes is let off: its value may cancel, as in (x + y) - y. Had it only a
-        wrong address, it would be a stray.
+        A rule may show a value not to matter. So a load may be gone for all lanes, if no other has come in its place.
         """
-        spans = wanted.spans
-        is_missing = spans.apart_from(Spans.of(self._starts, self._lengths))
-        if not isinstance(dispatch, FragmentDispatch):
-            is_scalar = np.array([each.may_use_scalar_cache for each in wanted.intrinsics], np.bool_)
-            is_missing &= is_scalar[spans.loads] | np.isin(spans.loads, spans.loads[~is_missing])
+        spans, own = wanted.spans, Spans.of(self._starts, self._lengths)
+        is_missing, lines = spans.apart_from(own), np.array(wanted.lines, np.int64)[spans.loads]
+        if is_missing.any() and not _is_stray(own, spans, dispatch).any():
+            is_missing &= np.isin(lines, lines[~is_missing])
         for row in (is_missing & wanted.is_used).nonzero()[0][:1]:
-            line, where = wanted.intrinsics[spans.loads[row]].line, _describe(dispatch, int(spans.starts[row]))
-            return f"line {line} loads {where}, and the code does not"
+            return f"line {lines[row]} loads {_describe(dispatch, int(spans.starts[row]))}, and the code does not"
         return None
 
     def stray(self, wanted: NirLoads, dispatch: Dispatch) -> tuple[int, str] | None:
         """The index of the first load from where the NIR loads nothing, and that place.
 
         A load of one address is let off: scalar loads are moved out of branches, and run even if no lane is active.
-        So are texels, and all that helper lanes may load.
+        So is all that helper lanes may load.
         """
         if isinstance(dispatch, FragmentDispatch):
             return None
         spans, is_scalar = Spans.of(self._starts, self._lengths), np.array([len(each) == 1 for each in self._starts])
-        strays = spans.apart_from(wanted.spans) & ~is_scalar.astype(np.bool_)[spans.loads]
-        starts = [(dispatch.address_of(each), each.size) for each in dispatch.launch.resources if each.format]
-        texels = [range(start, start + 2 * size + 256) for start, size in starts]  # with an FMASK
-        for region in (dispatch.driver_tables.region, range(CODE_ADDRESS, ATTRIBUTE_RING.stop), *texels):
-            strays &= (spans.starts < region.start) | (spans.starts >= region.stop)
-        strays &= spans.starts < SHARED_START + dispatch.shader.shared_size  # ACO spills behind that
-        for row in strays.nonzero()[0][:1]:
+        for row in (_is_stray(spans, wanted.spans, dispatch) & ~is_scalar.astype(np.bool_)[spans.loads]).nonzero()[0][
+            :1
+        ]:
             return int(spans.loads[row]), _describe(dispatch, int(spans.starts[row]))
         return None
 
@@ -121,6 +113,16 @@ class CodeLoads:
             self._lengths.append(length)
 
         return record
+
+
+def _is_stray(spans: Spans, wanted: Spans, dispatch: Dispatch) -> NDArray[np.bool_]:
+    """Texels and the driver's memory do not count, nor does the end of the LDS, where ACO spills."""
+    strays = spans.apart_from(wanted) & (spans.starts < SHARED_START + dispatch.shader.shared_size)
+    starts = [(dispatch.address_of(each), each.size) for each in dispatch.launch.resources if each.format]
+    texels = [range(start, start + 2 * size + 256) for start, size in starts]  # with an FMASK
+    for region in (dispatch.driver_tables.region, RINGS, range(CODE_ADDRESS, ATTRIBUTE_RING.stop), *texels):
+        strays &= (spans.starts < region.start) | (spans.starts >= region.stop)
+    return strays
 
 
 def _is_whole(part: LaneAccess) -> bool:
