@@ -15,7 +15,7 @@ from ...launch.memory import Store
 from .float_tolerance import mismatches, shown
 from .roles import Roles
 
-_PLAIN = {16: (0, 0x8000, 0x3C00, 0x7FFF, 0xFFFF), 32: (0, 0x80000000, 0x3F800000)}  # 0 and 1, in any format
+_PLAIN = {16: (0, 0x3C00, 0x7FFF, 0xFFFF), 32: (0, 0x3F800000)}  # 0 and 1, in any format
 
 
 class _Exported(NamedTuple):
@@ -65,7 +65,9 @@ def store_in_discarded_lane(reference: Dispatch, emulated: Dispatch) -> str | No
 def export_counts(roles: Roles, dispatch: Dispatch) -> ExportCounts:
     """A constant, or a channel that is 0 or 1 everywhere, says little of what the lanes compute."""
     stored, defined, observable, lines = 0, 0, {}, set()
-    for target, size, words in _exported(dispatch):
+    for target, size, exported in _exported(dispatch):
+        is_zero = (exported.values | exported.poison) & np.uint64(ones(size - 1)) == 0  # whatever its sign
+        words = Words(exported.values * ~is_zero, exported.poison * ~is_zero)
         for export in roles.exports.get(target, ()) if words.values.size else ():
             lines.add(export.line)
             is_telling = words.poison == 0
