@@ -11,7 +11,6 @@ from .asm.compiled_program import CompiledProgram
 from .driver.options import SOURCE_SUFFIXES, CaptureOptions, refuse_other_sources, shader_name
 from .nir.expression import expression_shader
 from .nir.log import split_numbered
-from .nir.reader import parse_shader, read_shader
 from .nir.shader import Shader
 from .options import Options
 from .pipeline import Compiler
@@ -62,6 +61,8 @@ def load_shader(
     if file.suffix not in SOURCE_SUFFIXES:
         if capture and capture != CaptureOptions(mesa=capture.mesa):
             raise InputError("flags of a capture, such as --spec, go with GLSL and SPIR-V, not with NIR", at)
+        from .nir.reader import read_shader  # an expression does without the reader
+
         shader = read_shader(file, target, index=index)
         return evolve(shader, name=shader_name(Path(path))) if number else shader
     if index is not None:
@@ -81,6 +82,8 @@ def parse_nir(
     text: str, target: str | None = None, *, abi: str | None = None, index: int | None = None, name: str = "<string>"
 ) -> Shader:
     """`abi` is the text of an ABI file; without it, the default ABI of `target` applies. Messages cite `name`."""
+    from .nir.reader import parse_shader
+
     return parse_shader(text, name, target, abi, index=index)
 
 

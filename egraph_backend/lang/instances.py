@@ -66,19 +66,11 @@ def instances(rule: Rule, meanings: Meanings) -> list[Instance]:
     if rule.kind == "fact":
         choices = _infer(rule, meanings).choices(rule.at)
         return [instance for sizes in choices if (instance := _soundness(rule, meanings, sizes))]
-    inference = _infer(rule, meanings)
-    inference.variables |= inference.conversions
-    for name, expr in rule.lets:
-        inference.let(name, expr)
-    inference.same_size(rule.left, rule.right)
-    for guard in rule.guards:
-        inference.visit(guard)
-
     found, errors, overflows = [], [], []
-    for sizes in inference.choices(rule.at):
+    for sizes in size_choices(rule, meanings):
         before = len(meanings.truncated)
         try:
-            instance = _instance(rule, meanings, sizes)
+            instance = instance_at(rule, meanings, sizes)
         except SizeError as error:
             errors.append(error)
             continue
@@ -93,6 +85,18 @@ def instances(rule: Rule, meanings: Meanings) -> list[Instance]:
     return found
 
 
+def size_choices(rule: Rule, meanings: Meanings) -> list[dict[str, int]]:
+    """Each has a size for every variable, by name, and for the result of every conversion."""
+    inference = _infer(rule, meanings)
+    inference.variables |= inference.conversions
+    for name, expr in rule.lets:
+        inference.let(name, expr)
+    inference.same_size(rule.left, rule.right)
+    for guard in rule.guards:
+        inference.visit(guard)
+    return list(inference.choices(rule.at))
+
+
 def _infer(rule: Rule, meanings: Meanings) -> SizeInference:
     inference = SizeInference(meanings)
     for name in variables_of(rule.left):
@@ -101,7 +105,8 @@ def _infer(rule: Rule, meanings: Meanings) -> SizeInference:
     return inference
 
 
-def _instance(rule: Rule, meanings: Meanings, sizes: dict[str, int]) -> Instance | None:
+def instance_at(rule: Rule, meanings: Meanings, sizes: dict[str, int]) -> Instance | None:
+    """None if a guard rules these sizes out. Raises SizeError if they do not go together."""
     variables = {name: variable(name, size) for name, size in sizes.items() if name.isidentifier()}
     pattern: dict[str, Evaluated] = {**sizes, **variables}
     for name in _in_words(rule, meanings, variables):

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import accumulate
 
 from attrs import frozen
 
@@ -13,10 +14,13 @@ RULE_KINDS = ("rule", "lower", "explore", "spelling", "fact", "range")
 DEFINITION_KINDS = ("def", "op", "instruction", "modifier", "address")
 
 _START = re.compile(rf"^[^\S\n]*({'|'.join((*RULE_KINDS, *DEFINITION_KINDS, 'version'))})[^\S\n]+(?=\w)", re.M)
+# Each branch starts with its own letters and then looks back, which lets the search skip most of the text.
 _CLAUSE = re.compile(
-    r"(?=[=lfuiah])(?:=>|(?<![=!<>])=(?!=)"  # the first letters let the search skip most of the text
-    r"|(?<![\w.-])(?:let\s+(?P<let>\w+)\s*=|for\s+(?P<for>\w+(?:\s*,\s*\w+)*)\s+in\b"
-    r"|(?:undefined\s+if|if|is|assuming|have)(?![\w-])))"
+    r"=>|=(?<![=!<>]=)(?!=)"
+    r"|let(?<![\w.-]let)\s+(?P<let>\w+)\s*="
+    r"|for(?<![\w.-]for)\s+(?P<for>\w+(?:\s*,\s*\w+)*)\s+in\b"
+    r"|undefined(?<![\w.-]undefined)\s+if(?![\w-])"
+    + "".join(rf"|{word}(?<![\w.-]{word})(?![\w-])" for word in ("if", "is", "assuming", "have"))
 )
 # `#k` as an argument or as a whole pattern marks a constant, as in Mesa. Any other `#` opens a comment.
 _HASH = re.compile(r"(?P<before>[(,:] *)#(?P<constant>[^\W\d]\w*)(?= *(?:[@,)]|=>))|#.*")
@@ -45,9 +49,9 @@ class Statement:
 
 
 def read_statements(text: str, file: str) -> Iterator[Statement]:
-    text = _HASH.sub(lambda m: f"{m['before']}{CONSTANT_MARK}{m['constant']}" if m["constant"] else "", text)
-    text = text.replace("\xa0", " ")
-    line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+    lines = [_HASH.sub(_without_hash, line) if "#" in line else line for line in text.split("\n")]
+    text = "\n".join(lines).replace("\xa0", " ")
+    line_starts = [0, *accumulate(len(line) + 1 for line in lines)]
 
     def locate(offset: int) -> Location:
         line = bisect_right(line_starts, offset)
@@ -67,6 +71,10 @@ def read_statements(text: str, file: str) -> Iterator[Statement]:
             for keyword, name, first, last in _clause_spans(text, start.end(), end)
         )
         yield Statement(start[1], clauses, text[start.start(1) : end].strip().replace(CONSTANT_MARK, "#"), at)
+
+
+def _without_hash(match: re.Match[str]) -> str:
+    return f"{match['before']}{CONSTANT_MARK}{match['constant']}" if match["constant"] else ""
 
 
 def _clause_spans(text: str, first: int, end: int) -> Iterator[tuple[str, str, int, int]]:

@@ -14,6 +14,7 @@ from ..support.errors import UnsupportedError
 from .bounds import Bounds, Facts
 from .graph import EGraph
 from .guards import Binding, Evaluators, is_opcode
+from .queries import Query, query_of
 
 __all__ = ["Action", "Binding", "RuleEffect", "Tile"]
 
@@ -78,6 +79,10 @@ class Action:
         for column in self.floats_asked:
             graph.ranges.trusted.add(binding[column])
         return True
+
+    @cached_property
+    def query(self) -> Query:
+        return query_of(self.instance)
 
     @cached_property
     def build(self) -> Callable[[EGraph, Binding], Tile | int]:

@@ -1,16 +1,16 @@
 """The rules that apply to one machine and float mode. Each is sized and compiled when a shader first needs it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Set
-from functools import cache, cached_property, lru_cache
+from collections.abc import Callable, Iterable, Iterator, Set
+from functools import cache, lru_cache, partial
 from itertools import count
 from typing import NamedTuple
 
 from ..lang.declarations import Rule
 from ..lang.expressions import Apply, Name, Number, walk
-from ..lang.instances import instances
+from ..lang.instances import Instance, instance_at, instances, size_choices
 from ..lang.library import Library
-from ..lang.meanings import Meanings
+from ..lang.meanings import Meanings, SizeError
 from ..lang.primitives import PLACEMENT
 from ..lang.terms import Function, subterms
 from ..machine.machine import Machine
@@ -21,6 +21,8 @@ from .freedoms import Freedoms
 from .outlines import Need, needs_of
 from .queries import Query, query_of
 from .spellings import Spellings, size_of
+
+_Sizing = tuple[set[int], Callable[[], Action | None]]  # the sizes of a rule's variables, and its action at those
 
 
 class IndexedRule(NamedTuple):
@@ -35,8 +37,9 @@ class RuleBook:
         self.machine = machine
         self.facts = Facts(meanings)
         self.by_opcode: dict[str | None, list[IndexedRule]] = defaultdict(list)  # under None, those with no opcode
-        self._actions = cache(lambda rule: list(self._make_actions(rule)))
-        self.actions = cache(lambda rule: [(query_of(each.instance), each) for each in self._actions(rule)])
+        self._sizings = cache(self._make_sizings)
+        self.actions = cache(lambda rule: [(each.query, each) for each in self._actions(rule)])
+        self.copies = cache(self._copies)
         self.needs = cache(self._needs)
         self.freedoms = freedoms
         self.respelled_rules: list[Rule] = []  # a user's
@@ -55,14 +58,12 @@ class RuleBook:
             for opcode in opcodes or [None]:
                 self.by_opcode[opcode].append(IndexedRule(position, rule, opcodes))
 
-    @cached_property
-    def copies(self) -> dict[int, list[Action]]:
-        """By size, the rules whose left side is a bare variable: they move any value or constant to another place."""
-        found = defaultdict(list)
-        for action in (action for each in self.by_opcode[None] for action in self._actions(each.rule)):
-            if action.effect is RuleEffect.SELECT and action.instance.left.op == "input":
-                found[action.instance.left.size].append(action)
-        return found
+    def actions_at(self, rule: Rule, sizes: Set[int]) -> list[tuple[Query, Action]]:
+        """At least those that can match where the operands of the rule's opcodes have only these sizes."""
+        if not self.needs(rule):  # with a helper in the pattern, a variable may be of any size
+            return self.actions(rule)
+        found = (make() for needed, make in self._sizings(rule) if needed <= sizes)
+        return [(each.query, each) for each in found if each]
 
     def only_optimizes(self, rule: Rule) -> bool:
         """Whether its text shows, with no sizing, that it neither lowers nor selects."""
@@ -91,6 +92,13 @@ class RuleBook:
             each.is_scalar and each.instance.left.size == size for rule in rules for _, each in self.actions(rule)
         )
 
+    def _copies(self, size: int) -> list[Action]:
+        """The rules whose left side is a bare variable: they move any value or constant to another place."""
+        sizings = (sizing for each in self.by_opcode[None] for sizing in self._sizings(each.rule))
+        actions = filter(None, (make() for needed, make in sizings if needed <= {size}))
+        selecting = (each for each in actions if each.effect is RuleEffect.SELECT)
+        return [each for each in selecting if (each.instance.left.op, each.instance.left.size) == ("input", size)]
+
     def _needs(self, rule: Rule) -> tuple[Need, ...]:
         """A user's rule need not have the text that its pattern has."""
         return () if rule in self.meanings.library.own_rules else needs_of(rule, self.meanings.library)
@@ -102,12 +110,29 @@ class RuleBook:
         lefts = (subterms([action.instance.left]) for action in self._actions(rule))
         return dict.fromkeys(frozenset(term.function.name for term in left if term.function) for left in lefts)
 
-    def _make_actions(self, rule: Rule) -> Iterator[Action]:
-        for instance in instances(rule, self.meanings):
-            definitions = [function.definition for function in instance.functions]
-            is_there = all(each.name in self.machine.specs for each in definitions if each.kind == "instruction")
-            if is_there and self.freedoms.allow(instance):
-                yield Action(instance, self.meanings, self.facts)
+    def _actions(self, rule: Rule) -> list[Action]:
+        return [action for _, make in self._sizings(rule) if (action := make())]
+
+    def _make_sizings(self, rule: Rule) -> list[_Sizing]:
+        """A user's rule does not wait: some mistakes show only when all sizes are tried."""
+        if rule in self.meanings.library.own_rules:
+            return [(set(), cache(partial(self._action, each))) for each in instances(rule, self.meanings)]
+        return [
+            ({sizes[name] for name in sizes if name.isidentifier()}, cache(partial(self._action_at, rule, sizes)))
+            for sizes in size_choices(rule, self.meanings)
+        ]
+
+    def _action_at(self, rule: Rule, sizes: dict[str, int]) -> Action | None:
+        try:
+            instance = instance_at(rule, self.meanings, sizes)
+        except SizeError:
+            return None
+        return instance and self._action(instance)
+
+    def _action(self, instance: Instance) -> Action | None:
+        definitions = [function.definition for function in instance.functions]
+        is_there = all(each.name in self.machine.specs for each in definitions if each.kind == "instruction")
+        return Action(instance, self.meanings, self.facts) if is_there and self.freedoms.allow(instance) else None
 
     def _respell(self, action: Action) -> list[tuple[Query, Action]]:
         others = self._spellings.of(action.instance)[1:]

@@ -75,6 +75,7 @@ class _Runner:
         self.exploring = len(self.graph.nodes) <= budget.exploring
         self.hit_class_limit = False
         self.functions: set[Function] = set()
+        self.operand_sizes: dict[str, set[int]] = defaultdict(set)  # of those, by opcode
         self.scanned = 0
         self.filter = RuleFilter(self.graph)
         self.unsized: set[IndexedRule] = set()  # until the e-graph has what their text needs
@@ -83,6 +84,7 @@ class _Runner:
         self.query_numbers: dict[Query, int] = {}
         self.eager: list[list[Action]] = []  # by query: the actions that change the graph
         self.lazy: list[list[Action]] = []
+        self.essential: set[int] = set()  # the queries with an eager action that no budget holds back
         self.seen: set[tuple[int, ...]] = set()
         self.refused: dict[tuple[int, ...], None] = {}
         self.matches: list[tuple[int, ...]] = []
@@ -132,7 +134,9 @@ class _Runner:
         new = {node.function for node in self.graph.nodes[self.scanned :] if node.function} - self.functions
         self.scanned = len(self.graph.nodes)
         self.functions |= new
-        names = {function.name for function in self.functions}
+        for function in new:
+            self.operand_sizes[function.name].update(each.size for each in function.parameters)
+        names = set(self.operand_sizes)
         indexed = (each for name in {function.name for function in new} for each in book.by_opcode.get(name, ()))
         self.unsized |= {
             each for each in indexed if each.opcodes <= names and (self.exploring or not each.rule.is_exploring)
@@ -140,7 +144,7 @@ class _Runner:
         rules = [each for each in self.unsized if all(map(self.filter.has, book.needs(each.rule)))]
         self.unsized.difference_update(rules)
         rules = [each for each in sorted(rules) if self.optimizing or not book.only_optimizes(each.rule)]
-        pairs = [pair for each in rules for pair in book.actions(each.rule)]
+        pairs = [pair for each in rules for pair in book.actions_at(each.rule, self._sizes_taken(each.opcodes))]
         for rule in book.respelled_rules if new else ():
             pairs += book.other_spellings(rule, self.functions) if self.exploring or not rule.is_exploring else ()
         for query, action in pairs:
@@ -148,6 +152,9 @@ class _Runner:
             if wanted and self.functions.issuperset(query.functions):
                 self.admitted.add(action)
                 self.waiting.append((query, action))
+
+    def _sizes_taken(self, opcodes: frozenset[str]) -> set[int]:
+        return {size for opcode in opcodes for size in self.operand_sizes[opcode]}
 
     def _load(self, query: Query, action: Action) -> None:
         index = self.query_numbers.setdefault(query, len(self.query_numbers))
@@ -157,6 +164,8 @@ class _Runner:
             self.lazy.append([])
         if action.effect is RuleEffect.UNION or action.adds_terms:
             self.eager[index].append(action)
+            if action.is_essential:
+                self.essential.add(index)
         if action.effect is not RuleEffect.UNION:
             self.lazy[index].append(action)
 
@@ -167,7 +176,9 @@ class _Runner:
                 continue
             if self.optimizing and len(graph.nodes) > self.term_limit:
                 self.optimizing, self.result.stop = False, Stop.TERMS
-            binding = [find(column) for column in match[1:]]
+            if not (self.optimizing or match[0] in self.essential):
+                continue
+            binding = list(map(find, match[1:]))
             for action in actions:
                 if (action.is_essential or self._may_optimize(action, binding[0])) and action.allows(graph, binding):
                     self._fire(action, binding)

@@ -167,7 +167,7 @@ class Lineage:
         value = match.binding[0]
         offered = (each for actions, binding in self._saturated.candidates.get(value, ()) for each in actions
                    if binding is match.binding)  # fmt: skip
-        for actions in (offered, self._saturated.book.copies[self.graph.sizes[value]]):
+        for actions in (offered, self._saturated.book.copies(self.graph.sizes[value])):
             for action in actions:
                 if action.name == match.rule:
                     return Application(action, match.binding)

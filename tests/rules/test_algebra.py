@@ -67,3 +67,13 @@ def test_no_rule_is_filtered_from_its_own_left_side(monkeypatch):
                     classes[term] = graph.leaf(term.size, uniform=False, ready=0)
             (present := RuleFilter(graph)).update()
             assert all(map(present.has, book.needs(rule))), rule.name
+
+
+def test_no_action_waits_for_a_size_that_its_query_lacks():
+    book = Compiler().selector(parse_expression("a@32", "gfx1030")).book
+    rules = [each for each in book.meanings.library.rules[::9] if each.kind in ("rule", "lower")]
+    for rule in rules:
+        for query, action in book.actions(rule):
+            sizes = {each.size for function in query.functions for each in function.parameters}
+            assert (query, action) in book.actions_at(rule, sizes), rule.name
+    assert any(len(book.actions_at(rule, {1, 32})) < len(book.actions(rule)) for rule in rules)

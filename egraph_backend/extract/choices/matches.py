@@ -52,7 +52,7 @@ class Matches:
         """The matches that copy the value from another place."""
         if value not in self._copies:
             is_constant = self.graph.value_of(value) is not None  # no query has checked that for these rules
-            actions = self._saturated.book.copies[self.graph.sizes[value]]
+            actions = self._saturated.book.copies(self.graph.sizes[value])
             actions = [action for action in actions if is_constant or not action.instance.constants]
             self._copies[value] = [match for action in actions if (match := self._match(action, (value, value)))]
         return self._copies[value]

@@ -45,7 +45,7 @@ def _matches(rules: set[Rule], places: Places) -> Iterator[Application]:
         yield from (Application(action, [graph.find(each) for each in columns]) for action in actions[query])
     # A bare variable on the left is no query: it is tried on each value that extraction looks at.
     for value in dict.fromkeys(value for value, _ in places.chosen.graph.keys if isinstance(value, int)):
-        for action in saturated.book.copies[graph.sizes[value]]:
+        for action in saturated.book.copies(graph.sizes[value]):
             if action.instance.rule in rules and (not action.instance.constants or graph.value_of(value) is not None):
                 yield Application(action, [value, value])
 
