@@ -44,7 +44,7 @@ class Retries:
             if self.best.allocation.spilled_sgprs:
                 reach = Reach.NONE
                 yield Attempt(chosen, reach)
-        if self._level > 1 and self._lack_vgprs() and self._can_afford_instructions():
+        if self._level > 1 and self._lack_vgprs() and self._may_extract_again():
             leaner = self._selector.extract_low_pressure(self._skeleton, chosen)
             yield Attempt(leaner, reach, self._rival())
 
@@ -61,19 +61,25 @@ class Retries:
         allocation, machine = self.best.allocation, self._machine
         return allocation.spilled_vgprs > 0 or machine.waves(allocation.vgprs) < machine.waves(1)
 
-    def _can_afford_instructions(self) -> bool:
+    def _may_extract_again(self) -> bool:
+        """Extracting again is slow, and seldom frees more than an eighth of the registers."""
         estimate = self._estimate(best := self.best)
-        return best.allocation.spilled_vgprs > 0 or estimate.waits_for_waves or estimate.has_few_waves(self._machine)
+        if best.allocation.spilled_vgprs or estimate.has_few_waves(self._machine):
+            return True
+        return estimate.waits_for_waves and 8 * self._excess() <= best.allocation.vgprs
+
+    def _excess(self) -> int:
+        """The VGPRs that stand in the way of one more wave."""
+        vgprs = self.best.allocation.vgprs
+        return vgprs - self._machine.vgpr_budget(self._machine.waves(vgprs) + 1)
 
     def _rival(self) -> Rival | None:
         """As the pressure is an estimate, half the way to one more wave will do, unless that has already failed."""
-        best, machine = self.best, self._machine
-        if best.allocation.spilled_vgprs:
+        if (best := self.best).allocation.spilled_vgprs:
             return None
         estimate = self._estimate(best)
-        excess = best.allocation.vgprs - machine.vgpr_budget(estimate.waves + 1)
         failed = (each.estimate.pressure - 1 for each in self.outcomes if each is not best)
-        return Rival(estimate, min([estimate.pressure - excess // 2, *failed]))
+        return Rival(estimate, min([estimate.pressure - self._excess() // 2, *failed]))
 
     def _estimate(self, outcome: Outcome) -> Estimate:
         return outcome.estimate._replace(waves=self._machine.waves(outcome.allocation.vgprs))

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from attrs import define, field
 
 from ...machine.instruction import Instruction
-from ...machine.locations import M0, Const, File, Part, Reg, Source, Storage, Temp
+from ...machine.locations import EXEC, M0, Const, File, Part, Reg, Source, Storage, Temp
 from ...machine.machine import Machine
 from ...machine.specs import COPY, ENTRY, FENCE, KEEP, Unit
 from ..ir.liveness import scc_liveness
@@ -20,7 +20,9 @@ VGPRS, SGPRS = 0, 1  # indices into pairs of figures, one for each register file
 Slot = tuple[Temp | None, int]  # a dword of a temporary, or a special SGPR by its number
 
 _ORDERED_LIKE_EXEC = frozenset(("writes_exec", "writes_mode", "reads_clock"))
+_EXEC: Slot = None, EXEC  # both halves
 _LONGEST_MASK_BUNDLE = 4
+_HAZARD_DISTANCE = 6  # GFX11: with fewer vector instructions after a transcendental, its user drains the pipeline
 _DPP_DELAY = 8  # before GFX10: the cycles of the two wait states that other work can fill in place of a NOP
 
 
@@ -81,6 +83,8 @@ def slots(storage: Storage) -> list[Slot]:
         return [(temp, index) for index in range(offset >> 2, (offset + size + 3) >> 2)]
     if storage.file is File.SCC:
         return []
+    if storage.file is File.SGPR and storage.number >= EXEC:
+        return [_EXEC]
     # Numbers from 256 are VGPRs, as in the hardware's operand fields.
     first = storage.number + (256 if storage.file is File.VGPR else 0)
     return [(None, number) for number in range(first, first + (storage.byte + storage.size + 3) // 4)]
@@ -175,7 +179,6 @@ class _DagBuilder:
     def __init__(self, machine: Machine, old_values: Mapping[Slot, Slot]) -> None:
         self._machine = machine
         self._old_values = old_values
-        self._exec = slots(machine.exec)
         self._memory = MemoryOrder()
         self._nodes: list[DagNode] = []
         self._values: list[RegisterDef] = []
@@ -227,7 +230,8 @@ class _DagBuilder:
             if is_load(instruction):
                 node.load = spec.unit
         elif self._machine.has("simd32") and "transcendental" in spec.traits:
-            node.latency = max(node.latency, spec.latency)
+            is_hazard = "valu_forwarding" in self._machine.chip.hazards
+            node.latency = max(node.latency, spec.latency, is_hazard * _HAZARD_DISTANCE * self._machine.issue_cycles)
 
     def _order_memory(self, node: DagNode, instruction: Instruction, before: dict[DagNode, bool]) -> None:
         for index in self._memory.add(instruction, node.index, self._version):
@@ -239,8 +243,7 @@ class _DagBuilder:
 
     def _order_registers(self, node: DagNode, instruction: Instruction, before: dict[DagNode, bool]) -> None:
         if _obeys_exec(instruction):
-            for slot in self._exec:
-                self._read(node, slot, before)
+            self._read(node, _EXEC, before)
         if instruction.spec.unit is Unit.LDS:  # M0 bounds its address, or is its base
             self._read(node, (None, M0), before)
         for operand in instruction.operands:
@@ -254,8 +257,7 @@ class _DagBuilder:
         # Whatever depends on the float mode obeys exec too, so a change of mode is ordered like a write of exec.
         # So is a clock, which is there to time the vector instructions around it.
         if not _ORDERED_LIKE_EXEC.isdisjoint(instruction.spec.traits):
-            for slot in self._exec:
-                self._write(node, slot, before, partly=False)
+            self._write(node, _EXEC, before, partly=False)
         if isinstance(mask := _written_mask(instruction), Part):
             self._masks.append((node, self._current[slots(mask)[0]]))
 

@@ -1,7 +1,7 @@
 """Scheduling a program: first find how few VGPRs it can do with, then spend what that occupancy leaves on latency."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 from ...machine.locations import Temp
@@ -173,7 +173,11 @@ def _busy(program: Program, machine: Machine) -> int:
 def _plan(program: Program, orders: list[Pressure], limits: tuple[int, int]) -> _Plan:
     pending, timelines, cycles, is_vgpr_limited = _PendingLoads(), [], 0, False
     for block, order in zip(program.blocks, orders, strict=True):
-        timeline = ListScheduler(order, limits, pending.earliest(order.order)).run()
+        earliest = pending.earliest(order.order)
+        if earliest or any(node.latency for node in order.order):
+            timeline = ListScheduler(order, limits, earliest).run()
+        else:  # nothing can stall
+            timeline = list(zip(order.order, accumulate(node.cycles for node in order.order), strict=True))
         pending.advance(timeline)
         timelines.append(timeline)
         cycles += loop_trips(block.loop_depth) * timeline[-1][1]
