@@ -6,7 +6,7 @@ from ...machine.machine import Machine
 
 # The estimates know nothing of cache misses. So more waves are taken even if that seems this much slower,
 _PRICE_OF_WAVES = 1.03
-_FEW_WAVES = 5 / 8  # and at any price below this share of the most.
+FEW_WAVES = 5 / 8  # and at any price below this share of the most.
 
 
 class Estimate(NamedTuple):
@@ -28,9 +28,9 @@ class Estimate(NamedTuple):
         return self.waves < self.lds_waves and self.time_per_wave > self.busy
 
     def has_few_waves(self, machine: Machine) -> bool:
-        return self.waves < _FEW_WAVES * machine.most_waves
+        return self.waves < FEW_WAVES * machine.most_waves
 
     def gains_waves_on(self, other: "Estimate", machine: Machine) -> bool:
         """And they are worth what they cost."""
-        is_cheap = self.time_per_wave <= _PRICE_OF_WAVES * other.time_per_wave
+        is_cheap = self.cycles < other.cycles or self.time_per_wave <= _PRICE_OF_WAVES * other.time_per_wave
         return self.waves > other.waves and (is_cheap or other.has_few_waves(machine))

@@ -16,7 +16,7 @@ from ..ir.timing import issue_cycles, loop_trips
 from .graph import SGPRS, VGPRS, Dag, DagNode, Slot, build_dag, phi_predecessors
 from .latency import ListScheduler
 from .low_pressure import lowest_pressure_order
-from .occupancy import Estimate
+from .occupancy import FEW_WAVES, Estimate
 from .pairing import pair_up
 from .pressure import Pressure
 from .rematerialization import Rematerializer, Step
@@ -26,9 +26,9 @@ from .speculation import speculate_loads
 _SPARE_VGPRS = 2
 _SPARE_SGPRS = 16
 # Fewer waves are tried at these shares of the most, and taken if they get through the work this much faster.
-_FEWER_WAVES = (0.75, 0.5)
+_FEWER_WAVES = (0.75, FEW_WAVES, 0.5)
 _WORTHWHILE = 0.9
-# A cramped shader also takes the first step if each wave ends this much sooner: a dispatch may not fill the GPU.
+# A cramped shader also takes one step if each wave then ends this much sooner: a dispatch may not fill the GPU.
 _MUCH_QUICKER = 0.8
 _WIDEST_LOAD = 4  # registers
 
@@ -142,7 +142,7 @@ def _reorder(program: Program, machine: Machine, orders: list[Pressure], limit: 
             break
         latest = _plan(program, [Pressure(order.graph, order.order) for order in orders], limits(waves))
         other = first._replace(waves=waves, cycles=latest.cycles)
-        is_quicker = share == _FEWER_WAVES[0] and other.cycles < _MUCH_QUICKER * first.cycles
+        is_quicker = estimate is first and share >= FEW_WAVES and other.cycles < _MUCH_QUICKER * first.cycles
         is_quicker = is_quicker and any(_is_cramped(order.graph, limits(most)[VGPRS]) for order in orders)
         if is_quicker or other.time_per_wave < _WORTHWHILE * estimate.time_per_wave:
             best, estimate = latest, other
