@@ -22,7 +22,8 @@ ModelChoice = str | TextFile | Plugin | CostModel | Callable[[Candidate], float]
 # Each has one aim. The small weights only break its ties.
 _NOTHING = Weights(instruction=0, cycle=0, byte=0, latency=0, vgpr=0, sgpr=0)
 MODELS = {
-    "vector": Weights(valu=1.2),  # the scalar unit works beside the vector unit, which sets the throughput
+    # A vector instruction costs more than two scalar ones, and one at a quarter of the rate more than two at full rate.
+    "vector": Weights(instruction=0.25, cycle=0.85, valu=1.2),
     "cycles": Weights(),
     "instructions": evolve(_NOTHING, instruction=1, byte=0.001),
     "size": evolve(_NOTHING, byte=1, instruction=0.01),

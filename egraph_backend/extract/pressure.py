@@ -33,8 +33,8 @@ def with_pressure(skeleton: Skeleton, chosen: Chosen) -> Problem:
         region_starts[graph.find(origin.term)] = origin.region.start
     for origin in skeleton.origins:
         use_operands(origin.term, origin.position)
-    for value, start in list(region_starts.items()):  # what stands in for a value, as an fma for a sum, is not new
-        for match in chosen.graph.matches.of(value):
+    for own, start in list(region_starts.items()):  # what stands in for a value, as an fma for a sum, is not new
+        for match in chosen.graph.matches.of(own):
             if isinstance(match.tile, int):
                 region_starts.setdefault(match.tile, start)
     for needed, region, position in skeleton.uses():

@@ -127,7 +127,7 @@ class RuleBook:
             instance = instance_at(rule, self.meanings, sizes)
         except SizeError:
             return None
-        return instance and self._action(instance)
+        return self._action(instance) if instance else None
 
     def _action(self, instance: Instance) -> Action | None:
         definitions = [function.definition for function in instance.functions]
