@@ -34,7 +34,7 @@ def narrow_results(program: Program, machine: Machine) -> None:
                 readers[source.temp].append((instruction, index, source))
     for temp, (writer, *others) in writers.items():
         size = max(part.offset + part.size for _, _, part in readers[temp])
-        if others or size > 2 or temp.whole_wave or not _can_narrow(writer, size):
+        if others or size > 2 or temp.whole_wave or not _can_narrow(writer, size, machine):
             continue
         whole, narrow = writer.results[0], program.new_temp(File.VGPR, size)
         writer.results[0] = whole._replace(target=narrow.whole)
@@ -45,9 +45,11 @@ def narrow_results(program: Program, machine: Machine) -> None:
             reader.operands[index] = reader.operands[index]._replace(source=part._replace(temp=narrow))
 
 
-def _can_narrow(writer: Instruction, size: int) -> bool:
+def _can_narrow(writer: Instruction, size: int, machine: Machine) -> bool:
     if len(writer.results) != 1 or writer.results[0].insert or "cross_lane" in writer.spec.traits:
         return False
     if writer.spec.unit is Unit.VALU:
         return "dpp_ctrl" not in writer.fields
+    if writer.spec.unit is Unit.VMEM and machine.has("loads_write_out_of_order"):
+        return False  # the load of one half would wait for that of the other
     return size == 2 and "zero_extends" in writer.spec.traits and "also" in writer.spec.traits

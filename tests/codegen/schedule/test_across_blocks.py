@@ -107,3 +107,12 @@ def test_long_chains_are_interleaved_for_dual_issue(target):
         chains.append(value)
     b.store(1, offset, b.vector(*chains))
     assert checked(b.shader()).stats["vopd"] == 20
+
+
+@pytest.mark.parametrize("target", ["gfx1100", "gfx1201"])
+def test_the_halves_of_a_word_are_loaded_with_no_wait_between(target):
+    b = ShaderBuilder(target)
+    offset = b.alu("ishl", b.local_index(), 2)
+    halves = [b.load(binding, offset, 16) for binding in (0, 1)]
+    b.store(2, offset, b.alu("pack_32_2x16_split", *halves))
+    assert order_of(checked(b.shader()), L="buffer_load", W="vmcnt", w="loadcnt").upper() == "LLW"
