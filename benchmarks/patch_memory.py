@@ -17,9 +17,9 @@ from compile_time import egb
 
 from egraph_backend import CaptureOptions
 from egraph_backend.driver.messages import Request
-from egraph_backend.driver.pipelines import fill_cache
 from egraph_backend.driver.radv import find_radv
 from egraph_backend.driver.sources import pipeline_request
+from egraph_backend.driver.vulkan.pipelines import fill_cache
 from egraph_backend.machine.chips import find_chip
 
 SOURCE = """#version 460

@@ -1,1 +1,1 @@
-"""RADV: from GLSL or SPIR-V to the NIR, the ABI and the code that it and ACO make of it, with no GPU."""
+"""RADV: has it compile GLSL or SPIR-V, for the NIR, the ABI and ACO's code, and has it run our code."""

@@ -2,6 +2,6 @@
 
 import sys
 
-from .device import main
+from .vulkan.device import main
 
 main(*sys.argv[1:])

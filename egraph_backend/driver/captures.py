@@ -11,11 +11,11 @@ from ..nir.reader import parse_shader
 from ..nir.shader import Shader
 from ..nir.stages import Stage
 from ..support.errors import Location, UnsupportedError
-from .binary import Binary, check_listing, read_binary, require
+from .cache.binary import Binary, check_listing, read_binary, require
+from .cache.records import code_record, fragment_record, vertex_record
 from .messages import DeviceFacts, Pipeline, Request
 from .options import CaptureOptions, shader_name, stage_of
 from .radv import Device, find_radv
-from .records import code_record, fragment_record, vertex_record
 from .sources import Source, pipeline_request
 from .spirv import extent
 

@@ -16,20 +16,20 @@ from ..launch.images.resources import Image
 from ..machine.chips import Chip, find_chip
 from ..nir.shader import Shader
 from ..support.errors import Location, ToolError, UnsupportedError
+from .cache.layouts import KNOWN_LAYOUTS, KNOWN_RELEASES
+from .cache.splice import splice_cache
 from .captures import capture_request
-from .commands import HUNG, LOST
-from .descriptor_sets import Slot
-from .device import Driver
 from .formats import DEPTH_FORMATS
-from .layouts import KNOWN_LAYOUTS, KNOWN_RELEASES
 from .messages import Request
 from .options import CaptureOptions, stage_of
-from .pipelines import NOT_CACHED, UNOFFERED
 from .radv import Device, DriverFailure, Route, find_radv
-from .resources import Work
-from .runs import IDLE, CachedCode, Results, Runs, working_device_name
 from .sources import pipeline_request
-from .splice import splice_cache
+from .vulkan.commands import HUNG, LOST
+from .vulkan.descriptor_sets import Slot
+from .vulkan.device import Driver
+from .vulkan.pipelines import NOT_CACHED, UNOFFERED
+from .vulkan.resources import Work
+from .vulkan.runs import IDLE, CachedCode, Results, Runs, working_device_name
 
 _Bound = TypeVar("_Bound", bound=resources.Slot)
 

@@ -17,10 +17,10 @@ from ..machine.chips import Chip, find_chip
 from ..support.errors import InputError, Location, ToolError
 from ..support.processes import python_command
 from ..support.temporary import temporary_folder
-from .device import Driver
-from .layouts import OLDEST_RELEASE
+from .cache.layouts import OLDEST_RELEASE
 from .messages import DeviceFacts, Pipeline, Request
-from .pipelines import UNOFFERED, inspect_pipeline
+from .vulkan.device import Driver
+from .vulkan.pipelines import UNOFFERED, inspect_pipeline
 
 _Answer = TypeVar("_Answer")
 

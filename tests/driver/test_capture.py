@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from egraph_backend import CaptureOptions, ToolError, capture_shader, compile_shader
-from egraph_backend.driver.binary import check_listing
-from egraph_backend.driver.device import Driver
+from egraph_backend.driver.cache.binary import check_listing
 from egraph_backend.driver.glsl import compile_glsl
 from egraph_backend.driver.radv import DriverFailure, Radv, Route
+from egraph_backend.driver.vulkan.device import Driver
 from egraph_backend.machine.chips import MAIN_TARGETS
 from tests.helpers.commands import EXAMPLES, copy_example, egb, refusal
 

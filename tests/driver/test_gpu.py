@@ -10,11 +10,11 @@ import pytest
 from attrs import evolve
 
 from egraph_backend import CaptureOptions, Compiler, ToolError
-from egraph_backend.driver.commands import LOST
 from egraph_backend.driver.gpu import Gpu
 from egraph_backend.driver.radv import DriverFailure, find_radv
-from egraph_backend.driver.resources import Work
-from egraph_backend.driver.runs import CachedCode, Results, Runs
+from egraph_backend.driver.vulkan.commands import LOST
+from egraph_backend.driver.vulkan.resources import Work
+from egraph_backend.driver.vulkan.runs import CachedCode, Results, Runs
 from egraph_backend.launch.description import read_launch
 from egraph_backend.machine.chips import find_chip
 from tests.helpers.applications import shim_device

@@ -8,7 +8,7 @@ import pytest
 from attrs import evolve
 
 from egraph_backend import CaptureOptions, ToolError, capture_shader
-from egraph_backend.driver.binary import read_binary
+from egraph_backend.driver.cache.binary import read_binary
 from egraph_backend.driver.radv import Route, find_radv
 from egraph_backend.machine.chips import find_chip
 from tests.helpers.commands import EXAMPLES, egb

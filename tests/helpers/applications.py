@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from egraph_backend import CaptureOptions, patch_cache
-from egraph_backend.driver.binary import known_layout, parse_binary
-from egraph_backend.driver.cache import cache_entries
-from egraph_backend.driver.device import Driver
+from egraph_backend.driver.cache.binary import known_layout, parse_binary
+from egraph_backend.driver.cache.container import cache_entries
 from egraph_backend.driver.messages import Request
-from egraph_backend.driver.pipelines import fill_cache
 from egraph_backend.driver.radv import Device, Route, find_radv
-from egraph_backend.driver.resources import Work
 from egraph_backend.driver.sources import pipeline_request
+from egraph_backend.driver.vulkan.device import Driver
+from egraph_backend.driver.vulkan.pipelines import fill_cache
+from egraph_backend.driver.vulkan.resources import Work
 from egraph_backend.emulate.cfg import decode_cfg
 from egraph_backend.emulate.register_sets import highest_vgpr
 from egraph_backend.launch.memory import ADDRESS_MASK

@@ -7,10 +7,10 @@ from ctypes import c_int, c_long, c_size_t, c_ulong, c_void_p
 from pathlib import Path
 from typing import NamedTuple
 
-from egraph_backend.driver.commands import record_work, run_work, submitted
-from egraph_backend.driver.pipelines import Recipe, cache_data, create_cache
-from egraph_backend.driver.resources import Resources
-from egraph_backend.driver.runs import load_pipeline
+from egraph_backend.driver.vulkan.commands import record_work, run_work, submitted
+from egraph_backend.driver.vulkan.pipelines import Recipe, cache_data, create_cache
+from egraph_backend.driver.vulkan.resources import Resources
+from egraph_backend.driver.vulkan.runs import load_pipeline
 
 GEM_MMAP, CS, GEM_VA = 0xC0086441, 0x6444, 0x6448  # amdgpu_drm.h; the last two without their sizes
 VA_MAP, CHUNK_IB = 1, 1

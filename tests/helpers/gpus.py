@@ -8,11 +8,11 @@ from attrs import evolve, field, frozen
 from egraph_backend.asm.encode import encode
 from egraph_backend.cli import device_run
 from egraph_backend.driver import gpu as gpu_module
-from egraph_backend.driver.binary import known_layout, parse_binary
-from egraph_backend.driver.cache import cache_entries
+from egraph_backend.driver.cache.binary import known_layout, parse_binary
+from egraph_backend.driver.cache.container import cache_entries
 from egraph_backend.driver.gpu import Gpu, Outcome
 from egraph_backend.driver.radv import Radv, Route, find_radv
-from egraph_backend.driver.runs import CachedCode
+from egraph_backend.driver.vulkan.runs import CachedCode
 from egraph_backend.emulate.cfg import decode_cfg
 from egraph_backend.emulate.run import emulate
 from egraph_backend.launch.dispatch import Dispatch

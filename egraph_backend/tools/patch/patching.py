@@ -12,9 +12,9 @@ from typing import BinaryIO
 from attrs import evolve, field, frozen
 
 from ...api import shared_compiler
-from ...driver.binary import known_layout, parse_binary
-from ...driver.cache import CacheReader, write_entry
-from ...driver.splice import is_original
+from ...driver.cache.binary import known_layout, parse_binary
+from ...driver.cache.container import CacheReader, write_entry
+from ...driver.cache.splice import is_original
 from ...nir.log import read_part
 from ...options import Options
 from ...support.errors import InputError, Location

@@ -12,10 +12,10 @@ from ...asm.compiled_program import CompiledProgram
 from ...batch import describe_bug
 from ...check.checker import CheckOptions, check_code
 from ...check.results import Verdict
-from ...driver.binary import Binary
-from ...driver.cache import Entry
-from ...driver.records import code_record, fragment_record, vertex_record
-from ...driver.splice import splice_entry
+from ...driver.cache.binary import Binary
+from ...driver.cache.container import Entry
+from ...driver.cache.records import code_record, fragment_record, vertex_record
+from ...driver.cache.splice import splice_entry
 from ...machine.chips import find_chip
 from ...nir.aco_ir import hardware_stage, listed_code
 from ...nir.log import split_texts

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from blake3 import blake3
 
-from ...driver.binary import S_CODE_END, Binary, known_layout, parse_binary
-from ...driver.cache import CacheReader, pipeline_shaders
-from ...driver.layouts import KNOWN_RELEASES, Layout
-from ...driver.splice import is_original, is_patched
+from ...driver.cache.binary import S_CODE_END, Binary, known_layout, parse_binary
+from ...driver.cache.container import CacheReader, pipeline_shaders
+from ...driver.cache.layouts import KNOWN_RELEASES, Layout
+from ...driver.cache.splice import is_original, is_patched
 from ...machine.chips import Chip, find_chip, target_table
 from ...nir.aco_ir import constant_data, listed_code
 from ...nir.log import LogPart, log_parts, read_part, split_texts

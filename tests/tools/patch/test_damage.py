@@ -7,7 +7,7 @@ import struct
 import pytest
 
 from egraph_backend import InputError
-from egraph_backend.driver.cache import CacheReader, cache_entries, pipeline_shaders, write_entry
+from egraph_backend.driver.cache.container import CacheReader, cache_entries, pipeline_shaders, write_entry
 from egraph_backend.tools.patch.survey import chip_of, survey_cache
 
 

@@ -9,7 +9,7 @@ from attrs import evolve
 
 from egraph_backend import Compiler, PatchOptions, patch_cache
 from egraph_backend.check.results import CheckResult, Verdict
-from egraph_backend.driver.cache import cache_entries
+from egraph_backend.driver.cache.container import cache_entries
 from egraph_backend.tools.patch import patching, replacement
 from tests.helpers.applications import binaries_of
 from tests.helpers.commands import egb, refusal

@@ -7,9 +7,9 @@ import pytest
 
 from egraph_backend import CaptureOptions, Options, PatchOptions
 from egraph_backend.check.results import CheckResult, Verdict
-from egraph_backend.driver.commands import Work
 from egraph_backend.driver.radv import find_radv
 from egraph_backend.driver.sources import pipeline_request
+from egraph_backend.driver.vulkan.commands import Work
 from egraph_backend.machine.chips import find_chip
 from egraph_backend.nir.stages import Stage
 from egraph_backend.tools.patch import replacement

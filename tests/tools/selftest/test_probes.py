@@ -9,7 +9,7 @@ from attrs import evolve
 from egraph_backend.check.static.hazards import check_hazards
 from egraph_backend.check.static.waits import check_waits
 from egraph_backend.driver.radv import find_radv
-from egraph_backend.driver.resources import Work
+from egraph_backend.driver.vulkan.resources import Work
 from egraph_backend.emulate.cfg import decode_cfg
 from egraph_backend.launch.memory import ADDRESS_MASK
 from egraph_backend.machine.chips import find_chip

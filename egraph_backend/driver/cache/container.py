@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
-from ..support.errors import InputError, Location
+from ...support.errors import InputError, Location
 
 _HEADER = struct.Struct("<4I16sI")  # VkPipelineCacheHeaderVersionOne, then Mesa's count of entries
 _ENTRY = struct.Struct("<iII")  # a type, and the sizes of the key and the data

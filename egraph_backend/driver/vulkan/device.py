@@ -1,4 +1,4 @@
-"""A Vulkan device. This runs in a process of its own, since a driver may crash.
+"""A Vulkan device.
 
 The driver is opened without the Vulkan loader, so no layer and no other driver takes part.
 """
@@ -12,8 +12,8 @@ from ctypes import byref, c_char_p, c_float, c_uint32, c_void_p
 from pathlib import Path
 from typing import Any
 
-from . import vulkan as vk
-from .messages import DeviceFacts
+from ..messages import DeviceFacts
+from . import structures as vk
 
 _ICD_INTERFACE_VERSION = 5
 _MOST_DEVICES = 64

@@ -1,10 +1,10 @@
-"""Buffers, and memory for them and for images. This runs in the driver's process."""
+"""Buffers, and memory for them and for images."""
 
 import ctypes
 from ctypes import byref, c_uint64, c_void_p
 from typing import NamedTuple
 
-from . import vulkan as vk
+from . import structures as vk
 from .device import Driver, DriverError
 
 _BUFFER_USAGE = 0x3F | 0x20000  # for copies, texels, uniforms and storage, and by its address

@@ -1,4 +1,4 @@
-"""Runs and times dispatches from given pipeline caches. This runs in the driver's process."""
+"""Runs and times dispatches from given pipeline caches."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -7,13 +7,13 @@ from typing import Any
 
 from attrs import field, frozen
 
-from . import vulkan as vk
-from .cache import cache_entries
+from ..cache.container import cache_entries
+from ..messages import Request
+from . import structures as vk
 from .commands import PATIENCE, record_work, submitted
 from .descriptor_sets import Slot
 from .device import Driver, DriverError
 from .memory import create_buffer
-from .messages import Request
 from .pipelines import NOT_CACHED, UNOFFERED, Recipe, cache_data, create_cache
 from .resources import Resources, Work
 

@@ -1,10 +1,10 @@
-"""Dispatches or draws with a pipeline, on any Vulkan device. This runs in the driver's process."""
+"""Dispatches or draws with a pipeline, on any Vulkan device."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ctypes import byref, c_uint64, c_void_p
 
-from . import vulkan as vk
+from . import structures as vk
 from .device import Driver, DriverError
 from .pipelines import EXTENT, Recipe
 from .resources import Resources, Work

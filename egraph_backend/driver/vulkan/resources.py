@@ -1,13 +1,13 @@
-"""What a dispatch or a draw works on, in descriptor sets. This runs in the driver's process."""
+"""What a dispatch or a draw works on, in descriptor sets."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from attrs import field, frozen
 
-from ..launch.images.formats import Format
-from ..launch.images.resources import SAMPLER_TYPES, TEXEL_BUFFER_TYPES, Image, Sampler
-from . import vulkan as vk
+from ...launch.images.formats import Format
+from ...launch.images.resources import SAMPLER_TYPES, TEXEL_BUFFER_TYPES, Image, Sampler
+from . import structures as vk
 from .descriptor_sets import DescriptorSets, Slot
 from .images import GENERAL, LocalImage, MultisampledImage, create_buffer_view, create_sampler
 from .memory import LocalBuffer, create_buffer

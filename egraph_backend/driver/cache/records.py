@@ -6,12 +6,12 @@ from typing import Any
 
 from attrs import asdict
 
-from ..machine.chips import Chip
-from ..nir.stages import Stage
-from ..nir.texture_dims import texture_dims
+from ...machine.chips import Chip
+from ...nir.stages import Stage
+from ...nir.texture_dims import texture_dims
+from ..messages import GraphicsState
 from .arguments import entry_arguments
 from .binary import Binary, require
-from .messages import GraphicsState
 
 Record = dict[str, Any]
 

@@ -9,13 +9,13 @@ import struct
 
 from blake3 import blake3
 
-from ..asm.compiled_program import CompiledProgram
-from ..machine.chips import find_chip
-from ..nir.abi import SYSTEM_SGPRS, WGP_MODE
-from ..nir.stages import Stage
-from ..support.errors import UnsupportedError
+from ...asm.compiled_program import CompiledProgram
+from ...machine.chips import find_chip
+from ...nir.abi import SYSTEM_SGPRS, WGP_MODE
+from ...nir.stages import Stage
+from ...support.errors import UnsupportedError
 from .binary import CONFIG_WORDS, S_CODE_END, SIZES, Binary, known_layout, parse_binary, require
-from .cache import CacheReader, Entry, write_entry
+from .container import CacheReader, Entry, write_entry
 from .layouts import KNOWN_RELEASES, Layout
 
 _END_MARKERS = S_CODE_END * 5  # as ACO appends

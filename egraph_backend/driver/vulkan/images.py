@@ -1,4 +1,4 @@
-"""The images, samplers and texel buffers of a launch, as Vulkan's objects. This runs in the driver's process."""
+"""The images, samplers and texel buffers of a launch, as Vulkan's objects."""
 
 import math
 import struct
@@ -6,14 +6,14 @@ from ctypes import byref, c_uint32, c_void_p
 from pathlib import Path
 from typing import Any
 
-from ..launch.images.formats import Format
-from ..launch.images.resources import COMPARISONS, FILTERS, VIEWS, Image, Sampler
-from . import vulkan as vk
+from ...launch.images.formats import Format
+from ...launch.images.resources import COMPARISONS, FILTERS, VIEWS, Image, Sampler
+from ..formats import DEPTH_FORMATS, VK_FORMATS, plain_format
+from ..messages import Descriptor, Request, StageCode
+from . import structures as vk
 from .descriptor_sets import DescriptorSets
 from .device import Driver, DriverError
-from .formats import DEPTH_FORMATS, VK_FORMATS, plain_format
 from .memory import Buffer, bind_memory
-from .messages import Descriptor, Request, StageCode
 from .pipelines import UNOFFERED, Recipe
 
 GENERAL = 1  # VkImageLayout

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from .messages import Release
+from ..messages import Release
 
 
 class Field(NamedTuple):

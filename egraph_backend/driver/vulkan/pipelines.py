@@ -1,14 +1,14 @@
-"""Creates pipelines and their caches, and asks what the driver made of them. This runs in the driver's process."""
+"""Creates pipelines and their caches, and asks what the driver made of them."""
 
 import ctypes
 import time
 from ctypes import byref, c_size_t, c_uint32, create_string_buffer
 from typing import Any
 
-from . import vulkan as vk
+from ..formats import D32_SFLOAT, VK_FORMATS
+from ..messages import DESCRIPTOR_TYPES, TOPOLOGIES, Descriptor, Executable, GraphicsState, Pipeline, Request, StageCode
+from . import structures as vk
 from .device import Driver, DriverError
-from .formats import D32_SFLOAT, VK_FORMATS
-from .messages import DESCRIPTOR_TYPES, TOPOLOGIES, Descriptor, Executable, GraphicsState, Pipeline, Request, StageCode
 
 UNOFFERED, NOT_CACHED = "RADV does not offer", "the pipeline is not in the cache"
 EXTENT = {"width": 1920, "height": 1080}

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from ..machine.chips import Chip
-from ..nir.abi import SYSTEM_SGPRS, Argument, place_arguments
-from ..nir.aco_ir import entry_registers
-from ..nir.entry import fragment_vgprs, ngg_system_sgprs, vertex_vgprs
-from ..nir.stages import Stage
-from ..support.errors import UnsupportedError
+from ...machine.chips import Chip
+from ...nir.abi import SYSTEM_SGPRS, Argument, place_arguments
+from ...nir.aco_ir import entry_registers
+from ...nir.entry import fragment_vgprs, ngg_system_sgprs, vertex_vgprs
+from ...nir.stages import Stage
+from ...support.errors import UnsupportedError
 from .binary import Binary, require
 
 # RADV's slots for user SGPRs (radv_ud_index), with the argument in each SGPR.

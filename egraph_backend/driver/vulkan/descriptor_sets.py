@@ -1,10 +1,10 @@
-"""The descriptor sets of a pipeline. This runs in the driver's process."""
+"""The descriptor sets of a pipeline."""
 
 from ctypes import byref, c_uint32, c_void_p
 from typing import Any
 
-from . import vulkan as vk
-from .messages import DESCRIPTOR_TYPES
+from ..messages import DESCRIPTOR_TYPES
+from . import structures as vk
 from .pipelines import Recipe
 
 Slot = tuple[int, int, int]  # a set, a binding and an element

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from attrs import field, frozen
 
-from ..nir.aco_ir import listed_code
-from ..nir.stages import Stage
-from ..support.errors import ToolError
-from .cache import cache_entries
+from ...nir.aco_ir import listed_code
+from ...nir.stages import Stage
+from ...support.errors import ToolError
+from ..messages import Release
+from .container import cache_entries
 from .layouts import KNOWN_LAYOUTS, PARTIAL_LAYOUTS, Layout
-from .messages import Release
 
 # The words of ac_shader_config, which follows the binary's type.
 CONFIG_WORDS = {
