@@ -10,6 +10,7 @@ from ..machine.chips import find_chip
 from ..support.errors import InputError, Location
 from .abi import DEFAULT_ADDRESS32_HI, SYSTEM_SGPRS, Abi, Argument, Binding, Guess, place_arguments
 from .base_types import BaseType, base_types
+from .entry import scratch_sgprs
 from .float_controls import float_mode
 from .header import Header
 from .intrinsics import Effect
@@ -92,7 +93,7 @@ class _Inference:
         added = [f"workgroup_id.{axis}" for axis in "xyz" if "load_workgroup_id" in self.used]
         added += ["tg_size"] if "load_subgroup_id" in self.used else []
         added = [] if chip.has("trap_temporaries") else [name for name in added if name not in system.values()]
-        added += [] if chip.has("architected_scratch") else ["scratch_offset"]
+        added += scratch_sgprs(chip)
         shapes += [(name, "s", 1) for name in added]
         # The hardware's SGPRs follow the driver's, in this order.
         ranks = {name: rank for rank, name in enumerate([*SYSTEM_SGPRS, "scratch_offset"], start=1)}

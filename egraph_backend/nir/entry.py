@@ -1,6 +1,11 @@
-"""The registers that the hardware gives a vertex or a fragment shader, in the order of radv_shader_args.c."""
+"""The registers that the hardware gives a shader on entry, in the order of radv_shader_args.c."""
+
+from collections.abc import Iterable
 
 from ..machine.chips import Chip
+from .abi import Argument, place_arguments
+
+Shape = tuple[str, int]  # an argument's name, and its size in registers
 
 # In the order of the bits of SPI_PS_INPUT_ADDR, with their sizes.
 FRAGMENT_VGPRS = (
@@ -11,7 +16,30 @@ FRAGMENT_VGPRS = (
 )
 
 
-def fragment_vgprs(spi_ps_input_addr: int) -> list[tuple[str, int]]:
+def one_register_each(names: Iterable[str]) -> list[Shape]:
+    return [(name, 1) for name in names]
+
+
+def place_entry(sgprs: Iterable[Shape], vgprs: Iterable[Shape]) -> tuple[Argument, ...]:
+    """From s0 and v0 on, without gaps."""
+    files = {"s": sgprs, "v": vgprs}
+    return place_arguments((name, file, size) for file, shapes in files.items() for name, size in shapes)
+
+
+def scratch_sgprs(chip: Chip) -> list[str]:
+    return [] if chip.has("architected_scratch") else ["scratch_offset"]
+
+
+def workgroup_count_sgprs(chip: Chip) -> Shape:
+    return ("num_workgroups", 3) if chip.has("inline_workgroup_count") else ("num_workgroups_ptr", 2)
+
+
+def local_id_vgprs(chip: Chip) -> list[str]:
+    parts = ["packed"] if chip.has("packed_local_ids") else ["x", "y", "z"]
+    return [f"local_invocation_id.{part}" for part in parts]
+
+
+def fragment_vgprs(spi_ps_input_addr: int) -> list[Shape]:
     """What is not enabled keeps its place among the arguments, with no size."""
     return [(name, size * (spi_ps_input_addr >> bit & 1)) for bit, (name, size) in enumerate(FRAGMENT_VGPRS)]
 

@@ -5,25 +5,35 @@ needs to know, so that is noted as a guess.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from attrs import evolve
 
 from ..machine.chips import find_chip
 from ..support.errors import InputError, UnsupportedError
-from .abi import SYSTEM_SGPRS, Abi, AbiFile, Argument, Guess, place_arguments
+from .abi import SYSTEM_SGPRS, Abi, AbiFile, Argument, Guess
 from .aco_ir import constant_data, entry_registers, hardware_stage, listed_code, read_entry_vgprs
 from .default_abi import WAVE_SIZE, argument_loads, default_abi
-from .entry import FRAGMENT_VGPRS, fragment_vgprs, ngg_system_sgprs, vertex_vgprs
+from .entry import (
+    FRAGMENT_VGPRS,
+    Shape,
+    fragment_vgprs,
+    local_id_vgprs,
+    ngg_system_sgprs,
+    one_register_each,
+    place_entry,
+    scratch_sgprs,
+    vertex_vgprs,
+    workgroup_count_sgprs,
+)
 from .float_controls import float_mode
 from .header import Header
 from .log import ShaderTexts
-from .shader import Alu, Body, Intrinsic, Phi, intrinsics, phis_and_instructions
+from .shader import Alu, Body, Instruction, Intrinsic, Phi, Source, intrinsics, phis_and_instructions
 from .stages import FragmentState, Ngg, Stage, VertexState
 
 _END_MARKERS = 20  # bytes between ACO's code and its constant data
 _NGG, _LARGEST_NGG_GROUP = "NEXT_GEN_GEOMETRY_SHADER", 256
-_Shape = tuple[str, int]  # a name and a size
 
 
 def logged_abi(header: Header, body: Body, target: str, texts: ShaderTexts) -> AbiFile:
@@ -57,7 +67,7 @@ def _with_acos_sgprs(abi: Abi, body: Body, sizes: Sequence[int]) -> Abi:
     loaded = [(each.name, each.size) for each in abi.arguments[: last + 1]]
     if loaded[0][0] == "ring_offsets" and sizes[:1] != [2]:  # Mesa 26.2 leaves it out from GFX11
         loaded[:1] = [("unused[0]", 1)] if last else []
-    scratch = [] if abi.chip.has("architected_scratch") else [("scratch_offset", 1)]
+    scratch = one_register_each(scratch_sgprs(abi.chip))
     implied, room = _implied_sgprs(abi, body), sum(sizes) - len(scratch) - sum(size for _, size in loaded)
     size = sum(size for _, size in implied)
     if not implied and room >= 0:
@@ -68,35 +78,31 @@ def _with_acos_sgprs(abi: Abi, body: Body, sizes: Sequence[int]) -> Abi:
         sgprs = [*loaded[: -1 - len(implied)], *implied, ("tg_size", 1)]
     else:
         return abi
-    shapes = [(name, "s", size) for name, size in sgprs + scratch]
-    ids = ["packed"] if abi.chip.has("packed_local_ids") else ["x", "y", "z"]
+    shapes, ids = sgprs + scratch, local_id_vgprs(abi.chip)
     if first_vgpr < len(abi.arguments) and first_vgpr not in range(len(shapes), len(shapes) + len(ids)):
         return abi
-    arguments = place_arguments([*shapes, *((f"local_invocation_id.{axis}", "v", 1) for axis in ids)])
+    arguments = place_entry(shapes, one_register_each(ids))
     user_sgprs = sum(size for name, size in sgprs if name not in SYSTEM_SGPRS)
     guesses = tuple(each for each in abi.guesses if "local invocation ID" not in each.what)
     return evolve(abi, arguments=arguments, user_sgprs=user_sgprs, is_assumed=False, guesses=guesses)
 
 
-def _implied_sgprs(abi: Abi, body: Body) -> list[_Shape]:
+def _implied_sgprs(abi: Abi, body: Body) -> list[Shape]:
     names = {each.name for each in intrinsics(body)}
-    implied = [("num_workgroups", 3) if abi.chip.has("inline_workgroup_count") else ("num_workgroups_ptr", 2)]
-    implied *= "load_num_workgroups" in names
+    implied = [workgroup_count_sgprs(abi.chip)] if "load_num_workgroups" in names else []
     if abi.chip.has("trap_temporaries"):
         return implied
     ids = {each.result for each in intrinsics(body) if each.name == "load_workgroup_id"}
-    axes: set[int] = set()
-    for each in phis_and_instructions(body):
-        sources = (
-            each.sources.values()
-            if isinstance(each, Phi)
-            else each.sources
-            if isinstance(each, Alu | Intrinsic)
-            else ()
-        )
-        axes.update(axis for source in sources if source.value in ids for axis in source.swizzle)
+    sources = (source for each in phis_and_instructions(body) for source in _sources(each))
+    axes = {axis for source in sources if source.value in ids for axis in source.swizzle}
     implied += [(f"workgroup_id.{'xyz'[axis]}", 1) for axis in sorted(axes)]
     return implied + [("tg_size", 1)] * ("load_subgroup_id" in names)
+
+
+def _sources(user: Phi | Instruction) -> Iterable[Source]:
+    if isinstance(user, Phi):
+        return user.sources.values()
+    return user.sources if isinstance(user, Alu | Intrinsic) else ()
 
 
 def _graphics_abi(header: Header, body: Body, target: str, aco_ir: str, count: int) -> Abi:
@@ -104,7 +110,7 @@ def _graphics_abi(header: Header, body: Body, target: str, aco_ir: str, count: i
     if stage not in ("PIXEL_SHADER", "VERTEX_SHADER", _NGG):
         raise UnsupportedError("a vertex shader that feeds tessellation or a geometry shader is not supported", at)
     loads = {each.number("base"): each for each in argument_loads(body, header.file)}
-    scratch = [] if chip.has("architected_scratch") else ["scratch_offset"]
+    scratch = scratch_sgprs(chip)
     if stage == "PIXEL_SHADER":
         # Only a shader that reads the vertices one by one asks which of them provokes, and then it loads that.
         is_explicit = any(each.name == "load_input_vertex" for each in intrinsics(body))
@@ -114,19 +120,16 @@ def _graphics_abi(header: Header, body: Body, target: str, aco_ir: str, count: i
     else:
         before, after = (ngg_system_sgprs(chip), []) if stage == _NGG else ([], scratch)
     user = [f"argument[{1 + len(before) + index}]" for index in range(count - 2 - len(before) - len(after))]
-    sgprs = [("ring_offsets", 2), *((name, 1) for name in before + user + after)]
+    sgprs = [("ring_offsets", 2), *one_register_each(before + user + after)]
     sizes = [size for file, _, size in entry_registers(aco_ir) if file == "v"]
     if stage == "PIXEL_SHADER":
-        vgprs = _fragment_vgprs(
-            sizes, read_entry_vgprs(aco_ir), {base - len(sgprs) for base in loads if base >= len(sgprs)}
-        )
+        loaded = {base - len(sgprs) for base in loads if base >= len(sgprs)}
+        vgprs = _fragment_vgprs(sizes, read_entry_vgprs(aco_ir), loaded)
     else:
-        vgprs = [(name, 1) for name in vertex_vgprs(chip, is_ngg=stage == _NGG)]
+        vgprs = one_register_each(vertex_vgprs(chip, is_ngg=stage == _NGG))
         if len(sizes) > len(vgprs):
             raise UnsupportedError("a shader with a vertex prolog is not supported", at)
-    arguments = place_arguments(
-        (name, file, size) for file, each in (("s", sgprs), ("v", vgprs)) for name, size in each
-    )
+    arguments = place_entry(sgprs, vgprs)
     if [size for _, size in vgprs if size] != sizes or not _fit(arguments, loads):
         raise InputError(f"ACO's entry registers do not tell this shader's ABI on {target}; use `egb capture`", at)
     if "s_setpc" in aco_ir or "p_jump_to_epilog" in aco_ir:
@@ -154,7 +157,7 @@ def _fit(arguments: Sequence[Argument], loads: Mapping[int, Intrinsic]) -> bool:
     )
 
 
-def _fragment_vgprs(sizes: Sequence[int], is_read: Sequence[bool], loaded: set[int]) -> list[_Shape]:
+def _fragment_vgprs(sizes: Sequence[int], is_read: Sequence[bool], loaded: set[int]) -> list[Shape]:
     """RADV may enable more than the NIR loads. Nothing, unless all the ways to do so agree on where the loaded are."""
 
     def masks(bit: int, taken: int) -> Iterator[int]:

@@ -4,9 +4,19 @@ import re
 from collections.abc import Iterator
 
 from ...machine.chips import Chip
-from ...nir.abi import SYSTEM_SGPRS, Argument, place_arguments
+from ...nir.abi import SYSTEM_SGPRS, Argument
 from ...nir.aco_ir import entry_registers
-from ...nir.entry import fragment_vgprs, ngg_system_sgprs, vertex_vgprs
+from ...nir.entry import (
+    Shape,
+    fragment_vgprs,
+    local_id_vgprs,
+    ngg_system_sgprs,
+    one_register_each,
+    place_entry,
+    scratch_sgprs,
+    vertex_vgprs,
+    workgroup_count_sgprs,
+)
 from ...nir.stages import Stage
 from ...support.errors import UnsupportedError
 from .binary import Binary, require
@@ -31,7 +41,6 @@ _GRID_SIZE = 18  # or a later slot, by release
 _LOAD_PROVOKING_VTX = 1 << 27  # of SPI_SHADER_PGM_RSRC1_PS
 _LOAD_COLLISION_WAVEID = 1 << 25  # of SPI_SHADER_PGM_RSRC2_PS
 _ARGUMENT_LOAD = re.compile(r"32(?:x(\d+))? +%\d+ = @load_([sv])\w+_arg_(?:wg_div_)?amd \(base=(\d+)")
-_Shape = tuple[str, int]  # a name and a size
 
 
 def entry_arguments(binary: Binary, chip: Chip, nir: str, aco_ir: str) -> tuple[tuple[Argument, ...], int]:
@@ -45,30 +54,33 @@ def entry_arguments(binary: Binary, chip: Chip, nir: str, aco_ir: str) -> tuple[
         count += size
     require(count % 32 == binary.config["rsrc2"] >> 1 & 31, "the count of user SGPRs differs from PGM_RSRC2")
     theirs = {(file, first + index) for file, first, size in entry_registers(aco_ir) for index in range(size)}
-    scratch = [] if chip.has("architected_scratch") else ["scratch_offset"]
     if is_ngg:
-        sgprs, vgprs = [*ring, *_words(ngg_system_sgprs(chip)), *user], _words(vertex_vgprs(chip, is_ngg=True))
-    elif binary.stage is Stage.VERTEX:
-        sgprs, vgprs = [*ring, *user, *_words(scratch)], _words(vertex_vgprs(chip, is_ngg=False))
-    elif binary.stage is Stage.FRAGMENT:
-        sgprs = [*ring, *user, *_words([*_fragment_sgprs(binary), *scratch])]
-        vgprs = fragment_vgprs(binary.config["spi_ps_input_addr"])
+        sgprs = [*ring, *one_register_each(ngg_system_sgprs(chip)), *user]
     else:
-        if chip.has("trap_temporaries"):
-            system = ["unused"] if ("s", count) in theirs else []  # RADV may still declare tg_size
-        else:
-            system = [name for name, bit in SYSTEM_SGPRS.items() if binary.config["rsrc2"] & bit]
-        ids = ["packed"] if chip.has("packed_local_ids") else ["x", "y", "z"]
-        sgprs, vgprs = [*ring, *user, *_words(system + scratch)], [(f"local_invocation_id.{each}", 1) for each in ids]
-    arguments = place_arguments(
-        (name, file, size) for file, each in (("s", sgprs), ("v", vgprs)) for name, size in each
-    )
+        system = _system_sgprs(binary, chip, has_more=("s", count) in theirs)
+        sgprs = [*ring, *user, *one_register_each(system + scratch_sgprs(chip))]
+    arguments = place_entry(sgprs, _vgprs(binary, chip))
     _cross_check(arguments, nir, theirs)
     return arguments, count
 
 
-def _words(names: list[str]) -> list[_Shape]:
-    return [(name, 1) for name in names]
+def _system_sgprs(binary: Binary, chip: Chip, *, has_more: bool) -> list[str]:
+    """Those that follow the user SGPRs, outside NGG. `has_more` says whether ACO lists one there."""
+    if binary.stage is Stage.VERTEX:
+        return []
+    if binary.stage is Stage.FRAGMENT:
+        return list(_fragment_sgprs(binary))
+    if chip.has("trap_temporaries"):
+        return ["unused"] if has_more else []  # RADV may still declare tg_size
+    return [name for name, bit in SYSTEM_SGPRS.items() if binary.config["rsrc2"] & bit]
+
+
+def _vgprs(binary: Binary, chip: Chip) -> list[Shape]:
+    if binary.stage is Stage.FRAGMENT:
+        return fragment_vgprs(binary.config["spi_ps_input_addr"])
+    if binary.stage is Stage.VERTEX:
+        return one_register_each(vertex_vgprs(chip, is_ngg=bool(binary.info["is_ngg"])))
+    return one_register_each(local_id_vgprs(chip))
 
 
 def _fragment_sgprs(binary: Binary) -> Iterator[str]:
@@ -85,7 +97,7 @@ def _user_sgprs(binary: Binary, chip: Chip) -> Iterator[tuple[int, str, int]]:
         if first >= 0:
             yield first, f"descriptor_set[{index}]", size
     slots, refused = _slots(binary)
-    grid_size = ("num_workgroups", 3) if chip.has("inline_workgroup_count") else ("num_workgroups_ptr", 2)
+    grid_size = workgroup_count_sgprs(chip)
     for slot, (first, size) in enumerate(binary.user_sgprs):
         if size and slot in refused:
             raise UnsupportedError(f"a shader with {refused[slot]} is not supported")
