@@ -1,4 +1,4 @@
-"""Finds the shaders in a log, and reads the header that Mesa's nir_print.c puts above each."""
+"""Reads the header that Mesa's nir_print.c puts above a shader."""
 
 import re
 from collections.abc import Mapping
@@ -8,9 +8,8 @@ from attrs import frozen
 from ..support.errors import InputError, Location, UnsupportedError
 from ..support.tables import counted
 from .releases import RELEASES, Release
-from .stages import Stage
+from .stages import BY_MESA_NAME, Stage
 
-_STAGES = {stage.mesa_name: stage for stage in Stage}
 _OTHER_STAGES = {"TESS_CTRL": "tessellation control", "TESS_EVAL": "tessellation evaluation"}
 _RAY_STAGES = ("RAYGEN", "ANY_HIT", "CLOSEST_HIT", "MISS", "INTERSECTION", "CALLABLE")
 
@@ -67,12 +66,12 @@ class Header:
 
     @property
     def is_supported(self) -> bool:
-        return "shader" not in self or self.properties["shader"][0] in _STAGES
+        return "shader" not in self or self.properties["shader"][0] in BY_MESA_NAME
 
     @property
     def stage(self) -> Stage:
         self.require_supported()
-        return _STAGES[self.properties["shader"][0]] if "shader" in self else Stage.COMPUTE
+        return BY_MESA_NAME[self.properties["shader"][0]] if "shader" in self else Stage.COMPUTE
 
     @property
     def is_for_default_abi(self) -> bool:

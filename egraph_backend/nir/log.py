@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 from ..support.errors import InputError, Location
 from ..support.files import file_errors
 from ..support.tables import counted
-from .stages import Stage
+from .stages import BY_MESA_NAME, Stage
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # in a log that was saved from a terminal
 _START = re.compile(r"\s*shader:\s*(MESA_SHADER_\w+)")
@@ -22,7 +22,6 @@ _LISTING_START = re.compile(r"^disasm:", re.MULTILINE)
 _OF_LISTING = re.compile(rb"BB\d+|/\* |\[\d{6}\] |\s.*; [0-9a-f]{8}|\s+\(then repeated")
 _MOST_OTHER_LINES = 1000  # in a row, inside a listing
 _NUMBERED = re.compile(r"(.+)#([1-9]\d{0,8})")
-_STAGES = {stage.mesa_name: stage for stage in Stage}
 
 
 class LogPart(NamedTuple):
@@ -35,7 +34,7 @@ class LogPart(NamedTuple):
 
     @property
     def stage(self) -> Stage | None:
-        return _STAGES.get(self.mesa_stage)
+        return BY_MESA_NAME.get(self.mesa_stage)
 
 
 class ShaderTexts(NamedTuple):

@@ -15,7 +15,7 @@ from .aco_ir import entry_registers
 from .default_abi import default_abi
 from .float_controls import PRESERVE_ALL, float_mode, implied_controls, satisfies
 from .header import Header, find_headers
-from .log import chosen_index, log_parts, plain_text, read_part, split_texts
+from .log import ShaderTexts, chosen_index, log_parts, plain_text, read_part, split_texts
 from .logged_abi import logged_abi
 from .releases import identify_release
 from .shader import Alu, Body, Constant, Shader, instructions, intrinsics
@@ -69,44 +69,60 @@ def parse_shader(
 
         stated = parse_abi_file(abi_json, str(abi_path(file)))
     header = evolve(header, release=identify_release(set(header.properties), body, stated.driver if stated else ""))
-    if stated:
-        _check_same_shader(header, body, stated, target)
-        mode = stated.abi.float_mode if stated.has_float_mode else float_mode(header.float_controls)
-        stated = evolve(stated, abi=evolve(stated.abi, target=target or stated.abi.target, float_mode=mode))
-    elif header.stage is not Stage.COMPUTE and not entry_registers(texts.aco_ir):
-        cause = f"a {header.stage.value} shader needs its ABI file, and there is no {abi_path(file).name} beside it"
-        raise InputError(f"{cause}, nor ACO's part of a log; `egb capture` makes both files", header.at("shader"))
-    elif target is None:
-        cause = f"there is no {abi_path(file).name} beside it to give the target; name one with --target"
-        raise InputError(f"{cause} (`egb targets` lists them)", Location(file))
-    elif entry_registers(texts.aco_ir):
-        stated = logged_abi(header, body, target, texts)
-    else:
-        stated = AbiFile(default_abi(header, body, target), None, None)
+    stated = _fitted(header, body, stated, target) if stated else _inferred(header, body, texts, target)
     if header.wave_size not in (None, stated.abi.wave_size):
         key, source = header.release.wave_size_key, abi_path(file).name if abi_json else target
         cause = f"`{key}` is {header.wave_size}, but a wave of {source} has {stated.abi.wave_size} lanes"
         raise InputError(cause, header.at(key))
-    unprinted = 0 if header.release.prints_instruction_controls else stated.instruction_float_controls
-    float_controls = _float_controls(header, stated.abi.float_mode) | (unprinted or 0)
-    unknown_controls = PRESERVE_ALL if unprinted is None and not header.is_for_default_abi else 0
-    sizes = (
-        _workgroup_size(header, stated),
-        _shared_size(header, body, stated),
-        _limited(header, "scratch", MAX_SCRATCH_SIZE),
-    )
-    # Where the size is a guess, the last wave may be partly filled too.
-    internal = header.flag("internal") or not ("workgroup_size" in header or stated.workgroup_size)
-    abi = _with_tg_size(evolve(stated.abi, trap_enables=_trap_enables(body, stated)))
-    abi = evolve(abi, keeps_room_for_fmask=header.release.version < (25, 3))
-    shader = Shader(Path(file).stem, file, body, abi, *sizes, float_controls, internal, unknown_controls, header.arrays)
-    interleaves = header.has_quad_groups and abi.chip.has("interleaved_quads")  # elsewhere the NIR shuffles the IDs
-    shader = evolve(shader, require_full_quads=header.flag("require_full_quads"), interleaves_quads=interleaves)
+    shader = _shader(header, body, stated)
     logged = texture_dims(texts.nir, texts.aco_ir, is_scheduled=True) if texts.aco_ir else {}
-    resolve_dimensions(body, {**logged, **stated.texture_dims}, abi.chip, file)
+    resolve_dimensions(body, {**logged, **stated.texture_dims}, shader.abi.chip, file)
     validate(shader)
     unify_table_loads(shader)
     return shader
+
+
+def _fitted(header: Header, body: Body, stated: AbiFile, target: str | None) -> AbiFile:
+    """An ABI file, for `target` and with the header's float mode if it has none."""
+    _check_same_shader(header, body, stated, target)
+    mode = stated.abi.float_mode if stated.has_float_mode else float_mode(header.float_controls)
+    return evolve(stated, abi=evolve(stated.abi, target=target or stated.abi.target, float_mode=mode))
+
+
+def _inferred(header: Header, body: Body, texts: ShaderTexts, target: str | None) -> AbiFile:
+    """What stands in for a missing ABI file: ACO's part of a log, or else the default ABI."""
+    is_logged, missing = bool(entry_registers(texts.aco_ir)), f"there is no {abi_path(header.file).name} beside it"
+    if header.stage is not Stage.COMPUTE and not is_logged:
+        cause = f"a {header.stage.value} shader needs its ABI file, and {missing}, nor ACO's part of a log"
+        raise InputError(f"{cause}; `egb capture` makes both files", header.at("shader"))
+    if target is None:
+        cause = f"{missing} to give the target; name one with --target (`egb targets` lists them)"
+        raise InputError(cause, Location(header.file))
+    if is_logged:
+        return logged_abi(header, body, target, texts)
+    return AbiFile(default_abi(header, body, target), None, None)
+
+
+def _shader(header: Header, body: Body, stated: AbiFile) -> Shader:
+    unprinted = 0 if header.release.prints_instruction_controls else stated.instruction_float_controls
+    abi = _with_tg_size(evolve(stated.abi, trap_enables=_trap_enables(body, stated)))
+    return Shader(
+        Path(header.file).stem,
+        header.file,
+        body,
+        evolve(abi, keeps_room_for_fmask=header.release.version < (25, 3)),
+        float_controls=_float_controls(header, stated.abi.float_mode) | (unprinted or 0),
+        unknown_controls=PRESERVE_ALL if unprinted is None and not header.is_for_default_abi else 0,
+        workgroup_size=_workgroup_size(header, stated),
+        shared_size=_shared_size(header, body, stated),
+        scratch_size=_limited(header, "scratch", MAX_SCRATCH_SIZE),
+        # Where the size is a guess, the last wave may be partly filled too.
+        internal=header.flag("internal") or not ("workgroup_size" in header or stated.workgroup_size),
+        descriptor_arrays=header.arrays,
+        # On other chips the NIR shuffles the IDs.
+        interleaves_quads=header.has_quad_groups and abi.chip.has("interleaved_quads"),
+        require_full_quads=header.flag("require_full_quads"),
+    )
 
 
 def abi_path(file: str | Path) -> Path:

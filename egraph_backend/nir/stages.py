@@ -25,6 +25,9 @@ class Stage(KeyEnum):
         return f"MESA_SHADER_{self.name}"
 
 
+BY_MESA_NAME = {stage.mesa_name: stage for stage in Stage}
+
+
 @frozen
 class VertexAttribute:
     location: _Slot
