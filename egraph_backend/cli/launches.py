@@ -14,9 +14,8 @@ from ..launch.pictures import png
 from ..options import Options
 from ..pipeline import Compiler
 from ..support.errors import InputError, Location
-from ..support.files import write_atomically
+from ..support.files import refuse_overwriting, write_atomically
 from .foreign_code import read_code
-from .outputs import refuse_overwriting
 
 
 @define

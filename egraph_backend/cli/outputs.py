@@ -1,7 +1,6 @@
 """What commands put out: JSON, the failures of a batch, and files, never over an input and never in part."""
 
 import json
-import os
 import signal
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -54,13 +53,6 @@ def refuse_same_names(files: Sequence[Path]) -> None:
             raise click.UsageError("standard input has no name to give to outputs")
         if (other := named.setdefault(shader_name(file), file)) != file:
             raise InputError(f"its outputs would overwrite those of {other}", Location(str(file)))
-
-
-def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
-    taken = {os.path.realpath(each) for each in inputs if each}
-    for output in outputs:
-        if output and os.path.realpath(output) in taken:
-            raise InputError("this output would overwrite an input; choose another place", Location(str(output)))
 
 
 def save_each(

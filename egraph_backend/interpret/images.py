@@ -8,7 +8,6 @@ from ..lang.lane_integers import Lanes, signed
 from ..launch.errors import Fault
 from ..launch.images.buffers import BufferAddress, buffer_format, read_buffer
 from ..launch.images.channels import Reals, float_bits, reals
-from ..launch.images.fmask import FMASK_LOADS
 from ..launch.images.formats import Format, pipe_format
 from ..launch.images.samplers import read_sampler
 from ..launch.images.sampling import Request, TextureUnit, tolerates_undefined
@@ -18,7 +17,7 @@ from ..launch.memory import Bytes, to_bytes
 from ..machine.memory_model import Space
 from ..nir.intrinsics import Effect
 from ..nir.shader import Intrinsic, Texture
-from ..nir.textures import dimension_of
+from ..nir.textures import FMASK_LOADS, dimension_of
 from .accesses import read, update, write
 from .addresses import buffer_address, data_sources, descriptor_words
 from .arithmetic import Arithmetic

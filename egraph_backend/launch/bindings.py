@@ -69,6 +69,14 @@ def read_bindings(document: Document, given: BindingEntries, bindings: Iterable[
     return bound
 
 
+def file_in_folder(file: str) -> str:
+    """A result is saved under the name of its input, so that must not lead out of the folder."""
+    name = PurePosixPath(file)
+    if name.is_absolute() or ".." in name.parts or "\0" in file:
+        raise Mismatch("must name a file in the launch's folder, or below it", "file")
+    return str(name)
+
+
 def _slot(entry: SlotEntry) -> Slot:
     return Slot(entry.set, entry.binding, element=entry.element)
 
@@ -129,13 +137,10 @@ class _Reader:
         self._taken.add(claim)
 
     def _name(self, file: str) -> str:
-        name = PurePosixPath(file)
-        if name.is_absolute() or ".." in name.parts or "\0" in file:  # the result is saved under the same name
-            raise Mismatch("must name a file in the launch's folder, or below it", "file")
-        if str(name) in self._files:
+        if (name := file_in_folder(file)) in self._files:
             raise Mismatch("repeats the file of an earlier entry")
-        self._files.add(str(name))
-        return str(name)
+        self._files.add(name)
+        return name
 
     def _path(self, name: str) -> Path:
         return Path(self.document.file.name).parent / name

@@ -88,12 +88,6 @@ def data_size(spec: Spec, fields: Mapping[str, int]) -> int:
     return size + -size % 4 + 4 if fields.get("tfe") else size
 
 
-def room_for_data(spec: Spec, fields: Mapping[str, int], machine: Machine) -> int:
-    """What must be allocated for it."""
-    needs_more = "gather" in spec.traits and machine.has("gather_d16_bug")
-    return max(data_size(spec, fields), 16 if needs_more else 0)
-
-
 def least_data(definition: Definition) -> int:
     return 16 if "gather" in definition.traits or "msaa" in definition.traits else 8 if _compares(definition) else 4
 

@@ -7,7 +7,7 @@ from ..lang.declarations import Parameter
 from .instruction import Extend, Instruction, Operand
 from .locations import Const, File
 
-_OMOD = {1: "times2", 2: "times4", 3: "halved"}
+OMOD_NAMES = {1: "times2", 2: "times4", 3: "halved"}
 _WIDENING = {
     Extend.ANY: "zext{}",  # any bits would do
     Extend.ZERO: "zext{}",
@@ -37,4 +37,4 @@ def operand_modifiers(operand: Operand, parameter: Parameter) -> tuple[int, tupl
 
 def result_modifiers(instruction: Instruction) -> tuple[str, ...]:
     fields, clamp = instruction.fields, "pk_clamp" if "float_pair" in instruction.spec.traits else "clamp"
-    return (*([_OMOD[fields["omod"]]] if fields.get("omod") else []), *([clamp] if fields.get("clamp") else []))
+    return (*([OMOD_NAMES[fields["omod"]]] if fields.get("omod") else []), *([clamp] if fields.get("clamp") else []))

@@ -23,6 +23,7 @@ DIMENSIONS = {
     "2darraymsaa": ("2D-MSAA", True, 3),
     "buffer": ("Buf", False, 1),
 }
+FMASK_LOADS = ("fragment_mask_fetch_amd", "bindless_image_fragment_mask_load_amd")
 _NAMES = {(dimension, is_array): name for name, (dimension, is_array, _) in DIMENSIONS.items()}
 _SUBPASSES = {"Subpass": "2darray", "Subpass-MSAA": "2darraymsaa"}
 PRINTED_DIMENSIONS = (*dict.fromkeys(dimension for dimension, _ in _NAMES), *_SUBPASSES)

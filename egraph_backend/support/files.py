@@ -1,7 +1,7 @@
 """Reading users' files, writing outputs whole or not at all, and finding the shipped data."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -50,6 +50,13 @@ class TextFile:
     @staticmethod
     def of(path: "str | os.PathLike[str] | TextFile") -> "TextFile":
         return path if isinstance(path, TextFile) else TextFile(os.fspath(path), read_text(Path(path)))
+
+
+def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
+    taken = {os.path.realpath(each) for each in inputs if each}
+    for output in outputs:
+        if output and os.path.realpath(output) in taken:
+            raise InputError("this output would overwrite an input; choose another place", Location(str(output)))
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:

@@ -7,6 +7,7 @@ from ..extract.choices.operand_forms import OperandForm, OperandModifiers
 from ..extract.chosen import Chosen
 from ..machine.instruction import Extend, Operand
 from ..machine.locations import Const, Reg
+from ..machine.modifiers import OMOD_NAMES
 from ..nir.shader import Intrinsic, Shader, Value, phis_and_instructions
 from ..saturate.actions import Tile
 from ..saturate.bounds import at_most, unknown
@@ -15,7 +16,6 @@ from ..translate.skeleton import Skeleton
 _LONGEST_CODE = 160
 _COMPONENTS = "xyzw"
 _WORDS = {"unpack_64_2x32_split_x": "lo", "unpack_64_2x32_split_y": "hi"}
-_OMOD = {1: "times2", 2: "times4", 3: "halved"}
 _EXTEND = {Extend.ZERO: "zext", Extend.SIGN: "sext", Extend.FLOAT: "half", Extend.SPLAT: "splat"}
 
 
@@ -135,7 +135,11 @@ def _instruction(choice: Choice, operands: list[str]) -> str:
     assert variant.spec.definition
     result = f".{variant.spec.definition.results[choice.which].name}" if choice.which else ""
     finish = variant.modifiers
-    wrappers = {_OMOD.get(finish.omod, ""): bool(finish.omod), "clamp": finish.clamp, "insert": bool(finish.insert)}
+    wrappers = {
+        OMOD_NAMES.get(finish.omod, ""): bool(finish.omod),
+        "clamp": finish.clamp,
+        "insert": bool(finish.insert),
+    }
     return _wrapped(f"{variant.spec.name}({', '.join(operands)}){result}", wrappers)
 
 

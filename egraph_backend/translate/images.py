@@ -6,7 +6,7 @@ from ..machine.images import address_sizes
 from ..machine.locations import File
 from ..nir.intrinsics import Effect
 from ..nir.shader import Alu, Intrinsic, Texture, Value
-from ..nir.textures import DIMENSIONS, dimension_of
+from ..nir.textures import DIMENSIONS, FMASK_LOADS, dimension_of
 from ..support.errors import UnsupportedError
 from .accesses import access_of, may_tear
 from .addresses import data_uses
@@ -17,7 +17,6 @@ from .nodes import Image
 from .uses import Place, Use
 
 _UNCOMPRESSED_FMASK = 0x76543210  # each sample has a fragment of its own
-_FMASK_LOADS = ("fragment_mask_fetch_amd", "bindless_image_fragment_mask_load_amd")
 _SAMPLES = {"tex": "sample", "txb": "sample", "txl": "sample", "txd": "sample", "tg4": "gather4", "lod": "get_lod"}
 
 
@@ -159,7 +158,7 @@ def _texel_access(ctx: Context, intrinsic: Intrinsic, operation: str) -> Image:
     _require_sizes(ctx, intrinsic, a16, a16)
     is_multisampled = dimension.endswith("msaa")
     level = terms["lod"] if "lod" in terms and not is_multisampled and _any(ctx, terms["lod"]) else []
-    if intrinsic.name in _FMASK_LOADS:
+    if intrinsic.name in FMASK_LOADS:
         dimension = dimension.removesuffix("msaa")
     elif is_multisampled:
         coordinates += terms["ms_index"]

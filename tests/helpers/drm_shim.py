@@ -7,10 +7,11 @@ from ctypes import c_int, c_long, c_size_t, c_ulong, c_void_p
 from pathlib import Path
 from typing import NamedTuple
 
-from egraph_backend.driver.vulkan.commands import record_work, run_work, submitted
+from egraph_backend.driver.vulkan.commands import record_work, submitted
 from egraph_backend.driver.vulkan.pipelines import Recipe, cache_data, create_cache
 from egraph_backend.driver.vulkan.resources import Resources
 from egraph_backend.driver.vulkan.runs import load_pipeline
+from egraph_backend.driver.vulkan.structures import FAIL_ON_PIPELINE_COMPILE_REQUIRED
 
 GEM_MMAP, CS, GEM_VA = 0xC0086441, 0x6444, 0x6448  # amdgpu_drm.h; the last two without their sizes
 VA_MAP, CHUNK_IB = 1, 1
@@ -81,10 +82,12 @@ def run_application(driver, jobs, cache):
     driver.create_device(False)
     handle = create_cache(driver, cache)
     for request, work in jobs:
-        buffers = run_work(Recipe(driver, request), work, handle, must_be_cached=True).buffers
-        submissions.append(
-            Submission(*recorder.submissions[-1], {at: each.device_address for at, each in buffers.items()})
-        )
+        recipe = Recipe(driver, request)
+        pipeline, resources = recipe.pipeline(handle, FAIL_ON_PIPELINE_COMPILE_REQUIRED), Resources(recipe, work)
+        with submitted(driver) as commands:
+            record_work(commands, recipe, work, resources, pipeline)
+        addresses = {at: each.device_address for at, each in resources.buffers.items()}
+        submissions.append(Submission(*recorder.submissions[-1], addresses))
     return submissions, cache_data(driver, handle)
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import click
 
-from ...support.files import TextFile, write_atomically
+from ...support.files import TextFile, refuse_overwriting, write_atomically
 from ...support.progress import with_progress
 from ..main import Status
 from ..options import PATH, SECONDS, jobs_option, json_option
-from ..outputs import refuse_overwriting, require_suffix
+from ..outputs import require_suffix
 
 
 @click.command("audit")

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from ...driver.options import CaptureOptions, pipeline_files, refuse_other_sources, settings_file, shader_name, stage_of
+from ...support.files import refuse_overwriting
 from ..options import PATH, TARGET_NAMES, capture_options, jobs_option
-from ..outputs import refuse_overwriting, refuse_same_names, save_each
+from ..outputs import refuse_same_names, save_each
 
 if TYPE_CHECKING:
     from ...driver.captures import Capture

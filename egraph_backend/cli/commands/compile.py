@@ -9,10 +9,10 @@ import click
 
 from ...driver.options import CaptureOptions, shader_name
 from ...options import Options
-from ...support.files import write_atomically
+from ...support.files import refuse_overwriting, write_atomically
 from ..main import Status
 from ..options import PATH, InputOptions, capture_options, compile_options, input_options, jobs_option, json_option
-from ..outputs import json_text, refuse_overwriting, refuse_same_names, require_suffix, save_each
+from ..outputs import json_text, refuse_same_names, require_suffix, save_each
 
 if TYPE_CHECKING:
     from ...asm.compiled_program import CompiledProgram

@@ -8,9 +8,9 @@ import click
 
 from ...driver.options import CaptureOptions
 from ...options import Options
-from ...support.files import write_atomically
+from ...support.files import refuse_overwriting, write_atomically
 from ..options import PATH, SECONDS, capture_options, compile_options, jobs_option, json_option, target_option
-from ..outputs import Failures, json_text, refuse_overwriting, require_suffix
+from ..outputs import Failures, json_text, require_suffix
 
 
 @click.command("discover")

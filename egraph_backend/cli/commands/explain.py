@@ -9,10 +9,10 @@ from ...driver.options import SOURCE_SUFFIXES, CaptureOptions
 from ...nir.log import split_numbered
 from ...options import Options
 from ...support.errors import Location
-from ...support.files import read_text, write_atomically
+from ...support.files import read_text, refuse_overwriting, write_atomically
 from ...support.tables import printable
 from ..options import PATH, InputOptions, capture_options, compile_options, input_options, json_option, misses_option
-from ..outputs import json_text, refuse_overwriting, require_suffix
+from ..outputs import json_text, require_suffix
 
 if TYPE_CHECKING:
     from ...tools.explain.listing import NirListing

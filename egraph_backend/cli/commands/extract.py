@@ -8,11 +8,11 @@ import click
 from attrs import evolve
 
 from ...options import Options
-from ...support.files import TextFile, write_atomically
+from ...support.files import TextFile, refuse_overwriting, write_atomically
 from ...support.plugins import name_of
 from ...support.tables import table
 from ..options import PATH, InputOptions, compile_options, input_options, json_option
-from ..outputs import json_text, refuse_overwriting
+from ..outputs import json_text
 
 if TYPE_CHECKING:
     from ...extract.gym import NamedProblem

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import click
 
 from ...support.errors import InputError, suggestion
-from ...support.files import write_atomically
+from ...support.files import refuse_overwriting, write_atomically
 from ..options import PATH, json_option
-from ..outputs import json_text, refuse_overwriting
+from ..outputs import json_text
 
 if TYPE_CHECKING:
     from ...tools.bench.comparison import Comparison

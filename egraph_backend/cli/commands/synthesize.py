@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 from ...options import Options
-from ...support.files import write_atomically
+from ...support.files import refuse_overwriting, write_atomically
 from ...support.progress import say
 from ...support.tables import counted
 from ..options import PATH, SECONDS
-from ..outputs import refuse_overwriting, require_suffix
+from ..outputs import require_suffix
 
 
 def _numbers(ctx: click.Context, parameter: click.Parameter, text: str) -> tuple[float, ...]:

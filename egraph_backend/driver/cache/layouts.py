@@ -29,6 +29,10 @@ class Layout(NamedTuple):
     lds_unit: int = 0  # of the config's lds_size
     info: Mapping[str, Field] = {}
 
+    @property
+    def release_name(self) -> str:
+        return "Mesa {}.{}".format(*self.first)
+
 
 # Each is `BYTE:BITS` in hex and decimal, or `BYTE.BIT` for a flag. A dash is a field that the release lacks.
 _INFO = """

@@ -48,12 +48,3 @@ def submitted(driver: Driver, patience: float = PATIENCE) -> Iterator[c_void_p]:
         raise DriverError(causes.get(result, f"a submission gave VkResult {result}"))
     driver.call("vkDestroyFence", driver.device, fence, None)
     driver.call("vkDestroyCommandPool", driver.device, pool, None)
-
-
-def run_work(recipe: Recipe, work: Work, cache: vk.Handle, *, must_be_cached: bool) -> Resources:
-    """On buffers alone. With `must_be_cached`, it is an error if the driver would have to compile."""
-    pipeline = recipe.pipeline(cache, vk.FAIL_ON_PIPELINE_COMPILE_REQUIRED * must_be_cached)
-    resources = Resources(recipe, work)
-    with submitted(recipe.driver) as commands:
-        record_work(commands, recipe, work, resources, pipeline)
-    return resources

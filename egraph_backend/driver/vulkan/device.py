@@ -10,7 +10,7 @@ import sys
 from collections.abc import Collection
 from ctypes import byref, c_char_p, c_float, c_uint32, c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..messages import DeviceFacts
 from . import structures as vk
@@ -30,6 +30,14 @@ _EXTENSIONS = (
 
 class DriverError(Exception):
     pass
+
+
+class FormatFeatures(NamedTuple):
+    """VkFormatProperties."""
+
+    linear_images: int
+    optimal_images: int
+    buffers: int
 
 
 class Driver:
@@ -85,6 +93,11 @@ class Driver:
             ppEnabledExtensionNames=extensions,
         )
         self.check("vkCreateDevice", self.physical, byref(create), None, byref(self.device))
+
+    def format_features(self, number: int) -> FormatFeatures:
+        features = (c_uint32 * 3)()
+        self.call("vkGetPhysicalDeviceFormatProperties", self.physical, number, features)
+        return FormatFeatures(*features)
 
     def create(self, what: str, create: Any) -> vk.Handle:
         handle = vk.Handle()

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from ctypes import byref, c_uint32, c_void_p
+from ctypes import byref, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -139,8 +139,6 @@ def create_sampler(driver: Driver, sampler: Sampler, *, of_integers: bool) -> vk
 
 
 def create_buffer_view(driver: Driver, buffer: vk.Handle, size: int, texel: Format, descriptor_type: str) -> vk.Handle:
-    features = (c_uint32 * 3)()  # VkFormatProperties: of linear images, optimal ones and buffers
-    driver.call("vkGetPhysicalDeviceFormatProperties", driver.physical, _FORMATS[texel.name], features)
-    if not features[2] & _TEXEL_FEATURES[descriptor_type]:
+    if not driver.format_features(_FORMATS[texel.name]).buffers & _TEXEL_FEATURES[descriptor_type]:
         raise DriverError(f"{UNOFFERED} {texel} for a {descriptor_type}")
     return driver.create("BufferView", vk.BufferViewCreateInfo(buffer=buffer, format=_FORMATS[texel.name], range=size))

@@ -171,13 +171,12 @@ def inspect_pipeline(driver: Driver, request: Request, timed_runs: int) -> Pipel
 
 def _check_formats(driver: Driver, state: GraphicsState) -> None:
     """A driver may do anything with a format that it does not offer."""
-    uses = [(each.format, 2, _VERTEX_BUFFER, "an attribute") for each in state.attributes]
-    uses += [(name, 1, _COLOR_ATTACHMENT, "a target") for name in state.color_formats.values()]
-    for name, index, feature, use in uses:
-        features = (c_uint32 * 3)()  # VkFormatProperties: of linear images, optimal ones and buffers
-        driver.call("vkGetPhysicalDeviceFormatProperties", driver.physical, VK_FORMATS[name], features)
-        if not features[index] & feature:
-            raise DriverError(f"{UNOFFERED} {name} for {use}")
+    for name in (each.format for each in state.attributes):
+        if not driver.format_features(VK_FORMATS[name]).buffers & _VERTEX_BUFFER:
+            raise DriverError(f"{UNOFFERED} {name} for an attribute")
+    for name in state.color_formats.values():
+        if not driver.format_features(VK_FORMATS[name]).optimal_images & _COLOR_ATTACHMENT:
+            raise DriverError(f"{UNOFFERED} {name} for a target")
 
 
 def _timed(recipe: Recipe) -> float:

@@ -1,6 +1,6 @@
 """The key `draw` of launch.json, checked against the pipeline that its two shaders were compiled for."""
 
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated, Literal
 
 from attrs import Factory, define, field, frozen
@@ -8,8 +8,8 @@ from attrs import Factory, define, field, frozen
 from ...nir.shader import Shader
 from ...nir.stages import FragmentState, VertexState
 from ...support.files import TextFile, file_errors, read_bytes
-from ...support.schema import Document, between, one_of
-from ..bindings import BindingEntries, read_bindings
+from ...support.schema import Document, Mismatch, between, one_of
+from ..bindings import BindingEntries, file_in_folder, read_bindings
 from ..description import Launch, require_push_constants
 from ..images.entries import MOST_BYTES
 from ..images.formats import FORMATS, Format, known_format
@@ -151,11 +151,8 @@ class _Reader:
         return tuple(self.target(entry, "targets", index) for index, entry in enumerate(entries))
 
     def target(self, entry: _TargetEntry | _DepthEntry, *keys: str | int) -> Target:
-        (name, path, size), texel, (width, height) = (
-            self._file(entry.file, *keys),
-            FORMATS[entry.format],
-            self.entry.extent,
-        )
+        name, path, size = self._file(entry.file, *keys)
+        texel, (width, height) = FORMATS[entry.format], self.entry.extent
         if name in self.written:
             raise self.document.error("repeats the file of an earlier entry", "draw", *keys, "file")
         self.written.add(name)
@@ -203,8 +200,9 @@ class _Reader:
 
     def _file(self, file: str, *keys: str | int) -> tuple[str, Path, int]:
         """Its name among the results, its path and its size."""
-        name = PurePosixPath(file)
-        if name.is_absolute() or ".." in name.parts or "\0" in file:
-            raise self.document.error("must name a file in the launch's folder, or below it", "draw", *keys, "file")
+        try:
+            name = file_in_folder(file)
+        except Mismatch as error:
+            raise self.document.error(error.args[0], "draw", *keys, "file") from None
         with file_errors("read", path := Path(self.document.file.name).parent / name):
-            return str(name), path, path.stat().st_size
+            return name, path, path.stat().st_size

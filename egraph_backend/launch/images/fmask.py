@@ -10,8 +10,6 @@ from ..memory import Indices
 from .fields import generation_of
 from .resources import SAMPLED_TYPES, Image
 
-FMASK_LOADS = ("fragment_mask_fetch_amd", "bindless_image_fragment_mask_load_amd")  # in NIR
-
 
 def has_fmask(image: Image, abi: Abi) -> bool:
     is_sampled = any(

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from ...machine.chips import Chip
 from ...nir.shader import Intrinsic, Shader, Texture, instructions
-from ...nir.textures import dimension_of
+from ...nir.textures import FMASK_LOADS, dimension_of
 from ...support.errors import InputError
 from ..description import Launch
 from .descriptors import image_type
-from .fmask import FMASK_LOADS
 from .formats import Format, pipe_format
 from .resources import Image, Sampler, Slot
 from .tracing import DescriptorTracer, Place

@@ -18,7 +18,7 @@ from ...driver.cache.splice import is_original
 from ...nir.log import read_part
 from ...options import Options
 from ...support.errors import InputError, Location
-from ...support.files import file_errors, open_atomically
+from ...support.files import file_errors, open_atomically, refuse_overwriting
 from ...support.processes import WorkerDied, map_in_processes
 from ...support.progress import with_progress
 from ...support.temporary import temporary_file
@@ -82,14 +82,13 @@ def patch_cache(
         with open_atomically(output) as final:
             shutil.copyfileobj(draft, final)
     rows.sort(key=lambda each: (each.number is None, each.number, each.name))
-    return PatchReport(policy.target, "Mesa {}.{}".format(*layout.first), rows, resumed)
+    return PatchReport(policy.target, layout.release_name, rows, resumed)
 
 
 def _check_paths(cache: Path, log: Path, output: Path) -> None:
     """Before the work, which may take hours."""
+    refuse_overwriting([cache, log], [output])
     at = Location(str(output))
-    if os.path.realpath(output) in map(os.path.realpath, (cache, log)):
-        raise InputError("this output would overwrite an input; choose another place", at)
     folder = next(each for each in output.absolute().parents if os.path.exists(each))
     if not os.path.isdir(folder) or not os.access(folder, os.W_OK) or (os.path.exists(output) and not output.is_file()):
         raise InputError("cannot write it: it must be a file, in a folder that can be written", at)
@@ -129,20 +128,28 @@ def _write(
     reader: CacheReader, pairings: Sequence[Pairing], outcomes: Iterable[_Outcome], draft: BinaryIO
 ) -> tuple[list[PatchedShader], int]:
     """The outcomes come in the order of the cache, so each entry is written as soon as it is known."""
-    by_offset, pending, rows, resumed = {each.cached.offset: each for each in pairings}, iter(outcomes), [], 0
+    by_offset, pending = {each.cached.offset: each for each in pairings}, iter(outcomes)
+    rows, resumed = [], 0
     draft.write(reader.header)
     for entry in reader:
         if pairing := by_offset.get(entry.offset):
-            cached, logged, obstacle = pairing
-            decision, is_old = (Decision(obstacle), False) if obstacle else next(pending)
-            place = (
-                logged and logged.number,
-                cached.name,
-                cached.stage and cached.stage.value,
-                logged and logged.part.line,
-            )
-            rows.append(PatchedShader(*place, bool(decision.data), decision.reason, decision.before, decision.after))
+            decision, is_old = (Decision(pairing.obstacle), False) if pairing.obstacle else next(pending)
+            rows.append(_row(pairing, decision))
             entry, resumed = entry._replace(data=decision.data or entry.data), resumed + is_old
         write_entry(draft, entry)
     next(pending, None)  # which completes the progress bar
     return rows, resumed
+
+
+def _row(pairing: Pairing, decision: Decision) -> PatchedShader:
+    cached, logged, _ = pairing
+    return PatchedShader(
+        number=logged.number if logged else None,
+        name=cached.name,
+        stage=cached.stage.value if cached.stage else None,
+        line=logged.part.line if logged else None,
+        patched=bool(decision.data),
+        reason=decision.reason,
+        before=decision.before,
+        after=decision.after,
+    )

@@ -78,7 +78,7 @@ def decide(entry: Entry, binary: Binary, text: str, log: Path, line: int, policy
 
 def _shader(binary: Binary, text: str, log: Path, line: int, target: str) -> Shader:
     """The ABI has no descriptors and no size of the push constants, so our code reads only what the NIR does."""
-    texts, release = split_texts(text), "Mesa {}.{}".format(*binary.layout.first)
+    texts, release = split_texts(text), binary.layout.release_name
     if listed_code(texts.listing) != binary.code:
         raise _Doubt("the log has changed meanwhile")
     if hardware_stage(texts.aco_ir) not in _HARDWARE_STAGES or re.search("^name: gs_copy", texts.nir, re.MULTILINE):
