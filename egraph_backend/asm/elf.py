@@ -6,11 +6,9 @@ from typing import NamedTuple
 from ..machine.loading import load_machine
 from .compiled_program import CompiledProgram
 
-_HEADER, _SECTION, _SYMBOL = (
-    struct.Struct("<4sBBBBB7xHHIQQQIHHHHHH"),
-    struct.Struct("<IIQQQQIIQQ"),
-    struct.Struct("<IBBHQQ"),
-)
+_HEADER = struct.Struct("<4sBBBBB7xHHIQQQIHHHHHH")
+_SECTION = struct.Struct("<IIQQQQIIQQ")
+_SYMBOL = struct.Struct("<IBBHQQ")
 _OSABI_MESA3D, _RELOCATABLE, _EM_AMDGPU = 66, 1, 224
 _PROGBITS, _SYMTAB, _STRTAB = 1, 2, 3
 _ALLOCATED_CODE = 6

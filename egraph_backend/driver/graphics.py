@@ -59,22 +59,16 @@ def graphics_state(
     if options.formats_from:
         draw = Document.json(TextFile.of(options.formats_from)).read(_Launch).draw
         listed = [Attribute(each.location, each.format, each.offset) for each in draw.vertex_buffer.attributes]
-        stride, targets = (
-            draw.vertex_buffer.stride,
-            dict(enumerate(each.format for each in draw.targets[:_MAX_TARGETS])),
-        )
+        stride = draw.vertex_buffer.stride
+        targets = dict(enumerate(each.format for each in draw.targets[:_MAX_TARGETS]))
         if options.vertex_formats or options.color_formats:
             raise InputError("the formats come either from a launch file or from flags, not from both", fragment)
         if missing := attributes.keys() - {each.location for each in listed}:
-            raise InputError(
-                f"{options.formats_from} has no attribute for its input at location {min(missing)}", vertex
-            )
+            cause = f"{options.formats_from} has no attribute for its input at location {min(missing)}"
+            raise InputError(cause, vertex)
     else:
         listed, stride = _interleaved(attributes, options.vertex_formats, vertex)
-        targets = {
-            location: options.color_formats.get(location) or plain_format(each.kind, 16 << (each.kind != "SFLOAT"), 4)
-            for location, each in colors.items()
-        }
+        targets = {at: options.color_formats.get(at) or _default_target(each.kind) for at, each in colors.items()}
     for attribute in listed:
         _check_format(attribute.format, attributes.get(attribute.location), "input", vertex)
     for location, name in targets.items():
@@ -85,6 +79,10 @@ def graphics_state(
     if samples not in _SAMPLE_COUNTS:
         raise InputError(f"a pixel has 1, 2, 4 or 8 samples, not {samples}", fragment)
     return GraphicsState(tuple(listed), stride, targets, topology, samples)
+
+
+def _default_target(kind: str) -> str:
+    return plain_format(kind, 16 if kind == "SFLOAT" else 32, 4)
 
 
 def _by_location(varyings: Sequence[Varying], limit: int, at: Location) -> dict[int, Varying]:

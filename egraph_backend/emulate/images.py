@@ -66,6 +66,10 @@ def _channels(instruction: Instruction) -> list[int]:
     return [channel for channel in range(4) if instruction.fields["dmask"] >> channel & 1]
 
 
+def _address_size(instruction: Instruction) -> int:
+    return 16 if instruction.fields.get("a16") else 32
+
+
 def _is_d16(instruction: Instruction) -> bool:
     return "d16" in instruction.spec.traits or bool(instruction.fields.get("d16"))
 
@@ -82,18 +86,18 @@ def _sample(decoded: Decoded, wave: Wave) -> None:
     sampler, words = read_sampler(wave.machine.chip, sampler_words), AddressWords(decoded, wave)
     if instruction.fields.get("unorm"):
         sampler = sampler._replace(is_unnormalized=True)
-    unit = TextureUnit(
-        wave.context.memory, view, sampler, _request(instruction, words, _dimension(instruction, view, wave))
-    )
-    texels = (
-        unit.gather(channels[0]) if "gather" in traits else unit.query_lod() if "get_lod" in traits else unit.sample()
-    )
+    request = _request(instruction, words, _dimension(instruction, view, wave))
+    unit = TextureUnit(wave.context.memory, view, sampler, request)
+    if "gather" in traits:
+        texels = unit.gather(channels[0])
+    else:
+        texels = unit.query_lod() if "get_lod" in traits else unit.sample()
     return _write_result(instruction, wave, view.format, words.spoil(texels), wanted)
 
 
 def _request(instruction: Instruction, words: AddressWords, dimension: str) -> Request:
     traits, axes = instruction.spec.traits, axes_of(dimension)
-    size = 16 if instruction.fields.get("a16") else 32
+    size = _address_size(instruction)
     offsets = bias = reference = derivatives = None
     if "texel_offset" in traits:
         offsets = signed(6, words.take(1, 32) >> np.array([[0], [8], [16]], np.uint64))
@@ -117,7 +121,7 @@ def _resinfo(decoded: Decoded, wave: Wave) -> None:
     instruction, texels = decoded.instruction, _zeros(wave)
     if view := _view(instruction, wave):
         words = AddressWords(decoded, wave)
-        (level,) = words.take(1, 16 if instruction.fields.get("a16") else 32)
+        (level,) = words.take(1, _address_size(instruction))
         texels = words.spoil(texels._replace(values=view.resinfo(level)))
     _write_result(instruction, wave, NULL_FORMAT, texels, _channels(instruction))
 
@@ -133,12 +137,9 @@ def _locate(decoded: Decoded, wave: Wave, words: AddressWords) -> TexelAddresses
     dimension = _dimension(instruction, view, wave)
     view.require(dimension)
     count, has_sample, has_level = coordinates_of(dimension), "msaa" in dimension, "lod" in traits
-    body = words.take(count + has_sample + has_level, 16 if instruction.fields.get("a16") else 32)[
-        :, wave.active.indices
-    ]
-    return view.locate(
-        dimension, list(body[:count]), body[-1] if has_level else None, body[count] if has_sample else None
-    )
+    body = words.take(count + has_sample + has_level, _address_size(instruction))[:, wave.active.indices]
+    level, sample = body[-1] if has_level else None, body[count] if has_sample else None
+    return view.locate(dimension, list(body[:count]), level, sample)
 
 
 def _load(decoded: Decoded, wave: Wave) -> None:

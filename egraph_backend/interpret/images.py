@@ -9,7 +9,7 @@ from ..launch.errors import Fault
 from ..launch.images.buffers import BufferAddress, buffer_format, read_buffer
 from ..launch.images.channels import Reals, float_bits, reals
 from ..launch.images.formats import Format, pipe_format
-from ..launch.images.samplers import read_sampler
+from ..launch.images.samplers import SamplerState, read_sampler
 from ..launch.images.sampling import Request, TextureUnit, tolerates_undefined
 from ..launch.images.texels import TexelAddresses, Texels
 from ..launch.images.views import View, axes_of, coordinates_of, read_view
@@ -92,19 +92,20 @@ def _sample(state: WaveState, texture: Intrinsic, _: Arithmetic) -> Vector:
     sampler = read_sampler(state.dispatch.shader.abi.chip, sampler_words)
     request = _request(operands, texture)
     if texture.name == "tg4":
-        component = texture.number("component")
-        texels = TextureUnit(state.dispatch.memory, view._replace(gathers_from_nearest=False), sampler, request).gather(
-            component
-        )
-        if view.gathers_from_nearest and state.dispatch.has_random_inputs:
-            moved = TextureUnit(state.dispatch.memory, view, sampler, _half_a_texel_back(view, request)).gather(
-                component
-            )
-            operands.undefined |= (moved.values != texels.values).any(axis=0)
+        texels = _gather(operands, view, sampler, request)
     else:
         unit = TextureUnit(state.dispatch.memory, view, sampler, request)
         texels = unit.query_lod() if texture.name == "lod" else unit.sample()
     return _result(operands, view.format, texels)
+
+
+def _gather(operands: _Operands, view: View, sampler: SamplerState, request: Request) -> Texels:
+    dispatch, component = operands.state.dispatch, operands.intrinsic.number("component")
+    texels = TextureUnit(dispatch.memory, view._replace(gathers_from_nearest=False), sampler, request).gather(component)
+    if view.gathers_from_nearest and dispatch.has_random_inputs:
+        moved = TextureUnit(dispatch.memory, view, sampler, _half_a_texel_back(view, request)).gather(component)
+        operands.undefined |= (moved.values != texels.values).any(axis=0)
+    return texels
 
 
 def _request(operands: _Operands, texture: Intrinsic) -> Request:

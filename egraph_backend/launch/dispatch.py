@@ -158,9 +158,8 @@ class Dispatch:
     def _background(self, address: int) -> Page | None:
         if address in SCRATCH:
             return UNDEFINED
-        if address in table_region(
-            self.shader.abi
-        ):  # on random inputs, a descriptor that was not written is a null one
+        if address in table_region(self.shader.abi):
+            # On random inputs, a descriptor that was not written is a null one.
             return Page(0) if self.has_random_inputs else UNDEFINED
         return self.launch.background(address) if self.launch.background else None
 

@@ -1,1 +1,1 @@
-"""What is built on the compiler: audit, bench, discover, explain and try."""
+"""What is built on the compiler: a package for each command, and what those share."""

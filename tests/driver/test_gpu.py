@@ -160,7 +160,7 @@ def test_a_driver_that_does_not_take_our_code_fails(lavapipe, monkeypatch, tmp_p
 
 def test_a_device_that_hangs_or_is_lost_gets_a_message(lavapipe, monkeypatch, tmp_path):
     arguments = *counter(tmp_path, 60_000, groups=[60_000, 60_000, 1]), "--device", "--out-dir", tmp_path / "out"
-    plug_in(monkeypatch, evolve(lavapipe, patience=0.5))
+    plug_in(monkeypatch, evolve(lavapipe, timeout=0.5))
     done = egb(*arguments)
     assert (done.exit_code, done.stderr) == (3, f"{tmp_path}/a.comp: the device did not finish within 0.5 seconds\n")
 

@@ -31,12 +31,12 @@ class Lavapipe(Gpu):
     """It cannot load RADV's cache, so it compiles the SPIR-V, unless it `keeps_caches`."""
 
     keeps_caches: bool = False
-    patience: float = 60
+    timeout: float = 60
 
     def submit(self, runs):
         if not self.keeps_caches:
-            runs = evolve(runs, code=CachedCode(b""), rival=runs.rival and CachedCode(b""))
-        return Radv(lavapipe_library()).ask(Route.GPU, (), evolve(runs, patience=self.patience))
+            runs = evolve(runs, code=CachedCode(b""), baseline=runs.baseline and CachedCode(b""))
+        return Radv(lavapipe_library()).ask(Route.GPU, (), evolve(runs, timeout=self.timeout))
 
 
 @frozen

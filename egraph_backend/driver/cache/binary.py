@@ -15,9 +15,16 @@ from .layouts import KNOWN_LAYOUTS, PARTIAL_LAYOUTS, Layout
 
 # The words of ac_shader_config, which follows the binary's type.
 CONFIG_WORDS = {
-    **{"num_sgprs": 0x04, "num_vgprs": 0x08, "num_shared_vgprs": 0x0C, "spilled_sgprs": 0x10, "spilled_vgprs": 0x14},
-    **{"lds_size": 0x18, "spi_ps_input_ena": 0x1C, "spi_ps_input_addr": 0x20},
-    **{"float_mode": 0x24, "scratch_bytes_per_wave": 0x28},
+    "num_sgprs": 0x04,
+    "num_vgprs": 0x08,
+    "num_shared_vgprs": 0x0C,
+    "spilled_sgprs": 0x10,
+    "spilled_vgprs": 0x14,
+    "lds_size": 0x18,
+    "spi_ps_input_ena": 0x1C,
+    "spi_ps_input_addr": 0x20,
+    "float_mode": 0x24,
+    "scratch_bytes_per_wave": 0x28,
 }
 # total_size, padding, code_size (with end markers and constant data), exec_size, and the sizes of the IR, the
 # disassembly, the statistics and the debug information. The statistics follow, then the code.

@@ -65,11 +65,13 @@ def _config(binary: Binary, program: CompiledProgram) -> dict[str, int]:
         rsrc2 = rsrc2 & ~_SHARED_VGPRS | ours["rsrc2"] & _SHARED_VGPRS
     return {
         **theirs,
-        **{"rsrc1": rsrc1, "rsrc2": rsrc2, "rsrc3": rsrc3, "scratch_bytes_per_wave": ours["scratch_bytes_per_wave"]},
+        "rsrc1": rsrc1,
+        "rsrc2": rsrc2,
+        "rsrc3": rsrc3,
         "num_sgprs": ((rsrc1 & _SGPRS) >> 6) * 8 + 8 if chip.sgpr_file else theirs["num_sgprs"],
         "num_vgprs": ((rsrc1 & _VGPRS) + 1) * (256 // program.wave_size),
-        **{"num_shared_vgprs": ours["shared_vgprs"], "spilled_sgprs": ours["spilled_sgprs"]},
-        "spilled_vgprs": ours["spilled_vgprs"],
+        "num_shared_vgprs": ours["shared_vgprs"],
+        **{name: ours[name] for name in ("spilled_sgprs", "spilled_vgprs", "scratch_bytes_per_wave")},
     }
 
 

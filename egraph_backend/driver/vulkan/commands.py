@@ -10,9 +10,9 @@ from .pipelines import EXTENT, Recipe
 from .resources import Resources, Work
 
 LOST, HUNG = "the device was lost", "the device did not finish"
-PATIENCE = 30.0  # seconds for one submission
+SUBMIT_TIMEOUT = 30.0  # in seconds
 
-_TIMEOUT, _DEVICE_LOST = 2, -4  # VkResult
+_VK_TIMEOUT, _VK_DEVICE_LOST = 2, -4  # VkResult
 
 
 def record_work(commands: c_void_p, recipe: Recipe, work: Work, resources: Resources, pipeline: vk.Handle) -> None:
@@ -27,7 +27,7 @@ def record_work(commands: c_void_p, recipe: Recipe, work: Work, resources: Resou
 
 
 @contextmanager
-def submitted(driver: Driver, patience: float = PATIENCE) -> Iterator[c_void_p]:
+def submitted(driver: Driver, timeout: float = SUBMIT_TIMEOUT) -> Iterator[c_void_p]:
     """Gives a command buffer to record into. Afterwards it has run, and the host and later ones see what it wrote."""
     commands, queue, pool = c_void_p(), c_void_p(), driver.create("CommandPool", vk.CommandPoolCreateInfo())
     allocate = vk.CommandBufferAllocateInfo(commandPool=pool, commandBufferCount=1)
@@ -42,9 +42,9 @@ def submitted(driver: Driver, patience: float = PATIENCE) -> Iterator[c_void_p]:
     submit = vk.SubmitInfo(commandBufferCount=1, pCommandBuffers=[commands])
     fence = driver.create("Fence", vk.FenceCreateInfo())
     result = driver.call("vkQueueSubmit", queue, 1, byref(submit), fence)
-    result = result or driver.call("vkWaitForFences", driver.device, 1, byref(fence), 1, c_uint64(int(patience * 1e9)))
+    result = result or driver.call("vkWaitForFences", driver.device, 1, byref(fence), 1, c_uint64(int(timeout * 1e9)))
     if result:
-        causes = {_TIMEOUT: f"{HUNG} within {patience:g} seconds", _DEVICE_LOST: LOST}
+        causes = {_VK_TIMEOUT: f"{HUNG} within {timeout:g} seconds", _VK_DEVICE_LOST: LOST}
         raise DriverError(causes.get(result, f"a submission gave VkResult {result}"))
     driver.call("vkDestroyFence", driver.device, fence, None)
     driver.call("vkDestroyCommandPool", driver.device, pool, None)

@@ -14,12 +14,8 @@ _GRAPHICS, _COMPUTE = 0, 1  # VkPipelineBindPoint
 
 class DescriptorSets:
     def __init__(self, recipe: Recipe) -> None:
-        self._recipe, driver, layouts, descriptors = (
-            recipe,
-            recipe.driver,
-            recipe.set_layouts,
-            recipe.request.descriptors,
-        )
+        self._recipe = recipe
+        driver, layouts, descriptors = recipe.driver, recipe.set_layouts, recipe.request.descriptors
         self.types = {(each.set, each.binding): each.type for each in descriptors}
         self._sets = (vk.Handle * len(layouts))()
         if not layouts:

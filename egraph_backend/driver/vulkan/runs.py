@@ -10,7 +10,7 @@ from attrs import field, frozen
 from ..cache.container import cache_entries
 from ..messages import Request
 from . import structures as vk
-from .commands import PATIENCE, record_work, submitted
+from .commands import SUBMIT_TIMEOUT, record_work, submitted
 from .descriptor_sets import Slot
 from .device import Driver, DriverError
 from .memory import create_buffer
@@ -34,25 +34,25 @@ class CachedCode:
 @frozen
 class Results:
     contents: dict[Slot, bytes] = field(repr=False)
-    seconds: tuple[list[float], ...] = ()  # of each timed run: of the code, and then of its rival
+    seconds: tuple[list[float], ...] = ()  # of each timed run: of the code, and then of its baseline
 
 
 @frozen
 class Runs:
-    """A job that runs each piece of work with the code. With a rival, the two are timed side by side."""
+    """A job that runs each piece of work with the code. With a baseline, the two are timed side by side."""
 
     request: Request
     works: Sequence[Work]
     code: CachedCode
-    rival: CachedCode | None = None
-    patience: float = PATIENCE
+    baseline: CachedCode | None = None
+    timeout: float = SUBMIT_TIMEOUT
 
     def __call__(self, driver: Driver) -> list[Results]:
         has_nulls = any(each.null_descriptors for each in self.works)
         driver.create_device(self.request.robust_buffer_access, null_descriptors=has_nulls)
         recipe = Recipe(driver, self.request)
-        pipelines = [load_pipeline(recipe, each) for each in (self.code, self.rival) if each]
-        results = [_Dispatcher(recipe, work, self.patience).run(pipelines) for work in self.works]
+        pipelines = [load_pipeline(recipe, each) for each in (self.code, self.baseline) if each]
+        results = [_Dispatcher(recipe, work, self.timeout).run(pipelines) for work in self.works]
         require_execution(driver)  # last, so that it also shows a reset that cost the results
         return results
 
@@ -90,8 +90,8 @@ def _properties(driver: Driver) -> Any:
 
 
 class _Dispatcher:
-    def __init__(self, recipe: Recipe, work: Work, patience: float) -> None:
-        self._recipe, self._driver, self._work, self._patience = recipe, recipe.driver, work, patience
+    def __init__(self, recipe: Recipe, work: Work, timeout: float) -> None:
+        self._recipe, self._driver, self._work, self._timeout = recipe, recipe.driver, work, timeout
         self._limits = _properties(recipe.driver)
         for count, most, axis in zip(work.groups, self._limits.maxComputeWorkGroupCount, "xyz", strict=True):
             if count > most:
@@ -103,7 +103,7 @@ class _Dispatcher:
         """The contents are those after the first pipeline."""
         seconds = tuple(map(list, zip(*self._rounds(*pipelines), strict=True))) if pipelines[1:] else ()
         self._dispatch(pipelines[0])
-        with submitted(self._driver, self._patience) as commands:
+        with submitted(self._driver, self._timeout) as commands:
             for each in self._resources.copies:
                 each.download(commands)
         return Results({slot: buffer.read() for slot, buffer in self._resources.buffers.items()}, seconds)
@@ -131,11 +131,11 @@ class _Dispatcher:
     def _dispatch(self, pipeline: vk.Handle) -> None:
         """Each starts from the launch's contents. Restoring them is a submission of its own, outside the timestamps."""
         call = self._driver.call
-        with submitted(self._driver, self._patience) as commands:
+        with submitted(self._driver, self._timeout) as commands:
             call("vkCmdResetQueryPool", commands, self._queries, 0, 2)
             for each in self._resources.copies:
                 each.upload(commands)
-        with submitted(self._driver, self._patience) as commands:
+        with submitted(self._driver, self._timeout) as commands:
             call("vkCmdWriteTimestamp", commands, _BOTTOM_OF_PIPE, self._queries, 0)
             record_work(commands, self._recipe, self._work, self._resources, pipeline)
             call("vkCmdWriteTimestamp", commands, _BOTTOM_OF_PIPE, self._queries, 1)

@@ -105,10 +105,8 @@ class Assembler:
             if export := wave.sent.get(target):
                 own = slice(index * size, (index + 1) * size)
                 channels[:, own], lanes[own] = export.channels, export.lanes
-        # A parameter that is never exported is merely undefined.
-        if len(wrong := np.flatnonzero(lanes != (np.arange(len(lanes)) < count))) and (
-            target < PARAMETER or lanes.any()
-        ):
+        wrong = np.flatnonzero(lanes != (np.arange(len(lanes)) < count))
+        if len(wrong) and (target < PARAMETER or lanes.any()):  # a parameter that nothing exports is merely undefined
             verb = "exports" if lanes[wrong[0]] else "does not export"
             raise Fault(f"thread {wrong[0]} {verb} {target_name(target)}, of which there must be {count}")
         return channels[:, :count]

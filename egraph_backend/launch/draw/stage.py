@@ -16,9 +16,8 @@ from .exports import Exports
 from .words import Words
 
 ATTRIBUTE_RING = range(0x7200_0000_0000, 0x7200_0004_0000)
-RINGS = range(
-    0x3000_0000_0000, 0x3000_0000_0400
-)  # the table that `ring_offsets` points to; Mesa 26 clears bit 46 of that
+# The table that `ring_offsets` points to. Mesa 26 clears bit 46 of that pointer.
+RINGS = range(0x3000_0000_0000, 0x3000_0000_0400)
 _SCRATCH_RING, _PS_ATTR_RING, _SAMPLE_POSITIONS = 0, 0xA0, 0xB0  # in it (radv_constants.h)
 
 

@@ -143,11 +143,10 @@ def _buffer(chip: Chip, words: tuple[int, ...]) -> BufferView:
     fields = layout.unpack(words)
     if fields["type"] or fields["add_tid"]:
         raise Fault(f"the descriptor is not that of a buffer of records: its last word is {words[3]:#x}")
-    number = (
-        fields["format"]
-        if "format" in fields
-        else fields["data_format"] and fields["data_format"] | fields["num_format"] << 6
-    )
+    if "format" in fields:
+        number = fields["format"]
+    else:
+        number = fields["data_format"] | fields["num_format"] << 6 if fields["data_format"] else 0
     texel = hardware_formats(chip).get(number)
     if number and not texel:
         raise Fault(f"the buffer's descriptor has the format {number}, which is not emulated")

@@ -28,9 +28,7 @@ class ImageUse(NamedTuple):
     @property
     def base_type(self) -> str:
         """Of its texels: "float", "int" or "uint"."""
-        indices, operation = self.instruction.indices, self.instruction.operation
-        stated = str(indices.get("dest_type") or indices.get("src_type", "")).rstrip("0123456789")
-        return stated or ("float" if operation.startswith("f") else "uint")
+        return _stated_type(self.instruction) or ("float" if self.instruction.operation.startswith("f") else "uint")
 
     @property
     def size(self) -> int:
@@ -72,6 +70,11 @@ def require_fitting_resources(shader: Shader, launch: Launch) -> None:
             raise InputError(f"{what} does not fit `{first.name}`: {causes[0]}", shader.at(first.line))
 
 
+def _stated_type(instruction: Intrinsic) -> str:
+    """Without its size. It is empty for an atomic."""
+    return str(instruction.indices.get("dest_type") or instruction.indices.get("src_type", "")).rstrip("0123456789")
+
+
 def _wrong_view(chip: Chip, instruction: Intrinsic, image: Image) -> str:
     stated = dimension_of(instruction) if "image_dim" in instruction.indices else "buffer"
     is_storage = not isinstance(instruction, Texture)
@@ -89,7 +92,7 @@ def _wrong_format(use: ImageUse, texel: Format) -> str:
     indices = use.instruction.indices
     if (declared := use.format) and (declared.widths, declared.numeric) != (texel.widths, texel.numeric):
         return f"its format is {texel}, but the shader declares {indices['format']}"
-    stated = str(indices.get("dest_type") or indices.get("src_type", "")).rstrip("0123456789")
+    stated = _stated_type(use.instruction)
     if stated in ("float", "int", "uint") and use.instruction.name != "lod" and (stated == "float") == texel.is_integer:
         return f"its format is {texel}, but the shader takes {stated}"
     return ""
@@ -98,11 +101,7 @@ def _wrong_format(use: ImageUse, texel: Format) -> str:
 def _wrong_sampler(instruction: Intrinsic, texel: Format, sampler: Sampler | None) -> str:
     if sampler and "comparator" in instruction.roles and not sampler.compare:
         return f"the shader compares, but the sampler of {sampler} has no `compare`"
-    is_filtered = (
-        instruction.name in ("tex", "txb", "txl", "txd") and sampler and "linear" in (sampler.filter, sampler.mipmap)
-    )
-    return (
-        f"its format is {texel}, which the sampler of {sampler} cannot filter"
-        if is_filtered and texel.is_integer
-        else ""
-    )
+    is_linear = sampler and "linear" in (sampler.filter, sampler.mipmap)
+    if is_linear and texel.is_integer and instruction.name in ("tex", "txb", "txl", "txd"):
+        return f"its format is {texel}, which the sampler of {sampler} cannot filter"
+    return ""

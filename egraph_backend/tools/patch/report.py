@@ -8,7 +8,7 @@ from attrs import asdict, frozen
 
 from ...support.tables import counted, table
 
-_COLUMNS = ("cycles", "instructions", "bytes", "vgprs", "waves")
+_COLUMNS = {"cycles": "Cycles", "instructions": "Instructions", "bytes": "Bytes", "vgprs": "VGPRs", "waves": "Waves"}
 
 
 @frozen
@@ -41,13 +41,7 @@ class PatchReport:
         stream.write("\n")
 
     def as_text(self) -> str:
-        titles = (
-            "#",
-            "Shader",
-            "Code",
-            *(each.replace("vgpr", "VGPR") if "vgpr" in each else each.title() for each in _COLUMNS),
-        )
-        rows = [(*titles, "Why"), *(tuple(_cells(each)) for each in self.shaders)]
+        rows = [("#", "Shader", "Code", *_COLUMNS.values(), "Why"), *(tuple(_cells(each)) for each in self.shaders)]
         total = f"{self.patched} of {counted(len(self.shaders), 'shader')} patched, for {self.target} and {self.mesa}"
         return "\n".join([*table(rows, f"> < < {'> ' * len(_COLUMNS)}<"), "", f"{total}. Figures are ACO's > ours."])
 

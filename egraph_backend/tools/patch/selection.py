@@ -15,9 +15,9 @@ def with_selection(pairings: Sequence[Pairing], only: Sequence[str], skip: Seque
     wanted, unwanted = _named(pairings, only, "--only"), _named(pairings, skip, "--skip")
 
     def obstacle(index: int) -> str:
-        return (
-            "left out by --skip" if index in unwanted else "left out by --only" if only and index not in wanted else ""
-        )
+        if index in unwanted:
+            return "left out by --skip"
+        return "left out by --only" if only and index not in wanted else ""
 
     return [each._replace(obstacle=each.obstacle or obstacle(index)) for index, each in enumerate(pairings)]
 

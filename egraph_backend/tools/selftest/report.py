@@ -59,8 +59,13 @@ class Report:
 
     def record(self) -> dict[str, object]:
         return {
-            **{"version": VERSION, "egb": self.egb, "device": self.device, "agrees": self.agrees},
-            **{"totals": self.totals(), "skipped": self.skipped, "stopped": self.stopped or None},
+            "version": VERSION,
+            "egb": self.egb,
+            "device": self.device,
+            "agrees": self.agrees,
+            "totals": self.totals(),
+            "skipped": self.skipped,
+            "stopped": self.stopped or None,
             "differences": [asdict(each) for each in self.differences],
         }
 
