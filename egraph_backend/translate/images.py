@@ -1,9 +1,9 @@
 """Textures, images and texel buffers: the operands of each access, in the order that the hardware takes them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from ..machine.images import address_sizes
-from ..machine.locations import File
+from ..machine.locations import File, Part
 from ..nir.intrinsics import Effect
 from ..nir.shader import Alu, Intrinsic, Texture, Value
 from ..nir.textures import DIMENSIONS, FMASK_LOADS, dimension_of
@@ -41,55 +41,76 @@ def translate_image(ctx: Context, intrinsic: Intrinsic) -> None:
 
 def _sample(ctx: Context, texture: Texture) -> None:
     assert texture.result
-    terms = {role: ctx.read(source) for role, source in texture.roles.items() if role != "backend1"}
-    terms = {
-        role: each for role, each in terms.items() if role not in ("offset", "backend2", "bias") or _any(ctx, each)
-    }
-    is_gather, dimension = texture.name == "tg4", dimension_of(texture)
-    has_level = "lod" in terms and _any(ctx, terms["lod"])
+    terms, roles, is_gather = _sample_operands(ctx, texture), texture.roles, texture.name == "tg4"
     descriptor, sampler = _handle(ctx, terms["texture_handle"]), _handle(ctx, terms["sampler_handle"])
     coordinates, workaround = terms.get("coord", []), None
     if is_gather and ctx.machine.has("integer_gather_bug") and "float" not in str(texture.indices["dest_type"]):
         workaround = IntegerGather(ctx, texture, descriptor, sampler)
         descriptor, coordinates = workaround.descriptor, workaround.coordinates(coordinates)
-
-    offsets = terms.get("offset") or terms.get("backend2")
-    address = [_packed_offsets(ctx, offsets)] if offsets else []
-    for role in ("bias", "comparator", "ddx", "ddy"):
-        address += _words(ctx, terms.get(role, []))
-    address += _words(ctx, coordinates + (terms["lod"] if has_level else terms.get("min_lod", [])))
-
-    a16 = any(texture.roles[role].value.size == 16 for role in ("coord", "bias") if role in texture.roles)
-    g16 = "ddx" in terms and texture.roles["ddx"].value.size == 16
+    address = _sample_address(ctx, terms, coordinates)
+    a16 = any(roles[role].value.size == 16 for role in ("coord", "bias") if role in roles)
+    g16 = "ddx" in terms and roles["ddx"].value.size == 16
     _require_sizes(ctx, texture, a16, g16)
-    suffixes = {
-        "c": "comparator" in terms,
-        "b": "bias" in terms,
-        "d": "ddx" in terms,
-        "l": has_level,
-        "lz": not has_level and (is_gather or texture.name == "txl"),
-        "cl": "min_lod" in terms,
-        "o": bool(offsets),
-        "g16": g16 and ctx.machine.has("g16"),
-    }
-    operation = "_".join([_SAMPLES[texture.name], *(suffix for suffix, is_there in suffixes.items() if is_there)])
-    node = Image(None, access_of(ctx, texture), operation, dimension, _scalars(descriptor), _scalars(sampler))
-    node = node._replace(
-        address=_address(ctx, "image_sample", address), a16=a16, needs_quads=texture.has_implicit_derivatives
+    node = Image(
+        None,
+        access_of(ctx, texture),
+        _sample_operation(texture, terms, g16=g16 and ctx.machine.has("g16")),
+        dimension_of(texture),
+        _scalars(descriptor),
+        _scalars(sampler),
+        _address(ctx, "image_sample", address),
+        a16=a16,
+        needs_quads=texture.has_implicit_derivatives,
     )
-    if "backend1" in texture.roles:  # its room for what comes before the coordinates may be more than we need
-        copy, count = ctx.strict_coordinates[texture.roles["backend1"].value], len(texture.roles["backend1"].swizzle)
-        spare = copy.size - 4 * (len(address) + count)
-        if spare < 0:
-            raise _unsupported(ctx, texture, "its `strict_wqm_coord_amd` leaves too little room")
-        node = node._replace(wqm_address=copy.part(spare, copy.size - spare), needs_quads=False)
+    if "backend1" in roles:
+        node = node._replace(wqm_address=_wqm_address(ctx, texture, len(address)), needs_quads=False)
     if is_gather:
-        _read(ctx, texture, node._replace(dmask=1 if suffixes["c"] else 1 << texture.number("component")), range(4))
+        component = 0 if "comparator" in terms else texture.number("component")
+        _read(ctx, texture, node._replace(dmask=1 << component), range(4))
     else:
         channels = _components_read(ctx, texture.result)
         _read(ctx, texture, node._replace(dmask=_mask(channels)), channels)
     if workaround:
         ctx.define(texture.result, [workaround.texel(term) for term in ctx.terms[texture.result] if term is not None])
+
+
+def _sample_operands(ctx: Context, texture: Texture) -> dict[str, list[int]]:
+    """By role. An offset, a bias or a level of zero is left out, as an instruction without it is shorter."""
+    terms = {role: ctx.read(source) for role, source in texture.roles.items() if role != "backend1"}
+    optional = ("offset", "backend2", "bias", "lod")
+    return {role: each for role, each in terms.items() if role not in optional or _any(ctx, each)}
+
+
+def _sample_address(ctx: Context, terms: Mapping[str, list[int]], coordinates: list[int]) -> list[int]:
+    offsets = terms.get("offset") or terms.get("backend2")
+    address = [_packed_offsets(ctx, offsets)] if offsets else []
+    for role in ("bias", "comparator", "ddx", "ddy"):
+        address += _words(ctx, terms.get(role, []))
+    return address + _words(ctx, coordinates + (terms.get("lod") or terms.get("min_lod", [])))
+
+
+def _sample_operation(texture: Texture, roles: Collection[str], *, g16: bool) -> str:
+    suffixes = {
+        "c": "comparator" in roles,
+        "b": "bias" in roles,
+        "d": "ddx" in roles,
+        "l": "lod" in roles,
+        "lz": "lod" not in roles and texture.name in ("tg4", "txl"),
+        "cl": "min_lod" in roles,
+        "o": "offset" in roles or "backend2" in roles,
+        "g16": g16,
+    }
+    return "_".join([_SAMPLES[texture.name], *(suffix for suffix, is_there in suffixes.items() if is_there)])
+
+
+def _wqm_address(ctx: Context, texture: Texture, words_before: int) -> Part:
+    """The copy in whole quads may have more room before the coordinates than we need."""
+    coordinates = texture.roles["backend1"]
+    copy = ctx.strict_coordinates[coordinates.value]
+    spare = copy.size - 4 * (words_before + len(coordinates.swizzle))
+    if spare < 0:
+        raise _unsupported(ctx, texture, "its `strict_wqm_coord_amd` leaves too little room")
+    return copy.part(spare, copy.size - spare)
 
 
 def _load(ctx: Context, load: Intrinsic) -> None:
