@@ -1,9 +1,10 @@
 """egb run"""
 
 import sys
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -61,32 +62,12 @@ def command(
     egb run cube.vs.nir cube.fs.nir --launch launch.json --out-dir out --png
     egb run blur.comp --launch launch.json --device --time
     """
-    from ...launch.dispatch import Dispatch
     from ...launch.errors import Fault, OutOfSteps
-    from ...launch.variables import launch_of_assignments
-    from ...nir.expression import check_assignments, variable_sizes
     from ..device_run import DeviceRun, device_text
     from ..inputs import load_input
     from ..launches import Run
 
-    is_expression = given.expression is not None
-    if code and interpret:
-        raise click.UsageError("--code and --interpret exclude each other")
-    if result and not (code and is_expression):
-        raise click.UsageError("--result goes with -e and --code")
-    if timed and not device:
-        raise click.UsageError("--time goes with --device")
-    if device:
-        if is_expression or code or interpret or given.index or given.uniform:
-            raise click.UsageError("--device excludes -e, --code, --interpret, --index and --uniform")
-        if not launch or len(arguments) != 1 or (png and not out_dir):
-            raise click.UsageError("--device takes one compute shader, with --launch; --png needs --out-dir too")
-    elif (launch or out_dir or png) if is_expression else not (launch and out_dir and len(arguments) in (1, 2)):
-        shaders = "a compute shader, or a vertex and a fragment shader,"
-        raise click.UsageError(f"give {shaders} with --launch and --out-dir; or an expression with -e and its values")
-    if code and len(code) != (1 if is_expression else len(arguments)):
-        raise click.UsageError("give --code once for each shader, in their order")
-
+    _check_usage(click.get_current_context().params)
     run: Run
     if launch and device:
         run = DeviceRun.prepared(Path(arguments[0]), launch, given.target, options, capture, timed=timed)
@@ -100,11 +81,10 @@ def command(
             run.choose_code(code, options)
         execute, culprit = run.execute, run.culprit
     else:
-        shader = load_input(None, given)
-        dispatch = Dispatch(shader, launch_of_assignments(arguments, variable_sizes(shader)), max_steps)
-        check_assignments(given.expression or "", arguments)
+        dispatch = _expression_dispatch(given, arguments, max_steps)
         program = None if interpret else _program(dispatch, code, result, options)
-        execute, culprit = partial(_run_expression, dispatch, program), lambda: str(code[0] if code else shader.file)
+        execute = partial(_run_expression, dispatch, program)
+        culprit = partial(str, code[0] if code else dispatch.shader.file)
     try:
         record = execute()
     except (Fault, OutOfSteps) as stop:
@@ -117,6 +97,39 @@ def command(
         click.echo(device_text(record))
     elif not out_dir:
         click.echo("  ".join([str(record.pop("hex")), *(f"{name} {value}" for name, value in record.items())]))
+
+
+def _check_usage(flags: Mapping[str, Any]) -> None:
+    is_expression, count = flags["expression"] is not None, len(flags["arguments"])
+    launch, out_dir, code = flags["launch"], flags["out_dir"], flags["code"]
+    if code and flags["interpret"]:
+        raise click.UsageError("--code and --interpret exclude each other")
+    if flags["result"] and not (code and is_expression):
+        raise click.UsageError("--result goes with -e and --code")
+    if flags["timed"] and not flags["device"]:
+        raise click.UsageError("--time goes with --device")
+    if flags["device"]:
+        if is_expression or code or flags["interpret"] or flags["index"] or flags["uniform"]:
+            raise click.UsageError("--device excludes -e, --code, --interpret, --index and --uniform")
+        if not launch or count != 1 or (flags["png"] and not out_dir):
+            raise click.UsageError("--device takes one compute shader, with --launch; --png needs --out-dir too")
+    elif (launch or out_dir or flags["png"]) if is_expression else not (launch and out_dir and count in (1, 2)):
+        shaders = "a compute shader, or a vertex and a fragment shader,"
+        raise click.UsageError(f"give {shaders} with --launch and --out-dir; or an expression with -e and its values")
+    if code and len(code) != (1 if is_expression else count):
+        raise click.UsageError("give --code once for each shader, in their order")
+
+
+def _expression_dispatch(given: InputOptions, assignments: Sequence[str], max_steps: int) -> "Dispatch":
+    from ...launch.dispatch import Dispatch
+    from ...launch.variables import launch_of_assignments
+    from ...nir.expression import check_assignments, variable_sizes
+    from ..inputs import load_input
+
+    shader = load_input(None, given)
+    dispatch = Dispatch(shader, launch_of_assignments(assignments, variable_sizes(shader)), max_steps)
+    check_assignments(given.expression or "", assignments)
+    return dispatch
 
 
 def _program(
