@@ -88,12 +88,16 @@ class Rematerializer:
             yield Step({temp: option.recipe for temp, option in group.items()}, max(peaks), cycles)
 
     def apply(self, steps: Sequence[Step]) -> None:
-        """In place. The copies of one value may read a later one, so each has its own pass."""
+        """In place. The copies of one step may read a value of a later one, so each step has its own pass."""
         first_new = self._program.temp_count + 1
         repeated = {_result(each) for step in steps for recipe in step.recipes.values() for each in recipe}
-        for temp, recipe in (each for step in steps for each in step.recipes.items()):
-            for block in sorted(self._users[temp] - {self._writes[temp][0][1]}, key=lambda block: block.index):
-                block.instructions = list(self._with_copies(block, temp, recipe))
+        for step in steps:
+            wanted: dict[Block, dict[Temp, list[Instruction]]] = defaultdict(dict)
+            for temp, recipe in step.recipes.items():
+                for block in self._users[temp] - {self._writes[temp][0][1]}:
+                    wanted[block][temp] = recipe
+            for block in sorted(wanted, key=lambda block: block.index):
+                block.instructions = list(self._with_copies(block, wanted[block]))
         readers = Counter(part.temp for each in self._program.instructions() for part in parts_read(each))
         for block in reversed(self._program.blocks):
             for instruction in block.instructions[::-1]:
@@ -102,19 +106,25 @@ class Rematerializer:
                     readers.subtract(part.temp for part in parts_read(instruction))
                     block.instructions.remove(instruction)
 
-    def _with_copies(self, block: Block, temp: Temp, recipe: list[Instruction]) -> Iterator[Instruction]:
+    def _with_copies(self, block: Block, recipes: dict[Temp, list[Instruction]]) -> Iterator[Instruction]:
+        """What several recipes have in common, such as the length of a normalized vector, is computed once."""
         fresh: dict[Temp, Temp] = {}
 
         def rename(part: Part) -> Part:
             return part._replace(temp=fresh.get(part.temp, part.temp))
 
+        def operands_of(instruction: Instruction) -> Iterator[Instruction]:
+            for part in parts_read(instruction):
+                for each in recipes.get(part.temp, ()) if part.temp not in fresh else ():
+                    if (old := _result(each)) not in fresh:
+                        yield from operands_of(each)
+                        fresh[old] = self._program.new_temp(old.file, old.size)
+                        yield renamed(each, rename)
+
         for instruction in block.instructions:
-            if any(part.temp is temp for part in parts_read(instruction)):
-                for each in () if fresh else recipe:
-                    old = _result(each)
-                    fresh[old] = self._program.new_temp(old.file, old.size)
-                    yield renamed(each, rename)
-                instruction = renamed(instruction, lambda part: rename(part) if part.temp is temp else part)
+            if any(part.temp in recipes for part in parts_read(instruction)):
+                yield from operands_of(instruction)
+                instruction = renamed(instruction, lambda part: rename(part) if part.temp in recipes else part)
             yield instruction
             if writes_exec(instruction):
                 fresh.clear()
