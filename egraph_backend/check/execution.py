@@ -59,7 +59,7 @@ class Execution:
         if shader.stage is not Stage.COMPUTE:
             cause = f"a {shader.stage.value} shader runs in a draw; give a vertex and then a fragment shader"
             raise InputError(cause, Location(shader.file))
-        return cls(shaders, Dispatch(shader, read_launch(launch, shader.abi), max_steps), launch)
+        return cls(shaders, Dispatch(shader, read_launch(launch, shader), max_steps), launch)
 
     @property
     def targets(self) -> Sequence[Target]:

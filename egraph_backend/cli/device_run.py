@@ -44,7 +44,7 @@ class DeviceRun(Run):
             raise InputError(cause, Location(str(source)))
         gpu = find_gpu(capture.mesa, target)
         cached = gpu.capture(source, capture)
-        dispatch = Dispatch(cached.shader, read_launch(launch, cached.shader.abi))
+        dispatch = Dispatch(cached.shader, read_launch(launch, cached.shader))
         program = Compiler(options).compile(cached.shader)
         return cls([cached.shader], dispatch, launch, gpu=gpu, cached=cached, program=program, is_timed=timed)
 

@@ -6,7 +6,9 @@ from typing import Annotated, TypedDict, TypeVar
 
 from attrs import Factory, define, evolve, field, frozen
 
+from ..machine.memory_model import Space
 from ..nir.abi import Binding
+from ..nir.shader import Shader, intrinsics
 from ..support.files import file_errors, read_bytes
 from ..support.schema import Document, Mismatch
 from .images.entries import ImageEntry, SamplerEntry, SlotEntry, check_content, check_texel_buffer
@@ -51,17 +53,19 @@ class Bound(TypedDict):
     null_descriptors: tuple[Slot, ...]
 
 
-def read_bindings(document: Document, given: BindingEntries, bindings: Iterable[Binding]) -> Bound:
-    reader = _Reader(document, {(each.set, each.binding): each for each in bindings})
+def read_bindings(document: Document, given: BindingEntries, shaders: Sequence[Shader]) -> Bound:
+    reader = _Reader(document, {(each.set, each.binding): each for shader in shaders for each in shader.abi.bindings})
     bound = Bound(
         buffers=reader.each("buffers", given.buffers, reader.buffer),
         images=reader.each("images", given.images, reader.image),
         samplers=reader.each("samplers", given.samplers, lambda entry, _: entry.sampler()),
         null_descriptors=reader.each("null_descriptors", given.null_descriptors, lambda entry, _: _slot(entry)),
     )
-    reader.require("buffers", "file", [*given.buffers, *given.null_descriptors])
-    reader.require("images", "image", [*given.images, *given.null_descriptors])
-    reader.require("samplers", "sampler", given.samplers)
+    reader.require("buffers", "file", [*given.buffers, *given.null_descriptors], BUFFER_TYPES)
+    if any(each.info.space is Space.IMAGE for shader in shaders for each in intrinsics(shader.body)):
+        reader.require("buffers", "file", [*given.buffers, *given.null_descriptors], TEXEL_BUFFER_TYPES)
+        reader.require("images", "image", [*given.images, *given.null_descriptors], IMAGE_TYPES)
+        reader.require("samplers", "sampler", given.samplers, SAMPLER_TYPES)
     samplers = set(map(_slot, given.samplers))
     for entry in given.images:
         if reader.type_of(entry) in SAMPLER_TYPES and _slot(entry) not in samplers:
@@ -105,10 +109,10 @@ class _Reader:
                 raise self.document.error(error.args[0], key, index, *error.args[1:]) from None
         return tuple(found)
 
-    def require(self, key: str, what: str, entries: Iterable[SlotEntry]) -> None:
+    def require(self, key: str, what: str, entries: Iterable[SlotEntry], types: Sequence[str]) -> None:
         bound = {(entry.set, entry.binding) for entry in entries}
         for place, binding in self.bindings.items():
-            if binding.type in _TYPES[key] and place not in bound:
+            if binding.type in types and place not in bound:
                 raise self.document.error(f"has no {what} for {Slot(*place)}", key)
 
     def buffer(self, entry: _BufferEntry, descriptor_type: str | None) -> Buffer:

@@ -8,6 +8,7 @@ from attrs import Factory, field, frozen
 
 from ..lang.lane_integers import Lanes
 from ..nir.abi import Abi
+from ..nir.shader import Shader
 from ..support.files import TextFile
 from ..support.schema import Document, between
 from .bindings import BindingEntries, Buffer, read_bindings
@@ -46,7 +47,7 @@ class _Schema(BindingEntries):
     last_group: list[Annotated[int, between(1, 1024)]] = Factory(list)
 
 
-def read_launch(path: Path, abi: Abi) -> Launch:
+def read_launch(path: Path, shader: Shader) -> Launch:
     document = Document.json(TextFile.of(path))
     if "draw" in document.data:
         raise document.error("is for a vertex and a fragment shader; a compute shader needs `groups`", "draw")
@@ -54,8 +55,8 @@ def read_launch(path: Path, abi: Abi) -> Launch:
     groups, pushed = given.groups, given.push_constants
     if len(groups) != 3:
         raise document.error("must be three workgroup counts, for x, y and z", "groups")
-    require_push_constants(document, pushed, abi)
-    bound = read_bindings(document, given, abi.bindings)
+    require_push_constants(document, pushed, shader.abi)
+    bound = read_bindings(document, given, [shader])
     if len(given.last_group) not in (0, 3):
         raise document.error("must be three sizes, for x, y and z", "last_group")
     return Launch((groups[0], groups[1], groups[2]), pushed, last_group=tuple(given.last_group), **bound)

@@ -18,6 +18,7 @@ PUBLIC = {
     "capturing": "capture_shader Capture CaptureOptions",
     "extracting": "Candidate CostModel Weights Problem Node",
     "running": "run_shader run_expression RunResult Fault OutOfSteps check_shader CheckResult",
+    "patching": "patch_cache PatchOptions PatchReport",
     "proving": "prove ProofOptions ProofResult Verdict",
     "errors": "BackendError InputError UnsupportedError UnprovedRuleError ToolError InternalError",
 }

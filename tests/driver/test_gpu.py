@@ -125,7 +125,7 @@ def test_lavapipe_gives_the_emulators_results(lavapipe, tmp_path):
 def test_images_samplers_and_texel_buffers(lavapipe, case):
     """Without our compiler, which takes most of the time and makes nothing that lavapipe could run."""
     cached = lavapipe.capture(IMAGES / case / "source.comp", CaptureOptions())
-    (outcome,) = lavapipe.run(cached, None, [read_launch(IMAGES / case / "launch.json", cached.shader.abi)])
+    (outcome,) = lavapipe.run(cached, None, [read_launch(IMAGES / case / "launch.json", cached.shader)])
     for resource, content in outcome.contents.items():
         stored = IMAGES / case / "expect" / resource.file
         assert content == (stored.read_bytes() if stored.exists() else resource.content), resource.file
@@ -196,7 +196,7 @@ def test_the_drm_shim_does_not_pass_for_a_gpu(shim_mesa, monkeypatch):
     chip = find_chip("gfx1030")
     gpu = Gpu(shim_device(chip, shim_mesa), "the shim", chip)
     cached = gpu.capture(EXAMPLES / "scale.comp", CaptureOptions())
-    launch = read_launch(EXAMPLES / "launch.json", cached.shader.abi)
+    launch = read_launch(EXAMPLES / "launch.json", cached.shader)
     for timed in (False, True):
         with pytest.raises(ToolError, match="executes none"):
             gpu.run(cached, None, [launch], timed=timed)
@@ -225,4 +225,4 @@ def test_radv_submits_our_code_and_acos_from_one_device(shim_mesa, tmp_path):
     samples(tmp_path)  # RADV gets as far as the end with every kind of resource, and null descriptors
     cached = gpu.capture(tmp_path / "a.comp", CaptureOptions())
     with pytest.raises(ToolError, match="executes none"):
-        gpu.run(cached, None, [read_launch(tmp_path / "launch.json", cached.shader.abi)])
+        gpu.run(cached, None, [read_launch(tmp_path / "launch.json", cached.shader)])

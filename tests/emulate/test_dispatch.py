@@ -113,7 +113,7 @@ def test_code_from_aco_gives_what_lavapipe_gave(shared, name, target):
     if not (case / f"{target}.nir").exists():
         pytest.skip("the target lacks a feature that the shader needs")
     shader = read_shader(case / f"{target}.nir")
-    dispatch = Dispatch(shader, read_launch(case / "launch.json", shader.abi))
+    dispatch = Dispatch(shader, read_launch(case / "launch.json", shader))
     emulate(dispatch, (case / f"{target}.aco.bin").read_bytes())
     written = json.loads((case / "expect.json").read_text())["buffers"]
     for buffer in dispatch.launch.buffers:

@@ -201,7 +201,7 @@ def test_an_endless_loop_runs_out_of_steps():
 def test_real_dispatches_give_the_buffers_of_a_cpu_driver(shared, case, target):
     folder = shared / "cases/launches" / case
     shader = read_shader(folder / f"{target}.nir")
-    dispatch = Dispatch(shader, read_launch(folder / "launch.json", shader.abi))
+    dispatch = Dispatch(shader, read_launch(folder / "launch.json", shader))
     interpret(dispatch)
     got = {each.file: dispatch.content_of(each) for each in dispatch.launch.buffers}
     for name in json.loads((folder / "expect.json").read_text())["buffers"]:

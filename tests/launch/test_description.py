@@ -1,7 +1,9 @@
 import json
 
 import pytest
+from attrs import evolve
 
+from egraph_backend import parse_expression
 from egraph_backend.launch.description import read_launch
 from egraph_backend.launch.variables import interpretations, launch_of_assignments
 from egraph_backend.nir.abi import Abi, Binding
@@ -15,7 +17,7 @@ LAUNCH = {"groups": [2, 1, 1], "push_constants": "2a000000", "buffers": [BUFFER]
 def read(folder, text):
     (folder / "in put.bin").write_bytes(b"abcde")
     (folder / "launch.json").write_text(text)
-    return read_launch(folder / "launch.json", ABI)
+    return read_launch(folder / "launch.json", evolve(parse_expression("iadd(a, b)", target="gfx900"), abi=ABI))
 
 
 def test_an_unaligned_dispatch(tmp_path):

@@ -192,7 +192,7 @@ def test_an_atomic_sum_in_memory_flushes_and_rounds_to_nearest_whatever_the_mode
 def test_captured_shaders_and_acos_code_for_them(shared, name):
     case = shared / "cases/faults" / name
     shader = read_shader(case / "shader.nir")
-    launch = read_launch(case / "launch.json", shader.abi)
+    launch = read_launch(case / "launch.json", shader)
     wanted = 119 if name == "table_tail" else int.from_bytes(launch.buffers[1].content[:4], "little")
     for code in (compiled(shader).code, (case / "shader.aco.bin").read_bytes(), None):
         dispatch = Dispatch(shader, launch)

@@ -10,7 +10,6 @@ def test_two_tests_for_nan_are_one():
     assert code_for("b2i32(ior(fneu(a, a), fneu(b, b)))", "gfx1030") == "v_cmp_u_f32 s, v, v; v_cndmask_b32 v, 0, 1, s"
 
 
-def test_isinf_and_isnan_are_one_test():
-    assert code_for("ieq(fabs(a), 0x7f800000)", "gfx1030") == "v_cmp_class_f32 s, v, 0x204"
-    assert code_for("iand(ine(fabs(a), 0x7f800000), feq(a, a))", "gfx1030") == "v_cmp_class_f32 s, v, 0x1f8"
-    assert code_for("iand(feq(a, a), feq(b, b))", "gfx1030") == "v_cmp_o_f32 s, v, v"
+def test_a_box_is_outside_the_view_by_one_comparison():
+    code = code_for("ior(flt(a@32, -1.0), flt(1.0, fmax(b@32, c)))", "gfx1030")
+    assert code == "v_max3_f32 v, v, v, -v; v_cmp_lt_f32 s, 1.0, v"

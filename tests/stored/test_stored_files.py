@@ -101,7 +101,7 @@ def test_an_abi_file():
 
 
 def test_a_launch(tmp_path):
-    launch = read_launch(HERE / "launch.json", load_shader(HERE / "lookup.nir").abi)
+    launch = read_launch(HERE / "launch.json", load_shader(HERE / "lookup.nir"))
     assert (launch.groups, launch.push_constants) == ((2, 1, 1), struct.pack("<I", 1000))
     places = [(each.set, each.binding, each.element, each.file) for each in launch.buffers]
     assert places == [(0, 0, 0, "buffers/keys.bin"), (0, 0, 1, "buffers/ones.bin"), (1, 3, 0, "buffers/found.bin")]

@@ -184,7 +184,7 @@ def _statement(draw: st.DrawFn, scope: Scope, depth: int, in_loop: bool) -> Stat
 
     sizes = (32, *value_sizes(target))
     kinds: list[type] = [Assign] * 4 + [LoadStore, LoadStore, Subgroup, Subgroup, Atomic]
-    kinds += [Sample, Sample, Texel] * scope.has_images
+    kinds += [Sample, Sample, Texel] * scope.has_images * (1 + scope.is_fragment)
     kinds += [Derivative] * 4 + [Discard, Discard, Input] if scope.is_fragment else [Exchange] * (not depth)
     kinds += [Branch, Repeat, Branch, Branch, Repeat][: _NESTING[depth]]
     kinds += [Branch, Branch] if in_loop and _NESTING[depth] else []

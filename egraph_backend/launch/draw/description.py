@@ -111,7 +111,7 @@ class DrawFile:
             raise document.error(f"has {total:,} vertices in all; the limit is {MOST_VERTICES:,}", "draw")
         for shader in (vertex, fragment):
             require_push_constants(document, given.push_constants, shader.abi)
-        bound = read_bindings(document, given, (*vertex.abi.bindings, *fragment.abi.bindings))
+        bound = read_bindings(document, given, (vertex, fragment))
         launch = Launch(push_constants=given.push_constants, **bound)
         reader = _Reader(document, entry, {each.file for each in launch.resources})
         targets = reader.color_targets(fragment.abi.fragment)

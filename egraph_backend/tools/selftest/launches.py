@@ -38,7 +38,7 @@ def _expectation(folder: Path) -> Any:
 
 def try_launch(gpu: Gpu, folder: Path, wave_size: int, compiler: Compiler, report: Report) -> None:
     cached = gpu.capture(folder / "source.spv", CaptureOptions(wave_size=wave_size))
-    program, launch = compiler.compile(cached.shader), read_launch(folder / "launch.json", cached.shader.abi)
+    program, launch = compiler.compile(cached.shader), read_launch(folder / "launch.json", cached.shader)
     dispatch = Dispatch(cached.shader, launch, scratch_size=int(program.stats["scratch_size"]))
     emulate(dispatch, program.code)  # first, so that code which faults never reaches the GPU
     (outcome,) = gpu.run(cached, program, [launch])
