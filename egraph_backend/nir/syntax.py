@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from attrs import define, field
 
 from ..support.errors import BackendError, InputError, Location, UnsupportedError
+from .index_syntax import parse_indices, parse_letters
 from .intrinsics import INTRINSICS, Effect
 from .opcodes import LOWERING_HINT, refusal
-from .releases import RENAMED_INDICES, RENAMED_OPCODES
+from .releases import RENAMED_OPCODES
 from .shader import (
     Alu,
     Block,
@@ -22,7 +23,6 @@ from .shader import (
     Source,
     Undefined,
     Value,
-    component_letters,
     whole,
 )
 from .textures import parse_texture
@@ -44,9 +44,6 @@ _INDICES = re.compile(r"\(\w+=")
 _DERIVATIVE_CONTROLS = re.compile(
     r"\s*\((?:fp-fast-math|exact|no-contract|no-reassoc|no-transform|preserve:)[\w ,:]*\)$"
 )
-_IO_SEMANTICS = re.compile(r"io location=(\w+) slots=(\d+) ?([\w ]*)")
-_SWIZZLE_MASK = re.compile(r"\(\(id & (\d\d?)\) \| (\d\d?)\) \^ (\d\d?)", re.A)
-_INTEGER = re.compile(r"-?(?:0|[1-9]\d{0,19})|0x[0-9a-f]{1,16}", re.A)
 _HEXADECIMAL = re.compile(r"0x[0-9a-fA-F]{1,16}")
 _OLD_SYNTAX = re.compile(r"\bssa_\d|\bblock block_\d")
 _SHAPES = {(str(size), None if n == 1 else str(n)): (size, n) for size in (1, 8, 16, 32, 64) for n in range(1, 17)}
@@ -282,15 +279,9 @@ class _Parser:
         value = self._values.get(int(match[1]))
         if value is None:
             raise self.error(f"%{match[1]} is not defined before this use")
-        source = Source(value, self._letters(match[2], value.components)) if match[2] else whole(value)
+        source = Source(value, parse_letters(match[2], value.components, self.at)) if match[2] else whole(value)
         self._sources[text] = source
         return source
-
-    def _letters(self, letters: str, components: int) -> tuple[int, ...]:
-        alphabet = component_letters(components)
-        if not set(letters) <= set(alphabet):
-            raise self.error(f"expected components out of `{alphabet}`, not `{letters[:20]}`")
-        return tuple(map(alphabet.index, letters))
 
     def _intrinsic(self, result: Value | None, name: str, text: str) -> Intrinsic:
         if name not in INTRINSICS:
@@ -307,34 +298,5 @@ class _Parser:
         components = sources[0].value.components if sources else 1
         key = f"{components}{name}{indices}"
         if key not in self._indices:
-            self._indices[key] = self._index_list(name, indices, components) if indices else {}
+            self._indices[key] = parse_indices(name, indices, components, self.at) if indices else {}
         return Intrinsic(result, name, sources, self._indices[key], self.line)
-
-    def _index_list(self, intrinsic: str, text: str, components: int) -> dict[str, int | str]:
-        text = _IO_SEMANTICS.sub(lambda io: f"location={io[1]},slots={io[2]},io={'|'.join(io[3].split()) or 0}", text)
-        items = [item.strip().partition("=") for item in text[1:-1].split(",")]
-        if text[-1] != ")":
-            raise self.error("expected `(NAME=VALUE, ...)`")
-        indices: dict[str, int | str] = {}
-        for name, _, value in items:
-            if not (value or name == "wrmask") or name in indices:
-                raise self.error(f"expected `(NAME=VALUE, ...)` with each name once, not `{name[:40]}`")
-            if name in RENAMED_INDICES and _INTEGER.fullmatch(value):
-                indices[RENAMED_INDICES[name]] = int(value, 0)
-            elif name == "wrmask" and INTRINSICS[intrinsic].effect is Effect.EXPORT:  # it has four bits for any data
-                indices[name] = sum(1 << index for index in set(self._letters(value, 4)))
-            elif name == "wrmask":
-                indices[name] = sum(1 << index for index in set(self._letters(value, components)))
-            elif name == "swizzle_mask":
-                indices[name] = self._swizzle_mask(intrinsic, value)
-            else:
-                indices[name] = int(value, 0) if _INTEGER.fullmatch(value) else value
-        return indices
-
-    def _swizzle_mask(self, intrinsic: str, text: str) -> int:
-        if intrinsic == "quad_swizzle_amd" and re.fullmatch("[0-3]{4}", text):
-            return int(text[::-1], 4)
-        match = _SWIZZLE_MASK.fullmatch(text)
-        if intrinsic != "masked_swizzle_amd" or not match or max(map(int, match.groups())) > 31:
-            raise self.error(f"{text[:40]!r} is not a swizzle mask of `{intrinsic}`")
-        return int(match[1]) | int(match[2]) << 5 | int(match[3]) << 10
