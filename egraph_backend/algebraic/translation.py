@@ -85,9 +85,8 @@ def translate(rule: MesaRule, *, as_used: bool = False) -> TranslatedRule:
     else:
         dropped += sorted(_AS_FLOAT.intersection(conditions))
     left, right = expanded(left, given, is_search=True), expanded(right, given, is_search=False)
-    is_scalar = any(
-        isinstance(part, Expression) and part.swizzle for part in parts_of(search)
-    )  # as nir_search.c has it
+    # As in nir_search.c, a pattern that swizzles a result matches only a scalar.
+    is_scalar = any(isinstance(part, Expression) and part.swizzle for part in parts_of(search))
     sides = [(component(left, at), component(right, at)) for at in range(1 if is_scalar else width_of(left))]
     writers = [_Writer(*pair, sizes, rule.is_mesa_25) for pair in sides for sizes in size_choices(*pair)]
     if not (versions := [each for writer in writers if (each := writer.version(enabled))]):

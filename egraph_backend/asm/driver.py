@@ -2,6 +2,7 @@
 
 from ..machine.machine import Machine
 from ..nir.abi import SYSTEM_SGPRS, WGP_MODE, Abi
+from ..nir.entry import FRAGMENT_VGPRS
 from ..nir.stages import Stage
 
 _DX10_CLAMP = 1 << 21
@@ -13,12 +14,6 @@ _LOCAL_IDS = {"local_invocation_id.y": 1, "local_invocation_id.z": 2, "local_inv
 # The bits of RSRC1 and RSRC2 that follow from the pipeline, not from the code: which inputs a wave gets, and WGP mode.
 _OF_PIPELINE = {"ps": (1 << 27, 1 << 25), "vs": (3 << 24, 0x1F << 8), "ngg": (3 << 29 | 1 << 27, 3 << 16)}
 _NGG_LDS_SHIFT = 19
-_PS_INPUTS = (
-    *("persp_sample", "persp_center", "persp_centroid", "pull_model"),
-    *("linear_sample", "linear_center", "linear_centroid", "line_stipple"),
-    *("frag_pos.x", "frag_pos.y", "frag_pos.z", "frag_pos.w"),
-    *("front_face", "ancillary", "sample_coverage", "pos_fixed_pt"),
-)
 
 
 def driver_settings(
@@ -70,5 +65,5 @@ def _pipeline_bits(stage: str, abi: Abi) -> tuple[int, int]:
 def _ps_inputs(abi: Abi) -> dict[str, int]:
     if abi.stage is not Stage.FRAGMENT:
         return {}
-    listed = sum(1 << bit for bit, name in enumerate(_PS_INPUTS) if abi.argument(name))
+    listed = sum(1 << bit for bit, (name, _) in enumerate(FRAGMENT_VGPRS) if abi.argument(name))
     return {name: abi.config.get(name, listed) for name in ("spi_ps_input_ena", "spi_ps_input_addr")}

@@ -120,11 +120,5 @@ def _decide(library: Library, rules: Sequence[Rule], options: ProofOptions, inde
         mended = suggestions(prover, rule, covered.cases, result.counterexample)
         return evolve(result, warnings=mistakes, suggestions=mended)
     if result.verdict is Verdict.NEVER_FIRES:
-        return evolve(
-            result,
-            warnings=(
-                *mistakes,
-                f"`{rule.name}` can never fire",
-            ),
-        )
+        return evolve(result, warnings=(*mistakes, f"`{rule.name}` can never fire"))
     return evolve(result, warnings=(*mistakes, *warnings_about(library, rule, covered.cases)))

@@ -1,16 +1,15 @@
 """Remembers which claims were proved. A file that is missing, damaged or unwritable only costs the proof again."""
 
 import hashlib
-import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import platformdirs
 from attrs import frozen
 
 from ..support.errors import InputError
 from ..support.files import read_bytes, read_text, write_atomically
+from ..support.user_cache import cache_folder
 from .claims import Claim
 from .lemmas import LEMMA_FILES
 
@@ -23,9 +22,7 @@ class ProofCache:
 
     @staticmethod
     def of_user() -> "ProofCache":
-        return ProofCache(
-            Path(os.environ.get("EGB_CACHE_DIR") or platformdirs.user_cache_dir("egraph-backend"), "proofs")
-        )
+        return ProofCache(cache_folder("proofs"))
 
     def methods(self, claim: Claim) -> list[str] | None:
         """How the claim was proved, if it was."""

@@ -10,9 +10,9 @@ import cattrs
 from attrs import evolve, frozen
 
 from ...algebraic.source import MesaRule
-from ...prove.cache import ProofCache
 from ...support.errors import InputError
 from ...support.files import DATA, read_bytes, read_text, write_atomically
+from ...support.user_cache import cache_folder
 from .findings import OUT_OF_TIME, Finding
 
 _SOURCES = ("algebraic/*.*", "lang/*.py", "nir/scalarize.py", "prove/*.py", "tools/audit/*.py")
@@ -26,7 +26,7 @@ class FindingCache:
 
     @staticmethod
     def of_user() -> "FindingCache":
-        return FindingCache(ProofCache.of_user().folder.with_name("audit"))
+        return FindingCache(cache_folder("audit"))
 
     def recall(self, rule: MesaRule, timeout: float) -> Finding | None:
         with suppress(InputError, ValueError, TypeError, cattrs.BaseValidationError):

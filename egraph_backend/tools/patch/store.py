@@ -9,12 +9,12 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-import platformdirs
 from attrs import frozen
 from blake3 import blake3
 
 from ...support.errors import InputError
 from ...support.files import read_bytes, write_atomically
+from ...support.user_cache import cache_folder
 from ..bench.provenance import compiler_version, library_versions, settings
 from .replacement import Decision, Policy
 
@@ -32,7 +32,7 @@ class Store:
         """There is a folder for each compiler and policy. Those that were used longest ago are deleted."""
         choices = policy.target, settings(policy.options)["settings_hash"], policy.always, policy.strict, policy.effort
         name = blake3(repr((_FORMAT, compiler_version(), library_versions(), choices)).encode()).hexdigest(16)
-        root = Path(os.environ.get("EGB_CACHE_DIR") or platformdirs.user_cache_dir("egraph-backend"), "patches")
+        root = cache_folder("patches")
         with suppress(OSError):
             (root / name).mkdir(parents=True, exist_ok=True)
             os.utime(root / name)

@@ -75,9 +75,8 @@ class NearMatcher:
             for term in self._places.terms.get(value, ()) if bits is None else ():
                 yield from self._at_term(rule, pattern, term, so_far, most, (user.function, position))
         elif pattern.op == "const":
-            if self._places.operand(value, opcode, position) == constant_text(
-                pattern.data, pattern.size, opcode, position
-            ):
+            wanted = constant_text(pattern.data, pattern.size, opcode, position)
+            if self._places.operand(value, opcode, position) == wanted:
                 yield so_far._replace(found=so_far.found + 1)
                 return
         elif so_far.binding.get(pattern.name, value) == value and (

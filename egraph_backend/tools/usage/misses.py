@@ -131,17 +131,15 @@ def _fault_text(fault: Fault, instance: Instance, attempt: Attempt, places: Plac
     if not user:
         assert pattern.function
         return f"the operands fit, but the opcode is not `{pattern.function.name}`"
-    found = (
-        places.operand(value, user.name, position) if places.graph.value_of(value) is not None else places.term(value)
-    )
+    is_constant = places.graph.value_of(value) is not None
+    found = places.operand(value, user.name, position) if is_constant else places.term(value)
     if pattern.function:
         wanted = f"`{_pattern_text(pattern, instance.constants)}`"
     elif pattern.op == "const":
         wanted = constant_text(pattern.data, pattern.size, user.name, position)
     elif attempt.binding.get(pattern.name, value) != value:
-        wanted = (
-            f"`{pattern.name}` again, which is {places.operand(attempt.binding[pattern.name], user.name, position)}"
-        )
+        bound = places.operand(attempt.binding[pattern.name], user.name, position)
+        wanted = f"`{pattern.name}` again, which is {bound}"
     else:
         wanted = f"a constant for `{pattern.name}`"
     return f"`{user.name}` has the operand {found}, where the rule wants {wanted}"

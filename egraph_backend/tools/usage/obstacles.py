@@ -59,14 +59,9 @@ def out_of_budget(places: Places) -> str:
 def _flagged(term: int, freedom: str, places: Places) -> str:
     flags = (flag for each in places.terms[places.graph.find(term)] for flag in places.graph.flags.get(each, ()))
     flag = min((each for each in flags if freedom in withheld_by([each])), default="")
-    mark = (
-        "is exact (`!`)"
-        if flag == "exact"
-        else f"is marked `{flag}`"
-        if flag
-        else "comes from an exact operation (`!`)"
-    )
-    return f"{places.term(term)} {mark}"
+    if not flag:
+        return f"{places.term(term)} comes from an exact operation (`!`)"
+    return f"{places.term(term)} is {'exact (`!`)' if flag == 'exact' else f'marked `{flag}`'}"
 
 
 def _failed_guards(rule: Rule, instance: Instance, attempt: Attempt, root: int, places: Places) -> Iterator[str]:

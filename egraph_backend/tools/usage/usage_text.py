@@ -48,9 +48,8 @@ class Reasons(NamedTuple):
             yield from (_heading(shader, loss), f"      {loss.cause}")
             for label, code in (("won", loss.won), ("lost", loss.lost)):
                 if code:
-                    yield f"      {label:5}{code.cost:6.2f}  {shortened(code.text)}" + f"  [{code.rule}]" * bool(
-                        code.rule
-                    )
+                    source = f"  [{code.rule}]" if code.rule else ""
+                    yield f"      {label:5}{code.cost:6.2f}  {shortened(code.text)}{source}"
 
     def as_json(self) -> dict[str, Any]:
         def plain(loss: Loss) -> dict[str, Any]:
