@@ -14,10 +14,10 @@ from ..launch.errors import Fault, OutOfSteps
 from ..machine.loading import load_machine
 from ..machine.locations import Reg
 from ..nir.expression import result_size
-from ..nir.shader import Shader, intrinsics
+from ..nir.shader import Shader
 from ..nir.stages import Stage
 from ..pipeline import Compiler
-from ..support.errors import BackendError, UnsupportedError
+from ..support.errors import BackendError
 from .differential.dispatches import emulator_steps
 from .differential.error_bounds import needs_error_bounds
 from .differential.expressions import emulated_value, launches
@@ -64,10 +64,6 @@ def check_code(
 
 def search_for(shader: Shader, options: CheckOptions, code: bytes = b"") -> InputSearch:
     """Vulkan leaves open whether helper lanes take part in subgroup operations. They do if `code` runs them."""
-    for export in (each for each in intrinsics(shader.body) if each.name == "export_dual_src_blend_amd"):
-        raise UnsupportedError(
-            "`egb check` cannot run the dual-source blending of GFX11 and later", shader.at(export.line)
-        )
     with_helpers = _enters_whole_quads(shader, code) if code and shader.stage is Stage.FRAGMENT else None
     return InputSearch(_interpreter(shader, options), options.seed, options.effort, options.exact, with_helpers)
 

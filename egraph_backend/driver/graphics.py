@@ -78,7 +78,8 @@ def graphics_state(
         raise InputError(f"the topology must be one of {', '.join(TOPOLOGIES)}, not {topology[:40]!r}", vertex)
     if samples not in _SAMPLE_COUNTS:
         raise InputError(f"a pixel has 1, 2, 4 or 8 samples, not {samples}", fragment)
-    return GraphicsState(tuple(listed), stride, targets, topology, samples)
+    dual_source = any(each.is_second_source for each in outputs)
+    return GraphicsState(tuple(listed), stride, targets, topology, samples, dual_source)
 
 
 def _default_target(kind: str) -> str:

@@ -57,6 +57,7 @@ class GraphicsState:
     color_formats: Mapping[int, str]  # by location
     topology: str = "triangle_list"
     samples: int = 1
+    dual_source: bool = False
     dynamic: tuple[int, ...] = ()  # of VkDynamicState
 
 

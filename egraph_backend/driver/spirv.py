@@ -73,6 +73,7 @@ class Decoration(IntEnum):
     MATRIX_STRIDE = 7
     LOCATION = 30
     COMPONENT = 31
+    INDEX = 32
     BINDING = 33
     DESCRIPTOR_SET = 34
     OFFSET = 35

@@ -22,6 +22,7 @@ class Varying(NamedTuple):
     length: int  # of the vector
     is_used: bool = True
     is_continuation: bool = False  # the part of a 64-bit vector that is in its second location
+    is_second_source: bool = False  # the second colour of dual-source blending
 
     @property
     def words(self) -> int:
@@ -41,7 +42,8 @@ def interface(module: Module, code: StageCode) -> tuple[list[Varying], list[Vary
             decorations = module.decorations[variable]
             element = module.types[type_id][1] if Decoration.PER_VERTEX in decorations else type_id
             varyings = _varyings(module, element, decorations, -1)
-            found[storage] += (each._replace(is_used=variable in module.read) for each in varyings)
+            is_used, is_second = variable in module.read, decorations.get(Decoration.INDEX) == 1
+            found[storage] += (each._replace(is_used=is_used, is_second_source=is_second) for each in varyings)
     return found[_INPUT_CLASS], found[_OUTPUT_CLASS]
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from attrs import frozen
 
 from ..asm.decode import decode_at
+from ..machine.images import FIRST_ADDRESS, Dim, address_words
 from ..machine.instruction import Instruction
 from ..machine.locations import Const, Reg
 from ..machine.machine import Machine
@@ -123,6 +124,8 @@ def _decode(code: bytes, offset: int, machine: Machine) -> Decoded:
     instruction, size = decode_at(code, offset, machine)
     halves = [instruction, instruction.partner] if instruction.partner else [instruction]
     reads = register_set(operand.source for half in halves for operand in half.operands)
+    if "get_lod" in instruction.spec.traits:
+        reads = _read_by_level_query(instruction, machine)
     writes = register_set(result.target for half in halves for result in half.results)
     if "writes_exec" in instruction.spec.traits:
         writes |= register_set([machine.exec])
@@ -130,6 +133,15 @@ def _decode(code: bytes, offset: int, machine: Machine) -> Decoded:
     if instruction.spec.unit is Unit.EXPORT:
         holds = reads | register_set([machine.exec])
     return Decoded(offset, offset + size, instruction, instruction.spec, reads, writes, queues, holds, awaits)
+
+
+def _read_by_level_query(query: Instruction, machine: Machine) -> int:
+    """A layer has no part in the level, and ACO leaves whatever is in that register."""
+    fields, sources = query.fields, [each.source for each in query.operands]
+    dim = Dim(fields.get("dim", Dim.D1))
+    count = address_words(query.spec, dim if dim is Dim.CUBE else dim.axes - 1, bool(fields.get("a16")), machine)
+    words = [each.part(at, 4) for each in sources[FIRST_ADDRESS:] if each for at in range(0, each.size, 4)]
+    return register_set(sources[:FIRST_ADDRESS] + words[:count])
 
 
 def uses_dpp(instruction: Instruction) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..launch.dispatch import SCRATCH
-from ..launch.draw.exports import POSITIONS, Export, Exports, VertexExports
+from ..launch.draw.exports import DUAL_SOURCES, POSITIONS, Export, Exports, VertexExports
 from ..launch.draw.stage import ATTRIBUTE_RING, StageWave
 from ..launch.draw.words import Words
 from ..launch.errors import Fault
@@ -23,10 +23,11 @@ def exports_of(wave: Wave) -> Exports:
 
 def export(instruction: Instruction, wave: Wave) -> None:
     fields, registers = instruction.fields, {}
+    lanes = wave.all_lanes if fields.get("dest") in DUAL_SOURCES else wave.active  # a colour may be in the next lane
     for position, operand in enumerate(instruction.operands):
         if operand.source:
-            values, poison = wave.vgprs.read(register(operand.source), wave.active)
-            registers[position] = Words(values, np.zeros_like(values) if poison is None else poison)
+            values, poison = wave.vgprs.read(register(operand.source), lanes)
+            registers[position] = Words(values.copy(), np.zeros_like(values) if poison is None else poison.copy())
     target, flags = fields.get("dest", 0), (bool(fields.get(name)) for name in ("compr", "done", "vm"))
     exports_of(wave).send(Export(target, wave.active.flags, registers, *flags))
     if target in POSITIONS and fields.get("done") and wave.active.mask and wave.loads.awaits_watched:

@@ -154,15 +154,13 @@ def _zeros(wave: Wave) -> Texels:
 
 
 def _write_result(instruction: Instruction, wave: Wave, texel: Format, texels: Texels, channels: Sequence[int]) -> None:
-    """The channels are packed together. Every texel is resident, so the status that `tfe` adds is zero."""
+    """The channels are packed together. Every texel is resident, so `tfe` leaves the word after them as it is."""
     result, size = instruction.results[0], 2 if _is_d16(instruction) else 4
     target, (values, poison) = register(result.target), texels.narrowed(texel) if size == 2 else texels
     for index, channel in enumerate(channels):
         unused = result.unused if size * index % 4 == 0 and index == len(channels) - 1 else DstUnused.KEEP
         marks = poison[channel] if np.count_nonzero(poison[channel]) else None
         wave.vgprs.write(target.part(size * index, size), wave.active, (values[channel], marks), unused)
-    if instruction.fields.get("tfe"):
-        wave.vgprs.write(target.part(target.size - 4, 4), wave.active, (np.zeros(1, np.uint64), None))
 
 
 def _store(decoded: Decoded, wave: Wave) -> None:

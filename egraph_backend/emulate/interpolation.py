@@ -38,6 +38,7 @@ def interpolation_executor(instruction: Instruction, machine: Machine, settings:
         raise Fault("with 16 banks of LDS, it may not overwrite its operand")
     if "_rtz_" in name:
         settings = evolve(settings, rtz32=True, rtz16=True)
+    settings = evolve(settings, fused_mix=True)  # it borrows that meaning, whichever mix the chip has
     operands = _from_quads(instruction) if name.endswith("_inreg") else _from_lds(instruction)
     shapes = tuple((size, ("half",) * (size == 16) + ("neg",) * is_negated) for _, size, is_negated in operands)
     meaning = "v_fma_mixlo_f16" if register(instruction.results[0].target).size == 2 else "v_fma_f32"

@@ -142,8 +142,10 @@ def _result(operands: _Operands, texel: Format, texels: Texels) -> Vector:
     values, poison = texels.narrowed(texel) if result.size == 16 else texels
     if result.size == 64:  # the first two words are x, and the others w
         values, poison = (np.array([_joined(each[:2]), *[0 * each[0]] * 2, _joined(each[2:])]) for each in texels)
-    rows = zip(values[: result.components], poison, strict=False)
+    is_sparse = operands.intrinsic.is_sparse
+    rows = zip(values[: result.components - is_sparse], poison, strict=False)
     vector = [Bits(row, marks if np.count_nonzero(marks) else None) for row, marks in rows]
+    vector += [Bits(np.zeros_like(values[0]))] * is_sparse  # every texel is resident
     return [each.poisoned(operands.undefined, ones(result.size)) for each in vector]
 
 

@@ -1,6 +1,7 @@
 """The inputs, the derivatives and the exports of fragment and vertex shaders."""
 
 import numpy as np
+from attrs import evolve
 
 from ..launch.draw.exports import GS_ALLOC_REQ, Export
 from ..launch.draw.fragments import PixelWave
@@ -71,15 +72,31 @@ def _keep_coordinates(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> 
 
 def _export(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:
     assert isinstance(state.wave, StageWave)
-    if intrinsic.name != "export_amd":
-        raise Fault("dual-source blending is not interpreted")
-    flags, mask, data = intrinsic.number("flags"), intrinsic.number("wrmask"), state.read(intrinsic.sources[0])
+    if "second" not in intrinsic.roles:
+        state.wave.exports.send(_exported(state, intrinsic))
+        return ()
+    assert isinstance(state.wave, PixelWave)
+    for colour in colour_exports(intrinsic):
+        state.wave.exports.accept(_exported(state, colour))
+    return ()
+
+
+def _exported(state: WaveState, export: Intrinsic) -> Export:
+    flags, mask, data = export.number("flags"), export.number("wrmask"), state.read(export.sources[0])
     enabled = [mask & 3, mask & 12] if flags & _COMPRESSED else [mask >> position & 1 for position in range(4)]
     registers = {at: Words(each.value, each.undefined) for at, each in enumerate(data[: len(enabled)]) if enabled[at]}
     lanes = state.active if state.live is None else state.active & state.live
     marks = (bool(flags & each) for each in (_COMPRESSED, _DONE, _VALID_MASK))
-    state.wave.exports.send(Export(intrinsic.number("base"), lanes, registers, *marks))
-    return ()
+    return Export(export.number("base"), lanes, registers, *marks)
+
+
+def colour_exports(export: Intrinsic) -> list[Intrinsic]:
+    """The two plain exports that one for dual-source blending stands for. Any other stands for itself."""
+    if "second" not in export.roles:
+        return [export]
+    indices = [{"base": mrt, "wrmask": export.number("wrmask") or 15, "flags": _DONE * mrt} for mrt in (0, 1)]
+    pairs = zip(export.sources, indices, strict=True)
+    return [evolve(export, name="export_amd", sources=(source,), indices=own) for source, own in pairs]
 
 
 def _send_message(state: WaveState, intrinsic: Intrinsic, _: Arithmetic) -> Vector:

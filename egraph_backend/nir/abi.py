@@ -12,6 +12,7 @@ from .stages import FragmentState, Stage, VertexState
 
 DEFAULT_ADDRESS32_HI = 0xFFFF8000  # the upper half of 32-bit pointers
 WGP_MODE = 1 << 29  # of COMPUTE_PGM_RSRC1
+NGG_WGP_MODE = 1 << 27  # of SPI_SHADER_PGM_RSRC1_GS
 # The bits of COMPUTE_PGM_RSRC2 that have the hardware pass these.
 SYSTEM_SGPRS = {"workgroup_id.x": 1 << 7, "workgroup_id.y": 1 << 8, "workgroup_id.z": 1 << 9, "tg_size": 1 << 10}
 

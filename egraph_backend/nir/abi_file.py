@@ -8,7 +8,7 @@ from ..machine.chips import find_chip
 from ..support.errors import UnsupportedError
 from ..support.files import TextFile
 from ..support.schema import Document, between, one_of
-from .abi import WGP_MODE, Abi, AbiFile, Argument, Binding
+from .abi import NGG_WGP_MODE, WGP_MODE, Abi, AbiFile, Argument, Binding
 from .float_controls import PRESERVE_ALL, USUAL_MODE
 from .stages import FragmentState, Stage, VertexState
 from .textures import DIMENSIONS
@@ -89,7 +89,8 @@ def parse_abi_file(text: str, file: str) -> AbiFile:
         raise document.error(f"must be 64 on {given.target}", "wave_size")
     mode, stage = given.config.float_mode, _stage(given, document)
     config = {name: value for name, value in asdict(given.config).items() if value is not None}
-    is_compute = stage is Stage.COMPUTE
+    is_compute, is_ngg = stage is Stage.COMPUTE, bool(given.vertex and given.vertex.ngg)
+    wgp_mode = WGP_MODE if is_compute else NGG_WGP_MODE
     abi = Abi(
         given.target,
         given.wave_size,
@@ -101,7 +102,7 @@ def parse_abi_file(text: str, file: str) -> AbiFile:
         given.push_constants.size,
         given.constant_data,
         given.constant_data_offset,
-        cu_mode=is_compute and chip.has("wgp_mode") and not config.get("rsrc1", WGP_MODE) & WGP_MODE,
+        cu_mode=(is_compute or is_ngg) and chip.has("wgp_mode") and not config.get("rsrc1", wgp_mode) & wgp_mode,
         stage=stage,
         vertex=given.vertex if stage is Stage.VERTEX else None,
         fragment=given.fragment if stage is Stage.FRAGMENT else None,

@@ -27,9 +27,9 @@ _HARMLESS_KEYS = {
     "they sum up a stage's interface": "inputs, outputs, inputs_read, outputs_written, outputs_read, dual_slot_inputs, "
     "double_inputs, inputs_read_16bit, outputs_written_16bit, outputs_read_16bit, inputs_read_indirectly, "
     "outputs_accessed_indirectly, outputs_read_indirectly, outputs_written_indirectly, perspective_varyings, "
-    "linear_varyings, known_interpolation_qualifiers, clip_distance_array_size, cull_distance_array_size, "
-    "xfb_stride, has_transform_feedback_varyings, uses_discard, uses_fbfetch_output, needs_quad_helper_invocations, "
-    "needs_coarse_quad_helper_invocations, needs_full_quad_helper_invocations",
+    "per_primitive_inputs, linear_varyings, known_interpolation_qualifiers, clip_distance_array_size, "
+    "cull_distance_array_size, xfb_stride, has_transform_feedback_varyings, uses_discard, uses_fbfetch_output, "
+    "needs_quad_helper_invocations, needs_coarse_quad_helper_invocations, needs_full_quad_helper_invocations",
     "the driver sets up the fixed-function hardware by them": "color_is_dual_source, uses_sample_qualifier, "
     "uses_sample_shading, early_fragment_tests, inner_coverage, post_depth_coverage, pixel_center_integer, "
     "origin_upper_left, depth_layout, window_space_position",

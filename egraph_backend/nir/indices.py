@@ -15,7 +15,7 @@ _NUMBERS: dict[str, Container[int]] = {
     **dict.fromkeys(("range", "align_offset", "arg_upper_bound_u32_amd", "wrmask", "swizzle_mask"), _UNSIGNED),
     "align_mul": (0, *(1 << bit for bit in range(32))),
     **dict.fromkeys(("offset0", "offset1"), range(256)),
-    **dict.fromkeys(("st64", "saturate"), range(2)),
+    **dict.fromkeys(("st64", "saturate", "sparse"), range(2)),
     **dict.fromkeys(("neg_lo_amd", "neg_hi_amd"), range(8)),
     **dict.fromkeys(("src_base_type", "src_base_type2"), _UNSIGNED),
     "cluster_size": (0, 1, 2, 4, 8, 16, 32, 64, 128),

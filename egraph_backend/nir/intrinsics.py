@@ -25,6 +25,7 @@ _SHAPE_VARIABLES = {
     "P": (r"(32|64)x2", "32x2 or 64x2"),
     "H": (r"32x[48]", "32x4 or 32x8"),  # a buffer's or an image's descriptor
     "I": (r"(16|32|64)(x[2-4])?", "up to four of 16 to 64"),
+    "R": (r"(16|32|64)x[2-5]", "two to five of 16 to 64"),  # with a residency code
     "C": (r"(16|32)(x[2-4])?", "up to four of 16 or 32"),
     "G": (r"(16|32)(x[2-4])?", "up to four of 16 or 32"),
     "V": (r"(16|32)(x[2-4])?", "up to four of 16 or 32"),
@@ -139,6 +140,7 @@ _TABLE = (
     ("load_buffer_amd", "load", "buffer", "if_any", f"{_INDEXED} -> D", f"{_ALIGNED} base mem_modes dest_type"),
     ("load_typed_buffer_amd", "load", "buffer", "if_any", f"{_INDEXED} -> V", f"{_ALIGNED} base mem_modes format!"),
     ("bindless_image_load", "load", "image", "if_any", f"{_TEXEL} lod:L -> I", f"{_IMAGE} dest_type"),
+    ("bindless_image_sparse_load", "load", "image", "if_any", f"{_TEXEL} lod:L -> R", f"{_IMAGE} dest_type"),
     ("bindless_image_fragment_mask_load_amd", "load", "image", "if_any", "texture_handle:32x8 coord:C -> 32", _IMAGE),
 
     ("store_buffer_amd", "store", "buffer", "never", f"data:D {_INDEXED}", f"{_ALIGNED} base mem_modes wrmask!"),
@@ -191,7 +193,7 @@ _TABLE = (
 
     # A wave has the pixels of several primitives, so even a flat input is divergent.
     ("load_interpolated_input", "input", "", "always", "barycentrics:32x2 offset:32 -> V", _INPUT),
-    ("load_input", "input", "", "always", "offset:32 -> I", _INPUT),
+    ("load_input load_per_primitive_input", "input", "", "always", "offset:32 -> I", _INPUT),
     ("load_input_vertex", "input", "", "always", "vertex:32 offset:32 -> I", _INPUT),
     ("ddx ddy ddx_fine ddy_fine ddx_coarse ddy_coarse", "derivative", "", "if_any", "data:V -> V", ""),
     ("strict_wqm_coord_amd", "wqm_coordinate", "", "always", "data:W -> W", "base!"),
@@ -240,7 +242,7 @@ TEXTURE_OPCODES = {
 
 
 @cache
-def texture_info(roles: tuple[str, ...]) -> IntrinsicInfo:
+def texture_info(roles: tuple[str, ...], is_sparse: bool) -> IntrinsicInfo:
     signature = " ".join(f"{role}:{TEXTURE_ROLES[role]}" for role in roles)
-    indices = "image_dim! image_array! dest_type! component"
-    return _row("texture", "load", "constant image", "if_any", f"{signature} -> I", indices)["texture"]
+    indices = "image_dim! image_array! dest_type! component sparse"
+    return _row("texture", "load", "constant image", "if_any", f"{signature} -> {'IR'[is_sparse]}", indices)["texture"]

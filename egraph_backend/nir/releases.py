@@ -11,6 +11,8 @@ from .shader import Alu, Body, Intrinsic, instructions
 
 # By Mesa 26's name: that of Mesa 25.0, which the rules use.
 RENAMED_OPCODES = {"fsin_normalized_2_pi": "fsin_amd", "fcos_normalized_2_pi": "fcos_amd"}
+# These are undefined for operands of more than 24 bits, so any result will do there.
+RELAXED_OPCODES = {"imul24_relaxed": "imul24", "umul24_relaxed": "umul24"}
 RENAMED_INDICES = {"target": "base", "enabled_channels": "wrmask"}  # of exports
 
 

@@ -81,6 +81,11 @@ class Intrinsic:
         return self.name.startswith("load_ttmp_")
 
     @property
+    def is_sparse(self) -> bool:
+        """Then the last component of its result is a residency code: zero if all that it read is resident."""
+        return "sparse" in self.indices or self.name == "bindless_image_sparse_load"
+
+    @property
     def may_use_scalar_cache(self) -> bool:
         return "smem-amd" in self.flags("access") or self.name in ("load_smem_amd", "load_constant")
 
@@ -104,7 +109,7 @@ class Texture(Intrinsic):
 
     @property
     def info(self) -> IntrinsicInfo:
-        return texture_info(self.role_names)
+        return texture_info(self.role_names, self.is_sparse)
 
     @property
     def has_implicit_derivatives(self) -> bool:

@@ -102,3 +102,8 @@ class FragmentState:
     writes_z: bool = False
     writes_stencil: bool = False
     writes_sample_mask: bool = False
+    dual_source: bool = False  # the second of `color_targets` is only a factor of blending
+
+    @property
+    def attachments(self) -> list[ColorTarget]:
+        return self.color_targets[:1] if self.dual_source else self.color_targets

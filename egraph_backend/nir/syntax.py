@@ -10,7 +10,7 @@ from ..support.errors import BackendError, InputError, Location, UnsupportedErro
 from .index_syntax import parse_indices, parse_letters
 from .intrinsics import INTRINSICS, Effect
 from .opcodes import LOWERING_HINT, refusal
-from .releases import RENAMED_OPCODES
+from .releases import RELAXED_OPCODES, RENAMED_OPCODES
 from .shader import (
     Alu,
     Block,
@@ -242,7 +242,7 @@ class _Parser:
             block.instructions.append(Undefined(result, self.line))
         elif rest[:1] == "%" and not name.startswith("deref"):
             flags = _MARKS[marks] | self._float_flags(comment) if comment else _MARKS[marks]
-            opcode = RENAMED_OPCODES.get(name, name)
+            opcode = RENAMED_OPCODES.get(name) or RELAXED_OPCODES.get(name, name)
             block.instructions.append(Alu(result, opcode, self._source_list(rest), self.line, flags))
         else:
             raise refusal(name, self.at) or self.error(f"expected operands such as `%1, %2.x` after `{name}`")

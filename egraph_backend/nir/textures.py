@@ -57,6 +57,8 @@ def parse_texture(
                 indices["component"] = int(numbered[1])
         elif word in PRINTED_DIMENSIONS:
             indices["image_dim"] = word
+        elif word == "sparse":
+            indices[word] = 1
         elif word.endswith("non-uniform"):
             raise InputError(f"`{opcode}` with a descriptor that is not uniform: {LOWERING_HINT}", at)
         elif word != "skip_helpers":  # a permission, which the code is right without

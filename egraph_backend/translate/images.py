@@ -55,7 +55,7 @@ def _sample(ctx: Context, texture: Texture) -> None:
         None,
         access_of(ctx, texture),
         _sample_operation(texture, terms, g16=g16 and ctx.machine.has("g16")),
-        dimension_of(texture),
+        dimension_of(texture).removesuffix("array" if texture.name == "lod" else ""),  # that query has no layer
         _scalars(descriptor),
         _scalars(sampler),
         _address(ctx, "image_sample", address),
@@ -68,10 +68,11 @@ def _sample(ctx: Context, texture: Texture) -> None:
         component = 0 if "comparator" in terms else texture.number("component")
         _read(ctx, texture, node._replace(dmask=1 << component), range(4))
     else:
-        channels = _components_read(ctx, texture.result)
+        channels = _channels_read(ctx, texture)
         _read(ctx, texture, node._replace(dmask=_mask(channels)), channels)
     if workaround:
-        ctx.define(texture.result, [workaround.texel(term) for term in ctx.terms[texture.result] if term is not None])
+        gathered = [term for term in ctx.terms[texture.result] if term is not None]
+        ctx.define(texture.result, [*map(workaround.texel, gathered[:4]), *gathered[4:]])
 
 
 def _sample_operands(ctx: Context, texture: Texture) -> dict[str, list[int]]:
@@ -115,7 +116,7 @@ def _wqm_address(ctx: Context, texture: Texture, words_before: int) -> Part:
 
 def _load(ctx: Context, load: Intrinsic) -> None:
     assert load.result
-    node, channels = _texel_access(ctx, load, "load"), _components_read(ctx, load.result)
+    node, channels = _texel_access(ctx, load, "load"), _channels_read(ctx, load)
     if load.result.size == 64:  # there are only formats of one channel: x takes two words, and w the other two
         channels = [word for each in channels if each in (0, 3) for word in ((2, 3) if each else (0, 1))] or [0, 1]
     if node.dimension == "buffer":
@@ -207,14 +208,18 @@ def _as_storage_image(
 
 
 def _read(ctx: Context, load: Intrinsic, node: Image, channels: Sequence[int]) -> None:
-    """The channels arrive side by side."""
+    """The channels arrive side by side, and after them the residency code."""
     result, loaded = load.result, ByteString(ctx)
     assert result
     _require_d16(ctx, load, result.size)
     width, uniform = min(result.size // 8, 4), not ctx.analysis.divergence.value(result)
     size = width * len(channels)
+    tfe = load.is_sparse and result.components - 1 in _components_read(ctx, result)
+    if tfe and (result.size != 32 or node.dimension == "buffer"):
+        raise _unsupported(ctx, load, "only an image with 32-bit texels can tell whether they are resident")
+    size += 4 * tfe
     target = ctx.temp(File.VGPR, size + -size % 4)
-    ctx.step(node._replace(target=target, d16=result.size == 16))
+    ctx.step(node._replace(target=target, d16=result.size == 16, tfe=tfe))
     tears = uniform and may_tear(ctx, node.access, load)
     for start in range(0, size, 4):
         part = ctx.read_first_lane(target.part(start, 4)) if tears else target.part(start, 4)
@@ -225,7 +230,15 @@ def _read(ctx: Context, load: Intrinsic, node: Image, channels: Sequence[int]) -
         terms = [wide[0], ctx.constant(0, 64), ctx.constant(0, 64), wide[1]]
     else:
         terms = [loaded.get(starts[each], width) if each in starts else None for each in range(4)]
-    ctx.terms[result] = terms[: result.components]
+    residency = [loaded.get(size - 4, 4) if tfe else None] * load.is_sparse
+    ctx.terms[result] = [*terms[: result.components - load.is_sparse], *residency]
+
+
+def _channels_read(ctx: Context, load: Intrinsic) -> list[int]:
+    """One at least, even if only the residency code is wanted."""
+    assert load.result
+    count = load.result.components - load.is_sparse
+    return [each for each in _components_read(ctx, load.result) if each < count] or [0]
 
 
 def _components_read(ctx: Context, value: Value) -> list[int]:

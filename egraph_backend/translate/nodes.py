@@ -93,6 +93,7 @@ class Image(NamedTuple):
     dmask: int = 1
     a16: bool = False
     d16: bool = False
+    tfe: bool = False  # the last word of the target is the residency code
     needs_quads: bool = False
     wqm_address: Part | None = None  # the coordinates, in whole quads, behind room for `address`
 

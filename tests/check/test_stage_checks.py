@@ -1,10 +1,11 @@
 """`egb check` with images, and of fragment and vertex shaders. Wrong code is that of a shader that differs a little."""
 
+import json
 from pathlib import Path
 
 import pytest
 
-from egraph_backend import Options, UnsupportedError, compile_shader
+from egraph_backend import Options, compile_shader
 from egraph_backend.api import load_shader, parse_nir
 from egraph_backend.check.checker import CheckOptions, check_code, search_for
 from egraph_backend.check.fuzz.builders import FragmentBuilder, ImageBuilder
@@ -189,10 +190,19 @@ def test_each_element_of_an_array_is_an_image_of_its_own():
     assert checked(shader).agrees and checked(shader, as_array(0)).verdict is Verdict.DIFFERS
 
 
-def test_dual_source_blending_is_refused():
-    shader = built(lambda b: b.effect("export_dual_src_blend_amd", b.flat(0), b.flat(1), wrmask="x"), "gfx1100")
-    with pytest.raises(UnsupportedError, match="dual-source blending"):
-        checked(shader)
+def test_both_colours_of_dual_source_blending_are_compared():
+    def blending(second):
+        b = FragmentBuilder("gfx1100")
+        b.effect("export_dual_src_blend_amd", b.flat(0), b.flat(second), wrmask="x")
+        abi = json.loads(b.abi())
+        targets = abi["fragment"]["color_targets"]
+        targets.append(targets[0] | {"mrt": 1, "location": 1})
+        return parse_nir(b.text(), abi=json.dumps(abi))
+
+    assert checked(blending(1)).agrees
+    assert "to mrt1.x" in checked(blending(1), blending(2)).causes[0]
+    plain = built(lambda b: b.export(*[b.flat(0)] * 4), "gfx1100")
+    assert "must go to dual_src_blend0" in checked(blending(1), plain).causes[0]
 
 
 def test_a_typed_attribute_gets_numbers_of_its_format():

@@ -148,8 +148,10 @@ def test_spirv_of_another_stage_than_its_name_says(radv):
 
 
 def test_what_the_backend_lacks_is_cited_by_its_line_in_the_nir(radv):
-    declarations = "#extension GL_ARB_sparse_texture2 : require\nlayout(binding = 1, r32f) uniform image2D picture;"
-    source = glsl("vec4 texel; data[i] = sparseImageLoadARB(picture, ivec2(i), texel);", declarations)
+    extensions = "ARB_sparse_texture2", "ARB_gpu_shader_int64", "EXT_shader_image_int64"
+    declarations = "".join(f"#extension GL_{each} : require\n" for each in extensions)
+    declarations += "layout(binding = 1, r64ui) uniform u64image2D picture;"
+    source = glsl("u64vec4 texel; data[i] = sparseImageLoadARB(picture, ivec2(i), texel);", declarations)
     file, line, _ = refusal("compile", source, "--target", "gfx900").split(":", 2)
     assert file == "shader.comp (NIR)"
     assert "sparse_load" in capture_shader(source, target="gfx900").nir.splitlines()[int(line) - 1]

@@ -113,6 +113,11 @@ def test_releases_count_float_controls_differently():
         controls_of("", line)
 
 
+@pytest.mark.parametrize("opcode", ["imul24_relaxed", "umul24_relaxed"])
+def test_the_products_that_a_16_bit_division_becomes(opcode):
+    assert stored(shader_of(f"32 %99 = {opcode} %9, %10.y")) == [56, 56]
+
+
 def test_the_new_names_of_sine_and_cosine():
     assert "v_sin_f32" in mnemonics(checked(shader_of("32 %99 = fsin_normalized_2_pi %10.x")))
     assert code_for("fcos_normalized_2_pi(a)", "gfx900") == "v_cos_f32 v, v"

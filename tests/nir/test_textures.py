@@ -36,7 +36,7 @@ def test_a_dump_that_prints_the_dimension_needs_no_other_source(printed):
     [
         ({"v50": None}, "does not say which dimension"),
         ({"v50": "cube"}, "has 2 coordinates, but a cube texture takes 3"),
-        ({"new": f"{FIRST}, sparse"}, "`txl` with `sparse` is not supported"),
+        ({"new": f"{FIRST}, implicit lod"}, "`txl` with `implicit lod` is not supported"),
         ({"new": f"{FIRST}, texture non-uniform"}, "not lowered yet"),
         ({"new": FIRST.replace("(lod)", "(bias)")}, "needs the source `lod`"),
         ({"new": f"%45 (bias), {FIRST}"}, "`txl` with the source `bias` is not supported"),

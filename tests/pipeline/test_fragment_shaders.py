@@ -144,6 +144,15 @@ def test_dual_source_colours_are_exchanged_between_neighbours(monkeypatch):
         assert export.channels.values[0].tolist() == ((lanes & ~1 | odd) + 1000 * (lanes & 1)).tolist()
 
 
+def test_an_interpolated_half_may_be_a_denormal():
+    b = FragmentBuilder("gfx900")  # whose v_mad_mix_f32 would flush it
+    b.export(b.alu("u2u32", b.interpolate(0, 16)))
+    dispatch = fragment_dispatch(b.shader())
+    dispatch.waves[0].attributes.values[:, 0, 0] = [0x40, 0, 0]
+    emulate(dispatch, compile_shader(dispatch.shader).code)
+    assert set(dispatch.results[0].exports[0].values[0].tolist()) == {0x40}
+
+
 def test_an_input_at_a_variable_offset_is_refused():
     b = FragmentBuilder("gfx900")
     b.export(b.intrinsic("load_input", b.pixel(), base=0, component=0))

@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 from ...emulate.run import emulate
 from ...launch.dispatch import Dispatch
 from ...launch.errors import Fault, OutOfSteps
+from ...nir.stages import Stage
 from ..results import Evidence, Verdict
 from .comparison import first_difference, stale_shared_byte, stray_store
 from .dispatches import emulator_steps
@@ -130,6 +131,8 @@ class Judge:
 
 def _weakness(search: InputSearch, compared: list[Trial]) -> str:
     """Why runs that agree say little, if so."""
+    if compared and search.roles.shader.stage is Stage.FRAGMENT and not search.roles.stores:
+        return ""  # as in a pass that draws only depth: all it must do is keep its pixels
     tried = f"on {len(search.trials)} sets of inputs"
     if not any(each.stored for each in compared if not each.rejection or each.defined) and search.runner.obstacle():
         return f"{tried}, no run that stores could be compared; most often, {search.runner.obstacle()}"

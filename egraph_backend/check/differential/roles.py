@@ -16,6 +16,7 @@ from attrs import define, field
 from ...interpret.addresses import address_sources, data_sources
 from ...interpret.images import SAMPLES
 from ...interpret.instructions import stops_wave
+from ...interpret.stages import colour_exports
 from ...lang.meanings import Settings
 from ...launch.draw.exports import PRIMITIVE
 from ...launch.images.uses import ImageUse, image_uses
@@ -270,7 +271,8 @@ class Roles:
             return
         self._demand_floats(intrinsic)
         if info.effect is Effect.EXPORT:
-            self._add_export(intrinsic)
+            for export in colour_exports(intrinsic):
+                self._add_export(export)
         elif info.effect is Effect.DISCARD:
             self.discards.add(intrinsic.line)
         addresses = address_sources(intrinsic) if info.space or info.effect is Effect.DISCARD else intrinsic.sources[1:]
@@ -313,7 +315,7 @@ class Roles:
             self._demand(_components(roles[role]), _FLOAT_ROLES[roles[role].value.size])
 
     def _add_export(self, export: Intrinsic) -> None:
-        if export.name == "export_amd" and export.number("wrmask") and export.number("base") != PRIMITIVE:
+        if export.number("wrmask") and export.number("base") != PRIMITIVE:
             self.exports.setdefault(export.number("base"), []).append(export)
             self.stores.add(export.line)
             if self._are_constant(export.sources):

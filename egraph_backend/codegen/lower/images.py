@@ -31,11 +31,13 @@ def lower_image(emitter: Emitter, image: Image) -> None:
     target = image.target
     if target and image.d16 and "gather" in machine.specs[name].traits and machine.has("gather_d16_bug"):
         target = builder.temp(File.VGPR, 16)  # it writes two registers, but must be given four
+    if target and image.tfe:  # where a texel is not resident, its registers keep these (ACO's emit_tfe_init)
+        data = builder.collect(File.VGPR, [Const(0, 4)] * (target.size // 4))
     sized = data or target
     assert sized
-    spec = image_spec(machine, name, sized.size, tuple(each.size for each in addresses))
+    spec = image_spec(machine, name, sized.size, tuple(each.size for each in addresses), image.tfe)
     fields = {"dmask": image.dmask, "dim": _DIMS[image.dimension], "a16": image.a16, "d16": image.d16}
-    fields |= {"unorm": "sampler" not in spec.traits and "resinfo" not in spec.traits}
+    fields |= {"tfe": image.tfe, "unorm": "sampler" not in spec.traits and "resinfo" not in spec.traits}
     fields |= machine.chip.memory.bits(spec, image.access)
     operands = [descriptor, sampler, data, *addresses]
     instruction = builder.emit(spec, [target] * len(spec.forms[0].results), operands, **_numbers(fields))

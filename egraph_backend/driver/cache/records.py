@@ -105,6 +105,7 @@ def fragment_record(
             targets.append({"mrt": len(targets), "location": location, "format": color, "export_format": name})
     require(all(mrt < max(len(targets), 1) for mrt in _export_targets(nir) if mrt < 8), "the colour exports differ")
     flags = {name: bool(binary.info[name]) for name in _FRAGMENT_FLAGS}
+    flags |= {"dual_source": True} if state and state.dual_source else {}
     return {"samples": state.samples if state else 1, "inputs": inputs, "color_targets": targets, **flags}
 
 

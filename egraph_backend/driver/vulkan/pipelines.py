@@ -14,6 +14,7 @@ UNOFFERED, NOT_CACHED = "RADV does not offer", "the pipeline is not in the cache
 EXTENT = {"width": 1920, "height": 1080}
 _DYNAMIC_DESCRIPTOR_SIZE = 16
 _LESS_OR_EQUAL = 3
+_ONE, _SRC1_ALPHA = 1, 17  # VkBlendFactor
 _VERTEX_BUFFER, _COLOR_ATTACHMENT = 0x40, 0x80  # VkFormatFeatureFlagBits
 
 
@@ -91,13 +92,16 @@ class Recipe:
 
 
 def _graphics_info(state: GraphicsState, stages: list[Any]) -> Any:
-    """There is a depth buffer, and nothing blends. With no dynamic state, RADV needs no prolog or epilog."""
+    """There is a depth buffer. With no dynamic state, RADV needs no prolog or epilog."""
     count = max(state.color_formats, default=-1) + 1
     colors = [c_uint32(VK_FORMATS.get(state.color_formats.get(location, ""), 0)) for location in range(count)]
     attributes = [
         vk.VertexInputAttributeDescription(location=each.location, format=VK_FORMATS[each.format], offset=each.offset)
         for each in state.attributes
     ]
+    blend = vk.PipelineColorBlendAttachmentState(colorWriteMask=15)
+    if state.dual_source:  # or RADV would drop the second colour
+        blend.blendEnable, blend.srcColorBlendFactor, blend.dstColorBlendFactor = True, _ONE, _SRC1_ALPHA
     return vk.GraphicsPipelineCreateInfo(
         pNext=vk.PipelineRenderingCreateInfo(
             colorAttachmentCount=count, pColorAttachmentFormats=colors, depthAttachmentFormat=D32_SFLOAT
@@ -119,9 +123,7 @@ def _graphics_info(state: GraphicsState, stages: list[Any]) -> Any:
         pDepthStencilState=vk.PipelineDepthStencilStateCreateInfo(
             depthTestEnable=True, depthWriteEnable=True, depthCompareOp=_LESS_OR_EQUAL
         ),
-        pColorBlendState=vk.PipelineColorBlendStateCreateInfo(
-            attachmentCount=count, pAttachments=[vk.PipelineColorBlendAttachmentState(colorWriteMask=15)] * count
-        ),
+        pColorBlendState=vk.PipelineColorBlendStateCreateInfo(attachmentCount=count, pAttachments=[blend] * count),
         pDynamicState=vk.PipelineDynamicStateCreateInfo(
             dynamicStateCount=len(state.dynamic), pDynamicStates=list(map(c_uint32, state.dynamic))
         ),

@@ -124,7 +124,9 @@ PipelineMultisampleStateCreateInfo = _structure(24, flags=_u32, rasterizationSam
 PipelineDepthStencilStateCreateInfo = _structure(
     25, flags=_u32, depthTestEnable=_u32, depthWriteEnable=_u32, depthCompareOp=_u32, after=_u32 * 18
 )
-PipelineColorBlendAttachmentState = _structure(None, before=_u32 * 7, colorWriteMask=_u32)
+PipelineColorBlendAttachmentState = _structure(
+    None, blendEnable=_u32, srcColorBlendFactor=_u32, dstColorBlendFactor=_u32, between=_u32 * 4, colorWriteMask=_u32
+)
 PipelineColorBlendStateCreateInfo = _structure(
     26, before=_u32 * 3, attachmentCount=_u32, pAttachments=_pointer, blendConstants=c_float * 4
 )

@@ -140,7 +140,7 @@ class _Reader:
         entries = self.entry.targets
         if len(entries) > 8:
             raise self.document.error(f"can have 8 targets, not {len(entries)}", "draw", "targets")
-        for each in state.color_targets:
+        for each in state.attachments:
             if each.location >= len(entries):
                 cause = f"has no target for location {each.location}, which the fragment shader writes"
                 raise self.document.error(cause, "draw", "targets")

@@ -11,6 +11,7 @@ from .words import Flags, Words
 
 DEPTH, NULL, POSITION, PRIMITIVE, PARAMETER = 8, 9, 12, 20, 32  # export targets; colours are 0 to 7
 POSITIONS = range(POSITION, POSITION + 4)
+DUAL_SOURCES = (21, 22)
 GS_ALLOC_REQ = 9  # a message
 
 # In the order of SPI_SHADER_COL_FORMAT and SPI_SHADER_Z_FORMAT, with the channel that each register carries.
@@ -47,6 +48,8 @@ def target_name(target: int) -> str:
     for first, count, name in ((0, 8, "mrt"), (POSITION, 4, "pos"), (PARAMETER, 32, "param")):
         if first <= target < first + count:
             return f"{name}{target - first}"
+    if target in DUAL_SOURCES:
+        return f"dual_src_blend{DUAL_SOURCES.index(target)}"
     return {DEPTH: "mrtz", NULL: "null", PRIMITIVE: "prim"}.get(target, f"target {target}")
 
 
@@ -75,8 +78,10 @@ class Exports:
 
 
 class PixelExports(Exports):
-    def __init__(self, abi: Abi, covered: Flags) -> None:
+    def __init__(self, abi: Abi, covered: Flags, *, exchanges: bool = False) -> None:
         super().__init__(abi)
+        self._exchanges = exchanges  # the colours for dual-source blending, as from GFX11
+        self._of_even_lanes: Export | None = None
         self.covered = covered
         self.formats = export_formats(abi)
 
@@ -85,6 +90,27 @@ class PixelExports(Exports):
         return next(reversed(self.sent.values()), None)
 
     def send(self, export: Export) -> None:
+        if not (self._exchanges and export.registers and export.target != DEPTH):
+            self.accept(export)
+        elif export.target != (wanted := DUAL_SOURCES[self._of_even_lanes is not None]):
+            raise Fault(f"with dual-source blending, the next colours must go to {target_name(wanted)}")
+        elif self._of_even_lanes:
+            self._accept_exchanged(self._of_even_lanes, export)
+        else:
+            self._of_even_lanes = export
+
+    def _accept_exchanged(self, even: Export, odd: Export) -> None:
+        """Each export has both colours of one pixel in two neighbouring lanes (ACO's p_dual_src_export_gfx11)."""
+        if even.registers.keys() != odd.registers.keys() or ((even.lanes != odd.lanes) & self.covered).any():
+            raise Fault("the two exports of dual-source blending differ in their channels or their pixels")
+        for source, export in enumerate((even, odd)):
+            colour = {position: Words.undefined(len(self.covered)) for position in export.registers}
+            for position, words in colour.items():
+                words[::2], words[1::2] = even.registers[position][source::2], odd.registers[position][source::2]
+            self.accept(export._replace(target=source, registers=colour))
+
+    def accept(self, export: Export) -> None:
+        """One in which each lane has its own pixel."""
         export, last, chip = export._replace(lanes=export.lanes & self.covered), self.last, self.abi.chip
         if last and last.done:
             raise Fault("it follows the export that has `done`")

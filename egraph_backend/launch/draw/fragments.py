@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from attrs import define, field, frozen
 
+from ...nir.shader import intrinsics
 from ..dispatch import Workgroup, scratch_address
 from ..errors import Fault
 from ..memory import Indices
@@ -72,8 +73,10 @@ class FragmentDispatch(StageDispatch):
 
     def workgroups(self) -> Iterator[Workgroup]:
         abi = self.shader.abi
+        exchanges = any(each.name == "export_dual_src_blend_amd" for each in intrinsics(self.shader.body))
         for number, wave in enumerate(self.waves):
-            exports = PixelExports(abi, np.pad(wave.covered, (0, abi.wave_size - len(wave.covered))))
+            covered = np.pad(wave.covered, (0, abi.wave_size - len(wave.covered)))
+            exports = PixelExports(abi, covered, exchanges=exchanges)
             scalars = {"prim_mask": wave.prim_mask, "ps_state": _TRIANGLES | _ONE_SAMPLE, "provoking_vertex": 0}
             arguments = self._entry(0, {name: Words.of(value) for name, value in scalars.items()} | dict(wave.entry))
             start = PixelWave((number, 0, 0), 0, len(wave.covered), arguments, scratch_address(0), exports, wave)

@@ -1,6 +1,6 @@
 """Whether two shaders are the stages of one pipeline, and one that can be drawn."""
 
-from ...nir.shader import Shader, intrinsics
+from ...nir.shader import Shader
 from ...nir.stages import Stage
 from ...support.errors import InputError, Location, UnsupportedError
 from .assembly import parameter_slots
@@ -38,8 +38,6 @@ def _require_drawable(vertex: Shader, fragment: Shader) -> None:
             raise InputError(f"its ABI file has the unknown export format {each.export_format[:40]!r}", at)
     if any(each.constant is not None and len(each.constant) != 4 for each in pixels.inputs):
         raise InputError("its ABI file has a `constant` input without four channels", at)
-    for export in (each for each in intrinsics(fragment.body) if each.name == "export_dual_src_blend_amd"):
-        raise UnsupportedError("dual-source blending cannot be run, as nothing blends", fragment.at(export.line))
 
 
 def _parameters_differ(vertex: Shader, fragment: Shader) -> str:

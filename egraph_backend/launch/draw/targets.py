@@ -35,7 +35,7 @@ class Framebuffer:
             mask = exports[DEPTH][_SAMPLE_MASK]
             _require_defined(wave, survivors & (mask.poison & 1 != 0), "the sample mask")
             survivors = survivors & (mask.values & 1 != 0)
-        for each in state.color_targets:
+        for each in state.attachments:
             colors = exports[each.mrt]
             if numeric := _HALVES.get(each.export_format.partition("_")[0]):
                 colors = Words(channels.decode(numeric, 16, colors.values), colors.poison)

@@ -32,7 +32,7 @@ BARRIERS = Stream("", "barrier")
 # From GFX10, these let the pixels' waves start before this one has ended (ACO's is_pos_prim_export).
 EXPORTS = Stream("", "export")
 _POSITION_AND_PRIMITIVE = range(12, 21)
-_RING = Stream("ring", "store")  # of a vertex's attributes
+RING = Stream("ring", "store")  # of a vertex's attributes
 
 
 @frozen(eq=False)
@@ -85,7 +85,7 @@ def _image_or_vertex_access(access: Intrinsic, block: Block) -> Iterator[NirAcce
             mode = None if info.read_only or "reorderable" in flags else "image"
             yield NirAccess(access, block, Stream("image", info.effect.name.lower()), 1, mode, coherent)
     elif info.effect is Effect.STORE and "is-swizzled-amd" in flags:
-        yield NirAccess(access, block, _RING, _nir_size(access), "shader_out", coherent)
+        yield NirAccess(access, block, RING, _nir_size(access), "shader_out", coherent)
 
 
 def _nir_size(access: Intrinsic) -> int:
@@ -110,7 +110,7 @@ def machine_accesses(cfg: Cfg) -> Iterator[MachineAccess]:
                 yield MachineAccess(each, run, EXPORTS)
             elif kind and (prefix in ("image", "tbuffer") or "formatted" in spec.traits or fields.get("idxen")):
                 if stream := _image_or_vertex_stream(each, kind):
-                    yield MachineAccess(each, run, stream, _machine_size(each) if stream == _RING else 1)
+                    yield MachineAccess(each, run, stream, _machine_size(each) if stream == RING else 1)
             elif kind and spec.unit is Unit.SMEM and any(map(fields.get, ("glc", "dlc", "scope"))):
                 space = "buffer" if "buffer" in each.name else "global"
                 yield MachineAccess(each, run, Stream(space, kind), _machine_size(each))
@@ -125,7 +125,7 @@ def _image_or_vertex_stream(each: Decoded, kind: str) -> Stream | None:
         return None
     if "image" in traits or "formatted" in traits or kind == "atomic":
         return Stream("image", kind)
-    return _RING if kind == "store" else None
+    return RING if kind == "store" else None
 
 
 def _machine_size(each: Decoded) -> int:

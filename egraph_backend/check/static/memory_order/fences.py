@@ -8,7 +8,7 @@ from attrs import define, field
 
 from ....nir.cfg import falls
 from ....nir.shader import Block, Body, Intrinsic, Loop, Shader, exits, intrinsics
-from .accesses import BARRIERS, EXPORTS, NirAccess
+from .accesses import BARRIERS, EXPORTS, RING, NirAccess
 
 _DEVICE_SCOPES = ("QUEUE_FAMILY", "DEVICE")
 
@@ -54,10 +54,12 @@ class Fences:
         return not self._unfenced[key][second.intrinsic] & self._bits[first.intrinsic]
 
     def _orders(self, fence: Intrinsic, first: NirAccess, second: NirAccess, shares_cache: bool) -> bool:
-        """A release holds back later writes, barriers and exports; an acquire waits for earlier reads."""
+        """A release holds back later writes, barriers and exports; an acquire waits for earlier reads.
+
+        A store to the attribute ring signals nothing: it is read only once the position has been exported."""
         scope, semantics = fence.indices.get("memory_scope"), fence.flags("mem_semantics")
         in_workgroup = scope == "WORKGROUP" and self._has_other_waves and not shares_cache
-        releases = "REL" in semantics and second.stream.kind != "load"
+        releases = "REL" in semantics and second.stream.kind != "load" and second.stream != RING
         acquires = "ACQ" in semantics and first.stream.kind != "store" and second.stream not in (BARRIERS, EXPORTS)
         covers = {first.mode, second.mode or first.mode} <= fence.flags("mem_modes")
         return (in_workgroup or scope in _DEVICE_SCOPES) and covers and (releases or acquires)
