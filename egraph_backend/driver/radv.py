@@ -34,7 +34,7 @@ _LIBRARY_FOLDERS = (".", "lib*", "lib/*", "usr/lib*", "usr/lib/*", "src/amd/*")
 _NULL_DEVICE_REMOVED = (26, 0)
 _ANY_FAMILY = "polaris10"  # every null device and every drm-shim knows it
 # The drm-shim imitates few chips (amdgpu_devices.c). One of these stands in for another that gets the same NIR and ABI.
-_STAND_INS = ("bonaire", "polaris10", "navi10", "navi21", "vangogh", "navi31", "strix1", "gfx1201")
+_STAND_INS = ("bonaire", "polaris10", "navi10", "navi21", "vangogh", "navi31", "gfx1150", "strix1", "gfx1201")
 _TIMEOUT = 600
 _PCI_WARNING = "invalid pci bus info"  # the compile-only device always says this
 # A user's debugging variables would change the code.
@@ -180,6 +180,8 @@ def _attempts(radv: Radv, chip: Chip | None) -> Iterator[tuple[Route, tuple[str,
     """Releases differ in their names for a chip. A stand-in comes last, since ACO may make other code for it."""
     imitations = [Route.NULL_DEVICE, Route.DRM_SHIM] if radv.shim else [Route.NULL_DEVICE]
     names = (chip.family, *chip.aliases) if chip else ()
+    if chip and radv.shim and chip.has("mistaken_by_null_device"):
+        imitations = [Route.DRM_SHIM]
     yield from ((route, (name,)) for name in names or [_ANY_FAMILY] for route in imitations)
     yield Route.GPU, names
     for name in _STAND_INS:

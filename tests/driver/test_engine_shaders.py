@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from egraph_backend import CaptureOptions, Options, capture_shader, check_shader, compile_shader, run_shader
+from egraph_backend.driver.radv import find_radv
 
 VERTEX = """#version 460
 layout(location = 0) out vec4 v;
@@ -70,3 +71,9 @@ def test_a_second_source_is_exported_but_not_drawn():
     for how in ({}, {"interpret": True}, {"code": [each.aco_code for each in captures]}):
         drawn = run_shader(shaders, {"draw": draw}, files={"c.bin": bytes(32)}, **how).contents["c.bin"]
         assert np.frombuffer(drawn, "<f4").tolist() == [0.25, 0.5, 0.25, 1, 0.75, 0.5, 0.25, 1]
+
+
+def test_acos_code_for_gfx11_5_is_not_that_for_gfx11():
+    if not find_radv(None).shim:
+        pytest.skip("there is no drm-shim")
+    assert "s_setprio" in checked(COLOUR + "void main() { c = v; }", "gfx1151")
