@@ -8,6 +8,7 @@ from pathlib import Path
 from attrs import evolve
 
 from .asm.compiled_program import CompiledProgram
+from .asm.logged_target import require_logged_target
 from .driver.options import SOURCE_SUFFIXES, CaptureOptions, refuse_other_sources, shader_name
 from .nir.expression import expression_shader
 from .nir.log import split_numbered
@@ -63,7 +64,7 @@ def load_shader(
             raise InputError("flags of a capture, such as --spec, go with GLSL and SPIR-V, not with NIR", at)
         from .nir.reader import read_shader  # an expression does without the reader
 
-        shader = read_shader(file, target, index=index)
+        require_logged_target(shader := read_shader(file, target, index=index))
         return evolve(shader, name=shader_name(Path(path))) if number else shader
     if index is not None:
         raise InputError("--index picks a shader in a log; in SPIR-V, --entry does", at)
@@ -84,7 +85,8 @@ def parse_nir(
     """`abi` is the text of an ABI file; without it, the default ABI of `target` applies. Messages cite `name`."""
     from .nir.reader import parse_shader
 
-    return parse_shader(text, name, target, abi, index=index)
+    require_logged_target(shader := parse_shader(text, name, target, abi, index=index))
+    return shader
 
 
 def parse_expression(text: str, target: str, *, uniform: str | Collection[str] = ()) -> Shader:

@@ -58,6 +58,9 @@ def check_code(
     """`result` is where an expression's code leaves its value. A store past `scratch_size`, if given, is a fault."""
     if result:
         return _judged(shader, code, _compare_values(shader, code, result, options, scratch_size))
+    if shader.stage is not Stage.COMPUTE and shader.abi.guesses:
+        cause = f"only the static checkers ran: a log does not say {shader.abi.guesses[0].what}; use `egb capture`"
+        return _judged(shader, code, Outcome(Verdict.UNDECIDED, cause, Evidence()))
     search = search_for(shader, options, code)
     return _judged(shader, code, Judge(search, code, scratch_size).outcome(search.runs()))
 

@@ -9,6 +9,7 @@ _MOST_REPEATS = 1 << 16
 _START = re.compile(r"^.* = p_startpgm", re.MULTILINE)
 _IMAGE = re.compile(r"%(\d+)\S* = image_((?:sample|gather4|get_lod|load)\w*) .*? (\dd\w*|cube)\b")
 _LISTED = re.compile(r"\(then repeated (\d{1,9}) times\)|;((?: [0-9a-f]{8})+) *$", re.MULTILINE)
+_INSTRUCTION = re.compile(r"^\t(\w+?)(?:_e32|_e64)? .*;((?: [0-9a-f]{8})+) *$", re.MULTILINE)
 _CONSTANTS = re.compile(r"/\* constant data \*/\n((?:\[\d+\][ 0-9a-f]+\n)+)")
 
 
@@ -64,6 +65,11 @@ def listed_code(listing: str) -> bytes:
         last = _packed(words.split()) if words else last
         code += last * min(int(repeats or 1), _MOST_REPEATS)
     return bytes(code)
+
+
+def listed_instructions(listing: str) -> dict[str, bytes]:
+    """One encoding of each mnemonic in a disassembly."""
+    return {mnemonic: _packed(words.split()) for mnemonic, words in _INSTRUCTION.findall(listing)}
 
 
 def _packed(words: list[str]) -> bytes:

@@ -11,7 +11,7 @@ from ..support.errors import InputError, Location, UnsupportedError
 from ..support.files import read_text
 from ..support.gc_pause import gc_paused
 from .abi import SYSTEM_SGPRS, Abi, AbiFile
-from .aco_ir import entry_registers
+from .aco_ir import entry_registers, listed_instructions
 from .default_abi import default_abi
 from .float_controls import PRESERVE_ALL, float_mode, implied_controls, satisfies
 from .header import Header, find_headers
@@ -75,6 +75,8 @@ def parse_shader(
         cause = f"`{key}` is {header.wave_size}, but a wave of {source} has {stated.abi.wave_size} lanes"
         raise InputError(cause, header.at(key))
     shader = _shader(header, body, stated)
+    if abi_json is None:
+        shader = evolve(shader, logged_instructions=listed_instructions(texts.listing))
     logged = texture_dims(texts.nir, texts.aco_ir, is_scheduled=True) if texts.aco_ir else {}
     resolve_dimensions(body, {**logged, **stated.texture_dims}, shader.abi.chip, file)
     validate(shader)

@@ -175,6 +175,7 @@ class Shader:
     descriptor_arrays: frozenset[tuple[int, int]] = frozenset()  # by set and binding, even those of one element
     require_full_quads: bool = False  # helper lanes take part in subgroup operations, even if no derivative needs them
     interleaves_quads: bool = False  # a workgroup's lanes are filled square by square, not row by row
+    logged_instructions: Mapping[str, bytes] = field(factory=dict)  # some of ACO's, where only a log gives the ABI
 
     @property
     def stage(self) -> Stage:

@@ -133,6 +133,8 @@ class _Parser:
         word = text.removeprefix("con").removeprefix("div").lstrip().partition(" ")[0]
         if comment.removesuffix("{").rstrip() in _HINTS.get(word, ()):
             return text + "{" if comment.endswith("{") else text
+        if word == "@store_output":  # it is refused, which matters more than the name of its variable
+            return text
         if word != "block" and text[0] != "}" and (_STATEMENT.match(text + "{") or text in ("break", "continue")):
             raise self._unknown_comment(comment)
         return text

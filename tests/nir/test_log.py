@@ -5,7 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from egraph_backend import CaptureOptions, InputError, capture_shader, compile_shader, load_shader
+from egraph_backend import (
+    CaptureOptions,
+    InputError,
+    UnsupportedError,
+    capture_shader,
+    compile_shader,
+    load_shader,
+    parse_nir,
+)
 from egraph_backend.driver.radv import find_radv
 from egraph_backend.driver.sources import pipeline_request
 from egraph_backend.machine.chips import find_chip
@@ -14,6 +22,7 @@ from egraph_backend.nir.texture_dims import texture_dims
 from egraph_backend.nir.textures import dimension_of
 from tests.helpers.applications import save_log_and_cache
 from tests.helpers.commands import egb, refusal
+from tests.helpers.shaders import function
 
 SOURCES = {
     "rows.comp": """layout(local_size_x = 64) in; layout(binding = 0) buffer B { uint data[]; };
@@ -81,3 +90,20 @@ def test_scheduled_instructions_count_only_where_their_order_is_certain(numbers,
         f"v4: %{n}:v[0-3] = image_sample %1 {dim}\n" for n, dim in zip(numbers, ("cube", "3d"), strict=True)
     )
     assert texture_dims(nir, aco_ir, is_scheduled=True) == dims
+
+
+@pytest.mark.parametrize("target", ["gfx900", "gfx1100", "gfx1201"])
+def test_a_log_is_refused_for_another_generation(folder, target):
+    with pytest.raises(InputError, match=f"the log is not from a {target}, which encodes"):
+        load_shader(folder / "radv.log", target=target, index=1)
+
+
+def test_a_check_says_what_the_log_lacks_for_a_fragment_shader(folder):
+    done = egb("check", f"{folder / 'radv.log'}#2", "--target", "gfx1030")
+    assert done.exit_code == 3 and "a log does not say the pipeline's state" in done.output
+
+
+def test_a_store_for_an_epilog_is_named():
+    text = function("32 %0 = load_const (0x0)\n@store_output (%0, %0) (base=0, wrmask=x)  // colour")
+    with pytest.raises(UnsupportedError, match="a fragment epilog is not supported"):
+        parse_nir(text, "gfx1030")
