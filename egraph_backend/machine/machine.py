@@ -40,6 +40,10 @@ class Machine:
         """By its name in target/features.toml."""
         return self.chip.features[feature]
 
+    @property
+    def has_dual_issue(self) -> bool:
+        return self.has("vopd") and self.wave_size == 32
+
     @cached_property
     def issue_cycles(self) -> int:
         """For which a plain vector instruction occupies its SIMD."""

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from ...machine.fitting import choose_encoding
 from ...machine.machine import Machine
 from ...machine.specs import Unit
-from ..ir.dual_issue import has_dual_issue
 from ..ir.half_swaps import expand_half_swaps
 from ..ir.program import Program
 from ..ir.register_sets import register_counts
@@ -49,7 +48,7 @@ def finish(program: Program, machine: Machine) -> None:
             join_addresses(instruction, machine)
         if instruction.spec.unit is not Unit.PSEUDO:
             choose_encoding(instruction, machine)
-    if has_dual_issue(machine):
+    if machine.has_dual_issue:
         for block in program.blocks:
             form_pairs(block, machine)
     insert_waits(program, machine)

@@ -9,10 +9,6 @@ from ...machine.specs import COPY, Spec
 from ...machine.vopd import Half, halves
 
 
-def has_dual_issue(machine: Machine) -> bool:
-    return machine.has("vopd") and machine.wave_size == 32
-
-
 def possible_halves(instruction: Instruction, machine: Machine) -> list[Half]:
     """A copy counts by its last move, if that is sure to remain."""
     spec, results, operands = instruction.spec, instruction.results, instruction.operands

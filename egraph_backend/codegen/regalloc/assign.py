@@ -119,7 +119,7 @@ class AssignmentSearch:
             padded = shape_of(bundle, self._ranges, self._in_flight)
         if bundle.allowed & REGISTER_STARTS and any(whole_registers(mask) != mask for mask in padded.spans):
             padded = padded.rounded()
-        return Interval(bundle, shape, padded)
+        return Interval(bundle, shape, padded, not self._constraints.exposed.isdisjoint(bundle.members))
 
     def _attempt(self, queue: list[Interval], budget: int, *, relaxed: bool) -> Assignment:
         attempt = FirstFit(self._ranges, self._file, budget, relaxed, self._trials)

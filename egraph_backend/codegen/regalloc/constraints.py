@@ -1,5 +1,6 @@
 """The register constraints and hints of each temporary in a legalized program."""
 
+from collections.abc import Iterator
 from functools import cache
 
 from attrs import define, field
@@ -7,11 +8,11 @@ from attrs import define, field
 from ...machine.instruction import Instruction
 from ...machine.locations import VCC, File, Part, Temp
 from ...machine.machine import Machine
-from ..ir.dual_issue import has_dual_issue
+from ...machine.specs import COPY, Unit
 from ..ir.liveness import parts_written
-from ..ir.program import Program
+from ..ir.program import Block, Program
 from .banks import BankConflict, find_bank_conflicts
-from .editing import scc_live_across
+from .editing import pairs_of, scc_live_across
 from .legalize import UNENCODED, alignment
 from .live_matrix import multiples
 from .moves import spares_needed
@@ -33,6 +34,7 @@ class Constraints:
     bank_conflicts: list[BankConflict] = field(factory=list)
     vcc_gains: dict[Temp, int] = field(factory=dict)  # the instructions that VCC may shorten
     nullable: set[Temp] = field(factory=set)  # may go to the null register, if nothing reads them
+    exposed: set[Temp] = field(factory=set)  # VALU reads them, and on GFX12 later writes to their SGPRs then need waits
 
     def starts(self, temp: Temp, limit: int) -> int:
         """Bit n: it may start at byte n of a file of `limit` registers."""
@@ -54,12 +56,23 @@ def gather_constraints(program: Program, machine: Machine) -> Constraints:
     arguments = (part.temp for part in parts_written(program.blocks[0].instructions[0]))
     constraints.pins = {temp: temp.fixed.start for temp in arguments if temp.fixed}
     for block in program.blocks:
-        if has_dual_issue(machine):
+        if machine.has_dual_issue:
             constraints.bank_conflicts += find_bank_conflicts(block, machine)
+        if "valu_read_sgpr" in machine.chip.hazards:
+            constraints.exposed.update(_read_by_valu(block))
         for instruction in block.instructions:
             if instruction.spec not in UNENCODED:
                 _note_instruction(constraints, instruction, machine, block_weight(block))
     return constraints
+
+
+def _read_by_valu(block: Block) -> Iterator[Temp]:
+    for instruction in block.instructions:
+        if instruction.spec is COPY:
+            sources = [source for to, source in pairs_of(instruction) if isinstance(to, Part) and to.file is File.VGPR]
+        else:
+            sources = [each.source for each in instruction.operands if instruction.spec.unit is Unit.VALU]
+        yield from (each.temp for each in sources if isinstance(each, Part) and each.file is File.SGPR)
 
 
 def _note_instruction(constraints: Constraints, instruction: Instruction, machine: Machine, weight: int) -> None:

@@ -6,7 +6,7 @@ from operator import xor
 
 from attrs import define, field
 
-from ...machine.locations import File, Reg, Temp
+from ...machine.locations import VCC, File, Reg, Temp
 from .bundles import Bundle
 from .live_matrix import LiveMatrix, Shape, lowest, multiples
 from .ranges import Ranges, bit_runs, block_weight
@@ -14,6 +14,8 @@ from .splitting import Split, find_split
 
 REGISTER_STARTS = multiples(4, 1024)
 _PAIR_STARTS = multiples(8, 1024)
+_VCC_BYTES = 0xFF << 4 * VCC
+_NEVER_EXPOSED = 4 * 24  # bytes
 _MOST_EVICTED = 4  # for one interval
 _EVICTION_DEPTH = 2
 
@@ -23,6 +25,7 @@ class Interval:
     bundle: Bundle
     shape: Shape
     padded: Shape  # with whole registers for narrow values, and for as long as a load or an export is under way
+    is_exposed: bool  # see `Constraints.exposed`
     hints: list[tuple[Temp, int]] = field(factory=list)  # preferred distances from other temporaries, best first
     bank_conflicts: list[tuple[Temp, int, int]] = field(factory=list)  # distances to avoid, modulo the banks
 
@@ -59,6 +62,7 @@ class FirstFit:
         self._relaxed = relaxed
         self._matrix = LiveMatrix(ranges)
         self._trials = 0 if relaxed else trials  # of evictions
+        self._exposed = 0  # the bytes of the SGPR pairs that exposed intervals have taken
         self.assignment = Assignment(file, ranges.point_count)
 
     def pin(self, interval: Interval) -> None:
@@ -146,11 +150,23 @@ class FirstFit:
                 free = free & ~(multiples(4 * banks, 1024) << (starts[other] + distance) % (4 * banks)) or free
         if self.assignment.file is File.SGPR and interval.bundle.width >= 8:  # so that one move can copy two
             free = free & _PAIR_STARTS or free
+        if self._relaxed and (self._exposed or interval.is_exposed):
+            return self._away_from_exposed(interval, free)
         if not self._relaxed:  # the tightest gap, which leaves the long ones to those that need them
             free = self._matrix.soonest_taken(free, interval.shape.end)
         return lowest(free)
 
+    def _away_from_exposed(self, interval: Interval, free: int) -> int:
+        """Exposed values each take a new pair while there are any, and leave the lowest SGPRs to the others."""
+        if not interval.is_exposed:
+            return lowest(free & ~self._exposed or free)
+        upper = free >> _NEVER_EXPOSED << _NEVER_EXPOSED & ~_VCC_BYTES or free
+        return lowest(upper & ~self._exposed or upper)
+
     def _assign(self, interval: Interval, shape: Shape, start: int) -> None:
+        if interval.is_exposed:
+            first, end = start & ~7, start + interval.bundle.width + 7 & ~7
+            self._exposed |= (1 << end) - (1 << first)
         self._matrix.take(shape, start)
         self.assignment.assigned[interval] = start
         for temp, offset in interval.bundle.members.items():

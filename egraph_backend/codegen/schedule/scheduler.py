@@ -7,7 +7,6 @@ from typing import NamedTuple
 from ...machine.locations import Temp
 from ...machine.machine import Machine, RegisterCounts
 from ...machine.specs import Unit
-from ..ir.dual_issue import has_dual_issue
 from ..ir.half_swaps import shared_vgprs
 from ..ir.liveness import Live, Liveness, analyze_liveness, parts_read, parts_written, scc_liveness
 from ..ir.program import Program
@@ -150,7 +149,7 @@ def _reorder(program: Program, machine: Machine, orders: list[Pressure], limit: 
             break
     for block, order, timeline in zip(program.blocks, orders, best.timelines, strict=True):
         nodes = [node for node, _ in timeline]
-        if has_dual_issue(machine):
+        if machine.has_dual_issue:
             nodes = pair_up(order.graph, timeline, limits(estimate.waves), machine)
         block.instructions = [instruction for node in nodes for instruction in node.instructions]
     return estimate

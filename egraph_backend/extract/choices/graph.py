@@ -247,6 +247,8 @@ class ChoiceGraph:
             moves: float = 0 if source is file and form.offset % 4 == 0 else 1 if is_boolean else -(-form.size // 4)
             if source is file is File.VGPR and (form.offset % 4, form.size) == (2, 2):
                 moves = _MOVES_FOR_HIGH_HALF
+            elif source is File.SGPR and file is File.VGPR and self._machine.has_dual_issue:
+                moves /= 2  # the pieces of a vector move two at a time
             found.append((form, ((self._variants.move(file, form), moves),) if moves else ()))
         return found
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from egraph_backend import compile_expression
 from egraph_backend.codegen.ir.program import Block
 from egraph_backend.codegen.lower.helper_lanes import WIDENING_RULE
 from egraph_backend.codegen.regalloc.allocator import allocate
@@ -202,3 +203,10 @@ def test_neighbours_get_the_registers_for_dual_issue(wave_size, second):
     code, (a, b) = start_program(load_machine("gfx1100", wave_size), vgpr(0), vgpr(1))
     squares = [compute(code, "v_mul_f32", each, each) for each in (a, b)]
     assert allocated_text(code, *squares, b) == ["v_mul_f32_e32 v0, v0, v0", f"v_mul_f32_e32 {second}, v1, v1"]
+
+
+def test_gfx12_does_not_write_an_sgpr_that_valu_has_read():
+    chain = "a@32"
+    for index in range(6):
+        chain = f"ixor(ishl({chain}, ushr(u, {index + 1})), a)"
+    assert "s_wait_alu" not in compile_expression(chain, "gfx1201", uniform="u").assembly
