@@ -36,8 +36,11 @@ def translate_load(ctx: Context, prologue: Prologue, load: Intrinsic) -> None:
     assert result
     pointer, element = _pointer(ctx, prologue, load), result.size // 8
     size, uniform = element * result.components, not ctx.analysis.divergence.value(result)
-    if "table" in load.info.sources or (uniform and _may_be_scalar(pointer.access, load, result)):
+    is_scalar, alignment = uniform and _may_be_scalar(pointer.access, load), _alignment(load, result, 0)
+    if "table" in load.info.sources or (is_scalar and alignment >= 4):
         loaded.put_words(_load_scalars(ctx, prologue, load, pointer, -(-size // 4)))
+    elif is_scalar and size <= alignment and load.name in ("load_ssbo", "load_ubo"):
+        loaded.put_words([_load_scalar_part(ctx, pointer)])
     elif load.name == "load_typed_buffer_amd":
         _load_typed(ctx, load, pointer, loaded)
     elif load.name == "load_global_tr_amd":
@@ -49,7 +52,7 @@ def translate_load(ctx: Context, prologue: Prologue, load: Intrinsic) -> None:
         tears = uniform and may_tear(ctx, pointer.access, load)
         if tears and ctx.analysis.is_only_used_by_lane(result):  # then each lane may keep what it got
             tears = uniform = False
-        if size > 2 and _alignment(load, result, 0) >= 4:  # the rest of the last word is there to be read
+        if size > 2 and alignment >= 4:  # the rest of the last word is there to be read
             size += -size % 4
         for start, length, pair in _pieces(ctx, pointer.access.space, load, result, range(size)):
             target, extends_sign = ctx.temp(File.VGPR, max(length, 4)), is_signed and length == size
@@ -181,10 +184,10 @@ def may_tear(ctx: Context, access: Access, load: Intrinsic) -> bool:
     return access.scope > Scope.WAVE or not (access.reorderable or "readonly" in load.flags("access"))
 
 
-def _may_be_scalar(access: Access, load: Intrinsic, result: Value) -> bool:
+def _may_be_scalar(access: Access, load: Intrinsic) -> bool:
     is_reached = access.space in (Space.BUFFER, Space.GLOBAL) and access.scope is Scope.WAVE
     is_reached &= "index" not in load.info.sources
-    return load.may_use_scalar_cache and is_reached and _alignment(load, result, 0) >= 4
+    return load.may_use_scalar_cache and is_reached
 
 
 def _load_typed(ctx: Context, load: Intrinsic, pointer: Pointer, loaded: ByteString) -> None:
@@ -208,6 +211,13 @@ def _load_typed(ctx: Context, load: Intrinsic, pointer: Pointer, loaded: ByteStr
             word = target.part(at, min(4, target.size - at))
             loaded.put(element * first + at, word.size, ctx.leaf(word, uniform=uniform, bounds=bounds))
         first += channels
+
+
+def _load_scalar_part(ctx: Context, pointer: Pointer) -> int:
+    """A byte or a half, shifted down from its word. RADV rounds the size of a buffer up to whole words."""
+    target = ctx.temp(File.SGPR, 4)
+    ctx.step(Load(target, pointer.access, pointer.scalar_address(ctx, 0), target.size))
+    return ctx.op("ushr", *ctx.word_leaves(target, uniform=True), ctx.op("ishl", pointer.offset, ctx.constant(3)))
 
 
 def _load_scalars(ctx: Context, prologue: Prologue, load: Intrinsic, pointer: Pointer, count: int) -> list[int]:

@@ -106,6 +106,18 @@ def test_a_scalar_load_is_widened_only_where_the_bound_protects_it(target, loads
     assert sum(name.startswith("s_buffer_load") for name in mnemonics(compiled(b.shader()))) == loads
 
 
+@pytest.mark.parametrize("size", [8, 16])
+def test_a_uniform_byte_or_half_comes_from_the_scalar_cache(size):
+    b = ShaderBuilder("gfx1201", 1, push_constants=1)
+    aligned = SCALAR | {"align_mul": size // 8}
+    b.store(0, 0, b.alu("u2u32", b.intrinsic("load_ssbo", b.descriptor(1), b.push_constant(0), size=size, **aligned)))
+    program = compiled(shader := b.shader())
+    assert not [name for name in mnemonics(program) if name.startswith("buffer_load")]
+    for offset in range(4, 12, size // 8):
+        expected = int.from_bytes(bytes(range(offset, offset + size // 8)), "little")
+        assert output(shader, offset, program=program)[0] == expected
+
+
 def reads_element(element):
     b = ShaderBuilder("gfx1030", 1, push_constants=1)
     b.store(0, 0, 7)
