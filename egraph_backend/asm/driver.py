@@ -24,7 +24,7 @@ def driver_settings(
     on_entry = {file: [each.register + each.size for each in abi.arguments if each.file == file] for file in "sv"}
     # Shared VGPRs start where the wave's own end, so this asks for whole granules, as ACO does.
     vgprs = min(machine.vgpr_file.allocated(max([vgprs, *on_entry["v"]])), _MOST_VGPRS)
-    rsrc1 = (vgprs - 1) // (256 // machine.wave_size) | abi.float_mode << 12
+    rsrc1 = (vgprs - 1) // (256 // machine.wave_size) | abi.initial_float_mode << 12
     if not chip.has("no_mode_bits"):
         rsrc1 |= _DX10_CLAMP
     if chip.sgpr_file:

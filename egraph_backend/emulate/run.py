@@ -31,7 +31,7 @@ def emulate(dispatch: layout.Dispatch, code: bytes) -> Wave | None:
         waves = []
         for start in group.waves:
             context = WaveContext(dispatch.memory, group.shared, group.id, start.index, dispatch, start)
-            last = Wave(machine, abi.float_mode, context, executable.first_shared_vgpr)
+            last = Wave(machine, abi.initial_float_mode, context, executable.first_shared_vgpr)
             _enter(last, start)
             waves.append(last)
         while waves:

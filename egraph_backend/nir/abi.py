@@ -85,11 +85,16 @@ class Abi:
     trap_enables: frozenset[str] = frozenset()  # those of SYSTEM_SGPRS that are enabled, where they are no arguments
     cu_mode: bool = False  # the driver keeps each workgroup of its own code on one CU, not on a WGP
     keeps_room_for_fmask: bool = True  # in a sampled image's descriptor, even on a chip without; until Mesa 25.3
+    entry_float_mode: int | None = None  # that in which the driver starts a wave, if it is another
     stage: Stage = Stage.COMPUTE
     vertex: VertexState | None = field(default=None, hash=False)
     fragment: FragmentState | None = field(default=None, hash=False)
     # Outside compute, the hardware registers that the driver sets for ACO's code: rsrc1, spi_ps_input_ena and so on.
     config: Mapping[str, int] = field(factory=dict, hash=False)
+
+    @property
+    def initial_float_mode(self) -> int:
+        return self.float_mode if self.entry_float_mode is None else self.entry_float_mode
 
     @property
     def is_ngg(self) -> bool:

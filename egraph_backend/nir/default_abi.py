@@ -55,7 +55,7 @@ class _Inference:
         self.guesses: list[Guess] = []
         if "workgroup_size" not in header:
             self.guesses.append(Guess("the workgroup's size", max(header.start, 1)))
-        if not ("shader" in header and header.release.prints_float_mode) and (line := _first_float_line(body)):
+        if not ("shader" in header and header.release.keeps_float_mode) and (line := _first_float_line(body)):
             self.guesses.append(Guess("the float mode", line))
 
     def wave_size(self) -> int:

@@ -18,6 +18,7 @@ from .header import Header, find_headers
 from .log import ShaderTexts, chosen_index, log_parts, plain_text, read_part, split_texts
 from .logged_abi import logged_abi
 from .releases import identify_release
+from .rounding import own_float_mode, with_own_rounding
 from .shader import Alu, Body, Constant, Shader, instructions, intrinsics
 from .stages import Stage
 from .syntax import parse_body
@@ -108,6 +109,7 @@ def _inferred(header: Header, body: Body, texts: ShaderTexts, target: str | None
 def _shader(header: Header, body: Body, stated: AbiFile) -> Shader:
     unprinted = 0 if header.release.prints_instruction_controls else stated.instruction_float_controls
     abi = _with_tg_size(evolve(stated.abi, trap_enables=_trap_enables(body, stated)))
+    abi = with_own_rounding(abi, header, body)
     return Shader(
         Path(header.file).stem,
         header.file,
@@ -206,7 +208,7 @@ def _with_tg_size(abi: Abi) -> Abi:
 
 def _float_controls(header: Header, mode: int) -> int:
     key = "float_controls_execution_mode"
-    if not satisfies(mode, header.float_controls):
+    if not satisfies(own_float_mode(header, mode), header.float_controls):
         raise InputError(f"`{key}` demands what the float mode {mode} of the ABI does not give", header.at(key))
     return header.float_controls if key in header else implied_controls(mode)
 

@@ -20,7 +20,7 @@ class Release(NamedTuple):
     version: tuple[int, int]  # the first that is like this
     wave_size_key: str  # of the header
     first_float_control: int | None  # the bit, as Mesa 25.0 counts, at which float_controls_execution_mode starts
-    prints_float_mode: bool  # Mesa 26.2 prints no float controls for a shader whose f16 rounds toward zero
+    keeps_float_mode: bool  # ACO's code starts in the mode that the header asks for
     prints_instruction_controls: bool  # what SPIR-V's FPFastMathMode demands, as `// preserve:sz`
     system_values_are_arguments: bool  # no load_workgroup_id or load_num_workgroups
     marks_tg_size: bool  # by loading it with load_scalar_arg_wg_div_amd

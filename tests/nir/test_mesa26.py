@@ -168,3 +168,31 @@ def test_a_packed_product_is_fused_into_a_scalar_sum(flags, fuses):
         """)
     )
     assert ("v_pk_mul_f16" not in program.assembly) == fuses
+
+
+def started_toward_zero(work, target, controls=""):
+    """As where ACO's code begins with a conversion that rounds so."""
+    arguments = [{"name": "descriptor_set[0]", "file": "s", "reg": 0, "size": 1}]
+    abi = {
+        "target": target,
+        "wave_size": 64,
+        "driver": "Mesa 26.2.6",
+        "config": {"float_mode": 204},
+        "abi": {"args": arguments, "user_sgprs": 1, "address32_hi": 0xFFFF8000},
+        "descriptors": [{"set": 0, "binding": at, "type": "storage_buffer", "offset": 16 * at} for at in (0, 1)],
+    }
+    return parse_shader(function(BODY.replace("WORK", work), controls + HEADER_26), "x.nir", None, json.dumps(abi))
+
+
+@pytest.mark.parametrize("target", ["gfx906", "gfx1030", "gfx1201"])
+def test_halves_round_to_nearest_whatever_mode_acos_code_starts_in(target):
+    work = "16 %11 = u2f16 %9\n16 %12 = load_const (0x68c8)\n16 %13 = fadd %11, %12\n32 %99 = f2u32 %13"
+    shader = started_toward_zero(work, target)
+    assert stored(shader) == [2456, 2456]  # 7 + 2448, where halves are two apart
+    assert checked(shader).stats["rsrc1"] >> 12 & 255 == 204
+
+
+def test_the_mode_stays_where_no_result_depends_on_it():
+    to_even = "float_controls_execution_mode: 0x00000040\n"
+    shader = started_toward_zero("32 %99 = pack_half_2x16_rtz_split %9, %10.y", "gfx1030", to_even)
+    assert shader.abi.float_mode == 204 and "s_round_mode" not in mnemonics(checked(shader))

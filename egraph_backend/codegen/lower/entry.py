@@ -13,6 +13,7 @@ from .helper_lanes import HelperLanes
 ENTRY_RULE = "entry"
 
 _NO_LDS_BOUND = Const(0xFFFFFFFF, 4)
+_ROUNDING_HWREG = 3 << 11 | 1  # the lowest four bits of MODE
 _VERTEX_PRIORITY = 3  # as ACO: all else waits for vertices
 
 
@@ -37,6 +38,8 @@ def lower_entry(builder: Builder, entry: Entry, shader: Shader, helpers: HelperL
         builder.emit_mask("s_mov", machine.exec, all_lanes(builder))
         if machine.has("ngg_launch_barrier"):
             builder.emit("s_barrier")
+    if shader.abi.entry_float_mode is not None:
+        _set_rounding(builder, shader.abi.float_mode & 0xF)
     helpers.turn_on()
     for instruction in builder.block.instructions[1:]:
         instruction.rule = ENTRY_RULE
@@ -45,6 +48,13 @@ def lower_entry(builder: Builder, entry: Entry, shader: Shader, helpers: HelperL
         builder.emit("s_mov_b32", [sgpr(M0)], [entry.primitive_mask])
     elif entry.uses_lds and machine.has("m0_bounds_lds"):
         builder.emit("s_mov_b32", [sgpr(M0)], [_NO_LDS_BOUND])
+
+
+def _set_rounding(builder: Builder, rounding: int) -> None:
+    if "s_round_mode" in builder.machine.specs:
+        builder.emit("s_round_mode", imm=rounding)
+    else:
+        builder.emit("s_setreg_imm32_b32", [], [Const(rounding, 4)], imm=_ROUNDING_HWREG)
 
 
 def read_trap_temporaries_in_place(program: Program) -> None:
