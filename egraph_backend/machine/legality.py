@@ -17,7 +17,7 @@ def encoded_size(instruction: Instruction, form: Form, machine: Machine) -> int 
     operands = with_old_value(instruction.operands, form)
     if form.avoided or (len(operands), len(instruction.results)) != (len(form.sources), len(form.results)):
         return None
-    if not _fields_fit(instruction.fields, form, machine):
+    if not _fields_fit(instruction.fields, form, machine) or _is_unwritable_mix(operands, form):
         return None
     for result, slot in zip(instruction.results, form.results, strict=True):
         if not _result_fits(narrowed(result), slot, operands, instruction.spec.unit, machine):
@@ -71,6 +71,14 @@ def _can_be_written(constant: Encoded, operand: Operand, slot: SourceSlot) -> bo
     if slot.kind in ("f64", "mix") and (operand.neg or operand.abs):
         return False
     return slot.kind != "mix" or operand.extend is Extend.FLOAT
+
+
+def _is_unwritable_mix(operands: list[Operand], form: Form) -> bool:
+    """With DPP, LLVM's syntax has no scalar as the second factor of a mixed-precision instruction. ACO encodes one."""
+    if not form.encoding.startswith("dpp") or form.sources[0].kind != "mix":
+        return False
+    source = operands[1].source
+    return source is None or isinstance(source, Const) or source.file is not File.VGPR
 
 
 def _byte_of(storage: Storage) -> int:

@@ -89,8 +89,8 @@ class _Builder:
         has_opsel = true16 or (size == 2 and self.has("opsel")) or (format == "vop3p" and (is_packed or kind == "mix"))
         if self.is_sdwa:
             scalar = self.chip.has("sdwa_scalars")
-        elif extension:  # LLVM cannot write a scalar there in a mixed-precision instruction
-            scalar = index == 2 or (index == 1 and self.is_long and kind != "mix" and self.chip.has("dpp_scalar_src1"))
+        elif extension:
+            scalar = index == 2 or (index == 1 and self.is_long and self.chip.has("dpp_scalar_src1"))
         else:
             scalar = (index == 0 or self.is_long) and not self.has(f"vector{index}")
         stride = 1 if self.is_sdwa else 2 if has_opsel else 4

@@ -9,6 +9,7 @@ from egraph_backend.asm.decode import decode, decode_at
 from egraph_backend.asm.encode import bytes_and_text, encode
 from egraph_backend.asm.layouts import layouts
 from egraph_backend.machine.chips import MAIN_TARGETS
+from egraph_backend.machine.fitting import fits
 from egraph_backend.machine.instruction import Extend
 from egraph_backend.machine.loading import load_machine
 from egraph_backend.machine.locations import VCC, Const, File, Reg
@@ -78,6 +79,13 @@ def test_acos_code_decodes_encodes_and_assembles(target, shared, llvm_mc):
             else:  # ACO misses some 16-bit inline constants
                 assert len(code) < len(theirs)
                 assert meaning(decode_at(bytes(at) + code, at, machine)[0]) == meaning(each), text
+
+
+def test_a_constant_in_a_mix_with_dpp_is_read_but_never_chosen():
+    code, machine = bytes.fromhex("070022cc fae48504 1e550cff"), load_machine("gfx1201")
+    decoded = decode_at(code, 0, machine)[0]
+    assert decoded.operands[1].source == Const(0x3F800000, 4) and encode(decoded, machine) == code
+    assert not fits(decoded, machine)
 
 
 def test_two_halves_of_one_literal_are_encoded_again():
