@@ -144,6 +144,12 @@ def test_dual_source_colours_are_exchanged_between_neighbours(monkeypatch):
         assert export.channels.values[0].tolist() == ((lanes & ~1 | odd) + 1000 * (lanes & 1)).tolist()
 
 
+def test_an_input_of_the_primitive_is_read_like_a_flat_one():
+    b = FragmentBuilder("gfx1030")
+    b.export(b.intrinsic("load_per_primitive_input", 0, base=1, component=2), b.flat(2))
+    checked_fragment(b.shader())
+
+
 def test_an_interpolated_half_may_be_a_denormal():
     b = FragmentBuilder("gfx900")  # whose v_mad_mix_f32 would flush it
     b.export(b.alu("u2u32", b.interpolate(0, 16)))
