@@ -9,7 +9,7 @@ from ...machine.instruction import Instruction
 from ...machine.locations import VCC, File, Part, Temp
 from ...machine.machine import Machine
 from ...machine.specs import COPY, Unit
-from ..ir.liveness import parts_written
+from ..ir.liveness import parts_read, parts_written
 from ..ir.program import Block, Program
 from .banks import BankConflict, find_bank_conflicts
 from .editing import pairs_of, scc_live_across
@@ -69,10 +69,11 @@ def gather_constraints(program: Program, machine: Machine) -> Constraints:
 def _read_by_valu(block: Block) -> Iterator[Temp]:
     for instruction in block.instructions:
         if instruction.spec is COPY:
-            sources = [source for to, source in pairs_of(instruction) if isinstance(to, Part) and to.file is File.VGPR]
+            moves = (source for to, source in pairs_of(instruction) if isinstance(to, Part) and to.file is File.VGPR)
+            read = [each for each in moves if isinstance(each, Part)]
         else:
-            sources = [each.source for each in instruction.operands if instruction.spec.unit is Unit.VALU]
-        yield from (each.temp for each in sources if isinstance(each, Part) and each.file is File.SGPR)
+            read = parts_read(instruction) if instruction.spec.unit is Unit.VALU else []
+        yield from (each.temp for each in read if each.file is File.SGPR)
 
 
 def _note_instruction(constraints: Constraints, instruction: Instruction, machine: Machine, weight: int) -> None:
