@@ -29,6 +29,7 @@ from egraph_backend.machine.specs import DstUnused, Unit
 from egraph_backend.nir.shader import Shader
 from egraph_backend.nir.stages import Stage
 from egraph_backend.prove.bit_blasting import meaning
+from egraph_backend.prove.graph import COMMUTATIVE
 from egraph_backend.prove.simplifier import Simplifier
 from egraph_backend.prove.smt import script
 from egraph_backend.prove.solver import Answer, Solver
@@ -37,6 +38,7 @@ _BITWISE = re.compile(r"s_(mov|not|and|or|xor|andn[12]|orn[12]|nand|nor|xnor|cse
 _NARROW_LOAD = re.compile(r"(\w+_(?:load|read))_([usi])(byte|short|8|16)")
 _CONE, _WORK, _QUERIES = 300, 400_000, 8  # nodes in a query, z3's rlimit, and queries that may fail for one mutant
 _CHEAP_FLOATS = ("ieee_eq", "ieee_lt", "ieee_min", "ieee_max", "ieee_convert", "ieee_from_", "ieee_to_")
+_HEIGHTS, _DEPTH = (0, 12), 300  # see `_may_differ`
 _MOST_ADDRESSES = 12
 _FLOATS = 6  # how many of those in a query get their meanings
 _circuit_of = cache(_circuit)
@@ -56,14 +58,25 @@ class Equivalence:
     def __init__(self, shader: Shader, cfg: Cfg) -> None:
         self.shader, self.cfg, self.graph = shader, cfg, Simplifier()
         self.names: dict[Hashable, int] = {}
+        self._answers: dict[tuple[int, ...], object] = {}
         self.order, self.loops = _order_and_loops(cfg)
-        self.original = _Execution(self).run()
+        # The scalar registers that each loop leaves as it found them: all at first, then those that bear it out.
+        self.invariant = {(at, key) for at in self.loops for key in self.carried(at) if key[0] != "v"}
+        while (execution := _Execution(self).run()).variant:
+            self.invariant -= execution.variant
+        self.original = execution
+
+    def carried(self, header: int) -> list[_Key]:
+        keys = sorted(self.loops.get(header, ()))
+        return keys + sorted(
+            {("lane", at - back) for file, at in keys if file == "s" for back in range(min(at + 1, 2))}
+        )
 
     def holds(self, offset: int, instruction: Instruction) -> bool:
         if self._is_unreachable(max(each for each in self.cfg.blocks if each <= offset)):
             return True
         first, second = self.original, _Execution(self, {offset: instruction}, self.original).run()
-        if first.needs.keys() != second.needs.keys():
+        if first.needs.keys() != second.needs.keys() or second.variant:
             return False
         waiting, seen, differences = [key for key in first.needs if key[0] is None], set(), []
         while waiting:
@@ -78,12 +91,53 @@ class Equivalence:
                     seen.add(node)
                     nodes += self.graph.gates[node].args
                     waiting += first.behind.get(node, ())
-        return all(self.are_equal(ours.values, theirs.values, ours.facts) for ours, theirs in differences)
+        return all(self._never_differ(*each) for each in differences)
+
+    def _never_differ(self, ours: _Need, theirs: _Need) -> bool:
+        if any(self.graph.size(a) != self.graph.size(b) for a, b in zip(ours.values, theirs.values, strict=True)):
+            return False
+        pairs = list(zip(ours.values, theirs.values, strict=True))
+        for height in _HEIGHTS:
+            known: dict[tuple[int, int], tuple[int, int]] = {}
+            if all(
+                self._is_false(self._may_differ(a, b, height, known, _DEPTH)[0], ours.facts) for a, b in pairs if a != b
+            ):
+                return True
+        return self.are_equal(ours.values, theirs.values, ours.facts)
+
+    def _may_differ(
+        self, a: int, b: int, exact: int, known: dict[tuple[int, int], tuple[int, int]], depth: int
+    ) -> tuple[int, int]:
+        """A condition without which the two are equal, and how many operations lie between them and the change.
+
+        Up to `exact` of those it is just that they differ. Further on, operations are only known to give equal results
+        for equal operands, which z3 would have to find out bit by bit.
+        """
+        graph, ours, theirs = self.graph, self.graph.gates[a], self.graph.gates[b]
+        if a == b or (a, b) in known:
+            return known.get((a, b), (graph.const(0, 1), 0))
+        differ, height = graph.negation(graph.equal(a, b)), 0
+        shapes = [(each.op, each.data, *map(graph.size, each.args)) for each in (ours, theirs)]
+        if depth and ours.args and shapes[0] == shapes[1]:
+            others = theirs.args
+            if ours.op in COMMUTATIVE and (ours.args[0] == others[1] or ours.args[1] == others[0]):
+                others = (others[1], others[0], *others[2:])
+            parts, heights = zip(
+                *(self._may_differ(*each, exact, known, depth - 1) for each in zip(ours.args, others, strict=True)),
+                strict=True,
+            )
+            if ours.op == "select":
+                parts = parts[0], graph.select(ours.args[0], *parts[1:])
+            height, any_part = 1 + max(heights), graph.negation(graph.all_of(map(graph.negation, parts)))
+            if height > exact:  # a test may well come out the same
+                differ = graph.apply("&", any_part, differ) if ours.size == 1 else any_part
+        known[a, b] = differ, height
+        return differ, height
 
     def _is_unreachable(self, block: int) -> bool:
         """Whether the branches on the way to it contradict each other."""
-        need, graph = self.original.needs.get((None, (block, "branch"))), self.graph
-        return not need or self.are_equal([graph.const(0, 1)], [graph.const(1, 1)], need.facts)
+        need = self.original.needs.get((None, (block, "branch")))
+        return not need or self._is_false(self.graph.const(1, 1), need.facts)
 
     def unknown(self, name: Hashable, size: int) -> int:
         if (name, size) not in self.names:
@@ -94,21 +148,34 @@ class Equivalence:
         graph, pairs = self.graph, [(a, b) for a, b in zip(ours, theirs, strict=True) if a != b]
         if any(graph.size(a) != graph.size(b) for a, b in pairs):
             return False
-        roots = [graph.negation(graph.all_of(graph.equal(a, b) for a, b in pairs)), *sorted(facts)]
-        near, waiting = set(), deque(roots)
-        while waiting and len(near) < _CONE:
+        return self._is_false(graph.negation(graph.all_of(graph.equal(a, b) for a, b in pairs)), facts)
+
+    def _is_false(self, condition: int, facts: Iterable[int]) -> bool:
+        """What lies far from the condition is an unknown. So is a product, if the first try is too hard."""
+        roots = condition, *sorted(facts)
+        if roots not in self._answers:
+            answer = Answer.UNSAT if self.graph.value(condition) == 0 else self._solve(roots, _CONE, ())
+            self._answers[roots] = self._solve(roots, _CONE, ("*",)) if answer is Answer.UNKNOWN else answer
+        return self._answers[roots] is Answer.UNSAT
+
+    def _solve(self, roots: Sequence[int], limit: int, opaque: Sequence[str]) -> object:
+        graph, near, waiting, cut = self.graph, set(), deque(roots), set()
+        while waiting and len(near) < limit:
+            if graph.gates[waiting[0]].op in opaque:
+                cut.add(waiting.popleft())
+                continue
             if (node := waiting.popleft()) not in near:
                 near.add(node)
                 waiting += graph.gates[node].args
         small, copies = Simplifier(), {}
-        for node in sorted({*near, *waiting}):
+        for node in sorted({*near, *waiting, *cut}):
             op, size, args, data = graph.gates[node]
             is_known = op == "const" or (node in near and op != "input")
             copies[node] = small.node(op, size, *map(copies.get, args), data=data) if is_known else small.input(size)
         asserted = [copies[each] for each in roots]
         floats = [each for each in small.cone(asserted) if small.gates[each].op.startswith(_CHEAP_FLOATS)]
         asserted += [meaning(small, each) for each in sorted(floats)[-_FLOATS:]]
-        return Solver(time.thread_time() + 60).solve(script(small, asserted), "QF_BV", _WORK) is Answer.UNSAT
+        return Solver(time.thread_time() + 60).solve(script(small, asserted), "QF_BV", _WORK)
 
 
 def _order_and_loops(cfg: Cfg) -> tuple[list[int], dict[int, set[_Key]]]:
@@ -152,6 +219,9 @@ class _Execution:
     needs: dict[tuple[int | None, Hashable], _Need] = field(factory=dict)  # by the unknown that needs them, if any
     behind: dict[int, list[tuple[int | None, Hashable]]] = field(factory=dict)
     written: dict[int, _State] = field(factory=dict)  # by each instruction
+    variant: set[tuple[int, _Key]] = field(factory=set)  # the invariants that it does not keep
+    choices: dict[tuple[int, int, int], int] = field(factory=dict)  # by block and edge: whether control came that way
+    _entries: dict[int, _State] = field(factory=dict)  # of the loops
     _state: _State = field(factory=dict)
     _facts: frozenset[int] = frozenset()
     _pending: _State = field(factory=dict)
@@ -170,7 +240,9 @@ class _Execution:
             self._need(None, (at, "branch"), [taken])
             for to, fact in ((block.taken, taken), (block.falls_to, graph.negation(taken))):
                 if to is not None and graph.value(fact) != 0:
-                    edges.setdefault(to, []).append((self._state, self._facts | {fact}))
+                    is_idle = block.code[-1].name == ("s_cbranch_execz" if fact == taken else "s_cbranch_execnz")
+                    facts = {fact, graph.negation(self._active)} if is_idle else {fact}
+                    edges.setdefault(to, []).append((self._state, self._facts | facts))
                     self._feed_loop(to, at)
         return self
 
@@ -194,25 +266,30 @@ class _Execution:
                 self._state[key] = graph.const((1 << lanes) - 1 >> 32 * at, 32)
 
     def _join(self, at: int, edges: list[tuple[_State, frozenset[int]]]) -> None:
-        state, self._facts = dict(edges[0][0]), frozenset.intersection(*(facts for _, facts in edges))
-        for number, (other, _) in enumerate(edges[1:]):
-            choice, before = self.proof.unknown((at, number), 1), dict(state)
+        """A mutant's branches must go as the original's do, so it has the same choices."""
+        graph, state = self.proof.graph, dict(edges[0][0])
+        self._facts = frozenset.intersection(*(facts for _, facts in edges))
+        first, *others = (graph.all_of(sorted(facts - self._facts)) for _, facts in edges)
+        for number, ((other, _), own) in enumerate(zip(edges[1:], others, strict=True)):
+            choice, before = graph.apply("&", self.proof.unknown((at, number), 1), own), dict(state)
+            choice = choice if number else graph.apply("|", choice, graph.negation(first))
+            edge = at, number, len(edges)
+            choice = self.choices[edge] = (self.original or self).choices.get(edge, choice)
             for key in sorted(key for key in before.keys() | other.keys() if before.get(key) != other.get(key)):
-                state[key] = self.proof.graph.select(choice, self._word(key, other), self._word(key, before))
+                state[key] = graph.select(choice, self._word(key, other), self._word(key, before))
         self._state = state
         self._feed_loop(at, -1)
-        for key in self._carried(at):
-            state[key] = self.proof.unknown((at, key), self._size(key))
-
-    def _carried(self, header: int) -> list[_Key]:
-        keys = sorted(self.proof.loops.get(header, ()))
-        return keys + sorted(
-            {("lane", at - back) for file, at in keys if file == "s" for back in range(min(at + 1, 2))}
-        )
+        entry = {key: self._word(key) for key in self.proof.carried(at)}
+        for key, value in entry.items():
+            state[key] = value if (at, key) in self.proof.invariant else self.proof.unknown((at, key), self._size(key))
+        self._entries[at] = entry
 
     def _feed_loop(self, header: int, source: int) -> None:
-        for key in self._carried(header):
-            self._need(self.proof.unknown((header, key), self._size(key)), source, [self._word(key)])
+        for key in self.proof.carried(header):
+            if (header, key) not in self.proof.invariant:
+                self._need(self.proof.unknown((header, key), self._size(key)), source, [self._word(key)])
+            elif header in self._entries and self._word(key) != self._entries[header][key]:
+                self.variant.add((header, key))
 
     def _need(self, unknown: int | None, place: Hashable, values: Iterable[int]) -> None:
         self.needs[unknown, place] = _Need(tuple(values), self._facts)

@@ -1,6 +1,6 @@
 """How many wrong programs does `egb check` notice?
 
-    python benchmarks/mutation.py ../shared/corpus/gfx900 ../shared/corpus/gfx1100 --sample 30 --seed 1
+    python benchmarks/mutation.py CORPUS/gfx900 CORPUS/gfx1100 --sample 30 --seed 1
 
 Each shader is compiled, and its bytes get a few changes of one instruction each. A mutant is caught if the check no
 longer agrees: it differs, it never ends, or it is suspect. One that survives is left out of the count only if it is

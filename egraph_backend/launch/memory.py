@@ -63,6 +63,7 @@ class Memory(ABC):
     _poison: Bytes
     stores: list[Store] | None = None  # set it to a list to log each store that names its origin
     on_load: OnLoad | None = None
+    writable: range | None = None  # if set, a store that names its origin and goes elsewhere is only logged
 
     @abstractmethod
     def _locate(self, addresses: Lanes, length: int, *, writing: bool) -> Indices:
@@ -84,10 +85,14 @@ class Memory(ABC):
         self, addresses: Lanes, size: int, values: Lanes, poison: Lanes | None = None, origin: Origin | None = None
     ) -> None:
         """`values` has a row for each element, or is a single row. Where lanes collide, the highest wins."""
-        data = to_bytes(values, size)
-        at = self._locate(addresses, data.shape[1], writing=True)
-        self._data[at] = data
-        self._poison[at] = marks = 0 if poison is None else to_bytes(poison, size)
+        data, marks = to_bytes(values, size), 0 if poison is None else to_bytes(poison, size)
+        if (
+            self.writable is None
+            or not origin
+            or (len(addresses) and int(addresses[0]) & ADDRESS_MASK in self.writable)
+        ):
+            at = self._locate(addresses, data.shape[1], writing=True)
+            self._data[at], self._poison[at] = data, marks
         if origin and self.stores is not None and len(addresses):
             self.stores.append(Store(origin, addresses & np.uint64(ADDRESS_MASK), data, marks))
 
@@ -116,6 +121,11 @@ class GlobalMemory(Memory):
         first = (address & ADDRESS_MASK) // PAGE_SIZE
         starts = [self._start(page) for page in range(first, first + -(-length // PAGE_SIZE))]
         return b"".join(self._data[start : start + PAGE_SIZE].tobytes() for start in starts)[:length]
+
+    def define(self, addresses: Lanes, length: int) -> None:
+        """Takes the poison off the `length` bytes at each address."""
+        at = self._locate(addresses, length, writing=True)
+        self._poison[at] = 0
 
     def reset(self, addresses: range) -> None:
         """Gives the pages in use in this range their background again."""

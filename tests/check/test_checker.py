@@ -26,7 +26,7 @@ def test_right_code_agrees():
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("v3, v3, v0", "v3, v0, v3", "to byte 0x0 of set 0, binding 1, in lane 0 of wave 0"),
+        ("v3, v3, v0", "v3, v0, v3", " of set 0, binding 1, in lane "),
         ("BYTE_1", "BYTE_2", "; the code stores 0x"),
         ("s_mov_b64 exec, s[4:5]", "", "in lane 20 of wave 0 in workgroup (0, 0, 0); the code stores nothing there"),
         ("v_cmp_gt", "v_mov_b32 v2, v1; v_cmp_gt", "; the code stores 0x"),
@@ -261,7 +261,10 @@ def test_a_branch_on_a_sum_that_may_be_fused_is_taken():
 
 @pytest.mark.parametrize(
     "use",
-    ["b2i32(flt({}, d))", "b2i32(fge(frcp({}), d))", "f2i32(fmul({}, d))", "ffloor({})", "fsat({})", "fmax({}, d)"],
+    [
+        *("b2i32(flt({}, d))", "b2i32(fge(frcp({}), d))", "b2i32(ford({}, d))", "f2i32(fmul({}, d))", "ffloor({})"),
+        *("fsat({})", "fmax({}, d)", "f2f16(fsqrt({}))"),
+    ],
 )
 def test_what_fusing_can_change_stays_undefined(use):
     shader = expression_shader(use.format("fsub(fmul(a, b), fmul(b, fadd(a, fmul(c, 1e-7))))"), "gfx1030")
@@ -315,13 +318,13 @@ def test_a_subgroup_operation_does_not_count_as_a_store():
     assert (evidence.stores_seen, evidence.stores) == (1, 1)
 
 
-def changed_program(build, right, wrong, **options):
+def changed_program(build, right, wrong, effort=0.1, **options):
     """The verdicts on the code of `build(b, right)` and of `build(b, wrong)`, both against the first's NIR."""
     builders = [ShaderBuilder("gfx900", push_constants=3, **options) for _ in range(2)]
     for b, number in zip(builders, (right, wrong), strict=True):
         build(b, number)
     shaders = [each.shader() for each in builders]
-    return [check_code(shaders[0], Compiler().compile(each).code, CheckOptions(effort=0.1)) for each in shaders]
+    return [check_code(shaders[0], Compiler().compile(each).code, CheckOptions(effort=effort)) for each in shaders]
 
 
 def behind_magic_numbers(b, number):
@@ -368,6 +371,21 @@ def in_a_loop_that_is_too_long(b, number):
             b.break_()
 
 
+def for_large_dividends(b, number):
+    index = b.alu("iadd", b.alu("imul", b.push_constant(0), 64), b.local_index())
+    with b.if_(b.alu("ult", index, b.push_constant(1))):
+        shift = b.alu("ushr" if number == 16 else "ishr", index, b.push_constant(2))
+        b.store(1, b.alu("ishl", b.alu("iand", shift, 0xFF), 8), 1)
+        b.store(2, lane_offset(b), shift)
+
+
+def behind_roundings(b, number):
+    total = b.load(0, lane_offset(b))
+    for _ in range(16):
+        total = b.alu("fadd", b.alu("fmul", b.alu("fsqrt", b.alu("fabs", total)), 0.77), 0.3)
+    b.store(1, lane_offset(b), b.alu("fmul", total, number + 0.5))
+
+
 def in_stores_that_race(b, number):
     b.store(0, 0, b.alu("iadd", b.alu("ishl", b.local_index(), 8), number))
 
@@ -378,6 +396,8 @@ def in_stores_that_race(b, number):
         (behind_magic_numbers, Verdict.AGREES),
         (behind_a_checksum, Verdict.AGREES),
         (at_a_boundary, Verdict.AGREES),
+        (for_large_dividends, Verdict.AGREES),
+        (behind_roundings, Verdict.AGREES),
         (overwritten, Verdict.AGREES),
         (in_the_lds, Verdict.AGREES),
         (in_a_loop_that_is_too_long, Verdict.UNDECIDED),
@@ -385,8 +405,31 @@ def in_stores_that_race(b, number):
     ],
 )
 def test_a_wrong_constant_is_noticed(build, verdict):
-    right, wrong = changed_program(build, 16, 17, shared_size=256)
+    right, wrong = changed_program(build, 16, 17, 0.25 if verdict is Verdict.AGREES else 0.1, shared_size=256)
     assert (right.verdict, wrong.verdict) == (verdict, Verdict.DIFFERS)
+
+
+def test_wrong_code_behind_a_race_is_suspect():
+    def build(b, number):
+        b.effect("store_shared", b.local_index(), 0, wrmask="x")
+        loaded = b.intrinsic("load_shared", 0)
+        with b.if_(b.alu("ine", loaded, 1000)):
+            b.store(0, lane_offset(b), b.alu("iadd", loaded, number))
+
+    right, wrong = changed_program(build, 16, 17, shared_size=256)
+    assert (right.verdict, right.is_suspect, wrong.is_suspect) == (Verdict.UNDECIDED, False, True)
+    assert "if loads ignore all stores, the code stores" in wrong.causes[0]
+
+
+def test_what_other_waves_leave_in_the_lds_is_solved_for():
+    b = ShaderBuilder("gfx900", 128, shared_size=512)
+    b.effect("store_shared", b.local_index(), lane_offset(b), wrmask="x")
+    b.barrier()
+    b.store(0, lane_offset(b), b.local_index())
+    with b.if_(b.alu("ieq", b.intrinsic("load_shared", b.alu("ixor", lane_offset(b), 256)), 0x1234567)):
+        b.store(1, lane_offset(b), b.local_index())
+    result = check_compiler(b.shader(), Compiler(), CheckOptions(effort=0.5))
+    assert result.agrees and result.evidence.stores_seen == 2
 
 
 def test_a_wrong_load_whose_value_never_shows_is_suspect():

@@ -19,6 +19,14 @@ def mutation(monkeypatch):
     return importlib.import_module("mutation")
 
 
+def is_proved(mutation, text, old, new):
+    machine = load_machine("gfx900", 64)
+    code, changed = assemble(text, "gfx900"), assemble(text.replace(old, new), "gfx900")
+    first = next(at for at in range(len(code)) if code[at] != changed[at])
+    offset, instruction = [each for each in decode(changed, machine).items() if each[0] <= first][-1]
+    return mutation.Equivalence(SHADER, decode_cfg(code, machine)).holds(offset, instruction)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "is_equivalent"),
     [
@@ -32,11 +40,7 @@ def mutation(monkeypatch):
     ],
 )
 def test_what_is_proved_equivalent(mutation, old, new, is_equivalent):
-    machine = load_machine("gfx900", 64)
-    code, changed = assemble(CODE, "gfx900"), assemble(CODE.replace(old, new), "gfx900")
-    first = next(at for at in range(len(code)) if code[at] != changed[at])
-    offset, instruction = [each for each in decode(changed, machine).items() if each[0] <= first][-1]
-    assert mutation.Equivalence(SHADER, decode_cfg(code, machine)).holds(offset, instruction) is is_equivalent
+    assert is_proved(mutation, CODE, old, new) is is_equivalent
 
 
 def test_a_mutant_is_either_caught_or_equivalent(mutation):
@@ -63,3 +67,17 @@ def test_a_change_to_code_that_cannot_be_reached_is_equivalent(mutation, second,
     offset, store = list(decode(assemble(text.replace("b32", "b16"), "gfx900"), machine).items())[4]
     proof = mutation.Equivalence(SHADER, decode_cfg(assemble(text, "gfx900"), machine))
     assert proof.holds(offset, store) is is_equivalent
+
+
+@pytest.mark.parametrize(("guard", "expected"), [("s_and_b64", True), ("s_or_b64", False)])
+def test_a_value_that_only_idle_lanes_get_is_of_no_account(mutation, guard, expected):
+    text = "v_cmp_lt_u32 vcc, v5, v6; v_cndmask_b32 v1, 0, v5, vcc; v_mul_lo_u32 v1, v1, v7; v_mul_hi_u32 v1, v1, v8;"
+    text += f"{guard} exec, exec, vcc; ds_write_b32 v0, v1"
+    assert is_proved(mutation, text, "v1, 0, v5", "v1, 1, v5") is expected
+
+
+@pytest.mark.parametrize(("inside", "expected"), [("s_mov_b32 s5, s6", True), ("s_lshl_b32 s5, s6, 1", False)])
+def test_what_a_loop_restores_keeps_its_value(mutation, inside, expected):
+    text = f"s_mov_b32 s5, -1; s_mov_b32 s6, s5; s_mov_b32 s5, 3; {inside}; s_sub_u32 s4, s4, 1; s_cbranch_scc0 -5;"
+    text += "s_mov_b32 s7, s5; v_mov_b32 v1, s7; ds_write_b32 v0, v1"
+    assert is_proved(mutation, text, "s_mov_b32 s7", "s_brev_b32 s7") is expected

@@ -1,5 +1,6 @@
 """Compares the results of the code and of the interpreter. Undefined bits of the interpreter's match anything."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -45,14 +46,16 @@ def first_difference(reference: Dispatch, emulated: Dispatch) -> str | None:
 def stray_store(reference: Dispatch, emulated: Dispatch, *, is_prefix: bool) -> str | None:
     """A value that the code stores to a byte of a buffer or of the LDS, if only for a while, and the NIR never does.
 
-    Stores may be merged, reordered or dropped, so no more is asked. Atomics may be combined, and are left out. If the
-    NIR's run is only a prefix, the code may have got further: then only its first store to each of those bytes counts.
+    Stores may be merged, reordered or dropped, so no more is asked. Atomics may be combined, and are left out unless
+    memory is frozen. If the NIR's run is only a prefix, the code may have got further: then only its first store to
+    each of those bytes counts.
     """
     shader = reference.shader
-    atomics = {each.line for each in intrinsics(shader.body) if each.info.effect in (Effect.ATOMIC, Effect.APPEND)}
+    combined = (Effect.APPEND,) if reference.memory.writable else (Effect.ATOMIC, Effect.APPEND)
+    atomics = {each.line for each in intrinsics(shader.body) if each.info.effect in combined}
     memories = (
         (reference.memory.stores or [], _outside_scratch(emulated), ADDRESS_MASK, reference.describe),
-        (reference.shared_stores or [], emulated.shared_stores or [], shader.shared_size, "byte {:#x} of LDS".format),
+        (reference.shared_stores or [], emulated.shared_stores or [], shader.shared_size, _describe_shared),
     )
     for wanted, got, limit, describe in memories:
         allowed, stored = _keys(wanted), _keys(got)
@@ -62,9 +65,7 @@ def stray_store(reference: Dispatch, emulated: Dispatch, *, is_prefix: bool) -> 
         stray = stored[~np.isin(stored, allowed) & (stored >> 8 < limit)]
         if not len(stray):
             continue
-        exempt = [stored_bytes([each for each in wanted if each.origin.site in atomics])]
-        exempt += [each.byte_addresses[each.poison != 0] for each in wanted if np.count_nonzero(each.poison)]
-        for key in stray[~np.isin(stray >> 8, np.concatenate(exempt))][:1].tolist():
+        for key in stray[~np.isin(stray >> 8, _exempt(wanted, atomics))][:1].tolist():
             store = next(each for each in got if key in _keys([each]))
             write = _Write(store, int((_keys([store]) == key).argmax()) // store.length)
             where = f"to {describe(key >> 8)}, at offset {store.origin.site:#x} in {write}"
@@ -72,19 +73,34 @@ def stray_store(reference: Dispatch, emulated: Dispatch, *, is_prefix: bool) -> 
     return None
 
 
-def stale_shared_byte(reference: Dispatch, emulated: Dispatch) -> str | None:
-    """A byte of the LDS that the code leaves otherwise than the NIR. That is right only if nothing loads it."""
-    wanted, got = reference.shared_stores or [], emulated.shared_stores or []
-    if not wanted:
-        return None
-    final = _last_keys(wanted)
-    stale: Lanes = final[~np.isin(final, _last_keys(got))] >> np.uint64(8)
-    if len(stale):
-        undefined = [each.byte_addresses[each.poison != 0] for each in wanted if np.count_nonzero(each.poison)]
-        stale = stale[~np.isin(stale, np.concatenate([stale[:0], *undefined]))]
-    for byte, write in _last_writes(wanted, stale[:1]).items() if len(stale) else ():
-        return f"line {write.store.origin.site} stores to byte {byte:#x} of LDS what the code does not leave there"
+def omitted_store(reference: Dispatch, emulated: Dispatch) -> str | None:
+    """A byte that the code leaves otherwise than the NIR, where the final memory does not show it.
+
+    In the LDS that is right only if nothing loads it. In frozen memory, the order of the stores is left open.
+    """
+    is_frozen = reference.memory.writable is not None
+    appends = {each.line for each in intrinsics(reference.shader.body) if each.info.effect is Effect.APPEND}
+    memories = (
+        (reference.shared_stores or [], emulated.shared_stores or [], _describe_shared),
+        (reference.memory.stores or [], _outside_scratch(emulated), reference.describe),
+    )
+    for wanted, got, describe in (each for each in memories[: 1 + is_frozen] if each[0]):
+        final = _last_keys(wanted)
+        stale: Lanes = final[~np.isin(final, _keys(got) if is_frozen else _last_keys(got))] >> np.uint64(8)
+        stale = stale[~np.isin(stale, _exempt(wanted, appends if is_frozen else ()))] if len(stale) else stale
+        for byte, write in _last_writes(wanted, stale[:1]).items() if len(stale) else ():
+            return f"line {write.store.origin.site} stores to {describe(byte)} what the code does not leave there"
     return None
+
+
+def _exempt(stores: list[Store], lines: Collection[int]) -> Lanes:
+    """The bytes that these lines store to, and those that get undefined bits."""
+    undefined = [each.byte_addresses[each.poison != 0] for each in stores if np.count_nonzero(each.poison)]
+    return np.concatenate([stored_bytes([each for each in stores if each.origin.site in lines]), *undefined])
+
+
+def _describe_shared(byte: int) -> str:
+    return f"byte {byte:#x} of LDS"
 
 
 def _last_keys(stores: list[Store]) -> Lanes:

@@ -15,11 +15,12 @@ from .trace import Event, Trace
 from .trials import Trial
 
 # Others have 1.5.
-_WORTH = {"branch": 3, "discard": 60, "access": 6, "select": 3, "logic": 2, "bit": 2, "arithmetic": 1.4}
+_WORTH = {"branch": 3, "discard": 60, "access": 6, "select": 3, "logic": 2, "bit": 2}
+_REACHING = ("access", "branch", "discard")  # the other kinds count only among scrambled numbers
 _NEW_SIDE = 60  # the worth of a side of a branch that was taken in no iteration
 _DECAY = 0.4  # of a goal's priority, with each attempt
-_LEAST_PRIORITY = 0.2
-_SAMPLED, _REMEMBERED = 12, 6  # executions of one site: in a run, and over runs
+_LEAST_PRIORITY, _URGENT = 0.2, 7
+_SAMPLED, _REMEMBERED = 12, 4  # executions of one site: in a run, and over runs
 _MAX_TARGETS = 600
 
 
@@ -39,32 +40,34 @@ class OpenGoals:
     _open: dict[Site, set[int]] = field(factory=dict, init=False)  # the cases, for each site that a run has come by
     _sides: set[tuple[object, int]] = field(factory=set, init=False)  # of branches, that were covered
     _priorities: dict[CoverageGoal, float] = field(factory=dict, init=False)
-    _occurrences: dict[Site, deque[Occurrence]] = field(factory=dict, init=False)
+    _occurrences: dict[tuple[Site, bool], deque[Occurrence]] = field(init=False)  # by whether they are scrambled
 
     def __attrs_post_init__(self) -> None:
         nodes = [*instructions(self.roles.shader.body), *self.roles.flow.branches.values()]
+        self._occurrences = defaultdict(lambda: deque(maxlen=_REMEMBERED))
         self._kinds = {each: kind for each in nodes if (kind := kind_of(each))}
 
     def add(self, trial: Trial, trace: Trace) -> None:
         by_site = defaultdict(list)
         for event in trace.events:
-            if (kind := self._kinds.get(event.node)) and (event.live or kind in ("access", "branch", "discard")):
+            if (kind := self._kinds.get(event.node)) and (event.live or kind in _REACHING):
                 by_site[site_of(event, kind)].append(event)
         events = {site: some for site, some in by_site.items() if self._open.get(site, True)}
         sample = {
             site: some[:: -(-len(some) // _SAMPLED)] if site.kind != "branch" else some for site, some in events.items()
         }
         for site, met in cases_met(self.roles.settings, sample, self.roles.shader.abi.wave_size):
-            if site not in self._open:
-                self._open[site], self._occurrences[site] = set(range(len(met))), deque(maxlen=_REMEMBERED)
-            if not trial.has_failed or all(each.trial.has_failed for each in self._occurrences[site]):
-                self._occurrences[site].append(Occurrence(trial, trace, self.random.choice(events[site][:4])))
-            for case in [each for each in self._open[site] if met[each] and trial.is_comparable]:
+            self._open.setdefault(site, set(range(len(met))))
+            seen = self._occurrences[site, trial.recipe.is_scrambled]
+            if not trial.has_failed or all(each.trial.has_failed for each in seen):
+                seen.append(Occurrence(trial, trace, self.random.choice(events[site][:4])))
+            counts = trial.is_comparable and (trial.recipe.is_scrambled or site.kind in _REACHING)
+            for case in [each for each in self._open[site] if met[each] and counts]:
                 self._open[site].remove(case)
-                self.gained += 0.25 if site.kind == "arithmetic" else 1
+                self.gained += 1
                 self._sides.add((site.node, case))
-            if not self._open[site]:
-                self._occurrences[site].clear()
+            for is_scrambled in () if self._open[site] else (False, True):
+                self._occurrences.pop((site, is_scrambled), None)
         self._priorities = {}
         self.attempt([CoverageGoal(site, case) for site, cases in self._open.items() for case in cases], 0)
 
@@ -77,10 +80,18 @@ class OpenGoals:
         goal = max(self._priorities, key=self._priorities.__getitem__, default=None)
         return goal if goal and self._priorities[goal] > _LEAST_PRIORITY else None
 
+    def is_urgent(self, goal: CoverageGoal) -> bool:
+        """Whether it may well lead to code that no run has reached."""
+        return self._priorities[goal] > _URGENT
+
     def occurrence(self, goal: CoverageGoal, at_hand: Collection[Trace]) -> Occurrence:
-        """A first attempt takes a cheap one."""
-        seen = self._occurrences[goal.site]
-        every = [each for each in seen if not each.trial.has_failed] or list(seen)
+        """A first attempt takes a cheap one. New code is sought among plain numbers, with which loops are short."""
+        plain, scrambled = (list(self._occurrences[goal.site, each]) for each in (False, True))
+        preferred = scrambled if goal.site.kind not in _REACHING else [] if self.attempts[goal] > 1 else plain
+        sound = ([each for each in some if not each.trial.has_failed] for some in (preferred, plain + scrambled))
+        every = next(filter(None, sound), plain + scrambled)
+        if self.attempts[goal] < 1:
+            every = [each for each in every if not each.trial.recipe.is_frozen] or every
         if self.attempts[goal]:
             return self.random.choice(every)
         return min(reversed(every), key=lambda each: (each.trial.steps + 2000) / (1 + (each.trace in at_hand)))

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...interpret.state import Mask
 from ...lang.lane_floats import to_bits, to_doubles
@@ -10,6 +11,7 @@ from ...lang.lane_integers import Lanes
 from ...lang.primitives import FLOAT_SIZES
 
 _FLOATS = (0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 2.5, 4.0, 127.5, 255.0, 65504.0, 65520.0, np.inf, np.nan)
+_EDGE_BYTES = np.array([0, 0, 0, 1, 0x7F, 0x80, 0xFF, 0xFF], np.uint8)
 _POOL_SIZE = 1 << 14
 _POWERS = (-149, -126, -24, -14, 7, 8, 15, 16, 23, 24, 31, 32, 52, 63, 64)
 
@@ -41,11 +43,31 @@ def random_bits(random: np.random.Generator, size: int, count: int) -> Lanes:
     return random.integers(0, 2**size - 1, count, np.uint64, endpoint=True)
 
 
+def spread_integers(random: np.random.Generator, sizes: NDArray[np.int64], widths: NDArray[np.int64] | int) -> Lanes:
+    """One for each size. Many have `widths` bits out of 32, the others any fewer; a few are all ones, or negative."""
+    most, choice = np.minimum(sizes, widths * np.maximum(sizes // 32, 1)), random.random(sizes.shape)
+    lengths = np.minimum(1 + (1.5 * choice * most).astype(np.int64), most)
+    numbers = random.integers(0, 1 << 64, sizes.shape, np.uint64) >> (64 - lengths).astype(np.uint64)
+    largest = ~np.uint64(0) >> (64 - most).astype(np.uint64) + numbers % 2
+    numbers = np.where(choice > 0.92, largest ^ numbers >> 1 & 1, numbers)
+    is_negative = (random.random(sizes.shape) < 0.06) & (most >= 16)
+    spread: Lanes = np.where(is_negative, ~numbers, numbers) & ~np.uint64(0) >> (64 - sizes).astype(np.uint64)
+    return spread
+
+
 def small_bytes(random: np.random.Generator, size: int, count: int) -> Lanes:
     """For packed counts and lengths, and for data in which equal neighbours matter."""
     shape = count, 8
     parts = random.integers(0, 256, shape) >> random.integers(2, 11, shape)
     words: Lanes = parts.astype(np.uint8).view("<u8")[:, 0] & np.uint64(2**size - 1)
+    return words
+
+
+def edge_bytes(random: np.random.Generator, size: int, count: int) -> Lanes:
+    """For fields of any width that are at their limits, and carries that run far."""
+    noise = random.integers(0, 256, (2, count, 8), np.uint8)
+    parts = np.where(noise[0] < 192, _EDGE_BYTES[noise[0] & 7], noise[1])
+    words: Lanes = parts.view("<u8")[:, 0] & np.uint64(2**size - 1)
     return words
 
 

@@ -68,25 +68,25 @@ def export_counts(roles: Roles, dispatch: Dispatch) -> ExportCounts:
     for target, size, exported in _exported(dispatch):
         is_zero = (exported.values | exported.poison) & np.uint64(ones(size - 1)) == 0  # whatever its sign
         words = Words(exported.values * ~is_zero, exported.poison * ~is_zero)
-        for export in roles.exports.get(target, ()) if words.values.size else ():
+        for export in roles.outline.exports.get(target, ()) if words.values.size else ():
             lines.add(export.line)
             is_telling = words.poison == 0
-            if export.line not in roles.fills:
-                is_computed = [not roles.is_constant(export.sources[0], at * size // 32) for at in range(4)]
+            if export.line not in roles.outline.fills:
+                is_computed = [not roles.outline.is_constant(export.sources[0], at * size // 32) for at in range(4)]
                 is_telling &= ~np.isin(words.values, _PLAIN[size]) & np.array(is_computed)[:, None]
                 is_telling |= (words.poison == 0) & _varies(words)[:, None]
             if count := int(np.count_nonzero(is_telling)):
                 observable[export.line] = count * size // 8
-        if target in roles.exports:
-            channels = roles.exports[target][0].number("wrmask").bit_count()
+        if target in roles.outline.exports:
+            channels = roles.outline.exports[target][0].number("wrmask").bit_count()
             known = int(np.count_nonzero(words.poison & np.uint64(ones(size)) == 0))
             stored += max(channels * words.values.shape[1], known) * size // 8
             defined += known * size // 8
-    if isinstance(dispatch, FragmentDispatch) and not roles.exports:
+    if isinstance(dispatch, FragmentDispatch) and not roles.outline.exports:
         covered = sum(np.count_nonzero(each.covered) for each in dispatch.waves)
         if 0 < (survivors := int(np.count_nonzero(dispatch.results[0].survivors))) < covered:
             stored, defined = stored + survivors, defined + survivors
-            observable |= dict.fromkeys(roles.discards, survivors)
+            observable |= dict.fromkeys(roles.outline.discards, survivors)
     return ExportCounts(stored, defined, observable, lines)
 
 

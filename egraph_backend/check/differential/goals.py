@@ -16,7 +16,6 @@ from ...lang.meanings import Settings
 from ...nir.intrinsics import Effect
 from ...nir.scalarize import VECTOR_OPCODES
 from ...nir.shader import Alu, If, Intrinsic
-from .float_tolerance import float_operands
 from .inputs import BUFFER_SIZE
 from .roles import COMPARISONS
 from .symbolic import Symbolic, SymbolicGraph, Valuation, cone
@@ -53,7 +52,7 @@ def kind_of(node: object) -> str | None:
         return "logic"
     if COMPARISONS.fullmatch(node.opcode):
         return "float order" if node.opcode[0] == "f" else "equality" if node.opcode in ("ieq", "ine") else "order"
-    return "bit" if node.result.size == 1 else None if float_operands(node.opcode) else "arithmetic"
+    return "bit" if node.result.size == 1 else None
 
 
 def site_of(event: Event, kind: str) -> Site:
@@ -70,7 +69,7 @@ def arguments(event: Event, kind: str) -> list[tuple[Event, int]]:
     operands = [(each, source.swizzle[0]) for each, source in zip(event.sources, node.sources, strict=True)]
     if kind == "access" and isinstance(node, Intrinsic):
         return [operands[list(node.info.sources).index("offset")]]
-    return [*operands, (event, 0)] if kind == "arithmetic" else operands
+    return operands
 
 
 def cases(graph: SymbolicGraph, kind: str, values: Sequence[Symbolic]) -> list[Symbolic]:
@@ -91,19 +90,12 @@ def cases(graph: SymbolicGraph, kind: str, values: Sequence[Symbolic]) -> list[S
             return [both(each, op("ine", *others)) for each in (a, op("inot", a))]
         case "float order":
             return [op("flt", a, b), op("flt", b, a), op("feq", a, b)]
-        case "order" | "equality":
-            gap, unlike, half = op("isub", a, b), op("ixor", a, b), 1 << a.size // 2
-            near = [op("ieq", gap, each) for each in (0, 1, -1)]
-            if kind == "equality":
-                return [*near, both(op("ine", a, b), op("ieq", op("iand", unlike, half - 1), 0))]
-            far = [both(op("ult", x, y), op("uge", op("isub", y, x), 2)) for x, y in ((a, b), (b, a))]
-            return [*near, *far, op("ilt", unlike, 0)]
-    *operands, result = values
-    plain = [op("ine", each, 0) for each in values]
-    plain += [op("ine", result, each) for each in operands if each.size == result.size]
-    large = [op("uge", result, 1 << result.size * quarters // 4) for quarters in (1, 2)]
-    odd = op("ieq", op("iand", a, 3), 3)
-    return [both(*plain), *(both(plain[-1], each) for each in large), op("ilt", a, 0), op("ilt", result, 0), odd]
+    gap, unlike, half = op("isub", a, b), op("ixor", a, b), 1 << a.size // 2
+    near = [op("ieq", gap, each) for each in (0, 1, -1)]
+    if kind == "equality":
+        return [*near, both(op("ine", a, b), op("ieq", op("iand", unlike, half - 1), 0))]
+    far = [both(op("ult", x, y), op("uge", op("isub", y, x), 2)) for x, y in ((a, b), (b, a))]
+    return [*near, *far, op("ilt", unlike, 0)]
 
 
 def cases_met(

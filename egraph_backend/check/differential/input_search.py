@@ -1,36 +1,37 @@
-"""Searches for inputs on which a shader ends, does not race, and would show a wrong instruction.
+"""Searches for inputs on which a shader ends, and would show a wrong instruction.
 
 It starts from a few recipes that give all counts and sizes one value. From there it is concolic: it takes a goal that
-no run has covered and a lane that came by its site, solves for inputs on which the lane meets it, and runs those.
-Budgets count steps, so a seed has one outcome.
+no run has covered and a lane that came by its site, solves for inputs on which the lane meets it, and runs those. New
+branches come first; then the paths that it knows get other numbers. Budgets count steps, so a seed has one outcome.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from random import Random
 
 import numpy as np
-from attrs import define, field
+from attrs import define, evolve, field
 
 from ...interpret.run import Interpreter
-from ...interpret.state import Mask
-from ...nir.shader import Block, If, Intrinsic, blocks
+from ...nir.shader import Block
 from .coverage import OpenGoals
 from .goals import CoverageGoal
 from .inputs import Recipe
-from .paths import LanePath, Target
+from .paths import RecentPaths
 from .recipes import SCALES, Recipes
+from .repairs import Repairs
 from .roles import Roles
 from .runner import Runner, Runs
-from .solving import Changes, PathSolver
-from .symbolic import Symbolic
-from .trace import Event, Trace
+from .scrambling import BATCH, Scrambler
+from .solving import PathSolver
+from .trace import Trace
 from .trials import Trial
 
-_PATIENCE, _PATIENCE_PER_INSTRUCTION = 12_000, 20  # the steps that may pass without a new block
+_PATIENCE, _PATIENCE_PER_INSTRUCTION = 10_000, 16  # the steps that may pass without a new block
 _MOST_UNSEEN = 1200  # instructions that count for that though no run has reached them
-_REWARD = 1000  # more steps, for each goal that is covered
+_REWARD = 700  # more steps, for each goal that is covered
 _MAX_WORK = 400_000
 _REPAIRS = 3
+_SCRAMBLING, _MOST_SCRAMBLED = 0.45, 42  # its share of the work, and the runs
 _FOCUS = 100  # the worth of the goal that a run is made for
 _SHARES = (0, 0, 0, 0, 0.5, 0.5, 0.9, 0.97)  # of the other lanes, that get the values which were found for one
 
@@ -46,20 +47,25 @@ class InputSearch:
     runner: Runner = field(init=False)
     _recipes: Recipes = field(init=False)
     _coverage: OpenGoals = field(init=False)
+    _paths: RecentPaths = field(init=False)
     _solver: PathSolver = field(init=False)
+    _repairs: Repairs = field(init=False)
+    _scrambler: Scrambler = field(init=False)
     _random: Random = field(init=False)
-    _path_work: float = field(default=0, init=False)
+    _scrambles: int = field(default=0, init=False)
     _failures: Counter[Trial | None] = field(factory=Counter, init=False)  # of the runs that come from each
     _reached: set[Block | int] = field(factory=set, init=False)  # blocks, and the lines of observable stores
+    _thawed: set[Block] = field(factory=set, init=False)  # those that were tried without frozen memory
     _trace: Trace = field(init=False)  # of the last trial
-    _paths: dict[tuple[Trace, int, int], LanePath] = field(factory=dict, init=False)  # the last few, by wave and lane
 
     def __attrs_post_init__(self) -> None:
         self.roles, self._random = Roles(self.interpreter.shader, self.runs_helpers), Random(self.seed)
         self.runner = Runner(self.interpreter, self.roles, self.effort)
-        self._recipes = Recipes(self.runner, self._random, self._reached)
-        self._coverage = OpenGoals(self.roles, self._random)
+        self._recipes = Recipes(self.runner, self._random, self._reached, self.exact)
+        self._coverage, self._paths = OpenGoals(self.roles, self._random), RecentPaths(self._random)
         self._solver = PathSolver(np.random.default_rng(self.seed), self.effort, has_exact_floats=self.exact)
+        self._repairs = Repairs(self._paths, self._solver, self._random)
+        self._scrambler = Scrambler(self.roles, self._solver.random)
 
     @property
     def trials(self) -> list[Trial]:
@@ -76,9 +82,14 @@ class InputSearch:
             wants_second = scale == SCALES[0] and self.effort >= 1 and self._spent < self._patience / 4
             if (self._has_observed and not wants_second) or self._spent > 8 * self._patience:
                 break
-        yield from self._explore()
-        if (best := self._recipes.fullest()).observed:
-            yield from self._vary_data(best)
+        yield from self._find_evidence()
+        if self.runner.can_freeze and (self.roles.outline.waves_interact or not self._has_observed):
+            yield from self._try_and_repair(self._recipes.frozen())
+        if self._has_observed:
+            yield from self._explore()
+            best = self._recipes.fullest()
+            for recipe, style in self._recipes.extremes(best):
+                yield from self._try(recipe, best, style)
 
     @property
     def _has_observed(self) -> bool:
@@ -91,49 +102,93 @@ class InputSearch:
         return self.effort * (_PATIENCE + _PATIENCE_PER_INSTRUCTION * counted)
 
     @property
-    def _overtime(self) -> int:
-        """In units of patience: for as long as a store has shown nothing."""
-        return 16 if not self._has_observed else 4 if self.roles.stores - self._reached else 0
+    def _spent(self) -> float:
+        return self.runner.work + self._paths.work + self._solver.work + self._scrambler.work
 
     @property
-    def _spent(self) -> float:
-        return self.runner.work + self._path_work + self._solver.work
+    def _max_work(self) -> float:
+        return max(self.effort, 0.25) * _MAX_WORK
+
+    def _find_evidence(self) -> Runs:
+        """Until some store shows something."""
+        limit = min(self._max_work, self._spent + 24 * self._patience)
+        while not self._has_observed and self._spent < limit:
+            goal = self._coverage.next_goal()
+            yield from self._pursue(goal) if goal and self._random.random() < 0.8 else self._guess()
 
     def _explore(self) -> Runs:
-        """New blocks and covered goals buy more time."""
-        deadline = self._spent + self._patience
-        while self._spent < max(self.effort, 0.25) * _MAX_WORK:
-            if self._spent > deadline + self._overtime * self._patience:
-                return
-            reached, gained = len(self._reached), self._coverage.gained
-            goal = self._coverage.next_goal()
-            if goal and self._random.random() < (0.97 if self._has_observed else 0.8):
+        """New blocks and covered goals buy more time, and so does a store that has shown nothing yet."""
+        start, deadline, scrambling = self._spent, self._spent + self._patience, 0.0
+        budget = max(self._max_work - start, self._max_work / 2)
+        while self._spent < start + budget:
+            before, reached, gained, goal = self._spent, len(self._reached), self._coverage.gained, None
+            if before < deadline + 4 * self._patience * bool(self.roles.outline.stores - self._reached):
+                goal = self._coverage.next_goal()
+            is_urgent = goal and self._coverage.is_urgent(goal) and before < start + 0.7 * budget
+            owed = _SCRAMBLING * min(max(before - start, 0 if goal else 2 * self._patience), budget / 2) - scrambling
+            if owed >= 0 and not is_urgent and self._scrambles < self.effort * _MOST_SCRAMBLED:
+                yield from self._scramble()
+                scrambling, deadline = scrambling + self._spent - before, deadline + self._spent - before
+            elif goal and self._random.random() < 0.97:
                 yield from self._pursue(goal)
-            elif goal or not self._has_observed or self.roles.flow.reachable - self._reached:
-                parent = self._recipes.parent()
-                yield from self._try_and_repair(self._recipes.changed(parent), parent)
+            elif goal or (before < deadline and self.roles.flow.reachable - self._reached):
+                yield from self._guess()
             else:
                 return
             deadline += self.effort * _REWARD * (self._coverage.gained - gained)
             furthest = self._spent + self._patience
             deadline = furthest if len(self._reached) > reached else min(deadline, furthest)
 
-    def _vary_data(self, best: Trial) -> Runs:
-        for recipe, style in self._recipes.extremes(best):
-            yield from self._try(recipe, best, style)
-        budget = self._spent + min(self.effort, 1) * self.runner.max_steps / 2
-        for recipe, style in self._recipes.with_other_floats(best):
-            yield from self._try(recipe, best, style)
-            if self._spent > budget:
-                return
+    def _guess(self) -> Runs:
+        parent = self._recipes.parent()
+        yield from self._try_and_repair(self._recipes.changed(parent), parent)
+
+    def _scramble(self) -> Runs:
+        self._scrambles += BATCH
+        if visit := self._scrambler.next_visit():
+            path = self._paths.of(visit.trial.recipe, visit.trace, visit.wave, visit.lanes)
+            for turn, recipe in enumerate(self._scrambler.recipes(path)):
+                yield from self._try(self._recipes.loosened(recipe, turn), visit.trial)
+
+    def _pursue(self, goal: CoverageGoal) -> Runs:
+        """A first attempt keeps the whole path, and takes other goals along. Later ones ask for less."""
+        coverage, is_first = self._coverage, self._coverage.attempts[goal] < 1
+        trial, trace, event = coverage.occurrence(goal, self._paths.traces)
+        if trial.has_failed and self._failures[trial] >= _REPAIRS and self._has_observed:  # its heirs keep its flaw
+            coverage.attempt([goal], 1)
+            return
+        path = self._paths.of(trial.recipe, trace, *event.place, prefers_known=is_first)
+        must_show = is_first or self._random.random() < 0.6
+        focus, visits = path.target(goal, event, coverage.worth(goal), must_show=must_show), len(path.values)
+        self._paths.work += 10
+        coverage.attempt([goal], 1 if focus.holds.inputs else 0.5)
+        if focus.holds.value and trial.has_failed:  # it was met, but in vain
+            yield from self._try(self._repaired(trial, trace), trial)
+        elif not focus.holds.inputs:
+            return
+        elif not is_first and self._random.random() < 0.6:
+            if changes := self._solver.reach(path, focus, path.essential_constraints(event)):
+                yield from self._try_and_repair(path.changed_recipe(path.recipe, changes, {}), trial)
+        elif (changes := self._solver.reach(path, focus, path.constraints)) is not None:
+            others = [each for each in coverage.targets(path) if each.goal != goal] if is_first else []
+            self._paths.work += len(path.values) - visits + 2 * len(others)
+            if (changes := self._solver.improve(path, [focus._replace(worth=_FOCUS), *others], changes)) is not None:
+                recipe = path.shared_recipe(changes, self._random.choice(_SHARES), self._solver.random)
+                yield from self._try_and_repair(recipe, trial)
 
     def _try(self, recipe: Recipe, parent: Trial | None = None, style: str = "") -> Runs:
         run, self._trace = self.runner.run(self._recipes.with_fresh_data(recipe, style), parent)
         self._failures[parent] += run.trial.has_failed
         self._coverage.add(run.trial, self._trace)
+        self._scrambler.add(run.trial, self._trace)
         if run.trial.is_comparable:
             self._reached.update(self._trace.shown_blocks, run.trial.observable)
             yield run
+        # New code is to be seen with real memory too, where the order of its accesses matters.
+        is_new = not self._thawed.issuperset(run.trial.blocks) and run.trial.is_evidence
+        self._thawed.update(run.trial.blocks if is_new else ())
+        if is_new and recipe.is_frozen:
+            yield from self._try(evolve(run.trial.recipe, is_frozen=False), run.trial, run.trial.recipe.floats)
 
     def _try_and_repair(self, recipe: Recipe, parent: Trial | None = None, repairs: int = _REPAIRS) -> Runs:
         """A run that is rejected after it reached new blocks is tried again, with the cause removed if possible."""
@@ -144,106 +199,16 @@ class InputSearch:
             is_known = trial.blocks.keys() <= (self._reached if attempt else known)
             if not trial.has_failed or (is_known and (self._has_observed or attempt)):
                 break
-            yield from self._try(self._repaired(trial, self._trace) or self._recipes.changed(trial), parent)
-        if not self.trials[-1].has_failed:
-            yield from self._satisfy_checksums(self.trials[-1], self._trace)
+            yield from self._try(self._repaired(trial, self._trace), parent)
+        if not (trial := self.trials[-1]).has_failed:
+            for each in self._repairs.right_checksums(trial, self._trace):
+                yield from self._try(each, trial)
 
-    def _satisfy_checksums(self, trial: Trial, trace: Trace) -> Runs:
-        tests = {each.node: each for each in trace.events if each.node in self.roles.checksums and each.live}
-        for event in list(tests.values())[-2:]:
-            path = self._path(trial, trace, event, prefers_known=True)
-            is_equal = path.cases(event, "equality")[0]
-            if not is_equal.value and (recipe := self._solved(path, event, is_equal, worth=2)):
-                yield from self._try(recipe, trial)
-
-    def _path(self, trial: Trial, trace: Trace, event: Event, *, prefers_known: bool) -> LanePath:
-        """The first lane is often special."""
-        lanes = [each for each in range(event.mask.bit_length()) if (event.live or event.mask) >> each & 1]
-        known = [each for each in lanes if prefers_known and (trace, event.wave, each) in self._paths]
-        key = trace, event.wave, self._random.choice(known or self._random.choice([lanes[:1], lanes]))
-        path = self._paths.pop(key, None)
-        if not path:
-            path = LanePath(trace, trial.recipe, *key[1:])
-            self._path_work += len(path.values) + len(trace.events) / 100
-        self._paths = dict([*self._paths.items(), (key, path)][-16:])
-        return path
-
-    def _pursue(self, goal: CoverageGoal) -> Runs:
-        """A first attempt keeps the whole path, and takes other goals along. Later ones ask for less."""
-        coverage, is_first = self._coverage, self._coverage.attempts[goal] < 1
-        trial, trace, event = coverage.occurrence(goal, {each for each, _, _ in self._paths})
-        if trial.has_failed and self._failures[trial] >= _REPAIRS and self._has_observed:  # its heirs keep its flaw
-            coverage.attempt([goal], 1)
-            return
-        path = self._path(trial, trace, event, prefers_known=is_first)
-        must_show = is_first or self._random.random() < 0.6
-        focus = path.target(goal, event, coverage.worth(goal), must_show=must_show)
-        self._path_work += 10
-        coverage.attempt([goal], 1 if focus.holds.inputs else 0.5)
-        if focus.holds.value and trial.has_failed:  # it was met, but in vain
-            yield from self._try(self._repaired(trial, trace) or self._recipes.changed(trial), trial)
-        elif not focus.holds.inputs:
-            return
-        elif goal.site.kind == "arithmetic":  # these are many, and only worth trying all at once
-            yield from self._run_improved(trial, path, self._targets(path, 0.7), {})
-        elif not is_first and self._random.random() < 0.6:
-            if changes := self._solver.reach(path, focus, path.essential_constraints(event)):
-                yield from self._try_and_repair(path.changed_recipe(changes), trial)
-        elif (changes := self._solver.reach(path, focus, path.constraints)) is not None:
-            others = [each for each in self._targets(path, 0.1) if each.goal != goal] if is_first else []
-            yield from self._run_improved(trial, path, [focus._replace(worth=_FOCUS), *others], changes)
-
-    def _targets(self, path: LanePath, attempt: float) -> list[Target]:
-        visits, targets = len(path.values), self._coverage.targets(path)
-        self._path_work += len(path.values) - visits + 2 * len(targets)
-        goals = dict.fromkeys(each.goal for each in targets)
-        self._coverage.attempt([each for each in goals if each and each.site.kind == "arithmetic"], attempt)
-        return targets
-
-    def _run_improved(self, parent: Trial, path: LanePath, targets: list[Target], changes: Changes) -> Runs:
-        if (improved := self._solver.improve(path, targets, changes)) is not None:
-            others = self._some_lanes(self._random.choice(_SHARES))
-            yield from self._try_and_repair(path.changed_recipe(improved, others), parent)
-
-    def _solved(
-        self, path: LanePath, event: Event, holds: Symbolic, worth: float = 10, share: float = 0
-    ) -> Recipe | None:
-        constraints = [each for each in path.constraints if each.kind != "aliasing"]
-        changes = self._solver.reach(path, Target(None, event.time, holds, worth), constraints)
-        return path.changed_recipe(changes, self._some_lanes(share)) if changes else None
-
-    def _some_lanes(self, share: float) -> Mask:
-        return self._solver.random.random(self.roles.shader.abi.wave_size) < share
-
-    def _repaired(self, trial: Trial, trace: Trace) -> Recipe | None:
-        """Solves for a faulty access to be valid, or for a loop to be left after a few iterations."""
-        kind, last = trial.rejection and trial.rejection.kind, trace.events[-1] if trace.events else None
-        if kind == "fault" and last and isinstance(last.node, Intrinsic) and last.node.info.space:
-            for _ in range(3):
-                path = self._path(trial, trace, last, prefers_known=False)
-                if not (holds := path.is_valid(last)).value:
-                    return self._solved(path, last, holds)
-        if kind != "steps":
-            return None
-        exits: dict[If, list[Event]] = defaultdict(list)
-        for event in trace.events:
-            if isinstance(event.node, If) and _exit_side(event.node) is not None:
-                exits[event.node].append(event)
-        for events in sorted(exits.values(), key=lambda some: -some[-1].iteration * self._random.random())[:4]:
-            longest = max(range(len(events)), key=lambda at: events[at].iteration)
-            event = events[max(longest - max(events[longest].iteration - self._random.randint(1, 3), 0), 0)]
-            assert isinstance(event.node, If)
-            path = self._path(trial, trace, events[longest], prefers_known=False)
-            holds = path.cases(event, "branch")[bool(_exit_side(event.node))]
-            if recipe := self._solved(path, event, holds, share=0.9):  # the other lanes must leave it too
-                return recipe
-        self.runner.unrepaired += 1
-        return None
-
-
-def _exit_side(branch: If) -> bool | None:
-    """The value of the condition that leads straight to a break, if any."""
-    for value, side in ((True, branch.then), (False, branch.otherwise)):
-        if any(each.jump == "break" for each in blocks(side[-1:])):
-            return value
-    return None
+    def _repaired(self, trial: Trial, trace: Trace) -> Recipe:
+        kind, recipe = trial.rejection and trial.rejection.kind, None
+        if kind == "fault":
+            recipe = self._repairs.valid_access(trial, trace)
+        elif kind == "steps":
+            recipe = self._repairs.shorter_loop(trial, trace)
+            self.runner.unrepaired += recipe is None
+        return recipe or self._recipes.changed(trial)

@@ -17,28 +17,34 @@ from ...lang.lane_floats import to_bits
 from ...lang.lane_integers import Lanes
 from ...launch.bindings import BUFFER_TYPES, Buffer
 from ...launch.description import Launch
-from ...launch.dispatch import resource_at
+from ...launch.dispatch import SCRATCH, resource_at
 from ...launch.errors import OutOfSteps
 from ...launch.images.channels import float_bits, reals
 from ...launch.images.formats import Format, pipe_format
 from ...launch.images.resources import Image
 from ...launch.memory import PAGE_SIZE, Bytes, GlobalMemory, Page, to_elements
-from .edges import float_edges, ordinary_floats, pooled_edge_values, random_bits, small_bytes
+from ...machine.memory_model import Space
+from .edges import edge_bytes, float_edges, ordinary_floats, pooled_edge_values, random_bits, small_bytes
 from .images import ImageMaker
-from .roles import POINTER, Input, Role, Roles, float_size_of
+from .origins import Input
+from .roles import POINTER, Role, Roles
 
 BUFFER_SIZE = 1 << 31  # a load that is out of range gives zero, which would hide a wrong address
 # How floats are drawn, in turn. Where products are exact it makes no difference whether they are fused.
 # Where it does, and decides a branch, any one lane gets a run rejected: so with "alike" all lanes get the same.
-FLOAT_STYLES = ("short", "ordinary", "powers", "fractions", "alike", "wide", "edges")
+FLOAT_STYLES = ("short", "ordinary", "powers", "fractions", "alike", "wide", "edges", "ties")
+# A product of zero and infinity tells the two kinds of multiply apart, if NaNs are compared.
+EXACT_FLOAT_STYLES = (*FLOAT_STYLES[:2], "zeros", *FLOAT_STYLES[2:5], "zeros", *FLOAT_STYLES[5:], "zeros")
 _FEW_DIGITS = ("short", "powers", "alike", "fractions")
+_HALFWAY_BITS = {16: (6, 7), 32: (12, 15, 15, 19, 20), 64: (28, 41)}  # for halves, bfloats and 8-bit floats
+_EDGE_KINDS = (pooled_edge_values, random_bits, random_bits, small_bytes, edge_bytes)
 FILLERS = (0xBC, 0x41)  # bytes that make ordinary floats of any size
-GROUP_LIMIT = 1 << 15  # of a workgroup's ID
+MOST_GROUPS = (0xFFFFFFFF, 0xFFFF, 0xFFFF)  # along each axis, as RADV allows
 _MAX_ELEMENTS = 16  # of a binding that is an array, besides those that a constant picks
 _MAX_PAGES = 1 << 15
 _NOISE_SIZE = 1 << 13
 _TEXELS = 509  # after which those of an image may repeat
-_SHARED_WORDS = 61  # after which the content of the LDS repeats
+_SHARED = np.uint64(SCRATCH.start)  # where the image has the LDS: the NIR has no other use for these addresses
 
 
 class Pattern(NamedTuple):
@@ -57,6 +63,12 @@ class LoadKey(NamedTuple):
     wave: int
     repeat: int = 0
 
+    def inputs(self, roles: Roles) -> list[Input]:
+        """For each element."""
+        first, size, count = self.shape
+        whole = roles.sizes.get(Input("load", self.result), 32)
+        return [Input("load", self.result, (first + row * size) * 8 // whole) for row in range(count)]
+
 
 @frozen(eq=False)
 class Recipe:
@@ -69,6 +81,8 @@ class Recipe:
     loads: Mapping[LoadKey, Lanes] = field(factory=dict)  # as in an earlier run; by element and lane
     waves: frozenset[int] | None = None  # those that run, if not all
     filler: int | None = None  # a byte: all data that has no pattern, and all memory that the NIR does not load
+    is_frozen: bool = False  # whether stores leave memory as it is
+    is_scrambled: bool = False  # whether its numbers, or those of a recipe that it comes from, were drawn widely
 
     def with_patterns(self, patterns: Mapping[Input, Pattern]) -> "Recipe":
         recipe = self.without(patterns)
@@ -105,7 +119,7 @@ class Inputs:
         self._image = GlobalMemory(self._undecided_page)
         size = max([abi.push_constant_size, *(each.place + 4 for each in self.roles.inputs if each.kind == "push")])
         pushed = b"".join(self._word(Input("push", at)).to_bytes(4, "little") for at in range(0, size, 4))
-        x, y, z = (self._word(Input("group", axis)) % GROUP_LIMIT for axis in range(3))
+        x, y, z = (min(self._word(Input("group", axis)) & most, most - 3) for axis, most in enumerate(MOST_GROUPS))
         buffers = tuple(
             Buffer(each.set, each.binding, self.recipe.buffer_size, element=element)
             for each in abi.bindings
@@ -113,9 +127,9 @@ class Inputs:
             for element in sorted({*range(_MAX_ELEMENTS), *((at - each.offset) // 16 for at in self.roles.descriptors)})
             if 0 <= element < each.count
         )
-        shared = self._shared_content()
         later = 1 + self.recipe.seed % 3  # groups along each axis, counting the one that is run
-        self.launch = Launch((x + later, y + later, z + later), pushed, buffers, ((x, y, z),), self._page, shared)
+        self.launch = Launch((x + later, y + later, z + later), pushed, buffers, ((x, y, z),), self._page)
+        self.launch = evolve(self.launch, shared_content=self.shared_content())
         if any(each.type not in BUFFER_TYPES for each in abi.bindings):
             self._bind_images()
         if self.roles.shader.internal and later == 1:  # the driver may cut its last workgroup short
@@ -151,11 +165,8 @@ class Inputs:
         size = min(self.roles.float_size(what) or 32, 32)
         return self._floats(size, size, 32, count)
 
-    def _shared_content(self) -> bytes:
-        if size := float_size_of(self.roles.shared_role):
-            return self._styled(size, _SHARED_WORDS * 64 // size).astype(f"<u{size // 8}").tobytes()
-        limit = 8 if self.roles.shared_role & Role.CONTROL else 1 << 32
-        return self._random.integers(0, limit, _SHARED_WORDS).astype("<u4").tobytes()
+    def shared_content(self) -> bytes:
+        return self._image.get(SCRATCH.start, self.roles.shader.shared_size) or b"\0"
 
     def repeated(self) -> Recipe:
         """After the run: a recipe that names every input that steered it."""
@@ -175,16 +186,15 @@ class Inputs:
         first = LoadKey(result.number, (access.first, access.size, access.elements), wave)
         key = first._replace(repeat=self._repeats[first])
         self._repeats[first] += 1
-        place = access.addresses, access.size
-        decided, undecided = self._image.load(*place, access.elements)
+        place, in_image = (access.addresses, access.size), (_in_image(access), access.size)
+        decided, undecided = self._image.load(*in_image, access.elements)
         if np.count_nonzero(undecided):
             values, poison = access.memory.load(*place, access.elements)
             fresh = self._fresh(key, access) & undecided
-            self._image.store(*place, fresh | decided & ~undecided)
+            self._image.store(*in_image, fresh | decided & ~undecided)
             access.memory.store(*place, fresh | values & ~undecided, poison)
-            if result in self.roles.steering:
-                decided, _ = self._image.load(*place, access.elements)  # lanes may overlap
         if result in self.roles.steering:
+            decided, _ = access.memory.load(*place, access.elements)  # lanes may overlap
             self._loads[key], count = decided, self.roles.shader.abi.wave_size
             if len(access.lanes) < count:
                 self._loads[key] = decided[:, np.arange(count) % len(access.lanes)]
@@ -204,8 +214,7 @@ class Inputs:
         indices = indices[:1] if (indices == indices[0]).all() else indices
         if texel := pipe_format(str(access.intrinsic.indices.get("format"))):
             return self._attribute(texel, result.number, len(indices), access)
-        for row in range(access.elements):
-            what = Input("load", result.number, (access.first + row * access.size) * 8 // result.size)
+        for row, what in enumerate(key.inputs(self.roles)):
             rows.append(self._values(what, 8 * access.size, indices + np.uint64(row)))
         return np.array(rows)
 
@@ -218,8 +227,8 @@ class Inputs:
         return to_elements(_packed(texel, components)[:, : access.size * access.elements].copy(), access.size)
 
     def before_store(self, access: LaneAccess) -> None:
-        old, _ = self._image.load(access.addresses, access.size, access.elements)
-        self._image.store(access.addresses, access.size, old)
+        if not self.recipe.is_frozen:
+            self._image.define(_in_image(access), access.size * access.elements)
 
     def _page(self, address: int) -> Page:
         return Page(np.frombuffer(self._image.get(address, PAGE_SIZE), np.uint8))
@@ -259,7 +268,7 @@ class Inputs:
         if pattern.kind == "same":
             return np.full(count, pattern.number & ones(size), np.uint64)
         if pattern.kind == "edges":
-            return (pooled_edge_values, random_bits, random_bits, small_bytes)[random.integers(4)](random, size, count)
+            return _EDGE_KINDS[random.integers(len(_EDGE_KINDS))](random, size, count)
         if pattern.kind == "below":
             numbers: Lanes = random.integers(0, max(pattern.number, 1), count, np.uint64)
         else:
@@ -272,7 +281,8 @@ class Inputs:
     def _usual_pattern(self, what: Input, role: Role) -> Pattern:
         if what.kind == "group":
             return Pattern("same", 0)
-        if what.kind in ("attribute", "texels") and role & Role.CONTROL:
+        differs = what.kind in ("attribute", "texels") or (self.recipe.is_scrambled and self.recipe.data_seed & 2)
+        if differs and role & Role.CONTROL:
             return Pattern("below", self.recipe.scale + 1)
         return Pattern("same", self.recipe.scale) if role & Role.CONTROL else Pattern("edges")
 
@@ -294,6 +304,9 @@ class Inputs:
         match self.recipe.floats:
             case "short":
                 return to_bits(size, signs * random.integers(1, 32, count) / 8)
+            case "zeros":
+                kinds = random.choice([0, 1, np.inf], count, p=[0.36, 0.6, 0.04])
+                return to_bits(size, signs * kinds * random.integers(1, 32, count) / 8)
             case "alike":
                 return to_bits(size, np.full(count, signs[0] * random.integers(1, 9) / 4))
             case "powers":
@@ -302,10 +315,19 @@ class Inputs:
                 return to_bits(size, random.integers(1, 65, count) / 64)
             case "wide":
                 return to_bits(size, signs * 2.0 ** (random.uniform(-0.5, 0.5, count) * (28 if size == 16 else 60)))
+            case "ties":  # halfway between two numbers of a narrower format, or next to that
+                half = np.uint64(1) << random.choice(np.array(_HALFWAY_BITS[size], np.uint64), count)
+                ties: Lanes = ordinary_floats(random, size, count) & ~(2 * half - np.uint64(1)) | half
+                ties += random.choice([-1, 0, 0, 1], count).view(np.uint64)
+                return ties
             case "edges":  # a long sum is a NaN unless they are rare
                 usual = random.integers(0, (2, 6, 64)[self.recipe.data_seed % 3], count)
                 return np.where(usual, ordinary_floats(random, size, count), random.choice(float_edges(size), count))
         return ordinary_floats(random, size, count)
+
+
+def _in_image(access: LaneAccess) -> Lanes:
+    return access.addresses + _SHARED if access.intrinsic.info.space is Space.LDS else access.addresses
 
 
 def _packed(texel: Format, components: Lanes) -> Bytes:

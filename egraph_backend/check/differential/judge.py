@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from attrs import evolve, frozen
@@ -11,7 +12,7 @@ from ...launch.dispatch import Dispatch
 from ...launch.errors import Fault, OutOfSteps
 from ...nir.stages import Stage
 from ..results import Evidence, Verdict
-from .comparison import first_difference, stale_shared_byte, stray_store
+from .comparison import first_difference, omitted_store, stray_store
 from .dispatches import emulator_steps
 from .exports import export_difference, store_in_discarded_lane
 from .input_search import InputSearch
@@ -53,7 +54,7 @@ class Judge:
                 return Outcome(
                     finding.verdict, finding.cause, self._evidence(compared), finding.verdict is Verdict.UNDECIDED
                 )
-            if run.trial.is_evidence:
+            if run.trial.is_evidence and not run.trial.recipe.is_frozen:
                 compared.append(run.trial)
         doubt = f"suspect, though no input shows a wrong result: {suspicions[0]}" if suspicions else ""
         doubt = doubt or _weakness(self.search, compared)
@@ -67,7 +68,9 @@ class Judge:
 
     def _finding(self, run: Run) -> _Finding | None:
         finding = self._in_prefix(run) if run.trial.is_prefix else self._in_complete_run(run)
-        if finding and not finding.is_suspicion and run.trial.recipe.waves and self.search.roles.waves_interact:
+        if finding and run.trial.recipe.is_frozen:
+            return _Finding(Verdict.UNDECIDED, f"if loads ignore all stores, {finding.cause}", is_suspicion=True)
+        if finding and not finding.is_suspicion and run.trial.recipe.waves and self.search.roles.outline.waves_interact:
             return _Finding(Verdict.UNDECIDED, f"without the other waves, {finding.cause}", is_suspicion=True)
         return finding
 
@@ -95,7 +98,8 @@ class Judge:
             cause = f"the NIR ends after {reference.steps:,} steps, but the code has not after {emulated.steps:,}"
             return _Finding(Verdict.UNDECIDED, cause)
         emulated.memory.on_load = None
-        for compare in (store_in_discarded_lane, first_difference, export_difference):
+        final = partial(stray_store, is_prefix=False) if run.trial.recipe.is_frozen else first_difference
+        for compare in (store_in_discarded_lane, final, export_difference):
             if difference := compare(reference, emulated):
                 return _Finding(Verdict.DIFFERS, difference)
         if not run.loads:
@@ -104,7 +108,7 @@ class Judge:
         if not doubt and (stray := loads.stray(run.loads, reference)):
             doubt = f"{self._place_of_load(reference, stray[0])} {stray[1]}, and the NIR does not"
         if not doubt and not run.trial.race:
-            doubt = stale_shared_byte(reference, emulated)
+            doubt = omitted_store(reference, emulated)
         return _Finding(Verdict.UNDECIDED, doubt, is_suspicion=True) if doubt else None
 
     def _place_of_load(self, reference: Dispatch, index: int) -> str:
@@ -125,13 +129,13 @@ class Judge:
             blocks=len(roles.flow.reachable),
             masked=sum(each.stored for each in compared) - defined,
             stores_seen=len({line for each in compared for line in each.observable}),
-            stores=len(roles.stores),
+            stores=len(roles.outline.stores),
         )
 
 
 def _weakness(search: InputSearch, compared: list[Trial]) -> str:
     """Why runs that agree say little, if so."""
-    if compared and search.roles.shader.stage is Stage.FRAGMENT and not search.roles.stores:
+    if compared and search.roles.shader.stage is Stage.FRAGMENT and not search.roles.outline.stores:
         return ""  # as in a pass that draws only depth: all it must do is keep its pixels
     tried = f"on {len(search.trials)} sets of inputs"
     if not any(each.stored for each in compared if not each.rejection or each.defined) and search.runner.obstacle():
@@ -141,7 +145,7 @@ def _weakness(search: InputSearch, compared: list[Trial]) -> str:
         return f"{tried}, nothing defined was stored: {why}"
     if all(each.defined <= _LEAST_SHARE * each.stored for each in compared):
         return f"{tried}, nearly all that was stored was a NaN, undefined, or a float that may be rounded otherwise"
-    computed = {line for each in compared for line in each.lines} - search.roles.fills
+    computed = {line for each in compared for line in each.lines} - search.roles.outline.fills
     observable = {line for each in compared for line in each.observable}
     if not observable or (computed and not observable & computed):
         return f"{tried}, every computed value that could be compared was zero, or what the memory held before"

@@ -5,23 +5,25 @@ wrong path condition costs a run, and is never a wrong verdict.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import groupby
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
 from attrs import define, evolve, field
 
-from ...interpret.state import Mask, ones
+from ...interpret.state import ones
+from ...lang.lane_integers import Lanes
 from ...machine.memory_model import Space
 from ...nir.intrinsics import Effect
 from ...nir.scalarize import Component, Literal, Scalar, scalarize
 from ...nir.shader import Alu, If, Instruction, Intrinsic, Source, blocks
 from .goals import CoverageGoal, arguments, cases, kind_of
-from .inputs import BUFFER_SIZE, GROUP_LIMIT, Pattern, Recipe
+from .inputs import BUFFER_SIZE, MOST_GROUPS, Pattern, Recipe
+from .origins import Input
 from .races import flat_addresses
-from .roles import Input
 from .symbolic import Symbolic, SymbolicGraph
 from .trace import Event, Trace, TracedAccess
 
@@ -29,6 +31,7 @@ _MAX_DEPTH = 120  # what lies deeper keeps its concrete value
 _MAX_USES = 12  # how far a result is followed, to keep it visible
 _MAX_VISITS = 5000
 _BRANCHES, _ACCESSES = 10, 2  # how many executions of one line are constrained
+_WRITES = (Effect.STORE, Effect.ATOMIC, Effect.EXPORT)
 _scalarized = lru_cache(maxsize=8192)(scalarize)
 
 
@@ -97,6 +100,19 @@ class LanePath:
             holds = self.graph.apply("iand", holds, shows)
         return Target(goal, event.time, holds, worth)
 
+    def effects(self) -> Iterator[Symbolic]:
+        """The addresses that the lane uses, and what it stores or exports."""
+        seen = Counter[Intrinsic]()
+        for event in self.events:
+            if not isinstance(node := event.node, Intrinsic) or len(self.values) > _MAX_VISITS:
+                continue
+            seen[node] += 1
+            if seen[node] <= _ACCESSES and node.info.space and node.info.space is not Space.IMAGE:
+                yield self._address(event, self.lane)
+            if seen[node] <= _ACCESSES and "data" in node.roles and node.info.effect in _WRITES:
+                position, components = list(node.roles).index("data"), range(len(node.roles["data"].swizzle))
+                yield from (self._operand(event, position, each, self.lane) for each in components)
+
     def essential_constraints(self, event: Event) -> list[Constraint]:
         """Without the ifs that are over before the event, and that it would follow either way."""
         return [
@@ -120,9 +136,11 @@ class LanePath:
         is_aligned = op("ieq", op("iand", address, alignment - 1), node.number("align_offset") % alignment)
         return op("iand", op("ult", address, limit), is_aligned)
 
-    def changed_recipe(self, changes: Mapping[Symbolic, int], others: Mask | None = None) -> Recipe:
-        """`others` are lanes that are to load the new values too, in every iteration. Only the waves concerned run."""
-        patterns, loads, waves = dict(self.recipe.patterns), dict(self.recipe.loads), {self.wave}
+    def changed_recipe(
+        self, recipe: Recipe, changes: Mapping[Symbolic, int], others: Mapping[Symbolic, Lanes]
+    ) -> Recipe:
+        """`others` has what the other lanes are to load at the same time. Only the waves concerned run."""
+        patterns, loads, waves = dict(recipe.patterns), dict(recipe.loads), {self.wave}
         for place, node in self._inputs.items():
             if isinstance(place, Input) and (node in changes or place.kind == "attribute"):
                 patterns[place] = Pattern("same", changes.get(node, node.value))
@@ -131,16 +149,23 @@ class LanePath:
             part, key = place.load.part, place.load.key
             assert key
             waves.add(key.wave)
-            if others is not None and others.any() and len(set(part.addresses.tolist())) > 1:
-                for each in [each for each in loads if each[:2] == key[:2]]:
-                    is_its_row = (
-                        np.arange(part.elements)[:, None] == self.origins[node].component - part.first // part.size
-                    )
-                    loads[each] = np.where(is_its_row & others, np.uint64(changes[node]), loads[each])
-            addresses = flat_addresses(part) + part.size * np.arange(part.elements)[:, None]
+            is_its = flat_addresses(part) + part.size * np.arange(part.elements)[:, None] == place.address
             loads[key] = rows = loads[key].copy()
-            rows[:, part.lanes] = np.where(addresses == place.address, np.uint64(changes[node]), rows[:, part.lanes])
-        return evolve(self.recipe, patterns=patterns, loads=loads, waves=frozenset(waves))
+            if node in others:
+                rows[is_its.any(axis=1).argmax()] = others[node]
+            rows[:, part.lanes] = np.where(is_its, np.uint64(changes[node]), rows[:, part.lanes])
+        return evolve(recipe, patterns=patterns, loads=loads, waves=frozenset(waves))
+
+    def shared_recipe(self, changes: Mapping[Symbolic, int], share: float, random: np.random.Generator) -> Recipe:
+        """In which this share of the other lanes load the new values too, in every iteration."""
+        loads, lanes = dict(self.recipe.loads), random.random(self.trace.roles.shader.abi.wave_size) < share
+        for place, node in self._inputs.items() if lanes.any() else ():
+            if isinstance(place, _Element) and node in changes and np.ptp((part := place.load.part).addresses):
+                assert place.load.key
+                is_its = np.arange(part.elements)[:, None] == self.origins[node].component - part.first // part.size
+                for key in [each for each in loads if each[:2] == place.load.key[:2]]:
+                    loads[key] = np.where(is_its & lanes, np.uint64(changes[node]), loads[key])
+        return self.changed_recipe(evolve(self.recipe, loads=loads), changes, {})
 
     def _shows(self, event: Event, depth: int) -> Symbolic | None:
         """When its result gets through the selects and the logic that it passed in the run. None if there are none."""
@@ -221,13 +246,13 @@ class LanePath:
         op, roles = self.graph.apply, self.trace.roles
         origin = roles.origins.get(Component(node.result, component))
         if node.name == "load_num_workgroups" and (axis := Input("group", component)) in self.recipe.patterns:
-            group = self.recipe.patterns[axis].number % GROUP_LIMIT
-            return op("iadd", op("iand", self._input(axis, axis, 32, group), GROUP_LIMIT - 1), value - group)
+            group = self.recipe.patterns[axis].number & MOST_GROUPS[component]
+            return op("iadd", op("iand", self._input(axis, axis, 32, group), MOST_GROUPS[component]), value - group)
         if origin and origin.kind == "attribute":
             return self._input(origin, origin, 32, value) if node.result in roles.steering else None
         if origin and origin.kind != "load" and origin in self.recipe.patterns:
             word = self._input(origin, origin, 32, value)
-            return op("iand", word, GROUP_LIMIT - 1) if origin.kind == "group" else word
+            return op("iand", word, MOST_GROUPS[origin.place]) if origin.kind == "group" else word
         if node.info.space and node.info.space is not Space.IMAGE:
             return self._loaded(event, component, lane) if node.result in roles.steering else None
         if node.sources and node.info.effect in (Effect.PERMUTATION, Effect.SUBGROUP):
@@ -300,6 +325,29 @@ class LanePath:
         if writer.event and intrinsic.info.effect is Effect.STORE and writer.event.sources[0].size == 8 * part.size:
             return self._operand(writer.event, 0, part.first // part.size + row, lane), byte
         return None
+
+
+@define(eq=False)
+class RecentPaths:
+    random: Random
+    work: float = 0  # so far, in steps of a run that take as long
+    _paths: dict[tuple[Trace, int, int], LanePath] = field(factory=dict)  # by wave and lane
+
+    @property
+    def traces(self) -> set[Trace]:
+        return {each for each, _, _ in self._paths}
+
+    def of(self, recipe: Recipe, trace: Trace, wave: int, mask: int, *, prefers_known: bool = False) -> LanePath:
+        """For one of these lanes. The first is often special."""
+        lanes = [each for each in range(mask.bit_length()) if mask >> each & 1]
+        known = [each for each in lanes if prefers_known and (trace, wave, each) in self._paths]
+        key = trace, wave, self.random.choice(known or self.random.choice([lanes[:1], lanes]))
+        path = self._paths.pop(key, None)
+        if not path:
+            path = LanePath(trace, recipe, *key[1:])
+            self.work += len(path.values) + len(trace.events) / 100
+        self._paths = dict([*self._paths.items(), (key, path)][-16:])
+        return path
 
 
 def _decides(branch: If, node: Instruction | If | Source) -> bool:

@@ -8,7 +8,8 @@ from random import Random
 from attrs import define, evolve, field
 
 from ...nir.shader import Block
-from .inputs import FILLERS, FLOAT_STYLES, Pattern, Recipe
+from ...nir.stages import Stage
+from .inputs import EXACT_FLOAT_STYLES, FILLERS, FLOAT_STYLES, Pattern, Recipe
 from .mutator import NUMBERS
 from .roles import POINTER, Roles
 from .runner import Runner
@@ -23,17 +24,35 @@ class Recipes:
     runner: Runner
     random: Random
     reached: Set[Block | int]  # by the search, so far
-    _styles: Iterator[str] = field(factory=lambda: cycle(FLOAT_STYLES), init=False)
+    exact: bool
+    _styles: Iterator[str] = field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        self._styles = cycle(EXACT_FLOAT_STYLES if self.exact else FLOAT_STYLES)
 
     def plain(self, scale: int) -> Recipe:
         return Recipe(self.random.getrandbits(32), scale, waves=self._some_wave())
 
+    def frozen(self) -> Recipe:
+        """Of the run that got furthest. Each load then finds what it did, as far as one content can serve them all."""
+        furthest = max(self.runner.trials, key=lambda each: (len(each.blocks), -each.steps))
+        return evolve(furthest.recipe, waves=frozenset([0]), is_frozen=True)
+
     def with_fresh_data(self, recipe: Recipe, style: str) -> Recipe:
         return evolve(recipe, data_seed=self.random.getrandbits(32), floats=style or self._style())
 
+    def loosened(self, recipe: Recipe, turn: int) -> Recipe:
+        """The first of a batch may stray from its path. The seed decides the images, the vertices and the grid."""
+        roles = self._roles
+        if not turn and self.random.random() < 0.6:
+            recipe = recipe.without([each for each in roles.inputs if roles.float_size(each)])
+        keeps_seed = turn == 1 or (turn and not roles.image_uses and roles.shader.stage is Stage.COMPUTE)
+        return recipe if keeps_seed else evolve(recipe, seed=self.random.getrandbits(32))
+
     def fullest(self) -> Trial:
         def merit(trial: Trial) -> float:
-            return len(trial.blocks) * math.log1p(trial.observed) / math.pow(trial.steps + 2000, 0.2)
+            size = sum(len(each.instructions) for each in trial.blocks)
+            return size * math.log1p(trial.observed) / math.pow(trial.cost + 2000, 0.3) / (1 + trial.recipe.is_frozen)
 
         return max(self.runner.trials, key=merit)
 
@@ -46,12 +65,6 @@ class Recipes:
                 yield recipe.with_patterns(dict.fromkeys(loaded, pattern)), ""
             for filler in FILLERS:
                 yield evolve(recipe.without(loaded), filler=filler, waves=self._some_wave()), ""
-
-    def with_other_floats(self, trial: Trial) -> Iterator[tuple[Recipe, str]]:
-        floats = [each for each in self._roles.inputs if self._roles.float_size(each)]
-        recipe = trial.recipe.without(floats)
-        for style in ("edges", *FLOAT_STYLES * 2) if floats else ("",) * 4:
-            yield evolve(recipe, seed=self.random.getrandbits(32), waves=self._some_wave()), style
 
     def parent(self) -> Trial:
         """The best of a few."""

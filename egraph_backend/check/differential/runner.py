@@ -11,7 +11,7 @@ from ...nir.shader import Alu, Texture, instructions
 from ...nir.stages import Stage
 from .inputs import FILLERS, FLOAT_STYLES, Recipe
 from .races import Race
-from .roles import Role, Roles
+from .roles import Roles
 from .trace import Trace
 from .trials import Run, Trial, run_trial
 
@@ -30,7 +30,7 @@ class Runner:
     effort: float
     trials: list[Trial] = field(factory=list, init=False)
     work: float = field(default=0, init=False)  # in steps
-    has_observed: bool = field(default=False, init=False)
+    has_observed: bool = field(default=False, init=False)  # whether some store has shown something
     unrepaired: int = field(default=0, init=False)  # runs that were too long, and that no solution shortened
     size: int = field(init=False)  # in instructions
     waves: int = field(init=False)
@@ -38,6 +38,7 @@ class Runner:
     _wave_steps: int = field(init=False)  # what one wave may take
     _extra_cost: float = field(init=False)  # of a step, on average
     _race_credit: float = field(default=_RACE_CREDIT, init=False)
+    _has_evidence: bool = field(default=False, init=False)  # as `has_observed`, but with real memory
     _has_run_long: bool = field(default=False, init=False)
 
     def __attrs_post_init__(self) -> None:
@@ -53,8 +54,7 @@ class Runner:
         self._extra_cost = (_FLOAT_COST * floats + _TEXTURE_COST * textures) / max(self.size, 1)
 
     def run(self, recipe: Recipe, parent: Trial | None) -> tuple[Run, Trace]:
-        # Only a whole workgroup shows whether the waves race, and what one reads of another may steer it.
-        if not self.has_observed or self.roles.shared_role & Role.CONTROL or self.waves == 1:
+        if self.waves == 1 or not (self._has_evidence or recipe.is_frozen):  # only all waves show whether they race
             recipe = evolve(recipe, waves=None)
         steps = self._steps(recipe, parent)
         run, trace = self._counted(recipe, steps)
@@ -64,8 +64,14 @@ class Runner:
                 (run, trace), self._race_credit = again, min(self._race_credit + 1, _RACE_CREDIT)
             else:
                 self._race_credit -= 1 if self.has_observed else 0.25
+        if self.has_observed and self.can_freeze and run.trial.race and not run.trial.is_comparable:
+            run, trace = self._counted(evolve(recipe, is_frozen=True), steps)
         self._add(run.trial)
         return run, trace
+
+    @property
+    def can_freeze(self) -> bool:
+        return self.roles.shader.stage is Stage.COMPUTE
 
     def is_in_long_loop(self, trial: Trial) -> bool:
         """Whether the steps ran out in a loop that no input can shorten, and there is nothing else to go by."""
@@ -88,7 +94,10 @@ class Runner:
 
     def variations(self, trial: Trial) -> Runs:
         """Whole workgroups on the same path with other data, to confirm a suspicion. They leave the search alone."""
-        recipe, steps = evolve(trial.recipe, waves=None), 2 * self._cost_of(trial, None) + self.max_steps
+        recipe, steps = (
+            evolve(trial.recipe, waves=None, is_frozen=False),
+            2 * self._cost_of(trial, None) + self.max_steps,
+        )
         plain = recipe.without([each for each in self.roles.inputs if each in self.roles.varying])
         recipes = [evolve(recipe, data_seed=at, floats=each) for at, each in enumerate(("short", "powers"))]
         for each in (recipe, *recipes, *(evolve(plain, filler=each) for each in FILLERS)):
@@ -102,7 +111,7 @@ class Runner:
 
     def _steps(self, recipe: Recipe, parent: Trial | None) -> int:
         """A run that takes far longer than the one it comes from is seldom worth it."""
-        if not self.has_observed:  # the shader may just take long
+        if not self.has_observed and not recipe.is_frozen:  # the shader may just take long
             usual = self.max_steps // 2
             return max(usual, min(usual << min(self.unrepaired + len(self.trials) // 12, 3), _LONGEST_TRACED))
         inherited = self._cost_of(parent, recipe.waves) if parent and not parent.is_prefix else 0
@@ -117,6 +126,7 @@ class Runner:
     def _add(self, trial: Trial) -> None:
         self.trials.append(trial)
         self.has_observed |= trial.observed > 0
+        self._has_evidence |= trial.observed > 0 and not trial.recipe.is_frozen
 
     def _cost_of(self, trial: Trial, waves: frozenset[int] | None) -> int:
         """If it were run with these."""

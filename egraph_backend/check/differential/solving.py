@@ -15,7 +15,7 @@ from ...prove.smt import script
 from ...prove.solver import Answer, Solver
 from .mutator import CANDIDATES, Mutator
 from .paths import Constraint, LanePath, Target
-from .symbolic import Symbolic, Valuation, cone, nearest_inputs
+from .symbolic import Symbolic, Valuation, cone, cost_of, nearest_inputs
 
 _FITTEST = 6
 _MAX_FOCUSED, _MAX_CHANGED = 24, 64  # inputs
@@ -43,8 +43,8 @@ class PathSolver:
             return None
         if (changes := self._climb(path, [target], earlier, free, {}, 2)) is not None:
             return changes
-        linked = [each.holds.inputs for each in earlier if each.holds.inputs & _as_bits(free)]
-        wider = list(dict.fromkeys(free + [one for each in linked[::-1] for one in _members(path, each)]))
+        linked = [each.holds for each in earlier if each.holds.inputs & _as_bits(free)]
+        wider = list(dict.fromkeys(free + [one for each in linked[::-1] for one in path.graph.inputs_of([each])]))
         # With one input the query is tiny, and that is often enough for a checksum or a length.
         for inputs in [wider[:count] for count in sorted({1, len(free), min(len(wider), 2 * _MAX_FOCUSED)})]:
             if model := self._model(target, [each.holds for each in earlier], inputs):
@@ -57,10 +57,7 @@ class PathSolver:
 
     def improve(self, path: LanePath, targets: Sequence[Target], start: Changes) -> Changes | None:
         """Meets as many as it can, for the price of one run."""
-        wanted = 0
-        for each in targets:
-            wanted |= each.holds.inputs
-        others = [each for each in _members(path, wanted) if each not in start]
+        others = [each for each in path.graph.inputs_of(each.holds for each in targets) if each not in start]
         free = [*start, *(others[at] for at in self.random.permutation(len(others))[:_MAX_CHANGED])]
         return self._climb(path, targets, path.constraints, free, start, 4) if free else None
 
@@ -77,7 +74,7 @@ class PathSolver:
         constraints = [each for each in constraints if each.holds.inputs & bits]
         targets = [each for each in targets if each.holds.inputs & bits]
         operations = cone([each.holds for each in targets] + [each.holds for each in constraints], bits)
-        self.work += generations * (30 + len(operations) / 4)
+        self.work += generations * (30 + cost_of(operations) / 5)
         mutator = Mutator(path, free, operations, self.random, has_exact_floats=self.has_exact_floats)
         goals = {each.goal: each.worth for each in targets}
         rows = np.array([list(goals).index(each.goal) for each in targets])
@@ -99,10 +96,8 @@ class PathSolver:
                 met[row] |= hits
             gain, distance = np.array([*goals.values()]) @ met / (1 + 9 * faults), mutator.distance(candidates)
             # Past a branch that goes another way nothing is known, and large numbers tend to make endless loops.
-            is_known = (leaves == _NEVER) & (len(targets) > 1)
             discount = 0.7 + 0.1 * (leaves == _NEVER) - 0.3 * distance / (distance + 500)
-            scores = np.where(is_known, gain + 1e-4 * distance, gain * discount)
-            best = (-scores).argsort(kind="stable")[:_FITTEST]
+            best = (-gain * discount).argsort(kind="stable")[:_FITTEST]
             fittest = candidates[:, best]
         changes = {each: new for each, new in zip(free, fittest[:, 0].tolist(), strict=True) if new != each.value}
         return changes if gain[best[0]] else None
@@ -137,10 +132,6 @@ class PathSolver:
 
     def _spend(self, work: float) -> None:
         self.work, self._wasted = self.work + work, self._wasted + work
-
-
-def _members(path: LanePath, inputs: int) -> list[Symbolic]:
-    return [each for each in path.graph.inputs[: inputs.bit_length()] if each.inputs & inputs]
 
 
 def _as_bits(inputs: Sequence[Symbolic]) -> int:

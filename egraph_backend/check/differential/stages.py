@@ -30,7 +30,9 @@ def dispatch_of(inputs: Inputs, max_steps: int) -> Dispatch:
         return dispatch
     if shader.stage is Stage.VERTEX:
         return _vertex_dispatch(inputs, max_steps)
-    return PartialDispatch(shader, inputs.launch, max_steps, only_waves=inputs.recipe.waves)
+    return PartialDispatch(
+        shader, inputs.launch, max_steps, only_waves=inputs.recipe.waves, is_frozen=inputs.recipe.is_frozen
+    )
 
 
 def _fragment_wave(inputs: Inputs, random: np.random.Generator) -> FragmentWave:

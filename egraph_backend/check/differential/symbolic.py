@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 
 import numpy as np
 from attrs import define, field
@@ -17,6 +18,7 @@ from ...lang.scalar import ScalarFunction, compile_scalar
 from ...lang.terms import Circuit
 
 _UNDEFINED = "undefined "
+_FLOAT_COST = 5
 
 
 @define(eq=False)
@@ -90,6 +92,10 @@ class SymbolicGraph:
             return None
         return self.apply(_UNDEFINED + node.function.opcode, *node.operands)
 
+    def inputs_of(self, nodes: Iterable[Symbolic]) -> list[Symbolic]:
+        bits = reduce(or_, (each.inputs for each in nodes), 0)
+        return [each for each in self.inputs[: bits.bit_length()] if each.inputs & bits]
+
     def resized(self, node: Symbolic, size: int) -> Symbolic:
         return node if node.size == size else self.apply(f"u2u{size}", node)
 
@@ -103,6 +109,11 @@ def cone(roots: Iterable[Symbolic], inputs: int) -> list[Symbolic]:
             seen.add(node)
             waiting += node.operands
     return sorted(seen, key=lambda each: each.number)
+
+
+def cost_of(operations: Iterable[Symbolic]) -> int:
+    """Of evaluating them, in integer operations."""
+    return sum(_FLOAT_COST if each.function and each.function.has_floats else 1 for each in operations)
 
 
 def nearest_inputs(root: Symbolic, count: int) -> list[Symbolic]:

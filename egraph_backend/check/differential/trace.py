@@ -44,6 +44,11 @@ class Event:
         assert self.node.result
         return self.node.result.size
 
+    @property
+    def place(self) -> tuple[int, int]:
+        """Its wave, and the lanes worth following."""
+        return self.wave, self.live or self.mask
+
     def operand(self, position: int) -> Bits:
         assert isinstance(self.node, Alu | Intrinsic)
         return self.sources[position].vector[self.node.sources[position].swizzle[0]]
@@ -71,10 +76,11 @@ class _Spans(NamedTuple):
 @define(eq=False, slots=False)
 class Trace:
     roles: Roles
+    is_frozen: bool = False  # no load finds what was stored
     events: list[Event] = field(factory=list)
     accesses: list[TracedAccess] = field(factory=list)
+    entries: dict[Block, tuple[int, int, int]] = field(factory=dict)  # the first of each: time, wave and lanes
     shown_blocks: set[Block] = field(factory=set)  # those whose effects the run can show
-    _starts: dict[Block, int] = field(factory=dict)  # the time at which each was first entered
     _latest: dict[int, dict[Value, Event]] = field(factory=lambda: defaultdict(dict))  # by wave
     _pending: dict[tuple[int, Intrinsic], list[TracedAccess]] = field(factory=dict)
     _iterations: Counter[tuple[int, object]] = field(factory=Counter)  # by wave and loop
@@ -86,7 +92,7 @@ class Trace:
     def add_block(self, state: WaveState, block: Block, entering: Mask, faulty_line: int | None = None) -> None:
         """After its instructions have run, and before its copies to phis."""
         flow, wave, mask, events = self.roles.flow, state.wave.index, pack(entering), self.events
-        self._starts.setdefault(block, len(events))
+        self.entries.setdefault(block, (len(events), wave, mask))
         latest, loop = self._latest[wave], flow.loop_of[block]
         if loop and block is loop.body[0]:
             self._iterations[wave, loop] += 1
@@ -120,14 +126,14 @@ class Trace:
         mask = pack(state.active)  # without the lanes that were discarded
         if branch := flow.branches.get(block):
             read(branch, branch.condition, None)
-        copies = self.roles.phi_copies.get(block.label, ())
+        copies = self.roles.outline.phi_copies.get(block.label, ())
         latest |= {phi: read(source, source, latest.get(phi)) for phi, source in copies}
 
     def mark_live(self, *, is_prefix: bool) -> None:
         """Of a run that stopped early, nothing shows after its last store."""
         stores = [each.event.time for each in self.accesses if each.is_store and each.event]
         end = max(stores, default=-1) + 1 if is_prefix else len(self.events) + 1
-        self.shown_blocks = {block for block, start in self._starts.items() if start < end}
+        self.shown_blocks = {block for block, (start, *_) in self.entries.items() if start < end}
         for event in reversed(self.events[:end]):
             node, live = event.node, event.live
             if event.previous:
@@ -150,6 +156,7 @@ class Trace:
         spans = self._spans
         low, high = spans.starts.searchsorted((address - _LONGEST_ACCESS, address + 1))
         rows = low + ((spans.ends[low:high] > address) & (spans.orders[low:high] <= before.order)).nonzero()[0]
+        rows = rows[spans.is_store[rows] == 0] if self.is_frozen else rows
         if not len(rows):
             return None
         stores = rows[spans.is_store[rows] != 0]
@@ -171,12 +178,19 @@ def _live_in_intrinsic(event: Event, intrinsic: Intrinsic) -> int:
     effect = intrinsic.info.effect
     if effect is Effect.STORE and event.accesses:
         poison = event.operand(list(intrinsic.info.sources).index("data")).poison
-        return -1 if poison is None else pack(poison == 0)
+        return _lanes_in_range(event) & (-1 if poison is None else pack(poison == 0))
+    if effect is Effect.LOAD and "descriptor" in intrinsic.info.sources and event.accesses:
+        return _lanes_in_range(event) & event.live
     if effect in (Effect.EXPORT, Effect.DISCARD, Effect.MESSAGE):
         return -1
     if effect in (Effect.ATOMIC, Effect.APPEND):
         return -bool(event.accesses)
     return -bool(event.live) if effect in (Effect.PERMUTATION, Effect.SUBGROUP) else event.live
+
+
+def _lanes_in_range(event: Event) -> int:
+    lanes = event.accesses[0].part.lanes
+    return -1 if len(lanes) == event.mask.bit_count() else sum(1 << each for each in lanes.tolist())
 
 
 def _unmasked(event: Event, position: int) -> int:

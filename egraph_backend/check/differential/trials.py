@@ -93,7 +93,7 @@ def run_trial(
     inputs = Inputs(roles, recipe)
     dispatch = dispatch_of(inputs, max_steps)
     dispatch.memory.stores = stores = list[Store]()
-    dispatch.shared_stores, trace, rejection, is_complete = [], Trace(roles), None, False
+    dispatch.shared_stores, trace, rejection, is_complete = [], Trace(roles, recipe.is_frozen), None, False
     recorder = _Recorder(dispatch, inputs, max_steps, trace, is_traced, known.loads if known else {})
     try:
         interpreter.run(dispatch, recorder)
@@ -106,7 +106,8 @@ def run_trial(
     except OutOfSteps:
         rejection = Rejection("steps", "the steps ran out", tuple(each for each, _ in recorder.blocks.most_common(6)))
     is_comparable = is_complete or bool(stores or dispatch.shared_stores)
-    if race := recorder.log.first_race():
+    dispatch.launch = evolve(dispatch.launch, shared_content=inputs.shared_content())
+    if race := None if recipe.is_frozen else recorder.log.first_race():
         rejection = rejection or Rejection("race", str(race), race.lines)
         is_comparable = not race.loads or (is_complete and known is not None and race.loads == known.loads)
         dispatch.memory.store(race.overwritten, 1, race.overwritten, ~np.zeros_like(race.overwritten))
@@ -116,7 +117,16 @@ def run_trial(
     if not trial.is_evidence:
         return Run(trial, dispatch, None), trace
     loads = NirLoads.of(trace, dispatch) if is_traced else None
+    if recipe.is_frozen:
+        return Run(evolve(trial, observable=_telling_bytes(stores)), dispatch, loads), trace
     return Run(_with_counts(trial, stores, dispatch, inputs), dispatch, loads), trace
+
+
+def _telling_bytes(stores: list[Store]) -> dict[int, int]:
+    counts = Counter[int]()
+    for each in stores:
+        counts[each.origin.site] += int(np.count_nonzero(each.data * (each.poison == 0)))
+    return +counts
 
 
 def _with_counts(trial: Trial, stores: list[Store], dispatch: Dispatch, inputs: Inputs) -> Trial:
@@ -128,7 +138,7 @@ def _with_counts(trial: Trial, stores: list[Store], dispatch: Dispatch, inputs: 
     observable = {}
     for line, own in by_line.items():
         at = np.searchsorted(addresses, stored_bytes(own))
-        if count := np.count_nonzero(changed[at] & ((values[at] != 0) | (line in inputs.roles.fills))):
+        if count := np.count_nonzero(changed[at] & ((values[at] != 0) | (line in inputs.roles.outline.fills))):
             observable[line] = int(count)
     exported = export_counts(inputs.roles, dispatch)
     return evolve(
@@ -185,28 +195,29 @@ class _Recorder(Observer):
             if access.intrinsic.may_use_scalar_cache and _touches(access, self.dispatch.driver_tables.region, RINGS):
                 return None
             self._require_own_memory(access)
-            self._log(wave, access, None, self.inputs.before_load(wave.index, access))
-        else:
-            self._log(wave, access, None)
-        if index not in self.racing_loads or len(self.log) == index:
+        elif access.intrinsic.info.space is not Space.LDS:
+            return None
+        self._log(wave, access, None, self.inputs.before_load(wave.index, access))
+        if index not in self.racing_loads:
             return None
         return np.isin(access.lanes, self.racing_loads[index]) * np.uint64(ones(8 * access.size))
 
     def storing(self, wave: WaveLaunch, access: LaneAccess, values: Lanes) -> None:
         if access.memory is self.dispatch.memory:
             self._require_own_memory(access)
-            self.inputs.before_store(access)
+        elif access.intrinsic.info.space is not Space.LDS:
+            return
+        self.inputs.before_store(access)
         self._log(wave, access, values)
 
     def passed_barrier(self, wave: WaveLaunch, *, of_workgroup: bool) -> None:
         self.log.barrier(wave, of_workgroup=of_workgroup)
 
     def _log(self, wave: WaveLaunch, access: LaneAccess, values: Lanes | None, key: LoadKey | None = None) -> None:
-        if access.memory is self.dispatch.memory or access.intrinsic.info.space is Space.LDS:
-            self.log.add(wave, access, values)
-            self._deadline -= _ACCESS_COST
-            if self.is_traced:
-                self.trace.add_access(wave.index, access, key, is_store=values is not None)
+        self.log.add(wave, access, values)
+        self._deadline -= _ACCESS_COST
+        if self.is_traced:
+            self.trace.add_access(wave.index, access, key, is_store=values is not None)
 
     def _require_own_memory(self, access: LaneAccess) -> None:
         if _touches(access, self.dispatch.driver_tables.region, range(CODE_ADDRESS, SCRATCH.stop)):
