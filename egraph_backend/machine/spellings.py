@@ -78,8 +78,8 @@ def _computed(constant: Const, move: Spec, machine: Machine) -> Iterator[Spellin
     else:
         ways = [(f"s_brev_b{bits}", [reversed_bits(constant)])]
         width, offset = value.bit_count(), (value & -value).bit_length() - 1
-        if value == (1 << width) - 1 << offset:
-            ways.append((f"s_bfm_b{bits}", [Const(width, 4), Const(offset, 4)]))
+        if bits == 64 and value == (1 << width) - 1 << offset:  # for one word it would save only a rare literal
+            ways.append(("s_bfm_b64", [Const(width, 4), Const(offset, 4)]))
     for name, sources in ways:
         if name in machine.specs and all(map(machine.is_inline, sources)):
             yield machine.specs[name], tuple(map(Operand, sources))

@@ -63,4 +63,4 @@ def test_spellings_agree(target):
                 assert outcome(way, machine, registers, size) == expected, text_of(way, machine)
             reached |= ways.keys()
     assert reached >= {name for spec in specs for name in other_names(spec) if name in machine.specs}
-    assert reached >= {"s_brev_b32", "s_bfm_b32", "v_bfrev_b32", "v_not_b32"}
+    assert reached >= {"s_brev_b32", "v_bfrev_b32", "v_not_b32"}
