@@ -25,6 +25,7 @@ _BUDGET_LIMITS = {
     "spare_terms": (0, 1_000_000),
     "members": (1, 1000),
     "exploring": (0, 1_000_000),
+    "spare_rounds": (0, 32),
 }
 
 Parameters = tuple[tuple[str, Any], ...]

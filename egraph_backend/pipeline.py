@@ -55,7 +55,7 @@ _LOCK = threading.RLock()  # for the process: compilers share machines and meani
 _BUDGETS = (  # by level
     Budget(rounds=0),
     Budget(rounds=3, growth=2.0),
-    Budget(),
+    Budget(spare_rounds=3),
     Budget(rounds=12, growth=8.0, spare_terms=4000, members=24, exploring=1_000_000),
 )
 _IMAGINED_NOTE = "; For an imagined machine: no GPU can run this.\n"
@@ -179,7 +179,10 @@ class Compiler:
         freedoms = Freedoms(shader.float_controls | shader.unknown_controls, options.exact)
         book = RuleBook(self.library.rules, Meanings(self.library, abi.settings()), machine, freedoms)
         pricing = Pricing(self._model, name_of(options.cost), machine)
-        budget = evolve(_BUDGETS[options.level], **dict(options.budget))
+        limits = dict(options.budget)
+        if "rounds" in limits:  # a limit that the user gives holds for small shaders too
+            limits.setdefault("spare_rounds", 0)
+        budget = evolve(_BUDGETS[options.level], **limits)
         return Selector(book, budget, pricing, self._extractor, Combinations(machine))
 
 

@@ -138,7 +138,7 @@ _COMPILE_FLAGS = {
         multiple=True,
         callback=_parameters,
         metavar="NAME=VALUE",
-        help="Limit saturation's rounds, growth, spare_terms, members or exploring [as -O says].",
+        help="Limit saturation's rounds, growth, spare_terms, members, exploring or spare_rounds [as -O says].",
     ),
     "extractor": click.option(
         "--extractor", metavar="NAME", help="tree, greedy, flow, local, windowed, ilp or MODULE:NAME [as -O says]."

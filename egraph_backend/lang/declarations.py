@@ -17,13 +17,13 @@ FREEDOMS = ("no_nan", "no_inf", "no_signed_zero", "any_denormal", "real_arithmet
 # Guards on what kind of value a variable stands for, not on its bits.
 KINDS = ("const", "uniform", "divergent")
 # Guards on whether a rule is worth applying, with their number of operands. A proof does not rely on them.
-HINTS = {"variable": 1, "deeper": 2, "computed": 1}
+HINTS = {"variable": 1, "deeper": 2, "related": 2, "computed": 1}
 
 _SIGNATURE = re.compile(r"([\w.]+)\s*\(([^()]*)\)\s*(?:->\s*(?:(\w+)|\(([^()]*)\)))?\s*")
 _CALL = re.compile(r"([\w.]+)\s*\(")
 _RULE_HEAD = re.compile(r"([\w.-]+)\s*:")
 _KINDS = {"range": "fact", "explore": "rule"}
-_CLAUSES = {"fact": ("let",), "range": ("let", "if")}
+_CLAUSES = {"fact": ("let",), "range": ("let", "if"), "simplify": ("=>", "let", "if", "have")}
 _UNNUMBERED_TYPES = {"mask": 1, "scc": 1, "mix": 32, "pk_b16": 32, "pk_f16": 32}
 
 
@@ -70,7 +70,7 @@ class Definition:
 
 @frozen(eq=False, slots=False)
 class Rule:
-    """A `rule`, a `lower` (a rule that no budget holds back), a `spelling` or a `fact` (a transfer function)."""
+    """A `rule`, a `lower` (a rule that no budget holds back), a `spelling`, a `simplify` or a `fact`."""
 
     kind: str
     name: str

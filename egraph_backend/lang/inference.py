@@ -10,7 +10,7 @@ from ..support.errors import InputError, Location
 from .declarations import HINTS, KINDS
 from .expressions import Apply, Expr, Field, Name, Number, Sized
 from .meanings import WORD, Meanings, SizeError, size_key
-from .primitives import FLOAT_SIZES, PLACEMENT, PRIMITIVES
+from .primitives import FLOAT_SIZES, PRIMITIVES, UNDETERMINED
 
 VALUE_SIZES = (1, 8, 16, 32, 64)
 _MAX_CHOICES = 1024
@@ -85,7 +85,7 @@ class SizeInference:
             operands, result = (), "RESULT"
         elif expr.name == WORD and not self.meanings.library.find(WORD, expr.at):
             operands, result = (), "32"
-        elif primitive := PRIMITIVES.get(expr.name) or PLACEMENT.get(expr.name):
+        elif primitive := PRIMITIVES.get(expr.name) or UNDETERMINED.get(expr.name):
             operands, result = primitive.operands, str(primitive.result)
         else:
             definition = self.meanings.definition(expr.name, expr.at)

@@ -134,6 +134,10 @@ def instance_at(rule: Rule, meanings: Meanings, sizes: dict[str, int]) -> Instan
     if any(guard.op == "const" and not guard.data for guard in guards):
         return None
     right = meanings.term(rule.right, scope, left.size)
+    if rule.kind == "simplify":
+        if kinds["uniform"] or kinds["divergent"] or hints:
+            raise InputError("the guards of a `simplify` can ask only about values", rule.at)
+        left, right = _on_demanded_bits(left, right, kinds["const"], rule)
     open_guards = tuple(guard for guard in guards if guard.op != "const")
     constants, uniform, divergent = (frozenset(kinds[kind]) for kind in KINDS)
     return Instance(
@@ -148,6 +152,19 @@ def instance_at(rule: Rule, meanings: Meanings, sizes: dict[str, int]) -> Instan
         hints=tuple((name, tuple(meanings.term(arg, scope) for arg in args)) for name, args in hints),
         steps=tuple(_proof_step(step, scope, meanings) for step in rule.steps),
     )
+
+
+def _on_demanded_bits(left: Term, right: Term, constants: set[str], rule: Rule) -> tuple[Term, Term]:
+    """What a `simplify` claims to be equal."""
+    if left.op != "demand" or left.args[1].name not in constants or not left.args[0].function:
+        raise InputError("expected `simplify NAME: demand(OPERATION, #m) => RIGHT`", rule.at)
+    operation, mask = left.args
+    if any(each.op not in ("input", "const", "call") or each is mask for each in subterms([operation])):
+        raise InputError(f"a `simplify` can match only NIR opcodes, and not on `{mask.name}`", rule.at)
+    for term in subterms([operation, right]):
+        if term.function and (term.function.undefined or float_lanes(term)):
+            raise InputError(f"a `simplify` is for total integer opcodes, not `{term.function.name}`", rule.at)
+    return Term("&", left.size, (operation, mask)), Term("&", left.size, (right, mask))
 
 
 def _in_words(rule: Rule, meanings: Meanings, variables: Iterable[str]) -> list[str]:

@@ -10,7 +10,7 @@ from attrs import evolve, field, frozen
 from ..support.errors import InputError, Location
 from ..support.files import DATA, read_text
 from .declarations import Definition, Rule, read_declarations
-from .primitives import PLACEMENT, PRIMITIVES
+from .primitives import PRIMITIVES, UNDETERMINED
 
 
 @frozen(eq=False)
@@ -37,7 +37,7 @@ class Library:
         if originals:
             definitions = {name: each for name, each in definitions.items() if each.statement.at.file not in originals}
         for each in (each for each in declared if isinstance(each, Definition)):
-            if each.name in PRIMITIVES or each.name in PLACEMENT:
+            if each.name in PRIMITIVES or each.name in UNDETERMINED:
                 raise InputError(f"`{each.name}` is a primitive", each.statement.at)
             if not (earlier := shadowing.get(each.name) or definitions.get(each.name)):
                 definitions[each.name] = each

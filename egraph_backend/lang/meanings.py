@@ -11,7 +11,7 @@ from ..support.errors import InputError, Location, suggestion
 from .declarations import HINTS, KINDS, Definition
 from .expressions import Apply, Expr, Field, Name, Number, Sized
 from .library import Library
-from .primitives import FLOAT_SIZES, PLACEMENT, PRIMITIVES, Primitive, Rounding, is_float
+from .primitives import FLOAT_SIZES, PRIMITIVES, UNDETERMINED, Primitive, Rounding, is_float
 from .terms import MAX_TERMS, Function, Term, constant, variable
 
 
@@ -84,7 +84,7 @@ class Meanings:
 
     def definition(self, name: str, at: Location | None) -> Definition:
         if not (definition := self.library.find(name, at)):
-            known = [*self.library.definitions, *PRIMITIVES, *PLACEMENT, "bits", *KINDS, *HINTS]
+            known = [*self.library.definitions, *PRIMITIVES, *UNDETERMINED, "bits", *KINDS, *HINTS]
             if name in known:
                 raise InputError(f"`{name}` must be a whole guard, joined to others only by `and`", at)
             raise InputError(f"unknown opcode `{name}`{suggestion(name, known)}", at)
@@ -170,7 +170,7 @@ class Meanings:
             return _known_size(args[0], at).size
         if name in ("slice", "concat"):
             return _slice(args, at) if name == "slice" else _concat(args, at)
-        if primitive := PRIMITIVES.get(name) or PLACEMENT.get(name):
+        if primitive := PRIMITIVES.get(name) or UNDETERMINED.get(name):
             return self._primitive(expr, primitive, args)
         called = self._call(expr, self.definition(name, at), args, depth)
         if isinstance(called, Unsized) and (size := scope.get(size_key(expr))):

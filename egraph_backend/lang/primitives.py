@@ -77,6 +77,13 @@ PLACEMENT: dict[str, Primitive] = {
     "exec": Primitive((), "WAVE"),  # the active lanes, this one among them
 }
 
+# For a right side: the compiler puts there the simplest term that it finds, and a proof holds for any.
+CONTEXTS: dict[str, Primitive] = {
+    "demand": _BINARY,  # the first operand in the bits that the second has set, and garbage in the others
+    "assume": Primitive((1, "N"), "N"),  # the second operand if the first is true, and otherwise garbage
+}
+UNDETERMINED = PLACEMENT | CONTEXTS
+
 
 def is_float(primitive: str) -> bool:
     return primitive.startswith(("ieee_", "approx_", "exact_"))

@@ -10,7 +10,7 @@ from attrs import frozen
 from ..support.errors import InputError, Location
 
 FORMAT_VERSION = 1
-RULE_KINDS = ("rule", "lower", "explore", "spelling", "fact", "range")
+RULE_KINDS = ("rule", "lower", "explore", "spelling", "simplify", "fact", "range")
 DEFINITION_KINDS = ("def", "op", "instruction", "modifier", "address")
 
 _START = re.compile(rf"^[^\S\n]*({'|'.join((*RULE_KINDS, *DEFINITION_KINDS, 'version'))})[^\S\n]+(?=\w)", re.M)

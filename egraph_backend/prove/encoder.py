@@ -6,7 +6,7 @@ from attrs import define, evolve, field
 
 from ..lang.instances import Instance
 from ..lang.meanings import Meanings
-from ..lang.primitives import FLOAT_SIZES, PLACEMENT
+from ..lang.primitives import CONTEXTS, FLOAT_SIZES, UNDETERMINED
 from ..lang.terms import Function, Term, subterms
 from ..support.errors import InputError
 from .graph import GateGraph, infinity
@@ -80,8 +80,8 @@ class RuleEncoder:
                 if not function.results:
                     raise InputError(f"`{function.name}` has no meaning as a value", self.instance.rule.at)
                 done[term] = self.within(function, function.results[term.data], args)
-            elif term.op in PLACEMENT:
-                done[term] = self._placed(term, args)
+            elif term.op in UNDETERMINED:
+                done[term] = self._with_garbage(term, args)
             elif self.is_real and _is_flush(term) and self._may_flush(term.size):
                 done[term] = args[2]
             else:
@@ -93,10 +93,15 @@ class RuleEncoder:
         mode = self.meanings.setting("flush32" if size == 32 else "flush16")
         return bool(mode) or "any_denormal" in self.instance.rule.freedoms
 
-    def _placed(self, term: Term, args: list[int]) -> int:
+    def _with_garbage(self, term: Term, args: list[int]) -> int:
         graph, size = self.graph, term.size
         if term.op == "widen":
             return graph.node("concat", size, self._input("garbage", size - graph.size(args[0])), args[0])
+        if term.op == "assume":
+            return graph.select(args[0], args[1], self._input("garbage", size))
+        if term.op == "demand":
+            changed = graph.apply("&", self._input("garbage", size), graph.negation(args[1]))
+            return graph.apply("^", args[0], changed)
         if term.op == "lane":
             word = args[0]
             return graph.negation(graph.equals(graph.apply("&", word, self._own_bit(graph.size(word))), 0))
@@ -119,7 +124,7 @@ class RuleEncoder:
     def _is_uniform(self, term: Term) -> bool:
         same = self.instance.uniform | self.instance.constants
         uniform = [each for each in self.instance.variables if each.name in same]
-        return all(each in uniform for each in subterms([term]) if each.op in ("input", "lane", "widen"))
+        return all(each in uniform for each in subterms([term]) if each.op in ("input", "lane", "widen", *CONTEXTS))
 
 
 def _is_flush(term: Term) -> bool:

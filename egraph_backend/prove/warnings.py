@@ -66,7 +66,7 @@ def _repeated(library: Library, rule: Rule, cases: Sequence[Case]) -> Rule | Non
     for other in takewhile(lambda each: each is not rule, library.rules):
         with suppress(InputError, RecursionError):  # that is reported for the other rule
             if (
-                other.kind in ("fact", "spelling")
+                other.kind in ("fact", "spelling", "simplify")
                 or not other.freedoms <= rule.freedoms
                 or opcodes_on_left(other, library) != opcodes
             ):

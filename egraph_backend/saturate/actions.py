@@ -8,13 +8,15 @@ from typing import NamedTuple
 from ..lang.declarations import Definition
 from ..lang.instances import Instance, float_lanes
 from ..lang.meanings import Meanings
-from ..lang.primitives import PLACEMENT
+from ..lang.primitives import CONTEXTS, PLACEMENT
 from ..lang.terms import Function, Term, subterms
 from ..support.errors import UnsupportedError
 from .bounds import Bounds, Facts
+from .cases import Shapes
 from .graph import EGraph
 from .guards import Binding, Evaluators, is_opcode
 from .queries import Query, query_of
+from .simplifier import Builder, Simplifier, Steps, builder_of
 
 __all__ = ["Action", "Binding", "RuleEffect", "Tile"]
 
@@ -51,6 +53,7 @@ class Action:
         self._divergent = [self._column[name] for name in sorted(instance.divergent)]
         self.effect = self._effect()
         terms = list(subterms([instance.right]))
+        self.simplifies = self.effect is RuleEffect.UNION and any(term.op in CONTEXTS for term in terms)
         self.adds_terms = any(is_opcode(term) and not self._evaluators.is_constant(term) for term in terms)
         self._floats = [term for term in terms if is_opcode(term) and float_lanes(term)]
         self.builds_floats = bool(self._floats)
@@ -86,7 +89,15 @@ class Action:
 
     @cached_property
     def build(self) -> Callable[[EGraph, Binding], Tile | int]:
-        return self._machine_builder(self.instance.right)
+        if not self.simplifies:
+            return self._machine_builder(self.instance.right)
+        steps, builder = Steps(self._evaluators.meanings, self._evaluators.facts), self.simplified
+        return lambda graph, binding: Simplifier(Shapes(graph, steps.has), steps).run(builder, binding, self.name)
+
+    @cached_property
+    def simplified(self) -> Builder:
+        """In place of `build`, for matches that share a simplifier."""
+        return builder_of(self.instance.right, self._evaluators)
 
     def float_classes(self, binding: Binding) -> list[int]:
         """The root of a match and its inner float operations. A flag on any of them can block an inexact rule."""
@@ -116,13 +127,15 @@ class Action:
         first, last = columns[0], columns[-1]
         if function:
             return lambda graph, binding: graph.holds(function, tuple([binding[column] for column in columns]))
+        if name == "related":
+            return lambda graph, binding: not graph.sources(binding[first]).isdisjoint(graph.sources(binding[last]))
         if name == "deeper":
             return lambda graph, binding: graph.loop_depth(binding[first]) > graph.loop_depth(binding[last])
         return lambda graph, binding: name == "computed" or graph.value_of(binding[first]) is None
 
     def _effect(self) -> RuleEffect:
         left, right = self.instance.left, self.instance.right
-        if right.op != "input" and not is_opcode(right) and not self._evaluators.is_constant(right):
+        if right.op not in ("input", *CONTEXTS) and not is_opcode(right) and not self._evaluators.is_constant(right):
             return RuleEffect.SELECT
         is_partial = any(term.function and term.function.undefined for term in subterms([left]))
         picks_nan = float_lanes(left) not in (0, float_lanes(right))

@@ -77,6 +77,11 @@ class EGraph:
         """Of the outermost loop in which the value can be computed."""
         return 0 if self.ready[term] == NEVER else self.loop_depths[self.ready[term]]
 
+    def sources(self, term: int) -> set[int]:
+        """Its class and the operands of the oldest term there, but no constants."""
+        found = {self.find(term), *map(self.find, self.nodes[self.find(term)].args)}
+        return {each for each in found if self.value_of(each) is None}
+
     def holds(self, function: Function, args: tuple[int, ...]) -> bool:
         return self.canonical(function, args) in self._terms
 

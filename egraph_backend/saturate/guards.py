@@ -1,17 +1,17 @@
 """Evaluates a guard on what is known of a match's classes: their bounds, and the ranges of floats."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Protocol
 
 from attrs import frozen
 
 from ..lang.instances import Instance
 from ..lang.meanings import Meanings
-from ..lang.primitives import PLACEMENT
+from ..lang.primitives import UNDETERMINED
 from ..lang.scalar import compile_scalar
 from ..lang.terms import Function, Term, flatten, subterms
 from .bounds import Bounds, Facts, exactly, unknown
-from .graph import EGraph
-from .ranges import Range, RangeTransfer, of_bits
+from .ranges import Range, Ranges, RangeTransfer, of_bits
 
 Binding = Sequence[int]  # the classes of a match: its root, its variables, its inner float operations
 
@@ -20,6 +20,20 @@ _OPCODE_OF = {
     "+": "iadd", "-": "isub", "*": "imul", "&": "iand", "|": "ior", "^": "ixor", "~": "inot", "==": "ieq", "<": "ult",
     "signed_lt": "ilt", "select": "bcsel",
 }  # fmt: skip
+
+
+class BoundsByClass(Protocol):
+    def __getitem__(self, value: int, /) -> Bounds: ...
+
+
+class Known(Protocol):
+    """An e-graph, or what holds of it in one case."""
+
+    @property
+    def bounds(self) -> BoundsByClass: ...
+
+    @property
+    def ranges(self) -> Ranges: ...
 
 
 def is_opcode(term: Term) -> bool:
@@ -39,11 +53,11 @@ class Evaluators:
         return all(
             term.name in self.instance.constants
             if term.op == "input"
-            else term.op not in PLACEMENT and (not term.function or is_opcode(term))
+            else term.op not in UNDETERMINED and (not term.function or is_opcode(term))
             for term in subterms([root])
         )
 
-    def constant(self, term: Term) -> Callable[[EGraph, Binding], int]:
+    def constant(self, term: Term) -> Callable[[Known, Binding], int]:
         if term.op == "const":
             return lambda graph, binding: term.data
         inputs = [each for each in subterms([term]) if each.op == "input"]
@@ -51,7 +65,7 @@ class Evaluators:
         evaluate = compile_scalar(flatten(inputs, [term]))
         return lambda graph, binding: evaluate(*[graph.bounds[binding[column]][0] for column in columns])[0]
 
-    def bounds(self, term: Term) -> Callable[[EGraph, Binding], Bounds]:
+    def bounds(self, term: Term) -> Callable[[Known, Binding], Bounds]:
         if term.op == "input":
             column = self.columns[term.name]
             return lambda graph, binding: graph.bounds[binding[column]]
@@ -70,7 +84,7 @@ class Evaluators:
         if not decided:
             return lambda graph, binding: transfer([operand(graph, binding) for operand in operands])
 
-        def compare(graph: EGraph, binding: Binding) -> Bounds:
+        def compare(graph: Known, binding: Binding) -> Bounds:
             found = transfer([operand(graph, binding) for operand in operands])
             for each in decided:
                 if found.low != found.high:
@@ -93,13 +107,13 @@ class Evaluators:
                 return self.meanings.function(name, sizes)
         return term.function
 
-    def _range(self, term: Term) -> Callable[[EGraph, Binding], Range]:
+    def _range(self, term: Term) -> Callable[[Known, Binding], Range]:
         if term.op == "input":
             column = self.columns[term.name]
             return lambda graph, binding: graph.ranges.of(binding[column])
         bounds, others = self.bounds(term), [] if self.is_constant(term) else self._by_ranges(term)
 
-        def evaluate(graph: EGraph, binding: Binding) -> Range:
+        def evaluate(graph: Known, binding: Binding) -> Range:
             found = of_bits(*bounds(graph, binding)[:2], term.size)
             for each in others:
                 found = found.meet(Range._make(each(graph, binding)), term.size)
@@ -107,9 +121,9 @@ class Evaluators:
 
         return evaluate
 
-    def _by_ranges(self, term: Term) -> list[Callable[[EGraph, Binding], tuple[int, ...]]]:
-        def applied(transfer: RangeTransfer) -> Callable[[EGraph, Binding], tuple[int, ...]]:
-            operands: list[Callable[[EGraph, Binding], Sequence[int]]] = [
+    def _by_ranges(self, term: Term) -> list[Callable[[Known, Binding], tuple[int, ...]]]:
+        def applied(transfer: RangeTransfer) -> Callable[[Known, Binding], tuple[int, ...]]:
+            operands: list[Callable[[Known, Binding], Sequence[int]]] = [
                 self._range(term.args[at]) if is_range else self.bounds(term.args[at])
                 for at, is_range in transfer.operands
             ]

@@ -11,7 +11,7 @@ from ..lang.expressions import Apply, Name, Number, walk
 from ..lang.instances import Instance, instance_at, instances, size_choices
 from ..lang.library import Library
 from ..lang.meanings import Meanings, SizeError
-from ..lang.primitives import PLACEMENT
+from ..lang.primitives import CONTEXTS, PLACEMENT
 from ..lang.terms import Function, subterms
 from ..machine.machine import Machine
 from ..support.errors import Location
@@ -20,6 +20,7 @@ from .bounds import Facts
 from .freedoms import Freedoms
 from .outlines import Need, needs_of
 from .queries import Query, query_of
+from .simplifier import Steps
 from .spellings import Spellings, size_of
 
 _Sizing = tuple[set[int], Callable[[], Action | None]]  # the sizes of a rule's variables, and its action at those
@@ -36,6 +37,7 @@ class RuleBook:
         self.meanings = meanings
         self.machine = machine
         self.facts = Facts(meanings)
+        self.steps = Steps(meanings, self.facts)
         self.by_opcode: dict[str | None, list[IndexedRule]] = defaultdict(list)  # under None, those with no opcode
         self._sizings = cache(self._make_sizings)
         self.actions = cache(lambda rule: [(each.query, each) for each in self._actions(rule)])
@@ -71,7 +73,7 @@ class RuleBook:
             return False
         if isinstance(right := rule.right, Apply):
             definition = self.meanings.library.find(right.name, right.at)
-            return bool(definition and definition.kind == "op")
+            return bool(definition and definition.kind == "op") or right.name in CONTEXTS
         return isinstance(right, Number) or (isinstance(right, Name) and right.name not in PLACEMENT)
 
     def other_spellings(self, rule: Rule, functions: Set[Function]) -> Iterator[tuple[Query, Action]]:

@@ -10,12 +10,14 @@ from attrs import define, field, frozen
 from ..lang.terms import Function
 from ..support.temporary import temporary_folder
 from .actions import Action, Binding, RuleEffect
+from .cases import Shapes
 from .freedoms import withheld_by
 from .graph import EGraph
 from .matcher import Matcher
 from .queries import Query
 from .rule_filter import RuleFilter
 from .rulebook import IndexedRule, RuleBook
+from .simplifier import Simplifier
 
 # Lowering and selection go on past the budget, but must end even if a user's `lower` rule never would.
 _MOST_ROUNDS = 64
@@ -39,6 +41,7 @@ class Budget:
     # Terms in one class. Where x = (x + k) - k, sums regroup without end, and matches grow with the cube of this.
     members: int = 12
     exploring: int = 100  # the most terms that a shader may have for the `explore` rules to run
+    spare_rounds: int = 0  # on top of `rounds`, where they do
 
 
 class Rewrite(NamedTuple):
@@ -73,6 +76,8 @@ class _Runner:
         self.term_limit = int(len(self.graph.nodes) * budget.growth) + budget.spare_terms
         self.optimizing = budget.rounds > 0
         self.exploring = len(self.graph.nodes) <= budget.exploring
+        self.round_limit = budget.rounds + budget.spare_rounds * self.exploring
+        self.shapes: Shapes | None = None  # as this round began
         self.hit_class_limit = False
         self.functions: set[Function] = set()
         self.operand_sizes: dict[str, set[int]] = defaultdict(set)  # of those, by opcode
@@ -84,6 +89,9 @@ class _Runner:
         self.query_numbers: dict[Query, int] = {}
         self.eager: list[list[Action]] = []  # by query: the actions that change the graph
         self.lazy: list[list[Action]] = []
+        self.simplifying: list[list[Action]] = []
+        self.recurring: list[tuple[int, ...]] = []  # their matches, each of which may give more in any round
+        self.searched: set[tuple[object, ...]] = set()  # each with what lay below it then
         self.essential: set[int] = set()  # the queries with an eager action that no budget holds back
         self.seen: set[tuple[int, ...]] = set()
         self.refused: dict[tuple[int, ...], None] = {}
@@ -96,7 +104,7 @@ class _Runner:
         if not self.optimizing:
             result.stop = Stop.ROUNDS
         while self.matcher.is_behind and result.rounds < _MOST_ROUNDS:
-            if self.optimizing and result.rounds >= self.budget.rounds:
+            if self.optimizing and result.rounds >= self.round_limit:
                 self.optimizing, result.stop = False, Stop.ROUNDS
             if len(self.graph.nodes) > self.term_limit * _MOST_LOWERED_GROWTH:
                 break
@@ -104,6 +112,9 @@ class _Runner:
             new = sorted(set(self.matcher.new_matches()) - self.seen)
             self.seen.update(new)
             self.matches += [match for match in new if self.lazy[match[0]]]
+            self.recurring += [match for match in new if self.simplifying[match[0]]]
+            self.shapes = Shapes(self.graph, result.book.steps.has) if self.exploring and self.optimizing else None
+            self._simplify()
             self._apply(self._worth_retrying() + new)
             self.graph.refresh()
             self.graph.ranges.start_over()
@@ -114,7 +125,8 @@ class _Runner:
         for query, *binding in dict.fromkeys((match[0], *map(find, match[1:])) for match in self.matches):
             result.candidates[binding[0]].append((self.lazy[query], binding))
         result.withheld = self._withheld()
-        result.matches, result.actions = self.seen, [a + b for a, b in zip(self.eager, self.lazy, strict=True)]
+        result.matches = self.seen
+        result.actions = [a + b + c for a, b, c in zip(self.simplifying, self.eager, self.lazy, strict=True)]
         return result
 
     def _load_rules(self) -> None:
@@ -162,12 +174,36 @@ class _Runner:
             self.matcher.add_query(query)
             self.eager.append([])
             self.lazy.append([])
-        if action.effect is RuleEffect.UNION or action.adds_terms:
+            self.simplifying.append([])
+        if action.simplifies:
+            self.simplifying[index].append(action)
+        elif action.effect is RuleEffect.UNION or action.adds_terms:
             self.eager[index].append(action)
             if action.is_essential:
                 self.essential.add(index)
         if action.effect is not RuleEffect.UNION:
             self.lazy[index].append(action)
+
+    def _simplify(self) -> None:
+        """The unions come last, as a simplifier counts on the classes staying as they are."""
+        if not (self.optimizing and self.recurring):
+            return
+        graph, found = self.graph, []
+        steps = self.result.book.steps
+        shapes = self.shapes or Shapes(graph, steps.has)
+        simplifier = Simplifier(shapes, steps)
+        self.recurring = list(dict.fromkeys((query, *map(graph.find, rest)) for query, *rest in self.recurring))
+        for query, *binding in self.recurring:
+            for action in self.simplifying[query] if len(graph.nodes) <= self.term_limit else ():
+                search = action, *binding[1:], *map(shapes.digests.get, binding[1:])
+                if (
+                    search not in self.searched
+                    and self._may_optimize(action, binding)
+                    and action.allows(graph, binding)
+                ):
+                    self.searched.add(search)
+                    found.append(Rewrite(action, binding, simplifier.run(action.simplified, binding, action.name)))
+        self.result.rewrites += [each for each in found if graph.union(each.binding[0], each.result)]
 
     def _apply(self, matches: list[tuple[int, ...]]) -> None:
         graph, find = self.graph, self.graph.find
@@ -180,7 +216,7 @@ class _Runner:
                 continue
             binding = list(map(find, match[1:]))
             for action in actions:
-                if (action.is_essential or self._may_optimize(action, binding[0])) and action.allows(graph, binding):
+                if (action.is_essential or self._may_optimize(action, binding)) and action.allows(graph, binding):
                     self._fire(action, binding)
                     binding = [find(column) for column in binding]
                 elif action.instance.guards:
@@ -194,11 +230,15 @@ class _Runner:
             del self.refused[match]
         return again
 
-    def _may_optimize(self, action: Action, root: int) -> bool:
-        if self.optimizing and action.adds_terms and self.graph.members[root] >= self.budget.members:
+    def _may_optimize(self, action: Action, binding: Binding) -> bool:
+        if not (self.optimizing and action.adds_terms):
+            return self.optimizing
+        if self.graph.members[binding[0]] >= self.budget.members:
             self.hit_class_limit = True
             return False
-        return self.optimizing
+        return not (
+            action.instance.rule.is_exploring and self.shapes and self.shapes.is_detour(binding[0], binding[1:])
+        )
 
     def _fire(self, action: Action, binding: Binding) -> None:
         graph = self.graph

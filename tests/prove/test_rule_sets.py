@@ -21,8 +21,8 @@ def rule_names(**options):
 
 
 def test_a_true_rule_is_used():
-    rule = TextFile("my.rules", "rule far-fetched: isub(isub(ior(a, b), iand(a, b)), ixor(a, b)) => 0")
-    expression = "isub(isub(ior(a, b), iand(a, b)), ixor(a, b))"
+    expression = "ixor(bitfield_reverse(ixor(a@32, b)), bitfield_reverse(a))"
+    rule = TextFile("my.rules", f"rule far-fetched: {expression} => bitfield_reverse(b)")
     assert compiled(expression, rules=[rule]).stats["instructions"] < compiled(expression).stats["instructions"]
 
 

@@ -31,6 +31,7 @@ def _numbers(ctx: click.Context, parameter: click.Parameter, text: str) -> tuple
 @click.option("--any-size", is_flag=True, help="Leave the size out of a rule that holds at all sizes.")
 @click.option("--target", default="gfx1030", metavar="CHIP", help="Whose rules count as known [gfx1030].")
 @click.option("--rules", multiple=True, type=PATH, metavar="FILE", help="More rules that count as known.")
+@click.option("--explore", is_flag=True, help="So do the rules that only small shaders get.")
 @click.option("--without", multiple=True, metavar="NAME", help="A rule or family that does not.")
 @click.option("--timeout", type=SECONDS, default=2, metavar="SECONDS", help="For the proof of each candidate [2].")
 @click.option("-o", "--output", type=PATH, help="Write the rules to OUT.rules.")
@@ -46,6 +47,7 @@ def command(
     any_size: bool,
     target: str,
     rules: tuple[Path, ...],
+    explore: bool,
     without: tuple[str, ...],
     timeout: float,
     output: Path | None,
@@ -68,7 +70,7 @@ def command(
     request = Request(opcodes, extra, size, variables, constants, literals, int(bits), constant_counts)
     options = Options(rules=rules, without=without, proof_timeout=timeout)
     heading = f"# The algebra of {', '.join(opcodes)}, up to {counted(size, 'operation')}. All proved."
-    found = synthesize(request, target, options, heading, any_size=any_size)
+    found = synthesize(request, target, options, heading, any_size=any_size, explore=explore)
     if output:
         write_atomically(output, found.text)
     else:

@@ -10,7 +10,7 @@ from attrs import frozen
 from ...algebraic.opcodes import UNSIZED, OperandType, operand_type
 from ...algebraic.translation import float_value
 from ...lang.inference import VALUE_SIZES
-from ...lang.primitives import FLOAT_SIZES, PLACEMENT
+from ...lang.primitives import FLOAT_SIZES, UNDETERMINED
 from ...lang.scalar import compile_scalar
 from ...lang.terms import Term, constant, flatten, subterms
 from ...nir.opcodes import nir_opcodes
@@ -42,7 +42,7 @@ class TupleWriter:
             raise NoMesaForm(f"NIR has no value of {term.size} bits, such as `{term}`")
         if term.op == "input":
             return self.names[term.name]
-        if all(each.op not in ("input", "call", *PLACEMENT) for each in subterms([term])):  # Mesa could not size it
+        if all(each.op not in ("input", "call", *UNDETERMINED) for each in subterms([term])):  # Mesa could not size it
             return _number(constant(compile_scalar(flatten([], [term]))()[0], term.size), as_float)
         if term.function and term.function.name.startswith("unpack_half_2x16_split_"):  # Mesa 26 has none
             return ["f2f32", [term.function.name.replace("half", "32"), self.write(term.args[0])]]

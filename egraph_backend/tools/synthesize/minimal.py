@@ -17,7 +17,7 @@ from .enumeration import Candidate
 from .grammar import SHIFTS, Call, Leaf, Tree, cost, is_instruction, leaves_of
 
 # Fewer rounds than a compile has, as a term there may itself be the result of a rule.
-_BUDGET = Budget(rounds=3, exploring=0)
+_ROUNDS = 3
 # Values for j and k that no guard takes for special: as numbers, and as shift counts.
 _NUMBERS = ({"j": 0x1235A6, "k": 0x2B4D6B}, {"j": -0x345635, "k": -0x71B39C})
 _COUNTS = ({"j": 5, "k": 11}, {"j": 13, "k": 6})
@@ -40,11 +40,14 @@ def most_general_first(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 class MinimalSet:
-    def __init__(self, book: RuleBook, timeout: float, spell: Callable[[Candidate], Iterator[str]]) -> None:
+    def __init__(
+        self, book: RuleBook, timeout: float, spell: Callable[[Candidate], Iterator[str]], explore: bool
+    ) -> None:
         """`spell` gives a candidate's texts as a rule, the most general first. The book gains the rules."""
         self.kept: list[tuple[Candidate, str]] = []
         self.derived = self.unproved = 0
         self._book = book
+        self._budget = Budget(_ROUNDS) if explore else Budget(_ROUNDS, exploring=0)
         self._options = ProofOptions(timeout, advise=False)
         self._spell = spell
         self._settled: dict[Function, list[Candidate]] = defaultdict(list)  # true ones, by their first opcode
@@ -90,7 +93,7 @@ class MinimalSet:
             return terms[tree]
 
         root = add(left)
-        saturated = saturate(graph, self._book, _BUDGET)
+        saturated = saturate(graph, self._book, self._budget)
         costs = _costs(graph)
         if isinstance(right, Call) and is_instruction(right):
             return costs[graph.find(root)] <= 1 or _is_one_instruction(

@@ -24,7 +24,9 @@ class Synthesized(NamedTuple):
     unproved: int  # refuted or undecided
 
 
-def synthesize(request: Request, target: str, options: Options, heading: str, *, any_size: bool = False) -> Synthesized:
+def synthesize(
+    request: Request, target: str, options: Options, heading: str, *, any_size: bool = False, explore: bool = False
+) -> Synthesized:
     """The rules that those of `options` lack. With `any_size`, each is tried at all sizes first."""
     library, machine = rule_set(options, None), load_machine(target, 64)
     meanings = Meanings(library, machine.chip.settings(64))
@@ -36,7 +38,7 @@ def synthesize(request: Request, target: str, options: Options, heading: str, *,
     ]
     book = RuleBook(library.rules, meanings, machine, Freedoms(exact=True))
     spell = partial(spellings, are_floats=grammar.are_floats, any_size=any_size)
-    minimal = MinimalSet(book, options.proof_timeout, spell)
+    minimal = MinimalSet(book, options.proof_timeout, spell, explore)
     for candidate in with_progress(ordered, len(ordered)):
         minimal.consider(candidate)
     text = as_rules(minimal.kept, heading, {rule.name for rule in library.rules})

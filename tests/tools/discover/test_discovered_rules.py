@@ -5,7 +5,8 @@ import pytest
 from egraph_backend import Options, compile_expression
 from egraph_backend.lang.library import shipped_library
 
-LATER = ["algebra_*", "arms", "complements", "constants"]  # they reach some of the same code by other ways
+# They reach some of the same code by other ways.
+LATER = ["algebra_*", "arms", "complements", "constants", "demanded_bits", "extremes", "intervals", "two_values"]
 
 # rule -> (an expression, its uniform variables)
 CASES = {
