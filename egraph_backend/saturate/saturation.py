@@ -95,6 +95,7 @@ class _Runner:
         self.essential: set[int] = set()  # the queries with an eager action that no budget holds back
         self.seen: set[tuple[int, ...]] = set()
         self.refused: dict[tuple[int, ...], None] = {}
+        self.unrelated: dict[tuple[int, ...], None] = {}  # any union may relate two classes
         self.matches: list[tuple[int, ...]] = []
         self.derived: list[tuple[list[int], list[int]]] = []  # float operations that were matched, and made from them
         self.rounded_otherwise: list[tuple[int, int]] = []  # values, and what real arithmetic offers for them
@@ -219,15 +220,18 @@ class _Runner:
                 if (action.is_essential or self._may_optimize(action, binding)) and action.allows(graph, binding):
                     self._fire(action, binding)
                     binding = [find(column) for column in binding]
+                elif any(name == "related" for name, _ in action.instance.hints):
+                    self.unrelated[match] = None
                 elif action.instance.guards:
                     self.refused[match] = None
 
     def _worth_retrying(self) -> list[tuple[int, ...]]:
-        """The matches that failed a guard, and have a class of which more is known by now."""
+        """The matches that failed a guard, and may pass it with what is known by now."""
         tightened, self.graph.tightened = self.graph.tightened, set()
         again = [match for match in self.refused if not tightened.isdisjoint(match[2:])] if tightened else []
         for match in again:
             del self.refused[match]
+        again, self.unrelated = again + list(self.unrelated), {}
         return again
 
     def _may_optimize(self, action: Action, binding: Binding) -> bool:

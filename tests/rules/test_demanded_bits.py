@@ -35,6 +35,9 @@ def length(expression):
         ("b2i32(iand(ine(a, 8), ilt(100, a)))", 2),
         ("ineg(ushr(ineg(umin(b, 1)), 1))", 2),  # a value that is 0 or 1
         ("iadd(a, iadd(b, imul(a, 31)))", 1),
+        ("ior(ior(b, a), inot(umin(a, -1)))", 0),  # the operands are related only after a rewrite
+        ("ishr(umin(a, -255), 16)", 1),
+        ("ishl(ixor(ior(imul(a, 8), 3), 1), 1)", 1),
         ("b2i32(ilt(iadd(a, 1), 1))", 2),
         ("ineg(umax(ineg(a), a))", 2),
     ],
