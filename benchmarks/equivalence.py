@@ -3,19 +3,19 @@
 Both are executed symbolically, for one lane that stands for any. What cannot be followed (a load, another lane, a value
 that goes round a loop) is an unknown, the same in both if what it is made from is the same. Wherever the mutant
 computes something else, z3 is asked whether that is equal after all. It is equivalent if no difference reaches a store
-or a branch. Float arithmetic is an unknown function, and loops have no invariants, so many equivalents are not proved.
+or a branch. Float arithmetic is an unknown function, and of a loop it knows only the scalar registers that it restores,
+so some equivalents are not proved.
 """
 
 import math
 import re
-import time
-from collections import deque
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from attrs import define, evolve, field
+from queries import Queries
 
 from egraph_backend.emulate.cfg import Cfg, Decoded, uses_dpp
 from egraph_backend.emulate.cross_lane import CROSS_LANE
@@ -28,19 +28,12 @@ from egraph_backend.machine.locations import NULL, Const, File, Reg, Source, sgp
 from egraph_backend.machine.specs import DstUnused, Unit
 from egraph_backend.nir.shader import Shader
 from egraph_backend.nir.stages import Stage
-from egraph_backend.prove.bit_blasting import meaning
-from egraph_backend.prove.graph import COMMUTATIVE
 from egraph_backend.prove.simplifier import Simplifier
-from egraph_backend.prove.smt import script
-from egraph_backend.prove.solver import Answer, Solver
 
 _BITWISE = re.compile(r"s_(mov|not|and|or|xor|andn[12]|orn[12]|nand|nor|xnor|cselect)_b(32|64)")
 _NARROW_LOAD = re.compile(r"(\w+_(?:load|read))_([usi])(byte|short|8|16)")
-_CONE, _WORK, _QUERIES = 300, 400_000, 8  # nodes in a query, z3's rlimit, and queries that may fail for one mutant
-_CHEAP_FLOATS = ("ieee_eq", "ieee_lt", "ieee_min", "ieee_max", "ieee_convert", "ieee_from_", "ieee_to_")
-_HEIGHTS, _DEPTH = (0, 12), 300  # see `_may_differ`
+_QUERIES = 8  # that may fail for one mutant
 _MOST_ADDRESSES = 12
-_FLOATS = 6  # how many of those in a query get their meanings
 _circuit_of = cache(_circuit)
 
 _Key = tuple[str, int]  # a register, by file and number; "lane" is this lane's bit of the mask that starts in an SGPR
@@ -58,7 +51,7 @@ class Equivalence:
     def __init__(self, shader: Shader, cfg: Cfg) -> None:
         self.shader, self.cfg, self.graph = shader, cfg, Simplifier()
         self.names: dict[Hashable, int] = {}
-        self._answers: dict[tuple[int, ...], object] = {}
+        self.queries = Queries(self.graph)
         self.order, self.loops = _order_and_loops(cfg)
         # The scalar registers that each loop leaves as it found them: all at first, then those that bear it out.
         self.invariant = {(at, key) for at in self.loops for key in self.carried(at) if key[0] != "v"}
@@ -91,91 +84,17 @@ class Equivalence:
                     seen.add(node)
                     nodes += self.graph.gates[node].args
                     waiting += first.behind.get(node, ())
-        return all(self._never_differ(*each) for each in differences)
-
-    def _never_differ(self, ours: _Need, theirs: _Need) -> bool:
-        if any(self.graph.size(a) != self.graph.size(b) for a, b in zip(ours.values, theirs.values, strict=True)):
-            return False
-        pairs = list(zip(ours.values, theirs.values, strict=True))
-        for height in _HEIGHTS:
-            known: dict[tuple[int, int], tuple[int, int]] = {}
-            if all(
-                self._is_false(self._may_differ(a, b, height, known, _DEPTH)[0], ours.facts) for a, b in pairs if a != b
-            ):
-                return True
-        return self.are_equal(ours.values, theirs.values, ours.facts)
-
-    def _may_differ(
-        self, a: int, b: int, exact: int, known: dict[tuple[int, int], tuple[int, int]], depth: int
-    ) -> tuple[int, int]:
-        """A condition without which the two are equal, and how many operations lie between them and the change.
-
-        Up to `exact` of those it is just that they differ. Further on, operations are only known to give equal results
-        for equal operands, which z3 would have to find out bit by bit.
-        """
-        graph, ours, theirs = self.graph, self.graph.gates[a], self.graph.gates[b]
-        if a == b or (a, b) in known:
-            return known.get((a, b), (graph.const(0, 1), 0))
-        differ, height = graph.negation(graph.equal(a, b)), 0
-        shapes = [(each.op, each.data, *map(graph.size, each.args)) for each in (ours, theirs)]
-        if depth and ours.args and shapes[0] == shapes[1]:
-            others = theirs.args
-            if ours.op in COMMUTATIVE and (ours.args[0] == others[1] or ours.args[1] == others[0]):
-                others = (others[1], others[0], *others[2:])
-            parts, heights = zip(
-                *(self._may_differ(*each, exact, known, depth - 1) for each in zip(ours.args, others, strict=True)),
-                strict=True,
-            )
-            if ours.op == "select":
-                parts = parts[0], graph.select(ours.args[0], *parts[1:])
-            height, any_part = 1 + max(heights), graph.negation(graph.all_of(map(graph.negation, parts)))
-            if height > exact:  # a test may well come out the same
-                differ = graph.apply("&", any_part, differ) if ours.size == 1 else any_part
-        known[a, b] = differ, height
-        return differ, height
+        return all(self.queries.never_differ(ours.values, theirs.values, ours.facts) for ours, theirs in differences)
 
     def _is_unreachable(self, block: int) -> bool:
         """Whether the branches on the way to it contradict each other."""
         need = self.original.needs.get((None, (block, "branch")))
-        return not need or self._is_false(self.graph.const(1, 1), need.facts)
+        return not need or self.queries.is_false(self.graph.const(1, 1), need.facts)
 
     def unknown(self, name: Hashable, size: int) -> int:
         if (name, size) not in self.names:
             self.names[name, size] = self.graph.input(size)
         return self.names[name, size]
-
-    def are_equal(self, ours: Sequence[int], theirs: Sequence[int], facts: Iterable[int]) -> bool:
-        graph, pairs = self.graph, [(a, b) for a, b in zip(ours, theirs, strict=True) if a != b]
-        if any(graph.size(a) != graph.size(b) for a, b in pairs):
-            return False
-        return self._is_false(graph.negation(graph.all_of(graph.equal(a, b) for a, b in pairs)), facts)
-
-    def _is_false(self, condition: int, facts: Iterable[int]) -> bool:
-        """What lies far from the condition is an unknown. So is a product, if the first try is too hard."""
-        roots = condition, *sorted(facts)
-        if roots not in self._answers:
-            answer = Answer.UNSAT if self.graph.value(condition) == 0 else self._solve(roots, _CONE, ())
-            self._answers[roots] = self._solve(roots, _CONE, ("*",)) if answer is Answer.UNKNOWN else answer
-        return self._answers[roots] is Answer.UNSAT
-
-    def _solve(self, roots: Sequence[int], limit: int, opaque: Sequence[str]) -> object:
-        graph, near, waiting, cut = self.graph, set(), deque(roots), set()
-        while waiting and len(near) < limit:
-            if graph.gates[waiting[0]].op in opaque:
-                cut.add(waiting.popleft())
-                continue
-            if (node := waiting.popleft()) not in near:
-                near.add(node)
-                waiting += graph.gates[node].args
-        small, copies = Simplifier(), {}
-        for node in sorted({*near, *waiting, *cut}):
-            op, size, args, data = graph.gates[node]
-            is_known = op == "const" or (node in near and op != "input")
-            copies[node] = small.node(op, size, *map(copies.get, args), data=data) if is_known else small.input(size)
-        asserted = [copies[each] for each in roots]
-        floats = [each for each in small.cone(asserted) if small.gates[each].op.startswith(_CHEAP_FLOATS)]
-        asserted += [meaning(small, each) for each in sorted(floats)[-_FLOATS:]]
-        return Solver(time.thread_time() + 60).solve(script(small, asserted), "QF_BV", _WORK)
 
 
 def _order_and_loops(cfg: Cfg) -> tuple[list[int], dict[int, set[_Key]]]:
@@ -208,7 +127,8 @@ def _halves(instruction: Instruction) -> list[Instruction]:
 
 
 def _keys(reg: Reg) -> list[_Key]:
-    return [(reg.file.value, reg.number + at) for at in range((reg.size + 3) // 4)]
+    step = (reg.file, reg.number) != (File.SGPR, NULL)  # exec follows null
+    return [(reg.file.value, reg.number + at * step) for at in range((reg.size + 3) // 4)]
 
 
 @define(eq=False)
@@ -386,7 +306,7 @@ class _Execution:
                 self._opaque(half, name)
         known = self.original.written.get(decoded.offset, pending) if self.original else pending
         if known != pending and known.keys() == pending.keys() and self._queries:
-            is_same = self.proof.are_equal([*known.values()], [pending[key] for key in known], self._facts)
+            is_same = self.proof.queries.are_equal([*known.values()], [pending[key] for key in known], self._facts)
             pending, self._queries = (known, self._queries) if is_same else (pending, self._queries - 1)
         for file, number in pending:
             for back in (0, 1) if file == "s" else ():

@@ -19,9 +19,9 @@ def mutation(monkeypatch):
     return importlib.import_module("mutation")
 
 
-def is_proved(mutation, text, old, new):
-    machine = load_machine("gfx900", 64)
-    code, changed = assemble(text, "gfx900"), assemble(text.replace(old, new), "gfx900")
+def is_proved(mutation, text, old, new, target="gfx900"):
+    machine = load_machine(target, 64)
+    code, changed = assemble(text, target), assemble(text.replace(old, new), target)
     first = next(at for at in range(len(code)) if code[at] != changed[at])
     offset, instruction = [each for each in decode(changed, machine).items() if each[0] <= first][-1]
     return mutation.Equivalence(SHADER, decode_cfg(code, machine)).holds(offset, instruction)
@@ -81,3 +81,9 @@ def test_what_a_loop_restores_keeps_its_value(mutation, inside, expected):
     text = f"s_mov_b32 s5, -1; s_mov_b32 s6, s5; s_mov_b32 s5, 3; {inside}; s_sub_u32 s4, s4, 1; s_cbranch_scc0 -5;"
     text += "s_mov_b32 s7, s5; v_mov_b32 v1, s7; ds_write_b32 v0, v1"
     assert is_proved(mutation, text, "s_mov_b32 s7", "s_brev_b32 s7") is expected
+
+
+def test_a_carry_to_null_leaves_exec_alone(mutation):
+    text = "v_cmp_lt_u32 vcc, v5, v6; s_and_b64 exec, exec, vcc; v_add_co_u32 v2, null, v3, v4;"
+    text += "v_cndmask_b32 v1, 0, v2, vcc; ds_write_b32 v0, v1"
+    assert is_proved(mutation, text, "v1, 0, v2", "v1, 1, v2", "gfx1030")

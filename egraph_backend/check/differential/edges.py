@@ -44,12 +44,13 @@ def random_bits(random: np.random.Generator, size: int, count: int) -> Lanes:
 
 
 def spread_integers(random: np.random.Generator, sizes: NDArray[np.int64], widths: NDArray[np.int64] | int) -> Lanes:
-    """One for each size. Many have `widths` bits out of 32, the others any fewer; a few are all ones, or negative."""
+    """Many have `widths` bits of 32, and others fewer. A few are all ones, a power of two, or negative."""
     most, choice = np.minimum(sizes, widths * np.maximum(sizes // 32, 1)), random.random(sizes.shape)
     lengths = np.minimum(1 + (1.5 * choice * most).astype(np.int64), most)
     numbers = random.integers(0, 1 << 64, sizes.shape, np.uint64) >> (64 - lengths).astype(np.uint64)
     largest = ~np.uint64(0) >> (64 - most).astype(np.uint64) + numbers % 2
     numbers = np.where(choice > 0.92, largest ^ numbers >> 1 & 1, numbers)
+    numbers = np.where((choice > 0.89) & (choice <= 0.92), largest ^ largest >> 1, numbers)
     is_negative = (random.random(sizes.shape) < 0.06) & (most >= 16)
     spread: Lanes = np.where(is_negative, ~numbers, numbers) & ~np.uint64(0) >> (64 - sizes).astype(np.uint64)
     return spread

@@ -125,7 +125,7 @@ class InputSearch:
             if before < deadline + 4 * self._patience * bool(self.roles.outline.stores - self._reached):
                 goal = self._coverage.next_goal()
             is_urgent = goal and self._coverage.is_urgent(goal) and before < start + 0.7 * budget
-            owed = _SCRAMBLING * min(max(before - start, 0 if goal else 2 * self._patience), budget / 2) - scrambling
+            owed = _SCRAMBLING * min(max(before - start, 0 if goal else 3 * self._patience), budget / 2) - scrambling
             if owed >= 0 and not is_urgent and self._scrambles < self.effort * _MOST_SCRAMBLED:
                 yield from self._scramble()
                 scrambling, deadline = scrambling + self._spent - before, deadline + self._spent - before

@@ -57,9 +57,11 @@ class Recipes:
         return max(self.runner.trials, key=merit)
 
     def extremes(self, trial: Trial) -> Iterator[tuple[Recipe, str]]:
-        """What the search avoids: buffers that are too small, lanes that disagree, and memory that is all the same."""
+        """What the search avoids: buffers that are too small, rare floats, lanes that disagree, and even memory."""
         roles, recipe = self._roles, evolve(trial.recipe, waves=trial.recipe.waves or frozenset([0]))
         yield evolve(recipe, buffer_size=_SMALL_BUFFER), "short"
+        if floats := [each for each in roles.inputs if roles.float_size(each)]:
+            yield from ((recipe.without(floats), each) for each in ("edges", "ties"))
         if loaded := [each for each, role in roles.inputs.items() if each in roles.varying and not role & POINTER]:
             for pattern in (Pattern("edges"), Pattern("below", 8)):
                 yield recipe.with_patterns(dict.fromkeys(loaded, pattern)), ""
