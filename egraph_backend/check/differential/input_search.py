@@ -59,7 +59,7 @@ class InputSearch:
     _trace: Trace = field(init=False)  # of the last trial
 
     def __attrs_post_init__(self) -> None:
-        self.roles, self._random = Roles(self.interpreter.shader, self.runs_helpers), Random(self.seed)
+        self.roles, self._random = Roles(self.interpreter.shader, self.runs_helpers, self.exact), Random(self.seed)
         self.runner = Runner(self.interpreter, self.roles, self.effort)
         self._recipes = Recipes(self.runner, self._random, self._reached, self.exact)
         self._coverage, self._paths = OpenGoals(self.roles, self._random), RecentPaths(self._random)

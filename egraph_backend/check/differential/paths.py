@@ -32,6 +32,8 @@ _MAX_USES = 12  # how far a result is followed, to keep it visible
 _MAX_VISITS = 5000
 _BRANCHES, _ACCESSES = 10, 2  # how many executions of one line are constrained
 _WRITES = (Effect.STORE, Effect.ATOMIC, Effect.EXPORT)
+_FLOAT_TESTS = ("flt", "fge", "fltu", "fgeu")
+_HUGE, _ULPS = 0x6000_0000, 256  # the bits of a single, and a distance between two
 _scalarized = lru_cache(maxsize=8192)(scalarize)
 
 
@@ -239,7 +241,18 @@ class LanePath:
         result = self.graph.apply(scalar.opcode, first, *others, value=value)
         if is_undefined := self.graph.is_undefined(result):
             self._constrain(event, self.graph.apply("inot", is_undefined), "valid")
+        if not self.trace.roles.exact and scalar.opcode in _FLOAT_TESTS and first.size == 32:
+            self._constrain(event, self._is_robust(first, others[0]), "valid")
         return result
+
+    def _is_robust(self, a: Symbolic, b: Symbolic) -> Symbolic:
+        """Whether a comparison is likely to come out the same however its operands are rounded."""
+        op = self.graph.apply
+        if not (a.float_inputs | b.float_inputs):
+            return self.graph.constant(1, 1)
+        is_finite = op("ult", op("umax", op("ishl", a, 1), op("ishl", b, 1)), 2 * _HUGE)
+        is_apart = op("uge", op("iadd", op("isub", a, b), _ULPS), 2 * _ULPS)
+        return op("iand", is_finite, is_apart)
 
     def _intrinsic(self, event: Event, node: Intrinsic, component: int, lane: int, value: int) -> Symbolic | None:
         assert node.result

@@ -53,6 +53,7 @@ _MAX_CONSTANT = 1 << 16
 class Roles:
     shader: Shader
     runs_helpers: bool | None = None  # whether the code does, if that is known
+    exact: bool = True  # whether floats must be just what the NIR says
     outline: Outline = field(init=False)
     inputs: dict[Input, Role] = field(factory=dict, init=False)
     compared: list[int] = field(factory=list, init=False)  # the constants with which the shader compares
