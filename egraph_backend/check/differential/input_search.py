@@ -182,7 +182,7 @@ class InputSearch:
         self._coverage.add(run.trial, self._trace)
         self._scrambler.add(run.trial, self._trace)
         if run.trial.is_comparable:
-            self._reached.update(self._trace.shown_blocks, run.trial.observable)
+            self._reached.update(self._trace.shown_blocks, () if run.trial.recipe.is_frozen else run.trial.observable)
             yield run
         # New code is to be seen with real memory too, where the order of its accesses matters.
         is_new = not self._thawed.issuperset(run.trial.blocks) and run.trial.is_evidence
