@@ -371,14 +371,6 @@ def in_a_loop_that_is_too_long(b, number):
             b.break_()
 
 
-def for_large_dividends(b, number):
-    index = b.alu("iadd", b.alu("imul", b.push_constant(0), 64), b.local_index())
-    with b.if_(b.alu("ult", index, b.push_constant(1))):
-        shift = b.alu("ushr" if number == 16 else "ishr", index, b.push_constant(2))
-        b.store(1, b.alu("ishl", b.alu("iand", shift, 0xFF), 8), 1)
-        b.store(2, lane_offset(b), shift)
-
-
 def behind_roundings(b, number):
     total = b.load(0, lane_offset(b))
     for _ in range(16):
@@ -396,7 +388,6 @@ def in_stores_that_race(b, number):
         (behind_magic_numbers, Verdict.AGREES),
         (behind_a_checksum, Verdict.AGREES),
         (at_a_boundary, Verdict.AGREES),
-        (for_large_dividends, Verdict.AGREES),
         (behind_roundings, Verdict.AGREES),
         (overwritten, Verdict.AGREES),
         (in_the_lds, Verdict.AGREES),
@@ -407,6 +398,16 @@ def in_stores_that_race(b, number):
 def test_a_wrong_constant_is_noticed(build, verdict):
     right, wrong = changed_program(build, 16, 17, 0.25 if verdict is Verdict.AGREES else 0.1, shared_size=256)
     assert (right.verdict, wrong.verdict) == (verdict, Verdict.DIFFERS)
+
+
+def test_a_shift_that_is_wrong_only_for_huge_indices_differs():
+    def build(b, opcode):
+        index = b.alu("iadd", b.alu("imul", b.push_constant(0), 64), b.local_index())
+        with b.if_(b.alu("ult", index, b.push_constant(1))):
+            b.store(1, lane_offset(b), b.alu(opcode, index, b.push_constant(2)))
+
+    right, wrong = changed_program(build, "ushr", "ishr", effort=1)
+    assert (right.verdict, wrong.verdict) == (Verdict.AGREES, Verdict.DIFFERS)
 
 
 def test_wrong_code_behind_a_race_is_suspect():
