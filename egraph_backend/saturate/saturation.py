@@ -60,9 +60,22 @@ class Saturated:
     # By class: the matches of the rules that select or offer. Their guards are decided when they are looked at.
     candidates: dict[int, list[tuple[list[Action], Binding]]] = field(factory=lambda: defaultdict(list))
     withheld: dict[str, set[int]] = field(factory=dict)  # by freedom: the classes that a rule with it may not touch
+    range_critical: set[int] = field(factory=set)  # a contraction could take these out of a range that is counted on
     # Every match, as the index of its query and then its binding; and by query, the actions that it serves.
     matches: set[tuple[int, ...]] = field(factory=set)
     actions: list[list[Action]] = field(factory=list)
+
+    def grants(self, action: Action, binding: Binding) -> bool:
+        """Whether a match may take the float freedoms that its rule assumes."""
+        classes = action.float_classes(binding)
+        if self.would_leave_range(action, classes):
+            return False
+        return all(self.withheld.get(freedom, set()).isdisjoint(classes) for freedom in action.freedoms)
+
+    def would_leave_range(self, action: Action, classes: list[int]) -> bool:
+        """An instruction for a single operation contracts nothing."""
+        contracts = "real_arithmetic" in action.freedoms and (action.effect is RuleEffect.OFFER or len(classes) > 1)
+        return contracts and not self.range_critical.isdisjoint(classes)
 
 
 def saturate(graph: EGraph, book: RuleBook, budget: Budget) -> Saturated:
@@ -125,7 +138,7 @@ class _Runner:
         find = self.graph.classes().__getitem__
         for query, *binding in dict.fromkeys((match[0], *map(find, match[1:])) for match in self.matches):
             result.candidates[binding[0]].append((self.lazy[query], binding))
-        result.withheld = self._withheld()
+        result.withheld, result.range_critical = self._withheld(), set(self._leaving_their_ranges())
         result.matches = self.seen
         result.actions = [a + b + c for a, b, c in zip(self.simplifying, self.eager, self.lazy, strict=True)]
         return result
@@ -268,8 +281,7 @@ class _Runner:
             if (term := find(term)) not in withheld[freedom]:
                 withheld[freedom].add(term)
                 pending += [(freedom, made) for made in made_from.get(term, ())]
-        withheld["real_arithmetic"].update(self._leaving_their_ranges())
-        return {freedom: classes for freedom, classes in withheld.items() if classes}
+        return dict(withheld)
 
     def _leaving_their_ranges(self) -> Iterator[int]:
         """Values that a contraction could take out of a range that some rule counts on, as to just below zero."""

@@ -61,6 +61,11 @@ def test_a_contraction_may_not_leave_a_range_that_a_rule_counts_on():
     assert "v_fma" not in (found := code(f"fsqrt(fabs({scaled}))")) or "|" in found
 
 
+def test_a_fraction_is_one_instruction_though_its_range_is_counted_on():
+    found = code("fmin(fmul(ffract(fmul(fsat(a), 7.3)), 3.0), 4.0)")
+    assert "v_fract_f32" in found and "v_min" not in found
+
+
 def test_a_wrong_range_is_refuted():
     assert decide("range r: fadd(a, b)\n let min = 0").counterexample
 

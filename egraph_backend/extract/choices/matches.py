@@ -86,11 +86,8 @@ class Matches:
 
     def _match(self, action: Action, binding: Binding) -> Match | None:
         graph = self.graph
-        if not action.allows(graph, binding):
+        if not action.allows(graph, binding) or (action.freedoms and not self._saturated.grants(action, binding)):
             return None
-        for freedom in action.freedoms:
-            if not self._saturated.withheld.get(freedom, set()).isdisjoint(action.float_classes(binding)):
-                return None
         tile = action.build(graph, binding)
         # A class can hold a term over leaves that come later than some of its uses, or in another branch:
         # x = (x + y) - y.

@@ -38,7 +38,8 @@ def obstacle(rule: Rule, instance: Instance, attempt: Attempt, places: Places) -
     if cause := AND.join(_failed_guards(rule, instance, attempt, root, places)):
         return "guard", cause
     binding = [root, *(attempt.binding[each.name] for each in instance.variables)]
-    if not Action(instance, book.meanings, book.facts).allows(places.graph, binding):  # another spelling's
+    action = Action(instance, book.meanings, book.facts)
+    if not action.allows(places.graph, binding):  # another spelling's
         written = " ".join(rule.statement.text.partition(":")[2].split())
         return "guard", f"with these constants, it is not known to be another spelling of `{written}`"
     assumed = " and ".join(sorted(rule.freedoms))
@@ -49,6 +50,8 @@ def obstacle(rule: Rule, instance: Instance, attempt: Attempt, places: Places) -
         for _, term in attempt.terms:
             if places.graph.find(term) in places.saturated.withheld.get(freedom, ()):
                 return "exact", f"the rule assumes {freedom}, but {_flagged(term, freedom, places)}"
+    if places.saturated.would_leave_range(action, [places.graph.find(term) for _, term in attempt.terms]):
+        return "exact", "rounding otherwise could take its result out of a range that another rule counts on"
     return "budget", out_of_budget(places)
 
 

@@ -52,5 +52,4 @@ def _matches(rules: set[Rule], places: Places) -> Iterator[Application]:
 
 def _is_allowed(match: Application, places: Places) -> bool:
     action, binding = match
-    withheld = (places.saturated.withheld.get(freedom, set()) for freedom in action.freedoms)
-    return action.allows(places.graph, binding) and all(e.isdisjoint(action.float_classes(binding)) for e in withheld)
+    return action.allows(places.graph, binding) and places.saturated.grants(action, binding)

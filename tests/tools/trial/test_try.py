@@ -172,6 +172,12 @@ def test_a_near_miss_names_what_forbids_an_inexact_rule(rules, tmp_path):
     assert re.search(r"fmul.* is exact \(`!`\)", miss["cause"])
 
 
+def test_a_contraction_that_would_leave_a_range_says_so(rules):
+    rule = rules("rule r: fsub(c@32, fmul(a, b)) => ffma(a, fneg(b), c) assuming real_arithmetic")
+    (miss,) = on_expression(rule, "fmax(fsub(1.0, fmul(u2f32(iand(a, 255)), 0.003921569)), -0.0)")["misses"]
+    assert "out of a range" in miss["cause"]
+
+
 def test_a_rule_that_the_budget_stopped_says_so(rules):
     rule = on_expression(rules("rule r: umin(umax(a, b), a) => a"), "umin(umax(x, y), x)", "--budget", "rounds=0")
     assert [each["kind"] for each in rule["misses"]] == ["budget"]
