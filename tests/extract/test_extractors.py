@@ -52,6 +52,12 @@ def test_greedy_misses_sharing_between_expressions():
     assert costs(two_roots) == {"tree": 14, "greedy": 14, "flow": 12, "local": 12, "windowed": 12, "ilp": 12}
 
 
+def test_local_search_switches_a_class_and_its_new_operand_together():
+    # The sum can start from the shifted value, but that pays only if the mask moves too.
+    program = compile_expression("ixor(ishl(a, 16), ishl(iand(iadd(a, 7), -8), 16))", "gfx1201", uniform="a")
+    assert program.stats["salu"] == 4
+
+
 def test_a_free_cycle_is_no_answer():
     ring = problem_of([(0, 1), (9,)], [(0, 2), (5,)], [(0, 0), (7,)])
     assert set(costs(ring).values()) == {5}

@@ -14,3 +14,8 @@ def test_a_count_needs_no_mask_that_the_hardware_applies():
 def test_two_shifts_that_make_a_word_are_a_funnel():
     assert code_for("ior(ishl(a, 7), ushr(b, 25))", "gfx1030") == "v_alignbit_b32 v, v, v, 25"
     assert code_for("ior(ishl(a, 7), ushr(b, 26))", "gfx1030") == "v_lshrrev_b32 v, 26, v; v_lshl_or_b32 v, v, 7, v"
+
+
+def test_a_mask_waits_until_the_sum_is_shifted():
+    rounded_up = "ishl(iand(iadd(a, 7), -8), 16)"
+    assert code_for(rounded_up, "gfx1100") == "v_add_lshl_u32 v, 7, v, 16; v_and_b32 v, 0xfff80000, v"

@@ -56,11 +56,24 @@ class _LocalSearch:
                         cost += self._least_extra(child)
                 before = selection[current]
                 if index != before and cost < freed - _GAIN and self._can_choose(current, index):
-                    if self._switch(current, index) < -_GAIN:
+                    change = self._switch(current, index)
+                    if change < -_GAIN or self._follow_up(children, change):
                         improved, freed = True, self._freed_at_most(current)
                     else:
                         self._switch(current, before)
         return improved
+
+    def _follow_up(self, children: tuple[int, ...], loss: float) -> bool:
+        """Switches a child too, if that makes up for the loss: its node may rest on what only its user kept in use."""
+        for child in children:
+            if self.users[child] == 1 and len(nodes := self.classes[child]) > 1:
+                before, freed = self.selection[child], self._freed_at_most(child)
+                for index, node in enumerate(nodes):
+                    if index != before and self._estimate(*node) + loss < freed and self._is_acyclic(child, index):
+                        if self._switch(child, index) + loss < -_GAIN:
+                            return True
+                        self._switch(child, before)
+        return False
 
     def evict_each(self) -> bool:
         """Switches all the users of a shared class at once: no single switch would free it."""
