@@ -24,6 +24,10 @@ class _Moved:
     copies: list[tuple[Instruction, Part]] = field(factory=list)  # that hand its result on, with their targets
     users: list[tuple[int, Part]] = field(factory=list)  # by their place in the block, with what they read
 
+    @property
+    def source(self) -> _Word:
+        return _words(parts_read(self.move)[0])[0]
+
 
 def with_dpp(
     instruction: Instruction,
@@ -47,7 +51,7 @@ def with_dpp(
 
 
 def fold_lane_moves(program: Program, machine: Machine) -> None:
-    """On temporaries, in place. A move is folded if all its users can take it, in its block and under the same exec."""
+    """On temporaries, in place. All users of a move must take it: in its block, before exec or its source changes."""
     blocks = [block for block in program.blocks if any(map(_is_lane_move, block.instructions))]
     if not blocks:
         return
@@ -76,8 +80,7 @@ def _moves(block: Block, reads: Counter[_Word], writes: Counter[_Word]) -> list[
     holders: dict[_Word, _Moved] = {}
     for index, instruction in enumerate(block.instructions):
         if _is_lane_move(instruction):
-            target, source = parts_written(instruction)[0], parts_read(instruction)[0]
-            if is_written_once(target) and writes[_words(source)[0]] == 1:
+            if is_written_once(target := parts_written(instruction)[0]):
                 found.append(_Moved(instruction, reads[_words(target)[0]]))
                 holders[_words(target)[0]] = found[-1]
         elif instruction.spec is COPY:
@@ -95,6 +98,8 @@ def _moves(block: Block, reads: Counter[_Word], writes: Counter[_Word]) -> list[
                     moved.users.append((index, part))
         if writes_exec(instruction):
             holders.clear()
+        elif holders and (changed := {w for part in parts_written(instruction) for w in _words(part) if writes[w] > 1}):
+            holders = {word: moved for word, moved in holders.items() if moved.source not in changed}
     return found
 
 

@@ -24,7 +24,8 @@ def permute(lanes: Lanes, value: Data, sources: Pattern) -> Part | None:
     if (control := dpp_control(sources, machine)) is not None:
         return dpp_move(lanes, value, control)
     if _crossing(sources):
-        return None if _permutes_whole_wave(machine) else _permute_across_halves(lanes, value, sources)
+        is_swap = machine.has("permlane64") and satisfies(pattern(lanes.count, (32).__xor__), sources)
+        return None if _permutes_whole_wave(machine) and not is_swap else _permute_across_halves(lanes, value, sources)
     for name in ("v_permlane16_b32", "v_permlanex16_b32") if machine.has("permlane16") else ():
         if (selectors := permlane_selectors(sources, across="x16" in name)) is not None:
             return permute_rows(lanes, name, value, number(selectors), number(selectors >> 32))

@@ -250,6 +250,27 @@ def test_a_swizzle_is_folded_into_its_user():
     assert cross_lane_code(("gfx1030", 64), write) == 1
 
 
+def test_a_swizzle_of_a_phi_is_folded_too():
+    shader = Shader(("gfx1030", 64))
+    value, (condition, _) = shader.value(), shader.value(1)
+    shader.lines.append(f"if {condition} {{\nblock b1:")
+    shader.store(value)
+    shader.lines.append("} else {\nblock b2:\n}\nblock b3:")
+    phi = shader.define(32, f"phi b1: {value[0]}, b2: {shader.mixed[0]}")
+    shader.store(shader.alu(32, "umax", phi, shader.call(32, "quad_swap_vertical", phi)))
+    program = COMPILER.compile(shader.parsed())
+    assert "v_max_u32_dpp" in program.assembly
+    assert check_code(shader.parsed(), program.code, CheckOptions(exact=True)).verdict is Verdict.AGREES
+
+
+def test_swapping_the_halves_needs_no_index_on_gfx12():
+    def write(shader):
+        shader.apply("rotate", shader.value(), shader.constant(32), cluster_size=0)
+
+    code = check(("gfx1201", 64), write).assembly
+    assert "v_permlane64_b32" in code and "ds_bpermute" not in code
+
+
 def test_an_append_reads_the_last_lane_where_another_wave_can_come_between_the_halves():
     shader = Shader(("gfx1100", 64))
     shader.store(shader.call(32, "shared_append_amd", base=0))
