@@ -20,3 +20,8 @@ def test_a_bit_is_tested_by_a_class():
 
 def test_an_index_that_was_taken_apart_is_put_together():
     assert code_for("iadd(ishl(ishr(a, 2), 4), ishl(iand(a, 3), 2))", "gfx900") == "v_lshlrev_b32 v, 2, v"
+
+
+def test_a_byte_of_a_half_is_one_field_without_sdwa():
+    assert code_for("i2f32(u2u8(extract_u8(a@16, 1)))", "gfx1201") == "v_bfe_i32 v, v, 8, 8; v_cvt_f32_i32 v, v"
+    assert code_for("u2u32(extract_u8(a@16, 1))", "gfx1100") == "v_bfe_u32 v, v, 8, 8"

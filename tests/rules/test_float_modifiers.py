@@ -20,3 +20,10 @@ def test_omod_needs_flushed_denormals():
 def test_under_a_clamp_omod_is_exact():
     assert code_for("fsat(fmul(fadd(a@32, b), 0.5))", "gfx900", exact=True) == "v_add_f32 v, v, v clamp div:2"
     assert "div:2" not in code_for("fmul(fadd(a@32, b), 0.5)", "gfx900", exact=True)
+
+
+def test_a_scale_is_an_output_modifier_where_the_sign_of_zero_cannot_show():
+    doubled = "fmul(fadd(a, b), 2.0)"
+    assert "mul:2" in code_for(f"ffma({doubled}, c, -1.0)", "gfx1030", exact=True)
+    assert "mul:2" in code_for(f"flt(0.9, {doubled})", "gfx1030", exact=True)
+    assert "mul:2" not in code_for(f"ffma({doubled}, c, -0.0)", "gfx1030", exact=True)
