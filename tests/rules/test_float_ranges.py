@@ -66,6 +66,11 @@ def test_a_fraction_is_one_instruction_though_its_range_is_counted_on():
     assert "v_fract_f32" in found and "v_min" not in found
 
 
+def test_one_less_a_square_is_clamped_for_nothing():
+    assert code("fmax(ffma(fneg(a), a, 1.0), 0.0)").endswith("1.0 clamp")
+    assert "v_max" in code("fmax(ffma(fneg(a), b, 1.0), 0.0)")
+
+
 def test_a_wrong_range_is_refuted():
     assert decide("range r: fadd(a, b)\n let min = 0").counterexample
 

@@ -21,3 +21,8 @@ def test_the_remainder_step_needs_no_compare():
 
 def test_a_clamp_to_a_uniform_bound_is_a_median():
     assert code_for("imin(imax(a, 0), b)", "gfx1030", uniform="b") == "s_min_i32 s, s, 0; v_med3_i32 v, v, s, s"
+
+
+def test_five_values_take_two_instructions_however_they_are_grouped():
+    assert code_for("imax(imax(imax(a, b), imax(c, d)), e)", "gfx900") == "v_max3_i32 v, v, v, v; v_max3_i32 v, v, v, v"
+    assert code_for("fmin(e, fmin(fmin(a, b), fmin(c, d)))", "gfx900") == "v_min3_f32 v, v, v, v; v_min3_f32 v, v, v, v"

@@ -36,11 +36,19 @@ def reduce(lanes: Lanes, operation: str, value: Data, cluster: int) -> Data:
         if isinstance(lanes.active, Const):
             return _repeated(lanes, operation, value, lanes.in_sgprs(number(lanes.count)))
         return _repeated(lanes, operation, value, lanes.select("bit_count", lanes.active, file=File.SGPR))
+    ends_on_scalars = cluster == 64 and not lanes.machine.has("dpp_across_rows") and _is_scalar(lanes, operation, value)
     with lanes.whole_wave() as active:
         total = _set_inactive(lanes, operation, value, active)
-        for distance in (1, 2, 4, 8, 16, 32)[: cluster.bit_length() - 1]:
+        for distance in (1, 2, 4, 8, 16, 32)[: cluster.bit_length() - 1 - ends_on_scalars]:
             total = lanes.select(operation, _sibling(lanes, total, distance, cluster), total)
+    if ends_on_scalars:
+        return lanes.select(operation, *(lanes.read_lane(total, number(last)) for last in (31, 63)), file=File.SGPR)
     return lanes.read_lane(total, number(lanes.count - 1)) if cluster == lanes.count else total
+
+
+def _is_scalar(lanes: Lanes, operation: str, value: Data) -> bool:
+    """Whether the scalar unit has the operation."""
+    return value.size == 4 and (not operation.startswith("f") or "s_add_f32" in lanes.machine.specs)
 
 
 def scan(lanes: Lanes, operation: str, value: Data, *, inclusive: bool) -> Data:

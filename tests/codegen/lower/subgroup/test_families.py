@@ -242,6 +242,14 @@ def test_a_sum_takes_one_instruction_a_step(machine, length):
     assert cross_lane_code(machine, write) <= length
 
 
+@pytest.mark.parametrize(("operation", "last"), [("iadd", "s_add_co_u32"), ("fadd", "s_add_f32")])
+def test_the_halves_of_a_sum_meet_on_the_scalar_unit(operation, last):
+    def write(shader):
+        shader.apply("reduce", shader.value(kind=operation[0]), reduction_op=operation, cluster_size=0)
+
+    assert re.search(rf"v_readlane_b32 (s\d+), v\d+, 63.*{last} .*\1", check(("gfx1201", 64), write).assembly, re.S)
+
+
 def test_a_swizzle_is_folded_into_its_user():
     def write(shader):
         value = shader.value()
