@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -10,6 +11,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+gc.set_threshold(200_000)  # as `egb` does: the caches are large, and looking through them for cycles is slow
 
 SHARED = Path(__file__).parents[2] / "shared"
 

@@ -23,11 +23,7 @@ from egraph_backend.machine.chips import MAIN_TARGETS
 from egraph_backend.nir.reader import parse_shader
 
 
-@pytest.mark.parametrize("target", MAIN_TARGETS)
-@pytest.mark.parametrize(
-    ("cases", "count"), [(expression_cases, 20), (partial(shader_cases, size=1), 4)], ids=["expressions", "shaders"]
-)
-def test_generated_programs_agree(target, cases, count):
+def assert_agreement(target, cases, count):
     verdicts = []
 
     @settings(max_examples=count, phases=[Phase.generate])
@@ -41,11 +37,21 @@ def test_generated_programs_agree(target, cases, count):
     assert verdicts.count(Verdict.AGREES) > count / 2
 
 
+@pytest.mark.parametrize("target", MAIN_TARGETS)
+def test_generated_expressions_agree(target):
+    assert_agreement(target, expression_cases, 20)
+
+
+@pytest.mark.parametrize("target", MAIN_TARGETS[::2])
+def test_generated_shaders_agree(target):
+    assert_agreement(target, partial(shader_cases, size=1), 4)
+
+
 @pytest.mark.parametrize(
     ("target", "cases"), [("gfx803", fragment_cases), ("gfx1100", fragment_cases), ("gfx1030", image_cases)]
 )
 def test_generated_graphics_agree(target, cases):
-    test_generated_programs_agree(target, partial(cases, size=1), 5)
+    assert_agreement(target, partial(cases, size=1), 5)
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def check(machine, write):
     parsed = shader.parsed()
     assert parsed.abi.wave_size == machine[1]
     program = COMPILER.compile(parsed)
-    result = check_code(parsed, program.code, CheckOptions(exact=True))
+    result = check_code(parsed, program.code, CheckOptions(exact=True, effort=0.1))  # its one input is a seed
     assert (result.verdict, result.causes) == (Verdict.AGREES, ())
     return program
 
