@@ -109,15 +109,16 @@ def main() -> None:
     parser.add_argument("shaders", help="a folder of shaders; if it has `corpus`, that and each `sets/*/corpus`")
     parser.add_argument("--out", type=Path, required=True, help="the folder for the results; a run resumes from it")
     parser.add_argument("--update", type=Path, metavar="PAGE", help="put the tables into this page too")
+    parser.add_argument("--study", action="append", choices=STUDIES, help="run only this one; may repeat")
     given, options = parser.parse_known_args()
     corpora = [f"--include={each}" for each in _CORPORA if Path(given.shaders, "corpus").is_dir()]
-    for name, tabulate in STUDIES.items():
+    for name in given.study or STUDIES:
         out = given.out / f"{name}.csv"
         command = ["bench", given.shaders, "--out", out, "--sweep", SWEEPS / f"{name}.toml", *corpora, *options]
         if status := subprocess.run([sys.executable, "-m", "egraph_backend", *command, "--allow-failures"]).returncode:
             sys.exit(status)
         results = read_results(out)
-        text = _markdown(tabulate(results), results, options)
+        text = _markdown(STUDIES[name](results), results, options)
         print(f"## {name}\n\n{text}")
         if given.update:
             page = read_text(given.update)
