@@ -100,6 +100,7 @@ def test_a_batch_raises_at_once_what_would_stop_every_shader():
         library.compile_batch([SCALE], options=library.Options(without="no-such-rule"))
 
 
+@pytest.mark.slow
 def test_threads_from_a_cold_start(tmp_path):
     """In a new process, so that the threads also race to import, and to fill every cache."""
     (tmp_path / "my.rules").write_text("rule third: udiv(a@8, 3) => u2u8(ushr(imul(u2u32(a), 171), 9))\n")

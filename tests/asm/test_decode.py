@@ -59,6 +59,7 @@ def has_no_text(instruction):
 
 
 @pytest.mark.parametrize("target", MAIN_TARGETS)
+@pytest.mark.slow
 def test_acos_code_decodes_encodes_and_assembles(target, shared, llvm_mc):
     found = {}
     paths = [*shared.glob(f"corpus/{target}/*.aco.bin"), *shared.glob(f"sets/[gi]*/corpus/{target}/*.aco.bin")]

@@ -157,6 +157,7 @@ def test_bytes_depend_on_neither_hash_seed_nor_jobs_nor_order():
     assert_same_bytes_however_run(shaders)
 
 
+@pytest.mark.slow
 def test_bytes_of_real_shaders_depend_on_none_of_those(shared):
     cases = {
         "gfx704": "divide_variable",

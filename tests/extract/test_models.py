@@ -193,6 +193,7 @@ def test_random_costs_change_the_code_but_not_its_results(target):
 
 
 @pytest.mark.parametrize("name", ["bytes", "boolean_phis"])
+@pytest.mark.slow
 def test_random_costs_on_whole_shaders(shared, name):
     shader = load_shader(shared / f"cases/launches/{name}/{random.Random(name).choice(MAIN_TARGETS[2:])}.nir")
     compiler = Compiler(Options(cost=RandomCosts(name), exact=True, verify=True))

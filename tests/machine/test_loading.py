@@ -16,6 +16,7 @@ from tests.helpers.instructions import instruction
 GFX7_TO_11 = ("gfx704", "gfx803", "gfx900", "gfx1030", "gfx1100")
 
 
+@pytest.mark.slow
 def test_the_opcode_tables_are_what_llvm_gives(llvm_mc):
     subprocess.run([sys.executable, DATA / "scripts/derive_opcodes.py", "--check"], check=True, timeout=300)
 

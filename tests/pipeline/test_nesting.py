@@ -64,6 +64,7 @@ def nested(kinds, depth):
     return b.shader()
 
 
+@pytest.mark.slow
 def test_the_deepest_shader_compiles_and_runs():
     kinds, depth = (
         ["divergent", "uniform", "loop", "else", "fence", "uniform", "else", "divergent loop"],

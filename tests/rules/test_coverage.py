@@ -15,11 +15,13 @@ def expression(name, sizes):
     return f"{name}({', '.join(f'{letter}@{size}' for letter, size in zip('abcd', sizes, strict=False))})"
 
 
+@pytest.mark.slow
 def test_the_page_is_current():
     assert coverage.PAGE.read_text() == coverage.page(), "run scripts/coverage.py"
 
 
 @pytest.mark.parametrize("target", MAIN_TARGETS)
+@pytest.mark.slow
 def test_opcodes_compute_their_meaning(target):
     share = INSTANCES[MAIN_TARGETS.index(target) :: SHARES]
     for turn, instance in enumerate(each for each in share if each not in coverage.unsupported(target)):

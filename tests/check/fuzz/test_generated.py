@@ -43,6 +43,7 @@ def test_generated_expressions_agree(target):
 
 
 @pytest.mark.parametrize("target", MAIN_TARGETS[::2])
+@pytest.mark.slow
 def test_generated_shaders_agree(target):
     assert_agreement(target, partial(shader_cases, size=1), 4)
 
@@ -58,6 +59,7 @@ def test_generated_graphics_agree(target, cases):
     "pattern", [r"break.*\n    \S[^\n]*@dd[xy]", r"\n {8,}@(demote|terminate)", r"@(store_ssbo|\w+_atomic).*\)tex "]
 )
 @pytest.mark.filterwarnings("ignore:Generating overly large repr")
+@pytest.mark.slow
 def test_generated_fragment_shaders_have(pattern, monkeypatch):
     """A derivative after a loop; a discard in a branch; a write before a sample."""
     monkeypatch.setattr(trees, "_is_supported", lambda *_: True)
@@ -100,6 +102,7 @@ def leaves_the_last_of_many_waves_partly_filled(case):
     ],
 )
 @pytest.mark.filterwarnings("ignore:Generating overly large repr")
+@pytest.mark.slow
 def test_generated_shaders_reach(target, wanted, monkeypatch):
     monkeypatch.setattr(trees, "_is_supported", lambda _, signature: signature.opcode in trees._COMMON.split())
     search = settings(max_examples=500, phases=[Phase.generate], database=None)

@@ -206,6 +206,7 @@ def test_two_shaders_of_one_name(tmp_path):
     assert "it has the name and target of" in refusal("bench", *shaders, "--out", "out.csv")
 
 
+@pytest.mark.slow
 def test_the_studies_fill_their_page(tmp_path):
     root, shader = EXAMPLES.parent, EXAMPLES / "scale.nir"
     (page := tmp_path / "page.md").write_text((root / "docs/experiments.md").read_text())

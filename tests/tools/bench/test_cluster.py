@@ -47,6 +47,7 @@ def cluster(tmp_path):
         yield json.loads(file.read_text())["address"], workers, remote
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_rows_of_a_local_run(cluster, tmp_path, monkeypatch):
     address, workers, remote = cluster
     write_shaders((home := tmp_path / "home") / "in", 16)
