@@ -37,7 +37,7 @@ def test_an_edit_is_proved(old, new):
 
 def test_an_edited_helper_puts_other_families_in_doubt():
     edited = (DATA / "rules/sdwa.rules").read_text().replace("def has_sdwa()", "def has_it()")
-    with pytest.raises(InputError, match=r"(dots|fields).rules.*unknown opcode `has_sdwa`"):
+    with pytest.raises(InputError, match=r"dots.rules.*unknown opcode `has_sdwa`"):
         Compiler(Options(rules=[TextFile("sdwa.rules", edited)]))
 
 

@@ -6,6 +6,7 @@ def test_a_byte_is_selected_where_there_is_sdwa():
     assert code_for("iadd(a, extract_u8(b, 1))", "gfx803") == "v_add_u32_sdwa v, s, v, v src0_sel:BYTE_1"
     assert code_for("iadd(a, extract_u8(b, 1))", "gfx900") == "v_add_u32_sdwa v, v, v src0_sel:BYTE_1"
     assert code_for("iadd(a, extract_u8(b, 1))", "gfx1030") == "v_add_nc_u32_sdwa v, v, v src0_sel:BYTE_1"
+    assert code_for("iadd(a, extract_u8(b, 1))", "gfx1100") == "v_dot4_u32_u8 v, v, 0x100, v"
     assert code_for("ixor(a, extract_u8(b, 1))", "gfx1100") == "v_bfe_u32 v, v, 8, 8; v_xor_b32 v, v, v"
 
 

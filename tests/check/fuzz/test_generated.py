@@ -42,7 +42,7 @@ def test_generated_expressions_agree(target):
     assert_agreement(target, expression_cases, 20)
 
 
-@pytest.mark.parametrize("target", MAIN_TARGETS[::2])
+@pytest.mark.parametrize("target", MAIN_TARGETS)
 @pytest.mark.slow
 def test_generated_shaders_agree(target):
     assert_agreement(target, partial(shader_cases, size=1), 4)
