@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -25,6 +26,7 @@ from .differential.float_tolerance import FloatTolerance, mismatches, shown
 from .differential.input_search import InputSearch
 from .differential.judge import Judge, Outcome
 from .differential.trials import Run
+from .miter.runs import MiterRuns
 from .results import CheckResult, Evidence, Verdict
 from .static.checks import static_findings
 
@@ -62,7 +64,7 @@ def check_code(
         cause = f"only the static checkers ran: a log does not say {shader.abi.guesses[0].what}; use `egb capture`"
         return _judged(shader, code, Outcome(Verdict.UNDECIDED, cause, Evidence()))
     search = search_for(shader, options, code)
-    return _judged(shader, code, Judge(search, code, scratch_size).outcome(search.runs()))
+    return check_on_runs(search, search.runs(), code, scratch_size)
 
 
 def search_for(shader: Shader, options: CheckOptions, code: bytes = b"") -> InputSearch:
@@ -77,9 +79,15 @@ def _enters_whole_quads(shader: Shader, code: bytes) -> bool:
     return any(each.results[0].target == machine.exec for each in widenings)
 
 
-def check_on_runs(search: InputSearch, runs: Iterable[Run], code: bytes) -> CheckResult:
-    """The runs of one search do not depend on the code, so they serve for any number of programs like it."""
-    return _judged(search.interpreter.shader, code, Judge(search, code).outcome(runs))
+def check_on_runs(
+    search: InputSearch, runs: Iterable[Run], code: bytes, scratch_size: int | None = None
+) -> CheckResult:
+    """The runs of one search do not depend on the code, so they serve for any number of programs like it.
+
+    If the code passes them, it gets runs of its own.
+    """
+    outcome = Judge(search, code, scratch_size).outcome(chain(runs, MiterRuns(search, code).runs()))
+    return _judged(search.interpreter.shader, code, outcome)
 
 
 def _interpreter(shader: Shader, options: CheckOptions) -> Interpreter:

@@ -23,6 +23,8 @@ from .occupancy import first_shared_vgpr
 from .swaps import keep_swaps_exact
 from .wave import Executor, State, Wave
 
+Tracer = Callable[[Wave, Decoded, Executor], None]  # runs each instruction, and may look at the wave before and after
+
 
 class Executable:
     def __init__(self, code: bytes, machine: Machine) -> None:
@@ -31,7 +33,7 @@ class Executable:
         self._prepared: dict[tuple[int, int], list[tuple[Decoded, Executor]]] = {}  # by offset and float mode
         self.first_shared_vgpr = first_shared_vgpr(self.cfg)
 
-    def run(self, wave: Wave, count_steps: Callable[[int], None]) -> None:
+    def run(self, wave: Wave, count_steps: Callable[[int], None], tracer: Tracer | None = None) -> None:
         """Until its next barrier, or its end. `count_steps` is told how many instructions are about to run."""
         loads, wave.state = wave.loads, State.RUNNING
         while wave.state is State.RUNNING:
@@ -46,7 +48,10 @@ class Executable:
                         loads.wait(decoded.awaits)
                     if (decoded.reads | decoded.writes) & loads.registers:
                         loads.check(decoded, wave.active.mask)
-                    execute(wave)
+                    if tracer:
+                        tracer(wave, decoded, execute)
+                    else:
+                        execute(wave)
                     if wave.idle and (decoded.writes & wave.preloaded or "parameter" in decoded.spec.traits):
                         outdate_idle_lanes(decoded, wave)
                     if decoded.queues:

@@ -49,7 +49,8 @@ def _meanings(settings: Settings) -> Meanings:
     return Meanings(shipped_meanings(), settings)
 
 
-def _circuit(shape: Shape) -> tuple[Circuit, tuple[int, ...]]:
+@cache
+def circuit_of(shape: Shape) -> tuple[Circuit, tuple[int, ...]]:
     """With the sizes of the results. If some inputs have no meaning, one more output is true for them."""
     meanings = _meanings(shape.settings)
 
@@ -71,7 +72,7 @@ def _circuit(shape: Shape) -> tuple[Circuit, tuple[int, ...]]:
 
 @cache
 def vector_meaning(shape: Shape) -> VectorMeaning:
-    circuit, sizes = _circuit(shape)
+    circuit, sizes = circuit_of(shape)
     plain, clean = compile_lanes(circuit), np.zeros(1, np.uint64)
 
     def evaluate(operands: Sequence[Bits]) -> list[Bits]:
@@ -99,7 +100,7 @@ def vector_meaning(shape: Shape) -> VectorMeaning:
 
 @cache
 def scalar_meaning(shape: Shape) -> ScalarMeaning:
-    circuit, sizes = _circuit(shape)
+    circuit, sizes = circuit_of(shape)
     plain, is_partial = compile_scalar(circuit), len(circuit.outputs) > len(sizes)
 
     def evaluate(operands: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:

@@ -25,7 +25,7 @@ _ADDRESS_OPERANDS = {"buffer": 3, "tbuffer": 3, "flat": 2, "global": 2, "scratch
 
 def scalar_load_executor(instruction: Instruction) -> Executor:
     target, traits = register(instruction.results[0].target), instruction.spec.traits
-    size = _narrow_size(instruction) or 4
+    size = narrow_size(instruction) or 4
 
     def execute(wave: Wave) -> None:
         address, count = scalar_access(instruction, target.size // 4, wave, size)
@@ -67,13 +67,13 @@ def sparing_helpers(load: Instruction, execute: Executor) -> Executor:
         if wave.active.mask:
             execute(wave)
         wave.active = active
-        for word in _words(register(load.results[0].target)):
+        for word in words_of(register(load.results[0].target)):
             wave.vgprs.write(word, lane_set(spared, size), undefined)
 
     return spare
 
 
-def _narrow_size(load: Instruction) -> int | None:
+def narrow_size(load: Instruction) -> int | None:
     narrow = load.spec.traits.get("zero_extends") or load.spec.traits.get("sign_extends")
     return int(narrow[0]) // 8 if narrow else None
 
@@ -88,7 +88,7 @@ def data_registers(instruction: Instruction) -> list[Reg]:
     return [register(each.source) for each in instruction.operands[_ADDRESS_OPERANDS[_family(instruction)] :]]
 
 
-def _locators(instruction: Instruction, length: int) -> list[Callable[[Wave], Addresses]]:
+def locators_of(instruction: Instruction, length: int) -> list[Callable[[Wave], Addresses]]:
     """One, or two for the LDS instructions that take a pair of elements."""
     fields, addressing = instruction.fields, ADDRESSING[_family(instruction)]
     offsets = [fields.get("offset", 0)]
@@ -97,16 +97,20 @@ def _locators(instruction: Instruction, length: int) -> list[Callable[[Wave], Ad
     return [partial(addressing, instruction, length, offset) for offset in offsets]
 
 
-def _words(reg: Reg) -> list[Reg]:
+def words_of(reg: Reg) -> list[Reg]:
     return [reg.part(start, min(reg.size, 4)) for start in range(0, reg.size, 4)]
+
+
+def load_length(load: Instruction) -> int:
+    """In bytes, at each of its addresses."""
+    return narrow_size(load) or register(load.results[0].target).size // (2 if "pair" in load.spec.traits else 1)
 
 
 def _load(instruction: Instruction) -> Executor:
     traits, result = instruction.spec.traits, instruction.results[0]
-    target = register(result.target)
-    length = _narrow_size(instruction) or target.size // (2 if "pair" in traits else 1)
+    target, length = register(result.target), load_length(instruction)
     size, count = min(length, 4), max(length // 4, 1)
-    locators, words = _locators(instruction, length), _words(target)
+    locators, words = locators_of(instruction, length), words_of(target)
 
     def execute(wave: Wave) -> None:
         rows = [row for locate in locators for row in _read(locate(wave), size, count)]
@@ -138,7 +142,10 @@ def _in_active_lanes(wave: Wave, values: Lanes, poison: Lanes) -> Bits:
 
 def _store(instruction: Instruction, site: int) -> Executor:
     data = data_registers(instruction)
-    size, parts = min(data[0].size, 4), list(zip(_locators(instruction, data[0].size), map(_words, data), strict=True))
+    size, parts = (
+        min(data[0].size, 4),
+        list(zip(locators_of(instruction, data[0].size), map(words_of, data), strict=True)),
+    )
 
     def execute(wave: Wave) -> None:
         for locate, words in parts:
@@ -184,7 +191,7 @@ def atomic_executor(
         settings = evolve(settings, flush32=settings.flush32 or _family(instruction) != "ds", rtz32=False, rtz16=False)
     sizes = [8 * size] * (1 + max(len(operands), 1))
     update = vector_meaning(plain_shape(f"hw_atomic_{traits['atomic'][0]}", sizes, settings))
-    locate = locator or _locators(instruction, size)[0]
+    locate = locator or locators_of(instruction, size)[0]
 
     def execute(wave: Wave) -> None:
         access, lanes = locate(wave), wave.active.indices

@@ -12,7 +12,7 @@ from ..launch.memory import UNDEFINED, GlobalMemory, LocalMemory
 from ..machine.loading import load_machine
 from ..machine.locations import File, Reg, sgpr, vgpr
 from ..machine.machine import Machine
-from .executable import Executable
+from .executable import Executable, Tracer
 from .occupancy import require_workgroup_fits
 from .register_sets import register_set
 from .wave import LDS_SIZE, State, Wave, WaveContext
@@ -20,7 +20,7 @@ from .wave import LDS_SIZE, State, Wave, WaveContext
 _executable = lru_cache(maxsize=1)(Executable)  # a check runs the same code many times
 
 
-def emulate(dispatch: layout.Dispatch, code: bytes) -> Wave | None:
+def emulate(dispatch: layout.Dispatch, code: bytes, tracer: Tracer | None = None) -> Wave | None:
     """Leaves the results in `dispatch.memory`, and returns the last wave. Raises Fault or OutOfSteps."""
     abi, last = dispatch.shader.abi, None
     machine = load_machine(abi.target, abi.wave_size)
@@ -36,7 +36,7 @@ def emulate(dispatch: layout.Dispatch, code: bytes) -> Wave | None:
             waves.append(last)
         while waves:
             for wave in waves:
-                executable.run(wave, dispatch.count_steps)
+                executable.run(wave, dispatch.count_steps, tracer)
             waves = [wave for wave in waves if wave.state is State.AT_BARRIER]
     return last
 

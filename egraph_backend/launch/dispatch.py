@@ -175,7 +175,7 @@ class Dispatch:
         known: dict[str, int | Lanes] = {
             **self._pointers(index),
             "ring_offsets": SCRATCH_BASE,
-            "num_workgroups_ptr": self.pointer(GROUP_COUNTS),
+            "num_workgroups_ptr": GROUP_COUNTS.start,
             "num_workgroups": sum(count << 32 * axis for axis, count in enumerate(self.launch.groups)),
             "tg_size": waves | index << 6 | index << abi.chip.wave_index[0],  # Mesa reads the index from both places
             "wave_id": index << TTMP8_WAVE_INDEX[0],

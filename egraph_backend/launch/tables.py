@@ -19,9 +19,11 @@ from .images.uses import require_fitting_resources
 from .memory import ADDRESS_MASK, GlobalMemory
 
 # What 32-bit pointers reach. RADV passes a table of pointers when the sets are too many for SGPRs.
-PUSH_CONSTANTS, GROUP_COUNTS, SET_POINTERS = 0x1001_0000, 0x1003_0000, 0x1004_0000
+PUSH_CONSTANTS, SET_POINTERS = 0x1001_0000, 0x1004_0000
 DYNAMIC_DESCRIPTORS, VERTEX_BUFFERS = 0x1005_0000, 0x1006_0000
 _SETS, _SET_SPACING, _MOST_SETS = 0x2000_0000, 0x0400_0000, 32
+# For an indirect dispatch they lie at any word of the application's buffer (radv_emit_dispatch_packets).
+GROUP_COUNTS = range(0x31A5_C3F1_0004, 0x31A5_C3F1_0010)
 
 _DESCRIPTOR = struct.Struct("<QII")
 
@@ -44,7 +46,7 @@ class Tables:
             require_fitting_resources(shader, launch)
         self._shader, self._launch, self._memory, self._address_of = shader, launch, memory, address_of
         self._base = shader.abi.address32_hi << 32 & ADDRESS_MASK
-        self.region = table_region(shader.abi)
+        self.regions = table_region(shader.abi), GROUP_COUNTS
         # By pointer, with the table's name.
         self._sizes = {set_pointer(number): (0, f"descriptor set {number}") for number in range(_MOST_SETS)}
         self._last: dict[int, Binding] = {}  # by the pointer of its set
@@ -54,7 +56,7 @@ class Tables:
             pushed = pushed[:start].ljust(start, b"\0") + dynamic
         self.put(DYNAMIC_DESCRIPTORS, "the dynamic descriptors", dynamic)
         self.put(PUSH_CONSTANTS, "the push constants", pushed, len(pushed) + -len(pushed) % 16)
-        self.put(GROUP_COUNTS, "the workgroup counts", struct.pack("<3I", *launch.groups))
+        memory.put(GROUP_COUNTS.start, struct.pack("<3I", *launch.groups))
         if shader.abi.argument("descriptor_sets_ptr"):
             pointers = struct.pack(f"<{_MOST_SETS}I", *map(set_pointer, range(_MOST_SETS)))
             self.put(SET_POINTERS, "the pointers to the descriptor sets", pointers)
@@ -63,7 +65,9 @@ class Tables:
 
     def require(self, address: int, length: int, *, by_nir: bool = False) -> None:
         """Before a scalar load. On random inputs, an array that ends a set has only what the NIR has loaded."""
-        if address & ADDRESS_MASK not in self.region:
+        if address in GROUP_COUNTS and address + length > GROUP_COUNTS.stop:
+            raise Fault("it reads past the end of the workgroup counts")
+        if address & ADDRESS_MASK not in self.regions[0]:
             return
         low = address & 0xFFFFFFFF
         pointer = max(each for each in self._sizes if each <= low)

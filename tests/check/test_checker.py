@@ -2,11 +2,13 @@
 
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from attrs import evolve
 
 from egraph_backend.check.checker import CheckOptions, check_code, check_compiler, search_for
 from egraph_backend.check.results import Verdict
+from egraph_backend.interpret.state import Bits
 from egraph_backend.machine.locations import vgpr
 from egraph_backend.nir.builder import ShaderBuilder
 from egraph_backend.nir.expression import expression_shader
@@ -177,6 +179,9 @@ def test_inputs_are_found(build):
         ("fadd(fadd(a, b), c)", "v_add_f32 v1, v1, v2; v_add_f32 v0, v0, v1", "differs", "differs"),
         ("fneg(fmul(a, b))", "v_mul_f32 v0, -v0, v1", "agrees", "agrees"),
         ("fadd(a, 0.0)", "", "differs", "agrees"),
+        ("fneg(a)", "v_mul_f32 v0, -1.0, v0", "differs", "agrees"),
+        ("fabs(a)", "v_mul_f32 v0, 1.0, |v0|", "differs", "agrees"),
+        ("fabs(a)", "v_mul_f32 v0, -1.0, v0", "differs", "differs"),
         ("fsqrt(a)", "v_sqrt_f32 v0, v0; v_min_f32 v0, 0x7f800000, v0", "differs", "agrees"),
         ("f2u32(a)", "v_cvt_u32_f32 v0, v0; v_min_u32 v0, -2, v0", "agrees", "agrees"),
         (
@@ -194,6 +199,9 @@ def test_inputs_are_found(build):
         "reassociated",
         "other NaN",
         "zero and denormal",
+        "negated by a product",
+        "absolute by a product",
+        "wrong sign",
         "no NaN",
         "undefined",
         "off by one",
@@ -433,6 +441,36 @@ def test_what_other_waves_leave_in_the_lds_is_solved_for():
     assert result.agrees and result.evidence.stores_seen == 2
 
 
+def test_a_branch_is_reached_after_a_loop_that_its_input_also_steers():
+    b = ShaderBuilder("gfx900", push_constants=1)
+    count, limit = b.variable(0), b.push_constant(0)
+    with b.loop():
+        b.assign(count, b.alu("iadd", count, 1))
+        with b.if_(b.alu("uge", count, b.alu("iand", limit, 7))):
+            b.break_()
+    b.store(0, lane_offset(b), count)
+    for at, number in enumerate((0x11111, 0x22223, 0x33335, 0x44447)):
+        with b.if_(b.alu("ieq", limit, number)):
+            b.store(1, b.alu("iadd", lane_offset(b), 256 * at), count)
+    evidence = check_compiler(b.shader(), Compiler(), CheckOptions(effort=0.5)).evidence
+    assert evidence.stores_seen == evidence.stores == 5
+
+
+def test_a_sum_is_seen_with_two_terms_though_each_needs_its_own_input():
+    def build(b, opcode):
+        count, total = b.variable(0), b.variable(0)
+        with b.loop():
+            with b.if_(b.alu("ieq", b.alu("imul", b.load(0, b.alu("ishl", count, 2)), 0x9E3779B1), 0x12345679)):
+                b.assign(total, b.alu(opcode, total, b.load(2, lane_offset(b))))
+            b.assign(count, b.alu("iadd", count, 1))
+            with b.if_(b.alu("uge", count, 2)):
+                b.break_()
+        b.store(1, lane_offset(b), total)
+
+    right, wrong = changed_program(build, "iadd", "ior", effort=0.5)
+    assert (right.verdict, wrong.verdict) == (Verdict.AGREES, Verdict.DIFFERS)
+
+
 def test_a_wrong_load_whose_value_never_shows_is_suspect():
     def build(b, number):
         loaded = b.load(0, b.alu("iadd", lane_offset(b), number))
@@ -461,6 +499,75 @@ def test_an_omitted_store_to_the_lds_is_suspect():
     right, wrong = changed_program(build, 17, 16, shared_size=256)
     assert (right.verdict, wrong.is_suspect) == (Verdict.AGREES, True)
     assert "byte 0x40 of LDS" in wrong.causes[0]
+
+
+def test_a_store_is_compared_though_a_later_one_to_its_place_is_undefined():
+    def build(b, number):
+        b.effect("store_shared", b.alu("iadd", b.local_index(), number), lane_offset(b), wrmask="x")
+        b.barrier()
+        loaded = b.intrinsic("load_shared", b.alu("ixor", lane_offset(b), 4))
+        b.barrier()
+        b.effect("store_shared", b.alu("fadd", b.alu("u2f32", loaded), float("nan")), lane_offset(b), wrmask="x")
+        b.store(0, lane_offset(b), b.local_index())
+
+    right, wrong = changed_program(build, 16, 17, shared_size=256)
+    assert (right.verdict, wrong.verdict) == (Verdict.AGREES, Verdict.DIFFERS)
+    assert "stores 0x10 to byte 0x0 of LDS, and the code something else" in wrong.causes[0]
+
+
+def test_an_undefined_value_is_not_known_to_be_in_range():
+    """With a limit of 0 the difference is always 0, which the undefined bits of a subtraction do not show."""
+    b = ShaderBuilder("gfx704")
+    b.store(0, lane_offset(b), index := b.local_index())
+    with b.if_(b.alu("ine", index, 0)):
+        other, limit = b.intrinsic("quad_swap_horizontal", b.load(2, lane_offset(b))), b.load(2, 1024)
+        room = b.alu("bcsel", b.alu("ult", other, limit), b.alu("isub", limit, other), 0)
+        b.store(1, lane_offset(b), room)
+    shader = b.shader()
+    interpreter = search_for(shader, INEXACT).interpreter
+    undefined, zero = Bits(np.ones(1, np.uint64), np.full(1, 0xFFFFFFFF, np.uint64)), Bits(np.zeros(1, np.uint64))
+    assert interpreter.arithmetic.operator("ult", (32, 32)).apply(undefined, zero).undefined.tolist() == [1]
+    assert check_compiler(shader, Compiler(), CheckOptions(effort=0.3)).agrees
+
+
+def test_a_store_that_is_made_less_often_is_suspect():
+    def build(b, lanes):
+        b.effect("store_shared", 7, lane_offset(b), wrmask="x")
+        b.barrier()
+        with b.if_(b.alu("ult", b.local_index(), lanes)):
+            b.effect("store_shared", 7, lane_offset(b), wrmask="x")
+        b.store(0, lane_offset(b), b.local_index())
+
+    right, wrong = changed_program(build, 4, 3, shared_size=256)
+    assert (right.verdict, wrong.is_suspect) == (Verdict.AGREES, True)
+    assert "byte 0xc of LDS, and the code stores there less often" in wrong.causes[0]
+
+
+def test_a_store_that_is_repeated_is_suspect():
+    def build(b, lanes):
+        with b.if_(b.alu("ult", b.local_index(), lanes)):
+            index = b.alu("iand", b.local_index(), 15)
+            b.store(0, b.alu("ishl", index, 2), index)
+
+    right, wrong = changed_program(build, 16, 17)
+    assert (right.verdict, wrong.is_suspect) == (Verdict.AGREES, True)
+    assert "byte 0x0 of set 0, binding 0, and the code stores there more often" in wrong.causes[0]
+
+
+@pytest.mark.parametrize(("access", "cause"), [("store", "does not leave there"), ("load", "the code does not")])
+def test_what_the_code_omits_before_a_run_is_cut_short_is_suspect(access, cause):
+    def build(b, lanes):
+        with b.if_(b.alu("ult", b.local_index(), lanes)):
+            if access == "store":
+                b.store(0, lane_offset(b), b.local_index())
+            else:
+                b.store(1, b.alu("iand", b.alu("imul", x := b.load(0, lane_offset(b)), x), 2), b.constant(7, 8))
+        with b.loop():
+            b.alu("ineg", 1)
+
+    right, wrong = changed_program(build, 17, 16)
+    assert (right.verdict, right.is_suspect, wrong.is_suspect) == (Verdict.UNDECIDED, False, True)
+    assert cause in wrong.causes[0]
 
 
 def test_a_loop_that_no_input_shortens_is_run_to_its_end():

@@ -106,6 +106,21 @@ def test_a_load_past_a_table_of_the_driver(name, load, message):
         emulate(dispatch, assemble(f"s_mov_b32 s1, 0xffff8000; {load}", "gfx900"))
 
 
+@pytest.mark.parametrize(
+    ("load", "message"),
+    [
+        ("s_mov_b32 s1, 0xffff8000; s_load_dword s8, s[0:1], 0", "there is no memory"),
+        ("s_load_dwordx4 s[8:11], s[0:1], 0", "past the end of the workgroup counts"),
+    ],
+)
+def test_the_workgroup_counts_lie_apart_from_the_tables(load, message):
+    abi = Abi("gfx900", 64, (Argument("num_workgroups_ptr", "s", 0, 2),))
+    shader = Shader("empty", "empty.nir", [], abi)
+    emulate(Dispatch(shader, Launch()), assemble("s_load_dword s8, s[0:1], 8", "gfx900"))
+    with pytest.raises(Fault, match=message):
+        emulate(Dispatch(shader, Launch()), assemble(load, "gfx900"))
+
+
 @pytest.mark.parametrize("target", MAIN_TARGETS)
 @pytest.mark.parametrize("name", ["atomics", "bytes", "f16_halves", "phi_swaps", "scratch_array", "subgroup_quads"])
 def test_code_from_aco_gives_what_lavapipe_gave(shared, name, target):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from attrs import define, field
 
-from ...nir.shader import instructions
-from .goals import CoverageGoal, Site, cases_met, kind_of, site_of
+from ...nir.shader import If, instructions
+from .goals import CoverageGoal, Site, cases_met, kind_of, last_lanes, repeats, site_of, within_wave
 from .paths import LanePath, Target
 from .roles import Roles
 from .trace import Event, Trace
@@ -18,6 +18,8 @@ from .trials import Trial
 _WORTH = {"branch": 3, "discard": 60, "access": 6, "select": 3, "logic": 2, "bit": 2}
 _REACHING = ("access", "branch", "discard")  # the other kinds count only among scrambled numbers
 _NEW_SIDE = 60  # the worth of a side of a branch that was taken in no iteration
+_AGAIN = 8  # and of one that no lane has taken twice, or the last lane never
+_CUT_SHORT = 3  # runs that take a side but do not end, after which no better one is sought
 _DECAY = 0.4  # of a goal's priority, with each attempt
 _LEAST_PRIORITY, _URGENT = 0.2, 7
 _SAMPLED, _REMEMBERED = 12, 4  # executions of one site: in a run, and over runs
@@ -36,9 +38,11 @@ class OpenGoals:
     random: Random
     attempts: dict[CoverageGoal, float] = field(factory=lambda: defaultdict(float), init=False)
     gained: float = field(default=0, init=False)  # grows with each goal that is covered
+    waves_at: set[tuple[object, int]] = field(factory=set, init=False)  # each branch, and a wave that came by
     _kinds: dict[object, str] = field(init=False)
     _open: dict[Site, set[int]] = field(factory=dict, init=False)  # the cases, for each site that a run has come by
     _sides: set[tuple[object, int]] = field(factory=set, init=False)  # of branches, that were covered
+    _cut_short: Counter[tuple[Site, int]] = field(factory=Counter, init=False)  # runs that met each, but did not end
     _priorities: dict[CoverageGoal, float] = field(factory=dict, init=False)
     _occurrences: dict[tuple[Site, bool], deque[Occurrence]] = field(init=False)  # by whether they are scrambled
 
@@ -51,18 +55,27 @@ class OpenGoals:
         by_site = defaultdict(list)
         for event in trace.events:
             if (kind := self._kinds.get(event.node)) and (event.live or kind in _REACHING):
-                by_site[site_of(event, kind)].append(event)
+                by_site[site_of(event, kind)].append(within_wave(event) if kind == "order" else event)
+        branches = [each for each in trace.events if isinstance(each.node, If)]
+        self.waves_at.update((each.node, each.wave) for each in branches)
+        varying = [each for each in branches if self.roles.outline.lanes_interact and self.roles.varies(each.node)]
+        for site, event in (*repeats(branches), *last_lanes(varying, self.roles.shader.abi.wave_size)):
+            by_site[site].append(event)
         events = {site: some for site, some in by_site.items() if self._open.get(site, True)}
         sample = {
             site: some[:: -(-len(some) // _SAMPLED)] if site.kind != "branch" else some for site, some in events.items()
         }
         for site, met in cases_met(self.roles.settings, sample, self.roles.shader.abi.wave_size):
-            self._open.setdefault(site, set(range(len(met))))
+            self._open.setdefault(site, set(range(len(met))) if site.again is None else {site.again})
             seen = self._occurrences[site, trial.recipe.is_scrambled]
             if not trial.has_failed or all(each.trial.has_failed for each in seen):
                 seen.append(Occurrence(trial, trace, self.random.choice(events[site][:4])))
             counts = trial.is_comparable and (trial.recipe.is_scrambled or site.kind in _REACHING)
+            counts &= site.again is None or trial.is_evidence
             for case in [each for each in self._open[site] if met[each] and counts]:
+                self._cut_short[site, case] += trial.is_prefix
+                if trial.is_prefix and site.kind == "branch" and self._cut_short[site, case] < _CUT_SHORT:
+                    continue
                 self._open[site].remove(case)
                 self.gained += 1
                 self._sides.add((site.node, case))
@@ -114,4 +127,6 @@ class OpenGoals:
 
     def worth(self, goal: CoverageGoal) -> float:
         is_new = goal.site.kind == "branch" and (goal.site.node, goal.case) not in self._sides
+        if goal.site.again is not None or (goal.site.is_last_lane and not is_new):
+            return _AGAIN
         return _NEW_SIDE / (1 + goal.site.iteration) if is_new else _WORTH.get(goal.site.kind, 1.5)

@@ -25,6 +25,7 @@ from .error_bounds import with_error_bounds
 _Apply = Callable[..., Bits]
 _EXACT = frozenset(["exact"])
 _NOT_ARITHMETIC = ("find_lsb", "fneg", "fabs", "fcsel", "fcsel_gt", "fcsel_ge")
+_ORDERS = ("ult", "uge", "ilt", "ige", "usub_sat")
 _OTHER_ARITHMETIC = ("ldexp", "slt", "sge", "seq", "sne", "cube_", "pack_half", "pack_unorm", "pack_snorm")
 
 
@@ -103,7 +104,10 @@ def _operator(tolerance: FloatTolerance, opcode: str, sizes: tuple[int, ...], fl
     traits, floats = shipped_meanings().definitions[opcode].traits, float_operands(opcode)
     results = _HALVES if "float_pair" in traits else (FORMATS[size],) if "float" in traits else ()
     if opcode in ("fneg", "fabs") and not tolerance.exact:
-        return Operator(partial(_keeping_factors, apply, apply, both=opcode == "fabs"), size)
+        signed = partial(_keeping_factors, apply, apply, both=opcode == "fabs")
+        return Operator(partial(_as_product, signed, FORMATS[size], tolerance.demands(size, KEEP_DENORMALS)), size)
+    if opcode in _ORDERS:
+        return Operator(partial(_without_ranges, apply, sizes[0], size), size)
     if not floats and not opcode.startswith("unpack_half"):
         return Operator(apply, size)
     operands = FORMATS[sizes[0]] if floats else None
@@ -215,6 +219,21 @@ def _with_expansion(tolerance: FloatTolerance, opcode: str, size: int, apply: _A
         return result.poisoned(differs, ones(size))._replace(factors=other.factors)
 
     return evaluate
+
+
+def _without_ranges(apply: _Apply, operand_size: int, size: int, a: Bits, b: Bits) -> Bits:
+    """Nothing is below 0, even if it is undefined. But where right code asks a borrow, undefined bits get through."""
+    result = apply(a, b)
+    for each in (a, b):
+        result = result if each.poison is None else result.poisoned(each.poison == ones(operand_size), ones(size))
+    return result
+
+
+def _as_product(apply: _Apply, form: Format, keeps_denormals: bool, operand: Bits) -> Bits:
+    """ACO changes a sign by multiplying with 1 or -1, which flushes a denormal and quiets a NaN."""
+    result = apply(operand).poisoned(form.is_nan(operand.value), int(form.sign | form.fraction))
+    is_denormal = (operand.value & form.exponent == ZERO) & (operand.value & form.fraction != ZERO)
+    return result if keeps_denormals else result.poisoned(is_denormal, int(form.fraction))
 
 
 def _keeping_factors(apply: _Apply, to_factor: _Apply, operand: Bits, *, both: bool) -> Bits:

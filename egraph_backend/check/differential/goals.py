@@ -6,16 +6,17 @@ its result reaches a store or a branch.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from attrs import evolve
 
 from ...emulate.lane_sets import unpack
 from ...lang.meanings import Settings
 from ...nir.intrinsics import Effect
 from ...nir.scalarize import VECTOR_OPCODES
-from ...nir.shader import Alu, If, Intrinsic
+from ...nir.shader import Alu, Block, If, Intrinsic
 from .inputs import BUFFER_SIZE
 from .roles import COMPARISONS
 from .symbolic import Symbolic, SymbolicGraph, Valuation, cone
@@ -30,6 +31,8 @@ class Site(NamedTuple):
     node: Alu | Intrinsic | If
     kind: str
     iteration: int = 0
+    again: int | None = None  # a side of the branch, for the lanes that have taken it before
+    is_last_lane: bool = False  # the branch as the last lane of a wave sees it
 
 
 class CoverageGoal(NamedTuple):
@@ -58,6 +61,34 @@ def kind_of(node: object) -> str | None:
 def site_of(event: Event, kind: str) -> Site:
     assert isinstance(event.node, Alu | Intrinsic | If)
     return Site(event.node, kind, min(event.iteration, _COUNTED_ITERATIONS) if kind == "branch" else 0)
+
+
+def repeats(branches: Iterable[Event]) -> Iterator[tuple[Site, Event]]:
+    """Each as the lanes see it that have taken one of its sides before. What that side adds up shows only then."""
+    taken: dict[tuple[int, If, int], int] = defaultdict(int)
+    for event in branches:
+        node = event.node
+        assert isinstance(node, If)
+        for side, body in enumerate((node.otherwise, node.then)):
+            if isinstance(body[0], Block) and body[0].instructions and not body[0].jump:
+                if lanes := taken[event.wave, node, side] & event.mask:
+                    yield Site(node, "branch", again=side), evolve(event, mask=lanes, live=event.live & lanes)
+                taken[event.wave, node, side] |= event.lanes_taking(bool(side))
+
+
+def last_lanes(branches: Iterable[Event], wave_size: int) -> Iterator[tuple[Site, Event]]:
+    """Small counts leave the upper lanes idle, and then most steps of a scan or a shuffle move only zeros."""
+    last = 1 << wave_size - 1
+    for event in branches:
+        assert isinstance(event.node, If)
+        if event.mask & last:
+            yield Site(event.node, "branch", is_last_lane=True), evolve(event, mask=last, live=event.live & last)
+
+
+def within_wave(event: Event) -> Event:
+    """Without its first and its last lane. A comparison that turns at another one splits the wave."""
+    inner = event.live & event.live - 1 & ~(1 << event.live.bit_length() - 1)
+    return evolve(event, live=inner) if inner and np.ptp(event.operand(0).value - event.operand(1).value) else event
 
 
 def arguments(event: Event, kind: str) -> list[tuple[Event, int]]:

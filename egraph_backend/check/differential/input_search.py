@@ -14,25 +14,28 @@ from attrs import define, evolve, field
 from ...interpret.run import Interpreter
 from ...nir.shader import Block
 from .coverage import OpenGoals
+from .dead_results import DeadResults
 from .goals import CoverageGoal
 from .inputs import Recipe
-from .paths import RecentPaths
+from .paths import LanePath, RecentPaths, Target
+from .planting import planted
 from .recipes import SCALES, Recipes
 from .repairs import Repairs
 from .roles import Roles
 from .runner import Runner, Runs
 from .scrambling import BATCH, Scrambler
-from .solving import PathSolver
+from .solving import Changes, PathSolver
 from .trace import Trace
 from .trials import Trial
 
 _PATIENCE, _PATIENCE_PER_INSTRUCTION = 10_000, 16  # the steps that may pass without a new block
 _MOST_UNSEEN = 1200  # instructions that count for that though no run has reached them
 _REWARD = 700  # more steps, for each goal that is covered
-_MAX_WORK = 400_000
+_MAX_WORK, _EXPLORING = 400_000, 3  # and how many times that may be spent while new blocks keep coming
 _REPAIRS = 3
 _SCRAMBLING, _MOST_SCRAMBLED = 0.45, 42  # its share of the work, and the runs
 _FOCUS = 100  # the worth of the goal that a run is made for
+_TURN = 3  # and that of a branch between a dead result and its use
 _SHARES = (0, 0, 0, 0, 0.5, 0.5, 0.9, 0.97)  # of the other lanes, that get the values which were found for one
 
 
@@ -47,6 +50,7 @@ class InputSearch:
     runner: Runner = field(init=False)
     _recipes: Recipes = field(init=False)
     _coverage: OpenGoals = field(init=False)
+    _dead: DeadResults = field(init=False)
     _paths: RecentPaths = field(init=False)
     _solver: PathSolver = field(init=False)
     _repairs: Repairs = field(init=False)
@@ -56,6 +60,8 @@ class InputSearch:
     _failures: Counter[Trial | None] = field(factory=Counter, init=False)  # of the runs that come from each
     _reached: set[Block | int] = field(factory=set, init=False)  # blocks, and the lines of observable stores
     _thawed: set[Block] = field(factory=set, init=False)  # those that were tried without frozen memory
+    _shortened: set[Block] = field(factory=set, init=False)  # blocks whose loop a repair has tried to end sooner
+    _is_stuck: bool = field(default=False, init=False)  # no run with real memory has shown anything
     _trace: Trace = field(init=False)  # of the last trial
 
     def __attrs_post_init__(self) -> None:
@@ -65,7 +71,7 @@ class InputSearch:
         self._coverage, self._paths = OpenGoals(self.roles, self._random), RecentPaths(self._random)
         self._solver = PathSolver(np.random.default_rng(self.seed), self.effort, has_exact_floats=self.exact)
         self._repairs = Repairs(self._paths, self._solver, self._random)
-        self._scrambler = Scrambler(self.roles, self._solver.random)
+        self._scrambler, self._dead = Scrambler(self.roles, self._solver.random), DeadResults(self.roles, self._random)
 
     @property
     def trials(self) -> list[Trial]:
@@ -77,7 +83,7 @@ class InputSearch:
             yield from self._try_and_repair(self._recipes.plain(scale), repairs=0)
             if self.runner.is_in_long_loop(self.trials[-1]):
                 yield from self.runner.long_runs(self.trials[-1].recipe)
-                if self._has_observed:
+                if self._has_observed and self.trials[-1].cost > self._patience * 2:
                     return
             wants_second = scale == SCALES[0] and self.effort >= 1 and self._spent < self._patience / 4
             if (self._has_observed and not wants_second) or self._spent > 8 * self._patience:
@@ -85,8 +91,11 @@ class InputSearch:
         yield from self._find_evidence()
         if self.runner.can_freeze and (self.roles.outline.waves_interact or not self._has_observed):
             yield from self._try_and_repair(self._recipes.frozen())
-        if self._has_observed:
+        self._is_stuck = not self._has_observed and self.runner.can_freeze
+        if self._has_observed or self._is_stuck:
             yield from self._explore()
+            yield from self._revive()
+        if self._has_observed:
             best = self._recipes.fullest()
             for recipe, style in self._recipes.extremes(best):
                 yield from self._try(recipe, best, style)
@@ -120,11 +129,12 @@ class InputSearch:
         """New blocks and covered goals buy more time, and so does a store that has shown nothing yet."""
         start, deadline, scrambling = self._spent, self._spent + self._patience, 0.0
         budget = max(self._max_work - start, self._max_work / 2)
-        while self._spent < start + budget:
+        end = start + budget
+        while self._spent < end:
             before, reached, gained, goal = self._spent, len(self._reached), self._coverage.gained, None
             if before < deadline + 4 * self._patience * bool(self.roles.outline.stores - self._reached):
                 goal = self._coverage.next_goal()
-            is_urgent = goal and self._coverage.is_urgent(goal) and before < start + 0.7 * budget
+            is_urgent = goal and self._coverage.is_urgent(goal) and before < end - 0.3 * budget
             owed = _SCRAMBLING * min(max(before - start, 0 if goal else 3 * self._patience), budget / 2) - scrambling
             if owed >= 0 and not is_urgent and self._scrambles < self.effort * _MOST_SCRAMBLED:
                 yield from self._scramble()
@@ -138,6 +148,22 @@ class InputSearch:
             deadline += self.effort * _REWARD * (self._coverage.gained - gained)
             furthest = self._spent + self._patience
             deadline = furthest if len(self._reached) > reached else min(deadline, furthest)
+            if len(self._reached) > reached:
+                end = min(max(end, self._spent + 0.7 * budget), start + _EXPLORING * self._max_work)
+
+    def _revive(self) -> Runs:
+        """Leads dead results to their uses, and gives those that have come alive other numbers."""
+        end, known = self._spent + min(4 * self._patience, self._max_work / 3), self._dead.live_count
+        while self._spent < end and (turn := self._dead.next_turn()):
+            path = self._paths.of(turn.trial.recipe, turn.trace, turn.branch.wave, turn.lanes)
+            target = Target(None, turn.branch.time, path.cases(turn.branch, "branch")[turn.side], _TURN)
+            self._paths.work += len(turn.trace.events) / 20
+            changes = self._solver.reach(path, target, path.constraints)
+            if changes := changes or self._solver.reach(path, target, path.essential_constraints(turn.branch)):
+                yield from self._try_changes(path, changes, self._random.choice(_SHARES), turn.trial)
+            if self._dead.live_count > known:
+                yield from self._scramble()
+                known = self._dead.live_count
 
     def _guess(self) -> Runs:
         parent = self._recipes.parent()
@@ -164,23 +190,36 @@ class InputSearch:
         coverage.attempt([goal], 1 if focus.holds.inputs else 0.5)
         if focus.holds.value and trial.has_failed:  # it was met, but in vain
             yield from self._try(self._repaired(trial, trace), trial)
-        elif not focus.holds.inputs:
-            return
+        elif not focus.holds.inputs:  # it may depend on which wave runs
+            absent = [each for each in range(self.runner.waves) if (event.node, each) not in coverage.waves_at]
+            if absent and coverage.worth(goal) > _TURN and self.roles.varies(event.node):
+                wave = absent[0 if coverage.attempts[goal] < 1 else -1]
+                yield from self._try(trial.recipe.in_wave(event.wave, wave), trial)
         elif not is_first and self._random.random() < 0.6:
             if changes := self._solver.reach(path, focus, path.essential_constraints(event)):
-                yield from self._try_and_repair(path.changed_recipe(path.recipe, changes, {}), trial)
+                yield from self._try_changes(path, changes, 0, trial)
         elif (changes := self._solver.reach(path, focus, path.constraints)) is not None:
             others = [each for each in coverage.targets(path) if each.goal != goal] if is_first else []
             self._paths.work += len(path.values) - visits + 2 * len(others)
             if (changes := self._solver.improve(path, [focus._replace(worth=_FOCUS), *others], changes)) is not None:
-                recipe = path.shared_recipe(changes, self._random.choice(_SHARES), self._solver.random)
-                yield from self._try_and_repair(recipe, trial)
+                yield from self._try_changes(path, changes, self._random.choice(_SHARES), trial)
+
+    def _try_changes(self, path: LanePath, changes: Changes, share: float, parent: Trial) -> Runs:
+        recipe = evolve(path.shared_recipe(changes, share, self._solver.random), planted=planted(path, changes))
+        self._paths.work += 3 * len(recipe.planted)
+        yield from self._try_and_repair(recipe, parent)
 
     def _try(self, recipe: Recipe, parent: Trial | None = None, style: str = "") -> Runs:
+        if self._is_stuck:
+            recipe = evolve(recipe, is_frozen=True, waves=recipe.waves or frozenset([0]))
+        yield from self._run(recipe, parent, style)
+
+    def _run(self, recipe: Recipe, parent: Trial | None, style: str = "") -> Runs:
         run, self._trace = self.runner.run(self._recipes.with_fresh_data(recipe, style), parent)
         self._failures[parent] += run.trial.has_failed
         self._coverage.add(run.trial, self._trace)
         self._scrambler.add(run.trial, self._trace)
+        self._dead.add(run.trial, self._trace)
         if run.trial.is_comparable:
             self._reached.update(self._trace.shown_blocks, () if run.trial.recipe.is_frozen else run.trial.observable)
             yield run
@@ -188,7 +227,7 @@ class InputSearch:
         is_new = not self._thawed.issuperset(run.trial.blocks) and run.trial.is_evidence
         self._thawed.update(run.trial.blocks if is_new else ())
         if is_new and recipe.is_frozen:
-            yield from self._try(evolve(run.trial.recipe, is_frozen=False), run.trial, run.trial.recipe.floats)
+            yield from self._run(evolve(run.trial.recipe, is_frozen=False), run.trial, run.trial.recipe.floats)
 
     def _try_and_repair(self, recipe: Recipe, parent: Trial | None = None, repairs: int = _REPAIRS) -> Runs:
         """A run that is rejected after it reached new blocks is tried again, with the cause removed if possible."""
@@ -197,9 +236,14 @@ class InputSearch:
         for attempt in range(repairs):
             trial = self.trials[-1]
             is_known = trial.blocks.keys() <= (self._reached if attempt else known)
+            is_stubborn = trial.has_failed and trial.hottest in self._shortened and self.runner.keeps_running_out(trial)
+            if is_stubborn and self.runner.may_extend(trial):
+                yield from self._try(trial.recipe, trial)
+                continue
             if not trial.has_failed or (is_known and (self._has_observed or attempt)):
                 break
-            yield from self._try(self._repaired(trial, self._trace), parent)
+            recipe = self._repaired(trial, self._trace)
+            yield from self._try(recipe, trial if recipe is trial.recipe else parent)
         if not (trial := self.trials[-1]).has_failed:
             for each in self._repairs.right_checksums(trial, self._trace):
                 yield from self._try(each, trial)
@@ -210,5 +254,8 @@ class InputSearch:
             recipe = self._repairs.valid_access(trial, trace)
         elif kind == "steps":
             recipe = self._repairs.shorter_loop(trial, trace)
+            self._shortened.add(trial.hottest)
             self.runner.unrepaired += recipe is None
+            if not recipe and self.runner.may_extend(trial):
+                return trial.recipe
         return recipe or self._recipes.changed(trial)

@@ -5,7 +5,7 @@ that load, and the emulator then starts from the image that this leaves.
 """
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -50,7 +50,8 @@ _SHARED = np.uint64(SCRATCH.start)  # where the image has the LDS: the NIR has n
 class Pattern(NamedTuple):
     """How the values of one input are drawn."""
 
-    # "same": these bits; "below": random below the number; "rising": that times the element's index; "edges"
+    # "same": these bits; "below": random below the number; "rising": that times the element's index; "edges";
+    # "close": as "below", under upper bits that all share
     kind: str
     number: int = 0
 
@@ -70,6 +71,15 @@ class LoadKey(NamedTuple):
         return [Input("load", self.result, (first + row * size) * 8 // whole) for row in range(count)]
 
 
+class Planted(NamedTuple):
+    """What memory holds there."""
+
+    is_shared: bool
+    address: int
+    content: bytes
+    is_decided: bool = True  # or else a load of the NIR may give it another value
+
+
 @frozen(eq=False)
 class Recipe:
     seed: int  # of the integers that steer, so that a change to a recipe leaves the rest of its path alone
@@ -83,10 +93,15 @@ class Recipe:
     filler: int | None = None  # a byte: all data that has no pattern, and all memory that the NIR does not load
     is_frozen: bool = False  # whether stores leave memory as it is
     is_scrambled: bool = False  # whether its numbers, or those of a recipe that it comes from, were drawn widely
+    planted: Sequence[Planted] = ()
 
     def with_patterns(self, patterns: Mapping[Input, Pattern]) -> "Recipe":
         recipe = self.without(patterns)
         return evolve(recipe, patterns={**recipe.patterns, **patterns})
+
+    def in_wave(self, old: int, new: int) -> "Recipe":
+        loads = {key._replace(wave=new): rows for key, rows in self.loads.items() if key.wave == old}
+        return evolve(self, loads=loads, waves=frozenset([new]))
 
     def without(self, inputs: Collection[Input]) -> "Recipe":
         """These are drawn afresh."""
@@ -129,12 +144,21 @@ class Inputs:
         )
         later = 1 + self.recipe.seed % 3  # groups along each axis, counting the one that is run
         self.launch = Launch((x + later, y + later, z + later), pushed, buffers, ((x, y, z),), self._page)
-        self.launch = evolve(self.launch, shared_content=self.shared_content())
         if any(each.type not in BUFFER_TYPES for each in abi.bindings):
             self._bind_images()
+        for each in reversed(self.recipe.planted):  # the first wins
+            self._plant(each)
+        self.launch = evolve(self.launch, shared_content=self.shared_content())
         if self.roles.shader.internal and later == 1:  # the driver may cut its last workgroup short
             last_group = tuple(-(-3 * each // 5) for each in self.roles.shader.workgroup_size)
             self.launch = evolve(self.launch, last_group=last_group)
+
+    def _plant(self, planted: Planted) -> None:
+        is_shared, address, content, is_decided = planted
+        if not is_shared or 0 <= address < self.roles.shader.shared_size:
+            start = np.array([address % 2**48 + is_shared * SCRATCH.start], np.uint64)
+            rows = np.frombuffer(content, np.uint8).astype(np.uint64)[:, None]
+            self._image.store(start, 1, rows, np.full_like(rows, 0 if is_decided else 0xFF))
 
     def _bind_images(self) -> None:
         recipe, bindings = self.recipe, self.roles.shader.abi.bindings
@@ -173,7 +197,8 @@ class Inputs:
         words = {
             each: Pattern("same", word) for each, word in self._words.items() if each in self.roles.steering_inputs
         }
-        return evolve(self.recipe, patterns={**self.recipe.patterns, **words}, loads=self._loads)
+        planted = [each._replace(is_decided=False) for each in self.recipe.planted]
+        return evolve(self.recipe, patterns={**self.recipe.patterns, **words}, loads=self._loads, planted=planted)
 
     def initial(self, addresses: Lanes) -> Lanes:
         """The bytes that were there before the run."""
@@ -269,8 +294,10 @@ class Inputs:
             return np.full(count, pattern.number & ones(size), np.uint64)
         if pattern.kind == "edges":
             return _EDGE_KINDS[random.integers(len(_EDGE_KINDS))](random, size, count)
-        if pattern.kind == "below":
+        if pattern.kind in ("below", "close"):
             numbers: Lanes = random.integers(0, max(pattern.number, 1), count, np.uint64)
+            if pattern.kind == "close":
+                numbers ^= np.random.default_rng(self.recipe.data_seed).integers(0, 1 << 64, dtype=np.uint64)
         else:
             numbers = (indices & np.uint64(0xFFF)) * np.uint64(pattern.number & ones(size))
         if float_size == size:
@@ -307,6 +334,8 @@ class Inputs:
             case "zeros":
                 kinds = random.choice([0, 1, np.inf], count, p=[0.36, 0.6, 0.04])
                 return to_bits(size, signs * kinds * random.integers(1, 32, count) / 8)
+            case "negative":  # even the greatest of many
+                return to_bits(size, random.integers(-64, 0, count) / 8)
             case "alike":
                 return to_bits(size, np.full(count, signs[0] * random.integers(1, 9) / 4))
             case "powers":

@@ -1,8 +1,7 @@
 """Runs the code on the inputs of a search, and weighs what the runs show."""
 
 from collections.abc import Iterable
-from contextlib import suppress
-from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from attrs import evolve, frozen
@@ -12,15 +11,16 @@ from ...launch.dispatch import Dispatch
 from ...launch.errors import Fault, OutOfSteps
 from ...nir.stages import Stage
 from ..results import Evidence, Verdict
-from .comparison import first_difference, omitted_store, stray_store
+from .comparison import first_difference
 from .dispatches import emulator_steps
 from .exports import export_difference, store_in_discarded_lane
 from .input_search import InputSearch
 from .loads import CodeLoads
+from .stores import StoreLogs
 from .trials import Run, Trial
 
 _LEAST_SHARE = 0.05  # of the bytes that it stores, some run must compare more than this
-_CONFIRMED = 3  # how many suspicions get runs of their own
+_CONFIRMED, _CONFIRMING = 3, 200_000  # how many suspicions get runs of their own, and the steps after the first
 
 
 class Outcome(NamedTuple):
@@ -44,27 +44,32 @@ class Judge:
 
     def outcome(self, runs: Iterable[Run]) -> Outcome:
         compared: list[Trial] = []
-        suspicions: list[str] = []
-        for run in runs:
+        suspicion, rest = "", iter(runs)
+        for run in rest:
             finding = self._finding(run)
             if finding and finding.is_suspicion:
-                suspicions.append(finding.cause)
-                finding = self._confirmation(run.trial) if len(suspicions) <= _CONFIRMED else None
+                suspicion = f"suspect, though no input shows a wrong result: {finding.cause}"
+                finding = self._confirmation(chain(self.search.runner.variations(run.trial), rest))
             if finding:
-                return Outcome(
-                    finding.verdict, finding.cause, self._evidence(compared), finding.verdict is Verdict.UNDECIDED
-                )
+                is_suspect = finding.verdict is Verdict.UNDECIDED
+                return Outcome(finding.verdict, finding.cause, self._evidence(compared), is_suspect)
+            if suspicion:
+                break
             if run.trial.is_evidence and not run.trial.recipe.is_frozen:
                 compared.append(run.trial)
-        doubt = f"suspect, though no input shows a wrong result: {suspicions[0]}" if suspicions else ""
-        doubt = doubt or _weakness(self.search, compared)
-        return Outcome(
-            Verdict.UNDECIDED if doubt else Verdict.AGREES, doubt, self._evidence(compared), bool(suspicions)
-        )
+        doubt = suspicion or _weakness(self.search, compared)
+        return Outcome(Verdict.UNDECIDED if doubt else Verdict.AGREES, doubt, self._evidence(compared), bool(suspicion))
 
-    def _confirmation(self, trial: Trial) -> _Finding | None:
-        findings = (self._finding(each) for each in self.search.runner.variations(trial))
-        return next((each for each in findings if each and not each.is_suspicion), None)
+    def _confirmation(self, runs: Iterable[Run]) -> _Finding | None:
+        """Looks on for a while, for more than a suspicion. The next few get runs of their own too."""
+        steps, doubts, waiting = 0, 1, iter(runs)
+        while steps < max(self.search.effort, 0.25) * _CONFIRMING and (run := next(waiting, None)):
+            finding, steps = self._finding(run._replace(loads=None)), steps + run.trial.cost
+            if finding and not finding.is_suspicion:
+                return finding
+            if finding and (doubts := doubts + 1) <= _CONFIRMED:
+                waiting = chain(self.search.runner.variations(run.trial), waiting)
+        return None
 
     def _finding(self, run: Run) -> _Finding | None:
         finding = self._in_prefix(run) if run.trial.is_prefix else self._in_complete_run(run)
@@ -81,11 +86,25 @@ class Judge:
         return twin
 
     def _in_prefix(self, run: Run) -> _Finding | None:
-        emulated = self._twin(run.dispatch, run.dispatch.steps * 3 // 2)
-        with suppress(Fault, OutOfSteps):  # either may come after the point where the NIR's run stopped
-            emulate(emulated, self.code)
-        difference = stray_store(run.dispatch, emulated, is_prefix=True)
-        return _Finding(Verdict.DIFFERS, difference) if difference else None
+        """The code must get at least as far. It is given few steps at first, as it may never end either."""
+        reference, doubt = run.dispatch, None
+        for steps in (2 * reference.steps, emulator_steps(reference, self.code)):
+            emulated, loads, stop = self._twin(reference, steps), CodeLoads(), None
+            loads.watch(emulated)
+            try:
+                emulate(emulated, self.code)
+            except (Fault, OutOfSteps) as error:  # either may come after the point where the NIR's run stopped
+                stop = error
+            emulated.memory.on_load = None
+            stores = StoreLogs(reference, emulated)
+            if difference := stores.wrong_first_value():
+                return _Finding(Verdict.DIFFERS, difference)
+            if not run.loads or (isinstance(stop, Fault) and run.trial.has_faulted):
+                return None
+            doubt = stores.omitted(in_any_order=True) or loads.missing_in_some_lanes(run.loads, reference)
+            if not (doubt and isinstance(stop, OutOfSteps)):
+                break
+        return _Finding(Verdict.UNDECIDED, doubt, is_suspicion=True) if doubt else None
 
     def _in_complete_run(self, run: Run) -> _Finding | None:
         reference, emulated, loads = run.dispatch, self._twin(run.dispatch), CodeLoads()
@@ -98,17 +117,18 @@ class Judge:
             cause = f"the NIR ends after {reference.steps:,} steps, but the code has not after {emulated.steps:,}"
             return _Finding(Verdict.UNDECIDED, cause)
         emulated.memory.on_load = None
-        final = partial(stray_store, is_prefix=False) if run.trial.recipe.is_frozen else first_difference
-        for compare in (store_in_discarded_lane, final, export_difference):
-            if difference := compare(reference, emulated):
-                return _Finding(Verdict.DIFFERS, difference)
+        stores, is_frozen = StoreLogs(reference, emulated), run.trial.recipe.is_frozen
+        difference = store_in_discarded_lane(reference, emulated)
+        difference = difference or (None if is_frozen else first_difference(reference, emulated))
+        if difference := difference or stores.wrong_value() or export_difference(reference, emulated):
+            return _Finding(Verdict.DIFFERS, difference)
         if not run.loads:
             return None
         doubt = loads.missing(run.loads, reference)
         if not doubt and (stray := loads.stray(run.loads, reference)):
             doubt = f"{self._place_of_load(reference, stray[0])} {stray[1]}, and the NIR does not"
         if not doubt and not run.trial.race:
-            doubt = omitted_store(reference, emulated)
+            doubt = stores.omitted(in_any_order=is_frozen) or stores.miscounted()
         return _Finding(Verdict.UNDECIDED, doubt, is_suspicion=True) if doubt else None
 
     def _place_of_load(self, reference: Dispatch, index: int) -> str:

@@ -82,9 +82,18 @@ class CodeLoads:
 
         A rule may show a value not to matter. So a load may be gone for all lanes, if no other has come in its place.
         """
+        first = self._missing(wanted, dispatch, may_drop=False)
+        if first and not _is_stray(Spans.of(self._starts, self._lengths), wanted.spans, dispatch).any():
+            return self.missing_in_some_lanes(wanted, dispatch)
+        return first
+
+    def missing_in_some_lanes(self, wanted: NirLoads, dispatch: Dispatch) -> str | None:
+        return self._missing(wanted, dispatch, may_drop=True)
+
+    def _missing(self, wanted: NirLoads, dispatch: Dispatch, *, may_drop: bool) -> str | None:
         spans, own = wanted.spans, Spans.of(self._starts, self._lengths)
         is_missing, lines = spans.apart_from(own), np.array(wanted.lines, np.int64)[spans.loads]
-        if is_missing.any() and not _is_stray(own, spans, dispatch).any():
+        if may_drop:
             is_missing &= np.isin(lines, lines[~is_missing])
         for row in (is_missing & wanted.is_used).nonzero()[0][:1]:
             return f"line {lines[row]} loads {_describe(dispatch, int(spans.starts[row]))}, and the code does not"
@@ -99,9 +108,8 @@ class CodeLoads:
         if isinstance(dispatch, FragmentDispatch):
             return None
         spans, is_scalar = Spans.of(self._starts, self._lengths), np.array([len(each) == 1 for each in self._starts])
-        for row in (_is_stray(spans, wanted.spans, dispatch) & ~is_scalar.astype(np.bool_)[spans.loads]).nonzero()[0][
-            :1
-        ]:
+        strays = _is_stray(spans, wanted.spans, dispatch) & ~is_scalar.astype(np.bool_)[spans.loads]
+        for row in strays.nonzero()[0][:1]:
             return int(spans.loads[row]), _describe(dispatch, int(spans.starts[row]))
         return None
 
@@ -120,7 +128,7 @@ def _is_stray(spans: Spans, wanted: Spans, dispatch: Dispatch) -> NDArray[np.boo
     strays = spans.apart_from(wanted) & (spans.starts < SHARED_START + dispatch.shader.shared_size)
     starts = [(dispatch.address_of(each), each.size) for each in dispatch.launch.resources if each.format]
     texels = [range(start, start + 2 * size + 256) for start, size in starts]  # with an FMASK
-    for region in (dispatch.driver_tables.region, RINGS, range(CODE_ADDRESS, ATTRIBUTE_RING.stop), *texels):
+    for region in (*dispatch.driver_tables.regions, RINGS, range(CODE_ADDRESS, ATTRIBUTE_RING.stop), *texels):
         strays &= (spans.starts < region.start) | (spans.starts >= region.stop)
     return strays
 

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ...interpret.state import ones
+from ...interpret.state import Mask, ones
 from ...lang.lane_integers import Lanes
+from ...prove.graph import FRACTION_BITS
 from .edges import float_edges, integer_edges, is_moderate, ordinary_floats, random_bits
 from .paths import LanePath
 from .roles import POINTER
@@ -12,6 +13,7 @@ from .symbolic import Symbolic
 
 NUMBERS = (0, 0, 1, 1, 1, 2, 3, 4, 5, 8, 16, 32, 37, 64, 100, 128, 256, 512, 1024, 2048, 4096, 10_000, 65536)
 CANDIDATES = 256
+_MOST_CHANGED = 100  # inputs of one candidate
 
 
 class Mutator:
@@ -42,13 +44,24 @@ class Mutator:
         original = self._original[:, None]
         return np.asarray(np.log2(1.0 + (np.maximum(candidates, original) - np.minimum(candidates, original))).sum(0))
 
-    def offspring(self, parents: Lanes) -> Lanes:
+    def moved_by(self, gap: int) -> Lanes:
+        """Each input by itself, up and down. That solves most equations."""
+        steps, original = np.eye(len(self._original), dtype=np.uint64) * np.uint64(gap), self._original[:, None]
+        moved: Lanes = np.concatenate([original + steps, original - steps], axis=1) & self._ones[:, None]
+        return moved
+
+    def offspring(self, parents: Lanes, wanted: int = CANDIDATES) -> Lanes:
         random, (count, kept) = self._random, parents.shape
-        first, second = (parents[:, random.integers(0, kept, CANDIDATES)] for _ in range(2))
+        first, second = (parents[:, random.integers(0, kept, wanted)] for _ in range(2))
         candidates = np.where(random.random(first.shape) < 0.25, second, first)
-        rates = np.maximum(random.choice(np.array([0, 0, 0, 0.1, 0.3, 0.9]), CANDIDATES), 1.3 / count)
+        rates = random.choice(np.array([0, 0, 0, 0.1, 0.3, 0.9]), wanted) * min(_MOST_CHANGED / count, 1)
+        rates = np.maximum(rates, 1.3 / count)
         rows, columns = (random.random(first.shape) < rates * self._weights).nonzero()
         candidates[rows, columns] = self._changed(candidates[rows, columns], rows, columns) & self._ones[rows]
+        copies = (random.random(len(rows)) < 0.06) & (self._weights[rows, 0] == 1)  # for two that must be equal
+        others = np.clip(rows + random.choice([-2, -1, -1, 1, 1, 2], len(rows)), 0, count - 1)
+        others = np.where(columns % 2, others, random.integers(0, count, len(rows)))[copies]
+        candidates[rows[copies], columns[copies]] = candidates[others, columns[copies]] & self._ones[rows[copies]]
         candidates[:, :kept] = parents
         return candidates
 
@@ -76,10 +89,20 @@ class Mutator:
         # A candidate makes many of its changes in one way, as sizes and strides must often fit one another.
         way = np.where(random.random(count) < 0.5, columns % 6, random.integers(0, len(ways), count))
         new: Lanes = np.array(ways)[way, np.arange(count)]
-        for size in set(self._float_sizes[self._float_sizes == self._sizes].tolist()):
-            floats = np.where(noise & 1, ordinary_floats(random, size, count), random.choice(float_edges(size), count))
-            is_float = self._float_sizes[rows] == size
-            new = np.where(is_float & ((way < 4) | (way == 6)), floats, new)
-            if not self._has_exact_floats:  # what comes of a NaN or a denormal is undefined, and so is a branch on it
-                new = np.where(is_float & ~is_moderate(size, new), ordinary_floats(random, size, count), new)
+        for size in set(self._float_sizes[self._float_sizes <= self._sizes].tolist()) - {0}:
+            at = np.flatnonzero((self._float_sizes[rows] == size) & (self._sizes[rows] >= size))
+            is_drawn, shifts = (way[at] < 4) | (way[at] == 6), range(0, int(self._sizes.max()), size)
+            fields = ((new[at] >> np.uint64(each) & np.uint64(ones(size)), each) for each in shifts)
+            parts = [self._floats(size, bits, is_drawn, columns[at]) << shift for bits, shift in fields]
+            new[at] = np.bitwise_or.reduce(parts)
         return new
+
+    def _floats(self, size: int, bits: Lanes, is_drawn: Mask, columns: NDArray[np.intp]) -> Lanes:
+        """Every other candidate draws floats of few digits, which fusing changes less."""
+        random, count = self._random, len(bits)
+        ordinary = ordinary_floats(random, size, count)
+        ordinary &= np.where(columns // 6 % 2, ~np.uint64(ones(FRACTION_BITS[size] - 3)), ~np.uint64(0))
+        drawn = np.where(random.random(count) < 0.7, ordinary, random.choice(float_edges(size), count))
+        floats: Lanes = np.where(is_drawn, drawn, bits)
+        # Otherwise what comes of a NaN or a denormal is undefined, and so is a branch on it.
+        return floats if self._has_exact_floats else np.where(is_moderate(size, floats), floats, ordinary)

@@ -11,7 +11,19 @@ from ...launch.draw.exports import PRIMITIVE
 from ...machine.memory_model import Space
 from ...nir.intrinsics import Effect
 from ...nir.scalarize import Component, Scalar
-from ...nir.shader import Alu, Block, Constant, Intrinsic, Shader, Source, Undefined, Value, blocks, intrinsics
+from ...nir.shader import (
+    Alu,
+    Block,
+    Constant,
+    Instruction,
+    Intrinsic,
+    Shader,
+    Source,
+    Undefined,
+    Value,
+    blocks,
+    intrinsics,
+)
 
 _LEAST_HIDDEN = 12  # values behind a checksum
 
@@ -20,6 +32,7 @@ _LEAST_HIDDEN = 12  # values behind a checksum
 class Outline:
     shader: Shader
     definitions: dict[Value, Alu | Intrinsic | Constant] = field(factory=dict, init=False)
+    block_of: dict[Instruction, Block] = field(factory=dict, init=False)
     varying: set[Value] = field(factory=set, init=False)  # between the lanes, or the iterations of a loop
     phi_copies: dict[str, list[tuple[Value, Source]]] = field(factory=dict, init=False)  # at the end of each block
     stores: set[int] = field(factory=set, init=False)  # the lines that write to a buffer or an image, or export
@@ -27,6 +40,7 @@ class Outline:
     exports: dict[int, list[Intrinsic]] = field(factory=dict, init=False)  # those with data to compare, by target
     discards: set[int] = field(factory=set, init=False)  # their lines
     waves_interact: bool = field(default=False, init=False)
+    lanes_interact: bool = field(default=False, init=False)
     _constants: set[Value] = field(factory=set, init=False)
 
     def __attrs_post_init__(self) -> None:
@@ -82,6 +96,7 @@ class Outline:
                 self.phi_copies.setdefault(label, []).append((phi.result, source))
 
     def _add_values(self, block: Block) -> None:
+        self.block_of |= dict.fromkeys(block.instructions, block)
         for each in block.instructions:
             if isinstance(each, Alu | Intrinsic | Constant) and each.result:
                 self.definitions[each.result] = each
@@ -97,6 +112,7 @@ class Outline:
     def _add_effect(self, intrinsic: Intrinsic) -> None:
         info = intrinsic.info
         self.waves_interact |= info.space is Space.LDS or stops_wave(intrinsic)
+        self.lanes_interact |= info.effect in (Effect.PERMUTATION, Effect.SUBGROUP) and "ballot" not in intrinsic.name
         if info.effect is Effect.DISCARD:
             self.discards.add(intrinsic.line)
         elif info.effect in (Effect.STORE, Effect.ATOMIC) and info.space not in (Space.LDS, Space.SCRATCH):

@@ -19,7 +19,7 @@ from ...lang.lane_integers import Lanes
 from ...machine.memory_model import Space
 from ...nir.intrinsics import Effect
 from ...nir.scalarize import Component, Literal, Scalar, scalarize
-from ...nir.shader import Alu, If, Instruction, Intrinsic, Source, blocks
+from ...nir.shader import Alu, Block, If, Intrinsic, Loop, Source, blocks
 from .goals import CoverageGoal, arguments, cases, kind_of
 from .inputs import BUFFER_SIZE, MOST_GROUPS, Pattern, Recipe
 from .origins import Input
@@ -64,6 +64,7 @@ class LanePath:
     recipe: Recipe  # which repeats the run
     wave: int
     lane: int
+    horizon: int = 0  # for this many of its events, all values are followed and all branches constrained
     graph: SymbolicGraph = field(init=False)
     constraints: list[Constraint] = field(factory=list, init=False)
     origins: dict[Symbolic, Input] = field(factory=dict, init=False)
@@ -77,18 +78,46 @@ class LanePath:
     def __attrs_post_init__(self) -> None:
         self.graph, seen = SymbolicGraph(self.trace.roles.settings), Counter[object]()
         self.events = [each for each in self.trace.events if each.wave == self.wave and each.mask >> self.lane & 1]
-        for event in self.events:
+        for at, event in enumerate(self.events):
+            for component in range(len(event.vector)) if at < self.horizon else ():
+                self.value(event, component)
             if isinstance(node := event.node, If):
                 taken = int(event.vector[0].value[self.lane])
                 seen[node, taken] += 1
-                if seen[node, taken] <= _BRANCHES:
+                if seen[node, taken] <= _BRANCHES or at < self.horizon:
                     self._constrain(event, self.cases(event, "branch")[taken], "branch")
             elif kind_of(node) == "discard":
                 self._constrain(event, self.cases(event, "discard")[0], "valid")
             elif event.accesses:
                 seen[node] += 1
-                if seen[node] <= _ACCESSES and len(self.values) < _MAX_VISITS:
+                if seen[node] <= _ACCESSES and (len(self.values) < _MAX_VISITS or at < self.horizon):
                     self._constrain(event, self.is_valid(event), "valid")
+
+    def value(self, event: Event, component: int) -> Symbolic:
+        return self._value(event, component, self.lane)
+
+    def operand(self, event: Event, position: int, component: int) -> Symbolic:
+        return self._operand(event, position, component, self.lane)
+
+    def address(self, event: Event) -> Symbolic:
+        return self._address(event, self.lane)
+
+    def has_followed(self, event: Event) -> bool:
+        return any((event, each, self.lane) in self.values for each in range(len(event.vector)))
+
+    def word(self, origin: Input, value: int) -> Symbolic | None:
+        """A push constant or an axis of the workgroup's ID, which has this value in the run."""
+        if origin not in self.recipe.patterns:
+            return None
+        word = self._input(origin, origin, 32, value)
+        return self.graph.apply("iand", word, MOST_GROUPS[origin.place]) if origin.kind == "group" else word
+
+    def group_count(self, axis: int, value: int) -> Symbolic | None:
+        """It is a little above the workgroup's ID."""
+        if not (pattern := self.recipe.patterns.get(origin := Input("group", axis))):
+            return None
+        group = self.word(origin, pattern.number & MOST_GROUPS[axis])
+        return group and self.graph.apply("iadd", group, value - group.value)
 
     def cases(self, event: Event, kind: str) -> list[Symbolic]:
         if event not in self._cases:
@@ -116,12 +145,11 @@ class LanePath:
                 yield from (self._operand(event, position, each, self.lane) for each in components)
 
     def essential_constraints(self, event: Event) -> list[Constraint]:
-        """Without the ifs that are over before the event, and that it would follow either way."""
-        return [
-            each
-            for each in self.constraints
-            if each.kind == "valid" or (isinstance(each.event.node, If) and _decides(each.event.node, event.node))
-        ]
+        """Without the ifs and loops that are over before the event, and that it would follow either way."""
+        flow = self.trace.roles.flow
+        home = next(each for each in flow.loop_of if event.node in (*each.instructions, flow.branches.get(each)))
+        deciding = {branch for block, branch in flow.branches.items() if _decides(branch, flow.loop_of[block], home)}
+        return [each for each in self.constraints if each.kind == "valid" or each.event.node in deciding]
 
     def is_valid(self, event: Event) -> Symbolic:
         """Whether an access is within bounds, and aligned as it claims."""
@@ -256,16 +284,14 @@ class LanePath:
 
     def _intrinsic(self, event: Event, node: Intrinsic, component: int, lane: int, value: int) -> Symbolic | None:
         assert node.result
-        op, roles = self.graph.apply, self.trace.roles
+        roles = self.trace.roles
         origin = roles.origins.get(Component(node.result, component))
-        if node.name == "load_num_workgroups" and (axis := Input("group", component)) in self.recipe.patterns:
-            group = self.recipe.patterns[axis].number & MOST_GROUPS[component]
-            return op("iadd", op("iand", self._input(axis, axis, 32, group), MOST_GROUPS[component]), value - group)
+        if node.name == "load_num_workgroups":
+            return self.group_count(component, value)
         if origin and origin.kind == "attribute":
             return self._input(origin, origin, 32, value) if node.result in roles.steering else None
         if origin and origin.kind != "load" and origin in self.recipe.patterns:
-            word = self._input(origin, origin, 32, value)
-            return op("iand", word, MOST_GROUPS[origin.place]) if origin.kind == "group" else word
+            return self.word(origin, value)
         if node.info.space and node.info.space is not Space.IMAGE:
             return self._loaded(event, component, lane) if node.result in roles.steering else None
         if node.sources and node.info.effect in (Effect.PERMUTATION, Effect.SUBGROUP):
@@ -363,8 +389,6 @@ class RecentPaths:
         return path
 
 
-def _decides(branch: If, node: Instruction | If | Source) -> bool:
+def _decides(branch: If, loop: Loop | None, block: Block) -> bool:
     inside = [*blocks([branch])]
-    if isinstance(node, If):
-        return any(each.jump or each is node.then[0] for each in inside)
-    return any(each.jump or node in each.instructions for each in inside)
+    return block in inside or bool(loop and any(each.jump for each in inside) and block in blocks(loop.body))

@@ -11,12 +11,13 @@ from ...nir.shader import Block
 from ...nir.stages import Stage
 from .inputs import EXACT_FLOAT_STYLES, FILLERS, FLOAT_STYLES, Pattern, Recipe
 from .mutator import NUMBERS
-from .roles import POINTER, Roles
+from .roles import POINTER, Role, Roles
 from .runner import Runner
 from .trials import Trial
 
 SCALES = (4, 64, 1, 16, 256, 2, 0)
 _SMALL_BUFFER = 208
+_CLOSE = (1 << 3, 1 << 8, 1 << 12, 1 << 16)
 
 
 @define(eq=False)
@@ -51,7 +52,7 @@ class Recipes:
 
     def fullest(self) -> Trial:
         def merit(trial: Trial) -> float:
-            size = sum(len(each.instructions) for each in trial.blocks)
+            size = sum(len(each.instructions) for each in trial.blocks) + len(trial.live)
             return size * math.log1p(trial.observed) / math.pow(trial.cost + 2000, 0.3) / (1 + trial.recipe.is_frozen)
 
         return max(self.runner.trials, key=merit)
@@ -61,12 +62,18 @@ class Recipes:
         roles, recipe = self._roles, evolve(trial.recipe, waves=trial.recipe.waves or frozenset([0]))
         yield evolve(recipe, buffer_size=_SMALL_BUFFER), "short"
         if floats := [each for each in roles.inputs if roles.float_size(each)]:
-            yield from ((recipe.without(floats), each) for each in ("edges", "ties"))
+            yield from ((recipe.without(floats), each) for each in ("edges", "ties", "negative"))
         if loaded := [each for each, role in roles.inputs.items() if each in roles.varying and not role & POINTER]:
             for pattern in (Pattern("edges"), Pattern("below", 8)):
                 yield recipe.with_patterns(dict.fromkeys(loaded, pattern)), ""
             for filler in FILLERS:
                 yield evolve(recipe.without(loaded), filler=filler, waves=self._some_wave()), ""
+        if data := [each for each in loaded if each in roles.steering_inputs and roles.inputs[each] == Role.DATA]:
+            # Among words that differ only in their low bits, any may win a comparison or a vote.
+            free = evolve(
+                recipe, is_frozen=recipe.is_frozen or (self.runner.can_freeze and roles.outline.waves_interact)
+            )
+            yield from ((free.with_patterns(dict.fromkeys(data, Pattern("close", each))), "") for each in _CLOSE)
 
     def parent(self) -> Trial:
         """The best of a few."""

@@ -7,6 +7,7 @@ and small where they are counts or indices. It only steers the search: a wrong g
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from copy import copy
 from enum import IntFlag
 from functools import cache
 
@@ -46,7 +47,7 @@ _FLOATS = Role.HALF | Role.SINGLE | Role.DOUBLE | Role.BFLOAT
 _EVERYTHING = _FLOATS | Role.CONTROL | POINTER
 _MOVES = re.compile(r"bcsel|mov|fneg|fabs|u2u\d+|(un)?pack_\d.*")
 _FIELDS = re.compile(r"extract_.*|[iu]bfe|ushr")  # a narrow field is small, whatever the word
-_MAX_CONSTANT = 1 << 16
+_MAX_CONSTANT, _WIDE_FIELD = 1 << 16, 16
 
 
 @define(eq=False)
@@ -97,9 +98,18 @@ class Roles:
         self.settings, self.flow = self.shader.abi.settings(), control_flow(self.shader.body)
         self.loop_before = {block: loop for loop, block in self.flow.exit_of.items()}
 
+    def with_all_steering(self) -> "Roles":
+        """Under which a run records every input, and a path has an unknown for each."""
+        roles = copy(self)
+        roles.steering, roles.steering_inputs = set(self.outline.definitions), list(self.inputs)
+        return roles
+
     def float_size(self, what: Input) -> int | None:
         """Of the floats that it holds, if any."""
         return _float_size(self.inputs.get(what, Role.CONTROL))
+
+    def varies(self, branch: object) -> bool:
+        return isinstance(branch, If) and branch.condition.value in self.outline.varying
 
     def causes(self, site: Block | Loop | int) -> list[Input]:
         """The inputs that decide whether a block is entered or a loop left, or a line's branch or access."""
@@ -270,6 +280,8 @@ def _passed(opcode: str, position: int, constants: list[int]) -> Role:
         return _EVERYTHING
     if opcode == "iadd":
         return Role.CONTROL | POINTER
+    if opcode == "ushr" and constants and max(constants) < _WIDE_FIELD:  # as a size is turned into a count
+        return Role.CONTROL | _FLOATS
     if _FIELDS.fullmatch(opcode) or (opcode == "iand" and constants and max(constants) < _MAX_CONSTANT):
         return _FLOATS
     if float_operands(opcode):

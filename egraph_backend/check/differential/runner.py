@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from attrs import define, evolve, field
 
 from ...interpret.run import Interpreter
-from ...nir.shader import Alu, Texture, instructions
+from ...nir.shader import Alu, Block, Texture, instructions
 from ...nir.stages import Stage
 from .inputs import FILLERS, FLOAT_STYLES, Recipe
 from .races import Race
@@ -20,6 +20,7 @@ Runs = Iterator[Run]
 # In steps: what it takes to set up a run, to find what a compiler may do to a float, and to sample a texture.
 _TRIAL_COST, _FLOAT_COST, _TEXTURE_COST = 300, 4, 80
 _LONGEST_TRACED, _LONGEST = 130_000, 1_000_000  # runs, in steps
+_EXTENSIONS, _LONGEST_EXTENDED = 3, 25_000  # for one loop; and the steps of a run that may still get more
 _RACE_CREDIT = 2  # how often a run may be repeated in vain, to see whether its race matters
 
 
@@ -32,6 +33,8 @@ class Runner:
     work: float = field(default=0, init=False)  # in steps
     has_observed: bool = field(default=False, init=False)  # whether some store has shown something
     unrepaired: int = field(default=0, init=False)  # runs that were too long, and that no solution shortened
+    # For each block, a wave's fewest visits in a run that came by and ended. Some loops have a fixed number of rounds.
+    unavoidable: dict[Block, int] = field(factory=dict, init=False)
     size: int = field(init=False)  # in instructions
     waves: int = field(init=False)
     max_steps: int = field(init=False)
@@ -39,6 +42,7 @@ class Runner:
     _extra_cost: float = field(init=False)  # of a step, on average
     _race_credit: float = field(default=_RACE_CREDIT, init=False)
     _has_evidence: bool = field(default=False, init=False)  # as `has_observed`, but with real memory
+    _extensions: Counter[Block] = field(factory=Counter, init=False)
     _has_run_long: bool = field(default=False, init=False)
 
     def __attrs_post_init__(self) -> None:
@@ -73,11 +77,21 @@ class Runner:
     def can_freeze(self) -> bool:
         return self.roles.shader.stage is Stage.COMPUTE
 
+    def keeps_running_out(self, trial: Trial) -> bool:
+        """Of steps, in a loop that no run has got through."""
+        alike = [each for each in self.trials if each.is_prefix and each.hottest is trial.hottest]
+        return trial.is_prefix and not trial.has_faulted and trial.hottest not in self.unavoidable and len(alike) > 1
+
+    def may_extend(self, trial: Trial) -> bool:
+        """Whether a run that was too long is to get more steps."""
+        self._extensions[trial.hottest] += 1
+        return self._extensions[trial.hottest] <= _EXTENSIONS and trial.cost < self.effort * _LONGEST_EXTENDED
+
     def is_in_long_loop(self, trial: Trial) -> bool:
         """Whether the steps ran out in a loop that no input can shorten, and there is nothing else to go by."""
         if self.has_observed or self._has_run_long or not trial.rejection or trial.rejection.kind != "steps":
             return False
-        loop = self.roles.flow.loop_of[max(trial.blocks, key=trial.blocks.__getitem__)]
+        loop = self.roles.flow.loop_of[trial.hottest]
         return loop is not None and loop.has_break and not self.roles.causes(loop)
 
     def long_runs(self, recipe: Recipe) -> Runs:
@@ -111,6 +125,8 @@ class Runner:
 
     def _steps(self, recipe: Recipe, parent: Trial | None) -> int:
         """A run that takes far longer than the one it comes from is seldom worth it."""
+        if parent and parent.is_prefix and parent.recipe.loads is recipe.loads:  # the same again
+            return 4 * self._cost_of(parent, recipe.waves)
         if not self.has_observed and not recipe.is_frozen:  # the shader may just take long
             usual = self.max_steps // 2
             return max(usual, min(usual << min(self.unrepaired + len(self.trials) // 12, 3), _LONGEST_TRACED))
@@ -118,13 +134,17 @@ class Runner:
         return (3 * inherited + self._count(recipe.waves) * self._wave_steps) // 2
 
     def _counted(self, recipe: Recipe, steps: int, known: Race | None = None) -> tuple[Run, Trace]:
-        run, trace = run_trial(self.interpreter, self.roles, recipe, steps, known)
+        run, trace = run_trial(self.interpreter, self.roles, recipe, steps, known, unavoidable=self.unavoidable)
         work = run.trial.cost + run.trial.steps * self._extra_cost + _TRIAL_COST
         self.work += work if run.trial.is_comparable else 0.7 * work
         return run, trace
 
     def _add(self, trial: Trial) -> None:
         self.trials.append(trial)
+        for block, count in () if trial.is_prefix else trial.blocks.items():
+            self.unavoidable[block] = min(
+                self.unavoidable.get(block, count), -(-count // self._count(trial.recipe.waves))
+            )
         self.has_observed |= trial.observed > 0
         self._has_evidence |= trial.observed > 0 and not trial.recipe.is_frozen
 

@@ -4,14 +4,14 @@ A search for paths leaves most inputs small and alike, and then a wrong register
 run is repeated with as many inputs drawn afresh as its branches allow.
 """
 
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from attrs import define, evolve, field
 
-from ...nir.shader import Block
+from ...nir.shader import Block, Instruction
 from .edges import spread_integers
 from .inputs import Pattern, Recipe
 from .origins import Input
@@ -34,33 +34,47 @@ class Visit(NamedTuple):
     lanes: int
 
 
+class _Subject(NamedTuple):
+    node: Block | Instruction  # the one is shown by coming through it, the other if its result is live
+    is_frozen: bool
+
+
 @define(eq=False)
 class Scrambler:
     roles: Roles
     random: np.random.Generator
     work: float = 0  # so far, in steps of a run that take as long
     _profile: ValueProfile = field(factory=ValueProfile, init=False)
-    # By block, and whether memory was frozen: the last runs, and how many scrambled ones came by or were meant to.
-    _visits: dict[tuple[Block, bool], deque[Visit]] = field(factory=dict, init=False)
-    _counts: Counter[tuple[Block, bool]] = field(factory=Counter, init=False)
+    # The last runs that showed each, and how many scrambled ones did or were meant to.
+    _visits: dict[_Subject, deque[Visit]] = field(factory=dict, init=False)
+    _counts: Counter[_Subject] = field(factory=Counter, init=False)
 
     def add(self, trial: Trial, trace: Trace) -> None:
-        for block in (each for each in trace.entries if each.instructions and each in trace.shown_blocks):
-            key = block, trial.recipe.is_frozen
+        places: dict[Block | Instruction, tuple[int, int]] = {
+            each: entry[1:] for each, entry in trace.entries.items() if each.instructions and each in trace.shown_blocks
+        }
+        places |= {each: event.place for each, event in trace.first_live.items()}
+        for each, place in places.items():
+            key = _Subject(each, trial.recipe.is_frozen)
             self._counts[key] += trial.recipe.is_scrambled and trial.is_evidence
             visits = self._visits.setdefault(key, deque(maxlen=_REMEMBERED))
             if trial.is_evidence or not any(each.trial.is_evidence for each in visits):
-                visits.append(Visit(trial, trace, *trace.entries[block][1:]))
+                visits.append(Visit(trial, trace, *place))
 
     def next_visit(self) -> Visit | None:
-        """A cheap run through the block that has been scrambled least, for its size."""
-        if not self._visits:
+        """A cheap run through the block that has been scrambled least, in which its most neglected result shows."""
+        by_block = defaultdict(list)
+        for each in self._visits:
+            by_block[each.node if isinstance(each.node, Block) else self.roles.outline.block_of[each.node]].append(each)
+        if not (keys := max(by_block.values(), key=lambda some: sum(map(self._need, some)), default=None)):
             return None
-        key = max(
-            self._visits, key=lambda each: len(each[0].instructions) / (1 + (1 + each[1]) * self._counts[each]) ** 2
-        )
-        self._counts[key] += 1
-        return min(self._visits[key], key=lambda each: (each.trial.cost + 500) * self.random.uniform(1, 2))
+        visits = self._visits[max(keys, key=self._need)]
+        visit = min(visits, key=lambda each: (each.trial.cost + 500) * self.random.uniform(1, 2))
+        self._counts.update(key for key in keys if any(each.trial is visit.trial for each in self._visits[key]))
+        return visit
+
+    def _need(self, key: _Subject) -> float:
+        return (0.9 if isinstance(key.node, Block) else 1) / (1 + (1 + key.is_frozen) * self._counts[key]) ** 2
 
     def recipes(self, path: LanePath) -> Iterator[Recipe]:
         """Two with the numbers that the profile lacks most, and one with small ones that leave other lanes free."""

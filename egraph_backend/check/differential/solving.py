@@ -43,7 +43,7 @@ class PathSolver:
             return None
         if (changes := self._climb(path, [target], earlier, free, {}, 2)) is not None:
             return changes
-        linked = [each.holds for each in earlier if each.holds.inputs & _as_bits(free)]
+        linked = [each.holds for each in earlier if each.holds.inputs & as_bits(free)]
         wider = list(dict.fromkeys(free + [one for each in linked[::-1] for one in path.graph.inputs_of([each])]))
         # With one input the query is tiny, and that is often enough for a checksum or a length.
         for inputs in [wider[:count] for count in sorted({1, len(free), min(len(wider), 2 * _MAX_FOCUSED)})]:
@@ -70,7 +70,7 @@ class PathSolver:
         start: Changes,
         generations: int,
     ) -> Changes | None:
-        bits = _as_bits(free)
+        bits = as_bits(free)
         constraints = [each for each in constraints if each.holds.inputs & bits]
         targets = [each for each in targets if each.holds.inputs & bits]
         operations = cone([each.holds for each in targets] + [each.holds for each in constraints], bits)
@@ -82,8 +82,10 @@ class PathSolver:
         due = np.array([each.time for each in targets]).reshape(-1, 1)
         is_valid = np.array([each.kind == "valid" for each in constraints], np.bool_)
         fittest = np.array([[start.get(each, each.value)] for each in free], np.uint64)
-        for _ in range(generations):
+        for generation in range(generations):
             candidates = mutator.offspring(fittest)
+            if targets and not generation and not start and (gap := _gap(targets[0].holds)):
+                candidates[:, -2 * len(free) :] = mutator.moved_by(gap)
             values = Valuation(dict(zip(free, candidates, strict=True)), operations)
             held, hit = (
                 np.array([values[each.holds] for each in some], np.bool_).reshape(-1, CANDIDATES)
@@ -107,32 +109,46 @@ class PathSolver:
         wanted, scale = target.holds, min(target.worth, 10)
         if self._wasted > max(self.effort, 1) * _Z3_PATIENCE * target.worth:
             return None
-        bits = _as_bits(inputs) & ~wanted.float_inputs
+        bits = as_bits(inputs) & ~wanted.float_inputs
         for each in constraints:
             bits &= ~each.float_inputs
         facts = [wanted, *(each for each in constraints if each.inputs & bits)]
         if not wanted.inputs & bits or len(operations := cone(facts, bits)) > scale * _QUERY_SIZE:
             return None
         self._spend(150 + 12 * len(operations))
-        graph = Simplifier()
-        nodes = {each: graph.input(each.size) for each in inputs if each.inputs & bits}
-        free = dict(nodes)
-        for node in operations:
-            assert node.function
-            operands = [nodes[each] if each in nodes else graph.const(each.value, each.size) for each in node.operands]
-            nodes[node] = graph.inline(node.function.circuit, operands)[0]
-        if graph.value(nodes[wanted]) == 0:
-            return None
-        model = self._z3.solve(script(graph, [nodes[each] for each in facts]), "QF_BV", int(scale * _Z3_WORK))
+        model = model_of(self._z3, facts, [each for each in inputs if each.inputs & bits], int(scale * _Z3_WORK))
         self._spend(scale * _Z3_WORK / 50 * (model is Answer.UNKNOWN))
         if not isinstance(model, dict):
             return None
         self._wasted = 0
-        return {each: model.get(f"v{node}", each.value) for each, node in free.items()}
+        return model
 
     def _spend(self, work: float) -> None:
         self.work, self._wasted = self.work + work, self._wasted + work
 
 
-def _as_bits(inputs: Sequence[Symbolic]) -> int:
+def _gap(holds: Symbolic) -> int:
+    """Between the sides of the equation that it starts with, if any."""
+    while holds.function and holds.function.opcode == "iand":
+        holds = holds.operands[0]
+    is_equation = holds.function and holds.function.opcode == "ieq"
+    return abs(holds.operands[0].value - holds.operands[1].value) if is_equation else 0
+
+
+def model_of(z3: Solver, facts: Sequence[Symbolic], inputs: Sequence[Symbolic], work: int) -> Changes | Answer:
+    """Values of these inputs for which all the facts hold. Each fact depends on some of them."""
+    graph = Simplifier()
+    free = {each: graph.input(each.size) for each in inputs}
+    nodes = dict(free)
+    for node in cone(facts, as_bits(inputs)):
+        assert node.function
+        operands = [nodes[each] if each in nodes else graph.const(each.value, each.size) for each in node.operands]
+        nodes[node] = graph.inline(node.function.circuit, operands)[0]
+    if graph.value(graph.all_of(nodes[each] for each in facts)) == 0:
+        return Answer.UNSAT
+    model = z3.solve(script(graph, [nodes[each] for each in facts]), "QF_BV", work)
+    return model if isinstance(model, Answer) else {each: model.get(f"v{at}", each.value) for each, at in free.items()}
+
+
+def as_bits(inputs: Sequence[Symbolic]) -> int:
     return sum(each.inputs for each in inputs)

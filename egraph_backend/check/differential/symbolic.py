@@ -15,15 +15,15 @@ from ...lang.lanes import LanesFunction, compile_lanes
 from ...lang.meanings import Settings
 from ...lang.primitives import is_float
 from ...lang.scalar import ScalarFunction, compile_scalar
-from ...lang.terms import Circuit
+from ...lang.terms import Circuit, Gate
 
 _UNDEFINED = "undefined "
 _FLOAT_COST = 5
 
 
 @define(eq=False)
-class _Function:
-    opcode: str
+class Function:
+    opcode: str  # of the NIR; or empty, for the meaning of a machine instruction or for a single gate
     circuit: Circuit
     size: int
     on_integers: ScalarFunction
@@ -32,12 +32,22 @@ class _Function:
 
 
 @cache
-def _function(settings: Settings, opcode: str, sizes: tuple[int, ...]) -> _Function:
+def _function(settings: Settings, opcode: str, sizes: tuple[int, ...]) -> Function:
     circuit = operator_circuit(settings, opcode.removeprefix(_UNDEFINED), sizes)
     if opcode.startswith(_UNDEFINED):
-        circuit = circuit._replace(outputs=circuit.outputs[1:])
+        return function_of(circuit._replace(outputs=circuit.outputs[1:]))
+    return function_of(circuit, opcode)
+
+
+@cache
+def _gate(op: str, size: int, data: int, sizes: tuple[int, ...]) -> Function:
+    return function_of(Circuit.of_gate(Gate(op, size, (), data), sizes))
+
+
+def function_of(circuit: Circuit, opcode: str = "") -> Function:
+    """Of its first output."""
     size, has_floats = circuit.gates[circuit.outputs[0]].size, any(is_float(each.op) for each in circuit.gates)
-    return _Function(opcode, circuit, size, compile_scalar(circuit), compile_lanes(circuit), has_floats)
+    return Function(opcode, circuit, size, compile_scalar(circuit), compile_lanes(circuit), has_floats)
 
 
 @define(eq=False)
@@ -46,7 +56,7 @@ class Symbolic:
     value: int
     inputs: int = 0  # a bit for each that it depends on
     float_inputs: int = 0  # those on which it depends through a float operation
-    function: _Function | None = None
+    function: Function | None = None
     operands: Sequence["Symbolic"] = ()
     number: int = 0  # higher than its operands'
 
@@ -73,9 +83,11 @@ class SymbolicGraph:
         operands = first, *[self.constant(size, each) if isinstance(each, int) else each for each in others]
         if opcode == "bcsel" and not first.inputs:
             return operands[2 - first.value]
-        if known := self._nodes.get(key := (opcode, *operands)):
+        return self.call(_function(self.settings, opcode, tuple([each.size for each in operands])), operands, value)
+
+    def call(self, function: Function, operands: Sequence[Symbolic], value: int | None = None) -> Symbolic:
+        if known := self._nodes.get(key := (function, *operands)):
             return known
-        function = _function(self.settings, opcode, tuple([each.size for each in operands]))
         value = function.on_integers(*[each.value for each in operands])[0] if value is None else value
         inputs = floats = 0
         for each in operands:
@@ -97,7 +109,13 @@ class SymbolicGraph:
         return [each for each in self.inputs[: bits.bit_length()] if each.inputs & bits]
 
     def resized(self, node: Symbolic, size: int) -> Symbolic:
-        return node if node.size == size else self.apply(f"u2u{size}", node)
+        return node if node.size == size else self.gate("zext" if size > node.size else "slice", size, node)
+
+    def bits(self, node: Symbolic, low: int, size: int) -> Symbolic:
+        return node if node.size == size else self.gate("slice", size, node, data=low)
+
+    def gate(self, op: str, size: int, *operands: Symbolic, data: int = 0) -> Symbolic:
+        return self.call(_gate(op, size, data, tuple([each.size for each in operands])), operands)
 
 
 def cone(roots: Iterable[Symbolic], inputs: int) -> list[Symbolic]:

@@ -32,6 +32,7 @@ class Event:
     wave: int
     time: int
     iteration: int  # of the innermost loop
+    result: Value | None = None  # which it defines
     accesses: Sequence["TracedAccess"] = ()
     live: int = 0  # the lanes in which it reaches a store or a branch
     uses: tuple[tuple["Event", int, int], ...] = ()  # that make it so: the user, which operand, and the lanes
@@ -48,6 +49,11 @@ class Event:
     def place(self) -> tuple[int, int]:
         """Its wave, and the lanes worth following."""
         return self.wave, self.live or self.mask
+
+    def lanes_taking(self, side: bool) -> int:
+        """Of a branch."""
+        chosen = pack(self.vector[0].value)
+        return self.mask & (chosen if side else ~chosen)
 
     def operand(self, position: int) -> Bits:
         assert isinstance(self.node, Alu | Intrinsic)
@@ -80,7 +86,9 @@ class Trace:
     events: list[Event] = field(factory=list)
     accesses: list[TracedAccess] = field(factory=list)
     entries: dict[Block, tuple[int, int, int]] = field(factory=dict)  # the first of each: time, wave and lanes
+    visits: dict[int, list[tuple[Block, int]]] = field(factory=lambda: defaultdict(list))  # by wave, with the lanes
     shown_blocks: set[Block] = field(factory=set)  # those whose effects the run can show
+    first_live: dict[Instruction, Event] = field(factory=dict)
     _latest: dict[int, dict[Value, Event]] = field(factory=lambda: defaultdict(dict))  # by wave
     _pending: dict[tuple[int, Intrinsic], list[TracedAccess]] = field(factory=dict)
     _iterations: Counter[tuple[int, object]] = field(factory=Counter)  # by wave and loop
@@ -93,6 +101,7 @@ class Trace:
         """After its instructions have run, and before its copies to phis."""
         flow, wave, mask, events = self.roles.flow, state.wave.index, pack(entering), self.events
         self.entries.setdefault(block, (len(events), wave, mask))
+        self.visits[wave].append((block, mask))
         latest, loop = self._latest[wave], flow.loop_of[block]
         if loop and block is loop.body[0]:
             self._iterations[wave, loop] += 1
@@ -105,7 +114,7 @@ class Trace:
                     latest[each.result] = Event(each, (), state.values[each.result], -1, None, wave, 0, 0)
                 continue
             sources = [latest[source.value] for source in each.sources]
-            event = Event(each, sources, (), mask, None, wave, len(events), iteration)
+            event = Event(each, sources, (), mask, None, wave, len(events), iteration, result)
             events.append(event)
             if isinstance(each, Intrinsic):
                 if each.line == faulty_line:
@@ -118,16 +127,16 @@ class Trace:
             if result:
                 event.vector, event.previous, latest[result] = state.values[result], latest.get(result), event
 
-        def read(node: If | Source, source: Source, previous: Event | None) -> Event:
-            given = [latest[source.value]]
-            events.append(Event(node, given, state.read(source), mask, previous, wave, len(events), iteration))
+        def read(node: If | Source, source: Source, phi: Value | None) -> Event:
+            given, previous = [latest[source.value]], latest.get(phi) if phi else None
+            events.append(Event(node, given, state.read(source), mask, previous, wave, len(events), iteration, phi))
             return events[-1]
 
         mask = pack(state.active)  # without the lanes that were discarded
         if branch := flow.branches.get(block):
             read(branch, branch.condition, None)
         copies = self.roles.outline.phi_copies.get(block.label, ())
-        latest |= {phi: read(source, source, latest.get(phi)) for phi, source in copies}
+        latest |= {phi: read(source, source, phi) for phi, source in copies}
 
     def mark_live(self, *, is_prefix: bool) -> None:
         """Of a run that stopped early, nothing shows after its last store."""
@@ -144,6 +153,8 @@ class Trace:
                 live = _live_in_intrinsic(event, node)
             live = event.live = live & event.mask
             if live:
+                if isinstance(node, Alu | Intrinsic):
+                    self.first_live[node] = event
                 for position, source in enumerate(event.sources):
                     if (lanes := live & ~source.live) and isinstance(node, Alu):
                         lanes &= _unmasked(event, position)

@@ -1,7 +1,7 @@
 """One run of the interpreter on random inputs, and whether machine code can be compared with it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,8 @@ from ...launch.draw.stage import RINGS
 from ...launch.errors import Fault, OutOfSteps
 from ...launch.memory import ADDRESS_MASK, Store
 from ...machine.memory_model import Space
-from ...nir.shader import Block
+from ...nir.shader import Block, Instruction
+from ...nir.stages import Stage
 from .exports import export_counts
 from .inputs import Inputs, LoadKey, Recipe
 from .loads import NirLoads
@@ -52,10 +53,19 @@ class Trial:
     # and they are not zero unless the shader stores a constant.
     observable: dict[int, int] = field(factory=dict)
     lines: frozenset[int] = frozenset()  # of the stores that ran
+    live: Collection[Instruction] = field(default=(), repr=False)  # those whose results reach a store or a branch
 
     @property
     def is_prefix(self) -> bool:
         return self.rejection is not None and self.rejection.kind != "race"
+
+    @property
+    def hottest(self) -> Block:
+        return max(self.blocks, key=self.blocks.__getitem__)
+
+    @property
+    def has_faulted(self) -> bool:
+        return self.rejection is not None and self.rejection.kind == "fault"
 
     @property
     def is_evidence(self) -> bool:
@@ -74,7 +84,7 @@ class Trial:
 class Run(NamedTuple):
     trial: Trial
     dispatch: Dispatch  # it has the results, and its launch has the inputs
-    loads: NirLoads | None  # of a run that is complete, and traced
+    loads: NirLoads | None  # if it was traced, and is complete or of a compute shader
 
 
 def run_trial(
@@ -85,16 +95,17 @@ def run_trial(
     known: Race | None = None,
     *,
     is_traced: bool = True,
+    unavoidable: Mapping[Block, int] | None = None,
 ) -> tuple[Run, Trace]:
     """`known` is the race of an earlier run of the same recipe: its loads now give undefined bits.
 
-    Without a trace, a long run needs far less memory.
+    Without a trace, a long run needs far less memory. The `unavoidable` visits of a wave to a block take no steps.
     """
     inputs = Inputs(roles, recipe)
     dispatch = dispatch_of(inputs, max_steps)
     dispatch.memory.stores = stores = list[Store]()
     dispatch.shared_stores, trace, rejection, is_complete = [], Trace(roles, recipe.is_frozen), None, False
-    recorder = _Recorder(dispatch, inputs, max_steps, trace, is_traced, known.loads if known else {})
+    recorder = _Recorder(dispatch, inputs, max_steps, trace, is_traced, known.loads if known else {}, unavoidable or {})
     try:
         interpreter.run(dispatch, recorder)
         is_complete = True
@@ -105,7 +116,8 @@ def run_trial(
         rejection = Rejection("fault", str(fault))
     except OutOfSteps:
         rejection = Rejection("steps", "the steps ran out", tuple(each for each, _ in recorder.blocks.most_common(6)))
-    is_comparable = is_complete or bool(stores or dispatch.shared_stores)
+    is_compute = dispatch.shader.stage is Stage.COMPUTE
+    is_comparable = is_complete or bool(stores or dispatch.shared_stores) or (is_compute and len(recorder.log) > 0)
     dispatch.launch = evolve(dispatch.launch, shared_content=inputs.shared_content())
     if race := None if recipe.is_frozen else recorder.log.first_race():
         rejection = rejection or Rejection("race", str(race), race.lines)
@@ -114,9 +126,10 @@ def run_trial(
     cost = dispatch.steps + _ACCESS_COST * len(recorder.log)
     trial = Trial(inputs.repeated(), recorder.blocks, dispatch.steps, cost, rejection, is_comparable, race)
     trace.mark_live(is_prefix=trial.is_prefix)
+    trial = evolve(trial, live=tuple(trace.first_live))
+    loads = NirLoads.of(trace, dispatch) if is_traced and is_comparable and (is_complete or is_compute) else None
     if not trial.is_evidence:
-        return Run(trial, dispatch, None), trace
-    loads = NirLoads.of(trace, dispatch) if is_traced else None
+        return Run(trial, dispatch, loads), trace
     if recipe.is_frozen:
         return Run(evolve(trial, observable=_telling_bytes(stores)), dispatch, loads), trace
     return Run(_with_counts(trial, stores, dispatch, inputs), dispatch, loads), trace
@@ -163,15 +176,21 @@ class _Recorder(Observer):
     trace: Trace
     is_traced: bool
     racing_loads: Mapping[int, list[int]]
+    unavoidable: Mapping[Block, int]
     blocks: Counter[Block] = field(factory=Counter)
     log: AccessLog = field(factory=AccessLog)
     _deadline: int = 0  # in steps
+    _visits: Counter[tuple[int, Block]] = field(factory=Counter)  # by wave
+    _is_free: bool = False  # the visit to the current block
     _unfinished: dict[WaveState, tuple[Block, Mask]] = field(factory=dict)  # with the lanes that entered
 
     def entered(self, state: WaveState, block: Block) -> None:
         self._unfinished[state] = block, state.active
         if block not in self.blocks:  # a run that still gets somewhere new is given more time
-            self._deadline = min(self.dispatch.steps, _MAX_EXTENSION) + self.step_budget
+            self._deadline = max(self._deadline, min(self.dispatch.steps, _MAX_EXTENSION) + self.step_budget)
+        self._visits[state.wave.index, block] += 1
+        self._is_free = self._visits[state.wave.index, block] <= self.unavoidable.get(block, 0)
+        self._deadline += (len(block.instructions) + 1) * self._is_free
         self.dispatch.max_steps = self._deadline
         self.blocks[block] += 1
 
@@ -192,7 +211,7 @@ class _Recorder(Observer):
     def loading(self, wave: WaveLaunch, access: LaneAccess) -> Lanes | None:
         index = len(self.log)
         if access.memory is self.dispatch.memory:
-            if access.intrinsic.may_use_scalar_cache and _touches(access, self.dispatch.driver_tables.region, RINGS):
+            if access.intrinsic.may_use_scalar_cache and _touches(access, *self.dispatch.driver_tables.regions, RINGS):
                 return None
             self._require_own_memory(access)
         elif access.intrinsic.info.space is not Space.LDS:
@@ -215,12 +234,12 @@ class _Recorder(Observer):
 
     def _log(self, wave: WaveLaunch, access: LaneAccess, values: Lanes | None, key: LoadKey | None = None) -> None:
         self.log.add(wave, access, values)
-        self._deadline -= _ACCESS_COST
+        self._deadline -= 0 if self._is_free else _ACCESS_COST
         if self.is_traced:
             self.trace.add_access(wave.index, access, key, is_store=values is not None)
 
     def _require_own_memory(self, access: LaneAccess) -> None:
-        if _touches(access, self.dispatch.driver_tables.region, range(CODE_ADDRESS, SCRATCH.stop)):
+        if _touches(access, *self.dispatch.driver_tables.regions, range(CODE_ADDRESS, SCRATCH.stop)):
             raise Fault("a pointer strays into the driver's memory")
 
 
