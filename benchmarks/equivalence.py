@@ -17,9 +17,11 @@ import numpy as np
 from attrs import define, evolve, field
 from queries import Queries
 
+from egraph_backend.check.differential.inputs import MOST_GROUPS
 from egraph_backend.emulate.cfg import Cfg, Decoded, uses_dpp
 from egraph_backend.emulate.cross_lane import CROSS_LANE
-from egraph_backend.emulate.meanings import _circuit, shape_of
+from egraph_backend.emulate.lane_sets import pack
+from egraph_backend.emulate.meanings import circuit_of, shape_of
 from egraph_backend.lang.lanes import compile_lanes
 from egraph_backend.lang.terms import Circuit
 from egraph_backend.launch.images.fields import generation_of
@@ -28,13 +30,13 @@ from egraph_backend.machine.locations import NULL, Const, File, Reg, Source, sgp
 from egraph_backend.machine.specs import DstUnused, Unit
 from egraph_backend.nir.shader import Shader
 from egraph_backend.nir.stages import Stage
+from egraph_backend.prove.graph import GateGraph
 from egraph_backend.prove.simplifier import Simplifier
 
 _BITWISE = re.compile(r"s_(mov|not|and|or|xor|andn[12]|orn[12]|nand|nor|xnor|cselect)_b(32|64)")
 _NARROW_LOAD = re.compile(r"(\w+_(?:load|read))_([usi])(byte|short|8|16)")
 _QUERIES = 8  # that may fail for one mutant
-_MOST_ADDRESSES = 12
-_circuit_of = cache(_circuit)
+_MOST_ADDRESSES, _NEAR = 12, 120
 
 _Key = tuple[str, int]  # a register, by file and number; "lane" is this lane's bit of the mask that starts in an SGPR
 _State = dict[_Key, int]
@@ -51,7 +53,8 @@ class Equivalence:
     def __init__(self, shader: Shader, cfg: Cfg) -> None:
         self.shader, self.cfg, self.graph = shader, cfg, Simplifier()
         self.names: dict[Hashable, int] = {}
-        self.queries = Queries(self.graph)
+        self.written: dict[int, tuple[int, int]] = {}  # for a VGPR's content: which lanes wrote what
+        self.queries, self.conjuncts = Queries(self.graph), cache(self._conjuncts)
         self.order, self.loops = _order_and_loops(cfg)
         # The scalar registers that each loop leaves as it found them: all at first, then those that bear it out.
         self.invariant = {(at, key) for at in self.loops for key in self.carried(at) if key[0] != "v"}
@@ -69,11 +72,13 @@ class Equivalence:
         if self._is_unreachable(max(each for each in self.cfg.blocks if each <= offset)):
             return True
         first, second = self.original, _Execution(self, {offset: instruction}, self.original).run()
-        if first.needs.keys() != second.needs.keys() or second.variant:
+        if second.variant or {each for each in first.needs.keys() ^ second.needs.keys() if each[0] is None}:
             return False
         waiting, seen, differences = [key for key in first.needs if key[0] is None], set(), []
         while waiting:
             key = waiting.pop()
+            if key not in second.needs:
+                return False
             ours, theirs = first.needs[key], second.needs[key]
             if len(ours.values) != len(theirs.values):
                 return False
@@ -90,6 +95,12 @@ class Equivalence:
         """Whether the branches on the way to it contradict each other."""
         need = self.original.needs.get((None, (block, "branch")))
         return not need or self.queries.is_false(self.graph.const(1, 1), need.facts)
+
+    def _conjuncts(self, condition: int) -> set[int]:
+        op, _, args, data = self.graph.gates[condition]
+        if op == "&":
+            return set().union(*map(self.conjuncts, args))
+        return set() if op == "const" and data else {condition}
 
     def unknown(self, name: Hashable, size: int) -> int:
         if (name, size) not in self.names:
@@ -168,7 +179,7 @@ class _Execution:
 
     def _enter(self) -> None:
         shader, graph = self.proof.shader, self.proof.graph
-        limits = dict(zip("xyz", shader.workgroup_size, strict=True))
+        limits, lanes = dict(zip("xyz", shader.workgroup_size, strict=True)), math.prod(shader.workgroup_size)
         for each in shader.abi.arguments:
             key, (stem, _, axis) = (each.file, each.register), each.name.partition(".")
             value = self._word(key)
@@ -179,11 +190,50 @@ class _Execution:
                 mask = sum((1 << (size - 1).bit_length()) - 1 << 10 * at for at, size in enumerate(limits.values()))
                 mask = (1 << (limits[axis] - 1).bit_length()) - 1 if axis in limits else mask
                 self._state[key] = graph.apply("&", value, graph.const(mask, 32))
-        lanes = math.prod(shader.workgroup_size)
+                if axis not in ("y", "z") and shader.stage is Stage.COMPUTE and limits["x"] == lanes > 1:
+                    self._state[key] = graph.apply("&", self._flat_index, graph.const(mask, 32))
+            elif each.name in ("workgroup_id.y", "workgroup_id.z"):
+                self._state[key] = graph.apply("&", value, graph.const(MOST_GROUPS[1], 32))
         is_whole = shader.stage is Stage.COMPUTE and not shader.internal
         if is_whole and (lanes % shader.abi.wave_size == 0 or lanes < shader.abi.wave_size):
             for at, key in enumerate(_keys(self.proof.cfg.machine.exec)):
                 self._state[key] = graph.const((1 << lanes) - 1 >> 32 * at, 32)
+
+    @property
+    def _position(self) -> list[int]:
+        """Of the lane in its wave, and of that in its workgroup."""
+        size = self.proof.cfg.machine.wave_size.bit_length() - 1
+        return [self.proof.unknown("lane", size), self.proof.unknown("wave", 10 - size)]
+
+    @property
+    def _flat_index(self) -> int:
+        return self.proof.graph.resized(self.proof.graph.joined(self._position), 32)
+
+    def _mask_of(self, bit: int, name: Hashable) -> int:
+        """It is known in full if it depends only on where the lane is."""
+        graph, size = self.proof.graph, self.proof.cfg.machine.wave_size
+        waiting, seen = [bit], set()
+        while waiting and len(seen) < _NEAR:
+            if (node := waiting.pop()) not in seen:
+                seen.add(node)
+                waiting += graph.gates[node].args
+        if waiting or any(graph.gates[each].op == "input" and each not in self._position for each in seen):
+            mask = self.proof.unknown((name, "mask"), size)
+            self._need(mask, name, [bit])
+            return mask
+        small, copies = GateGraph(map(graph.size, self._position)), {each: at for at, each in enumerate(self._position)}
+        for node, (op, width, args, data) in ((each, graph.gates[each]) for each in sorted(seen - copies.keys())):
+            copies[node] = small.node(op, width, *map(copies.get, args), data=data)
+        waves, lanes = np.divmod(np.arange(1024, dtype=np.uint64), size)
+        first, *others = map(pack, compile_lanes(small.circuit([copies[bit]]))(lanes, waves)[0].reshape(-1, size))
+        mask = graph.const(first, size)
+        for wave, each in enumerate(others, start=1):
+            mask = (
+                mask
+                if each == first
+                else graph.select(graph.equals(self._position[1], wave), graph.const(each, size), mask)
+            )
+        return mask
 
     def _join(self, at: int, edges: list[tuple[_State, frozenset[int]]]) -> None:
         """A mutant's branches must go as the original's do, so it has the same choices."""
@@ -258,11 +308,17 @@ class _Execution:
         if not isinstance(source, Reg):
             return [graph.const(source.value, 8 * source.size)] if isinstance(source, Const) else []
         words = [self._word(key) for key in _keys(source)]
-        if source.file is File.VGPR and own_lane:  # what an active lane reads is what it wrote under the same mask
-            active = self._active
-            words = [self.proof.names.get(("under", active, each), each) for each in words]
+        if source.file is File.VGPR and own_lane:
+            words = [self._as_active_lanes_see(each) for each in words]
         is_part = source.size < 4 and source.file is not File.SCC
         return [graph.bits(words[0], 8 * source.byte, 8 * source.size)] if is_part else words
+
+    def _as_active_lanes_see(self, word: int) -> int:
+        """They have what was written under their mask, or under a wider one."""
+        known = self.proof.conjuncts(self._active)
+        while (written := self.proof.written.get(word)) and self.proof.conjuncts(written[0]) <= known:
+            word = written[1]
+        return word
 
     def _read(self, source: Source | None) -> int:
         return self.proof.graph.joined(self._words(source))
@@ -285,7 +341,8 @@ class _Execution:
             word = graph.bits(value, 32 * at, self._size(key))
             if reg.file is File.VGPR:
                 self._pending[key] = graph.select(self._active, word, self._word(key))
-                self.proof.names["under", self._active, self._pending[key]] = word
+                if self._pending[key] != word and graph.gates[self._pending[key]].op == "select":
+                    self.proof.written[self._pending[key]] = self._active, word
             elif key != ("s", NULL):
                 self._pending[key] = word
 
@@ -333,7 +390,7 @@ class _Execution:
     def _meaning(self, instruction: Instruction, operands: list[int], name: Hashable) -> list[int]:
         """Where it is undefined, it gives something of its own."""
         graph, count = self.proof.graph, len(instruction.results)
-        values = self._applied(_circuit_of(shape_of(instruction, self.proof.shader.abi.settings()))[0], operands)
+        values = self._applied(circuit_of(shape_of(instruction, self.proof.shader.abi.settings()))[0], operands)
         for undefined in values[count:]:
             junk = [self.proof.unknown((name, instruction.spec.name, *operands), graph.size(each)) for each in values]
             return [graph.select(undefined, *pair) for pair in zip(junk[:count], values, strict=False)]
@@ -349,8 +406,7 @@ class _Execution:
             if result.target.file is File.VGPR:
                 self._write(result, value, name)
                 continue
-            bit, mask = graph.apply("&", value, self._active), self.proof.unknown((name, "mask"), machine.wave_size)
-            self._need(mask, name, [bit])
+            mask = self._mask_of(bit := graph.apply("&", value, self._active), name)
             for reg in [result.target] + [machine.exec] * ("writes_exec" in instruction.spec.traits):
                 self._write(Result(reg), mask, name)
                 self._pending["lane", reg.number] = bit
@@ -390,9 +446,13 @@ class _Execution:
         operands = [word for each in sources for word in self._words(each, own_lane=not crosses)]
         if spec.unit in (Unit.VMEM, Unit.LDS) and not crosses:
             operands = [graph.select(self._active, each, graph.const(0, graph.size(each))) for each in operands]
+        if spec.unit is Unit.SMEM and len(sources) == 2 and not _NARROW_LOAD.fullmatch(spec.name):
+            for at in {0, len(operands) - 1 if sources[1] else 0}:  # it drops two bits of its base and of its offset
+                operands[at] = graph.apply("&", operands[at], graph.const(-4, 32))
         narrow = _NARROW_LOAD.fullmatch(spec.name)
         modifiers = [each._replace(source=None) for each in instruction.operands]
-        what = narrow.group(1, 3) if narrow else spec.name, *sorted(instruction.fields.items()), *modifiers
+        operation = narrow.group(1, 3) if narrow else spec.name.replace("flat_store", "global_store")
+        what = operation, *sorted(instruction.fields.items()), *modifiers
         operands += [self.proof.unknown(what, 1)] + [self._active] * (spec.unit not in (Unit.SALU, Unit.SMEM))
         if not (crosses or "load" in spec.name or "read" in spec.name) or not instruction.results:
             self._need(None, name, operands)

@@ -1,6 +1,9 @@
 """The benchmark leaves out only mutants that really are equivalent."""
 
 import importlib
+import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,7 +19,7 @@ from tests.helpers.listing import CODE, SHADER
 @pytest.fixture
 def mutation(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
-    return importlib.import_module("mutation")
+    return importlib.import_module("mutant_checks")
 
 
 def is_proved(mutation, text, old, new, target="gfx900"):
@@ -46,7 +49,7 @@ def test_what_is_proved_equivalent(mutation, old, new, is_equivalent):
 def test_a_mutant_is_either_caught_or_equivalent(mutation):
     code = assemble(CODE, "gfx900")
     proof = mutation.Equivalence(SHADER, decode_cfg(code, load_machine("gfx900", 64)))
-    outcomes = list(mutation.outcomes(SHADER, code, 40, CheckOptions(effort=0.25)))
+    outcomes = list(mutation.Trial(SHADER, code, CheckOptions(effort=0.25)).outcomes(40))
     caught = [each for each, outcome in outcomes if outcome == "differs"]
     assert len(caught) >= 30
     assert [each.text for each in caught if proof.holds(each.offset, each.instruction)] == []
@@ -87,3 +90,30 @@ def test_a_carry_to_null_leaves_exec_alone(mutation):
     text = "v_cmp_lt_u32 vcc, v5, v6; s_and_b64 exec, exec, vcc; v_add_co_u32 v2, null, v3, v4;"
     text += "v_cndmask_b32 v1, 0, v2, vcc; ds_write_b32 v0, v1"
     assert is_proved(mutation, text, "v1, 0, v2", "v1, 1, v2", "gfx1030")
+
+
+@pytest.mark.parametrize(("limit", "expected"), [(32, True), (33, False)])
+def test_a_mask_that_depends_only_on_the_lane_is_known_in_full(mutation, limit, expected):
+    text = f"v_cmp_gt_u32 vcc, {limit}, v0; s_mov_b32 s5, vcc_hi; v_mov_b32 v1, s5; ds_write_b32 v0, v1"
+    assert is_proved(mutation, text, "s5, vcc_hi", "s5, 0") is expected
+
+
+@pytest.mark.parametrize(("number", "expected"), [(3, True), (4, False)])
+def test_a_scalar_load_drops_the_low_bits_of_its_offset(mutation, number, expected):
+    text = "s_lshl_b32 s6, s6, 3; s_or_b32 s6, s6, 1; s_buffer_load_dword s5, s[8:11], s6; v_mov_b32 v1, s5;"
+    assert is_proved(mutation, f"{text} ds_write_b32 v0, v1", "s6, 1", f"s6, {number}") is expected
+
+
+def test_the_benchmark_runs_in_several_processes():
+    root = Path(__file__).parents[2]
+    command = [
+        sys.executable,
+        root / "benchmarks/mutation.py",
+        root / "examples/scale.nir",
+        "--mutants",
+        "4",
+        "-j",
+        "2",
+    ]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert printed[0].startswith("agrees") and re.match(r"all +[1-4] of [1-4] caught", printed[-1])
