@@ -147,8 +147,9 @@ class InputSearch:
                 return
             deadline += self.effort * _REWARD * (self._coverage.gained - gained)
             furthest = self._spent + self._patience
-            deadline = furthest if len(self._reached) > reached else min(deadline, furthest)
+            deadline = min(deadline, furthest)
             if len(self._reached) > reached:
+                deadline = furthest
                 end = min(max(end, self._spent + 0.7 * budget), start + _EXPLORING * self._max_work)
 
     def _revive(self) -> Runs:

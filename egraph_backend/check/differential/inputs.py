@@ -22,7 +22,7 @@ from ...launch.errors import OutOfSteps
 from ...launch.images.channels import float_bits, reals
 from ...launch.images.formats import Format, pipe_format
 from ...launch.images.resources import Image
-from ...launch.memory import PAGE_SIZE, Bytes, GlobalMemory, Page, to_elements
+from ...launch.memory import ADDRESS_MASK, PAGE_SIZE, Bytes, GlobalMemory, Page, to_elements
 from ...machine.memory_model import Space
 from .edges import edge_bytes, float_edges, ordinary_floats, pooled_edge_values, random_bits, small_bytes
 from .images import ImageMaker
@@ -156,7 +156,7 @@ class Inputs:
     def _plant(self, planted: Planted) -> None:
         is_shared, address, content, is_decided = planted
         if not is_shared or 0 <= address < self.roles.shader.shared_size:
-            start = np.array([address % 2**48 + is_shared * SCRATCH.start], np.uint64)
+            start = np.array([(address & ADDRESS_MASK) + is_shared * SCRATCH.start], np.uint64)
             rows = np.frombuffer(content, np.uint8).astype(np.uint64)[:, None]
             self._image.store(start, 1, rows, np.full_like(rows, 0 if is_decided else 0xFF))
 

@@ -101,7 +101,7 @@ class Judge:
                 return _Finding(Verdict.DIFFERS, difference)
             if not run.loads or (isinstance(stop, Fault) and run.trial.has_faulted):
                 return None
-            doubt = stores.omitted(in_any_order=True) or loads.missing_in_some_lanes(run.loads, reference)
+            doubt = stores.omitted(in_any_order=True) or loads.missing(run.loads, reference, is_prefix=True)
             if not (doubt and isinstance(stop, OutOfSteps)):
                 break
         return _Finding(Verdict.UNDECIDED, doubt, is_suspicion=True) if doubt else None

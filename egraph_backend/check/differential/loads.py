@@ -77,23 +77,15 @@ class CodeLoads:
     def watch(self, dispatch: Dispatch) -> None:
         dispatch.memory.on_load, dispatch.on_shared_load = self._recorder(0), self._recorder(SHARED_START)
 
-    def missing(self, wanted: NirLoads, dispatch: Dispatch) -> str | None:
+    def missing(self, wanted: NirLoads, dispatch: Dispatch, *, is_prefix: bool = False) -> str | None:
         """Describes the first load whose value the NIR uses, and that the code does not make.
 
         A rule may show a value not to matter. So a load may be gone for all lanes, if no other has come in its place.
+        If the NIR's run did not end, other loads say nothing: the code may have got further.
         """
-        first = self._missing(wanted, dispatch, may_drop=False)
-        if first and not _is_stray(Spans.of(self._starts, self._lengths), wanted.spans, dispatch).any():
-            return self.missing_in_some_lanes(wanted, dispatch)
-        return first
-
-    def missing_in_some_lanes(self, wanted: NirLoads, dispatch: Dispatch) -> str | None:
-        return self._missing(wanted, dispatch, may_drop=True)
-
-    def _missing(self, wanted: NirLoads, dispatch: Dispatch, *, may_drop: bool) -> str | None:
         spans, own = wanted.spans, Spans.of(self._starts, self._lengths)
         is_missing, lines = spans.apart_from(own), np.array(wanted.lines, np.int64)[spans.loads]
-        if may_drop:
+        if is_missing.any() and (is_prefix or not _is_stray(own, spans, dispatch).any()):
             is_missing &= np.isin(lines, lines[~is_missing])
         for row in (is_missing & wanted.is_used).nonzero()[0][:1]:
             return f"line {lines[row]} loads {_describe(dispatch, int(spans.starts[row]))}, and the code does not"

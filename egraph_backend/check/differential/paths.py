@@ -121,7 +121,7 @@ class LanePath:
 
     def cases(self, event: Event, kind: str) -> list[Symbolic]:
         if event not in self._cases:
-            values = [self._value(*each, self.lane) for each in arguments(event, kind)]
+            values = [self.value(*each) for each in arguments(event, kind)]
             self._cases[event] = cases(self.graph, kind, values)
         return self._cases[event]
 
@@ -139,10 +139,10 @@ class LanePath:
                 continue
             seen[node] += 1
             if seen[node] <= _ACCESSES and node.info.space and node.info.space is not Space.IMAGE:
-                yield self._address(event, self.lane)
+                yield self.address(event)
             if seen[node] <= _ACCESSES and "data" in node.roles and node.info.effect in _WRITES:
                 position, components = list(node.roles).index("data"), range(len(node.roles["data"].swizzle))
-                yield from (self._operand(event, position, each, self.lane) for each in components)
+                yield from (self.operand(event, position, each) for each in components)
 
     def essential_constraints(self, event: Event) -> list[Constraint]:
         """Without the ifs and loops that are over before the event, and that it would follow either way."""
@@ -157,7 +157,7 @@ class LanePath:
         assert isinstance(node, Intrinsic)
         if node.info.space is Space.IMAGE:
             return self.graph.constant(1, 1)
-        address = self._address(event, self.lane)
+        address = self.address(event)
         limit = 1 << 46 if address.size == 64 else BUFFER_SIZE
         size = (node.result or node.roles["data"].value).size // 8
         if node.info.space is Space.LDS:
@@ -213,7 +213,7 @@ class LanePath:
             alu.opcode == "bcsel" or (alu.opcode in ("iand", "ior") and user.size == 1)
         ):
             return None
-        others = [self._operand(user, at, 0, self.lane) for at in range(len(alu.sources)) if at != position]
+        others = [self.operand(user, at, 0) for at in range(len(alu.sources)) if at != position]
         if alu.opcode == "bcsel" and not position:
             return op("ine", *others)
         return op("inot", others[0]) if alu.opcode == "ior" or position == 2 else others[0]
