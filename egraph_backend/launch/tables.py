@@ -22,7 +22,7 @@ from .memory import ADDRESS_MASK, GlobalMemory
 PUSH_CONSTANTS, SET_POINTERS = 0x1001_0000, 0x1004_0000
 DYNAMIC_DESCRIPTORS, VERTEX_BUFFERS = 0x1005_0000, 0x1006_0000
 _SETS, _SET_SPACING, _MOST_SETS = 0x2000_0000, 0x0400_0000, 32
-# For an indirect dispatch they lie at any word of the application's buffer (radv_emit_dispatch_packets).
+# RADV passes all 64 bits of their address (radv_device_generated_commands.c), so code may assume nothing about it.
 GROUP_COUNTS = range(0x31A5_C3F1_0004, 0x31A5_C3F1_0010)
 
 _DESCRIPTOR = struct.Struct("<QII")
