@@ -1,5 +1,6 @@
 """Checks the mutants of one shader."""
 
+import gc
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -73,6 +74,7 @@ class Trial:
 
 def report(count: int, options: CheckOptions, compiled: Path | None, file: Path) -> tuple[list[str], Counts]:
     """The lines to print for one shader, and its outcomes."""
+    gc.set_threshold(200_000)  # as `egb` does
     shader, start = load_shader(file), time.process_time()
     if compiled:
         code = (compiled / shader.abi.target / f"{file.stem}.bin").read_bytes()

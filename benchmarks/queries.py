@@ -3,7 +3,10 @@
 import time
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
+
+from known_bits import KnownBits
 
 from egraph_backend.prove.bit_blasting import meaning
 from egraph_backend.prove.graph import COMMUTATIVE
@@ -11,8 +14,8 @@ from egraph_backend.prove.simplifier import Simplifier
 from egraph_backend.prove.smt import script
 from egraph_backend.prove.solver import Answer, Solver
 
-_WORK = 400_000  # z3's rlimit
-_NEAR, _FAR = 50, 300  # the nodes in a query
+_WORK = 1_000_000  # z3's rlimit
+_NEAR, _FAR = 50, 900  # the nodes in a query
 _CHEAP_FLOATS = ("ieee_eq", "ieee_lt", "ieee_min", "ieee_max", "ieee_convert", "ieee_from_", "ieee_to_")
 _FLOATS = 6  # how many of those in a query get their meanings
 _HEIGHTS, _DEPTH = (0, 12), 300  # for `_Difference`
@@ -20,7 +23,8 @@ _HEIGHTS, _DEPTH = (0, 12), 300  # for `_Difference`
 
 class Queries:
     def __init__(self, graph: Simplifier) -> None:
-        self.graph, self._zeros, self._answers = graph, list[int](), dict[tuple[int, ...], bool]()
+        self.graph, self._bits, self._answers = graph, KnownBits(graph), dict[tuple[int, ...], bool]()
+        self._always_agree = cache(self._bits.always_agree)
 
     def are_equal(self, ours: Sequence[int], theirs: Sequence[int], facts: Collection[int]) -> bool:
         graph, pairs = self.graph, [(a, b) for a, b in zip(ours, theirs, strict=True) if a != b]
@@ -33,10 +37,15 @@ class Queries:
         pairs = list(zip(ours, theirs, strict=True))
         if any(self.graph.size(a) != self.graph.size(b) for a, b in pairs):
             return False
-        for difference in (_Difference(self.graph, each, {}) for each in _HEIGHTS):
+        for difference in (_Difference(self, each, {}) for each in _HEIGHTS):
             if all(self.is_false(difference.of(a, b, _DEPTH)[0], facts) for a, b in pairs):
                 return True
         return self.are_equal(ours, theirs, facts)
+
+    def agree_on_every_value(self, a: int, b: int, tried: frozenset[int] | None) -> tuple[bool, frozenset[int] | None]:
+        """Floats too, if few bits decide them. Also gives those, as it is no use to try them again further down."""
+        support = self._bits.narrow_support(a, b)
+        return bool(support and support != tried and self._always_agree(a, b, support)), support
 
     def is_false(self, condition: int, facts: Iterable[int]) -> bool:
         """What lies far from the condition is an unknown. So is a product, if the query is too hard otherwise."""
@@ -62,7 +71,7 @@ class Queries:
         for node in sorted(near | cut):
             op, size, args, data = graph.gates[node]
             if node in cut:
-                copies[node] = small.apply("&", small.input(size), small.const(~self._known_zeros(node), size))
+                copies[node] = small.apply("&", small.input(size), small.const(~self._bits.zeros(node), size))
             else:
                 copies[node] = small.node(op, size, *map(copies.get, args), data=data)
         asserted = [copies[each] for each in roots]
@@ -70,51 +79,30 @@ class Queries:
         asserted += [meaning(small, each) for each in sorted(floats)[-_FLOATS:]]
         return Solver(time.thread_time() + 60).solve(script(small, asserted), "QF_BV", _WORK)
 
-    def _known_zeros(self, node: int) -> int:
-        while (at := len(self._zeros)) <= node:
-            self._zeros.append(self._zeros_of(at) & (1 << self.graph.size(at)) - 1)
-        return self._zeros[node]
-
-    def _zeros_of(self, node: int) -> int:
-        op, _, args, data = self.graph.gates[node]
-        zeros = [self._zeros[each] for each in args]
-        most = [~mask & (1 << self.graph.size(each)) - 1 for mask, each in zip(zeros, args, strict=True)]
-        match op:
-            case "const":
-                return ~data
-            case "concat":
-                return zeros[0] << self.graph.size(args[1]) | zeros[1]
-            case "slice":
-                return zeros[0] >> data
-            case "&":
-                return zeros[0] | zeros[1]
-            case "|" | "^" | "select":
-                return zeros[-2] & zeros[-1]
-            case "+" | "*" | ">>":
-                largest = most[0] + most[1] if op == "+" else most[0] * most[1] if op == "*" else most[0]
-                return -1 << largest.bit_length()
-        return 0
-
 
 class _Difference(NamedTuple):
     """Up to `exact` operations behind the change, two values are compared as they are. Further on, operations are only
     known to give equal results for equal operands, which z3 would have to find out bit by bit."""
 
-    graph: Simplifier
+    queries: Queries
     exact: int
     known: dict[tuple[int, int], tuple[int, int]]
 
-    def of(self, a: int, b: int, depth: int) -> tuple[int, int]:
+    def of(self, a: int, b: int, depth: int, tried: frozenset[int] | None = None) -> tuple[int, int]:
         """A condition without which the two are equal, and how many operations lie between them and the change."""
-        graph, ours, theirs = self.graph, self.graph.gates[a], self.graph.gates[b]
+        graph = self.queries.graph
+        ours, theirs = graph.gates[a], graph.gates[b]
         if a == b or (a, b) in self.known:
             return self.known.get((a, b), (graph.const(0, 1), 0))
+        agree, tried = self.queries.agree_on_every_value(a, b, tried)
+        if agree:
+            return graph.const(0, 1), 0
         differ, height, others = graph.negation(graph.equal(a, b)), 0, theirs.args
         shapes = [(each.op, each.data, *map(graph.size, each.args)) for each in (ours, theirs)]
         if depth and ours.args and shapes[0] == shapes[1]:
             if ours.op in COMMUTATIVE and (ours.args[0] == others[1] or ours.args[1] == others[0]):
                 others = (others[1], others[0], *others[2:])
-            found = [self.of(*each, depth - 1) for each in zip(ours.args, others, strict=True)]
+            found = [self.of(*each, depth - 1, tried) for each in zip(ours.args, others, strict=True)]
             parts, height = [part for part, _ in found], 1 + max(each for _, each in found)
             if ours.op == "select":
                 parts = [parts[0], graph.select(ours.args[0], *parts[1:])]

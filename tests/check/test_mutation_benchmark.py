@@ -104,6 +104,25 @@ def test_a_scalar_load_drops_the_low_bits_of_its_offset(mutation, number, expect
     assert is_proved(mutation, f"{text} ds_write_b32 v0, v1", "s6, 1", f"s6, {number}") is expected
 
 
+@pytest.mark.parametrize(("function", "expected"), [("v_exp_f32", True), ("v_log_f32", False)])
+def test_what_a_half_decides_is_tried_for_every_value(mutation, function, expected):
+    text = f"v_cvt_f32_f16 v1, v5; {function} v1, v1; v_add_f32_e64 v1, v1, 1.0; ds_write_b32 v0, v1"
+    assert is_proved(mutation, text, "v1, v1, 1.0", "v1, |v1|, 1.0") is expected
+
+
+@pytest.mark.parametrize(("lanes", "expected"), [(1, True), (2, False)])
+def test_a_lane_that_is_discarded_is_of_no_account(mutation, lanes, expected):
+    text = f"v_readlane_b32 s4, v5, 63; v_writelane_b32 v6, s4, 0; s_mov_b64 vcc, {lanes};"
+    text += "v_cndmask_b32 v1, v6, v7, vcc; ds_write_b32 v0, v1"
+    assert is_proved(mutation, text, "v5, 63", "v5, 62") is expected
+
+
+@pytest.mark.parametrize(("read", "expected"), [(3, True), (2, False)])
+def test_a_scalar_is_followed_through_the_lane_that_holds_it(mutation, read, expected):
+    text = f"v_writelane_b32 v6, s4, 2; v_writelane_b32 v6, s5, 3; v_readlane_b32 s7, v6, {read}; v_mov_b32 v1, s7;"
+    assert is_proved(mutation, f"{text} ds_write_b32 v0, v1", "v6, s4", "v6, s6") is expected
+
+
 def test_the_benchmark_runs_in_several_processes():
     root = Path(__file__).parents[2]
     command = [
