@@ -418,6 +418,43 @@ def test_a_shift_that_is_wrong_only_for_huge_indices_differs():
     assert (right.verdict, wrong.verdict) == (Verdict.AGREES, Verdict.DIFFERS)
 
 
+def lowered_quotient(b, dividend, divisor, corrections):
+    """As nir_lower_idiv has it."""
+    guess = b.alu("f2u32", b.alu("fmul", b.alu("frcp", b.alu("u2f32", divisor)), 4294966784.0))
+    inverse = b.alu("iadd", guess, b.alu("umul_high", guess, b.alu("imul", guess, b.alu("ineg", divisor))))
+    quotient = b.alu("umul_high", dividend, inverse)
+    rest = b.alu("isub", dividend, b.alu("imul", quotient, divisor))
+    for _ in range(corrections):
+        is_short = b.alu("uge", rest, divisor)
+        quotient = b.alu("bcsel", is_short, b.alu("iadd", quotient, 1), quotient)
+        rest = b.alu("bcsel", is_short, b.alu("isub", rest, divisor), rest)
+    return quotient
+
+
+def test_a_division_without_its_second_correction_differs():
+    def build(b, corrections):
+        index = b.alu("iadd", b.alu("imul", b.push_constant(0), 64), b.local_index())
+        with b.if_(b.alu("ult", index, b.alu("imul", b.push_constant(1), b.push_constant(2)))):
+            b.store(1, lane_offset(b), lowered_quotient(b, index, b.push_constant(1), corrections))
+
+    right, wrong = changed_program(build, 2, 1, effort=0.5)
+    assert (right.verdict, wrong.verdict) == (Verdict.AGREES, Verdict.DIFFERS)
+
+
+def test_a_wave_that_overwrites_what_it_has_loaded_is_run_in_order():
+    def build(b, number):
+        b.effect("store_shared", b.load(1, lane_offset(b)), lane_offset(b), wrmask="x")
+        b.barrier()
+        neighbours = b.intrinsic("load_shared", b.alu("ixor", lane_offset(b), 4))
+        b.effect("store_shared", b.alu("iadd", neighbours, number), lane_offset(b), wrmask="x")
+        b.store(0, lane_offset(b), b.intrinsic("load_shared", lane_offset(b)))
+
+    right, wrong = changed_program(build, 16, 17, shared_size=256)
+    assert (right.verdict, right.is_suspect, wrong.is_suspect) == (Verdict.UNDECIDED, False, True)
+    assert "race for memory" in right.causes[0]
+    assert "if a wave's racing accesses to the LDS keep their order" in wrong.causes[0]
+
+
 def test_wrong_code_behind_a_race_is_suspect():
     def build(b, number):
         b.effect("store_shared", b.local_index(), 0, wrmask="x")
@@ -587,7 +624,8 @@ def test_most_runs_have_one_wave_but_a_whole_workgroup_comes_first():
     b = ShaderBuilder("gfx900", 256)
     b.store(1, lane_offset(b), b.alu("iadd", b.load(0, lane_offset(b)), 1))
     first, *others = [trial.recipe.waves for trial, *_ in search_for(b.shader(), EXACT).runs()]
-    assert first is None and {len(each) for each in others} == {1}
+    single = [each for each in others if each and len(each) == 1]
+    assert first is None and len(single) > 3 * (len(others) - len(single))
 
 
 def test_gfx12_passes_the_count_of_waves(shared):

@@ -106,6 +106,25 @@ def test_what_is_planted_is_loaded():
     assert run(Recipe(0, 4, planted=planted)).memory.get(result, 4) == b"mine"
 
 
+def test_offsets_reach_the_upper_half_of_a_buffer():
+    b = ShaderBuilder("gfx900", push_constants=1)
+    with b.if_(b.alu("ilt", b.push_constant(0), 0)):
+        b.store(1, b.alu("iand", b.push_constant(0), -4), b.push_constant(0))
+    assert any(each.trial.observed for each in search_for(b.shader(), OPTIONS).runs())
+
+
+def test_a_branch_on_many_conditions_is_approached_step_by_step():
+    """No one candidate meets them all, and z3 is not asked about floats."""
+    b, condition = ShaderBuilder("gfx900", push_constants=4), None
+    for at in range(4):
+        own = b.alu("ieq", b.alu("f2i32", b.alu("fmul", b.alu("u2f32", b.push_constant(at)), 1.0)), 77 + 50 * at)
+        condition = own if condition is None else b.alu("iand", condition, own)
+    with b.if_(condition):
+        b.store(1, offset(b), b.local_index())
+    b.store(2, offset(b), b.local_index())
+    assert any(len(each.trial.observable) == 2 for each in search_for(b.shader(), CheckOptions(effort=0.5)).runs())
+
+
 def test_some_runs_have_words_that_differ_only_in_their_low_bits():
     b = ShaderBuilder("gfx900")
     b.store(1, offset(b), b.alu("umax", b.load(0, offset(b)), b.load(2, offset(b))))

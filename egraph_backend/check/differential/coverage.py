@@ -1,13 +1,14 @@
 """Which goals are still open, how often each was tried, and where recent runs came by their sites."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from random import Random
 from typing import NamedTuple
 
 from attrs import define, field
 
 from ...nir.shader import If, instructions
+from .divisions import division_operands
 from .goals import CoverageGoal, Site, cases_met, kind_of, last_lanes, repeats, site_of, within_wave
 from .paths import LanePath, Target
 from .roles import Roles
@@ -15,7 +16,7 @@ from .trace import Event, Trace
 from .trials import Trial
 
 # Others have 1.5.
-_WORTH = {"branch": 3, "discard": 60, "access": 6, "select": 3, "logic": 2, "bit": 2}
+_WORTH = {"branch": 3, "division": 6, "discard": 60, "access": 6, "select": 3, "logic": 2, "bit": 2}
 _REACHING = ("access", "branch", "discard")  # the other kinds count only among scrambled numbers
 _NEW_SIDE = 60  # the worth of a side of a branch that was taken in no iteration
 _AGAIN = 8  # and of one that no lane has taken twice, or the last lane never
@@ -40,6 +41,7 @@ class OpenGoals:
     gained: float = field(default=0, init=False)  # grows with each goal that is covered
     waves_at: set[tuple[object, int]] = field(factory=set, init=False)  # each branch, and a wave that came by
     _kinds: dict[object, str] = field(init=False)
+    _cases: dict[Site, Sequence[int]] = field(factory=dict, init=False)
     _open: dict[Site, set[int]] = field(factory=dict, init=False)  # the cases, for each site that a run has come by
     _sides: set[tuple[object, int]] = field(factory=set, init=False)  # of branches, that were covered
     _cut_short: Counter[tuple[Site, int]] = field(factory=Counter, init=False)  # runs that met each, but did not end
@@ -54,6 +56,8 @@ class OpenGoals:
     def add(self, trial: Trial, trace: Trace) -> None:
         by_site = defaultdict(list)
         for event in trace.events:
+            if self._kinds.get(event.node) == "division" and not division_operands(event):
+                del self._kinds[event.node]
             if (kind := self._kinds.get(event.node)) and (event.live or kind in _REACHING):
                 by_site[site_of(event, kind)].append(within_wave(event) if kind == "order" else event)
         branches = [each for each in trace.events if isinstance(each.node, If)]
@@ -66,7 +70,8 @@ class OpenGoals:
             site: some[:: -(-len(some) // _SAMPLED)] if site.kind != "branch" else some for site, some in events.items()
         }
         for site, met in cases_met(self.roles.settings, sample, self.roles.shader.abi.wave_size):
-            self._open.setdefault(site, set(range(len(met))) if site.again is None else {site.again})
+            self._cases[site] = range(len(met)) if site.again is None else [site.again]
+            self._open.setdefault(site, set(self._cases[site]))
             seen = self._occurrences[site, trial.recipe.is_scrambled]
             if not trial.has_failed or all(each.trial.has_failed for each in seen):
                 seen.append(Occurrence(trial, trace, self.random.choice(events[site][:4])))
@@ -83,6 +88,12 @@ class OpenGoals:
                 self._occurrences.pop((site, is_scrambled), None)
         self._priorities = {}
         self.attempt([CoverageGoal(site, case) for site, cases in self._open.items() for case in cases], 0)
+
+    def reopen(self) -> None:
+        """A case that one run has met may have shown nothing there. A finished site waits for a run to come by."""
+        self._open = {site: set(self._cases[site]) for site, cases in self._open.items() if cases}
+        self.attempts.clear()
+        self._cut_short.clear()
 
     def attempt(self, goals: Iterable[CoverageGoal], count: float) -> None:
         for goal in goals:

@@ -53,6 +53,9 @@ class DeadResults:
     def live_count(self) -> int:
         return len(self._live)
 
+    def reopen(self) -> None:
+        self._attempts.clear()
+
     def add(self, trial: Trial, trace: Trace) -> None:
         if not trial.is_evidence:
             return

@@ -17,6 +17,7 @@ from ...lang.meanings import Settings
 from ...nir.intrinsics import Effect
 from ...nir.scalarize import VECTOR_OPCODES
 from ...nir.shader import Alu, Block, If, Intrinsic
+from .divisions import division_cases, division_operands
 from .inputs import BUFFER_SIZE
 from .roles import COMPARISONS
 from .symbolic import Symbolic, SymbolicGraph, Valuation, cone
@@ -51,6 +52,8 @@ def kind_of(node: object) -> str | None:
         return None
     if node.opcode == "bcsel":
         return "select"
+    if node.opcode == "umul_high":
+        return "division"
     if node.sources[0].value.size == 1:
         return "logic"
     if COMPARISONS.fullmatch(node.opcode):
@@ -96,6 +99,8 @@ def arguments(event: Event, kind: str) -> list[tuple[Event, int]]:
     node = event.node
     if kind in ("branch", "bit"):
         return [(event, 0)]
+    if kind == "division":
+        return division_operands(event)
     assert isinstance(node, Alu | Intrinsic)
     operands = [(each, source.swizzle[0]) for each, source in zip(event.sources, node.sources, strict=True)]
     if kind == "access" and isinstance(node, Intrinsic):
@@ -115,6 +120,8 @@ def cases(graph: SymbolicGraph, kind: str, values: Sequence[Symbolic]) -> list[S
         return [op("inot", a), a]
     b = others[0]
     match kind:
+        case "division":
+            return division_cases(graph, a, b)
         case "logic":
             return [both(x, y) for x in (a, op("inot", a)) for y in (b, op("inot", b))]
         case "select":

@@ -2,10 +2,11 @@
 
 It starts from a few recipes that give all counts and sizes one value. From there it is concolic: it takes a goal that
 no run has covered and a lane that came by its site, solves for inputs on which the lane meets it, and runs those. New
-branches come first; then the paths that it knows get other numbers. Budgets count steps, so a seed has one outcome.
+branches come first; then the paths that it knows get other numbers. It does so in two rounds. Budgets count steps, so
+a seed has one outcome.
 """
 
-from collections import Counter
+from itertools import takewhile
 from random import Random
 
 import numpy as np
@@ -13,10 +14,10 @@ from attrs import define, evolve, field
 
 from ...interpret.run import Interpreter
 from ...nir.shader import Block
+from .attempts import Attempts
 from .coverage import OpenGoals
 from .dead_results import DeadResults
 from .goals import CoverageGoal
-from .inputs import Recipe
 from .paths import LanePath, RecentPaths, Target
 from .planting import planted
 from .recipes import SCALES, Recipes
@@ -25,14 +26,12 @@ from .roles import Roles
 from .runner import Runner, Runs
 from .scrambling import BATCH, Scrambler
 from .solving import Changes, PathSolver
-from .trace import Trace
 from .trials import Trial
 
 _PATIENCE, _PATIENCE_PER_INSTRUCTION = 10_000, 16  # the steps that may pass without a new block
 _MOST_UNSEEN = 1200  # instructions that count for that though no run has reached them
 _REWARD = 700  # more steps, for each goal that is covered
 _MAX_WORK, _EXPLORING = 400_000, 3  # and how many times that may be spent while new blocks keep coming
-_REPAIRS = 3
 _SCRAMBLING, _MOST_SCRAMBLED = 0.45, 42  # its share of the work, and the runs
 _FOCUS = 100  # the worth of the goal that a run is made for
 _TURN = 3  # and that of a branch between a dead result and its use
@@ -53,16 +52,11 @@ class InputSearch:
     _dead: DeadResults = field(init=False)
     _paths: RecentPaths = field(init=False)
     _solver: PathSolver = field(init=False)
-    _repairs: Repairs = field(init=False)
+    _attempts: Attempts = field(init=False)
     _scrambler: Scrambler = field(init=False)
     _random: Random = field(init=False)
     _scrambles: int = field(default=0, init=False)
-    _failures: Counter[Trial | None] = field(factory=Counter, init=False)  # of the runs that come from each
     _reached: set[Block | int] = field(factory=set, init=False)  # blocks, and the lines of observable stores
-    _thawed: set[Block] = field(factory=set, init=False)  # those that were tried without frozen memory
-    _shortened: set[Block] = field(factory=set, init=False)  # blocks whose loop a repair has tried to end sooner
-    _is_stuck: bool = field(default=False, init=False)  # no run with real memory has shown anything
-    _trace: Trace = field(init=False)  # of the last trial
 
     def __attrs_post_init__(self) -> None:
         self.roles, self._random = Roles(self.interpreter.shader, self.runs_helpers, self.exact), Random(self.seed)
@@ -70,8 +64,10 @@ class InputSearch:
         self._recipes = Recipes(self.runner, self._random, self._reached, self.exact)
         self._coverage, self._paths = OpenGoals(self.roles, self._random), RecentPaths(self._random)
         self._solver = PathSolver(np.random.default_rng(self.seed), self.effort, has_exact_floats=self.exact)
-        self._repairs = Repairs(self._paths, self._solver, self._random)
         self._scrambler, self._dead = Scrambler(self.roles, self._solver.random), DeadResults(self.roles, self._random)
+        repairs = Repairs(self._paths, self._solver, self._random)
+        observers = self._coverage.add, self._scrambler.add, self._dead.add
+        self._attempts = Attempts(self.runner, self._recipes, repairs, self._reached, observers)
 
     @property
     def trials(self) -> list[Trial]:
@@ -80,7 +76,7 @@ class InputSearch:
     def runs(self) -> Runs:
         """Every run that can be compared, as it is made. There may be none."""
         for scale in SCALES:  # the next one is far cheaper than a repair
-            yield from self._try_and_repair(self._recipes.plain(scale), repairs=0)
+            yield from self._attempts.with_repairs(self._recipes.plain(scale), repairs=0)
             if self.runner.is_in_long_loop(self.trials[-1]):
                 yield from self.runner.long_runs(self.trials[-1].recipe)
                 if self._has_observed and self.trials[-1].cost > self._patience * 2:
@@ -90,15 +86,33 @@ class InputSearch:
                 break
         yield from self._find_evidence()
         if self.runner.can_freeze and (self.roles.outline.waves_interact or not self._has_observed):
-            yield from self._try_and_repair(self._recipes.frozen())
-        self._is_stuck = not self._has_observed and self.runner.can_freeze
-        if self._has_observed or self._is_stuck:
+            yield from self._attempts.with_repairs(self._recipes.frozen())
+        self._attempts.is_stuck = not self._has_observed and self.runner.can_freeze
+        yield from self._round()
+        if self.effort >= 1 and (self._has_observed or self._attempts.is_stuck):
+            yield from self._start_afresh()
+            yield from self._round()
+
+    def _start_afresh(self) -> Runs:
+        """Which faults a round shows is partly luck. The next has all goals again, and other recipes to build on."""
+        self._coverage.reopen()
+        self._dead.reopen()
+        self._scrambles = 0
+        yield from self._attempts.with_repairs(self._recipes.plain(self._random.choice(SCALES[:5])), repairs=0)
+        for recipe in self._recipes.with_unlike_lanes(self._recipes.plain(SCALES[1])):
+            yield from self._attempts.with_repairs(recipe, repairs=0)
+
+    def _round(self) -> Runs:
+        if real := self._recipes.fullest(has_real_memory=True):
+            for recipe in self._recipes.with_unlike_lanes(real.recipe):
+                yield from self._attempts.with_repairs(recipe, real, repairs=0)
+        if self._has_observed or self._attempts.is_stuck:
             yield from self._explore()
             yield from self._revive()
-        if self._has_observed:
-            best = self._recipes.fullest()
-            for recipe, style in self._recipes.extremes(best):
-                yield from self._try(recipe, best, style)
+        if best := self._recipes.fullest():
+            end = self._spent + self._max_work
+            for recipe, style in takewhile(lambda _: self._spent < end, self._recipes.extremes(best)):
+                yield from self._attempts.once(recipe, best, style)
 
     @property
     def _has_observed(self) -> bool:
@@ -128,7 +142,7 @@ class InputSearch:
     def _explore(self) -> Runs:
         """New blocks and covered goals buy more time, and so does a store that has shown nothing yet."""
         start, deadline, scrambling = self._spent, self._spent + self._patience, 0.0
-        budget = max(self._max_work - start, self._max_work / 2)
+        budget = max(self._max_work - start, 0.8 * self._max_work)
         end = start + budget
         while self._spent < end:
             before, reached, gained, goal = self._spent, len(self._reached), self._coverage.gained, None
@@ -168,20 +182,20 @@ class InputSearch:
 
     def _guess(self) -> Runs:
         parent = self._recipes.parent()
-        yield from self._try_and_repair(self._recipes.changed(parent), parent)
+        yield from self._attempts.with_repairs(self._recipes.changed(parent), parent)
 
     def _scramble(self) -> Runs:
         self._scrambles += BATCH
         if visit := self._scrambler.next_visit():
             path = self._paths.of(visit.trial.recipe, visit.trace, visit.wave, visit.lanes)
-            for turn, recipe in enumerate(self._scrambler.recipes(path)):
-                yield from self._try(self._recipes.loosened(recipe, turn), visit.trial)
+            for turn, recipe in enumerate(self._scrambler.recipes(path, visit.result)):
+                yield from self._attempts.once(self._recipes.loosened(recipe, turn), visit.trial)
 
     def _pursue(self, goal: CoverageGoal) -> Runs:
         """A first attempt keeps the whole path, and takes other goals along. Later ones ask for less."""
         coverage, is_first = self._coverage, self._coverage.attempts[goal] < 1
         trial, trace, event = coverage.occurrence(goal, self._paths.traces)
-        if trial.has_failed and self._failures[trial] >= _REPAIRS and self._has_observed:  # its heirs keep its flaw
+        if trial.has_failed and self._attempts.is_hopeless(trial) and self._has_observed:  # its heirs keep its flaw
             coverage.attempt([goal], 1)
             return
         path = self._paths.of(trial.recipe, trace, *event.place, prefers_known=is_first)
@@ -190,12 +204,12 @@ class InputSearch:
         self._paths.work += 10
         coverage.attempt([goal], 1 if focus.holds.inputs else 0.5)
         if focus.holds.value and trial.has_failed:  # it was met, but in vain
-            yield from self._try(self._repaired(trial, trace), trial)
+            yield from self._attempts.once(self._attempts.repaired(trial, trace), trial)
         elif not focus.holds.inputs:  # it may depend on which wave runs
             absent = [each for each in range(self.runner.waves) if (event.node, each) not in coverage.waves_at]
             if absent and coverage.worth(goal) > _TURN and self.roles.varies(event.node):
                 wave = absent[0 if coverage.attempts[goal] < 1 else -1]
-                yield from self._try(trial.recipe.in_wave(event.wave, wave), trial)
+                yield from self._attempts.once(trial.recipe.in_wave(event.wave, wave), trial)
         elif not is_first and self._random.random() < 0.6:
             if changes := self._solver.reach(path, focus, path.essential_constraints(event)):
                 yield from self._try_changes(path, changes, 0, trial)
@@ -208,55 +222,4 @@ class InputSearch:
     def _try_changes(self, path: LanePath, changes: Changes, share: float, parent: Trial) -> Runs:
         recipe = evolve(path.shared_recipe(changes, share, self._solver.random), planted=planted(path, changes))
         self._paths.work += 3 * len(recipe.planted)
-        yield from self._try_and_repair(recipe, parent)
-
-    def _try(self, recipe: Recipe, parent: Trial | None = None, style: str = "") -> Runs:
-        if self._is_stuck:
-            recipe = evolve(recipe, is_frozen=True, waves=recipe.waves or frozenset([0]))
-        yield from self._run(recipe, parent, style)
-
-    def _run(self, recipe: Recipe, parent: Trial | None, style: str = "") -> Runs:
-        run, self._trace = self.runner.run(self._recipes.with_fresh_data(recipe, style), parent)
-        self._failures[parent] += run.trial.has_failed
-        self._coverage.add(run.trial, self._trace)
-        self._scrambler.add(run.trial, self._trace)
-        self._dead.add(run.trial, self._trace)
-        if run.trial.is_comparable:
-            self._reached.update(self._trace.shown_blocks, () if run.trial.recipe.is_frozen else run.trial.observable)
-            yield run
-        # New code is to be seen with real memory too, where the order of its accesses matters.
-        is_new = not self._thawed.issuperset(run.trial.blocks) and run.trial.is_evidence
-        self._thawed.update(run.trial.blocks if is_new else ())
-        if is_new and recipe.is_frozen:
-            yield from self._run(evolve(run.trial.recipe, is_frozen=False), run.trial, run.trial.recipe.floats)
-
-    def _try_and_repair(self, recipe: Recipe, parent: Trial | None = None, repairs: int = _REPAIRS) -> Runs:
-        """A run that is rejected after it reached new blocks is tried again, with the cause removed if possible."""
-        known = set(self._reached)
-        yield from self._try(recipe, parent)
-        for attempt in range(repairs):
-            trial = self.trials[-1]
-            is_known = trial.blocks.keys() <= (self._reached if attempt else known)
-            is_stubborn = trial.has_failed and trial.hottest in self._shortened and self.runner.keeps_running_out(trial)
-            if is_stubborn and self.runner.may_extend(trial):
-                yield from self._try(trial.recipe, trial)
-                continue
-            if not trial.has_failed or (is_known and (self._has_observed or attempt)):
-                break
-            recipe = self._repaired(trial, self._trace)
-            yield from self._try(recipe, trial if recipe is trial.recipe else parent)
-        if not (trial := self.trials[-1]).has_failed:
-            for each in self._repairs.right_checksums(trial, self._trace):
-                yield from self._try(each, trial)
-
-    def _repaired(self, trial: Trial, trace: Trace) -> Recipe:
-        kind, recipe = trial.rejection and trial.rejection.kind, None
-        if kind == "fault":
-            recipe = self._repairs.valid_access(trial, trace)
-        elif kind == "steps":
-            recipe = self._repairs.shorter_loop(trial, trace)
-            self._shortened.add(trial.hottest)
-            self.runner.unrepaired += recipe is None
-            if not recipe and self.runner.may_extend(trial):
-                return trial.recipe
-        return recipe or self._recipes.changed(trial)
+        yield from self._attempts.with_repairs(recipe, parent)

@@ -29,7 +29,7 @@ from .images import ImageMaker
 from .origins import Input
 from .roles import POINTER, Role, Roles
 
-BUFFER_SIZE = 1 << 31  # a load that is out of range gives zero, which would hide a wrong address
+BUFFER_SIZE = (1 << 32) - 64  # a load out of range gives zero, which would hide a wrong address
 # How floats are drawn, in turn. Where products are exact it makes no difference whether they are fused.
 # Where it does, and decides a branch, any one lane gets a run rejected: so with "alike" all lanes get the same.
 FLOAT_STYLES = ("short", "ordinary", "powers", "fractions", "alike", "wide", "edges", "ties")

@@ -55,7 +55,7 @@ class Judge:
                 return Outcome(finding.verdict, finding.cause, self._evidence(compared), is_suspect)
             if suspicion:
                 break
-            if run.trial.is_evidence and not run.trial.recipe.is_frozen:
+            if run.trial.is_evidence and not run.trial.assumption:
                 compared.append(run.trial)
         doubt = suspicion or _weakness(self.search, compared)
         return Outcome(Verdict.UNDECIDED if doubt else Verdict.AGREES, doubt, self._evidence(compared), bool(suspicion))
@@ -73,8 +73,8 @@ class Judge:
 
     def _finding(self, run: Run) -> _Finding | None:
         finding = self._in_prefix(run) if run.trial.is_prefix else self._in_complete_run(run)
-        if finding and run.trial.recipe.is_frozen:
-            return _Finding(Verdict.UNDECIDED, f"if loads ignore all stores, {finding.cause}", is_suspicion=True)
+        if finding and run.trial.assumption:
+            return _Finding(Verdict.UNDECIDED, f"{run.trial.assumption}, {finding.cause}", is_suspicion=True)
         if finding and not finding.is_suspicion and run.trial.recipe.waves and self.search.roles.outline.waves_interact:
             return _Finding(Verdict.UNDECIDED, f"without the other waves, {finding.cause}", is_suspicion=True)
         return finding

@@ -20,6 +20,7 @@ from ...machine.memory_model import Space
 from ...nir.intrinsics import Effect
 from ...nir.scalarize import Component, Literal, Scalar, scalarize
 from ...nir.shader import Alu, Block, If, Intrinsic, Loop, Source, blocks
+from .divisions import as_integers, division_operands
 from .goals import CoverageGoal, arguments, cases, kind_of
 from .inputs import BUFFER_SIZE, MOST_GROUPS, Pattern, Recipe
 from .origins import Input
@@ -127,7 +128,7 @@ class LanePath:
 
     def target(self, goal: CoverageGoal, event: Event, worth: float, *, must_show: bool) -> Target:
         holds = self.cases(event, goal.site.kind)[goal.case]
-        if must_show and holds.inputs and (shows := self._shows(event, _MAX_USES)):
+        if must_show and holds.inputs and (shows := self.shows(event)):
             holds = self.graph.apply("iand", holds, shows)
         return Target(goal, event.time, holds, worth)
 
@@ -197,13 +198,13 @@ class LanePath:
                     loads[key] = np.where(is_its & lanes, np.uint64(changes[node]), loads[key])
         return self.changed_recipe(evolve(self.recipe, loads=loads), changes, {})
 
-    def _shows(self, event: Event, depth: int) -> Symbolic | None:
+    def shows(self, event: Event, depth: int = _MAX_USES) -> Symbolic | None:
         """When its result gets through the selects and the logic that it passed in the run. None if there are none."""
         if event not in self._showing and depth:
             self._showing[event] = None
             for user, position, _ in [each for each in event.uses if each[2] >> self.lane & 1]:
                 if isinstance(user.node, Alu | Source):
-                    own, later = self._lets_through(user, position), self._shows(user, depth - 1)
+                    own, later = self._lets_through(user, position), self.shows(user, depth - 1)
                     self._showing[event] = self.graph.apply("iand", own, later) if own and later else own or later
         return self._showing.get(event)
 
@@ -244,7 +245,11 @@ class LanePath:
         concrete, found = int(event.vector[component].value[lane]), None
         if self._depth < _MAX_DEPTH and event.mask >> lane & 1:
             self._depth += 1
-            if isinstance(node, Alu):
+            if not self.horizon and (operands := division_operands(event)):
+                dividend, divisor = (self._value(*each, lane) for each in operands)
+                found, holds = as_integers(self.graph, dividend, divisor, concrete)
+                self._constrain(event, holds, "valid")
+            elif isinstance(node, Alu):
                 found = self._scalar(event, _scalarized(node)[component], lane, concrete)
             elif isinstance(node, Intrinsic):
                 found = self._intrinsic(event, node, component, lane, concrete)

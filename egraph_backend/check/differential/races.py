@@ -30,6 +30,7 @@ class Race(NamedTuple):
     lines: tuple[int, int]
     overwritten: Lanes  # the bytes of global memory for which stores race
     loads: Mapping[int, list[int]]  # the lanes that may load another value, by the index of the access in the log
+    is_benign: bool  # a wave only overwrites LDS that it has loaded, and compilers seldom put a store before a load
 
     def __str__(self) -> str:
         first, second = self.lines
@@ -113,10 +114,12 @@ class AccessLog:
         # An invocation may read back what it stored itself, though another one stored the same first.
         who = (period << 16) + (events.wave << 6) + events.lane
         with_last[with_last] = ~np.isin(who[with_last], who[stores])
+        is_own = (events.value == _READ) & (events.wave == events.wave[after]) & (address >= SHARED_START)
+        is_benign = not (with_last | with_next & ~is_own).any()
         for racing, partners in ((with_next, after), (with_last, before)):
             for row in racing.nonzero()[0][:1]:
                 first, second = sorted(events.line[[row, partners[row]]].tolist())
-                return Race((first, second), *_left_open(events, with_next | with_last, unit))
+                return Race((first, second), *_left_open(events, with_next | with_last, unit), is_benign)
         return None
 
     def _events(self) -> tuple[_Events, int]:

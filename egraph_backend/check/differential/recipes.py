@@ -1,7 +1,7 @@
 """The recipes that a search makes without a solver: the first ones, random changes, and other data on a known path."""
 
 import math
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from itertools import cycle
 from random import Random
 
@@ -11,6 +11,7 @@ from ...nir.shader import Block
 from ...nir.stages import Stage
 from .inputs import EXACT_FLOAT_STYLES, FILLERS, FLOAT_STYLES, Pattern, Recipe
 from .mutator import NUMBERS
+from .origins import Input
 from .roles import POINTER, Role, Roles
 from .runner import Runner
 from .trials import Trial
@@ -50,12 +51,13 @@ class Recipes:
         keeps_seed = turn == 1 or (turn and not roles.image_uses and roles.shader.stage is Stage.COMPUTE)
         return recipe if keeps_seed else evolve(recipe, seed=self.random.getrandbits(32))
 
-    def fullest(self) -> Trial:
+    def fullest(self, *, has_real_memory: bool = False) -> Trial | None:
         def merit(trial: Trial) -> float:
             size = sum(len(each.instructions) for each in trial.blocks) + len(trial.live)
             return size * math.log1p(trial.observed) / math.pow(trial.cost + 2000, 0.3) / (1 + trial.recipe.is_frozen)
 
-        return max(self.runner.trials, key=merit)
+        trials = [each for each in self.runner.trials if not (has_real_memory and each.recipe.is_frozen)]
+        return max((each for each in trials if each.observed), key=merit, default=None)
 
     def extremes(self, trial: Trial) -> Iterator[tuple[Recipe, str]]:
         """What the search avoids: buffers that are too small, rare floats, lanes that disagree, and even memory."""
@@ -63,17 +65,31 @@ class Recipes:
         yield evolve(recipe, buffer_size=_SMALL_BUFFER), "short"
         if floats := [each for each in roles.inputs if roles.float_size(each)]:
             yield from ((recipe.without(floats), each) for each in ("edges", "ties", "negative"))
-        if loaded := [each for each, role in roles.inputs.items() if each in roles.varying and not role & POINTER]:
-            for pattern in (Pattern("edges"), Pattern("below", 8)):
-                yield recipe.with_patterns(dict.fromkeys(loaded, pattern)), ""
+        yield from ((each, "") for each in self.with_unlike_lanes(recipe))
+        if loaded := self._loaded:
             for filler in FILLERS:
                 yield evolve(recipe.without(loaded), filler=filler, waves=self._some_wave()), ""
-        if data := [each for each in loaded if each in roles.steering_inputs and roles.inputs[each] == Role.DATA]:
-            # Among words that differ only in their low bits, any may win a comparison or a vote.
-            free = evolve(
-                recipe, is_frozen=recipe.is_frozen or (self.runner.can_freeze and roles.outline.waves_interact)
-            )
-            yield from ((free.with_patterns(dict.fromkeys(data, Pattern("close", each))), "") for each in _CLOSE)
+        yield from ((each, "") for each in self._with_close_words(recipe, loaded))
+
+    def with_unlike_lanes(self, recipe: Recipe) -> Iterator[Recipe]:
+        """The first recipes give all lanes the same counts and indices."""
+        limit = max(8, 2 * recipe.scale)
+        for pattern in (Pattern("edges"), Pattern("below", limit)) if self._loaded else ():
+            yield evolve(recipe, seed=self.random.getrandbits(32)).with_patterns(dict.fromkeys(self._loaded, pattern))
+
+    def _with_close_words(self, recipe: Recipe, loaded: Sequence[Input]) -> Iterator[Recipe]:
+        """Among words that differ only in their low bits, any may win a comparison or a vote."""
+        roles = self._roles
+        branching = {one for each in roles.flow.branches.values() for one in roles.causes(each.line)}
+        integers = [each for each in loaded if each in roles.steering_inputs and not roles.float_size(each)]
+        words = [each for each in integers if roles.inputs[each] == Role.DATA or each not in branching]
+        is_frozen = recipe.is_frozen or (self.runner.can_freeze and roles.outline.waves_interact)
+        # The code may move each lane of a shuffle by an instruction of its own.
+        for spread in _CLOSE * (1 + 2 * roles.outline.lanes_interact) if words else ():
+            patterns = dict.fromkeys(words, Pattern("close", spread))
+            yield evolve(recipe, is_frozen=is_frozen, seed=self.random.getrandbits(32)).with_patterns(patterns)
+            if self.runner.trials[-1].is_prefix:  # the next would not end either
+                return
 
     def parent(self) -> Trial:
         """The best of a few."""
@@ -122,6 +138,11 @@ class Recipes:
 
     def _some_wave(self) -> frozenset[int]:
         return frozenset([self.random.choice([0, self.random.randrange(self.runner.waves)])])
+
+    @property
+    def _loaded(self) -> list[Input]:
+        """The numbers that vary between lanes or iterations."""
+        return [each for each, role in self._roles.inputs.items() if each in self._roles.varying and not role & POINTER]
 
     @property
     def _roles(self) -> Roles:

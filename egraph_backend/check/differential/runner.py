@@ -41,7 +41,7 @@ class Runner:
     _wave_steps: int = field(init=False)  # what one wave may take
     _extra_cost: float = field(init=False)  # of a step, on average
     _race_credit: float = field(default=_RACE_CREDIT, init=False)
-    _has_evidence: bool = field(default=False, init=False)  # as `has_observed`, but with real memory
+    _has_evidence: bool = field(default=False, init=False)  # as `has_observed`, but without an assumption
     _extensions: Counter[Block] = field(factory=Counter, init=False)
     _has_run_long: bool = field(default=False, init=False)
 
@@ -62,7 +62,9 @@ class Runner:
             recipe = evolve(recipe, waves=None)
         steps = self._steps(recipe, parent)
         run, trace = self._counted(recipe, steps)
-        if (race := run.trial.race) and race.loads and not run.trial.is_prefix and self._race_credit > 0:
+        race = run.trial.race
+        will_do = race and race.is_benign and self._has_evidence
+        if race and race.loads and not (will_do or run.trial.is_prefix) and self._race_credit > 0:
             again = self._counted(recipe, steps, race)
             if again[0].trial.observed:
                 (run, trace), self._race_credit = again, min(self._race_credit + 1, _RACE_CREDIT)
@@ -120,7 +122,8 @@ class Runner:
 
     def obstacle(self) -> str:
         """The most frequent cause for rejecting a run, if any was."""
-        causes = Counter(each.rejection.cause for each in self.trials if each.rejection)
+        flawed = (each for each in self.trials if each.rejection or each.race)
+        causes = Counter(each.rejection.cause if each.rejection else str(each.race) for each in flawed)
         return max(causes, key=causes.__getitem__, default="")
 
     def _steps(self, recipe: Recipe, parent: Trial | None) -> int:
@@ -131,6 +134,8 @@ class Runner:
             usual = self.max_steps // 2
             return max(usual, min(usual << min(self.unrepaired + len(self.trials) // 12, 3), _LONGEST_TRACED))
         inherited = self._cost_of(parent, recipe.waves) if parent and not parent.is_prefix else 0
+        costs = (self._cost_of(each, recipe.waves) for each in self.trials if each.observed)
+        inherited = max(inherited, min(costs, default=0))
         return (3 * inherited + self._count(recipe.waves) * self._wave_steps) // 2
 
     def _counted(self, recipe: Recipe, steps: int, known: Race | None = None) -> tuple[Run, Trace]:
@@ -146,7 +151,7 @@ class Runner:
                 self.unavoidable.get(block, count), -(-count // self._count(trial.recipe.waves))
             )
         self.has_observed |= trial.observed > 0
-        self._has_evidence |= trial.observed > 0 and not trial.recipe.is_frozen
+        self._has_evidence |= trial.observed > 0 and not trial.assumption
 
     def _cost_of(self, trial: Trial, waves: frozenset[int] | None) -> int:
         """If it were run with these."""

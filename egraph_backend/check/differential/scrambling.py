@@ -17,7 +17,7 @@ from .inputs import Pattern, Recipe
 from .origins import Input
 from .paths import LanePath
 from .roles import POINTER, Roles
-from .trace import Trace
+from .trace import Event, Trace
 from .trials import Trial
 from .value_profile import Probe, ValueProfile
 from .walks import WIDTHS, Walk
@@ -32,6 +32,7 @@ class Visit(NamedTuple):
     trace: Trace
     wave: int
     lanes: int
+    result: Event | None = None  # that is live in them
 
 
 class _Subject(NamedTuple):
@@ -50,16 +51,19 @@ class Scrambler:
     _counts: Counter[_Subject] = field(factory=Counter, init=False)
 
     def add(self, trial: Trial, trace: Trace) -> None:
-        places: dict[Block | Instruction, tuple[int, int]] = {
-            each: entry[1:] for each, entry in trace.entries.items() if each.instructions and each in trace.shown_blocks
+        entries = trace.entries.items()
+        found: dict[Block | Instruction, Visit] = {
+            each: Visit(trial, trace, *entry[1:])
+            for each, entry in entries
+            if each.instructions and each in trace.shown_blocks
         }
-        places |= {each: event.place for each, event in trace.first_live.items()}
-        for each, place in places.items():
+        found |= {each: Visit(trial, trace, *event.place, event) for each, event in trace.first_live.items()}
+        for each, visit in found.items():
             key = _Subject(each, trial.recipe.is_frozen)
             self._counts[key] += trial.recipe.is_scrambled and trial.is_evidence
             visits = self._visits.setdefault(key, deque(maxlen=_REMEMBERED))
             if trial.is_evidence or not any(each.trial.is_evidence for each in visits):
-                visits.append(Visit(trial, trace, *place))
+                visits.append(visit)
 
     def next_visit(self) -> Visit | None:
         """A cheap run through the block that has been scrambled least, in which its most neglected result shows."""
@@ -76,10 +80,12 @@ class Scrambler:
     def _need(self, key: _Subject) -> float:
         return (0.9 if isinstance(key.node, Block) else 1) / (1 + (1 + key.is_frozen) * self._counts[key]) ** 2
 
-    def recipes(self, path: LanePath) -> Iterator[Recipe]:
+    def recipes(self, path: LanePath, result: Event | None) -> Iterator[Recipe]:
         """Two with the numbers that the profile lacks most, and one with small ones that leave other lanes free."""
         visits, random = len(path.values), self.random
         facts = list(dict.fromkeys(each.holds for each in path.constraints if each.kind != "aliasing"))
+        shows = result and path.shows(result)
+        facts += [shows] if shows and shows.inputs and shows.value else []
         probe, bound = Probe(path, facts, self._profile), path.graph.inputs_of(facts)
         kept = {path.origins[each] for each in bound}
         rated = path.graph.inputs_of(probe.roots) if probe.is_useful else []

@@ -4,12 +4,14 @@ Random changes come first: hundreds are evaluated at once, floats included, and 
 only where those fail, and its model is then moved back towards the old inputs in the same way.
 """
 
+import re
 import time
 from collections.abc import Sequence
 
 import numpy as np
 from attrs import define, field
 
+from ...lang.lane_floats import Floats
 from ...prove.simplifier import Simplifier
 from ...prove.smt import script
 from ...prove.solver import Answer, Solver
@@ -18,9 +20,11 @@ from .paths import Constraint, LanePath, Target
 from .symbolic import Symbolic, Valuation, cone, cost_of, nearest_inputs
 
 _FITTEST = 6
+_PROGRESS = 0.02  # in nearness, that earns another generation
 _MAX_FOCUSED, _MAX_CHANGED = 24, 64  # inputs
 _QUERY_SIZE, _Z3_WORK = 60, 40_000  # operations, and z3's rlimit; a goal that is worth more gets up to 10 times that
 _Z3_PATIENCE = 2500  # after wasting this many steps it is asked only about goals that are worth more
+_APPROACHABLE = re.compile(r"[iuf](eq|neu?|lt|ge)")
 _NEVER = 1 << 60
 
 Changes = dict[Symbolic, int]
@@ -74,7 +78,6 @@ class PathSolver:
         constraints = [each for each in constraints if each.holds.inputs & bits]
         targets = [each for each in targets if each.holds.inputs & bits]
         operations = cone([each.holds for each in targets] + [each.holds for each in constraints], bits)
-        self.work += generations * (30 + cost_of(operations) / 5)
         mutator = Mutator(path, free, operations, self.random, has_exact_floats=self.has_exact_floats)
         goals = {each.goal: each.worth for each in targets}
         rows = np.array([list(goals).index(each.goal) for each in targets])
@@ -82,7 +85,8 @@ class PathSolver:
         due = np.array([each.time for each in targets]).reshape(-1, 1)
         is_valid = np.array([each.kind == "valid" for each in constraints], np.bool_)
         fittest = np.array([[start.get(each, each.value)] for each in free], np.uint64)
-        for generation in range(generations):
+        parts, nearest = _conjuncts(targets[0].holds) if targets else [], 0.0
+        for generation in range(3 * generations):
             candidates = mutator.offspring(fittest)
             if targets and not generation and not start and (gap := _gap(targets[0].holds)):
                 candidates[:, -2 * len(free) :] = mutator.moved_by(gap)
@@ -99,8 +103,14 @@ class PathSolver:
             gain, distance = np.array([*goals.values()]) @ met / (1 + 9 * faults), mutator.distance(candidates)
             # Past a branch that goes another way nothing is known, and large numbers tend to make endless loops.
             discount = 0.7 + 0.1 * (leaves == _NEVER) - 0.3 * distance / (distance + 500)
-            best = (-gain * discount).argsort(kind="stable")[:_FITTEST]
+            # Until one gets there, those breed that meet most of the target, keep to the path, and have changed least.
+            nearness = sum(_nearness(each, values) for each in parts) + 0.9 / (1 + (~held).sum(axis=0))
+            best = np.lexsort((distance, -nearness * (gain == 0), -gain * discount))[:_FITTEST]
             fittest = candidates[:, best]
+            self.work += 30 + cost_of(operations) / 5
+            if generation + 1 >= generations and (gain[best[0]] or nearness[best[0]] <= nearest):
+                break
+            nearest = nearness[best[0]] + _PROGRESS
         changes = {each: new for each, new in zip(free, fittest[:, 0].tolist(), strict=True) if new != each.value}
         return changes if gain[best[0]] else None
 
@@ -125,6 +135,25 @@ class PathSolver:
 
     def _spend(self, work: float) -> None:
         self.work, self._wasted = self.work + work, self._wasted + work
+
+
+def _conjuncts(holds: Symbolic) -> list[Symbolic]:
+    seen, waiting = dict[Symbolic, bool](), [holds]
+    while waiting:
+        if (node := waiting.pop()) not in seen:
+            seen[node] = not node.function or node.function.opcode != "iand"
+            waiting += () if seen[node] else node.operands
+    return [each for each, is_leaf in seen.items() if is_leaf]
+
+
+def _nearness(holds: Symbolic, values: Valuation) -> Floats:
+    """1 where it holds. Elsewhere a comparison gets up to half of that, the closer its sides are."""
+    test = holds.operands[0] if holds.function and holds.function.opcode == "inot" else holds
+    if not test.function or not _APPROACHABLE.fullmatch(test.function.opcode):
+        return values[holds].astype(np.float64)
+    a, b = (values[each] for each in test.operands)
+    bits = np.frexp((np.maximum(a, b) - np.minimum(a, b)).astype(np.float64))[1]
+    return np.where(values[holds], 1, 0.5 - bits / 130)
 
 
 def _gap(holds: Symbolic) -> int:

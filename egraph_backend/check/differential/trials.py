@@ -73,6 +73,13 @@ class Trial:
         return self.is_comparable and not self.is_prefix
 
     @property
+    def assumption(self) -> str:
+        """What it takes for granted, though the NIR does not promise it. Then it can only make code suspect."""
+        if self.race and self.race.is_benign:
+            return "if a wave's racing accesses to the LDS keep their order"
+        return "if loads ignore all stores" if self.recipe.is_frozen else ""
+
+    @property
     def has_failed(self) -> bool:
         return self.rejection is not None and not self.observed
 
@@ -119,7 +126,9 @@ def run_trial(
     is_compute = dispatch.shader.stage is Stage.COMPUTE
     is_comparable = is_complete or bool(stores or dispatch.shared_stores) or (is_compute and len(recorder.log) > 0)
     dispatch.launch = evolve(dispatch.launch, shared_content=inputs.shared_content())
-    if race := None if recipe.is_frozen else recorder.log.first_race():
+    race = None if recipe.is_frozen else recorder.log.first_race()
+    race = race._replace(is_benign=False) if race and known else race
+    if race and not race.is_benign:
         rejection = rejection or Rejection("race", str(race), race.lines)
         is_comparable = not race.loads or (is_complete and known is not None and race.loads == known.loads)
         dispatch.memory.store(race.overwritten, 1, race.overwritten, ~np.zeros_like(race.overwritten))

@@ -13,6 +13,7 @@ from ..differential.trials import Trial
 _LANES = 3  # of one run
 _FIRST = 0.35  # how often the lowest of the best lanes is taken: it often has work of its own
 _WORN = 0.3  # what is left of the worth of a visit or a run, each time that it is used
+_RARE = 100  # more worth, for what few runs have shown
 _ENOUGH = 8  # miters through each block
 
 _Visit = Instruction | tuple[Block, bool]  # a live result; or a block, and whether the lane has been there before
@@ -24,7 +25,11 @@ class LaneChooser:
     waves: int
     random: np.random.Generator
     _visits: Counter[_Visit] = field(factory=Counter, init=False)
+    _runs: Counter[Block | Instruction] = field(factory=Counter, init=False)  # that have shown each
     _uses: Counter[Trial] = field(factory=Counter, init=False)
+
+    def __attrs_post_init__(self) -> None:
+        self._runs.update(one for each in self.trials if each.is_evidence for one in (*each.blocks, *each.live))
 
     def next_wave(self) -> tuple[Trial, int] | None:
         """Of a short run that ends, if possible with numbers that are unlike."""
@@ -48,13 +53,13 @@ class LaneChooser:
         return lanes
 
     def _worth(self, visit: _Visit) -> float:
-        size = len(visit[0].instructions) / 2 + 3 if isinstance(visit, tuple) else 1
-        return size * _WORN ** self._visits[visit]
+        size, node = (len(visit[0].instructions) / 2 + 3, visit[0]) if isinstance(visit, tuple) else (1, visit)
+        return size * (1 + _RARE / (1 + self._runs[node]) ** 2) * _WORN ** self._visits[visit]
 
     def _merit(self, trial: Trial) -> float:
         blocks = trial.blocks.items()
         worth = sum(self._worth((block, again)) for block, count in blocks for again in (False, True)[:count])
-        worth += sum(_WORN ** self._visits[each] for each in trial.live)
+        worth += sum(map(self._worth, trial.live))
         quality = (1 + trial.recipe.is_scrambled) * (4 if trial.is_evidence else 1) / (1 + trial.recipe.is_frozen)
         return float(worth * quality * _WORN ** self._uses[trial] / (trial.cost + 3000) ** 0.7)
 

@@ -92,7 +92,7 @@ class MiterRuns:
         long = int(self.search.effort * _LONG_RUN) * (3 if any(each.kind != "branch" for each in sites) else 1)
         for recipe, steps in ((alone, usual), (alike, max(usual, long))):
             runs = [self._run(recipe, steps)[0]]
-            if runs[0].trial.race and self.search.runner.can_freeze:
+            if runs[0].trial.race and not runs[0].trial.race.is_benign and self.search.runner.can_freeze:
                 runs.append(self._run(evolve(recipe, is_frozen=True), steps)[0])
             self._confirming += sum(1000 + 2 * each.trial.cost for each in runs)
             yield from (each for each in runs if each.trial.is_comparable)
