@@ -30,15 +30,16 @@ class Equivalence:
         apart = set[int]()
         while len(apart) <= _MOST_APART:
             second = Execution(self.program, {offset: instruction}, self.original, apart).run()
-            if second.variant or None in (unequal := self._unequal(self.original, second)):
+            if second.variant or None in (unequal := self._unequal(second)):
                 return False
             if not unequal:
                 return True
             apart |= unequal
         return False
 
-    def _unequal(self, first: Execution, second: Execution) -> set[int | None]:
+    def _unequal(self, second: Execution) -> set[int | None]:
         """The unknowns that may not be the same after all. None stands for the stores and branches."""
+        first = self.original
         waiting = [key for key in first.needs.keys() | second.needs.keys() if key[0] is None]
         seen, differences, unequal = set(second.apart), [], set()
         while waiting:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from attrs import define, evolve, field
 from known_bits import evaluated
-from symbolic_program import Key, Program, halves, keys_of
+from symbolic_program import Key, Program, keys_of
 
 from egraph_backend.check.differential.inputs import MOST_GROUPS
 from egraph_backend.emulate.cfg import Decoded, uses_dpp
@@ -251,7 +251,7 @@ class Execution:
 
     def _execute(self, decoded: Decoded) -> None:
         self._pending = pending = {}
-        for number, half in enumerate(halves(self.changes.get(decoded.offset, decoded.instruction))):
+        for number, half in enumerate(self.changes.get(decoded.offset, decoded.instruction).halves):
             spec, name = half.spec, (decoded.offset, number)
             has_meaning = "combines" in spec.traits or (spec.definition and spec.definition.body.result)
             has_meaning = has_meaning or (spec.definition and spec.definition.body.lets)

@@ -6,7 +6,6 @@ from functools import cache
 from queries import Queries
 
 from egraph_backend.emulate.cfg import Cfg
-from egraph_backend.machine.instruction import Instruction
 from egraph_backend.machine.locations import NULL, File, Reg
 from egraph_backend.nir.shader import Shader
 from egraph_backend.prove.simplifier import Simplifier
@@ -60,15 +59,11 @@ def _order_and_loops(cfg: Cfg) -> tuple[list[int], dict[int, set[Key]]]:
             if (at := waiting.pop()) not in inside:
                 inside.add(at)
                 waiting += [each for each in order if at in after[each]]
-        for each in (half for at in inside for one in cfg.blocks[at].code for half in halves(one.instruction)):
+        for each in (half for at in inside for one in cfg.blocks[at].code for half in one.instruction.halves):
             targets = [result.target for result in each.results if isinstance(result.target, Reg)]
             targets += [cfg.machine.exec] * ("writes_exec" in each.spec.traits)
             loops.setdefault(header, set()).update(key for reg in targets for key in keys_of(reg))
     return order, loops
-
-
-def halves(instruction: Instruction) -> list[Instruction]:
-    return [instruction, instruction.partner] if instruction.partner else [instruction]
 
 
 def keys_of(reg: Reg) -> list[Key]:

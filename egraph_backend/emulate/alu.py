@@ -46,7 +46,7 @@ def save_exec_executor(instruction: Instruction, settings: Settings) -> Executor
 
 def vector_executor(instruction: Instruction, settings: Settings) -> Executor:
     """In a VOPD pair, both halves read before either writes."""
-    halves = [instruction, instruction.partner] if instruction.partner else [instruction]
+    halves = instruction.halves
     meanings = [(vector_meaning(shape_of(half, settings)), _readers(half)) for half in halves]
     writers = [_writer(result, "writes_exec" in half.spec.traits) for half in halves for result in half.results]
     read_permuted = dpp_reader(instruction) if uses_dpp(instruction) else None

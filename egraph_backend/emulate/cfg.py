@@ -122,7 +122,7 @@ def decode_cfg(code: bytes, machine: Machine) -> Cfg:
 
 def _decode(code: bytes, offset: int, machine: Machine) -> Decoded:
     instruction, size = decode_at(code, offset, machine)
-    halves = [instruction, instruction.partner] if instruction.partner else [instruction]
+    halves = instruction.halves
     reads = register_set(operand.source for half in halves for operand in half.operands)
     if "get_lod" in instruction.spec.traits:
         reads = _read_by_level_query(instruction, machine)

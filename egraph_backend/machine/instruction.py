@@ -73,5 +73,10 @@ class Instruction:
     choice: object = field(default=None, repr=False)  # of extraction, for `egb explain`
 
     @property
+    def halves(self) -> list["Instruction"]:
+        """Itself, and its partner if it is a VOPD pair."""
+        return [self, self.partner] if self.partner else [self]
+
+    @property
     def reorderable(self) -> bool:
         return bool(self.access and self.access.reorderable)

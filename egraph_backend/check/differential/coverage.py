@@ -56,9 +56,9 @@ class OpenGoals:
     def add(self, trial: Trial, trace: Trace) -> None:
         by_site = defaultdict(list)
         for event in trace.events:
-            if self._kinds.get(event.node) == "division" and not division_operands(event):
-                del self._kinds[event.node]
-            if (kind := self._kinds.get(event.node)) and (event.live or kind in _REACHING):
+            if (kind := self._kinds.get(event.node)) == "division" and not division_operands(event):
+                del self._kinds[event.node]  # it is some other high product
+            elif kind and (event.live or kind in _REACHING):
                 by_site[site_of(event, kind)].append(within_wave(event) if kind == "order" else event)
         branches = [each for each in trace.events if isinstance(each.node, If)]
         self.waves_at.update((each.node, each.wave) for each in branches)

@@ -89,7 +89,7 @@ class InputSearch:
             yield from self._attempts.with_repairs(self._recipes.frozen())
         self._attempts.is_stuck = not self._has_observed and self.runner.can_freeze
         yield from self._round()
-        if self.effort >= 1 and (self._has_observed or self._attempts.is_stuck):
+        if self.effort >= 1 and self._can_explore:
             yield from self._start_afresh()
             yield from self._round()
 
@@ -106,7 +106,7 @@ class InputSearch:
         if real := self._recipes.fullest(has_real_memory=True):
             for recipe in self._recipes.with_unlike_lanes(real.recipe):
                 yield from self._attempts.with_repairs(recipe, real, repairs=0)
-        if self._has_observed or self._attempts.is_stuck:
+        if self._can_explore:
             yield from self._explore()
             yield from self._revive()
         if best := self._recipes.fullest():
@@ -117,6 +117,11 @@ class InputSearch:
     @property
     def _has_observed(self) -> bool:
         return self.runner.has_observed
+
+    @property
+    def _can_explore(self) -> bool:
+        """With real memory, or else with frozen."""
+        return self._has_observed or self._attempts.is_stuck
 
     @property
     def _patience(self) -> float:

@@ -1,7 +1,7 @@
 """The recipes that a search makes without a solver: the first ones, random changes, and other data on a known path."""
 
 import math
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Set
 from itertools import cycle
 from random import Random
 
@@ -69,7 +69,7 @@ class Recipes:
         if loaded := self._loaded:
             for filler in FILLERS:
                 yield evolve(recipe.without(loaded), filler=filler, waves=self._some_wave()), ""
-        yield from ((each, "") for each in self._with_close_words(recipe, loaded))
+        yield from ((each, "") for each in self._with_close_words(recipe))
 
     def with_unlike_lanes(self, recipe: Recipe) -> Iterator[Recipe]:
         """The first recipes give all lanes the same counts and indices."""
@@ -77,11 +77,11 @@ class Recipes:
         for pattern in (Pattern("edges"), Pattern("below", limit)) if self._loaded else ():
             yield evolve(recipe, seed=self.random.getrandbits(32)).with_patterns(dict.fromkeys(self._loaded, pattern))
 
-    def _with_close_words(self, recipe: Recipe, loaded: Sequence[Input]) -> Iterator[Recipe]:
+    def _with_close_words(self, recipe: Recipe) -> Iterator[Recipe]:
         """Among words that differ only in their low bits, any may win a comparison or a vote."""
         roles = self._roles
         branching = {one for each in roles.flow.branches.values() for one in roles.causes(each.line)}
-        integers = [each for each in loaded if each in roles.steering_inputs and not roles.float_size(each)]
+        integers = [each for each in self._loaded if each in roles.steering_inputs and not roles.float_size(each)]
         words = [each for each in integers if roles.inputs[each] == Role.DATA or each not in branching]
         is_frozen = recipe.is_frozen or (self.runner.can_freeze and roles.outline.waves_interact)
         # The code may move each lane of a shuffle by an instruction of its own.

@@ -71,8 +71,7 @@ class _Shadow:
         if "combines" in traits:
             writes = list(self._save_exec(instruction))
         elif _has_meaning(instruction):
-            halves = filter(None, (instruction, instruction.partner))
-            writes = [each for half in halves for each in self._compute(half, is_active=bool(is_active))]
+            writes = [each for half in instruction.halves for each in self._compute(half, is_active=bool(is_active))]
         elif _is_plain_access(instruction) and (is_active or spec.unit is Unit.SMEM):
             writes = list(self._access(decoded))
         else:
